@@ -1,0 +1,1 @@
+"""Settings, assignments, submissions and students, as data."""

@@ -1,0 +1,1 @@
+"""nbgrader, learning management systems and Gradescope."""
