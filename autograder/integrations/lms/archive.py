@@ -1,0 +1,163 @@
+"""The files of a download, with every zip opened as if it were a folder."""
+
+import re
+import shutil
+import stat
+import unicodedata
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from autograder.errors import UserError
+
+MAX_TOTAL_MB = 2_000
+MAX_FILES = 50_000
+MAX_INNER_MB = 200
+MAX_INNER_FILES = 2_000
+MAX_NESTING = 3
+MAX_NAME_BYTES = 255
+MAX_PATH_BYTES = 700
+LITTER = re.compile(
+    r"__MACOSX|__pycache__|\.DS_Store|\.git|\.ipynb_checkpoints|\._.*|Thumbs\.db|desktop\.ini"
+)
+_UTF8_FLAG = 0x800
+_ENCRYPTED_FLAG = 0x1
+
+
+@dataclass(frozen=True)
+class File:
+    parts: tuple[str, ...]  # its path, where "work.zip" has become the folder "work"
+    shown: str  # its path as the TA will find it in the download
+    content: Path
+
+
+@dataclass
+class Contents:
+    files: list[File] = field(default_factory=list)
+    refused: list[tuple[str, str]] = field(default_factory=list)
+    litter: set[str] = field(default_factory=set)
+
+
+def unpack(source: Path, scratch: Path) -> Contents:
+    """Files land in `scratch` under names of our own, so no name in a zip decides a path."""
+    unpacker = _Unpacker(scratch)
+    top = File((), "", source)
+    if source.is_dir():
+        unpacker.read_folder(top)
+    elif source.is_file():
+        unpacker.read_zip(top, 1)
+    else:
+        raise UserError(f"There is no zip or folder {source}.")
+    return unpacker.contents
+
+
+class _Unpacker:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self.contents = Contents()
+        self.bytes_left = MAX_TOTAL_MB * 2**20
+        self.files_left = MAX_FILES
+
+    def read_folder(self, folder: File) -> None:
+        for path in sorted(folder.content.iterdir()):
+            status = path.lstat()
+            self._spend(status.st_size, 1)
+            entry = self._admit(folder, path.name, stat.S_IFMT(status.st_mode), path)
+            if entry and path.is_dir():
+                self.read_folder(entry)
+            elif entry:
+                self._add(entry, 1)
+
+    def read_zip(self, zipped: File, depth: int) -> None:
+        files = []
+        try:
+            with zipfile.ZipFile(zipped.content) as archive:
+                members = [each for each in archive.infolist() if not _is_folder(each)]
+                self._check(members, zipped, depth)
+                for member in members:
+                    kind = stat.S_IFMT(member.external_attr >> 16) or stat.S_IFREG
+                    with NamedTemporaryFile(dir=self.scratch, delete=False) as copy:
+                        if file := self._admit(zipped, _name(member), kind, Path(copy.name)):
+                            with archive.open(member) as content:
+                                shutil.copyfileobj(content, copy)
+                            files.append(file)
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+            name = zipped.shown or zipped.content.name
+            raise UserError(f"{name} is damaged, or is no zip ({error}).") from None
+        for file in files:
+            self._add(file, depth + 1)
+
+    def _check(self, members: list[zipfile.ZipInfo], zipped: File, depth: int) -> None:
+        name = zipped.shown or zipped.content.name
+        size = sum(member.file_size for member in members)
+        if depth > MAX_NESTING:
+            raise UserError(f"{name} is past the limit of {MAX_NESTING} zips inside each other.")
+        if zipped.parts and (size > MAX_INNER_MB * 2**20 or len(members) > MAX_INNER_FILES):
+            raise UserError(
+                f"{name} is past the limit of {MAX_INNER_MB} MB or {MAX_INNER_FILES:,} files "
+                "for a zip inside a download."
+            )
+        for member in members:
+            if member.flag_bits & _ENCRYPTED_FLAG:
+                raise UserError(f"{name} has a password. Unpack it yourself.")
+            # Only these two methods never unpack to more than the size that a zip states.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise UserError(f"{name} uses an unusual compression. Unpack it yourself.")
+            if member.header_offset < 0:
+                raise zipfile.BadZipFile("its start is missing")
+        self._spend(size, len(members))
+
+    def _spend(self, size: int, count: int) -> None:
+        if size > self.bytes_left or count > self.files_left:
+            raise UserError(
+                f"The download is past the limit of {MAX_TOTAL_MB:,} MB or {MAX_FILES:,} files, "
+                "unpacked. Collect it in parts."
+            )
+        self.bytes_left -= size
+        self.files_left -= count
+
+    def _admit(self, parent: File, name: str, kind: int, content: Path) -> File | None:
+        name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+        name = re.sub(r"[\x00-\x1f\x7f-\x9f]", "_", name).replace("\\", "/")
+        own = [part for part in name.split("/") if part not in ("", ".")]
+        file = File((*parent.parts, *own), parent.shown + "/" * bool(parent.shown) + name, content)
+        sizes = [len(part.encode()) + 1 for part in file.parts]
+        if not own or ".." in own or re.match("/|[A-Za-z]:/", name):
+            reason = "its path leads out of the download"
+        elif litter := next(filter(LITTER.fullmatch, own), None):
+            self.contents.litter.add("._*" if litter.startswith("._") else litter)
+            return None
+        elif kind not in (stat.S_IFREG, stat.S_IFDIR):
+            reason = "it is a link or a device, not an ordinary file"
+        elif max(sizes) > MAX_NAME_BYTES or sum(sizes) > MAX_PATH_BYTES:
+            reason = "its name is too long"
+        else:
+            return file
+        self.contents.refused.append((file.shown, reason))
+        return None
+
+    def _add(self, file: File, depth: int) -> None:
+        *folders, name = file.parts
+        if name.lower().endswith(".zip"):
+            try:
+                self.read_zip(File((*folders, name[:-4]), file.shown, file.content), depth)
+                return
+            except UserError as problem:
+                # One student's zip must not stop the class's.
+                self.contents.refused.append((file.shown, f"it was not unpacked: {problem}"))
+        self.contents.files.append(file)
+
+
+def _is_folder(member: zipfile.ZipInfo) -> bool:
+    return member.filename.endswith(("/", "\\"))
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 without the flag that says so."""
+    if not member.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return member.filename
