@@ -1,0 +1,29 @@
+"""What authors call in their checks. docs/api.md describes each name."""
+
+from autograder.checks import strategies
+from autograder.checks.answers import alternative, mistake
+from autograder.checks.compare import assert_matches, assert_unchanged, assert_well_behaved
+from autograder.checks.formulas import formula
+from autograder.checks.gradients import assert_gradient
+from autograder.checks.properties import (
+    assert_descends,
+    assert_row_order_ignored,
+    assert_same_descent,
+)
+from autograder.checks.subgradients import assert_subgradient, assert_subgradient_inequality
+
+__all__ = [
+    "alternative",
+    "assert_descends",
+    "assert_gradient",
+    "assert_matches",
+    "assert_row_order_ignored",
+    "assert_same_descent",
+    "assert_subgradient",
+    "assert_subgradient_inequality",
+    "assert_unchanged",
+    "assert_well_behaved",
+    "formula",
+    "mistake",
+    "strategies",
+]

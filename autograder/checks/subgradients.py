@@ -1,0 +1,73 @@
+"""Checks for convex losses with kinks, where finite differences would reject right answers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograder.checks.calling import Arguments, arguments, remembered, returned
+from autograder.checks.failures import ATOL, RTOL, Mismatch
+from autograder.checks.values import (
+    Misshapen,
+    Positions,
+    Vector,
+    conform,
+    flatten,
+    moved,
+    near,
+    parameters,
+    unflatten,
+)
+
+
+def assert_subgradient(
+    function: Callable[..., Any], *, at: Arguments, base: Any, spans: Sequence[Any]
+) -> None:
+    """`function(*at)` equals `base + sum(a[i] * spans[i])` for some `a` with entries in [0, 1]."""
+    got = returned(function, arguments(at))
+    origin = flatten(base)
+    target = _as_vector(got, base)
+    columns = np.array([flatten(conform(span, base)) for span in spans]).reshape(-1, origin.size).T
+    nearest = origin
+    for nearest in (origin, origin + columns.sum(axis=1)):  # what `<` and `<=` give
+        if near(target, nearest, RTOL, ATOL).all():
+            return
+    if len(spans):
+        from scipy.optimize import lsq_linear  # slow to import, and seldom needed
+
+        offset = np.clip(target - origin, -1e100, 1e100)
+        nearest = origin + columns @ lsq_linear(columns, offset, (0, 1), method="bvls").x
+    if not near(target, nearest, RTOL, ATOL).all():
+        expected = unflatten(nearest, base)
+        raise Mismatch(got, expected, origin="nearest true subgradient", kink=len(spans) > 0)
+
+
+def assert_subgradient_inequality(
+    function: Callable[..., Any], *, of: Callable[..., Any], at: Arguments, wrt: Positions = 0
+) -> None:
+    """The plane through `at` with slope `function(*at)` stays below the convex loss `of`."""
+    at = arguments(at)
+    point = flatten(parameters(at, wrt))
+    steps = np.vstack([sign * np.eye(point.size) for sign in (0.5, -0.5)])
+
+    def rises() -> Any:
+        return np.array([of(*moved(at, wrt, point + step)) for step in steps]) - of(*at)
+
+    rise = remembered(of, ("rises", wrt), at, rises)
+    promised = steps @ flatten(conform(function(*at), parameters(at, wrt)))
+    worst = int(np.argmax(promised - rise))
+    if not promised[worst] <= rise[worst] + ATOL + RTOL * abs(rise[worst]):
+        raise AssertionError(
+            f"For the step {steps[worst]}, your slope promises a change of at least "
+            f"{promised[worst]:.6g} in the loss, but the loss changes by {rise[worst]:.6g}."
+        )
+
+
+def _as_vector(got: Any, like: Any) -> Vector:
+    try:
+        vector = flatten(conform(got, like))
+    except Misshapen:
+        raise Mismatch(got, like) from None
+    if not np.isfinite(vector).all():
+        raise Mismatch(got, like)
+    return vector
