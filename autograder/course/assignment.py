@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from autograder.errors import UserError
 LESSON = "lesson.md"
 VISIBLE_CHECKS = "test_visible.py"
 HIDDEN_CHECKS = "test_hidden.py"
+HINTS = "hints.dat"
 ANSWER_PLACEHOLDER = "YOUR ANSWER HERE"
 
 Role = Literal["text", "question", "setup", "exercise", "check", "example"]
@@ -22,7 +23,7 @@ Role = Literal["text", "question", "setup", "exercise", "check", "example"]
 class LessonCell:
     role: Role
     source: str
-    name: str = ""  # of the exercise, the exercise checked, or the written question
+    name: str = ""  # of the exercise, the exercise checked, the question or the set-up cell
     points: float = 0  # of a written question
 
 
@@ -106,6 +107,8 @@ def load_assignment(course: Course, assignment_id: str) -> Assignment:
 
 def _lesson_cell(cell: Any, earlier: list[LessonCell]) -> LessonCell:
     found = _classify(cell)
+    if found.role == "setup":
+        return replace(found, name=f"setup-{sum(each.role == 'setup' for each in earlier) + 1}")
     if found.role == "check":
         if ("exercise", found.name) not in [(each.role, each.name) for each in earlier]:
             raise ValueError(f"no stub named {found.name} comes before this check")

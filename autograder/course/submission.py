@@ -28,6 +28,10 @@ class Cell:
     label: str = ""  # the id that the release gave it, if that has survived
     attachments: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def place(self) -> str:
+        return f"cell {self.number}" if self.number else "your file"
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -36,6 +40,7 @@ class Submission:
     cells: tuple[Cell, ...]
     modules: dict[str, str] = field(default_factory=dict)  # .py files handed in beside it
     doubts: tuple[str, ...] = ()  # for the TA
+    only: str | None = None  # the one exercise to grade, where the others are of no interest
 
     @property
     def code(self) -> list[Cell]:
@@ -130,7 +135,7 @@ def _clean(source: str) -> str:
 
 def work_in(folder: Path) -> list[Path]:
     """Notebooks and Python files below a folder. Links are left out: they can point anywhere."""
-    found = []
+    found: list[Path] = []
     folders = [folder]
     while folders and len(found) <= MAX_CANDIDATES:
         with os.scandir(folders.pop()) as entries:

@@ -1,0 +1,66 @@
+"""An exception in student code, as plain data."""
+
+import dis
+import inspect
+import linecache
+import os
+import traceback
+from typing import Any
+
+import numpy as np
+
+from autograder.sandbox.messages import MAX_FRAMES, MAX_TEXT, Fault, FaultKind, Frame
+
+_DATA = (np.ndarray, list, int, float)
+
+
+def clip(text: str) -> str:
+    return text[:MAX_TEXT].encode(errors="replace").decode()
+
+
+def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = None) -> Fault:
+    """Only the student's own lines are kept: the grader's would be noise, or secret."""
+    frames: list[Frame] = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        filename = frame.f_code.co_filename
+        if frame.f_globals is namespace or os.path.dirname(filename) == os.path.abspath(""):
+            code = linecache.getline(filename, line).strip()
+            entry = Frame(_place(filename), line or 0, clip(frame.f_code.co_name), clip(code))
+            if entry not in frames[-2:]:
+                frames.append(entry)
+    kind: FaultKind = "memory" if isinstance(error, MemoryError) else "raised"
+    unread, data = _reading_habits(function)
+    name = clip(type(error).__name__)
+    return Fault(kind, name, _text(error), tuple(frames[-MAX_FRAMES:]), unread, data)
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return clip(str(error))
+    except Exception:
+        return ""
+
+
+def _place(filename: str) -> str:
+    if filename.startswith("<"):
+        return clip(filename.strip("<>"))
+    return "your cell" if "ipykernel" in filename else clip(os.path.basename(filename))
+
+
+def _reading_habits(function: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A function that reads the notebook's X, not its own, fails before it yields any number."""
+    if not inspect.isfunction(function):
+        return (), ()
+    code = function.__code__
+    read: set[str] = set(code.co_cellvars)
+    data = []
+    for instruction in dis.get_instructions(code):
+        name = instruction.argval
+        if "LOAD_FAST" in instruction.opname:
+            read.update(name if isinstance(name, tuple) else [name])
+        elif instruction.opname == "LOAD_GLOBAL" and isinstance(
+            function.__globals__.get(name), _DATA
+        ):
+            data.append(clip(name))
+    unread = [clip(name) for name in code.co_varnames[: code.co_argcount] if name not in read]
+    return tuple(unread[:20]), tuple(dict.fromkeys(data[:20]))

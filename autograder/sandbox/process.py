@@ -1,0 +1,147 @@
+"""One student process as the grader sees it: a channel with a watch on its time."""
+
+import os
+import select
+import signal
+import socket
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from types import FrameType
+from typing import Any
+
+import psutil
+
+from autograder.sandbox import progress
+from autograder.sandbox.channel import READY, Channel, Hangup
+from autograder.sandbox.launcher import Launcher
+from autograder.sandbox.messages import FaultKind, Load, Message, decode_reply
+
+TICK_SECONDS = 0.05
+MAX_THREADS = 64
+LOAD_ALLOWANCE = 10  # a whole notebook, or one import, may take this many limits
+
+
+class Overrun(Hangup):
+    def __init__(self, kind: FaultKind, overall: bool = False) -> None:
+        self.kind = kind
+        self.overall = overall  # the notebook as a whole, not the statement it stopped at
+
+
+class Process(Channel):
+    """Time on the processor and time asleep are limited. Time spent waiting for a turn is free."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        ours, theirs = socket.socketpair()
+        super().__init__(ours, decode_reply)
+        self._launcher = launcher
+        self._limits = launcher.setup.limits
+        self._trace = tempfile.TemporaryFile()  # noqa: SIM115
+        self.trace = self._trace.fileno()
+        progress.prepare(self.trace)
+        with theirs:
+            self._pid = launcher.start(theirs, self.trace)
+        if ours.recv(1) != READY:  # no student code has run yet, so this is our fault
+            self.end()
+            raise RuntimeError("The student's process could not be started.")
+        ours.setblocking(False)
+        self._poll = select.poll()
+        self._asking = False
+
+    def ask(self, message: Message, expected: type[Message]) -> Any:
+        """A request on a fresh allowance of time, unless it is made from inside another."""
+        if not self._asking:
+            self._loading = isinstance(message, Load)
+            self._next_tick = time.monotonic() + TICK_SECONDS
+            self._start: tuple[float, float] | None = None
+            self._asleep = 0.0
+        nested, self._asking = self._asking, True
+        try:
+            return self.request(message, expected)
+        finally:
+            self._asking = nested
+
+    def serve(self, message: Message) -> Message:
+        """The student chooses a callback's arguments, and so how long it runs."""
+        previous = signal.setitimer(signal.ITIMER_VIRTUAL, self._limits.cpu_seconds)[0]
+        try:
+            return super().serve(message)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, previous)
+
+    def read(self) -> bytes:
+        return bytes(self._when(select.POLLIN, self.connection.recv, 2**16))
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        with suppress(OSError):  # there is nearly always room
+            rest = rest[self.connection.send(rest) :]
+        while rest:
+            rest = rest[self._when(select.POLLOUT, self.connection.send, rest) :]
+
+    def _when(self, event: int, act: Callable[[Any], Any], argument: Any) -> Any:
+        self._poll.register(self.connection, event)
+        while True:
+            wait = self._next_tick - time.monotonic()
+            ready = wait > 0 and self._poll.poll(wait * 1000)
+            if not ready:
+                self._tick(waiting=not self._poll.poll(0))
+                continue
+            try:
+                return act(argument)
+            except ConnectionError:
+                raise Hangup from None
+
+    @cached_property
+    def _watched(self) -> psutil.Process:
+        return psutil.Process(self._pid)
+
+    def _tick(self, waiting: bool) -> None:
+        self._next_tick = time.monotonic() + TICK_SECONDS
+        with self._watched.oneshot():
+            cpu = sum(self._watched.cpu_times()[:2]) + time.process_time()  # ours is callbacks
+            if waiting and self._watched.status() != psutil.STATUS_RUNNING:
+                self._asleep += TICK_SECONDS
+            if self._watched.num_threads() > MAX_THREADS:
+                raise Overrun("memory")
+        now = (cpu, self._asleep)
+        position = progress.position(self.trace) if self._loading else None
+        if self._start is None:
+            self._start = self._lap = now
+        elif position != self._position:
+            self._lap = now
+        self._position: progress.Position | None = position
+        if not (position and position.importing):
+            self._judge(now, self._lap, 1)
+        self._judge(now, self._start, LOAD_ALLOWANCE)
+
+    def _judge(self, now: tuple[float, float], since: tuple[float, float], allowance: int) -> None:
+        if now[0] - since[0] > allowance * self._limits.cpu_seconds:
+            raise Overrun("cpu", allowance > 1)
+        if now[1] - since[1] > allowance * self._limits.wall_seconds:
+            raise Overrun("asleep", allowance > 1)
+
+    def dump_traceback(self) -> None:
+        """Have the process write down where it is, giving it a fair chance to get a turn."""
+        sizes = [os.fstat(self.trace).st_size]
+        os.kill(self._pid, signal.SIGUSR1)
+        while len(sizes) < 40 and not (len(sizes) > 2 and sizes[0] < sizes[-2] == sizes[-1]):
+            time.sleep(TICK_SECONDS / 2)
+            sizes.append(os.fstat(self.trace).st_size)
+
+    def end(self) -> tuple[int, progress.Position, list[tuple[str, int, str]]]:
+        """The exit code, how far the process got, and its last traceback."""
+        with self._trace, self.connection:
+            code = self._launcher.stop()
+            return code, progress.position(self.trace), progress.last_frames(self.trace)
+
+
+def limit_callbacks() -> None:
+    """Call this once, from the main thread of a process that grades."""
+
+    def overrun(number: int, frame: FrameType | None) -> None:
+        raise Overrun("cpu")
+
+    signal.signal(signal.SIGVTALRM, overrun)

@@ -1,0 +1,134 @@
+"""A submission that can be called. It is loaded again, in a new process, after any fatal fault."""
+
+import signal
+
+from autograder.sandbox import wire
+from autograder.sandbox.channel import Garbled, Hangup
+from autograder.sandbox.faults import clip
+from autograder.sandbox.launcher import Launcher
+from autograder.sandbox.messages import (
+    MAX_FRAMES,
+    Fault,
+    Frame,
+    Load,
+    Loaded,
+    Outcome,
+    Ran,
+    Run,
+    Step,
+)
+from autograder.sandbox.process import Overrun, Process
+
+STOPS_PER_CAUTION = 3
+MAX_CAUTION = 2
+
+
+class Stopped(BaseException):
+    """The student's code had to be stopped, or died, during the call with this index."""
+
+    def __init__(self, fault: Fault, index: int = 0) -> None:
+        self.fault = fault
+        self.index = index
+
+
+class Sandbox:
+    def __init__(
+        self, launcher: Launcher, cells: list[tuple[str, str]], modules: dict[str, str]
+    ) -> None:
+        self._launcher = launcher
+        self._load = Load(cells, modules, skip=[], caution=0)
+        self._process: Process | None = None
+        self._stops: list[Fault] = []
+        self._errors: list[Fault] = []
+        self._running = False
+
+    @property
+    def problems(self) -> list[Fault]:
+        """Statements of the notebook that failed or had to be stopped."""
+        return self._stops + self._errors
+
+    @property
+    def cut_short(self) -> bool:
+        return self._load.caution > 0
+
+    def run(
+        self,
+        calls: list[tuple[Step, ...]],
+        callables: dict[str, wire.Function],
+        helpers: dict[str, wire.Function],
+    ) -> list[Outcome]:
+        """Make the calls, with `helpers` in place of the student's functions of those names."""
+        process = self._process or self._start()
+        outer, nested = process.offered, self._running
+        process.offered = outer | callables | helpers
+        self._running = True
+        try:
+            outcomes: list[Outcome] = process.ask(Run(calls, list(helpers)), Ran).outcomes
+            if outcomes and (fault := outcomes[-1].fault) and fault.kind == "memory" and not nested:
+                self.close()
+                raise Stopped(fault, len(outcomes) - 1)
+            if len(outcomes) != len(calls):
+                raise Garbled
+            return outcomes
+        except Hangup as hangup:
+            if nested:
+                raise
+            fault, (_, index) = self._autopsy(process, hangup)
+            raise Stopped(fault, index) from None
+        finally:
+            process.offered, self._running = outer, nested
+
+    def _start(self) -> Process:
+        load = self._load
+        while load.caution <= MAX_CAUTION:
+            process = self._process = Process(self._launcher)
+            try:
+                self._errors = process.ask(load, Loaded).problems
+                if not (self._errors and self._errors[0].kind == "memory"):
+                    return process
+                self._process = None
+                fault, where, pinned = self._errors.pop(0), process.end()[1][:2], True
+            except Hangup as hangup:
+                fault, where = self._autopsy(process, hangup)
+                # Code runs on after it has written stray bytes, so its position tells nothing.
+                pinned = not (isinstance(hangup, Garbled) or getattr(hangup, "overall", False))
+            self._stops.append(fault)
+            if pinned:
+                load.skip.append(where)
+            if not pinned or len(load.skip) % STOPS_PER_CAUTION == 0:
+                load.caution += 1
+        raise Stopped(self._stops[-1])
+
+    def _autopsy(self, process: Process, hangup: Hangup) -> tuple[Fault, tuple[int, int]]:
+        if isinstance(hangup, Overrun):
+            process.dump_traceback()
+        self._process = None
+        code, position, dumped = process.end()
+        if isinstance(hangup, Garbled):
+            return Fault("garbled"), (0, 0)
+        sources = dict(self._load.cells)
+        frames = [
+            Frame(
+                place,
+                line,
+                clip(name),
+                clip("".join(sources[place].split("\n")[line - 1 : line]).strip()),
+            )
+            for place, line, name in dict.fromkeys(dumped)
+            if place in sources
+        ]
+        limits = self._launcher.setup.limits
+        if isinstance(hangup, Overrun):
+            seconds = limits.wall_seconds if hangup.kind == "asleep" else limits.cpu_seconds
+            kind, text = hangup.kind, f"{seconds:g}"
+        else:
+            kind, text = "crash", (signal.strsignal(-code) or "") if -code in _CRASHES else ""
+        return Fault(kind, "", text, tuple(frames[-MAX_FRAMES:])), position[:2]
+
+    def close(self) -> None:
+        if self._process:
+            process, self._process = self._process, None
+            process.end()
+
+
+_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)

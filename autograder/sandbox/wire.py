@@ -1,0 +1,152 @@
+"""Plain data as bytes, and back. Decoding trusts nothing and runs nothing.
+
+A value is a flat msgpack list in prefix order, so its size is known before any of it is built.
+"""
+
+import math
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+MAX_BYTES = 4 * 2**20
+MAX_ITEMS = 100_000
+MAX_DEPTH = 16
+
+Function = Callable[..., Any]
+Token = bool | int | float | bytes | None
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(Annotated[list[Token], msgspec.Meta(max_length=MAX_ITEMS)]).decode
+_DTYPES = {
+    name.encode(): np.dtype(name)
+    for name in ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+}
+_TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
+_NUMPY_SCALAR = -1  # in place of a number of axes
+
+
+class WireError(ValueError):
+    """A value past the limits, or bytes that are no value."""
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Stands for an object that is not plain data."""
+
+    type_name: str
+    callable: bool = False
+
+
+def encode(value: Any, name: Callable[[Function], str] | None = None) -> bytes:
+    """`name` gives a callable the key under which it can be called back."""
+    tokens: list[Token] = []
+    _flatten(value, tokens, name, 0)
+    data = _pack(tokens)
+    if len(data) > MAX_BYTES or len(tokens) > MAX_ITEMS:
+        raise _too_large()
+    return data
+
+
+def _flatten(
+    value: Any, out: list[Token], name: Callable[[Function], str] | None, depth: int
+) -> None:
+    kind = type(value)
+    if kind is np.ndarray and (tag := _TAGS.get(value.dtype)):
+        if value.nbytes > MAX_BYTES:
+            raise _too_large()
+        out += (tag, value.ndim, *value.shape, value.tobytes())
+    elif kind in (float, bool) or value is None or (kind is int and abs(value) < 2**63):
+        out.append(value)
+    elif isinstance(value, np.generic) and (tag := _TAGS.get(value.dtype)):
+        out += (tag, _NUMPY_SCALAR, value.tobytes())
+    elif depth >= MAX_DEPTH:
+        raise WireError(f"it is nested more than {MAX_DEPTH} deep")
+    elif isinstance(value, str):
+        out += (b"str", value[: MAX_BYTES + 1].encode(errors="replace"))
+    elif isinstance(value, list | tuple | range | Mapping):
+        is_dict = isinstance(value, Mapping)
+        out += (
+            b"dict" if is_dict else b"tuple" if isinstance(value, tuple) else b"list",
+            len(value),
+        )
+        items = (part for pair in value.items() for part in pair) if is_dict else value  # type: ignore[union-attr]
+        for item in items:
+            if len(out) > MAX_ITEMS:
+                raise _too_large()
+            _flatten(item, out, name, depth + 1)
+    elif name and callable(value):
+        out += (b"call", name(value).encode())
+    elif (plain := _as_numbers(value)) is not None:
+        _flatten(plain, out, name, depth + 1)
+    else:
+        out += (b"opaque", kind.__name__[:80].encode(errors="replace"), callable(value))
+
+
+def _as_numbers(value: Any) -> Any:
+    """The numbers in a matrix, a Series, a Fraction or the like; None for anything else."""
+    if isinstance(value, numbers.Real) or type(value).__name__ == "Decimal":
+        return float(value) if abs(value) < 1e308 else math.inf if value > 0 else -math.inf
+    if not hasattr(type(value), "__array__"):
+        return None
+    array = np.asarray(value)
+    if array.nbytes > MAX_BYTES:
+        raise _too_large()
+    if array.dtype.kind in "OU":
+        return array.tolist()
+    if array.dtype.kind in "biuf":
+        return array if array.dtype in _TAGS else array.astype(float)
+    return None
+
+
+def _too_large() -> WireError:
+    return WireError(f"it is larger than {MAX_BYTES >> 20} MB or {MAX_ITEMS:,} items")
+
+
+def decode(data: bytes, resolve: Callable[[str], Function] | None = None) -> Any:
+    """`resolve` turns a key back into something to call. Without it, callables are opaque."""
+    if len(data) > MAX_BYTES:
+        raise _too_large()
+    try:
+        tokens = iter(_unpack(data))
+        value = _build(tokens, resolve, 0)
+    except (ValueError, TypeError, KeyError, AttributeError, StopIteration, OverflowError) as error:
+        raise WireError(f"it is malformed: {error}") from None
+    for _ in tokens:
+        raise WireError("it is malformed: there is more than one value")
+    return value
+
+
+def _build(tokens: Iterator[Any], resolve: Callable[[str], Function] | None, depth: int) -> Any:
+    tag = next(tokens)
+    if type(tag) is not bytes:
+        return tag
+    if tag in _DTYPES:
+        axes = next(tokens)
+        if axes == _NUMPY_SCALAR:
+            return np.frombuffer(next(tokens), _DTYPES[tag]).reshape(())[()]
+        shape = [next(tokens) for _ in range(axes)]
+        array = np.frombuffer(next(tokens), _DTYPES[tag]).reshape(shape)
+        # An empty array can claim any number of rows for free.
+        if not array.size and math.prod(length or 1 for length in array.shape) > MAX_ITEMS:
+            raise _too_large()
+        return array.copy()
+    if depth >= MAX_DEPTH:
+        raise WireError(f"it is nested more than {MAX_DEPTH} deep")
+    if tag == b"str":
+        return next(tokens).decode()
+    if tag == b"opaque":
+        return Opaque(next(tokens).decode()[:80], bool(next(tokens)))
+    if tag == b"call":
+        key = next(tokens).decode()
+        return resolve(key) if resolve else Opaque("function", callable=True)
+    count = next(tokens)
+    if tag == b"dict":
+        return {
+            _build(tokens, resolve, depth + 1): _build(tokens, resolve, depth + 1)
+            for _ in range(count)
+        }
+    container = {b"list": list, b"tuple": tuple}[tag]
+    return container([_build(tokens, resolve, depth + 1) for _ in range(count)])
