@@ -1,0 +1,1 @@
+"""Proves that an assignment's checks are fair, strong and secret."""

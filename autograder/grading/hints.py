@@ -1,0 +1,76 @@
+"""What lets `check()` name a mistake: outputs recorded on the visible inputs, and no code."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from autograder.course.assignment import VISIBLE_CHECKS, Assignment
+from autograder.grading.answers import Reference
+from autograder.grading.calls import Call, Caller, digest
+from autograder.grading.collect import VISIBLE_SEED, Examples
+from autograder.grading.diagnosis.probes import probes_for
+from autograder.grading.engine import load_suite
+from autograder.sandbox.messages import Fault, Outcome
+
+HINTS_VERSION = 1
+Table = dict[bytes, Outcome]
+
+
+class RecordedMistake(Struct):
+    name: str
+    exercise: str
+    hint: str
+    outcomes: Table
+
+
+class Hints(Struct):
+    format_version: int = HINTS_VERSION
+    examples: Examples = {}
+    expected: Table = {}
+    mistakes: list[RecordedMistake] = []
+
+
+def record_hints(assignment: Assignment, reference: Reference) -> bytes:
+    suite = load_suite(assignment, replace(reference, seed=VISIBLE_SEED), {}, VISIBLE_CHECKS)
+    calls = [call for check in suite.checks for call in check.script]
+    probes = [
+        probe
+        for check in suite.checks
+        for call in check.script
+        if call.name == check.exercise
+        for _, probe in probes_for(call)
+    ]
+    mistakes = [
+        RecordedMistake(
+            each.name,
+            each.exercise,
+            each.hint,
+            _record(each.caller, [call for call in calls if call.name == each.exercise]),
+        )
+        for each in suite.mistakes
+    ]
+    examples = {check.id: check.examples for check in suite.checks}
+    assert suite.student.oracle
+    expected = _record(suite.student.oracle, calls + probes)
+    return msgspec.msgpack.encode(Hints(HINTS_VERSION, examples, expected, mistakes))
+
+
+def _record(caller: Caller, calls: list[Call]) -> Table:
+    return {digest(call.steps): _without_code(caller.ask(call)) for call in calls}
+
+
+def _without_code(outcome: Outcome) -> Outcome:
+    if fault := outcome.fault:
+        return Outcome(fault=Fault(fault.kind, fault.type_name, fault.text))
+    return outcome
+
+
+def read_hints(path: Path) -> Hints:
+    """The checks work without hints, so a missing, damaged or newer file is no error."""
+    try:
+        hints = msgspec.msgpack.decode(path.read_bytes(), type=Hints)
+    except (OSError, ValueError):
+        return Hints()
+    return hints if hints.format_version == HINTS_VERSION else Hints()

@@ -1,0 +1,48 @@
+"""Everything that a worker needs to grade one assignment."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+
+from autograder.course.assignment import Assignment
+from autograder.course.settings import Course, Limits
+from autograder.errors import UserError
+from autograder.sandbox.confine import obstacle
+
+
+class Outline(Struct):
+    """What one run of the checks on the solution finds out."""
+
+    points: dict[str, float]  # by exercise
+    examples: dict[str, list[bytes]]  # by check
+
+
+@dataclass(frozen=True)
+class Job:
+    assignment: Assignment
+    limits: Limits
+    confined: bool
+    secrets: tuple[Path, ...]  # folders that student code must not read, wherever they lie
+    examples: dict[str, list[bytes]] = field(default_factory=dict)  # empty: draw them
+    seed: str | None = None  # in place of the assignment's own
+
+    @classmethod
+    def of(cls, course: Course, assignment: Assignment, *, unconfined: bool = False) -> "Job":
+        secrets = (course.root, course.work_dir, course.exchange)
+        return cls(assignment, course.limits, not unconfined, secrets)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when a score might: with the checks, the reference or the limits."""
+        facts = (self.assignment.fingerprint(), self.limits, self.seed)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+    def require_confinement(self) -> None:
+        if self.confined and (reason := obstacle()):
+            raise UserError(
+                f"Student code cannot be confined here: {reason}. With --unconfined it still runs "
+                "in its own process under limits, but can read and change whatever you can."
+            )

@@ -1,0 +1,78 @@
+"""The process that holds the checks and the reference, and judges one submission at a time."""
+
+import os
+import resource
+import sys
+import tempfile
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from autograder.errors import UserError
+from autograder.grading.job import Job
+from autograder.sandbox.confine import readable_paths
+from autograder.sandbox.launcher import Launcher
+from autograder.sandbox.messages import Setup
+
+
+def serve(connection: Connection) -> None:
+    job: Job = connection.recv()
+    assignment = job.assignment
+    job.require_confinement()
+    secrets = [*job.secrets, Path(tempfile.gettempdir()).resolve()]
+    setup = Setup(
+        cells=[cell.source for cell in assignment.having("setup")],
+        public=str(assignment.public),
+        limits=job.limits,
+        readable=readable_paths(secrets) if job.confined else None,
+    )
+    launcher = Launcher(setup)  # warms up while we import the rest
+
+    from autograder.grading.answers import load_reference
+    from autograder.grading.audit.inspection import inspect_reference
+    from autograder.grading.engine import Engine, load_suite
+    from autograder.grading.hints import record_hints
+    from autograder.sandbox.process import limit_callbacks
+
+    warnings.simplefilter("ignore")
+    os.chdir(assignment.public)
+    reference = load_reference(assignment.secret)
+    reference = replace(reference, seed=job.seed or reference.seed)
+    suite = load_suite(assignment, reference, job.examples)
+    engine = Engine(assignment, reference, suite, launcher)
+    limit_callbacks()
+    _limit_memory(job.limits.memory_mb)
+    services: dict[str, Any] = {
+        "grade": engine.grade,
+        "outline": suite.outline,
+        "hints": lambda: record_hints(assignment, reference),
+        "inspect": lambda: inspect_reference(assignment, reference, suite),
+        "ready": launcher.wait,
+    }
+    while True:
+        name, arguments = connection.recv()
+        connection.send(services[name](*arguments))
+
+
+def _limit_memory(student_mb: int) -> None:
+    """A student can make the reference broadcast an enormous array, through a call back."""
+    allowed = psutil.Process().memory_info().vms + (student_mb + 1024) * 2**20
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_AS, (allowed, allowed))
+
+
+if __name__ == "__main__":
+    connection = Connection(int(sys.argv[1]))
+    with suppress(EOFError, ConnectionError):
+        try:
+            serve(connection)
+        except UserError as error:
+            connection.send(error)
+            while True:  # until the grader has read it and hung up
+                connection.recv()
+    os._exit(0)
