@@ -1,0 +1,62 @@
+"""The command group, and the options that commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from autograder.course.settings import find_course
+from autograder.errors import UserError
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of a term's work
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            from autograder.reports.terminal import printable
+
+            raise click.ClickException(printable(str(error))) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from None
+
+
+course_option = click.option(
+    "--course", type=FOLDER, help="The course's folder. Default: the nearest one upward."
+)
+assignment_argument = click.argument("assignment_id", metavar="ID")
+any_assignment_argument = click.argument("assignment_id", metavar="[ID]", required=False)
+jobs_option = click.option(
+    "--jobs", "-j", type=click.IntRange(1, 1024), help="Submissions at once. Default: one a core."
+)
+unconfined_option = click.option(
+    "--unconfined", is_flag=True, help="Run code without confinement, where the system has none."
+)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="autograder")
+def commands() -> None:
+    """Auto-graded numerical exercises, on top of nbgrader."""
+
+
+def course_command(function: Callable[..., None]) -> click.Command:
+    """A command whose first parameter is the course."""
+
+    @functools.wraps(function)
+    def in_course(course: Path | None, **arguments: Any) -> None:
+        function(find_course(course), **arguments)
+
+    return commands.command()(course_option(in_course))

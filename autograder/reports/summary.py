@@ -1,0 +1,33 @@
+"""The end of a batch: the table, the JSON and the exit code."""
+
+import json
+import sys
+from pathlib import Path
+
+from autograder.grading.result import FORMAT_VERSION, Result
+from autograder.reports.terminal import finding_text, say, show_results
+
+
+def summarise(
+    assignment_id: str, results: list[Result], max_score: float, file: Path | None
+) -> None:
+    """Exits with 1 if the grader itself failed on any submission."""
+    results = sorted(results, key=lambda each: each.student)
+    if file:
+        document = {
+            "format_version": FORMAT_VERSION,
+            "assignment": assignment_id,
+            "submissions": [each.public(max_score) for each in results],
+        }
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(document, indent=1) + "\n")
+    if len(results) == 1:
+        for name, exercise in results[0].exercises.items():
+            say(f"{name}  {exercise.score:g}/{exercise.max_score:g}  {exercise.help_note}", "bold")
+            for finding in exercise.findings:
+                say(finding_text(finding) + "\n")
+        for note in results[0].notes:
+            say(note)
+    show_results(results, max_score)
+    if any(each.status == "error" for each in results):
+        sys.exit(1)
