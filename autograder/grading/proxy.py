@@ -105,7 +105,9 @@ class Function(Watched):
         return _in_expected_form(self._side, call, value)
 
     def changes(self, *args: Any) -> tuple[int, ...]:
-        return tuple(i for i in self._perform(args, {})[1].changed if 0 <= i < len(args))
+        """Leaves an object as it was, so that it keeps in step with the reference's."""
+        call = (self._history or History()).call.then(self._name, args, {}, self._target)
+        return tuple(i for i in self._side.ask(call).changed if 0 <= i < len(args))
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
         if not self._side.trusted or self._history:
