@@ -5,9 +5,10 @@ a seed instead, and build short decimals from it, which a student can read in th
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.random import Generator
 
@@ -15,7 +16,9 @@ from autograder.checks.values import Vector
 
 __all__ = [
     "built_with",
+    "each",
     "generic",
+    "in_every_shape",
     "kink_problems",
     "logistic_problems",
     "margin_problems",
@@ -25,6 +28,7 @@ __all__ = [
 
 T = TypeVar("T")
 Shape = tuple[int, int]
+_SHAPES = [(6, 4), (1, 3), (4, 1), (3, 3), (2, 5), (1, 1), (20, 3)]
 MarginProblem = tuple[Vector, float, Vector, Vector]
 
 
@@ -39,6 +43,17 @@ def built_with(build: Callable[[Generator], T]) -> st.SearchStrategy[T]:
         raise ValueError(f"{build.__name__} returned None 10,000 times in a row")
 
     return st.binary(min_size=8, max_size=8).map(first_usable)
+
+
+def each(*cases: Any) -> Callable[[T], T]:
+    """Run a check on every one of `cases`, as its argument `case`, so that a pattern can show."""
+    return cast("Callable[[T], T]", given(case=st.sampled_from(cases)))
+
+
+def in_every_shape(problems: Callable[..., st.SearchStrategy[Any]]) -> Callable[[T], T]:
+    """Hand a check `problems`: an ordinary one, and one of each shape where axes get confused."""
+    shaped = st.tuples(*(problems(shape=shape) for shape in _SHAPES))
+    return lambda test: settings(max_examples=1)(cast(Any, given(problems=shaped))(test))
 
 
 def generic(rng: Generator, *shape: int, bound: float = 2.0) -> Any:

@@ -5,7 +5,7 @@ import linecache
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,29 +30,36 @@ class Answer:
 
     def source(self) -> str:
         """This answer as a student would write it: what it needs, then the definition."""
-        text = self.path.read_text(encoding="utf-8-sig")
-        lines = text.split("\n")
-        tree = ast.parse(text)
-        node = next(each for each in tree.body if getattr(each, "name", None) == self.name)
-        kept = [each for each in tree.body if each is not node and _is_support(each)]
-        wanted = _names_in(node)
-        pieces = []
-        for each in reversed(kept):
-            if wanted & _names_bound(each):
-                wanted |= _names_in(each)
-                pieces.append(ast.unparse(each))
-        pieces = [*reversed(pieces), "\n".join(lines[node.lineno - 1 : node.end_lineno])]
-        if self.exercise in wanted:  # it builds on the solution, which it is about to replace
-            pieces = [re.sub(rf"(?<![\w.]){self.exercise}\b", r"right_\g<0>", p) for p in pieces]
+        pieces = definition_in(self.path, self.name)
+        own_name = re.compile(rf"(?<![\w.]){self.exercise}\b")
+        if self.exercise in _names_in(ast.parse("\n".join(pieces))):  # it builds on the solution
+            pieces = [own_name.sub(r"right_\g<0>", piece) for piece in pieces]
             pieces.insert(0, f"right_{self.exercise} = {self.exercise}")
         pieces[-1] = re.sub(rf"\b{self.name}\b", self.exercise, pieces[-1], count=1)
-        return "\n\n".join(pieces)
+        return "\n\n\n".join(pieces)
 
     @property
     def where(self) -> str:
         text = self.path.read_text(encoding="utf-8-sig")
         line = next(n.lineno for n in ast.parse(text).body if getattr(n, "name", "") == self.name)
         return f"{shown_path(self.path)}:{line}"
+
+
+def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[str]:
+    """The statements of a file that `name` needs, and last its own. `without` are left out."""
+    text = path.read_text(encoding="utf-8-sig")
+    lines, body = text.split("\n"), ast.parse(text).body
+    node = next(each for each in reversed(body) if getattr(each, "name", None) == name)
+    support = [each for each in body if _is_support(each) and not _names_bound(each) & {name}]
+    support = [each for each in support if getattr(each, "name", None) not in without]
+    wanted = _names_in(node)
+    for _ in support:  # a helper may need another
+        wanted |= {n for each in support if wanted & _names_bound(each) for n in _names_in(each)}
+    needed = [ast.unparse(each) for each in support if wanted & _names_bound(each)]
+    is_labelled = not _is_support(node)
+    decorators = [] if is_labelled else getattr(node, "decorator_list", [])
+    first = min(each.lineno for each in (node, *decorators))
+    return [*needed, "\n".join(lines[first - 1 : node.end_lineno])]
 
 
 def _is_support(node: ast.stmt) -> bool:
@@ -70,7 +77,13 @@ def _names_in(node: ast.AST) -> set[str]:
 def _names_bound(node: ast.stmt) -> set[str]:
     if isinstance(node, ast.Import | ast.ImportFrom):
         return {(alias.asname or alias.name).split(".")[0] for alias in node.names}
-    return {node.name} if isinstance(node, ast.FunctionDef | ast.ClassDef) else _names_in(node)
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return {node.name}
+    return {
+        each.id
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    }
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,12 @@ class Call:
         return self.steps[0].name
 
     @property
+    def title(self) -> str:
+        """The function, or the method that is called last."""
+        last = self.steps[-1]
+        return f"{self.name}.{last.name}" if last.target is not None and last.name else self.name
+
+    @property
     def repeatable(self) -> bool:
         """A formula always gives the same answers. Any other callable may count its calls."""
         return all(isinstance(function, Formula) for function in self.callables.values())

@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable
 from contextlib import closing
+from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,10 +13,11 @@ from autograder.course.submission import Submission
 from autograder.errors import UserError
 from autograder.grading.answers import SOLUTION, Reference, shown_path
 from autograder.grading.calls import Answerer, Call, Caller, in_process
-from autograder.grading.collect import Collector, Examples
+from autograder.grading.collect import VISIBLE_SEED, Collector, Examples
 from autograder.grading.diagnosis.faults import note_on
 from autograder.grading.diagnosis.named import Mistake
 from autograder.grading.result import ExerciseResult, Result
+from autograder.grading.slips import slips_of
 from autograder.grading.suite import Suite
 from autograder.sandbox.invoke import Functions
 from autograder.sandbox.launcher import Launcher
@@ -34,7 +36,7 @@ def load_suite(
     hidden = filename == HIDDEN_CHECKS
     path = (assignment.secret if hidden else assignment.public) / filename
     solution = Caller(in_process(Functions(reference.namespace)))
-    collector = Collector(solution, reference.seed, examples, exercises)
+    collector = Collector(solution, reference.seed if hidden else VISIBLE_SEED, examples, exercises)
     checks = collector.collect(path)
     for answer in reference.answers:
         if answer.exercise not in exercises:
@@ -47,20 +49,28 @@ def load_suite(
         for each in reference.answers
         if each.hint and (namespace := reference.replacing(each))
     ]
-    return Suite(checks, collector.side, mistakes, reference.namespace, visible=not hidden)
+    slips = cache(partial(slips_of, assignment, reference))
+    return Suite(checks, collector.side, mistakes, reference.namespace, slips, visible=not hidden)
 
 
 def cells_to_run(submission: Submission, assignment: Assignment) -> list[tuple[str, str]]:
     """The student's own code cells. The set-up has run already; checks and plots are left out."""
     given = {cell.source.strip() for cell in assignment.having("setup", "check", "example")}
     setup = {cell.name: cell.source for cell in assignment.having("setup")}
-    cells = []
+    stubs = {cell.source.strip() for cell in assignment.having("exercise")}
+    untouched: list[tuple[str, str]] = []  # these go first, so that they replace no answer
+    cells: list[tuple[str, str]] = []
     for cell in submission.code:
-        if cell.source.strip() not in given:
+        source = cell.source.strip()
+        if source in stubs:
+            untouched.append((cell.place, cell.source))
+        elif cells and source == setup.get("setup-1", "").strip():
+            cells.append((cell.place, cell.source))  # the cells above may have undone it
+        elif source not in given:
             cells.append((cell.place, cell.source))
             if cell.label in setup:  # keep what was added to it, and undo what was broken
                 cells.append(("set-up cell", setup[cell.label]))
-    return cells
+    return untouched + cells
 
 
 class Engine:
@@ -111,7 +121,7 @@ class Engine:
         if not used:
             return helped
         helped = replace(helped, helpers=tuple(each for each in helpers if each in used))
-        if helped.passed and any(f.fatal for each in used for f in earlier[each].findings):
+        if any(f.fatal for each in used for f in earlier[each].findings):
             return helped  # spares a second wait for the endless helper
         own = self._suite.assess(name, _answerer(sandbox, {}))
         same = own.score == helped.score and own.mistake and own.mistake == helped.mistake

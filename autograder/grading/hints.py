@@ -1,6 +1,5 @@
 """What lets `check()` name a mistake: outputs recorded on the visible inputs, and no code."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -9,12 +8,14 @@ from msgspec import Struct
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 from autograder.grading.answers import Reference
 from autograder.grading.calls import Call, Caller, digest
-from autograder.grading.collect import VISIBLE_SEED, Examples
+from autograder.grading.collect import Examples
 from autograder.grading.diagnosis.probes import probes_for
 from autograder.grading.engine import load_suite
 from autograder.sandbox.messages import Fault, Outcome
 
 HINTS_VERSION = 1
+MAX_SLIP_CALLS = 20
+MAX_SLIP_BYTES = 400
 Table = dict[bytes, Outcome]
 
 
@@ -30,10 +31,11 @@ class Hints(Struct):
     examples: Examples = {}
     expected: Table = {}
     mistakes: list[RecordedMistake] = []
+    slips: list[RecordedMistake] = []
 
 
 def record_hints(assignment: Assignment, reference: Reference) -> bytes:
-    suite = load_suite(assignment, replace(reference, seed=VISIBLE_SEED), {}, VISIBLE_CHECKS)
+    suite = load_suite(assignment, reference, {}, VISIBLE_CHECKS)
     calls = [call for check in suite.checks for call in check.script]
     probes = [
         probe
@@ -51,10 +53,23 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
         )
         for each in suite.mistakes
     ]
+    slips: dict[bytes, RecordedMistake] = {}  # by their outputs
+    for exercise, (ordinary, *_) in suite.stages.items():
+        asked = [call for call in ordinary.checks[0].script if call.name == exercise][
+            :MAX_SLIP_CALLS
+        ]
+        for each in suite.slips(exercise):
+            outcomes = _record(each.caller, asked)
+            if not any(one.fault or len(one.value) > MAX_SLIP_BYTES for one in outcomes.values()):
+                slips.setdefault(
+                    digest(outcomes), RecordedMistake(each.name, exercise, each.hint, outcomes)
+                )
     examples = {check.id: check.examples for check in suite.checks}
     assert suite.student.oracle
     expected = _record(suite.student.oracle, calls + probes)
-    return msgspec.msgpack.encode(Hints(HINTS_VERSION, examples, expected, mistakes))
+    return msgspec.msgpack.encode(
+        Hints(HINTS_VERSION, examples, expected, mistakes, list(slips.values()))
+    )
 
 
 def _record(caller: Caller, calls: list[Call]) -> Table:

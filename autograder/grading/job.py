@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
-from autograder.course.assignment import Assignment
+from autograder.course.assignment import HIDDEN_CHECKS, LESSON, Assignment, digest_files
 from autograder.course.settings import Course, Limits
 from autograder.errors import UserError
 from autograder.sandbox.confine import obstacle
@@ -19,6 +20,10 @@ class Outline(Struct):
     points: dict[str, float]  # by exercise
     examples: dict[str, list[bytes]]  # by check
 
+    @property
+    def total(self) -> float:
+        return round(sum(self.points.values()), 6)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -28,6 +33,7 @@ class Job:
     secrets: tuple[Path, ...]  # folders that student code must not read, wherever they lie
     examples: dict[str, list[bytes]] = field(default_factory=dict)  # empty: draw them
     seed: str | None = None  # in place of the assignment's own
+    checks: str = HIDDEN_CHECKS
 
     @classmethod
     def of(cls, course: Course, assignment: Assignment, *, unconfined: bool = False) -> "Job":
@@ -36,9 +42,16 @@ class Job:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when a score might: with the checks, the reference or the limits."""
-        facts = (self.assignment.fingerprint(), self.limits, self.seed)
-        return hashlib.sha256(repr(facts).encode()).hexdigest()
+        """Changes when a score might: with checks, reference or limits, but not prose."""
+        files = self.assignment.files()
+        del files[f"assignments/{self.assignment.id}/{LESSON}"]
+        setup = [cell.source for cell in self.assignment.having("setup")]
+        asked = [
+            (cell.name, cell.points) for cell in self.assignment.having("exercise", "question")
+        ]
+        limits = [float(each) for each in msgspec.structs.astuple(self.limits)]
+        facts = (digest_files(files), setup, asked, limits, self.seed)
+        return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
 
     def require_confinement(self) -> None:
         if self.confined and (reason := obstacle()):

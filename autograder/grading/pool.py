@@ -1,10 +1,13 @@
 """Worker processes, and grading many submissions on them."""
 
 import os
+import socket
+import struct
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from multiprocessing import Pipe
 from queue import Empty, LifoQueue
 from typing import Any
@@ -39,6 +42,10 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for the main process to handle
         )
         theirs.close()
+        # A large request to a stuck worker would otherwise block for good.
+        with socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as ours:
+            timeout = struct.pack("ll", int(self._patience), 0)
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
         self._job: Job | None = job
 
     def begin(self) -> None:
@@ -52,8 +59,10 @@ class Worker:
             self.begin()
             self._connection.send((service, arguments))
             if not self._connection.poll(self._patience):
-                raise WorkerLost("The checks did not finish. Does one of them loop for ever?")
+                raise BlockingIOError
             reply = self._connection.recv()
+        except BlockingIOError:
+            raise WorkerLost("The checks did not finish. Does one of them loop for ever?") from None
         except (EOFError, OSError):
             raise WorkerLost("The process that runs the checks died.") from None
         if isinstance(reply, UserError):
@@ -86,6 +95,10 @@ class Pool:
         self._started.append(worker := Worker(self.job))
         return worker
 
+    def _dismiss(self, worker: Worker) -> None:
+        worker.kill()
+        self._started.remove(worker)  # or its pipe stays open, one more for each error
+
     def warm(self, count: int) -> None:
         for _ in range(min(count, self.size) - len(self._started)):
             worker = self._hire()
@@ -100,15 +113,16 @@ class Pool:
         try:
             reply = worker.ask(service, *arguments)
         except UserError:
-            worker.kill()
+            self._dismiss(worker)
             raise
         if isinstance(reply, Result) and reply.status == "error":
-            worker.kill()  # whatever went wrong must not reach the next student
+            self._dismiss(worker)  # whatever went wrong must not reach the next student
         else:
             self._idle.put(worker)
         return reply
 
     def grade(self, submission: Submission) -> Result:
+        submission = replace(submission, cells=tuple(submission.code))  # no text or pictures
         try:
             return self.ask("grade", submission)  # type: ignore[no-any-return]
         except UserError as error:
@@ -124,7 +138,7 @@ class Pool:
 
     def close(self) -> None:
         self._closed = True
-        for worker in self._started:
+        for worker in self._started.copy():
             worker.kill()
 
 

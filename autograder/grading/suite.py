@@ -1,8 +1,9 @@
 """Runs an assignment's checks on one exercise of one student."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from autograder.grading.calls import Answerer, Call, Caller, digest
@@ -42,6 +43,7 @@ class Suite:
     student: Side
     mistakes: list[Mistake]
     definitions: dict[str, Any]  # where parameter names are looked up
+    slips: Callable[[str], list[Mistake]]  # by exercise
     visible: bool = False
 
     def __post_init__(self) -> None:
@@ -120,7 +122,9 @@ class Suite:
         log = {call: outcome for call, outcome in log.items() if call.name == check.exercise}
         named = self._named_mistake(stage, check, log)
         self.student.caller = caller
-        context = Context(check, caller, self.student.oracle, self.definitions)
+        listed = [each for each in self.mistakes if each.exercise == check.exercise]
+        slips = partial(self.slips, check.exercise)
+        context = Context(check, caller, self.student.oracle, self.definitions, listed, slips)
         return passed, diagnose(failed, context, named)
 
     def _cases(self, check: Check, caller: Caller) -> list[Case]:

@@ -17,7 +17,7 @@ from autograder.errors import UserError
 from autograder.grading.calls import Call, Caller, from_recording, in_process
 from autograder.grading.collect import VISIBLE_SEED, Collector
 from autograder.grading.diagnosis.named import Mistake
-from autograder.grading.hints import read_hints
+from autograder.grading.hints import RecordedMistake, read_hints
 from autograder.grading.result import ExerciseResult, Finding
 from autograder.grading.suite import Suite
 from autograder.sandbox.invoke import Functions
@@ -33,15 +33,21 @@ class VisibleChecks:
         collector = Collector(None, VISIBLE_SEED, recorded.examples)
         found = collector.collect(checks.resolve())
         collector.side.oracle = Caller(from_recording(recorded.expected))
-        mistakes = [
-            Mistake(
-                m.name, m.exercise, m.hint, Caller(from_recording(m.outcomes, recorded.expected))
-            )
-            for m in recorded.mistakes
-        ]
-        self._suite = Suite(found, collector.side, mistakes, functions.namespace, visible=True)
+
+        def replayed(each: RecordedMistake) -> Mistake:
+            answer = from_recording(each.outcomes, recorded.expected)
+            return Mistake(each.name, each.exercise, each.hint, Caller(answer))
+
+        def slips(exercise: str) -> list[Mistake]:
+            return [replayed(each) for each in recorded.slips if each.exercise == exercise]
+
+        mistakes = list(map(replayed, recorded.mistakes))
+        self._suite = Suite(
+            found, collector.side, mistakes, functions.namespace, slips, visible=True
+        )
         self._functions = functions
         self._results: dict[str, ExerciseResult] = {}
+        self._asked: list[Call] = []
         self.exercises = list(self._suite.stages)
 
     def run(self, name: str) -> ExerciseResult:
@@ -57,24 +63,26 @@ class VisibleChecks:
 
     def _blaming_helpers(self, name: str) -> ExerciseResult:
         """There is no working helper to put in here, so a diagnosis would be guesswork."""
+        self._asked.clear()
         result = self._suite.assess(name, self._answer)
         if result.passed:
             return result
         uses = _names_used(self._functions.namespace.get(name), self._functions.namespace)
+        uses |= {call.name for call in self._asked}
         for helper in self.exercises[: self.exercises.index(name)]:
             if helper in uses and self._could_explain(self.run(helper), result):
-                message = (
-                    f"Your {name} uses your {helper}, which fails its own checks. Mend that first."
-                )
+                message = f"This needs your {helper}, which fails its own checks. Mend that first."
                 return replace(result, findings=(Finding(message),))
         return result
 
     @staticmethod
     def _could_explain(helper: ExerciseResult, result: ExerciseResult) -> bool:
-        """A helper that fails only an edge check cannot spoil ordinary inputs."""
-        return not helper.passed and (not helper.checks[0].passed or bool(result.checks[0].passed))
+        """A helper that fails only an edge check cannot spoil ordinary inputs, but by its shape."""
+        always_wrong = not helper.checks[0].passed or helper.mistake == "shape"
+        return not helper.passed and (always_wrong or bool(result.checks[0].passed))
 
     def _answer(self, calls: list[Call]) -> list[Outcome]:
+        self._asked += calls
         with time_limit() as expired:
             outcomes = in_process(self._functions)(calls)
         for index, outcome in enumerate(outcomes):

@@ -1,5 +1,6 @@
 """The process that holds the checks and the reference, and judges one submission at a time."""
 
+import gc
 import os
 import resource
 import sys
@@ -18,6 +19,8 @@ from autograder.grading.job import Job
 from autograder.sandbox.confine import readable_paths
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Setup
+
+MAX_GARBAGE_BYTES = 16 * 2**20
 
 
 def serve(connection: Connection) -> None:
@@ -43,7 +46,7 @@ def serve(connection: Connection) -> None:
     os.chdir(assignment.public)
     reference = load_reference(assignment.secret)
     reference = replace(reference, seed=job.seed or reference.seed)
-    suite = load_suite(assignment, reference, job.examples)
+    suite = load_suite(assignment, reference, job.examples, job.checks)
     engine = Engine(assignment, reference, suite, launcher)
     limit_callbacks()
     _limit_memory(job.limits.memory_mb)
@@ -54,9 +57,16 @@ def serve(connection: Connection) -> None:
         "inspect": lambda: inspect_reference(assignment, reference, suite),
         "ready": launcher.wait,
     }
+    gc.freeze()  # so that a collection looks only at what comes from here on
+    memory = psutil.Process().memory_info
+    allowed = memory().rss + MAX_GARBAGE_BYTES
     while True:
         name, arguments = connection.recv()
         connection.send(services[name](*arguments))
+        # A failed check's traceback holds the replies in a cycle. Python counts objects, not
+        # bytes, to decide when to collect, so large arrays would pile up.
+        if memory().rss > allowed:
+            gc.collect()
 
 
 def _limit_memory(student_mb: int) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from autograder.checks.values import Vector, flatten
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 from autograder.grading.answers import Reference
 from autograder.grading.calls import in_process
-from autograder.grading.collect import VISIBLE_SEED
 from autograder.grading.engine import load_suite
 from autograder.grading.suite import Suite
 from autograder.sandbox.invoke import Functions
@@ -80,7 +78,7 @@ def _beside_slopes(
 
 
 def _visible_problems(assignment: Assignment, reference: Reference) -> Iterator[str]:
-    suite = load_suite(assignment, replace(reference, seed=VISIBLE_SEED), {}, VISIBLE_CHECKS)
+    suite = load_suite(assignment, reference, {}, VISIBLE_CHECKS)
     for answer in reference.answers:
         if answer.hint is None:
             answerer = in_process(Functions(reference.replacing(answer)))

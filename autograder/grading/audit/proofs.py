@@ -14,14 +14,13 @@ from autograder.course.submission import Cell, Submission
 from autograder.errors import UserError
 from autograder.grading.answers import SOLUTION, Answer, load_reference, shown_path
 from autograder.grading.audit import sources
-from autograder.grading.audit.mutants import Mutant, mutants_of
 from autograder.grading.job import Job
+from autograder.grading.mutants import Mutant, mutants_of
 from autograder.grading.pool import Pool
 from autograder.grading.result import Result
 
 SURVIVORS = "survivors.toml"
 OTHER_SEEDS = 2
-_BY_LUCK = "Some check catches it only by luck: give that one an @example which it fails."
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def _proofs(pool: Pool) -> Iterator[Proof]:
                 if after.score != before.score:
                     problems.append(
                         f"{answer.where}: {answer.name} earns {before.score}, "
-                        f"and {after.score} under another seed. {after.message or _BY_LUCK}"
+                        f"and {after.score} under another seed. {_by_luck(before, after)}"
                     )
     yield Proof(f"Scores hold under {OTHER_SEEDS} other seeds", list(dict.fromkeys(problems)))
 
@@ -117,6 +116,16 @@ def _grade(pool: Pool, attempts: Sequence[tuple[str | None, list[str]]]) -> list
         for index, (exercise, cells) in enumerate(attempts)
     )
     return sorted(pool.map(submissions), key=lambda result: int(result.student))
+
+
+def _by_luck(one: Result, other: Result) -> str:
+    if one.message or other.message:
+        return one.message or other.message
+    checks = (
+        [c for each in result.exercises.values() for c in each.checks] for result in (one, other)
+    )
+    title = next(a.title for a, b in zip(*checks, strict=True) if a.passed != b.passed)
+    return f'The check "{title}" catches it only by luck: add an @example that it fails.'
 
 
 def _shortfalls(result: Result) -> Iterator[str]:

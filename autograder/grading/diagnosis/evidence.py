@@ -1,11 +1,13 @@
 """What the rules of the diagnosis look at, and what they conclude."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from autograder.grading.calls import Call, Caller
 from autograder.grading.check import Check
+from autograder.grading.diagnosis.named import Mistake
 
 
 class Cause(NamedTuple):
@@ -29,6 +31,8 @@ class Context:
     student: Caller
     reference: Caller | None
     definitions: dict[str, Any]
+    mistakes: list[Mistake]  # those listed for this exercise
+    slips: Callable[[], list[Mistake]]  # slow to make, and seldom needed
 
     def parameter_names(self, call: Call, step: int = -1) -> list[str]:
         asked = call.steps[step]

@@ -34,6 +34,11 @@ _EXCEPTIONS = (
         "The shapes in a matrix product do not fit: the last axis on the left must be as long as "
         "the first on the right. Check the order of the factors, and any transpose.",
     ),
+    (
+        "empty_selection",
+        r"need at least one array|zero-size array|empty sequence|iterable argument is empty",
+        "For this input there is nothing in that list or selection. Allow for that case.",
+    ),
     ("shape_error", r"cannot reshape", "A reshape asks for a size that this input does not have."),
     (
         "array_for_axis",
@@ -107,6 +112,7 @@ def explain(fault: Fault, name: str, calls: list[Call], *, edge: bool) -> Cause:
     """`calls` are all those that failed in this way."""
     at = where(fault)
     if fault.kind == "missing":
+        name = name.partition(".")[0]
         if fault.type_name:
             text = (
                 f"When your notebook has run, {name} is no function but of type {fault.type_name}."

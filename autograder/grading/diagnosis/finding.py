@@ -11,6 +11,7 @@ from autograder.grading.check import Case
 from autograder.grading.diagnosis import faults, forms
 from autograder.grading.diagnosis.display import lines_for, shown
 from autograder.grading.diagnosis.evidence import Cause, Context, Sample
+from autograder.grading.diagnosis.lookalikes import lookalike
 from autograder.grading.diagnosis.named import Mistake
 from autograder.grading.diagnosis.numbers import Numbers
 from autograder.grading.diagnosis.plots import plot_for
@@ -19,11 +20,13 @@ from autograder.grading.proxy import plain_value
 from autograder.grading.result import Finding
 from autograder.sandbox.messages import FATAL, MAX_TEXT
 
+_VAGUE = ("wrong_shape", "wrong_part")  # true, but they leave open why
+
 
 def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Finding:
     """`cases` are all the examples of one check that failed."""
     check = context.check
-    failing = sorted((c for c in cases if c.failure and c.log), key=lambda case: case.call.size)
+    failing = sorted((c for c in cases if c.failure and c.log), key=_size)
     if not failing:
         return Finding(f"This check fails: {check.title}")
     case = failing[0]
@@ -35,7 +38,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     cause: Cause | None
     if fault:
         calls = [each.call for each in failing]
-        cause = faults.explain(fault, call.name, calls, edge=check.edge)
+        cause = faults.explain(fault, call.title, calls, edge=check.edge)
         message = cause.message
         if not all(_explained_alike(each, cause, check.edge) for each in failing):
             cause = None
@@ -48,7 +51,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
         position = failure.positions[0]
         name = context.parameter_names(call)[position]
         message = (
-            f"Your {call.name} changes the caller's {name}. Operators such as -= and *=, and "
+            f"Your {call.title} changes the caller's {name}. Operators such as -= and *=, and "
             "assignment to entries, write into an array: make a new one instead."
         )
         all_changed = all(isinstance(each.failure, Changed) for each in failing)
@@ -63,20 +66,27 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
             _sample(each) for each in (*failing, *(c for c in cases if not c.failure)) if each.log
         ]
         usable = [sample for sample in samples if sample and sample.call.name == call.name]
-        cause = _cause(failing, usable, context) if len(usable) == len(samples) else None
-        lead = "is right on ordinary inputs, but fails here" if check.edge else "fails this check"
-        message = cause.message if cause else f"Your {call.name} {lead}: {check.title}"
+        cause = (
+            _cause(failing, usable, context) if len(usable) == len(samples) and not named else None
+        )
+        lead = "is right on ordinary inputs, but fails" if check.edge else "fails"
+        message = cause.message if cause else f'Your {call.title} {lead} the check "{check.title}"'
         details |= {"got": shown(failure.got), "expected": shown(failure.expected)}
         details |= {"expected_label": failure.origin, "plot": plot_for(failure, usable, context)}
     else:
         cause = None
-        message = f"Your {call.name} fails this check: {check.title} {str(failure)[:MAX_TEXT]}"
+        message = f'Your {call.title} fails the check "{check.title}" {str(failure)[:MAX_TEXT]}'
         details["got"] = shown(plain_value(case.outcome))
     if call.name != check.exercise:
         cause, message = None, f"This check also needs your {call.name}. {message}"
     elif named:
         cause, message = Cause(named.name, named.hint), named.hint
     return Finding(message.strip(), cause.name if cause else None, **details)  # type: ignore[arg-type]
+
+
+def _size(case: Case) -> int:
+    due = case.failure.expected if isinstance(case.failure, Mismatch) else None
+    return case.call.size + flatten(due).nbytes
 
 
 def _explained_alike(case: Case, cause: Cause, edge: bool) -> bool:
@@ -96,7 +106,7 @@ def _cause(failing: list[Case], samples: list[Sample], context: Context) -> Caus
     if all(each.got is None for each in mismatches):
         printed = all(case.outcome.printed for case in failing)
         advice = "It prints, and print is not return." if printed else "Is a `return` missing?"
-        return Cause("nothing_returned", f"Your {failing[0].call.name} returns None. {advice}")
+        return Cause("nothing_returned", f"Your {failing[0].call.title} returns None. {advice}")
     if all(each.kink for each in mismatches) and context.check.edge:
         return Cause(
             "kink",
@@ -104,10 +114,15 @@ def _cause(failing: list[Case], samples: list[Sample], context: Context) -> Caus
             "You may count a term on its kink fully, partly or not at all, but it must count "
             "the same in every part of the result.",
         )
-    cause = _examine(samples, "Your result", mismatches[0], context)
-    if cause is None and all(map(forms.fits, samples)) and not context.check.edge:
-        return ignored_argument(samples, context)
-    return cause
+
+    def examine(these: list[Sample]) -> Cause | None:
+        return _examine(these, "Your result", mismatches[0], context)
+
+    cause = examine(samples)
+    if context.check.edge or (cause and cause.name not in _VAGUE):
+        return cause
+    ignored = None if cause and cause.name == "wrong_part" else ignored_argument(samples, context)
+    return ignored or lookalike(samples, context, examine) or cause
 
 
 def _examine(
@@ -125,19 +140,34 @@ def _examine(
         ):
             return None
         wrong = [key for key in parts if any(_part(each, key, model).failed for each in failing)]
-        if len(wrong) == 1:
-            part = forms.part_name(wrong[0]).capitalize() + " of your result"
-            cause = _examine(
-                [_part(each, wrong[0], model) for each in samples], part, model, context
-            )
-            name, text = cause or ("wrong_part", f"{part} is wrong.")
-            return Cause(name, f"{text} The rest is right.")
+        whole = len(wrong) > 1 and all(forms.fits(each) for each in samples)
+        if whole and (cause := Numbers(samples, subject, context).cause()):
+            return cause
+        return _by_part(samples, wrong, len(wrong) < len(parts), model, context) if wrong else None
     fitting = [forms.fits(each, model.exact_shape) for each in failing]
     if not any(fitting):
-        return None if parts else forms.wrong_shape(failing, subject)
+        return forms.wrong_shape(failing, subject)
     if not all(fitting):
         return None
     return Numbers(samples, subject, context).cause()
+
+
+def _by_part(
+    samples: list[Sample], wrong: list[object], others: bool, model: Mismatch, context: Context
+) -> Cause | None:
+    """`others` says whether there are right parts too."""
+    causes = []
+    for key in wrong:
+        subject = forms.part_name(key).capitalize() + " of your result"
+        cause = _examine([_part(each, key, model) for each in samples], subject, model, context)
+        causes.append(cause or Cause("wrong_part", f"{subject} is wrong."))
+    names = list(dict.fromkeys(part for each in causes for part in each.name.split("_and_")))
+    if names == ["wrong_part"] and not others:
+        return None
+    name = next((each for each in names if each in _VAGUE), "_and_".join(names))
+    return Cause(
+        name, " ".join([*(each.message for each in causes), *["The rest is right."] * others])
+    )
 
 
 def _part(sample: Sample, key: object, model: Mismatch) -> Sample:

@@ -88,6 +88,8 @@ def wrong_shape(failing: list[Sample], subject: str) -> Cause:
             f"{lead} The value is right, but it must come once for each entry. Does a sum start "
             "from a plain 0, with nothing to add for this input?",
         )
+    if always(lambda got, e: got.ndim > e.ndim and got.size > e.size and alike(got[-1], e)):
+        return Cause("history", f"{lead} Its last entry is the right result: return that alone.")
     for name, reduce in (("mean", np.mean), ("sum", np.sum)):
         for axis in (None, 0, -1):
             if always(lambda got, e, f=reduce, a=axis: got.size > e.size and alike(f(got, a), e)):  # type: ignore[misc]
@@ -97,4 +99,4 @@ def wrong_shape(failing: list[Sample], subject: str) -> Cause:
             return Cause("overreduced", f"{lead} It is the {name} of the right entries.")
     if always(lambda got, e: got.ndim == 2 and e.ndim < 2 and len(got) == len(got.T) > 1):
         return Cause("broadcast", f"{lead} A column combined with a row broadcasts to a square.")
-    return Cause("shape", lead)
+    return Cause("wrong_shape", lead)

@@ -131,6 +131,17 @@ class Numbers:
         message = f"{self.subject} {sign}{' and ' if sign else ''}{times}"
         if name == "factor":
             return Cause("sign_and_factor" if sign else name, f"{message}, for every input.")
+        if (
+            name == "sum_for_mean"
+            and (divisor := round(1 / abs(constant))) > 2
+            and _same(abs(constant) * divisor, 1.0)
+        ):
+            return Cause(
+                "sign_and_fixed_size" if sign else "fixed_size",
+                f"{self.subject} {sign}{' and ' if sign else ''}is the sum over the rows "
+                f"divided by {divisor}, however many rows there are. Is their number hard-coded, "
+                "or taken from a variable of the notebook?",
+            )
         extra = "" if plain else f" A constant factor of {abs(constant):.5g} comes on top of that."
         return Cause(f"sign_and_{name}" if sign else name, f"{message}, {reason}{extra}")
 

@@ -21,6 +21,11 @@ def probes_for(call: Call) -> Iterator[tuple[int, Call]]:
 def _variations(value: Any) -> list[Any]:
     if isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
         return [0.5 - 2 * value, 3 * value + 1]
+    if isinstance(value, dict) and value:
+        return [
+            dict(zip(value, each, strict=True))
+            for each in zip(*map(_variations, value.values()), strict=False)
+        ]
     return [value + 1, value + 3] if type(value) is int else []
 
 
