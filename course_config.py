@@ -8,6 +8,9 @@ assignments = {
         # "due": "2027-02-03 23:59",
         # "extensions": {"ada": "2027-02-06 23:59"},
     },
+    "linear_regression": {},
+    "linear_classifiers": {},
+    "neural_networks": {},
 }
 
 # late = {"grace_minutes": 15, "percent_per_day": 10, "max_percent": 50}

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from autograder.checks import (
     assert_gradient,
@@ -12,7 +11,7 @@ from autograder.checks import (
     assert_unchanged,
     formula,
 )
-from autograder.checks.strategies import logistic_problems, margin_problems
+from autograder.checks.strategies import each, logistic_problems, margin_problems
 
 visible = pytest.mark.visible
 few = settings(max_examples=5)
@@ -22,11 +21,6 @@ ROWS = array([[0.5, 2, -1], [3, 1, 0.5], [-1, 0.5, 1], [2, -1.5, 1], [1, 1, -2],
 WEIGHTS = array([0.8, -0.4, 0.3])
 CLASSES = array([1.0, 0, 0, 1, 1, 0])
 SIGNS = array([1.0, 1, -1, -1, 1, 1])
-
-
-def each(*examples):
-    """Runs a check on every example, so that a pattern in the errors can show."""
-    return given(case=st.sampled_from(examples))
 
 
 @visible("sigmoid")

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 from convexity import assert_shows_nonconvexity
-from hypothesis import given
-from hypothesis import strategies as st
 
 from autograder.checks import assert_matches, assert_unchanged
+from autograder.checks.strategies import each
 
 visible = pytest.mark.visible
 array = np.array
@@ -24,11 +23,6 @@ RUNS = [
     (WEIGHTS, -0.55, ROWS[:5], SIGNS[:5], 0.07, 3),
     (-WEIGHTS, 0.6, ROWS, SIGNS, 0.15, 4),
 ]
-
-
-def each(*examples):
-    """Runs a check on every example, so that a pattern in the errors can show."""
-    return given(case=st.sampled_from(examples))
 
 
 @visible("classify")

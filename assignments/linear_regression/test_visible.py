@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from autograder.checks import assert_matches, assert_unchanged
+from autograder.checks.strategies import each
 
 visible = pytest.mark.visible
 array = np.array
@@ -19,11 +18,6 @@ THREE = 0.5, 2.0, X[:3], Y[:3]
 FOUR = -1.5, 0.75, X[:4], Y[:4]
 FIVE = 3.0, -0.5, X[:5], Y[:5]
 SIX = 2.0, 1.25, X, Y
-
-
-def each(*examples):
-    """Runs a check on every example, so that a pattern in the errors can show."""
-    return given(case=st.sampled_from(examples))
 
 
 @visible("predict")

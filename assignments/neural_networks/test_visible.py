@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.special import expit
 
 from autograder.checks import (
@@ -14,14 +12,10 @@ from autograder.checks import (
     assert_well_behaved,
     formula,
 )
+from autograder.checks.strategies import each
 
 visible = pytest.mark.visible
 array = np.array
-
-
-def each(*examples):
-    """Runs a check on every example, so that a pattern in the errors can show."""
-    return given(case=st.sampled_from(examples))
 
 
 def network(W1, b1, w2, b2):

@@ -43,6 +43,12 @@ def signed_logits(w, X, y):
     return np.logaddexp(0, (1 - 2 * y) * np.dot(X, w)).mean()
 
 
+@alternative("bce_loss")
+def two_logarithms(w, X, y):
+    log_p, log_q = -np.logaddexp(0, -(X @ w)), -np.logaddexp(0, X @ w)
+    return -np.mean(y * log_p + (1 - y) * log_q)
+
+
 @alternative("bce_gradient")
 def mean_of_rows(w, X, y):
     return np.mean((sigmoid(X @ w) - y)[:, None] * X, axis=0)
@@ -52,6 +58,14 @@ def mean_of_rows(w, X, y):
 def list_of_partials(w, X, y):
     errors = sigmoid(X.dot(w)) - y
     return [float(errors @ column) / len(y) for column in X.T]
+
+
+@alternative("bce_gradient")
+def feature_by_feature(w, X, y):
+    grad = np.zeros(len(w))
+    for j in range(len(w)):
+        grad[j] = np.sum((sigmoid(X @ w) - y) * X[:, j]) / len(y)
+    return grad
 
 
 @alternative("hinge_loss")

@@ -5,6 +5,11 @@ from solution import sigmoid
 
 from autograder.checks import mistake
 
+PAIRED_WITH_EVERY_LABEL = (
+    "Every prediction is paired with every label. A column of shape (n, 1) and a row of shape (n,) "
+    "broadcast to (n, n): keep both flat."
+)
+
 
 def cross_entropy(z, y):
     return np.logaddexp(0, z) - z * y
@@ -67,6 +72,26 @@ def overflow(z):
     return np.exp(z) / (1 + np.exp(z))
 
 
+@mistake("sigmoid", "The minus belongs inside the exponential: 1 + e^-z, and not 1 - e^z.")
+def minus_outside_exponent(z):
+    return 1 / (1 - np.exp(z))
+
+
+@mistake("sigmoid", "You compute 1 + e^z. The exponent is -z, and all of it goes under a 1.")
+def brackets_and_sign(z):
+    return 1 + np.exp(z)
+
+
+@mistake("sigmoid", "You compute 2 e^z, as e^z / 1 + e^z would. Put the denominator in brackets.")
+def open_denominator(z):
+    return 2 * np.exp(z)
+
+
+@mistake("sigmoid", "np.max gives one number for the whole array. np.maximum works entry by entry.")
+def one_maximum_for_all(z):
+    return np.exp(-np.max(-z, 0)) / (1 + np.exp(-np.abs(z)))
+
+
 @mistake("bce_loss", "You add up the rows' losses. The loss is their mean: divide by their number.")
 def loss_summed(w, X, y):
     return np.sum(cross_entropy(X @ w, y))
@@ -87,11 +112,7 @@ def max_for_maximum(w, X, y):
     return np.mean(np.max(z, 0) - z * y + np.log1p(np.exp(-np.abs(z))))
 
 
-@mistake(
-    "bce_loss",
-    "Every prediction is paired with every label. A column of shape (n, 1) and a row of shape (n,) "
-    "broadcast to (n, n): keep both flat.",
-)
+@mistake("bce_loss", PAIRED_WITH_EVERY_LABEL)
 def loss_broadcast(w, X, y):
     return np.mean(cross_entropy((X @ w)[:, None], y))
 
@@ -180,6 +201,20 @@ def log_of_probability(w, X, y):
 
 
 @mistake(
+    "bce_loss",
+    "The logits go into the logarithms as if they were probabilities. The sigmoid is left out.",
+)
+def logit_as_probability(w, X, y):
+    p = np.clip(X @ w, 1e-15, 1 - 1e-15)
+    return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))
+
+
+@mistake("bce_loss", PAIRED_WITH_EVERY_LABEL)
+def loss_broadcast_and_added_up(w, X, y):
+    return np.sum(cross_entropy((X @ w)[:, None], y)) / len(y)
+
+
+@mistake(
     "bce_gradient", "You add up the rows' gradients. The loss is a mean: divide by their number."
 )
 def gradient_summed(w, X, y):
@@ -245,6 +280,48 @@ def last_row_only(w, X, y):
 )
 def gradient_broadcast(w, X, y):
     return X.T @ (sigmoid(X @ w)[:, None] - y) / len(y)
+
+
+@mistake("bce_gradient", "Only p is multiplied by X.T in yours. Put brackets around p - y.")
+def error_unbracketed(w, X, y):
+    return (X.T @ sigmoid(X @ w) - np.sum(y)) / len(y)
+
+
+@mistake(
+    "bce_gradient",
+    "Each feature has a sigmoid of its own in yours. X * w multiplies entry by entry; a row's "
+    "logit is the sum of those products, X @ w.",
+)
+def sigmoid_of_each_feature(w, X, y):
+    return np.mean((sigmoid(X * w) - y[:, None]) * X, axis=0)
+
+
+@mistake(
+    "bce_gradient",
+    "Each prediction is compared with all the labels, not with its own. A column of shape (n, 1) "
+    "and a row of shape (n,) broadcast to (n, n): keep both flat.",
+)
+def labels_averaged(w, X, y):
+    return X.T @ (sigmoid(X @ w) - np.mean(y)) / len(y)
+
+
+@mistake(
+    "bce_gradient",
+    "Each label is compared with all the predictions, not with its own. A column of shape (n, 1) "
+    "and a row of shape (n,) broadcast to (n, n): keep both flat.",
+)
+def predictions_averaged(w, X, y):
+    return X.T @ (np.mean(sigmoid(X @ w)) - y) / len(y)
+
+
+@mistake("bce_gradient", PAIRED_WITH_EVERY_LABEL)
+def gradient_broadcast_and_added_up(w, X, y):
+    return X.T @ (sigmoid(X @ w) - np.mean(y))
+
+
+@mistake("bce_gradient", "You average over the features. Average over the rows, for each feature.")
+def partials_summed_then_averaged(w, X, y):
+    return np.mean(X.T @ (sigmoid(X @ w) - y))
 
 
 @mistake(
@@ -326,13 +403,14 @@ def hinge_squared(w, b, X, y):
     return np.mean(np.maximum(0, 1 - y * (X @ w + b)) ** 2)
 
 
-@mistake(
-    "hinge_loss",
-    "Every score is paired with every label. A column of shape (n, 1) and a row of shape (n,) "
-    "broadcast to (n, n): keep both flat.",
-)
+@mistake("hinge_loss", PAIRED_WITH_EVERY_LABEL)
 def hinge_broadcast(w, b, X, y):
     return np.mean(np.maximum(0, 1 - y[:, None] * (X @ w + b)))
+
+
+@mistake("hinge_loss", PAIRED_WITH_EVERY_LABEL)
+def hinge_broadcast_and_added_up(w, b, X, y):
+    return np.sum(np.maximum(0, 1 - y[:, None] * (X @ w + b))) / len(y)
 
 
 @mistake("hinge_subgradient", "You add up the rows' terms. The loss is a mean: divide by n.")
@@ -422,6 +500,15 @@ def penalty_added(w, b, X, y):
 def kink_counted_once(w, b, X, y):
     margins = y * (X @ w + b)
     return hinge_slopes(y * (margins < 1), X, len(y))[0], -np.mean(y * (margins <= 1))
+
+
+@mistake(
+    "hinge_subgradient",
+    "You work with X @ w - b, in the margins and in db. In this lesson the score is X @ w + b.",
+)
+def other_bias_convention(w, b, X, y):
+    dw, db = hinge_slopes(y * (y * (X @ w - b) < 1), X, len(y))
+    return dw, -db
 
 
 @mistake("gd_step", "You step along the gradient, which is uphill. Subtract the step.")
@@ -516,3 +603,41 @@ def history_returned(grad_fn, w0, lr, n_steps):
     for _ in range(n_steps):
         path.append(path[-1] - lr * grad_fn(path[-1]))
     return path
+
+
+@mistake(
+    "gradient_descent",
+    "With n_steps = 0 you still take a step. Is the first one taken before the loop?",
+)
+def step_before_loop(grad_fn, w0, lr, n_steps):
+    for _ in range(max(1, n_steps)):
+        w0 = w0 - lr * grad_fn(w0)
+    return w0
+
+
+@mistake("gradient_descent", "You return the last step. Return the weights that it leads to.")
+def last_step_returned(grad_fn, w0, lr, n_steps):
+    step = 0 * w0
+    for _ in range(n_steps):
+        step = lr * grad_fn(w0)
+        w0 = w0 - step
+    return step
+
+
+@mistake("gradient_descent", "You return the last gradient. Return the weights.")
+def last_gradient_returned(grad_fn, w0, lr, n_steps):
+    grad = 0 * w0
+    for _ in range(n_steps):
+        grad = grad_fn(w0)
+        w0 = w0 - lr * grad
+    return grad
+
+
+@mistake(
+    "gradient_descent",
+    "Each step is stored as if it were the new weights. Subtract it from them.",
+)
+def step_as_weights(grad_fn, w0, lr, n_steps):
+    for _ in range(n_steps):
+        w0 = -lr * grad_fn(w0)
+    return w0

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from autograder.checks import (
     assert_descends,
@@ -19,6 +18,7 @@ from autograder.checks import (
 from autograder.checks.strategies import (
     built_with,
     generic,
+    in_every_shape,
     kink_problems,
     logistic_problems,
     margin_problems,
@@ -32,7 +32,6 @@ few = settings(max_examples=6)
 # An epsilon inside a logarithm is right enough on ordinary inputs. It costs at the extremes.
 EPSILON_SLACK = {"rtol": 5e-4, "atol": 2e-5}
 WITHIN_A_MILLIONTH = {"rtol": 0, "atol": 1e-6}
-AWKWARD_SHAPES = [(1, 3), (4, 1), (3, 3), (2, 5), (1, 1), (40, 3)]
 
 logits = built_with(lambda rng: generic(rng, rng.integers(3, 8), bound=5))
 
@@ -48,11 +47,6 @@ def far_out(test):
             test = example(problem=one_logit(logit, label))(test)
     mixed = logistic_problems(largest_logit=1000) | logistic_problems(largest_logit=60)
     return few(given(problem=mixed)(test))
-
-
-def in_every_shape(problems):
-    shaped = st.tuples(*(problems(shape=shape) for shape in AWKWARD_SHAPES), problems())
-    return lambda test: settings(max_examples=1)(given(problems=shaped)(test))
 
 
 def descent_problem(rng):

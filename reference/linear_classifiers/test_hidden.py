@@ -20,6 +20,7 @@ from autograder.checks import (
 from autograder.checks.strategies import (
     built_with,
     generic,
+    in_every_shape,
     kink_problems,
     logistic_problems,
     margin_problems,
@@ -31,13 +32,7 @@ points = pytest.mark.points
 few = settings(max_examples=4)
 once = settings(max_examples=1)
 
-AWKWARD_SHAPES = [(1, 3), (4, 1), (3, 3), (2, 5), (1, 1), (20, 3)]
 CLEARANCE = 0.005  # of every margin that a graded run meets, from the one at which it would update
-
-
-def in_every_shape(problems):
-    shaped = st.tuples(*(problems(shape=shape) for shape in AWKWARD_SHAPES))
-    return lambda test: once(given(problems=shaped)(test))
 
 
 def on_the_boundary(problem):
