@@ -1,15 +1,58 @@
 """Commands for writing, proving and releasing assignments."""
 
 import sys
+from pathlib import Path
+
+import click
 
 from autograder.cli.base import (
+    FOLDER,
+    OUTPUT,
     any_assignment_argument,
+    assignment_argument,
+    commands,
     course_command,
+    course_option,
     jobs_option,
     unconfined_option,
 )
+from autograder.course import scaffold
 from autograder.course.assignment import load_assignment
 from autograder.course.settings import Course
+from autograder.errors import UserError
+from autograder.reports.terminal import say, show_proof
+
+
+@course_command
+@any_assignment_argument
+@unconfined_option
+def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
+    """Take a simulated class through the whole cycle, in a scratch folder."""
+    from autograder.integrations.demo import run_demo
+
+    if not (chosen := assignment_id or next(iter(course.assignment_ids()), None)):
+        raise UserError("This course has no assignment. Start one with `autograder new ID`.")
+    run_demo(course, load_assignment(course, chosen), unconfined)
+
+
+@commands.command()
+@click.argument("folder", metavar="DIR", type=FOLDER, required=False)
+@course_option
+def init(folder: Path | None, course: Path | None) -> None:
+    """Start a course, with one small assignment."""
+    if not (root := folder or course):
+        raise click.UsageError("Name the folder for the course.")
+    scaffold.new_course(root)
+    say(f"Started a course in {root}. In there, try `autograder demo`.")
+
+
+@course_command
+@assignment_argument
+def new(course: Course, assignment_id: str) -> None:
+    """Start an assignment, from a small one that works."""
+    scaffold.new_assignment(course, assignment_id)
+    say(f"Edit assignments/{assignment_id}/ (public) and reference/{assignment_id}/ (secret).")
+    say(f"Then run `autograder audit {assignment_id}`.")
 
 
 @course_command
@@ -26,7 +69,6 @@ def audit(course: Course, assignment_id: str | None, jobs: int | None, unconfine
 def _audited(course: Course, assignment_id: str, jobs: int | None, unconfined: bool) -> bool:
     from autograder.grading.audit.proofs import audit
     from autograder.grading.job import Job
-    from autograder.reports.terminal import say, show_proof
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     job.require_confinement()
@@ -36,3 +78,50 @@ def _audited(course: Course, assignment_id: str, jobs: int | None, unconfined: b
         show_proof(proof.claim, proof.problems)
         passed = passed and not proof.problems
     return passed
+
+
+@course_command
+@assignment_argument
+def build(course: Course, assignment_id: str) -> None:
+    """Generate the folder that students get."""
+    from autograder.integrations.nbgrader import build as building
+
+    say(f"Built {building.build(course, load_assignment(course, assignment_id))}")
+
+
+@course_command
+@assignment_argument
+@click.option("--force", is_flag=True, help="Release without an audit.")
+@unconfined_option
+def release(course: Course, assignment_id: str, force: bool, unconfined: bool) -> None:
+    """Audit and build an assignment, and put it in the exchange."""
+    from autograder.integrations.nbgrader import build as building
+
+    if not force and not _audited(course, assignment_id, None, unconfined):
+        raise UserError("Not released, because the audit fails. Mend that, or use --force.")
+    building.release(course, load_assignment(course, assignment_id))
+    say(f"Released to {course.exchange}. Students run `nbgrader fetch_assignment {assignment_id}`.")
+
+
+@course_command
+@assignment_argument
+@click.option("--output", type=FOLDER, help="Default: solutions/ID in the course.")
+def solutions(course: Course, assignment_id: str, output: Path | None) -> None:
+    """Write a solutions notebook, to hand out after the deadline."""
+    from autograder.integrations.nbgrader.build import write_solutions
+
+    folder = output or course.root / "solutions" / assignment_id
+    say(f"Wrote {write_solutions(course, load_assignment(course, assignment_id), folder)}")
+
+
+@course_command
+@assignment_argument
+@click.option("--output", type=OUTPUT, help="Default: gradescope/ID.zip in the course.")
+@unconfined_option
+def gradescope(course: Course, assignment_id: str, output: Path | None, unconfined: bool) -> None:
+    """Write the autograder zip for Gradescope."""
+    from autograder.integrations.gradescope.bundle import write_bundle
+
+    output = output or course.root / "gradescope" / f"{assignment_id}.zip"
+    write_bundle(course, load_assignment(course, assignment_id), output, unconfined)
+    say(f"Wrote {output}. It holds the reference: give it to Gradescope alone.")

@@ -14,6 +14,7 @@ LESSON = "lesson.md"
 VISIBLE_CHECKS = "test_visible.py"
 HIDDEN_CHECKS = "test_hidden.py"
 HINTS = "hints.dat"
+CHECK_PREFIX = "check-"  # before an exercise's name, for the cell that holds its points
 ANSWER_PLACEHOLDER = "YOUR ANSWER HERE"
 
 Role = Literal["text", "question", "setup", "exercise", "check", "example"]
@@ -57,8 +58,14 @@ class Assignment:
         paths = files_under(self.public) + files_under(self.secret)
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
-    def fingerprint(self) -> str:
-        return digest_files(self.files())
+    def copy_to(self, root: Path) -> None:
+        write_files(root, self.files())
+
+
+def write_files(root: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -78,6 +78,10 @@ class Course:
         """A student's folder under nbgrader's submitted/, autograded/ or feedback/."""
         return self.work_dir / step / student / assignment_id
 
+    def portable_settings(self) -> str:
+        """A course_config.py that gives the same scores in any folder."""
+        return f"course_id = {self.id!r}\nlimits = {msgspec.structs.asdict(self.limits)!r}\n"
+
     def make_work_dir(self) -> None:
         self.work_dir.mkdir(parents=True, exist_ok=True)
         self.work_dir.chmod(0o700)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from autograder.grading.result import FORMAT_VERSION, Result
@@ -9,7 +10,11 @@ from autograder.reports.terminal import finding_text, say, show_results
 
 
 def summarise(
-    assignment_id: str, results: list[Result], max_score: float, file: Path | None
+    assignment_id: str,
+    results: list[Result],
+    max_score: float,
+    file: Path | None,
+    notes: Sequence[str] = (),
 ) -> None:
     """Exits with 1 if the grader itself failed on any submission."""
     results = sorted(results, key=lambda each: each.student)
@@ -29,5 +34,7 @@ def summarise(
         for note in results[0].notes:
             say(note)
     show_results(results, max_score)
+    for note in notes:
+        say(note)
     if any(each.status == "error" for each in results):
         sys.exit(1)

@@ -59,18 +59,26 @@ def progress(items: Iterable[T], total: int, label: str) -> Iterable[T]:
 def show_results(results: list[Result], max_score: float) -> None:
     """A row for each student, or for a large class just the mean, and who needs a human."""
     if 0 < len(results) <= MAX_ROWS:
-        rows = ((each.student, each.score, _losses(each)) for each in results)
+        rows = ((each.student, each.score, losses(each)) for each in results)
         table(["Student", f"Of {max_score:g}", "Points lost"], rows)
     if scores := [each.score for each in results if each.score is not None]:
         mean = sum(scores) / len(scores)
         say(
             f"{len(scores)} of {len(results)} have a score, on average {mean:.4g} of {max_score:g}."
         )
-    concerns = (f"{each.student}: {text}" for each in results for text in each.concerns)
-    say_list("These need a human look:", concerns)
+    concerns = ((each.student, text) for each in results for text in each.concerns)
+    say_grouped("These need a human look:", concerns)
 
 
-def _losses(result: Result) -> str:
+def say_grouped(heading: str, remarks: Iterable[tuple[str, str]]) -> None:
+    """Each remark once, after the names of all whom it is about."""
+    groups: dict[str, list[str]] = {}
+    for name, text in remarks:
+        groups.setdefault(text, []).append(name)
+    say_list(heading, (f"{', '.join(names)}: {text}" for text, names in groups.items()))
+
+
+def losses(result: Result) -> str:
     lost = [
         f"{name}: {(each.mistake or 'no known cause').replace('_', ' ')}"
         for name, each in result.exercises.items()

@@ -8,8 +8,8 @@ from pathlib import Path
 from autograder.course.settings import Course
 from autograder.course.students import Student
 from autograder.errors import UserError
+from autograder.integrations.attempts import Attempt, Shelf
 from autograder.integrations.lms.archive import File, unpack
-from autograder.integrations.lms.attempts import Attempt, Shelf
 from autograder.integrations.lms.downloads import Download, recognise
 from autograder.integrations.lms.senders import Label, Senders, Unmatched
 
@@ -19,7 +19,7 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Collection:
-    lms: str  # "Canvas", "Moodle", "Blackboard", "Brightspace" or "plain"
+    lms: str  # "Canvas", "Moodle", "Blackboard", "Brightspace", "plain" or "exchange"
     collected: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     new_students: list[Student] = field(default_factory=list)

@@ -13,7 +13,8 @@ from autograder.course.submission import is_work
 
 TIMESTAMP = "timestamp.txt"
 LATE_MARK = "late.txt"
-RESERVED = (TIMESTAMP, LATE_MARK, "submission_secret.txt")
+SECRET = "submission_secret.txt"  # the key under which the exchange hands back feedback
+RESERVED = (TIMESTAMP, LATE_MARK, SECRET)
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Attempt:
     time: datetime | None = None
     late: bool = False
     upload: int | None = None  # the highest of Canvas's file numbers
+    secret: str = ""
     _is_file: dict[str, bool] = field(default_factory=dict, init=False)  # each path in use
 
     def add(self, parts: tuple[str, ...], content: Path) -> None:
@@ -95,16 +97,12 @@ class Shelf:
     def _read_current(self) -> Attempt | None:
         if not self.current.is_dir():
             return None
-        attempt = Attempt(late=(self.current / LATE_MARK).exists())
+        attempt = Attempt(time=time_of(self.current), late=(self.current / LATE_MARK).exists())
         for folder, _, names in os.walk(self.current):
             for path in (Path(folder, name) for name in names):
                 name = path.relative_to(self.current)
                 if path.is_file() and not path.is_symlink() and str(name) not in RESERVED:
                     attempt.files[name] = path
-        with suppress(OSError, ValueError):
-            written = (self.current / TIMESTAMP).read_text().strip().removesuffix(" UTC")
-            time = datetime.fromisoformat(written)
-            attempt.time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
         marks = self.kept.glob(f".upload-{attempt.digest()}-*")
         attempt.upload = max((int(mark.name.rpartition("-")[2]) for mark in marks), default=None)
         return attempt
@@ -117,9 +115,12 @@ class Shelf:
     def _write(self, attempt: Attempt, folder: Path) -> None:
         draft = self.kept / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
         for name, content in attempt.files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(content, draft / name)
+            shutil.copyfile(content, draft / name, follow_symlinks=False)
+        if attempt.secret:
+            (draft / SECRET).write_text(attempt.secret)
         if attempt.time:
             (draft / TIMESTAMP).write_text(attempt.time.strftime("%Y-%m-%d %H:%M:%S.%f UTC"))
         elif attempt.late:
@@ -137,6 +138,34 @@ class Shelf:
             self.current.rename(next(self.kept / n for n in names if not (self.kept / n).exists()))
         self.current.parent.mkdir(parents=True, exist_ok=True)
         waiting.rename(self.current)
+
+
+def time_of(folder: Path) -> datetime | None:
+    """When a collected folder was handed in, if that is known."""
+    text = note_in(folder / TIMESTAMP)
+    return read_time(text) if text else None
+
+
+def read_time(text: str) -> datetime | None:
+    """A time as nbgrader writes it, such as "2027-02-03 23:59:00.000000 UTC"."""
+    with suppress(ValueError, OverflowError, OSError):
+        if text.strip().endswith(" UTC"):
+            moment = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
+        else:
+            from nbgrader.utils import parse_utc  # knows every zone, but is slow to import
+
+            moment = parse_utc(text.strip())
+        if 2000 <= moment.year < 3000:
+            return moment.replace(tzinfo=UTC)
+    return None
+
+
+def note_in(path: Path) -> str:
+    """A short text file that a student's process wrote. Anything else reads as empty."""
+    with suppress(OSError):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size < 1000:
+            return path.read_text(encoding="ascii", errors="ignore")
+    return ""
 
 
 def _folded(path: Path) -> str:

@@ -1,0 +1,1 @@
+"""The zip that Gradescope takes, and the program that it runs there."""

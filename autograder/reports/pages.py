@@ -1,0 +1,45 @@
+"""Results as HTML. Every value is escaped, and no page loads or runs anything."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from autograder.course.students import Standing
+from autograder.grading.result import ExerciseResult, Result
+from autograder.reports.plots import plot_uri
+from autograder.reports.terminal import HIDDEN_CHECKS_FOLLOW
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("autograder.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters["points"] = lambda value: f"{value:g}"
+    templates.filters["words"] = lambda name: name.replace("_", " ")
+    templates.globals |= {"plot_uri": plot_uri, "verdict": verdict_fragment}
+    return templates
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(f"{template}.html").render(values)
+
+
+@lru_cache(maxsize=1024)
+def verdict_fragment(result: ExerciseResult, plots: bool = True) -> Markup:
+    return Markup(render("verdict", result=result, plots=plots))
+
+
+def check_fragment(exercise: str, result: ExerciseResult) -> str:
+    return render("check", exercise=exercise, result=result, outlook=HIDDEN_CHECKS_FOLLOW)
+
+
+def feedback_page(standing: Standing, result: Result) -> str:
+    return render("feedback", standing=standing, result=result)
