@@ -10,9 +10,11 @@ from typing import Any
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 
 MAX_FILE_MB = 50
+MAX_FOLDER_MB = 200
 MAX_CODE_CHARACTERS = 1_000_000
 MAX_CELLS = 2_000
 MAX_JSON_ITEMS = 3_000_000
+MAX_JSON_DEPTH = 100
 MAX_CANDIDATES = 50
 
 
@@ -58,19 +60,25 @@ def is_work(name: str) -> bool:
 
 
 def read_file(path: Path, student: str) -> Submission:
-    if not is_work(path.name):
-        raise Unreadable(f"{path.name} is neither a notebook (.ipynb) nor a Python file (.py).")
+    name = _clean(path.name)
+    if not is_work(name):
+        raise Unreadable(f"{name} is neither a notebook (.ipynb) nor a Python file (.py).")
     try:
         if not path.is_file():
-            raise Unreadable(f"{path.name} is not an ordinary file.")
-        if path.stat().st_size > MAX_FILE_MB * 2**20:
-            raise Unreadable(f"{path.name} is larger than the limit of {MAX_FILE_MB} MB.")
-        return parse(path.read_bytes(), path.name, student)
+            raise Unreadable(f"{name} is not an ordinary file.")
+        _limit_size(path.stat().st_size, name)
+        return parse(path.read_bytes(), name, student)
     except OSError as error:
-        raise Unreadable(f"{path.name} cannot be read: {error.strerror}.") from None
+        raise Unreadable(f"{name} cannot be read: {error.strerror}.") from None
+
+
+def _limit_size(size: int, filename: str) -> None:
+    if size > MAX_FILE_MB * 2**20:
+        raise Unreadable(f"{filename} is larger than the limit of {MAX_FILE_MB} MB.")
 
 
 def parse(content: bytes, filename: str, student: str) -> Submission:
+    _limit_size(len(content), filename)
     text = content.decode(json.detect_encoding(content), errors="replace")
     if not text or text.isspace():
         raise Unreadable(f"{filename} is empty.")
@@ -80,10 +88,16 @@ def parse(content: bytes, filename: str, student: str) -> Submission:
         cells = [Cell("code", _clean(text), 0)]
     else:
         cells = _notebook_cells(text, filename)
-    submission = Submission(student, filename, tuple(cells))
-    if sum(len(cell.source) for cell in submission.code) > MAX_CODE_CHARACTERS:
+    return _limit_code(Submission(student, filename, tuple(cells)))
+
+
+def _limit_code(submission: Submission) -> Submission:
+    sources = [*(cell.source for cell in submission.code), *submission.modules.values()]
+    if sum(map(len, sources)) > MAX_CODE_CHARACTERS:
+        beside = ", with the Python files beside it," if submission.modules else ""
         raise Unreadable(
-            f"{filename} is past the limit of {MAX_CODE_CHARACTERS:,} characters of code."
+            f"{submission.filename}{beside} "
+            f"is past the limit of {MAX_CODE_CHARACTERS:,} characters of code."
         )
     return submission
 
@@ -93,8 +107,9 @@ def _notebook_cells(text: str, filename: str) -> list[Cell]:
         raise Unreadable(f"{filename} is past the limit of {MAX_JSON_ITEMS:,} JSON items.")
     try:
         notebook = json.loads(text)
+        _limit_depth(notebook)
     except RecursionError:
-        raise Unreadable(f"{filename} is nested too deeply to be a notebook.") from None
+        raise Unreadable(f"{filename} is nested more than {MAX_JSON_DEPTH} deep.") from None
     except ValueError as error:
         raise Unreadable(f"{filename} is cut short, damaged or no notebook: {error}.") from None
     cells = _lookup(notebook, "cells")
@@ -103,6 +118,16 @@ def _notebook_cells(text: str, filename: str) -> list[Cell]:
     if len(cells) > MAX_CELLS:
         raise Unreadable(f"{filename} is past the limit of {MAX_CELLS:,} cells.")
     return [_cell(cell, number, filename) for number, cell in enumerate(cells, 1)]
+
+
+def _limit_depth(value: Any) -> None:
+    """What Python can just read may be too deep for it to pickle, copy or write."""
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        if not (level := [each for each in level if type(each) in (dict, list)]):
+            return
+        level = [part for each in level for part in (each.values() if type(each) is dict else each)]
+    raise RecursionError
 
 
 def _cell(cell: Any, number: int, filename: str) -> Cell:
@@ -129,7 +154,7 @@ def _lookup(value: Any, *keys: str) -> Any:
 
 
 def _clean(source: str) -> str:
-    """Unix line ends, and none of the lone surrogates that JSON can spell."""
+    """Unix line ends, and none of the lone surrogates that JSON and file names can hold."""
     return source.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode()
 
 
@@ -151,7 +176,13 @@ def work_in(folder: Path) -> list[Path]:
 
 def read_folder(folder: Path, student: str, assignment: Assignment) -> Submission:
     """The file in a student's folder that answers this assignment."""
-    paths = [path for path in work_in(folder) if path.name != VISIBLE_CHECKS]
+    try:
+        paths = [path for path in work_in(folder) if path.name != VISIBLE_CHECKS]
+        sizes = [path.stat().st_size for path in paths]
+    except OSError as error:
+        raise Unreadable(f"The folder cannot be read: {error.strerror}.") from None
+    if sum(size for size in sizes if size <= MAX_FILE_MB * 2**20) > MAX_FOLDER_MB * 2**20:
+        raise Unreadable(f"The notebooks together are past the limit of {MAX_FOLDER_MB} MB.")
     if len(paths) > MAX_CANDIDATES:
         raise Unreadable(f"There are more than {MAX_CANDIDATES} notebooks and Python files.")
     read: dict[Path, Submission] = {}
@@ -164,33 +195,42 @@ def read_folder(folder: Path, student: str, assignment: Assignment) -> Submissio
                 problems.append(str(problem))
     if len(read) == 1 and not problems:
         return next(iter(read.values()))
-    effort = {path: _attempted(submission, assignment) for path, submission in read.items()}
+    own = {path: _attempted(submission, assignment) for path, submission in read.items()}
+    parts = {path: [path, *_imported(path, read)] for path in read}
+    effort = {path: len({name for part in parts[path] for name in own[part]}) for path in read}
     if not read or (problems and not any(effort.values())):
         raise Unreadable(" ".join(problems) or "No notebook or Python file was handed in.")
     best = max(read, key=lambda p: (effort[p], p.suffix != ".py", p.stem == assignment.id))
     rivals = [
-        path.relative_to(folder).as_posix()
+        _clean(path.relative_to(folder).as_posix())
         for path, other in read.items()
-        if effort[path] and _sources(other) != _sources(read[best])
+        if own[path] and path not in parts[best] and _sources(other) != _sources(read[best])
     ]
     if rivals:
         problems.append(f"There are other answers in {', '.join(rivals)}.")
-    return replace(
+    chosen = replace(
         read[best],
         modules={
-            path.name: _sources(other)
+            other.filename: _sources(other)
             for path, other in read.items()
             if path != best and path.suffix == ".py" and path.parent == best.parent
         },
-        doubts=tuple(f"Graded {best.name}. {problem}" for problem in problems),
+        doubts=tuple(f"Graded {read[best].filename}. {problem}" for problem in problems),
     )
+    return _limit_code(chosen)
+
+
+def _imported(path: Path, read: dict[Path, Submission]) -> list[Path]:
+    """The Python files beside it, from which a file takes names."""
+    names = re.findall(r"^from (\w+) import", _sources(read[path]), re.MULTILINE)
+    return [each for each in read if each.parent == path.parent and each.name[:-3] in names]
 
 
 def _sources(submission: Submission) -> str:
     return "\n".join(cell.source for cell in submission.code)
 
 
-def _attempted(submission: Submission, assignment: Assignment) -> int:
+def _attempted(submission: Submission, assignment: Assignment) -> list[str]:
     stubs = {cell.source.strip() for cell in assignment.having("exercise")}
-    cells = (submission.defining(name) for name in assignment.exercises)
-    return sum(cell is not None and cell.source.strip() not in stubs for cell in cells)
+    cells = tuple(cell for cell in submission.code if cell.source.strip() not in stubs)
+    return list(filter(replace(submission, cells=cells).defining, assignment.exercises))
