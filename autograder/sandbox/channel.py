@@ -5,6 +5,8 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import DecodeError
+
 from autograder.sandbox import wire
 from autograder.sandbox.messages import MAX_TEXT, Answer, CallBack, Message, encode_message
 
@@ -102,7 +104,7 @@ class Channel:
         del buffer[:end]
         try:
             return self._decode(body)
-        except (ValueError, RecursionError):
+        except (DecodeError, ValueError, RecursionError):
             raise Garbled from None
 
     def _fill(self) -> None:

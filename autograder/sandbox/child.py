@@ -14,6 +14,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,12 @@ from autograder.sandbox.messages import (
     decode_request,
 )
 from autograder.sandbox.notebook import Notebook
-from autograder.sandbox.statements import needed
+from autograder.sandbox.statements import bound_by, needed
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_OPEN_FILES = 64
+
+Statement = tuple[int, int, ast.stmt]  # with the number of its cell, and its own in that cell
 
 
 def settle(scratch: str, limits: Limits, baseline: int, confinement: Confinement | None) -> None:
@@ -89,23 +92,45 @@ class Child(Channel):
         for name, source in load.modules.items():
             if not os.path.lexists(name):
                 Path(name).write_text(source, encoding="utf-8")
+        early: list[tuple[Statement, Fault]] = []
+        for statement in chain(self._statements(load), self._second_chances(early)):
+            number, index, node = statement
+            importing = isinstance(node, ast.Import | ast.ImportFrom)
+            self._mark(number, index, importing)
+            if importing:  # or a module written a moment ago is found only some of the time
+                sys.path_importer_cache.pop(tempfile.gettempdir(), None)
+            fault = notebook.execute(load.cells[number][0], node)
+            if fault and fault.kind == "memory":
+                return Loaded([fault])
+            if fault and fault.type_name == "NameError" and bound_by(node):
+                early.append((statement, fault))
+        return Loaded(notebook.problems)
+
+    def _statements(self, load: Load) -> Iterator[Statement]:
         for number, (place, source) in enumerate(load.cells):
             self._mark(number, progress.WHOLE_CELL, False)
-            if (number, progress.WHOLE_CELL) in load.skip:
-                continue
-            for index, node in notebook.parse(place, source):
-                if (number, index) not in load.skip and needed(node, load.caution):
-                    self._mark(number, index, isinstance(node, ast.Import | ast.ImportFrom))
-                    fault = notebook.execute(place, node)
-                    if fault and fault.kind == "memory":
-                        return Loaded([fault])
-        # A warning costs nothing, even where a scratch cell made it an error.
+            if (number, progress.WHOLE_CELL) not in load.skip:
+                for index, node in self._notebook.parse(place, source):
+                    if (number, index) not in load.skip and needed(node, load.caution):
+                        yield number, index, node
+
+    def _second_chances(self, early: list[tuple[Statement, Fault]]) -> Iterator[Statement]:
+        """Definitions that stand above a name they need. None may replace one that worked."""
+        notebook = self._notebook
+        before = len(early) + 1
+        while len(early) < before:
+            waiting, before = early.copy(), len(early)
+            early.clear()
+            for statement, fault in waiting:
+                if bound_by(statement[2]) not in notebook.namespace:
+                    notebook.problems = [each for each in notebook.problems if each is not fault]
+                    yield statement
+
+    def _run(self, run: Run) -> list[Outcome]:
+        # A warning costs nothing, even where a scratch cell or another function made it an error.
         np.seterr(all="ignore")
         warnings.resetwarnings()
         warnings.simplefilter("ignore")
-        return Loaded(notebook.problems)
-
-    def _run(self, run: Run) -> list[Outcome]:
         outcomes = []
         room = MAX_MESSAGE_BYTES // 2
         for index, steps in enumerate(run.calls):
@@ -125,13 +150,13 @@ class Child(Channel):
     def _helped(self, helpers: list[str]) -> Iterator[None]:
         """Put calls back in the place of the student's own functions, under every alias."""
         namespace = self._notebook.namespace
-        replaced = {}
+        replaced: dict[str, Any] = {}
         for helper in helpers:
             own = namespace.get(helper)
             stand_in = _with_parameters_of(own, Callback(self, helper))
             aliases = [name for name, value in namespace.items() if value is own and callable(own)]
             for name in aliases or [helper]:
-                replaced[name] = own
+                replaced.setdefault(name, own)
                 namespace[name] = stand_in
         try:
             yield

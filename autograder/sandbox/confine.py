@@ -1,7 +1,9 @@
 """What a student's process may touch: Landlock for files, seccomp for everything else."""
 
+import ctypes
 import errno
 import os
+import signal
 import site
 import socket
 import sys
@@ -21,13 +23,14 @@ _HARMLESS = """
     stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat getdents64
     getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2
     ftruncate fsync fdatasync sendfile umask
-    brk mmap munmap mremap mprotect madvise
+    brk mmap munmap mremap mprotect
     rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall alarm setitimer pause
     futex set_robust_list rseq sched_yield sched_getaffinity exit exit_group
     nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times getrusage
     getpid getppid gettid getuid geteuid getgid getegid getrlimit getrandom uname sysinfo
 """
 _CLONE_THREAD = 0x10000
+_PR_SET_PDEATHSIG = 1
 _PLAIN_FCNTL = (0, 1, 2, 3, 4, 1030)  # dup and flags; F_SETOWN would be a way to send signals
 _PLAIN_IOCTL = (0x5401, 0x5421, 0x5450, 0x5451)  # TCGETS, FIONBIO, FIONCLEX, FIOCLEX
 
@@ -89,6 +92,7 @@ class Confinement:
         allowed += [("ioctl", [masked(1, 2**32 - 1, command)]) for command in _PLAIN_IOCTL]
         allowed += [
             ("clone", [masked(0, _CLONE_THREAD, _CLONE_THREAD)]),
+            ("madvise", [masked(2, 2**32 - 32, 0)]),  # higher advice lets root poison shared pages
             ("prlimit64", [ArgCmp(2, CmpOp.EQ, 0)]),
             # A datagram pair could still send to any address.
             (
@@ -106,10 +110,12 @@ class Confinement:
             with suppress(ValueError):  # not every processor has every call
                 self._filter.allow(name, args=conditions)
         _ = self._filter.program
+        self._prctl = ctypes.CDLL(None).prctl
 
     def enter(self, scratch: str) -> None:
         from landlockpy import Ruleset
 
+        self._prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # never outlive the warm parent
         with Ruleset() as ruleset:
             for path, access in [*self._rules, (scratch, self._scratch)]:
                 ruleset.allow_path(path, access)

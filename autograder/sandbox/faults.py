@@ -5,6 +5,7 @@ import inspect
 import linecache
 import os
 import traceback
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from autograder.sandbox.messages import MAX_FRAMES, MAX_TEXT, Fault, FaultKind, Frame
 
 _DATA = (np.ndarray, list, int, float)
+_MAX_TRACEBACK = 100  # or describing a deep recursion would use up the time limit
 
 
 def clip(text: str) -> str:
@@ -21,10 +23,10 @@ def clip(text: str) -> str:
 def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = None) -> Fault:
     """Only the student's own lines are kept: the grader's would be noise, or secret."""
     frames: list[Frame] = []
-    for frame, line in traceback.walk_tb(error.__traceback__):
+    for frame, line in deque(traceback.walk_tb(error.__traceback__), _MAX_TRACEBACK):
         filename = frame.f_code.co_filename
         if frame.f_globals is namespace or os.path.dirname(filename) == os.path.abspath(""):
-            code = linecache.getline(filename, line).strip()
+            code = linecache.getline(filename, line or 0).strip()
             entry = Frame(_place(filename), line or 0, clip(frame.f_code.co_name), clip(code))
             if entry not in frames[-2:]:
                 frames.append(entry)

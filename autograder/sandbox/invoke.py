@@ -19,6 +19,9 @@ class Sink(io.TextIOBase):
         self.used = True
         return len(text)
 
+    def close(self) -> None:
+        pass
+
 
 class Functions:
     def __init__(self, namespace: dict[str, Any]) -> None:

@@ -16,9 +16,9 @@ from autograder.sandbox.channel import Hangup
 from autograder.sandbox.faults import clip
 from autograder.sandbox.invoke import Functions
 from autograder.sandbox.messages import MAX_PROBLEMS, Fault, Frame
-from autograder.sandbox.statements import Invalid, statements
+from autograder.sandbox.statements import Invalid, bound_by, statements
 
-_IDLE_MAGICS = ("matplotlib", "timeit", "pip", "conda", "uv", "debug", "pdb", "autoreload")
+_IDLE_MAGICS = "matplotlib timeit pip conda uv debug pdb autoreload reset bash sh script"
 
 
 class QuietShell(InteractiveShell):
@@ -45,8 +45,8 @@ class Notebook(Functions):
     def __init__(self) -> None:
         shell = QuietShell.instance(config=Config(HistoryManager={"enabled": False}))
         shell.reset()
-        for magic in _IDLE_MAGICS:
-            shell.register_magic_function(_do_nothing, magic_name=magic)
+        for magic in _IDLE_MAGICS.split():
+            shell.register_magic_function(_do_nothing, "line_cell", magic)
         super().__init__(shell.user_ns)
         autograder.check = _do_nothing  # an edited check cell still runs
         self.problems: list[Fault] = []
@@ -63,7 +63,7 @@ class Notebook(Functions):
                 yield index, node
 
     def execute(self, place: str, node: ast.stmt) -> Fault | None:
-        name = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else ""
+        name = "" if isinstance(node, ast.Assign | ast.AnnAssign) else bound_by(node)
         try:
             code = compile(ast.Module([node], []), f"<{place}>", "exec", self._flags, True)
         except (SyntaxError, RecursionError) as error:

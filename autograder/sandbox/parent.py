@@ -44,7 +44,7 @@ def warm_up(setup: Setup) -> Notebook:
 def serve(control: Connection, handover: socket.socket) -> None:
     setup = msgspec.msgpack.decode(control.recv_bytes(), type=Setup)
     notebook = warm_up(setup)
-    confinement = Confinement([*setup.readable, setup.public]) if setup.readable else None
+    confinement = None if setup.readable is None else Confinement([*setup.readable, setup.public])
     shipped = [
         path
         for path in Path(setup.public).iterdir()

@@ -25,9 +25,9 @@ LOAD_ALLOWANCE = 10  # a whole notebook, or one import, may take this many limit
 
 
 class Overrun(Hangup):
-    def __init__(self, kind: FaultKind, overall: bool = False) -> None:
+    def __init__(self, kind: FaultKind, culprit: progress.Position | None = None) -> None:
         self.kind = kind
-        self.overall = overall  # the notebook as a whole, not the statement it stopped at
+        self.culprit = culprit  # the statement of the notebook, where one alone is to blame
 
 
 class Process(Channel):
@@ -118,10 +118,10 @@ class Process(Channel):
         self._judge(now, self._start, LOAD_ALLOWANCE)
 
     def _judge(self, now: tuple[float, float], since: tuple[float, float], allowance: int) -> None:
-        if now[0] - since[0] > allowance * self._limits.cpu_seconds:
-            raise Overrun("cpu", allowance > 1)
-        if now[1] - since[1] > allowance * self._limits.wall_seconds:
-            raise Overrun("asleep", allowance > 1)
+        for clock, limit in enumerate((self._limits.cpu_seconds, self._limits.wall_seconds)):
+            if (used := now[clock] - since[clock]) > allowance * limit:
+                mostly_here = now[clock] - self._lap[clock] > used / 2
+                raise Overrun("asleep" if clock else "cpu", self._position if mostly_here else None)
 
     def dump_traceback(self) -> None:
         """Have the process write down where it is, giving it a fair chance to get a turn."""

@@ -2,6 +2,8 @@
 
 import signal
 
+from msgspec.structs import replace
+
 from autograder.sandbox import wire
 from autograder.sandbox.channel import Garbled, Hangup
 from autograder.sandbox.faults import clip
@@ -18,6 +20,7 @@ from autograder.sandbox.messages import (
     Step,
 )
 from autograder.sandbox.process import Overrun, Process
+from autograder.sandbox.progress import Position
 
 STOPS_PER_CAUTION = 3
 MAX_CAUTION = 2
@@ -73,8 +76,8 @@ class Sandbox:
         except Hangup as hangup:
             if nested:
                 raise
-            fault, (_, index) = self._autopsy(process, hangup)
-            raise Stopped(fault, index) from None
+            fault, where = self._autopsy(process, hangup)
+            raise Stopped(fault, where.item if where else 0) from None
         finally:
             process.offered, self._running = outer, nested
 
@@ -87,25 +90,29 @@ class Sandbox:
                 if not (self._errors and self._errors[0].kind == "memory"):
                     return process
                 self._process = None
-                fault, where, pinned = self._errors.pop(0), process.end()[1][:2], True
+                fault = self._errors.pop(0)
+                where: Position | None = process.end()[1]
             except Hangup as hangup:
                 fault, where = self._autopsy(process, hangup)
-                # Code runs on after it has written stray bytes, so its position tells nothing.
-                pinned = not (isinstance(hangup, Garbled) or getattr(hangup, "overall", False))
+                if isinstance(hangup, Overrun):
+                    if hangup.culprit not in (None, where):  # it finished before it was ended
+                        fault = replace(fault, frames=())
+                    where = hangup.culprit
             self._stops.append(fault)
-            if pinned:
-                load.skip.append(where)
-            if not pinned or len(load.skip) % STOPS_PER_CAUTION == 0:
+            if where:
+                load.skip.append(where[:2])
+            if not where or len(load.skip) % STOPS_PER_CAUTION == 0:
                 load.caution += 1
         raise Stopped(self._stops[-1])
 
-    def _autopsy(self, process: Process, hangup: Hangup) -> tuple[Fault, tuple[int, int]]:
+    def _autopsy(self, process: Process, hangup: Hangup) -> tuple[Fault, Position | None]:
         if isinstance(hangup, Overrun):
             process.dump_traceback()
         self._process = None
         code, position, dumped = process.end()
         if isinstance(hangup, Garbled):
-            return Fault("garbled"), (0, 0)
+            # Code runs on after it has written stray bytes, so its position tells nothing.
+            return Fault("garbled"), None
         sources = dict(self._load.cells)
         frames = [
             Frame(
@@ -123,7 +130,7 @@ class Sandbox:
             kind, text = hangup.kind, f"{seconds:g}"
         else:
             kind, text = "crash", (signal.strsignal(-code) or "") if -code in _CRASHES else ""
-        return Fault(kind, "", text, tuple(frames[-MAX_FRAMES:])), position[:2]
+        return Fault(kind, "", text, tuple(frames[-MAX_FRAMES:])), position
 
     def close(self) -> None:
         if self._process:

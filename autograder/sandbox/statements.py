@@ -1,6 +1,7 @@
 """A cell's source as top-level statements, so that one bad line spoils no other."""
 
 import ast
+import copy
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +11,6 @@ from IPython.core.inputtransformer2 import TransformerManager
 _WRAPPING_MAGIC = re.compile(r"\A(\s*)%%(?:time|timeit|capture|prun)\b.*")
 _BLOCK_START = re.compile(r"(?![\s#)\]}]|(?:else|elif|except|finally)\b).")
 _DEFINITION = re.compile(r"^[ \t]*(?:def|class)\s+(\w+)", re.MULTILINE)
-_PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _MAX_JOINED_BLOCKS = 200
 _transform = TransformerManager().transform_cell
 
@@ -27,11 +27,14 @@ def statements(source: str) -> Iterator[ast.stmt | Invalid]:
     source = _WRAPPING_MAGIC.sub(r"\1", source)
     try:
         found: list[ast.stmt | Invalid] = list(_parse(source, 0))
-    except _PARSE_ERRORS:
+    except Exception:  # IPython's transformer raises all sorts
         found = list(_salvage(source))
     for node in found:
-        if isinstance(node, ast.Import) and len(node.names) > 1:
-            yield from (ast.copy_location(ast.Import([name]), node) for name in node.names)
+        if isinstance(node, ast.Import | ast.ImportFrom) and len(node.names) > 1:
+            for name in node.names:
+                single = copy.copy(node)
+                single.names = [name]
+                yield single
         else:
             yield node
 
@@ -60,8 +63,8 @@ def _salvage(source: str) -> Iterator[ast.stmt | Invalid]:
                 yield from _parse(text, first)
                 block = end
                 break
-            except _PARSE_ERRORS as error:
-                reason = getattr(error, "msg", "too deeply nested")
+            except Exception as error:
+                reason = getattr(error, "msg", None) or str(error) or "too deeply nested"
                 line = first + (getattr(error, "lineno", None) or 1)
                 defined = _DEFINITION.search(text)
                 invalid = invalid or Invalid(line, reason, defined[1] if defined else "")
@@ -70,6 +73,18 @@ def _salvage(source: str) -> Iterator[ast.stmt | Invalid]:
         if invalid and starts[block] == first:
             yield invalid
             block += 1
+
+
+def bound_by(node: ast.stmt) -> str:
+    """The one name that a statement defines, imports or assigns to, if there is one."""
+    match node:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]):
+            return alias.asname or alias.name.partition(".")[0]
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return ""
 
 
 def needed(node: ast.stmt, caution: int) -> bool:

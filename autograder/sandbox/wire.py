@@ -26,6 +26,15 @@ _DTYPES = {
 }
 _TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
 _NUMPY_SCALAR = -1  # in place of a number of axes
+_MALFORMED = (
+    msgspec.DecodeError,
+    ValueError,
+    TypeError,
+    KeyError,
+    AttributeError,
+    StopIteration,
+    OverflowError,
+)
 
 
 class WireError(ValueError):
@@ -52,10 +61,12 @@ def encode(value: Any, name: Callable[[Function], str] | None = None) -> bytes:
 
 def _flatten(
     value: Any, out: list[Token], name: Callable[[Function], str] | None, depth: int
-) -> None:
+) -> int:
+    """Returns the bytes of arrays and text added, so that a huge value is refused early."""
     kind = type(value)
+    size = 0
     if kind is np.ndarray and (tag := _TAGS.get(value.dtype)):
-        if value.nbytes > MAX_BYTES:
+        if (size := value.nbytes) > MAX_BYTES:
             raise _too_large()
         out += (tag, value.ndim, *value.shape, value.tobytes())
     elif kind in (float, bool) or value is None or (kind is int and abs(value) < 2**63):
@@ -65,8 +76,12 @@ def _flatten(
     elif depth >= MAX_DEPTH:
         raise WireError(f"it is nested more than {MAX_DEPTH} deep")
     elif isinstance(value, str):
-        out += (b"str", value[: MAX_BYTES + 1].encode(errors="replace"))
+        if (size := len(value)) > MAX_BYTES:
+            raise _too_large()
+        out += (b"str", value.encode(errors="replace"))
     elif isinstance(value, list | tuple | range | Mapping):
+        if len(value[: MAX_ITEMS + 1] if isinstance(value, range) else value) > MAX_ITEMS:
+            raise _too_large()
         is_dict = isinstance(value, Mapping)
         out += (
             b"dict" if is_dict else b"tuple" if isinstance(value, tuple) else b"list",
@@ -74,15 +89,17 @@ def _flatten(
         )
         items = (part for pair in value.items() for part in pair) if is_dict else value  # type: ignore[union-attr]
         for item in items:
-            if len(out) > MAX_ITEMS:
+            size += _flatten(item, out, name, depth + 1)
+            if len(out) > MAX_ITEMS or size > MAX_BYTES:
                 raise _too_large()
-            _flatten(item, out, name, depth + 1)
     elif name and callable(value):
         out += (b"call", name(value).encode())
     elif (plain := _as_numbers(value)) is not None:
-        _flatten(plain, out, name, depth + 1)
+        size = _flatten(plain, out, name, depth + 1)
     else:
-        out += (b"opaque", kind.__name__[:80].encode(errors="replace"), callable(value))
+        label = f"{value.dtype} array" if kind is np.ndarray else kind.__name__
+        out += (b"opaque", label[:80].encode(errors="replace"), callable(value))
+    return size
 
 
 def _as_numbers(value: Any) -> Any:
@@ -112,7 +129,7 @@ def decode(data: bytes, resolve: Callable[[str], Function] | None = None) -> Any
     try:
         tokens = iter(_unpack(data))
         value = _build(tokens, resolve, 0)
-    except (ValueError, TypeError, KeyError, AttributeError, StopIteration, OverflowError) as error:
+    except _MALFORMED as error:
         raise WireError(f"it is malformed: {error}") from None
     for _ in tokens:
         raise WireError("it is malformed: there is more than one value")
