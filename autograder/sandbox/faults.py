@@ -6,6 +6,7 @@ import linecache
 import os
 import traceback
 from collections import deque
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def clip(text: str) -> str:
 def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = None) -> Fault:
     """Only the student's own lines are kept: the grader's would be noise, or secret."""
     frames: list[Frame] = []
+    codes: dict[CodeType, None] = {}
     for frame, line in deque(traceback.walk_tb(error.__traceback__), _MAX_TRACEBACK):
         filename = frame.f_code.co_filename
         if frame.f_globals is namespace or os.path.dirname(filename) == os.path.abspath(""):
@@ -30,8 +32,12 @@ def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = No
             entry = Frame(_place(filename), line or 0, clip(frame.f_code.co_name), clip(code))
             if entry not in frames[-2:]:
                 frames.append(entry)
+                codes[frame.f_code] = None
     kind: FaultKind = "memory" if isinstance(error, MemoryError) else "raised"
-    unread, data = _reading_habits(function)
+    unread = _unread_parameters(function)[:20]
+    data = tuple(dict.fromkeys(each for code in codes for each in _data_read_by(code, namespace)))[
+        :20
+    ]
     name = clip(type(error).__name__)
     return Fault(kind, name, _text(error), tuple(frames[-MAX_FRAMES:]), unread, data)
 
@@ -49,20 +55,18 @@ def _place(filename: str) -> str:
     return "your cell" if "ipykernel" in filename else clip(os.path.basename(filename))
 
 
-def _reading_habits(function: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A function that reads the notebook's X, not its own, fails before it yields any number."""
+def _unread_parameters(function: Any) -> tuple[str, ...]:
     if not inspect.isfunction(function):
-        return (), ()
+        return ()
     code = function.__code__
     read: set[str] = set(code.co_cellvars)
-    data = []
-    for instruction in dis.get_instructions(code):
-        name = instruction.argval
-        if "LOAD_FAST" in instruction.opname:
-            read.update(name if isinstance(name, tuple) else [name])
-        elif instruction.opname == "LOAD_GLOBAL" and isinstance(
-            function.__globals__.get(name), _DATA
-        ):
-            data.append(clip(name))
-    unread = [clip(name) for name in code.co_varnames[: code.co_argcount] if name not in read]
-    return tuple(unread[:20]), tuple(dict.fromkeys(data[:20]))
+    for each in dis.get_instructions(code):
+        if "LOAD_FAST" in each.opname:
+            read.update(each.argval if isinstance(each.argval, tuple) else [each.argval])
+    return tuple(clip(name) for name in code.co_varnames[: code.co_argcount] if name not in read)
+
+
+def _data_read_by(code: CodeType, namespace: dict[str, Any]) -> list[str]:
+    """A function that reads the notebook's X, not its own, fails before it yields any number."""
+    names = (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
+    return [clip(name) for name in names if isinstance(namespace.get(name), _DATA)]

@@ -12,6 +12,7 @@ from autograder.checks import (
     assert_same_descent,
     assert_subgradient,
     assert_subgradient_inequality,
+    assert_unchanged,
     assert_well_behaved,
     formula,
 )
@@ -47,6 +48,15 @@ def far_out(test):
             test = example(problem=one_logit(logit, label))(test)
     mixed = logistic_problems(largest_logit=1000) | logistic_problems(largest_logit=60)
     return few(given(problem=mixed)(test))
+
+
+def assert_unchanged_if_it_runs(function, at):
+    """For inputs where a failure to run is charged by another check."""
+    try:
+        function.raw(*at)
+    except AssertionError:
+        return
+    assert_unchanged(function, at=at)
 
 
 def descent_problem(rng):
@@ -133,6 +143,8 @@ def test_sigmoid_keeps_form(student, reference, values):
     """It keeps any shape, and does not change its argument."""
     for shape in [(3,), (1,), (2, 3), (4, 1), (1, 2), (2, 2, 3)]:
         assert_well_behaved(student.sigmoid, reference.sigmoid, at=(np.resize(values, shape),))
+    for z in (np.array([-1000.0, 1000.0]), np.array([-2, 3])):
+        assert_unchanged_if_it_runs(student.sigmoid, (z,))
 
 
 @points(2, exercise="bce_loss")
@@ -181,6 +193,8 @@ def test_bce_keeps_form(student, reference, exercise, problems):
     theirs, ours = getattr(student, exercise), getattr(reference, exercise)
     for problem in problems:
         assert_well_behaved(theirs, ours, at=problem, **EPSILON_SLACK)
+    for logit in (-1000.0, 1000.0):
+        assert_unchanged_if_it_runs(theirs, one_logit(logit, logit < 0))
 
 
 @points(2, exercise="hinge_loss")

@@ -63,6 +63,11 @@ _EXCEPTIONS = (
         "A number grew too large for a float. Rearrange so that no large number is exponentiated.",
     ),
     (
+        "out_of_domain",
+        r"math domain error|expected a (positive|nonnegative) input",
+        "A logarithm or root gets 0 or less there. Has a small number been rounded to 0?",
+    ),
+    (
         "division_by_zero",
         r"^ZeroDivisionError",
         "Something that you divide by is 0 for this input.",

@@ -21,5 +21,7 @@ def start_formgrader(course: Course, port: int, browser: bool, unconfined: bool)
         "allow_root": True,
     }
     options = [f"--ServerApp.{name}={value}" for name, value in settings.items()]
+    # Or a link into the formgrader would log in for that one page alone.
+    options.append('--IdentityProvider.cookie_options={"path": "/"}')
     environment = os.environ | {"AUTOGRADER_UNCONFINED": "1" if unconfined else "0"}
     os.execve(sys.executable, [sys.executable, "-P", "-m", "jupyter_server", *options], environment)

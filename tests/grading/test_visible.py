@@ -1,0 +1,45 @@
+"""check() in a student's own process."""
+
+import numpy as np
+import pytest
+
+from autograder import check
+from tests.support import HW, RIGHT, WRONG, run
+
+
+@pytest.fixture
+def checked(released_course, monkeypatch, capsys):
+    monkeypatch.chdir(released_course / "grading/release" / HW)
+
+    def of(answers, exercise):
+        exec("\n".join([*answers.values(), f"check({exercise!r})"]), {"np": np, "check": check})
+        return "".join(capsys.readouterr())
+
+    return of
+
+
+def test_it_passes_a_right_answer_and_says_that_hidden_checks_follow(checked):
+    assert checked(RIGHT, "penalty").split("\n")[:2] == [
+        "penalty: passes",
+        "These are the visible checks. After you submit, hidden checks follow.",
+    ]
+
+
+def test_it_gives_the_named_hint(checked):
+    assert "Yours lacks the 2" in checked(WRONG, "penalty_gradient")
+
+
+def test_it_does_not_blame_a_right_gradient_for_a_wrong_loss(checked):
+    halved = RIGHT | {"penalty": "def penalty(w, s):\n    return s * (w @ w) / 2"}
+    assert "This needs your penalty" in checked(halved, "penalty_gradient")
+
+
+def test_an_unknown_name_or_a_missing_file_gets_a_plain_message(checked, monkeypatch, tmp_path):
+    assert "There are: penalty, penalty_gradient." in checked(RIGHT, "penalti")
+    monkeypatch.chdir(tmp_path)
+    assert "There is no test_visible.py" in checked(RIGHT, "penalty")
+
+
+def test_checking_a_file_that_is_no_notebook_says_so(course):
+    (path := course / "work.ipynb").write_text("{")
+    assert "cut short" in run(course, "check", path, code=1)

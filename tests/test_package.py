@@ -1,0 +1,58 @@
+import ast
+import re
+import subprocess
+import sys
+import zipfile
+
+from autograder.cli.base import commands
+from autograder.course.assignment import load_assignment
+from autograder.course.settings import load_course
+from tests.support import ROOT, program
+
+SOURCES = [path for path in (ROOT / "autograder").glob("*/**/*.py") if "starter" not in path.parts]
+# What each layer may import, beside itself.
+LAYERS = {
+    "course": set(),
+    "checks": set(),
+    "sandbox": {"course"},
+    "grading": {"course", "checks", "sandbox"},
+    "reports": {"course", "grading"},
+    "integrations": {"course", "sandbox", "grading", "reports", "nbgrader"},
+    "cli": {"course", "grading", "reports", "integrations"},
+}
+
+
+def test_imports_point_one_way():
+    for path in SOURCES:
+        layer = path.relative_to(ROOT).parts[1]
+        nodes = ast.walk(ast.parse(path.read_text()))
+        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        used = {each.removeprefix("autograder.").split(".")[0] for each in modules}
+        assert used & {*LAYERS, "nbgrader"} <= {layer, *LAYERS[layer]}, path
+
+
+def test_the_framework_knows_no_exercise_by_name():
+    course = load_course(ROOT)
+    names = {
+        name
+        for id in course.assignment_ids()
+        for name in (id, *load_assignment(course, id).exercises)
+    }
+    code = "".join(path.read_text() for path in SOURCES)
+    assert not names & set(re.findall(r"""(?<=["'.])\w+(?=["'(])""", code))
+
+
+def test_help_imports_nothing_heavy(tmp_path):
+    output = program(tmp_path, "autograder", "--help", PYTHONPROFILEIMPORTTIME="1")
+    assert not re.search(r"\|\s+(nbgrader|matplotlib|numpy)", output)
+    assert all(f"\n  {name} " in output for name in commands.commands)
+
+
+def test_the_wheel_holds_the_package_and_nothing_of_the_course(tmp_path):
+    command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
+    assert {name.split("/")[0].split("-")[0] for name in names} == {"autograder"}
+    assert {"starter/assignment/lesson.md", "reports/templates/page.html"} <= {
+        name.partition("/")[2] for name in names
+    }

@@ -1,0 +1,44 @@
+"""The four assignments. `autograder audit` proves their checks, in .ci/run."""
+
+import re
+import tempfile
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from autograder.course.settings import load_course
+from tests.support import ROOT, rows_of, run
+
+IDS = load_course(ROOT).assignment_ids()
+ENDINGS = {
+    "linear_classifiers": "w = [-0.02, 1.01], b = 0.02",
+    "neural_networks": "XOR solved: True",
+}
+
+
+@pytest.mark.parametrize("id", IDS)
+def test_the_solutions_run_from_top_to_bottom(id, tmp_path):
+    run(ROOT, "solutions", id, "--output", tmp_path)
+    notebook = nbformat.read(tmp_path / f"{id}_solutions.ipynb", 4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [each for cell in notebook.cells for each in cell.get("outputs", [])]
+    text = "".join(each.get("text") or each.data["text/plain"] for each in outputs)
+    assert (
+        text.count(": passes")
+        == sum(cell.source.startswith("check(") for cell in notebook.cells)
+        >= 7
+    )
+    assert sum("image/png" in each.get("data", {}) for each in outputs) >= 3
+    assert ENDINGS.get(id, "") in text
+    assert not [each for each in outputs if each.get("name") == "stderr"]
+
+
+@pytest.mark.parametrize("id", IDS)
+def test_the_demo_grades_everyone(id, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    output = run(ROOT, "demo", id)
+    scores = [float(row["score"]) for row in rows_of(next(tmp_path.glob("*/grades.csv"))).values()]
+    assert len(scores) == 40
+    assert min(scores) == 0 < len(set(scores)) - 5
+    assert not re.search("no known cause|human look", output)
