@@ -20,18 +20,18 @@ from autograder.sandbox.invoke import Functions
 
 def check_in_notebook(exercise: str, namespace: dict[str, Any]) -> None:
     folder = Path(namespace.get("__file__", "here")).absolute().parent
+    exercise = getattr(exercise, "__name__", exercise)  # check(sigmoid) is a natural slip
     try:
         checks = VisibleChecks(_checks_in(folder), folder / HINTS, Functions(namespace))
-        result = checks.run(getattr(exercise, "__name__", exercise))
+        result = checks.run(exercise)
     except UserError as error:
         print(error, file=sys.stderr)
         return
-    exercise = getattr(exercise, "__name__", exercise)
     text = check_text({exercise: result})
     # nbgrader sees a failure only if the cell raises.
     if os.environ.get("NBGRADER_EXECUTION") and not result.passed:
         raise AssertionError(text)
-    if "ipykernel" not in sys.modules:
+    if "IPython" not in sys.modules or not hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
         print(text)
         return
     from IPython.display import display

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.sandbox.messages import MAX_FRAMES, MAX_TEXT, Fault, FaultKind, Frame
+from autograder.sandbox.messages import MAX_FRAMES, MAX_NAMES, MAX_TEXT, Fault, FaultKind, Frame
 
 _DATA = (np.ndarray, list, int, float)
 _MAX_TRACEBACK = 100  # or describing a deep recursion would use up the time limit
@@ -34,12 +34,10 @@ def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = No
                 frames.append(entry)
                 codes[frame.f_code] = None
     kind: FaultKind = "memory" if isinstance(error, MemoryError) else "raised"
-    unread = _unread_parameters(function)[:20]
-    data = tuple(dict.fromkeys(each for code in codes for each in _data_read_by(code, namespace)))[
-        :20
-    ]
+    unread = _unread_parameters(function)[:MAX_NAMES]
+    data = tuple(dict.fromkeys(each for code in codes for each in _data_read_by(code, namespace)))
     name = clip(type(error).__name__)
-    return Fault(kind, name, _text(error), tuple(frames[-MAX_FRAMES:]), unread, data)
+    return Fault(kind, name, _text(error), tuple(frames[-MAX_FRAMES:]), unread, data[:MAX_NAMES])
 
 
 def _text(error: BaseException) -> str:

@@ -10,10 +10,11 @@ from autograder.course.settings import Limits
 MAX_CALLS = 10_000  # in one request
 MAX_TEXT = 500
 MAX_FRAMES = 6
+MAX_NAMES = 20
 MAX_PROBLEMS = 20
 
 Text = Annotated[str, Meta(max_length=MAX_TEXT)]
-Names = Annotated[tuple[Text, ...], Meta(max_length=20)]
+Names = Annotated[tuple[Text, ...], Meta(max_length=MAX_NAMES)]
 FaultKind = Literal[
     "missing", "syntax", "raised", "oversized", "memory", "cpu", "asleep", "crash", "garbled"
 ]

@@ -43,7 +43,8 @@ def home(course, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     (home / "nbgrader_config.py").write_text(
         "c = get_config()\nc.CourseDirectory.course_id = 'simulated'\n"
-        f"c.Exchange.root = {str(course / 'exchange')!r}\nc.Exchange.cache = {str(home / 'cache')!r}\n"
+        f"c.Exchange.root = {str(course / 'exchange')!r}\n"
+        f"c.Exchange.cache = {str(home / 'cache')!r}\n"
     )
     program(home, "nbgrader", "fetch_assignment", ID)
     path = home / ID / f"{ID}.ipynb"

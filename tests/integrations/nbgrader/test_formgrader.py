@@ -46,7 +46,7 @@ def test_a_ta_grades_in_the_formgrader(course, address, page):
     page.goto(f"{base}/formgrader/submissions/{submission}/")
     expect(page.locator("#check-penalty")).to_have_attribute("placeholder", "4")
     for text in ("return w * strength", "Yours lacks the 2", "It shrinks"):
-        expect(page.locator("#notebook")).to_contain_text(text)
+        expect(page.locator("#notebook").last).to_contain_text(text)
     assert page.evaluate("window.hit") is None
     assert page.locator("#notebook a[href^=javascript]").count() == 0
     for field, text in (("#shrinking", "1.5"), ("#shrinking-comment", "By what factor?")):
