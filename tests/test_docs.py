@@ -1,0 +1,42 @@
+import inspect
+import re
+
+from autograder import checks
+from autograder.checks import strategies
+from autograder.cli.base import commands
+from tests.support import ROOT, program, run
+
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+
+
+def test_the_guides_example_passes_its_audit(course):
+    guide = (ROOT / "docs/authoring.md").read_text()
+    pattern = r"^`((?:assignments|reference)/huber/[\w.]+)`[^`]*:\n\n(`{3,})\w+\n(.*?)^\2$"
+    files = re.findall(pattern, guide, re.MULTILINE | re.DOTALL)
+    assert len(files) == 6
+    run(course, "new", "huber")
+    for name, _, text in files:
+        (course / name).write_text(text)
+    assert "add up to 10: 8 checked, 2 written" in run(course, "audit", "huber")
+    assert "4 passed" in program(course, "pytest", "reference/huber")
+
+
+def test_the_reference_gives_every_public_function_with_its_signature():
+    public = set()
+    for module in (checks, strategies):
+        for name in set(module.__all__) - {"strategies"}:
+            parameters = inspect.signature(getattr(module, name)).parameters.values()
+            bare = [each.replace(annotation=each.empty) for each in parameters]
+            public.add(f"{name}{inspect.Signature(bare)}")
+    listed = re.findall(r"^\| `(\w+\(.*?\))` \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert set(listed) == public
+
+
+def test_links_and_commands_exist():
+    for page in PAGES:
+        text = page.read_text()
+        for target in re.findall(r"\]\(([\w./-]+)[#)]", text):
+            assert (page.parent / target).exists(), (page, target)
+        for name, rest in re.findall(r"(?:^|`)autograder ([a-z]+)([^`#\n]*)", text, re.MULTILINE):
+            known = {option for each in commands.commands[name].params for option in each.opts}
+            assert set(re.findall(r"--[\w-]+", rest)) <= known, (page, name)
