@@ -1,0 +1,78 @@
+"""What a command costs, with every process that it starts."""
+
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+SAMPLE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Cost:
+    submissions: int
+    wall: float
+    cpu: float
+    peak_mb: float
+
+    @property
+    def each(self) -> float:
+        return self.wall / self.submissions
+
+    def beyond(self, smaller: "Cost") -> "Cost":
+        """What the further submissions cost, which leaves out start-up."""
+        count = self.submissions - smaller.submissions
+        return Cost(count, self.wall - smaller.wall, self.cpu - smaller.cpu, self.peak_mb)
+
+
+def measure(command: str, folder: Path, submissions: int) -> Cost:
+    """CPU time is the whole machine's, less our own: a killed worker reports none."""
+    peak, done = 0, threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not done.wait(SAMPLE_SECONDS):
+            with suppress(psutil.NoSuchProcess):
+                children = psutil.Process().children(recursive=True)
+                peak = max(peak, sum(_resident(each) for each in children))
+
+    threading.Thread(target=watch, daemon=True).start()
+    started, busy = time.perf_counter(), _busy()
+    run(command, folder)
+    done.set()
+    return Cost(submissions, time.perf_counter() - started, _busy() - busy, peak / 2**20)
+
+
+def run(command: str, folder: Path) -> None:
+    with tempfile.TemporaryFile("w+") as log:
+        if subprocess.run(command, shell=True, cwd=folder, stdout=log, stderr=log).returncode:
+            log.seek(0)
+            raise SystemExit(f"`{command}` failed:\n{log.read()[-3000:]}")
+
+
+def _resident(process: psutil.Process) -> int:
+    with suppress(psutil.NoSuchProcess):
+        return process.memory_info().rss
+    return 0
+
+
+def _busy() -> float:
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system - time.process_time()
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
