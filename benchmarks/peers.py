@@ -1,7 +1,6 @@
 """Stock nbgrader and Otter, on the same answers and the same checks."""
 
 import json
-import sys
 import tempfile
 import zipfile
 from collections import defaultdict
@@ -104,8 +103,10 @@ class Peers:
                 archive.writestr(f"tests/{name}.py", head + cases)
         notebook = self._notebook(tests=False)
         files = {f"{each.id}.ipynb": filled_in(notebook, each.answers) for each in students}
-        write_files(folder, files | {"batch.py": _OTTER_BATCH.encode()})
-        cost = measure(f"{sys.executable} batch.py", folder, len(students))
+        # Otter's own environment would lack this package, which takes each kernel a second.
+        files |= {"rfc3987_syntax.py": b"raise ImportError", "batch.py": _OTTER_BATCH.encode()}
+        write_files(folder, files)
+        cost = measure("PYTHONPATH=$PWD python batch.py", folder, len(students))
         lost = json.loads((folder / "lost.json").read_text())
         for each in students:
             each.confirm("Otter", set(lost[each.id]))

@@ -57,10 +57,12 @@ def serve(connection: Connection) -> None:
         "inspect": lambda: inspect_reference(assignment, reference, suite),
         "ready": launcher.wait,
     }
-    gc.freeze()  # so that a collection looks only at what comes from here on
     memory = psutil.Process().memory_info
-    allowed = memory().rss + MAX_GARBAGE_BYTES
+    modules = allowed = 0
     while True:
+        if len(sys.modules) > modules:  # a late import is no garbage
+            gc.freeze()  # so that a collection looks only at what comes from here on
+            modules, allowed = len(sys.modules), memory().rss + MAX_GARBAGE_BYTES
         name, arguments = connection.recv()
         connection.send(services[name](*arguments))
         # A failed check's traceback holds the replies in a cycle. Python counts objects, not

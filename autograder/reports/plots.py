@@ -42,11 +42,13 @@ def _canvas() -> tuple[Any, Any, Any]:
     figure = Figure(figsize=(4.6, 2.9))
     FigureCanvasSVG(figure)
     axes = figure.add_axes((0.18, 0.18, 0.79, 0.7))
-    (expected,) = axes.plot([], [], "-", color="black", label="right")
-    (yours,) = axes.plot([], [], "x", color="#b3261e", label="yours")
+    (expected,) = axes.plot([], [], "-", color="black")
+    (yours,) = axes.plot([], [], "x", color="#b3261e")
     axes.spines[["top", "right"]].set_visible(False)
     axes.locator_params(nbins=4)
     axes.xaxis.set_label_coords(0.5, -0.15)
     axes.yaxis.set_label_coords(-0.17, 0.5)
-    figure.legend(loc="upper right", ncols=2, frameon=False, borderaxespad=0.1)
+    # A real legend would take a quarter of the time.
+    figure.text(0.62, 0.93, "\N{EM DASH} right")
+    figure.text(0.8, 0.93, "\N{MULTIPLICATION SIGN} yours", color="#b3261e")
     return axes, expected, yours

@@ -59,7 +59,7 @@ def settle(scratch: str, limits: Limits, baseline: int, confinement: Confinement
         with suppress(ValueError):  # a tighter limit is in force, or macOS has no such limit
             resource.setrlimit(limit, (value, value))
     if confinement:
-        confinement.enter(scratch)
+        confinement.enter()
 
 
 class Child(Channel):

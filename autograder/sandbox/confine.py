@@ -74,7 +74,8 @@ class Confinement:
         from landlockpy import AccessFS, Ruleset
         from seccompy import Action, ArgCmp, CmpOp, Filter
 
-        Ruleset().close()  # loads libc now: finding it later would need a subprocess
+        obstacle()  # has both bindings find libc now, which takes a subprocess
+        self._ruleset = Ruleset()
         read, write = AccessFS.READ_FILE, AccessFS.WRITE_FILE
         self._rules = [
             (path, read | AccessFS.READ_DIR if os.path.isdir(path) else read) for path in readable
@@ -112,12 +113,17 @@ class Confinement:
         _ = self._filter.program
         self._prctl = ctypes.CDLL(None).prctl
 
-    def enter(self, scratch: str) -> None:
+    def prepare(self, scratch: str) -> None:
+        """Before the fork, since a new child pays for each page of memory that it touches."""
         from landlockpy import Ruleset
 
+        self._ruleset.close()
+        self._ruleset = Ruleset()
+        for path, access in [*self._rules, (scratch, self._scratch)]:
+            self._ruleset.allow_path(path, access)
+
+    def enter(self) -> None:
         self._prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # never outlive the warm parent
-        with Ruleset() as ruleset:
-            for path, access in [*self._rules, (scratch, self._scratch)]:
-                ruleset.allow_path(path, access)
-            ruleset.restrict()
+        with self._ruleset:
+            self._ruleset.restrict()
         self._filter.load()

@@ -58,6 +58,8 @@ def serve(control: Connection, handover: socket.socket) -> None:
         scratch = tempfile.mkdtemp(prefix="autograder-")
         for path in shipped:
             os.symlink(path, os.path.join(scratch, path.name))
+        if confinement:
+            confinement.prepare(scratch)
         if (pid := os.fork()) == 0:
             try:
                 control.close()

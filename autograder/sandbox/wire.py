@@ -7,6 +7,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
@@ -144,10 +145,12 @@ def _build(tokens: Iterator[Any], resolve: Callable[[str], Function] | None, dep
         axes = next(tokens)
         if axes == _NUMPY_SCALAR:
             return np.frombuffer(next(tokens), _DTYPES[tag]).reshape(())[()]
-        shape = [next(tokens) for _ in range(axes)]
-        array = np.frombuffer(next(tokens), _DTYPES[tag]).reshape(shape)
+        shape = tuple(islice(tokens, axes))
+        array = np.ndarray(shape, _DTYPES[tag], (data := next(tokens)) or b"")
+        if array.nbytes != len(data):
+            raise ValueError("an array has bytes to spare")
         # An empty array can claim any number of rows for free.
-        if not array.size and math.prod(length or 1 for length in array.shape) > MAX_ITEMS:
+        if not data and math.prod(length or 1 for length in shape) > MAX_ITEMS:
             raise _too_large()
         return array.copy()
     if depth >= MAX_DEPTH:
