@@ -41,7 +41,7 @@ def status(course: Course) -> None:
     table(
         headers, ([each.assignment, "yes" if each.released else "no", *each[2:-1]] for each in rows)
     )
-    say_list("Next:", (each.next_command for each in rows if each.next_command))
+    say_list("Next:", dict.fromkeys(each.next_command for each in rows if each.next_command))
 
 
 @course_command
@@ -58,11 +58,12 @@ def roster(course: Course, file: Path) -> None:
 @course_command
 @assignment_argument
 @click.option("--from", "source", type=EXISTING, help="An LMS's download, or a folder of files.")
-def collect(course: Course, assignment_id: str, source: Path | None) -> None:
+@click.option("--force", is_flag=True, help="Replace even newer attempts. Those are kept aside.")
+def collect(course: Course, assignment_id: str, source: Path | None, force: bool) -> None:
     """Collect from the exchange, or from an LMS's download."""
     from autograder.integrations import records
 
-    found = records.collect(course, assignment_id, source)
+    found = records.collect(course, assignment_id, source, force=force)
     say(f"Collected {len(found.collected)} ({found.lms}). Unchanged: {len(found.unchanged)}.")
     say_list("Not collected:", (f"{name}: {reason}" for name, reason in found.unmatched))
     say_list("Note:", found.notes)

@@ -10,9 +10,8 @@ from autograder.errors import UserError
 
 STARTER = Path(__file__).parent.parent / "starter"
 FIRST_ASSIGNMENT = "weight_penalty"
-_IGNORED = (
-    "/grading/ /exchange/ /solutions/ /gradescope/ /nbgrader_config.py __pycache__/ .hypothesis/"
-)
+_IGNORED = """/grading/ /exchange/ /solutions/ /gradescope/ /nbgrader_config.py /*.csv /*.zip
+    __pycache__/ .hypothesis/"""
 
 
 def new_course(root: Path) -> None:

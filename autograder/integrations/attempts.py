@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from autograder.course.settings import Course
 from autograder.course.submission import is_work
 
 TIMESTAMP = "timestamp.txt"
@@ -62,21 +63,30 @@ class Shelf:
     current: Path
     kept: Path
 
-    def offer(self, new: Attempt) -> tuple[bool, str]:
+    @classmethod
+    def of(cls, course: Course, student: str, assignment_id: str) -> "Shelf":
+        current = course.folder("submitted", student, assignment_id)
+        return cls(current, course.folder("attempts", student, assignment_id))
+
+    def offer(self, new: Attempt, *, force: bool = False) -> tuple[bool, str]:
         """Whether `new` became the attempt to grade, and anything that the TA should know."""
         self._finish_swap()
         old = self._read_current()
         if old and _adds_nothing(new, old):
             self._record_upload(new)
             return False, ""
-        if old and (reason := self._reason_to_stay(old, new)):
+        if old and not force and (reason := self._reason_to_stay(old, new)):
             self.keep(new)
-            return False, f"the attempt collected before stays, because {reason}"
+            return False, f"the attempt collected before stays, because {reason} (see --force)"
         self._record_upload(new)
         self._write(new, self.kept / ".next")
         self._finish_swap()
         if old and old.time and not new.time:
-            return True, "an attempt with no time replaced one that had a time"
+            lost = f"{old.time:%F %T} UTC"
+            return True, (
+                f"this attempt has no time, and so no late penalty. To keep the last one's, "
+                f"write {lost} into {self.current / TIMESTAMP}"
+            )
         return True, ""
 
     def keep(self, attempt: Attempt) -> None:
@@ -91,8 +101,7 @@ class Shelf:
             return "it is newer" if old.time > new.time else ""
         if old.upload and new.upload and old.upload != new.upload:
             return "it is newer" if old.upload > new.upload else ""
-        seen = self.kept / new.folder_name()
-        return f"it replaced this one (delete {seen} to go back)" if seen.exists() else ""
+        return "it replaced this one" if (self.kept / new.folder_name()).exists() else ""
 
     def _read_current(self) -> Attempt | None:
         if not self.current.is_dir():

@@ -1,5 +1,6 @@
 """Students and work into the gradebook, and grades out of it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from autograder.course.settings import Course
 from autograder.course.students import Standing
 from autograder.errors import UserError
 from autograder.integrations import lms
-from autograder.integrations.nbgrader.exchange import collect_exchange
+from autograder.integrations.nbgrader.exchange import collect_exchange, uncollected
 from autograder.integrations.nbgrader.gradebook import Gradebook, open_gradebook
 from autograder.integrations.nbgrader.standings import Ledger, lateness_notes
 from autograder.integrations.nbgrader.workspace import exclusively
@@ -20,15 +21,19 @@ def load_roster(course: Course, path: Path) -> lms.Roster:
         return roster
 
 
-def collect(course: Course, assignment_id: str, source: Path | None = None) -> lms.Collection:
+def collect(
+    course: Course, assignment_id: str, source: Path | None = None, *, force: bool = False
+) -> lms.Collection:
     course.require(assignment_id)
     with exclusively(course):
         if source is None:
-            return collect_exchange(course, assignment_id)
+            return collect_exchange(course, assignment_id, force)
         with open_gradebook(course) as book:
             students = list(book.students().values())
-            collection = lms.collect_download(source, course, assignment_id, students)
+            collection = lms.collect_download(source, course, assignment_id, students, force)
             book.save_students(collection.new_students)
+            if new := ", ".join(each.id for each in collection.new_students):
+                collection.notes.append(f"Added as new students: {new}.")
             return collection
 
 
@@ -60,11 +65,14 @@ def export(
     pending_as_zero: bool = False,
 ) -> lms.Export:
     """`sheet` is an LMS's file, and the column of it to fill."""
+    if output.resolve() == course.work_dir / "gradebook.db":
+        raise UserError(f"{output} is the gradebook. Choose another name.")
     with exclusively(course), open_gradebook(course) as book:
         ledgers = _ledgers(course, book, [assignment_id] if assignment_id else [])
         standings = [each for ledger in ledgers for each in ledger.standings()]
         if all(each.state == "missing" for each in standings):
             raise UserError("There is nothing to export. Collect and grade first.")
+        notes = [note for ledger in ledgers for note in _cautions(ledger, standings)]
         if pending_as_zero:
             standings = [
                 replace(s, marks=tuple(replace(m, pending=False) for m in s.marks))
@@ -76,10 +84,20 @@ def export(
             ledgers[0].mark_returned([each for each in standings if each.student.id in filled])
         else:
             result = lms.write_grades(output, standings)
-    for ledger in ledgers:
-        result.notes.extend(
-            lateness_notes(
-                [each for each in standings if each.assignment == ledger.id], ledger.deadline
-            )
-        )
+    result.notes.extend(notes)
     return result
+
+
+def _cautions(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
+    """Why a score that is written may yet be the wrong one."""
+    own = [each for each in standings if each.assignment == ledger.id]
+    yield from lateness_notes(own, ledger.deadline)
+    if waiting := ", ".join(uncollected(ledger.course, ledger.id)):
+        yield f"{ledger.id}: Newer work waits in the exchange, to be collected: {waiting}."
+    results = ledger.book.results(ledger.id)
+    for each in own:
+        who = f"{ledger.id}, {each.student.id}"
+        if each.state == "graded" and (result := results.get(each.student.id)):
+            yield from (f"{who}: {doubt}" for doubt in result.doubts)
+        if changed := ", ".join(mark.name for mark in each.marks if mark.manual and mark.pending):
+            yield f"{who}: The manual grade of {changed} was given to an earlier answer."

@@ -1,9 +1,11 @@
 """From an LMS's download to its filled sheet, with real grading between."""
 
+import zipfile
+
 import pytest
 
-from tests.integrations.lms.samples import CANVAS, SAMPLES
-from tests.support import HW, RIGHT, WRONG, configure, exported, notebook, run
+from tests.integrations.lms.samples import CANVAS, SAMPLES, write_zip
+from tests.support import HW, RIGHT, WRONG, configure, exported, notebook, place, run
 
 
 def collect(course, sample, tmp_path):
@@ -49,3 +51,37 @@ def test_a_course_that_never_built_can_grade_a_folder(tmp_path):
     run(course, "collect", HW, "--from", folder)
     run(course, "grade", HW)
     assert exported(course)["a"]["score"] == "8.0"
+
+
+def test_the_right_download_replaces_a_newer_wrong_one_when_forced(course, tmp_path):
+    run(course, "roster", CANVAS.write_sheet(tmp_path / "sheet.csv"))
+    right = CANVAS.write_download(tmp_path / "right.zip", {"zsample": notebook(course, RIGHT)})
+    with zipfile.ZipFile(right) as archive:
+        name, account, *_ = archive.namelist()[0].split("_")
+    wrong = write_zip(tmp_path / "wrong.zip", {f"{name}_{account}_99999999_hw2.py": "x = 1"})
+    run(course, "collect", HW, "--from", wrong)
+    assert "--force" in run(course, "collect", HW, "--from", right)
+    run(course, "grade", HW)
+    assert "the wrong file?" in run(course, "export", "--output", tmp_path / "out.csv")
+    run(course, "collect", HW, "--from", right, "--force")
+    run(course, "grade", HW)
+    assert exported(course)["zsample"]["score"] == "8.0"
+
+
+def test_a_resent_file_names_the_lost_time_and_any_new_student(course, tmp_path):
+    folder = place(course, "a", b"{", "2026-03-01 10:00")
+    (mail := tmp_path / "mail").mkdir()
+    for name in ("a.py", "mistyped.py"):
+        (mail / name).write_text("x = 1")
+    assert "in a folder" in run(course, "collect", HW, "--from", mail / "a.py", code=1)
+    output = run(course, "collect", HW, "--from", mail)
+    assert f"write 2026-03-01 10:00:00 UTC into {folder}" in output
+    assert "mistyped" in output.partition("new students")[2]
+
+
+def test_an_export_replaces_neither_a_sheet_nor_the_gradebook(course, tmp_path):
+    sheet = collect(course, CANVAS, tmp_path)
+    for path in (sheet, course / "grading/gradebook.db"):
+        before = path.read_bytes()
+        assert "Choose another name" in run(course, "export", "--output", path, code=1)
+        assert path.read_bytes() == before

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from autograder.course.settings import Course
 from autograder.course.students import Student
+from autograder.course.submission import is_work
 from autograder.errors import UserError
 from autograder.integrations.attempts import Attempt, Shelf
 from autograder.integrations.lms.archive import File, unpack
@@ -28,8 +29,10 @@ class Collection:
 
 
 def collect_download(
-    source: Path, course: Course, assignment_id: str, students: list[Student]
+    source: Path, course: Course, assignment_id: str, students: list[Student], force: bool = False
 ) -> Collection:
+    if source.is_file() and is_work(source.name):
+        raise UserError(f"Put {source.name} in a folder, under the student's id, and collect that.")
     if any(own.is_relative_to(source.resolve()) for own in (course.root, course.work_dir)):
         raise UserError(f"{source} holds the course itself. Name a folder of submissions alone.")
     try:
@@ -43,7 +46,7 @@ def collect_download(
             if contents.litter:
                 result.notes.append(f"Left out as no work: {', '.join(sorted(contents.litter))}.")
             senders = Senders(download, students, assignment_id, course.timezone)
-            _shelve(_by_student(download, senders, result), course, assignment_id, result)
+            _shelve(_by_student(download, senders, result), course, assignment_id, result, force)
     except OSError as error:
         raise UserError(f"Collecting stopped, and can be run again: {error}") from None
     return result
@@ -104,7 +107,9 @@ def _attempts(entries: Entries) -> list[Attempt]:
     return sorted(attempts.values(), key=lambda a: (a.has_work, a.time or _NEVER), reverse=True)
 
 
-def _shelve(groups: list[Entries], course: Course, assignment_id: str, result: Collection) -> None:
+def _shelve(
+    groups: list[Entries], course: Course, assignment_id: str, result: Collection, force: bool
+) -> None:
     late, untimed = [], []
     for entries in groups:
         labels = [label for label, _ in entries]
@@ -116,11 +121,8 @@ def _shelve(groups: list[Entries], course: Course, assignment_id: str, result: C
             result.unmatched.extend((each, "it is a receipt with no file") for each in receipts)
             continue
         best, *others = attempts
-        shelf = Shelf(
-            current=course.folder("submitted", student.id, assignment_id),
-            kept=course.work_dir / "attempts" / student.id / assignment_id,
-        )
-        changed, note = shelf.offer(best)
+        shelf = Shelf.of(course, student.id, assignment_id)
+        changed, note = shelf.offer(best, force=force)
         for attempt in others:
             shelf.keep(attempt)
         (result.collected if changed else result.unchanged).append(student.id)

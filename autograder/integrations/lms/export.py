@@ -33,6 +33,10 @@ class Export:
 
 
 def write_grades(output: Path, standings: list[Standing]) -> Export:
+    if output.is_file():
+        with output.open("rb") as old:
+            if (start := old.read(100)).strip() and COLUMNS[1].encode() not in start:
+                raise UserError(f"{output} exists, and is no earlier export. Choose another name.")
     export = Export()
     several = len({standing.assignment for standing in standings}) > 1
     text = io.StringIO()

@@ -51,12 +51,17 @@ def waiting_in_exchange(course: Course, assignment_id: str) -> tuple[list[Inboun
 
 
 def is_collected(course: Course, assignment_id: str, inbound: Inbound) -> bool:
-    kept = course.folder("attempts", inbound.student, assignment_id)
-    current = time_of(course.folder("submitted", inbound.student, assignment_id))
-    return current == inbound.time or (kept / f".seen-{inbound.time.timestamp()}").exists()
+    shelf = Shelf.of(course, inbound.student, assignment_id)
+    seen = shelf.kept / f".seen-{inbound.time.timestamp()}"
+    return time_of(shelf.current) == inbound.time or seen.exists()
 
 
-def collect_exchange(course: Course, assignment_id: str) -> Collection:
+def uncollected(course: Course, assignment_id: str) -> list[str]:
+    latest = waiting_in_exchange(course, assignment_id)[0]
+    return [each.student for each in latest if not is_collected(course, assignment_id, each)]
+
+
+def collect_exchange(course: Course, assignment_id: str, force: bool) -> Collection:
     """Unlike stock collect, this follows no link, and no one submission can stop it."""
     if not (course.exchange / course.id / "inbound").is_dir():
         raise UserError(
@@ -69,15 +74,11 @@ def collect_exchange(course: Course, assignment_id: str) -> Collection:
     )
     for each in submissions:
         taken, remark = False, ""
-        if not is_collected(course, assignment_id, each):
-            shelf = Shelf(
-                *(
-                    course.folder(step, each.student, assignment_id)
-                    for step in ("submitted", "attempts")
-                )
-            )
+        if force or not is_collected(course, assignment_id, each):
+            shelf = Shelf.of(course, each.student, assignment_id)
             try:
-                taken, remark = shelf.offer(_attempt(each))
+                taken, remark = shelf.offer(_attempt(each), force=force)
+                shelf.kept.mkdir(parents=True, exist_ok=True)
                 (shelf.kept / f".seen-{each.time.timestamp()}").touch()
             except (OSError, ValueError) as error:
                 result.unmatched.append((each.folder.name, str(error)))
@@ -113,10 +114,8 @@ def _suspicions(inbound: Inbound, deadline: Deadline) -> list[str]:
     with suppress(KeyError):  # an account that this machine has no name for
         if status.st_uid != os.getuid() and (owner := inbound.folder.owner()) != inbound.student:
             found.append(f"it was handed in from the account {owner}")
-    written, due = (
-        datetime.fromtimestamp(status.st_ctime, UTC),
-        deadline.for_student(inbound.student),
-    )
+    written = datetime.fromtimestamp(status.st_ctime, UTC)
+    due = deadline.for_student(inbound.student)
     if due and written - CLOCK_SLACK > max(due, inbound.time):
         found.append(f"it claims {inbound.time:%F %R} UTC, but was written at {written:%F %R} UTC")
     return found

@@ -12,6 +12,8 @@ from autograder.grading.job import Job
 from autograder.integrations.nbgrader.gradebook import Entry, Gradebook
 from autograder.integrations.nbgrader.submitted import Collected, collected
 
+MAX_NAMED = 20
+
 
 class Ledger:
     """One assignment's part of the gradebook. Penalties are worked out afresh each time."""
@@ -107,11 +109,12 @@ def lateness_notes(standings: list[Standing], deadline: Deadline) -> list[str]:
     """Where a penalty cannot be worked out, or an extension goes to nobody."""
     untimed = [each for each in standings if each.state != "missing" and not each.submitted]
     late = [each.student.id for each in untimed if each.marked_late]
-    unknown = sum(bool(each.due) and not each.marked_late for each in untimed)
+    unknown = [each.student.id for each in untimed if each.due and not each.marked_late]
+    who = ", ".join(unknown) if len(unknown) <= MAX_NAMED else f"{len(unknown)} submissions"
     nobody = sorted(deadline.extensions.keys() - {each.student.id for each in standings})
     notes = (
         (late, f"Marked LATE with no time, so no penalty is applied: {', '.join(late)}."),
-        (unknown, f"Submissions that came with no time, and so get no penalty: {unknown}."),
+        (unknown, f"These came with no time, and so get no penalty: {who}."),
         (nobody, f"These have an extension, but are no known student's id: {', '.join(nobody)}."),
     )
     return [

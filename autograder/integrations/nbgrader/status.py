@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from autograder.course.settings import Course
-from autograder.integrations.nbgrader.exchange import is_collected, waiting_in_exchange
+from autograder.integrations.nbgrader.exchange import uncollected, waiting_in_exchange
 from autograder.integrations.nbgrader.gradebook import open_gradebook
 from autograder.integrations.nbgrader.standings import Ledger
 from autograder.integrations.nbgrader.workspace import exclusively
@@ -31,7 +31,7 @@ def _status(ledger: Ledger) -> Status:
     course, id = ledger.course, ledger.id
     released = (course.exchange / course.id / "outbound" / id).is_dir()
     inbound = waiting_in_exchange(course, id)[0]
-    to_collect = sum(not is_collected(course, id, each) for each in inbound)
+    to_collect = len(uncollected(course, id))
     handed_in = [each for each in ledger.standings() if each.state != "missing"]
     graded = [each for each in handed_in if each.state != "ungraded"]
     human = [each for each in graded if not each.final]

@@ -140,7 +140,7 @@ def test_an_undated_attempt_does_not_come_back(collect, course):
     for content in ("old", "new", "old"):
         result = collect({"al/hw1.py": content})
     assert (submitted(course), kept(course)) == ({"hw1.py": "new"}, ["old"])
-    assert "to go back" in result.notes[0]
+    assert "--force" in result.notes[0]
 
 
 def test_the_same_files_without_a_time_keep_theirs(collect, course):
@@ -234,9 +234,11 @@ def test_limits(collect, course, monkeypatch, zipped):
 
 
 def test_a_source_that_is_no_download(collect, course):
+    (course.root / "cut.zip").write_bytes(b"PK")
     for source, cause in [
         (course.root / "absent", "no zip or folder"),
-        (course.root / "course_config.py", "is no zip"),
+        (course.root / "cut.zip", "is no zip"),
+        (course.root / "course_config.py", "in a folder"),
         (course.root, "holds the course itself"),
         ({}, "holds no files"),
     ]:

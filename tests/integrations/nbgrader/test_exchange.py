@@ -64,3 +64,10 @@ def test_status_names_each_next_command(course):
     grade_by_hand(course, "a", "shrinking", 1)
     run(course, "new", "week_2")
     assert next_command() == f"autograder feedback {HW} --release\n  - autograder release week_2"
+
+
+def test_export_says_that_newer_work_waits(course):
+    submit(course, "a", notebook(course, WRONG))
+    run(course, "collect", HW)
+    submit(course, "a", notebook(course, RIGHT), day=2)
+    assert "to be collected: a." in run(course, "export", "--output", course / "grades.csv")
