@@ -52,8 +52,9 @@ def main(scratch: Path) -> None:
     few, few_again = ours.grade(students[:FEW])
 
     rows = []
+    stock = min(cost.each for (label, _), cost in costs.items() if label == "nbgrader")
     for (label, cores), cost in costs.items():
-        ratio = costs["nbgrader", cores].each / cost.each
+        ratio = stock / cost.each
         figures = (cost.wall, cost.cpu, round(cost.peak_mb), 1000 * cost.each, ratio)
         rows.append([label, cores, cost.submissions, *(round(each, 1) for each in figures)])
     table(HEADERS, rows)

@@ -33,7 +33,7 @@ class Cost:
 
 
 def measure(command: str, folder: Path, submissions: int) -> Cost:
-    """CPU time is the whole machine's, less our own: a killed worker reports none."""
+    """CPU time is all that our cores spent, less our own: a killed worker reports none."""
     peak, done = 0, threading.Event()
 
     def watch() -> None:
@@ -64,8 +64,8 @@ def _resident(process: psutil.Process) -> int:
 
 
 def _busy() -> float:
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system - time.process_time()
+    cores = [psutil.cpu_times(percpu=True)[each] for each in os.sched_getaffinity(0)]
+    return sum(each.user + each.nice + each.system for each in cores) - time.process_time()
 
 
 @contextmanager

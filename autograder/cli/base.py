@@ -8,12 +8,23 @@ from typing import Any
 import click
 
 from autograder.course.settings import find_course
+from autograder.course.submission import is_work
 from autograder.errors import UserError
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
-OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+class Output(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """`--json *.py` would otherwise write over the first submission."""
+        if is_work(str(value)) or Path(value).name == "gradebook.db":
+            self.fail(f"{value} is no file to write to. Choose another name.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+OUTPUT = Output(dir_okay=False, writable=True, path_type=Path)
 
 
 class Commands(click.Group):

@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -140,16 +140,22 @@ def shown_path(path: Path) -> str:
     return "/".join(path.parts[-3:])
 
 
+def shipped_beside(folder: Path) -> Path:
+    """Where the data files and helper modules are, for the checks in `folder`."""
+    public = folder.parent.parent / "assignments" / folder.name
+    return public if folder.parent.name == "reference" and public.is_dir() else folder
+
+
 @contextmanager
 def importable(folder: Path) -> Iterator[None]:
-    """Let a check import its assignment's helper modules, and forget them afterwards."""
-    public = folder.parent.parent / "assignments" / folder.name
-    folders = [str(folder), str(public)]
+    """Let a check use its assignment's data and helper modules, and forget them afterwards."""
+    folders = [str(folder), str(shipped_beside(folder))]
     before, bytecode = set(sys.modules), sys.dont_write_bytecode
     sys.path[:0] = folders
     sys.dont_write_bytecode = True
     try:
-        yield
+        with chdir(shipped_beside(folder)):
+            yield
     finally:
         sys.dont_write_bytecode = bytecode
         for each in folders:

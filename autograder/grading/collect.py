@@ -14,7 +14,7 @@ from hypothesis import is_hypothesis_test
 
 from autograder.errors import UserError
 from autograder.grading import plugin
-from autograder.grading.answers import load_reference, located, shown_path
+from autograder.grading.answers import load_reference, located, shipped_beside, shown_path
 from autograder.grading.calls import Caller, in_process
 from autograder.grading.check import Check
 from autograder.grading.examples import draw
@@ -56,9 +56,13 @@ class Collector:
             -p no:unraisableexception -p no:threadexception --disable-plugin-autoload
             --import-mode=importlib --assert=plain -c {os.devnull}
         """.split()
-        here = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}", path.name]
+        here = [
+            f"--rootdir={path.parent}",
+            f"--confcutdir={path.parent}",
+            os.path.relpath(path, shipped_beside(path.parent)),
+        ]
         settings = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
-        with mock.patch.dict(os.environ, settings), chdir(path.parent):
+        with mock.patch.dict(os.environ, settings), chdir(shipped_beside(path.parent)):
             pytest.main([*options, *here], plugins=[plugin, self])
         if self.errors or not self.checks:
             raise UserError("\n".join(self.errors) or f"{shown_path(path)} holds no check.")

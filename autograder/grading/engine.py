@@ -40,7 +40,9 @@ def load_suite(
     checks = collector.collect(path)
     for answer in reference.answers:
         if answer.exercise not in exercises:
-            raise UserError(f"{answer.where}: there is no exercise {answer.exercise!r}.")
+            raise UserError(
+                f"{answer.where}: there is no exercise {answer.exercise!r}. Edit or delete this."
+            )
     for name in exercises:
         if not any(check.exercise == name and not check.edge for check in checks):
             raise UserError(f"{shown_path(path)}:1: {name} needs a check that is no edge check.")

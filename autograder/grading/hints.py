@@ -55,11 +55,9 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
     ]
     slips: dict[bytes, RecordedMistake] = {}  # by their outputs
     for exercise, (ordinary, *_) in suite.stages.items():
-        asked = [call for call in ordinary.checks[0].script if call.name == exercise][
-            :MAX_SLIP_CALLS
-        ]
+        asked = [call for call in ordinary.checks[0].script if call.name == exercise]
         for each in suite.slips(exercise):
-            outcomes = _record(each.caller, asked)
+            outcomes = _record(each.caller, asked[:MAX_SLIP_CALLS])
             if not any(one.fault or len(one.value) > MAX_SLIP_BYTES for one in outcomes.values()):
                 slips.setdefault(
                     digest(outcomes), RecordedMistake(each.name, exercise, each.hint, outcomes)

@@ -4,6 +4,7 @@ pytest loads it in every project where autograder is installed, so it imports li
 """
 
 from collections.abc import Generator
+from contextlib import chdir
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -77,5 +78,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     collector: Any = ours or pyfuncitem.funcargs.get("autograder_collector")
     if not collector:
         return None
-    collector.take(pyfuncitem)
+    from autograder.grading.answers import shipped_beside
+
+    with chdir(shipped_beside(pyfuncitem.path.parent)):
+        collector.take(pyfuncitem)
     return True

@@ -22,7 +22,7 @@ _WORDS = {
     "dropped_function": "one of its function calls is left out",
     "dropped_term": "one of its terms or factors is left out",
     "operator": "one of its operators is another, such as * for /",
-    "constant": "one of its numbers is another",
+    "constant": "one of its numbers, a constant or an axis, is another",
     "axis": "it works along the wrong axis",
 }
 

@@ -70,9 +70,8 @@ class Suite:
                 passed = verdict.passed
                 if finding := verdict.finding:
                     settled = index == 0 or finding.fatal
-                    if finding.mistake is None or finding.mistake not in [
-                        f.mistake for f in findings
-                    ]:
+                    told = {each.mistake for each in findings if each.mistake}
+                    if finding.mistake not in told:
                         findings.append(finding)
             pairs = zip(stage.checks, passed, strict=True)
             results += [CheckResult(check.title, check.points, ok) for check, ok in pairs]
@@ -131,6 +130,19 @@ class Suite:
         self.student.caller = caller
         if not self.visible:
             return [check.attempt(example, self.student) for example in check.examples]
+        cases = self._forgiving(check, caller)
+        if all(isinstance(case.failure, DROPPED) for case in cases) and self.student.oracle:
+            # The student's own loss is too flat or too coarse to measure, so take the solution's.
+            other = self._forgiving(check, _only(check.exercise, caller, self.student.oracle))
+            if not any(
+                each.fault and each.fault.kind == "missing" for c in other for _, each in c.log
+            ):
+                cases = other
+            self.student.caller = caller
+        return [case for case in cases if not isinstance(case.failure, DROPPED)] or cases
+
+    def _forgiving(self, check: Check, caller: Caller) -> list[Case]:
+        self.student.caller = caller
         cases = []
         for example in check.examples:
             try:
@@ -138,7 +150,7 @@ class Suite:
             except Exception as error:  # with no reference at hand, odd values reach the check
                 problem = AssertionError(f"The check could not use what was returned: {error}")
                 cases.append(Case(self.student.log, problem))
-        return [case for case in cases if not isinstance(case.failure, DROPPED)] or cases
+        return cases
 
     def _named_mistake(
         self, stage: Stage, check: Check, log: dict[Call, Outcome]
@@ -160,6 +172,10 @@ class Suite:
             cases = (self._cases(check, mistake.caller) for check in stage.checks)
             mistake.passes[stage] = all(map(_all_pass, cases))
         return mistake.passes[stage]
+
+
+def _only(exercise: str, student: Caller, others: Caller) -> Caller:
+    return Caller(lambda calls: [(student if c.name == exercise else others).ask(c) for c in calls])
 
 
 def _all_pass(cases: list[Case]) -> bool:

@@ -67,7 +67,11 @@ class VisibleChecks:
         result = self._suite.assess(name, self._answer)
         if result.passed:
             return result
-        uses = _names_used(self._functions.namespace.get(name), self._functions.namespace)
+        function = self._functions.namespace.get(name)
+        if inspect.isfunction(function) and function.__code__.co_names == ("NotImplementedError",):
+            stub = Finding(f"Your {name} still raises NotImplementedError.", "not_implemented")
+            return replace(result, findings=(stub,))
+        uses = _names_used(function, self._functions.namespace)
         uses |= {call.name for call in self._asked}
         for helper in self.exercises[: self.exercises.index(name)]:
             if helper in uses and self._could_explain(self.run(helper), result):

@@ -65,8 +65,6 @@ def export(
     pending_as_zero: bool = False,
 ) -> lms.Export:
     """`sheet` is an LMS's file, and the column of it to fill."""
-    if output.resolve() == course.work_dir / "gradebook.db":
-        raise UserError(f"{output} is the gradebook. Choose another name.")
     with exclusively(course), open_gradebook(course) as book:
         ledgers = _ledgers(course, book, [assignment_id] if assignment_id else [])
         standings = [each for ledger in ledgers for each in ledger.standings()]

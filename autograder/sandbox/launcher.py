@@ -71,8 +71,3 @@ class Launcher:
         """End that process and remove its files. Returns its exit code."""
         self._control.send_bytes(b".")
         return int(self._control.recv_bytes())
-
-    def close(self) -> None:
-        self._control.close()
-        self._handover.close()
-        self._parent.wait()

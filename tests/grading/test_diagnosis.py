@@ -52,6 +52,7 @@ CAUSES = [
     ("shape_error", "bce_gradient", "X @ y"),
     ("sign_slip", "hinge_loss", "np.maximum(0, 1 - y * (X @ w - b)).mean()"),
     ("missing_brackets_slip", "hinge_loss", "np.maximum(0, 1 - (y * (X @ w) + b)).mean()"),
+    ("nearly", "hinge_loss", "r * (1 + 5e-5 * np.sin(b))"),
     (None, "bce_gradient", "r + np.sin(w)"),
     (None, "hinge_loss", "r * (2 if len(y) % 2 else 3.7)"),
 ]

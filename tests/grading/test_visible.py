@@ -34,6 +34,17 @@ def test_it_does_not_blame_a_right_gradient_for_a_wrong_loss(checked):
     assert "This needs your penalty" in checked(halved, "penalty_gradient")
 
 
+def test_a_loss_too_coarse_to_measure_costs_its_gradient_nothing(checked):
+    coarse = {"penalty": "def penalty(w, s):\n    return np.float32(s * (w @ w))"}
+    assert "penalty_gradient: passes" in checked(RIGHT | coarse, "penalty_gradient")
+    assert "Yours lacks the 2" in checked(WRONG | coarse, "penalty_gradient")
+
+
+def test_a_stub_is_called_a_stub_whatever_it_builds_on(checked):
+    stubs = {name: f"def {name}(w, s):\n    raise NotImplementedError()" for name in RIGHT}
+    assert "Your penalty_gradient still raises" in checked(stubs, "penalty_gradient")
+
+
 def test_an_unknown_name_or_a_missing_file_gets_a_plain_message(checked, monkeypatch, tmp_path):
     assert "There are: penalty, penalty_gradient." in checked(RIGHT, "penalti")
     monkeypatch.chdir(tmp_path)

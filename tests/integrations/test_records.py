@@ -79,9 +79,13 @@ def test_a_resent_file_names_the_lost_time_and_any_new_student(course, tmp_path)
     assert "mistyped" in output.partition("new students")[2]
 
 
-def test_an_export_replaces_neither_a_sheet_nor_the_gradebook(course, tmp_path):
+def test_no_output_replaces_a_sheet_the_gradebook_or_a_submission(course, tmp_path):
     sheet = collect(course, CANVAS, tmp_path)
-    for path in (sheet, course / "grading/gradebook.db"):
+    for command, path, code in (
+        (["export", "--output"], sheet, 1),
+        (["export", "--output"], course / "grading/gradebook.db", 2),
+        (["score", HW, tmp_path, "--json"], next(course.glob("grading/submitted/*/*/*.ipynb")), 2),
+    ):
         before = path.read_bytes()
-        assert "Choose another name" in run(course, "export", "--output", path, code=1)
+        assert "Choose another name" in run(course, *command, path, code=code)
         assert path.read_bytes() == before

@@ -25,8 +25,8 @@ _EXCEPTIONS = (
     (
         "shape_error",
         r"could not be broadcast|non-broadcastable|could not broadcast",
-        "An entry-by-entry operation met arrays whose shapes do not fit. Print the shapes there, "
-        "and remember that * multiplies entries while @ is the matrix product.",
+        "An entry-by-entry operation met arrays whose shapes do not fit. Print the shapes there. "
+        "Often a * stands for the matrix product @, or a sum along an axis needs keepdims=True.",
     ),
     (
         "shape_error",

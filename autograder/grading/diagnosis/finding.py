@@ -20,7 +20,7 @@ from autograder.grading.proxy import plain_value
 from autograder.grading.result import Finding
 from autograder.sandbox.messages import FATAL, MAX_TEXT
 
-_VAGUE = ("wrong_shape", "wrong_part")  # true, but they leave open why
+_VAGUE = ("wrong_shape", "wrong_part", "nearly")  # true, but they leave open why
 
 
 def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Finding:
@@ -40,6 +40,9 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
         calls = [each.call for each in failing]
         cause = faults.explain(fault, call.title, calls, edge=check.edge)
         message = cause.message
+        due = context.reference.ask(call).fault if context.reference and call.repeatable else None
+        if due and due.kind == "raised" and due.type_name != fault.type_name:
+            message += f" For this input it should raise {due.type_name}."
         if not all(_explained_alike(each, cause, check.edge) for each in failing):
             cause = None
         if fault.kind in ("missing", "syntax") or fault.type_name == "NotImplementedError":

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from autograder.checks.values import flatten
+from autograder.checks.values import Misshapen, conform, flatten
 from autograder.grading.diagnosis.evidence import Cause, Context, Sample
 from autograder.grading.diagnosis.forms import alike
 from autograder.grading.diagnosis.named import Mistake
@@ -27,7 +27,9 @@ def lookalike(
     if len(np.unique(flatten(tuple(each.got for each in failing)))) < MIN_NUMBERS:
         return None
     for slip in context.slips():
-        if _beside(slip, failing[:1], exactly=True) and _beside(slip, samples, exactly=True):
+        beside = _beside(slip, failing[:1], exactly=True) and _beside(slip, samples, exactly=True)
+        # A slip that changes nothing here would fit any result that is nearly right.
+        if beside and _gap(beside) < _gap(samples) / 10:
             return Cause(slip.name, slip.hint)
     # Not the slips: among so many, some pair would fit by accident.
     for mistake in context.mistakes:
@@ -51,6 +53,14 @@ def _beside(mistake: Mistake, samples: list[Sample], *, exactly: bool) -> list[S
         if exactly and beside[-1].failed:
             return []
     return beside if exactly or any(each.failed for each in beside) else []
+
+
+def _gap(samples: list[Sample]) -> float:
+    try:
+        got = flatten(tuple(conform(each.got, each.expected) for each in samples))
+    except Misshapen:
+        return np.inf
+    return float(np.abs(got - flatten(tuple(each.expected for each in samples))).max(initial=0))
 
 
 def _is_multiple(beside: list[Sample], samples: list[Sample]) -> bool:

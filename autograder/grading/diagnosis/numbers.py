@@ -1,6 +1,6 @@
 """Causes that show in the values of a result that has the right shape."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -39,8 +39,10 @@ class Numbers:
     def cause(self) -> Cause | None:
         if not np.isfinite(self.got).all():
             return self._not_finite()
+        rules: tuple[Callable[[], Cause | None], ...]
         rules = (self._rounded, self._unchanged, self._scaled, self._shifted, self._levelled)
-        return next(filter(None, (rule() for rule in (*rules, self._some_entries))), None)
+        rules += (self._some_entries, self._nearly)
+        return next(filter(None, (rule() for rule in rules)), None)
 
     @cached_property
     def _only_large_inputs(self) -> bool:
@@ -62,8 +64,8 @@ class Numbers:
             return Cause(
                 "overflow",
                 f"{self.subject} is right for ordinary inputs, but for large ones it loses "
-                "accuracy and becomes nan or inf. A float overflows near e^710, and 1 - p "
-                "rounds to 0 long before. Rearrange so that neither can happen.",
+                "accuracy and becomes nan or inf. In floats, e^710 is inf, e^-746 is 0, and 1 - p "
+                "is 0 for p near 1. Rearrange so that none of these can do harm.",
             )
         return None
 
@@ -130,7 +132,7 @@ class Numbers:
         times = f"is {abs(constant * size):.5g} times what it should be"
         message = f"{self.subject} {sign}{' and ' if sign else ''}{times}"
         if name == "factor":
-            return Cause("sign_and_factor" if sign else name, f"{message}, for every input.")
+            return Cause("sign_and_factor" if sign else name, f"{message}, on every input tried.")
         if (
             name == "sum_for_mean"
             and (divisor := round(1 / abs(constant))) > 2
@@ -205,8 +207,8 @@ class Numbers:
         return Cause(
             "floor",
             f"{self.subject} is right for ordinary inputs, but for large ones it levels off, for "
-            f"example at {levels[counts.argmax()]:.6g}. Clipping, or adding a small number, "
-            "keeps a result finite but makes it wrong.",
+            f"example at {levels[counts.argmax()]:.6g}. Clipping, adding a small number or "
+            "replacing nan keeps a result finite but makes it wrong.",
         )
 
     def _some_entries(self) -> Cause | None:
@@ -224,6 +226,16 @@ class Numbers:
                 text = f"{self.subject} is right in its {name} entry, and goes wrong in others."
                 return Cause("some_entries", text)
         return None
+
+    def _nearly(self) -> Cause | None:
+        if not (self._varied and near(self.got, self.expected, 10 * RTOL, 10 * ATOL).all()):
+            return None
+        gap = np.abs(self.got - self.expected).max()
+        return Cause(
+            "nearly",
+            f"{self.subject} is close, but off by up to {gap:.2g}. "
+            "Is a small number added somewhere, or an approximation used?",
+        )
 
 
 def _is(got: Any, argument: Any) -> bool:

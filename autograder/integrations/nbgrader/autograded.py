@@ -39,14 +39,8 @@ def autograded_notebook(
             answer = _text(
                 writing.answers[name], "*No answer.*" if writing.is_blank(name) else blank
             )
-            cells.append(
-                answer
-                | {
-                    "metadata": cell("markdown", "", name, answer=True, points=each.points)[
-                        "metadata"
-                    ]
-                }
-            )
+            marked = cell("markdown", "", name, answer=True, points=each.points)
+            cells.append(answer | {"metadata": marked["metadata"]})
             continue
         source = "# Not found."
         if own := submission.defining(name):
