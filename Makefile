@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test course lint bench
 
 setup: .venv/installed
 
@@ -9,13 +9,18 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q autograder
 	touch $@
 
 demo: setup
 	$(BIN)/autograder demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not course"
+
+course: setup
+	$(BIN)/autograder audit
+	$(BIN)/pytest --numprocesses 2 -m course
 
 lint: setup
 	$(BIN)/ruff check .

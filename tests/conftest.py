@@ -11,6 +11,16 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def quick_start(tmp_path_factory):
+    """Each nbgrader command would spend a second on an optional grammar that it never uses."""
+    folder = tmp_path_factory.mktemp("without")
+    (folder / "rfc3987_syntax.py").write_text("raise ImportError")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder))
+        yield
+
+
 @pytest.fixture(scope="session")
 def released_course(tmp_path_factory):
     root = tmp_path_factory.mktemp("released") / "course"

@@ -7,7 +7,7 @@ import zipfile
 from autograder.cli.base import commands
 from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
-from tests.support import ROOT, program
+from tests.support import HW, ROOT, program
 
 SOURCES = [path for path in (ROOT / "autograder").glob("*/**/*.py") if "starter" not in path.parts]
 # What each layer may import, beside itself.
@@ -46,6 +46,11 @@ def test_help_imports_nothing_heavy(tmp_path):
     output = program(tmp_path, "autograder", "--help", PYTHONPROFILEIMPORTTIME="1")
     assert not re.search(r"\|\s+(nbgrader|matplotlib|numpy)", output)
     assert all(f"\n  {name} " in output for name in commands.commands)
+
+
+def test_output_survives_a_terminal_that_knows_only_ascii(course):
+    (path := course / "Zoë.py").touch()
+    assert "Zo?" in program(course, "autograder", "score", HW, path, PYTHONIOENCODING="ascii")
 
 
 def test_the_wheel_holds_the_package_and_nothing_of_the_course(tmp_path):

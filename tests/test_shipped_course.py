@@ -1,4 +1,4 @@
-"""The four assignments. `autograder audit` proves their checks, in .ci/run."""
+"""The four assignments. `make test` takes the first; `make course` the rest, and the audits."""
 
 import re
 import tempfile
@@ -10,7 +10,8 @@ from nbclient import NotebookClient
 from autograder.course.settings import load_course
 from tests.support import ROOT, rows_of, run
 
-IDS = load_course(ROOT).assignment_ids()
+FIRST, *REST = load_course(ROOT).assignment_ids()
+IDS = [FIRST, *(pytest.param(id, marks=pytest.mark.course) for id in REST)]
 ENDINGS = {
     "linear_classifiers": "w = [-0.02, 1.01], b = 0.02",
     "neural_networks": "XOR solved: True",

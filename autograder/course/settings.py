@@ -129,7 +129,9 @@ def _variables(path: Path) -> dict[str, Any]:
     try:
         variables = runpy.run_path(str(path))
     except SyntaxError as error:
-        raise _invalid(f"line {error.lineno}", f"{error.msg}: {error.text or ''}".strip()) from None
+        raise _invalid(
+            f"line {error.lineno or 1}", f"{error.msg}: {error.text or ''}".strip()
+        ) from None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         frame = next((each for each in frames if each.filename == str(path)), frames[-1])

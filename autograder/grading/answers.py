@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Collection, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -41,14 +42,14 @@ class Answer:
     @property
     def where(self) -> str:
         text = self.path.read_text(encoding="utf-8-sig")
-        line = next(n.lineno for n in ast.parse(text).body if getattr(n, "name", "") == self.name)
+        line = next(n.lineno for n in _statements(text) if getattr(n, "name", "") == self.name)
         return f"{shown_path(self.path)}:{line}"
 
 
 def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[str]:
     """The statements of a file that `name` needs, and last its own. `without` are left out."""
     text = path.read_text(encoding="utf-8-sig")
-    lines, body = text.split("\n"), ast.parse(text).body
+    lines, body = text.split("\n"), _statements(text)
     node = next(each for each in reversed(body) if getattr(each, "name", None) == name)
     support = [each for each in body if _is_support(each) and not _names_bound(each) & {name}]
     support = [each for each in support if getattr(each, "name", None) not in without]
@@ -62,6 +63,12 @@ def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[
     return [*needed, "\n".join(lines[first - 1 : node.end_lineno])]
 
 
+@lru_cache(maxsize=8)
+def _statements(text: str) -> list[ast.stmt]:
+    return ast.parse(text).body
+
+
+@lru_cache(maxsize=1024)
 def _is_support(node: ast.stmt) -> bool:
     """In a submission, the solution's names are the student's own functions."""
     if isinstance(node, ast.ImportFrom):
