@@ -20,7 +20,7 @@ from autograder.grading.result import Result
 try:
     from distributed import Client, WorkerPlugin, get_worker
 except ImportError:
-    raise UserError('--scheduler needs Dask: pip install "autograder[dask]"') from None
+    raise UserError("--scheduler needs Dask: pip install distributed") from None
 
 PATIENCE_SECONDS = 30  # for the scheduler, and for a first worker
 

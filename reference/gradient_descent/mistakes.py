@@ -641,3 +641,26 @@ def step_as_weights(grad_fn, w0, lr, n_steps):
     for _ in range(n_steps):
         w0 = -lr * grad_fn(w0)
     return w0
+
+
+@mistake(
+    "gradient_descent", "You stop early when the gradient is small. Take exactly n_steps steps."
+)
+def stops_when_flat(grad_fn, w0, lr, n_steps):
+    w = w0
+    for _ in range(n_steps):
+        if np.linalg.norm(slope := grad_fn(w)) < 1e-6:
+            break
+        w = w - lr * slope
+    return w
+
+
+@mistake("gradient_descent", "You stop early when a step is small. Take exactly n_steps steps.")
+def stops_when_slow(grad_fn, w0, lr, n_steps):
+    w = w0
+    for _ in range(n_steps):
+        step = lr * grad_fn(w)
+        w = w - step
+        if np.linalg.norm(step) < 1e-4:
+            break
+    return w

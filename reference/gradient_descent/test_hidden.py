@@ -197,8 +197,18 @@ def test_bce_keeps_form(student, reference, exercise, problems):
         assert_unchanged_if_it_runs(theirs, one_logit(logit, logit < 0))
 
 
+# The bias decides which rows are active, and the mean margin is above 1.
+LARGE_BIAS = (
+    np.array([0.2, 0.1, -0.15]),
+    2.4,
+    np.array([[1.1, 0.6, -0.4], [0.5, -1.3, 0.8], [1.7, 0.9, 1.2], [-1.6, -0.7, 1.9]]),
+    np.array([1.0, 1, 1, -1]),
+)
+
+
 @points(2, exercise="hinge_loss")
 @given(problem=margin_problems())
+@example(problem=LARGE_BIAS)
 def test_hinge_loss_values(student, reference, problem):
     """It is the mean hinge loss on ordinary inputs."""
     assert_matches(student.hinge_loss, reference.hinge_loss, at=problem)
@@ -232,6 +242,7 @@ def test_hinge_subgradient_is_the_slope(student, reference, problem):
 @points(1, exercise="hinge_subgradient")
 @few
 @given(problem=margin_problems())
+@example(problem=LARGE_BIAS)
 def test_hinge_subgradient_supports_the_loss(student, reference, problem):
     """Its plane stays below the loss."""
     slope, loss = student.hinge_subgradient, reference.hinge_loss
@@ -332,11 +343,13 @@ def test_gradient_descent_goes_downhill(student, problem):
 
 @points(0.5, exercise="gradient_descent", edge=True)
 @settings(max_examples=3)
-@given(problem=descents)
-def test_gradient_descent_without_steps(student, reference, problem):
-    """After 0 steps it is still at w0."""
-    A, centre, w0, rate, _ = problem
-    at = (bowl(A, centre)[0], w0, rate, 0)
+@given(problem=descents.map(lambda problem: (*problem[:-1], 0)))
+@example(problem=(np.eye(2), np.ones(2), np.array([0.0, 0.1]), 1e-5, 3))
+@example(problem=(np.eye(2) / 10**7, np.ones(2), np.array([0.0, 0.1]), 1e6, 2))
+def test_gradient_descent_counts_its_steps(student, reference, problem):
+    """It takes no step for n_steps = 0, and every step however small it or the gradient is."""
+    A, centre, *start = problem
+    at = (bowl(A, centre)[0], *start)
     assert_matches(student.gradient_descent, reference.gradient_descent, at=at)
 
 

@@ -494,3 +494,56 @@ def classes_that_occur(X, labels, n_classes, lr, n_steps):
 )
 def pair_from_the_lesson(x, y):
     return (-3, -3), (0, 0)
+
+
+@mistake("classify", "You count a score near 0 as 0. Only a score of exactly 0 gets that label.")
+def near_zero_as_zero(w, b, X):
+    return np.where(np.isclose(X @ w + b, 0), 0, np.sign(X @ w + b))
+
+
+@mistake(
+    "svm_descent", "You stop once every row is on its own side. Go on: margins are still below 1."
+)
+def stops_when_separated(w_start, b_start, X, y, lr, n_passes):
+    w, b = w_start, b_start
+    for _ in range(n_passes):
+        w, b, _ = per_sample(w, b, visits(X, y, 1), in_the_band, lr, lr)
+        if np.all(y * (X @ w + b) > 0):
+            break
+    return w, b
+
+
+@mistake("perceptron", "You stop when a pass ends where it began. Its updates still count.")
+def stops_in_a_circle(w_start, b_start, X, y, lr, n_passes):
+    w, b, n_updates = w_start, b_start, 0
+    for _ in range(n_passes):
+        before = np.append(w, b)
+        w, b, count = per_sample(w, b, visits(X, y, 1), misclassified, lr, lr)
+        n_updates += count
+        if np.array_equal(before, np.append(w, b)):
+            break
+    return w, b, n_updates
+
+
+@mistake(
+    "fit_logistic",
+    "You stop early when every row is classified rightly. Take exactly n_steps steps.",
+)
+def stops_when_accurate(w_start, X, y, lr, n_steps):
+    w = w_start
+    for _ in range(n_steps):
+        if np.array_equal(with_ones(X) @ w > 0, y):
+            break
+        w = descend(w, with_ones(X), lambda z: expit(z) - y, lr, 1)
+    return w
+
+
+@mistake("fit_logistic", "You stop early when the gradient is small. Take exactly n_steps steps.")
+def stops_when_flat(w_start, X, y, lr, n_steps):
+    w = w_start
+    for _ in range(n_steps):
+        slope = with_ones(X).T @ (expit(with_ones(X) @ w) - y) / len(y)
+        if np.linalg.norm(slope) < 1e-3:
+            break
+        w = w - lr * slope
+    return w

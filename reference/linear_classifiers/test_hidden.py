@@ -113,8 +113,10 @@ def test_classify_reverses(student, problem):
 @few
 @given(problem=kink_problems().map(on_the_boundary))
 def test_classify_on_the_boundary(student, reference, problem):
-    """A score of exactly 0 gets the label 0."""
-    assert_matches(student.classify, reference.classify, at=problem[:3])
+    """A score of exactly 0 gets the label 0, and a tiny score does not."""
+    w, b, X, _ = problem
+    for scale in (1, 2**-8, 2**-32):  # powers of 2 keep every sum exact
+        assert_matches(student.classify, reference.classify, at=(scale * w, scale * b, X))
 
 
 @points(0.5, exercise="classify", edge=True)
@@ -182,6 +184,7 @@ def test_svm_descent_values(student, reference, run):
 @points(1, exercise="svm_descent")
 @few
 @given(run=runs(1))
+@example(run=(JUST_INSIDE[0] / 2, 0.1, JUST_INSIDE[2][:2], JUST_INSIDE[3][:2], 0.05, 3))
 def test_svm_descent_resumes(student, run):
     """It moves, and two runs in a row end where a single one of their joint length does."""
     w, b, X, y, lr, n_passes = run
@@ -226,14 +229,20 @@ def test_perceptron_separates(student, run):
     assert not wrong.size, f"Row {wrong[0]} is still on the wrong side."
 
 
+# On XOR, each pass makes four updates and ends where it began.
+CORNERS = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+IN_A_CIRCLE = np.zeros(2), 0.0, CORNERS, np.array([-1.0, 1, 1, -1]), 1.0, 3
+
+
 @points(0.25, exercise="perceptron", edge=True)
 @few
 @given(problem=kink_problems().map(on_the_boundary))
 def test_perceptron_on_the_boundary(student, reference, problem):
-    """A margin of exactly 0 is a mistake, so it can start from zero."""
+    """A margin of exactly 0 is a mistake, so it can start from zero, and come back there."""
     w, b, X, y = problem  # in quarters, and with this rate, every sum is exact
     for start in [(w, b, X, y), (w, b, X, -y), (np.zeros(len(w)), 0.0, X, y)]:
         assert_matches(student.perceptron, reference.perceptron, at=(*start, 0.5, 2))
+    assert_matches(student.perceptron, reference.perceptron, at=IN_A_CIRCLE)
 
 
 @points(0.25, exercise=["svm_descent", "perceptron"], edge=True)
@@ -289,10 +298,12 @@ def test_fit_logistic_properties(student, fit):
 
 @points(0.5, exercise="fit_logistic", edge=True)
 @settings(max_examples=2)
-@given(fit=fits())
-def test_fit_logistic_without_steps(student, reference, fit):
-    """After 0 steps it is still at w_start."""
-    assert_matches(student.fit_logistic, reference.fit_logistic, at=(*fit[:-1], 0))
+@given(fit=fits().map(lambda fit: (*fit[:-1], 0)))
+@example(fit=(np.zeros(2), np.array([[1.0], [-2]]), np.array([1.0, 0]), 1e-4, 5))
+@example(fit=(np.array([0.0, 8]), np.array([[1.0], [-2]]), np.array([1.0, 0]), 100.0, 3))
+def test_fit_logistic_counts_its_steps(student, reference, fit):
+    """It takes no step for n_steps = 0, and every step however small it or the gradient is."""
+    assert_matches(student.fit_logistic, reference.fit_logistic, at=fit)
 
 
 @points(0.5, exercise="fit_logistic", edge=True)

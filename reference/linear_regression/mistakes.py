@@ -460,3 +460,8 @@ def single_rate(lr0, decay, n_steps):
 @mistake("decaying_rates", "For 0 steps you still return lr0. The result is then empty.")
 def never_empty(lr0, decay, n_steps):
     return np.array([lr0] + [lr0 / (1 + decay * t) for t in range(1, n_steps)])
+
+
+@mistake("mse_loss", "Yours is the variance of the residuals, which takes their mean away first.")
+def variance_of_residuals(a, b, x, y):
+    return np.var(a + b * x - y)

@@ -625,3 +625,12 @@ class eps_left_out(Parts):
 class eps_before_correction(Parts):
     def direction(self, m, v):
         return m / (np.sqrt(v) + self.eps / np.sqrt(1 - self.beta2**self.t))
+
+
+@mistake("sgd_epoch", "You pair parameters and gradients by position. Look each up by its key.")
+def paired_by_position(grad_fn, params, X, y, order, batch_size, lr):
+    for first in range(0, len(order), batch_size):
+        rows = order[first : first + batch_size]
+        pairs = zip(params.items(), grad_fn(params, X[rows], y[rows]).values(), strict=True)
+        params = {key: value - lr * grad for (key, value), grad in pairs}
+    return params

@@ -291,6 +291,11 @@ def test_backward_at_the_kink(student, reference, problem):
     assert_subgradient(student.backward, at=problem, base=base, spans=spans)
 
 
+# The keys come in reverse, as they do from a backward pass that starts at the output.
+SLOPE_BACKWARDS = formula(
+    "lambda params, X_batch, y_batch: {key: np.sin(params[key]) + np.mean(X_batch) "
+    "for key in reversed(params)}"
+)
 # Each entry depends on all the parameters, and on which label goes with which row.
 SLOPE = formula(
     "lambda params, X_batch, y_batch: {key: np.sin(value) + np.cos(sum(map(np.sum, "
@@ -350,10 +355,10 @@ def test_sgd_epoch_with_a_short_batch(student, reference, problem):
 @once
 @given(problem=epoch_problems, others=built_with(other_parameters))
 def test_sgd_epoch_keeps_form(student, reference, problem, others):
-    """It keeps any keys and shapes, and does not change its arguments."""
+    """It takes any keys, in any order, keeps shapes, and does not change its arguments."""
     params, X, y, order, rate = problem
-    for start in (params, others):
-        at = (SLOPE, start, X, y, order, 3, rate)
+    for slope, start in ((SLOPE, params), (SLOPE, others), (SLOPE_BACKWARDS, params)):
+        at = (slope, start, X, y, order, 3, rate)
         assert_well_behaved(student.sgd_epoch, reference.sgd_epoch, at=at)
 
 
@@ -365,7 +370,8 @@ def adam_problem(rng):
 
 def other_run(rng):
     """A start and the gradients of two steps, under keys that are not a network's."""
-    return [other_parameters(rng) for _ in range(3)]
+    start, first, second = (other_parameters(rng) for _ in range(3))
+    return start, first, dict(reversed(second.items()))
 
 
 adam_problems = built_with(adam_problem)
@@ -416,12 +422,14 @@ def test_adam_later_steps(student, reference, problem):
 @once
 @given(problem=adam_problems)
 def test_adam_with_tiny_gradients(student, reference, problem):
-    """eps is added to the root of the corrected v, which shows when gradients are tiny or 0."""
+    """eps, as given or by default, is added to the root of the corrected v. Tiny gradients tell."""
     options, params, gradients = problem
     tiny = [{key: 1e-4 * value for key, value in grads.items()} for grads in gradients[:2]]
     for grads in tiny:
         grads["W1"][0] = 0
     assert_same_steps(student, reference, (*options, 1e-4), params, tiny)
+    tinier = {key: 1e-4 * value for key, value in tiny[0].items()}
+    assert_same_steps(student, reference, options, params, [tinier])
 
 
 @points(0.25, exercise="Adam", edge=True)
@@ -438,7 +446,7 @@ def test_adam_defaults(student, reference, problem):
 @once
 @given(problem=adam_problems, others=built_with(other_run))
 def test_adam_keeps_form(student, reference, problem, others):
-    """It keeps any keys and shapes, and does not change its arguments."""
+    """It takes any keys, in any order, keeps shapes, and does not change its arguments."""
     options, params, gradients = problem
     for start, *steps in ([params, gradients[0]], others):
         assert_same_steps(student, reference, (*options, 1e-8), start, steps, assert_well_behaved)

@@ -54,6 +54,7 @@ CAUSES = [
     ("missing_brackets_slip", "hinge_loss", "np.maximum(0, 1 - (y * (X @ w) + b)).mean()"),
     ("nearly", "hinge_loss", "r * (1 + 5e-5 * np.sin(b))"),
     (None, "bce_gradient", "r + np.sin(w)"),
+    (None, "gd_step", "w if len(w) == 3 else r"),  # lr counts on the inputs that pass
     (None, "hinge_loss", "r * (2 if len(y) % 2 else 3.7)"),
 ]
 

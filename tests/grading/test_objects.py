@@ -26,6 +26,14 @@ def test_student_code_can_use_the_shipped_files(grade):
     assert (result.score, result.notes) == (result.max_score, ())
 
 
+def test_a_wrong_entry_is_named_by_its_own_key(grade):
+    code = (
+        "right = backward\n"
+        "def backward(*at):\n    return right(*at) | {'W1': np.cos(right(*at)['W1'])}"
+    )
+    assert "The entry 'W1'" in grade(code).exercises["backward"].message
+
+
 def test_a_wrong_method_is_named_with_lines_that_rebuild_the_object(grade):
     code = "class Adam(Adam):\n    def step(self, *arguments):\n        super().step(*arguments)"
     finding = grade(code).exercises["Adam"].findings[0]

@@ -161,7 +161,8 @@ def _by_part(
     """`others` says whether there are right parts too."""
     causes = []
     for key in wrong:
-        subject = forms.part_name(key).capitalize() + " of your result"
+        part = forms.part_name(key)
+        subject = f"{part[0].upper()}{part[1:]} of your result"
         cause = _examine([_part(each, key, model) for each in samples], subject, model, context)
         causes.append(cause or Cause("wrong_part", f"{subject} is wrong."))
     names = list(dict.fromkeys(part for each in causes for part in each.name.split("_and_")))

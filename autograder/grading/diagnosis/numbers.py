@@ -72,11 +72,13 @@ class Numbers:
     def _rounded(self) -> Cause | None:
         got, expected = map(np.concatenate, zip(*self.wrong, strict=True))
         if np.array_equal(got, np.trunc(expected)) and self._integer_typed():
-            return Cause(
-                "integer_truncation",
-                f"{self.subject} is cut to whole numbers. An array made like an integer input "
-                "holds only integers: ask for dtype=float.",
+            given = self.failing[0].call.arguments()
+            advice = (
+                "An array made like an integer input holds only integers: ask for dtype=float."
+                if any(isinstance(each, np.ndarray) and each.dtype.kind == "i" for each in given)
+                else "Look for dtype=int, or for a 0 in place of 0.0 that sets an array's type."
             )
+            return Cause("integer_truncation", f"{self.subject} is cut to whole numbers. {advice}")
         if len(np.unique(got)) > 1 and self._varied:
             if np.array_equal(self.got, np.floor(self.expected)):
                 return Cause("integer_truncation", f"{self.subject} is rounded down. Is a // a /?")
@@ -228,7 +230,8 @@ class Numbers:
         return None
 
     def _nearly(self) -> Cause | None:
-        if not (self._varied and near(self.got, self.expected, 10 * RTOL, 10 * ATOL).all()):
+        close = near(self.got, self.expected, 10 * RTOL, 10 * ATOL).all()
+        if self.context.check.edge or not (close and self._varied):  # an edge's title says more
             return None
         gap = np.abs(self.got - self.expected).max()
         return Cause(

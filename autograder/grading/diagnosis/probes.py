@@ -34,6 +34,7 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
     if reference is None or not all(sample.call.repeatable for sample in samples):
         return None
     calls = [sample.call for sample in samples if sample.failed][:MAX_SAMPLES]
+    calls += [sample.call for sample in samples if not sample.failed][:MAX_SAMPLES]
     probes = [(position, call, probe) for call in calls for position, probe in probes_for(call)]
     ignored = []
     for position, name in enumerate(context.parameter_names(calls[0])):
