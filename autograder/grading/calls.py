@@ -83,6 +83,11 @@ class Caller:
         self.known: dict[Call, Outcome] = {}
         self.stop: tuple[Call, Outcome] | None = None
 
+    @classmethod
+    def of(cls, namespace: dict[str, Any]) -> "Caller":
+        """For the author's own code, which runs in this process."""
+        return cls(in_process(Functions(namespace)))
+
     def ask(self, call: Call) -> Outcome:
         if (outcome := self.known.get(call)) is None:
             if len(self.known) > MAX_KEPT:

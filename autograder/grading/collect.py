@@ -12,15 +12,15 @@ from unittest import mock
 import pytest
 from hypothesis import is_hypothesis_test
 
+from autograder.course.assignment import VISIBLE_CHECKS
 from autograder.errors import UserError
 from autograder.grading import plugin
-from autograder.grading.answers import load_reference, located, shipped_beside, shown_path
-from autograder.grading.calls import Caller, in_process
+from autograder.grading.answers import load_reference, located, shown_path
+from autograder.grading.calls import Caller
 from autograder.grading.check import Check
 from autograder.grading.examples import draw
 from autograder.grading.proxy import Module, Side
 from autograder.sandbox import wire
-from autograder.sandbox.invoke import Functions
 
 VISIBLE_SEED = "visible"
 Examples = dict[str, list[bytes]]
@@ -45,8 +45,8 @@ class Collector:
     @classmethod
     def standalone(cls, path: Path) -> "Collector":
         reference = load_reference(path.parents[2] / "reference" / path.parent.name)
-        seed = VISIBLE_SEED if path.name == "test_visible.py" else reference.seed
-        return cls(Caller(in_process(Functions(reference.namespace))), seed)
+        seed = VISIBLE_SEED if path.name == VISIBLE_CHECKS else reference.seed
+        return cls(Caller.of(reference.namespace), seed)
 
     def collect(self, path: Path) -> list[Check]:
         if not path.is_file():
@@ -56,13 +56,9 @@ class Collector:
             -p no:unraisableexception -p no:threadexception --disable-plugin-autoload
             --import-mode=importlib --assert=plain -c {os.devnull}
         """.split()
-        here = [
-            f"--rootdir={path.parent}",
-            f"--confcutdir={path.parent}",
-            os.path.relpath(path, shipped_beside(path.parent)),
-        ]
+        here = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}", path.name]
         settings = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
-        with mock.patch.dict(os.environ, settings), chdir(shipped_beside(path.parent)):
+        with mock.patch.dict(os.environ, settings), chdir(path.parent):
             pytest.main([*options, *here], plugins=[plugin, self])
         if self.errors or not self.checks:
             raise UserError("\n".join(self.errors) or f"{shown_path(path)} holds no check.")
@@ -117,7 +113,7 @@ class Collector:
 
 def _marked(item: pytest.Function) -> tuple[str, float, bool]:
     mark = plugin.marker_of(item)
-    if item.path.name == "test_visible.py":
+    if item.path.name == VISIBLE_CHECKS:
         usage = '@pytest.mark.visible("name")'
         if mark is None or mark.name != "visible":
             raise ValueError(f"a visible check earns no points, and is marked {usage}")

@@ -12,14 +12,13 @@ from autograder.course.assignment import HIDDEN_CHECKS, Assignment
 from autograder.course.submission import Submission
 from autograder.errors import UserError
 from autograder.grading.answers import SOLUTION, Reference, shown_path
-from autograder.grading.calls import Answerer, Call, Caller, in_process
+from autograder.grading.calls import Answerer, Call, Caller
 from autograder.grading.collect import VISIBLE_SEED, Collector, Examples
 from autograder.grading.diagnosis.faults import note_on
 from autograder.grading.diagnosis.named import Mistake
 from autograder.grading.result import ExerciseResult, Result
 from autograder.grading.slips import slips_of
 from autograder.grading.suite import Suite
-from autograder.sandbox.invoke import Functions
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Outcome
 from autograder.sandbox.sandbox import Sandbox
@@ -35,7 +34,7 @@ def load_suite(
             raise UserError(f"{shown_path(assignment.secret / SOLUTION)}:1: {name} is missing.")
     hidden = filename == HIDDEN_CHECKS
     path = (assignment.secret if hidden else assignment.public) / filename
-    solution = Caller(in_process(Functions(reference.namespace)))
+    solution = Caller.of(reference.namespace)
     collector = Collector(solution, reference.seed if hidden else VISIBLE_SEED, examples, exercises)
     checks = collector.collect(path)
     for answer in reference.answers:
@@ -47,9 +46,9 @@ def load_suite(
         if not any(check.exercise == name and not check.edge for check in checks):
             raise UserError(f"{shown_path(path)}:1: {name} needs a check that is no edge check.")
     mistakes = [
-        Mistake(each.name, each.exercise, each.hint, Caller(in_process(Functions(namespace))))
+        Mistake(each.name, each.exercise, each.hint, Caller.of(reference.replacing(each)))
         for each in reference.answers
-        if each.hint and (namespace := reference.replacing(each))
+        if each.hint
     ]
     slips = cache(partial(slips_of, assignment, reference))
     return Suite(checks, collector.side, mistakes, reference.namespace, slips, visible=not hidden)

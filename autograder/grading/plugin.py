@@ -43,6 +43,17 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
         return (yield)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
+    """A check and its fixtures run where the data files are."""
+    if item.path.name not in _CHECK_FILES:
+        return (yield)
+    from autograder.grading.answers import shipped_beside
+
+    with chdir(shipped_beside(item.path.parent)):
+        return (yield)
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """A check that names several exercises runs once for each, and is told which."""
     if (mark := marker_of(metafunc.definition)) and "exercise" in metafunc.fixturenames:
@@ -78,8 +89,5 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     collector: Any = ours or pyfuncitem.funcargs.get("autograder_collector")
     if not collector:
         return None
-    from autograder.grading.answers import shipped_beside
-
-    with chdir(shipped_beside(pyfuncitem.path.parent)):
-        collector.take(pyfuncitem)
+    collector.take(pyfuncitem)
     return True

@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from autograder.course.assignment import Assignment
 from autograder.grading.answers import SOLUTION, Reference, definition_in
-from autograder.grading.calls import Caller, in_process
+from autograder.grading.calls import Caller
 from autograder.grading.diagnosis.named import Mistake
 from autograder.grading.mutants import mutants_of
-from autograder.sandbox.invoke import Functions
 
 # The likeliest first, since two slips can give the same outputs.
 _WORDS = {
@@ -44,9 +43,5 @@ def slips_of(assignment: Assignment, reference: Reference, exercise: str) -> lis
         with suppress(Exception):
             exec(mutant.source, namespace := dict(reference.namespace))
             hint = f"You get exactly what a right answer gives when {_WORDS[mutant.kind]}."
-            slips.append(
-                Mistake(
-                    f"{mutant.kind}_slip", exercise, hint, Caller(in_process(Functions(namespace)))
-                )
-            )
+            slips.append(Mistake(f"{mutant.kind}_slip", exercise, hint, Caller.of(namespace)))
     return slips

@@ -127,27 +127,27 @@ class Suite:
         return passed, diagnose(failed, context, named)
 
     def _cases(self, check: Check, caller: Caller) -> list[Case]:
-        self.student.caller = caller
+        cases = self._attempts(check, caller)
         if not self.visible:
-            return [check.attempt(example, self.student) for example in check.examples]
-        cases = self._forgiving(check, caller)
+            return cases
         if all(isinstance(case.failure, DROPPED) for case in cases) and self.student.oracle:
             # The student's own loss is too flat or too coarse to measure, so take the solution's.
-            other = self._forgiving(check, _only(check.exercise, caller, self.student.oracle))
-            if not any(
-                each.fault and each.fault.kind == "missing" for c in other for _, each in c.log
-            ):
+            other = self._attempts(check, _only(check.exercise, caller, self.student.oracle))
+            faults = (outcome.fault for case in other for _, outcome in case.log)
+            if not any(fault and fault.kind == "missing" for fault in faults):
                 cases = other
-            self.student.caller = caller
         return [case for case in cases if not isinstance(case.failure, DROPPED)] or cases
 
-    def _forgiving(self, check: Check, caller: Caller) -> list[Case]:
+    def _attempts(self, check: Check, caller: Caller) -> list[Case]:
         self.student.caller = caller
         cases = []
         for example in check.examples:
             try:
                 cases.append(check.attempt(example, self.student))
-            except Exception as error:  # with no reference at hand, odd values reach the check
+            except Exception as error:
+                if not self.visible:
+                    raise
+                # With no reference at hand, odd values reach the check.
                 problem = AssertionError(f"The check could not use what was returned: {error}")
                 cases.append(Case(self.student.log, problem))
         return cases

@@ -8,7 +8,11 @@ from autograder.course.settings import Course
 from autograder.course.students import Standing
 from autograder.errors import UserError
 from autograder.integrations import lms
-from autograder.integrations.nbgrader.exchange import collect_exchange, uncollected
+from autograder.integrations.nbgrader.exchange import (
+    collect_exchange,
+    uncollected,
+    waiting_in_exchange,
+)
 from autograder.integrations.nbgrader.gradebook import Gradebook, open_gradebook
 from autograder.integrations.nbgrader.standings import Ledger, lateness_notes
 from autograder.integrations.nbgrader.workspace import exclusively
@@ -90,7 +94,8 @@ def _cautions(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
     """Why a score that is written may yet be the wrong one."""
     own = [each for each in standings if each.assignment == ledger.id]
     yield from lateness_notes(own, ledger.deadline)
-    if waiting := ", ".join(uncollected(ledger.course, ledger.id)):
+    inbound = waiting_in_exchange(ledger.course, ledger.id)[0]
+    if waiting := ", ".join(uncollected(ledger.course, ledger.id, inbound)):
         yield f"{ledger.id}: Newer work waits in the exchange, to be collected: {waiting}."
     results = ledger.book.results(ledger.id)
     for each in own:

@@ -1,7 +1,7 @@
 """What learners get wrong. A hint must be true of any code that gives these outputs."""
 
 import numpy as np
-from solution import best_line, mse_gradient, mse_loss, update_line
+from solution import best_line, descent_path, mse_gradient, mse_loss, update_line
 
 from autograder.checks import mistake
 
@@ -12,13 +12,6 @@ def partials(r, x):
 
 def through_centre(b, x, y):
     return np.mean(y) - b * np.mean(x), b
-
-
-def walk(a, b, x, y, rates):
-    path = [(a, b)]
-    for lr in rates:
-        path.append(update_line(*path[-1], x, y, lr))
-    return np.array(path)
 
 
 @mistake("predict", "a and b have changed places. Here a is the intercept, and b multiplies x.")
@@ -347,17 +340,17 @@ def axes_swapped(x, y):
 
 @mistake("descent_path", "The start is missing from your path. Row 0 is (a, b) before any step.")
 def start_left_out(a, b, x, y, rates):
-    return walk(a, b, x, y, rates)[1:]
+    return descent_path(a, b, x, y, rates)[1:]
 
 
 @mistake("descent_path", "Your path ends one row early. It needs the line after the last step too.")
 def end_left_out(a, b, x, y, rates):
-    return walk(a, b, x, y, rates)[:-1]
+    return descent_path(a, b, x, y, rates)[:-1]
 
 
 @mistake("descent_path", "You return only the last line. Return every line on the way, as rows.")
 def only_the_end(a, b, x, y, rates):
-    return tuple(walk(a, b, x, y, rates)[-1])
+    return tuple(descent_path(a, b, x, y, rates)[-1])
 
 
 @mistake(
@@ -380,7 +373,7 @@ def history_aliased(a, b, x, y, rates):
     "holds that same array many times: append a copy.",
 )
 def aliased_after_the_start(a, b, x, y, rates):
-    path = walk(a, b, x, y, rates)
+    path = descent_path(a, b, x, y, rates)
     path[1:] = path[-1]
     return path
 
@@ -397,12 +390,12 @@ def stale_gradient(a, b, x, y, rates):
 
 @mistake("descent_path", "Every step uses the first rate. Each has its own entry of rates.")
 def first_rate_only(a, b, x, y, rates):
-    return walk(a, b, x, y, [rates[0] for _ in rates])
+    return descent_path(a, b, x, y, [rates[0] for _ in rates])
 
 
 @mistake("descent_path", "Your path stops after one step. Is `return` inside the loop?")
 def single_step(a, b, x, y, rates):
-    return walk(a, b, x, y, rates[:1])
+    return descent_path(a, b, x, y, rates[:1])
 
 
 @mistake(

@@ -33,6 +33,11 @@ class Inbound:
     time: datetime
     folder: Path
 
+    @property
+    def seen_mark(self) -> str:
+        """A file among the kept attempts, which says that this one has been offered."""
+        return f".seen-{self.time.timestamp()}"
+
 
 def waiting_in_exchange(course: Course, assignment_id: str) -> tuple[list[Inbound], list[str]]:
     """Each student's latest submission, and the names that are none."""
@@ -52,12 +57,10 @@ def waiting_in_exchange(course: Course, assignment_id: str) -> tuple[list[Inboun
 
 def is_collected(course: Course, assignment_id: str, inbound: Inbound) -> bool:
     shelf = Shelf.of(course, inbound.student, assignment_id)
-    seen = shelf.kept / f".seen-{inbound.time.timestamp()}"
-    return time_of(shelf.current) == inbound.time or seen.exists()
+    return time_of(shelf.current) == inbound.time or (shelf.kept / inbound.seen_mark).exists()
 
 
-def uncollected(course: Course, assignment_id: str) -> list[str]:
-    latest = waiting_in_exchange(course, assignment_id)[0]
+def uncollected(course: Course, assignment_id: str, latest: list[Inbound]) -> list[str]:
     return [each.student for each in latest if not is_collected(course, assignment_id, each)]
 
 
@@ -79,7 +82,7 @@ def collect_exchange(course: Course, assignment_id: str, force: bool) -> Collect
             try:
                 taken, remark = shelf.offer(_attempt(each), force=force)
                 shelf.kept.mkdir(parents=True, exist_ok=True)
-                (shelf.kept / f".seen-{each.time.timestamp()}").touch()
+                (shelf.kept / each.seen_mark).touch()
             except (OSError, ValueError) as error:
                 result.unmatched.append((each.folder.name, str(error)))
                 continue

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from autograder.course.settings import Course
 from autograder.integrations.nbgrader.status import course_status
+from autograder.integrations.nbgrader.workspace import UNCONFINED
 
 
 def start_formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> NoReturn:
@@ -23,5 +24,5 @@ def start_formgrader(course: Course, port: int, browser: bool, unconfined: bool)
     options = [f"--ServerApp.{name}={value}" for name, value in settings.items()]
     # Or a link into the formgrader would log in for that one page alone.
     options.append('--IdentityProvider.cookie_options={"path": "/"}')
-    environment = os.environ | {"AUTOGRADER_UNCONFINED": "1" if unconfined else "0"}
+    environment = os.environ | {UNCONFINED: "1" if unconfined else "0"}
     os.execve(sys.executable, [sys.executable, "-P", "-m", "jupyter_server", *options], environment)

@@ -31,7 +31,7 @@ def _status(ledger: Ledger) -> Status:
     course, id = ledger.course, ledger.id
     released = (course.exchange / course.id / "outbound" / id).is_dir()
     inbound = waiting_in_exchange(course, id)[0]
-    to_collect = len(uncollected(course, id))
+    to_collect = len(uncollected(course, id, inbound))
     handed_in = [each for each in ledger.standings() if each.state != "missing"]
     graded = [each for each in handed_in if each.state != "ungraded"]
     human = [each for each in graded if not each.final]

@@ -16,9 +16,12 @@ from nbgrader.plugins import ExportPlugin
 from autograder.course.assignment import load_assignment
 from autograder.course.settings import Course, load_course
 from autograder.errors import UserError
-from autograder.integrations.nbgrader.workspace import apply_settings, put_scripts_on_path
+from autograder.integrations.nbgrader.workspace import (
+    UNCONFINED,
+    apply_settings,
+    put_scripts_on_path,
+)
 
-UNCONFINED = "AUTOGRADER_UNCONFINED"
 Action = Callable[[Any, Course, str, Callable[[str], bool]], None]
 
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from autograder.course.settings import Course
 
 CONFIG = "nbgrader_config.py"
+UNCONFINED = "AUTOGRADER_UNCONFINED"  # set to 1, it is --unconfined for nbgrader's commands
 _HEADING = (
     "# Written by autograder from course_config.py. Remove this line to keep your own edits.\n"
 )
