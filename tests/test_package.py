@@ -3,6 +3,10 @@ import re
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from autograder.cli.base import commands
 from autograder.course.assignment import load_assignment
@@ -61,3 +65,12 @@ def test_the_wheel_holds_the_package_and_nothing_of_the_course(tmp_path):
     assert {"starter/assignment/lesson.md", "reports/templates/page.html"} <= {
         name.partition("/")[2] for name in names
     }
+
+
+def test_every_pinned_library_installs_on_the_oldest_python_that_we_support():
+    oldest = metadata.metadata("autograder")["Requires-Python"].removeprefix(">=")
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    for pin in (Requirement(line) for line in lines if not line.startswith("#")):
+        if pin.marker is None or pin.marker.evaluate():
+            needed = metadata.metadata(pin.name).get("Requires-Python", "")
+            assert oldest in SpecifierSet(needed), f"{pin} needs Python {needed}"
