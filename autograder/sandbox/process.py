@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import socket
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -56,7 +57,7 @@ class Process(Channel):
             self._loading = isinstance(message, Load)
             self._next_tick = time.monotonic() + TICK_SECONDS
             self._start: tuple[float, float] | None = None
-            self._asleep = 0.0
+            self._cpu = self._asleep = 0.0
         nested, self._asking = self._asking, True
         try:
             return self.request(message, expected)
@@ -87,7 +88,7 @@ class Process(Channel):
             wait = self._next_tick - time.monotonic()
             ready = wait > 0 and self._poll.poll(wait * 1000)
             if not ready:
-                self._tick(waiting=not self._poll.poll(0))
+                self._tick()
                 continue
             try:
                 return act(argument)
@@ -98,14 +99,16 @@ class Process(Channel):
     def _watched(self) -> psutil.Process:
         return psutil.Process(self._pid)
 
-    def _tick(self, waiting: bool) -> None:
+    def _tick(self) -> None:
         self._next_tick = time.monotonic() + TICK_SECONDS
         with self._watched.oneshot():
             cpu = sum(self._watched.cpu_times()[:2]) + time.process_time()  # ours is callbacks
-            if waiting and self._watched.status() != psutil.STATUS_RUNNING:
-                self._asleep += TICK_SECONDS
             if self._watched.num_threads() > MAX_THREADS:
                 raise Overrun("memory")
+        idle, self._cpu = cpu - self._cpu < TICK_SECONDS / 2, cpu
+        # The channel is looked at last: a process that has just called back is waiting for us.
+        if idle and not _wants_a_turn(self._watched) and not self._poll.poll(0):
+            self._asleep += TICK_SECONDS
         now = (cpu, self._asleep)
         position = progress.position(self.trace) if self._loading else None
         if self._start is None:
@@ -136,6 +139,15 @@ class Process(Channel):
         with self._trace, self.connection:
             code = self._launcher.stop()
             return code, progress.position(self.trace), progress.last_frames(self.trace)
+
+
+def _wants_a_turn(process: psutil.Process) -> bool:
+    """Only Linux tells: macOS says of a sleeping process, too, that it is running."""
+    for thread in process.threads() if sys.platform == "linux" else ():
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(thread.id).status() == psutil.STATUS_RUNNING:
+                return True
+    return False
 
 
 def limit_callbacks() -> None:
