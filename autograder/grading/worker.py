@@ -48,7 +48,7 @@ def serve(connection: Connection) -> None:
     reference = replace(reference, seed=job.seed or reference.seed)
     suite = load_suite(assignment, reference, job.examples, job.checks)
     engine = Engine(assignment, reference, suite, launcher)
-    limit_callbacks()
+    limit_callbacks(job.limits.cpu_seconds)
     _limit_memory(job.limits.memory_mb)
     services: dict[str, Any] = {
         "grade": engine.grade,

@@ -16,9 +16,18 @@ MAX_PROBLEMS = 20
 Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 Names = Annotated[tuple[Text, ...], Meta(max_length=MAX_NAMES)]
 FaultKind = Literal[
-    "missing", "syntax", "raised", "oversized", "memory", "cpu", "asleep", "crash", "garbled"
+    "missing",
+    "syntax",
+    "raised",
+    "oversized",
+    "memory",
+    "cpu",
+    "slow",
+    "asleep",
+    "crash",
+    "garbled",
 ]
-FATAL: tuple[FaultKind, ...] = ("memory", "cpu", "asleep", "crash", "garbled")
+FATAL: tuple[FaultKind, ...] = ("memory", "cpu", "slow", "asleep", "crash", "garbled")
 
 
 class Frame(Struct, frozen=True, array_like=True):

@@ -22,12 +22,20 @@ from autograder.sandbox.messages import FaultKind, Load, Message, decode_reply
 
 TICK_SECONDS = 0.05
 MAX_THREADS = 64
-LOAD_ALLOWANCE = 10  # a whole notebook, or one import, may take this many limits
+
+Clocks = tuple[float, float]  # on the processor, and asleep
+# How many times each limit may be used.
+ONE_ITEM = (1, 1)  # a statement, or a call
+WHOLE_BATCH = (4, 1)  # or many short calls would pass on a fast machine and fail on a slow one
+WHOLE_NOTEBOOK = (10, 10)
 
 
 class Overrun(Hangup):
-    def __init__(self, kind: FaultKind, culprit: progress.Position | None = None) -> None:
+    def __init__(
+        self, kind: FaultKind, seconds: float = 0, culprit: progress.Position | None = None
+    ) -> None:
         self.kind = kind
+        self.seconds = seconds
         self.culprit = culprit  # the statement of the notebook, where one alone is to blame
 
 
@@ -54,9 +62,9 @@ class Process(Channel):
     def ask(self, message: Message, expected: type[Message]) -> Any:
         """A request on a fresh allowance of time, unless it is made from inside another."""
         if not self._asking:
-            self._loading = isinstance(message, Load)
+            self._allowance = WHOLE_NOTEBOOK if isinstance(message, Load) else WHOLE_BATCH
             self._next_tick = time.monotonic() + TICK_SECONDS
-            self._start: tuple[float, float] | None = None
+            self._start: Clocks | None = None
             self._cpu = self._asleep = 0.0
         nested, self._asking = self._asking, True
         try:
@@ -110,21 +118,22 @@ class Process(Channel):
         if idle and not _wants_a_turn(self._watched) and not self._poll.poll(0):
             self._asleep += TICK_SECONDS
         now = (cpu, self._asleep)
-        position = progress.position(self.trace) if self._loading else None
+        position = progress.position(self.trace)
         if self._start is None:
             self._start = self._lap = now
         elif position != self._position:
             self._lap = now
-        self._position: progress.Position | None = position
-        if not (position and position.importing):
-            self._judge(now, self._lap, 1)
-        self._judge(now, self._start, LOAD_ALLOWANCE)
+        self._position: progress.Position = position
+        if not position.importing:
+            self._judge(now, self._lap, ONE_ITEM)
+        self._judge(now, self._start, self._allowance)
 
-    def _judge(self, now: tuple[float, float], since: tuple[float, float], allowance: int) -> None:
+    def _judge(self, now: Clocks, since: Clocks, allowance: Clocks) -> None:
         for clock, limit in enumerate((self._limits.cpu_seconds, self._limits.wall_seconds)):
-            if (used := now[clock] - since[clock]) > allowance * limit:
+            if (used := now[clock] - since[clock]) > (seconds := allowance[clock] * limit):
                 mostly_here = now[clock] - self._lap[clock] > used / 2
-                raise Overrun("asleep" if clock else "cpu", self._position if mostly_here else None)
+                kind: FaultKind = "asleep" if clock else "cpu" if mostly_here else "slow"
+                raise Overrun(kind, seconds, self._position if mostly_here else None)
 
     def dump_traceback(self) -> None:
         """Have the process write down where it is, giving it a fair chance to get a turn."""
@@ -150,10 +159,10 @@ def _wants_a_turn(process: psutil.Process) -> bool:
     return False
 
 
-def limit_callbacks() -> None:
+def limit_callbacks(seconds: float) -> None:
     """Call this once, from the main thread of a process that grades."""
 
     def overrun(number: int, frame: FrameType | None) -> None:
-        raise Overrun("cpu")
+        raise Overrun("cpu", seconds)
 
     signal.signal(signal.SIGVTALRM, overrun)

@@ -124,10 +124,8 @@ class Sandbox:
             for place, line, name in dict.fromkeys(dumped)
             if place in sources
         ]
-        limits = self._launcher.setup.limits
         if isinstance(hangup, Overrun):
-            seconds = limits.wall_seconds if hangup.kind == "asleep" else limits.cpu_seconds
-            kind, text = hangup.kind, f"{seconds:g}"
+            kind, text = hangup.kind, f"{hangup.seconds:g}"
         else:
             kind, text = "crash", (signal.strsignal(-code) or "") if -code in _CRASHES else ""
         return Fault(kind, "", text, tuple(frames[-MAX_FRAMES:])), position

@@ -154,6 +154,7 @@ def _stoppage(fault: Fault, subject: str) -> Cause:
         "oversized": ("oversized", f"returned a value that cannot be checked: {fault.text}."),
         "memory": ("memory", f"was stopped{at} for using too much memory, or too many threads."),
         "cpu": ("timeout", f"was stopped{at} after {fault.text} s. Does a loop never end?"),
+        "slow": ("timeout", f"was stopped{at} after {fault.text} s in all. The code is too slow."),
         "asleep": ("timeout", f"was stopped{at} after sleeping or waiting for {fault.text} s."),
         "crash": (
             "crash",
