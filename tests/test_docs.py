@@ -1,6 +1,8 @@
 import inspect
 import re
 
+import pytest
+
 from autograder import checks
 from autograder.checks import strategies
 from autograder.cli.base import commands
@@ -9,6 +11,7 @@ from tests.support import ROOT, program, run
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
 
+@pytest.mark.course
 def test_the_guides_example_passes_its_audit(course):
     guide = (ROOT / "docs/authoring.md").read_text()
     pattern = r"^`((?:assignments|reference)/huber/[\w.]+)`[^`]*:\n\n(`{3,})\w+\n(.*?)^\2$"

@@ -1,4 +1,4 @@
-"""The four assignments. `make test` takes the first; `make course` the rest, and the audits."""
+"""The four assignments. `make test` takes the first one's demo, and `make course` the rest."""
 
 import re
 import tempfile
@@ -18,7 +18,8 @@ ENDINGS = {
 }
 
 
-@pytest.mark.parametrize("id", IDS)
+@pytest.mark.course
+@pytest.mark.parametrize("id", [FIRST, *REST])
 def test_the_solutions_run_from_top_to_bottom(id, tmp_path):
     run(ROOT, "solutions", id, "--output", tmp_path)
     notebook = nbformat.read(tmp_path / f"{id}_solutions.ipynb", 4)

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support import HW, edit, run
 
+pytestmark = pytest.mark.course
+
 HIDDEN, SOLUTION = f"reference/{HW}/test_hidden.py", f"reference/{HW}/solution.py"
 LESSON, VISIBLE = f"assignments/{HW}/lesson.md", f"assignments/{HW}/test_visible.py"
 COMPARED = "assert_matches(student.penalty_gradient, reference.penalty_gradient, at=problem)"
