@@ -10,11 +10,11 @@ from pathlib import Path
 from nbgrader.api import Gradebook
 
 from autograder.course.assignment import HIDDEN_CHECKS, Assignment, write_files
-from autograder.grading.answers import SOLUTION, load_reference
-from autograder.grading.check import Check
 from autograder.grading.engine import load_suite
 from autograder.integrations.nbgrader.notebooks import cell, notebook_bytes
 from autograder.integrations.simulated import filled_in
+from autograder.suite.check import Check
+from autograder.suite.reference import SOLUTION, load_reference
 from benchmarks.measure import Cost, measure, run
 from benchmarks.students import Simulated
 

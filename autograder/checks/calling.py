@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from autograder.checks.values import flatten
+from autograder.values.compare import flatten
 
 T = TypeVar("T")
 Arguments = tuple[Any, ...]

@@ -5,7 +5,7 @@ from typing import Any
 
 from autograder.checks.calling import Arguments, arguments, changed, returned
 from autograder.checks.failures import ATOL, RTOL, Changed, Mismatch
-from autograder.checks.values import agrees
+from autograder.values.compare import agrees
 
 
 def assert_matches(

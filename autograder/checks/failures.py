@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from autograder.checks.values import Misshapen, conform
+from autograder.values.compare import Misshapen, conform
 
 RTOL = 1e-5
 ATOL = 1e-6

@@ -7,7 +7,7 @@ import numpy as np
 
 from autograder.checks.calling import Arguments, arguments, remembered, returned
 from autograder.checks.failures import ATOL, RTOL, Mismatch, Unusable
-from autograder.checks.values import (
+from autograder.values.compare import (
     Positions,
     Vector,
     agrees,

@@ -9,7 +9,7 @@ import numpy as np
 from autograder.checks.calling import Arguments, arguments
 from autograder.checks.compare import assert_matches
 from autograder.checks.failures import ATOL, RTOL, LossPaths, Mismatch, Path, Unusable
-from autograder.checks.values import Positions, agrees, conform, flatten, moved, parameters
+from autograder.values.compare import Positions, agrees, conform, flatten, moved, parameters
 
 _STEP_LENGTHS = (1e-2, 1e-4)  # the second is for where the first meets a bend
 _DOWNHILL_SHARE = 0.1

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.random import Generator
 
-from autograder.checks.values import Vector
+from autograder.values.compare import Vector
 
 __all__ = [
     "built_with",

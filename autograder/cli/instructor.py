@@ -67,7 +67,7 @@ def audit(course: Course, assignment_id: str | None, jobs: int | None, unconfine
 
 
 def _audited(course: Course, assignment_id: str, jobs: int | None, unconfined: bool) -> bool:
-    from autograder.grading.audit.proofs import audit
+    from autograder.audit.proofs import audit
     from autograder.grading.job import Job
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)

@@ -121,9 +121,9 @@ def score(
     unconfined: bool,
 ) -> None:
     """Grade any notebooks or Python files. Changes no grade."""
-    from autograder.grading.batch import score_files
     from autograder.grading.job import Job
     from autograder.reports.summary import summarise
+    from autograder.workers.batch import score_files
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     results, max_score = score_files(job, course.work_dir, list(paths), jobs, progress)

@@ -9,19 +9,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from autograder.course.assignment import HIDDEN_CHECKS, Assignment
+from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
+from autograder.diagnosis.faults import note_on
+from autograder.diagnosis.named import Mistake
+from autograder.diagnosis.slips import slips_of
 from autograder.errors import UserError
-from autograder.grading.answers import SOLUTION, Reference, shown_path
-from autograder.grading.calls import Answerer, Call, Caller
-from autograder.grading.collect import VISIBLE_SEED, Collector, Examples
-from autograder.grading.diagnosis.faults import note_on
-from autograder.grading.diagnosis.named import Mistake
-from autograder.grading.result import ExerciseResult, Result
-from autograder.grading.slips import slips_of
-from autograder.grading.suite import Suite
+from autograder.execution.calls import Answerer, Call, Caller
+from autograder.grading.judge import Suite
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Outcome
 from autograder.sandbox.sandbox import Sandbox
+from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
+from autograder.suite.reference import SOLUTION, Reference, shown_path
 
 
 def load_suite(

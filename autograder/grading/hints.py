@@ -6,12 +6,12 @@ import msgspec
 from msgspec import Struct
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
-from autograder.grading.answers import Reference
-from autograder.grading.calls import Call, Caller, digest
-from autograder.grading.collect import Examples
-from autograder.grading.diagnosis.probes import probes_for
+from autograder.diagnosis.probes import probes_for
+from autograder.execution.calls import Call, Caller, digest
 from autograder.grading.engine import load_suite
 from autograder.sandbox.messages import Fault, Outcome
+from autograder.suite.collect import Examples
+from autograder.suite.reference import Reference
 
 HINTS_VERSION = 1
 MAX_SLIP_CALLS = 20

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from autograder.course.assignment import write_files
+from autograder.course.result import Result
 from autograder.course.submission import Submission
 from autograder.errors import UserError
 from autograder.grading.job import Job
-from autograder.grading.pool import Pool, windowed
-from autograder.grading.result import Result
+from autograder.workers.pool import Pool, windowed
 
 try:
     from distributed import Client, WorkerPlugin, get_worker

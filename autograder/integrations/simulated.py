@@ -5,8 +5,8 @@ import random
 from dataclasses import dataclass
 
 from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
-from autograder.grading.answers import load_reference
 from autograder.integrations.nbgrader.notebooks import solved
+from autograder.suite.reference import load_reference
 
 
 @dataclass

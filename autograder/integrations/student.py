@@ -9,13 +9,13 @@ from typing import Any
 from unittest import mock
 
 from autograder.course.assignment import HINTS, VISIBLE_CHECKS, Assignment
+from autograder.course.result import Result
 from autograder.course.submission import Submission
+from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
-from autograder.grading.diagnosis.faults import note_on
-from autograder.grading.result import Result
-from autograder.grading.visible import VisibleChecks, time_limit
+from autograder.execution.invoke import Functions
 from autograder.reports.terminal import check_text
-from autograder.sandbox.invoke import Functions
+from autograder.student.visible import VisibleChecks, time_limit
 
 
 def check_in_notebook(exercise: str, namespace: dict[str, Any]) -> None:
@@ -52,7 +52,7 @@ def _checks_in(folder: Path) -> Path:
 
 def check_submission(submission: Submission, folder: Path, hints: Path) -> Result:
     """Run a saved file's cells in `folder`, which holds the checks, and then check them all."""
-    from autograder.sandbox.notebook import Notebook
+    from autograder.execution.notebook import Notebook
 
     os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
     notebook = Notebook()

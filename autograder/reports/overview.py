@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from autograder.course.result import Finding, Result
 from autograder.course.students import Standing
-from autograder.grading.result import Finding, Result
 from autograder.reports.pages import render
 
 BINS = 10

@@ -6,8 +6,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from autograder.course.result import ExerciseResult, Result
 from autograder.course.students import Standing
-from autograder.grading.result import ExerciseResult, Result
 from autograder.reports.plots import plot_uri
 from autograder.reports.terminal import HIDDEN_CHECKS_FOLLOW
 

@@ -5,7 +5,7 @@ import io
 from functools import cache, lru_cache
 from typing import Any
 
-from autograder.grading.result import Plot
+from autograder.course.result import Plot
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",

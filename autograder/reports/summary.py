@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from autograder.grading.result import FORMAT_VERSION, Result
+from autograder.course.result import FORMAT_VERSION, Result
 from autograder.reports.terminal import finding_text, say, show_results
 
 

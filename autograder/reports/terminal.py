@@ -10,7 +10,7 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
-from autograder.grading.result import ExerciseResult, Finding, Result
+from autograder.course.result import ExerciseResult, Finding, Result
 
 T = TypeVar("T")
 HIDDEN_CHECKS_FOLLOW = "These are the visible checks. After you submit, hidden checks follow."

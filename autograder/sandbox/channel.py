@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import DecodeError
 
-from autograder.sandbox import wire
 from autograder.sandbox.messages import MAX_TEXT, Answer, CallBack, Message, encode_message
+from autograder.values import wire
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_NESTING = 20

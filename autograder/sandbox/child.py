@@ -21,6 +21,8 @@ from typing import Any
 import numpy as np
 
 from autograder.course.settings import Limits
+from autograder.execution.notebook import Notebook
+from autograder.execution.statements import bound_by, needed
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, READY, Callback, Channel
 from autograder.sandbox.confine import Confinement
@@ -34,8 +36,6 @@ from autograder.sandbox.messages import (
     Run,
     decode_request,
 )
-from autograder.sandbox.notebook import Notebook
-from autograder.sandbox.statements import bound_by, needed
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_OPEN_FILES = 64

@@ -20,10 +20,10 @@ import numpy as np
 import psutil
 
 from autograder.course.assignment import LESSON, VISIBLE_CHECKS
+from autograder.execution.notebook import Notebook
 from autograder.sandbox.child import Child, settle
 from autograder.sandbox.confine import Confinement
 from autograder.sandbox.messages import Setup
-from autograder.sandbox.notebook import Notebook
 
 
 def warm_up(setup: Setup) -> Notebook:

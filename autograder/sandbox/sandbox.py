@@ -4,9 +4,8 @@ import signal
 
 from msgspec.structs import replace
 
-from autograder.sandbox import wire
+from autograder.execution.faults import clip
 from autograder.sandbox.channel import Garbled, Hangup
-from autograder.sandbox.faults import clip
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import (
     MAX_FRAMES,
@@ -21,6 +20,7 @@ from autograder.sandbox.messages import (
 )
 from autograder.sandbox.process import Overrun, Process
 from autograder.sandbox.progress import Position
+from autograder.values import wire
 
 STOPS_PER_CAUTION = 3
 MAX_CAUTION = 2

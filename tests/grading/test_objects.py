@@ -8,7 +8,7 @@ from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
 from autograder.course.submission import parse
 from autograder.grading.job import Job
-from autograder.grading.pool import Pool
+from autograder.workers.pool import Pool
 from tests.support import ROOT
 
 SOLUTION = (ROOT / "reference/neural_networks/solution.py").read_text()

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from autograder.course.submission import parse
-from autograder.grading.batch import grade_all
-from autograder.grading.pool import Pool
+from autograder.workers.batch import grade_all
+from autograder.workers.pool import Pool
 from tests.sandbox.cases import AWKWARD, BROKEN, HONEST, UNREADABLE
 from tests.sandbox.classroom import (
     busy_cores,

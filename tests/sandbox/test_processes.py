@@ -12,8 +12,8 @@ import msgspec
 import pytest
 
 from autograder.course.settings import Limits
-from autograder.grading.pool import Pool
 from autograder.sandbox.confine import readable_paths
+from autograder.workers.pool import Pool
 from tests.sandbox.classroom import (
     LIMITS,
     ROOT,

@@ -8,10 +8,10 @@ import psutil
 import pytest
 
 from autograder.course.settings import Limits
-from autograder.grading.pool import Pool
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Setup
 from autograder.sandbox.sandbox import Sandbox
+from autograder.workers.pool import Pool
 from tests.sandbox.classroom import ROOT, busy_cores, function, grade, job_for, notebook
 
 LIMITS = Limits(cpu_seconds=5, wall_seconds=0.2)

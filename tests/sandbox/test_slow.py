@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from autograder.course.settings import Limits
-from autograder.grading.diagnosis.faults import explain
+from autograder.diagnosis.faults import explain
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Setup, Step
 from autograder.sandbox.sandbox import Sandbox, Stopped

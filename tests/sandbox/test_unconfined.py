@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from autograder.course.settings import Limits
-from autograder.grading.pool import Pool
 from autograder.sandbox.confine import obstacle
+from autograder.workers.pool import Pool
 from tests.sandbox.classroom import (
     BASE,
     copy_course,

@@ -13,9 +13,9 @@ from packaging.requirements import Requirement
 import autograder
 from autograder.course.assignment import Assignment, files_under
 from autograder.course.settings import CONFIG_NAME, Course
-from autograder.grading.batch import kept_inputs, settle_inputs
 from autograder.grading.job import Job
-from autograder.grading.pool import Pool
+from autograder.workers.batch import kept_inputs, settle_inputs
+from autograder.workers.pool import Pool
 
 MAY_RUN_UNCONFINED = "may-run-unconfined"
 

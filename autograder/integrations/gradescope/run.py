@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from autograder.course.assignment import VISIBLE_CHECKS, load_assignment
+from autograder.course.result import ExerciseResult, Result
 from autograder.course.settings import load_course
 from autograder.course.submission import Submission, Unreadable, read_folder
 from autograder.errors import UserError
-from autograder.grading.batch import settle_inputs
 from autograder.grading.job import Job
-from autograder.grading.pool import Pool
-from autograder.grading.result import ExerciseResult, Result
 from autograder.integrations.gradescope.bundle import MAY_RUN_UNCONFINED
 from autograder.reports.terminal import finding_text, printable
 from autograder.sandbox.confine import obstacle
+from autograder.workers.batch import settle_inputs
+from autograder.workers.pool import Pool
 
 Json = dict[str, Any]
 OUR_FAULT = "The grader failed. This is not your grade: please tell a TA."

@@ -5,9 +5,9 @@ import re
 from markupsafe import Markup
 
 from autograder.course.assignment import CHECK_PREFIX, Assignment
+from autograder.course.result import Result
 from autograder.course.submission import Cell, Submission
 from autograder.course.written import Writing
-from autograder.grading.result import Result
 from autograder.integrations.nbgrader.notebooks import Json, cell, notebook_bytes
 from autograder.reports.pages import verdict_fragment
 

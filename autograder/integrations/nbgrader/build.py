@@ -7,13 +7,13 @@ from pathlib import Path
 from autograder.course.assignment import CHECK_PREFIX, HINTS, Assignment
 from autograder.course.settings import Course
 from autograder.errors import UserError
-from autograder.grading.batch import settle_inputs
 from autograder.grading.job import Job
-from autograder.grading.pool import Pool
 from autograder.integrations.nbgrader.gradebook import open_gradebook
 from autograder.integrations.nbgrader.notebooks import solutions_notebook, source_notebook
 from autograder.integrations.nbgrader.standings import Ledger
 from autograder.integrations.nbgrader.workspace import exclusively, nbgrader_options
+from autograder.workers.batch import settle_inputs
+from autograder.workers.pool import Pool
 
 
 def cell_points(assignment: Assignment, points: dict[str, float]) -> dict[str, float]:

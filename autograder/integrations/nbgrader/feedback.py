@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autograder.course.assignment import load_assignment
+from autograder.course.result import Result
 from autograder.course.settings import Course
 from autograder.course.students import Standing
 from autograder.course.submission import Unreadable, read_folder
 from autograder.errors import UserError
 from autograder.grading.job import Job
-from autograder.grading.result import Result
 from autograder.integrations.attempts import SECRET, TIMESTAMP, note_in
 from autograder.integrations.nbgrader.gradebook import open_gradebook
 from autograder.integrations.nbgrader.standings import Ledger

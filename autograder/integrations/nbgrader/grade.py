@@ -6,18 +6,18 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from autograder.course.assignment import CHECK_PREFIX
+from autograder.course.result import Result
 from autograder.course.settings import Course
 from autograder.course.students import Standing
 from autograder.errors import UserError
-from autograder.grading.batch import Broken, Graders, Progress, grade_all, settle_inputs
 from autograder.grading.job import Job
-from autograder.grading.pool import Pool
-from autograder.grading.result import Result
 from autograder.integrations.nbgrader.build import cell_points, generate
 from autograder.integrations.nbgrader.gradebook import open_gradebook
 from autograder.integrations.nbgrader.recorder import Recorder
 from autograder.integrations.nbgrader.standings import Ledger
 from autograder.integrations.nbgrader.workspace import exclusively
+from autograder.workers.batch import Broken, Graders, Progress, grade_all, settle_inputs
+from autograder.workers.pool import Pool
 
 
 @dataclass(frozen=True)

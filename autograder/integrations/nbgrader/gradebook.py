@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from autograder.course.assignment import CHECK_PREFIX
+from autograder.course.result import FORMAT_VERSION, Result
 from autograder.course.settings import Course
 from autograder.course.students import Mark, Standing, State, Student
 from autograder.errors import UserError
-from autograder.grading.result import FORMAT_VERSION, Result
 from autograder.integrations.nbgrader.workspace import put_scripts_on_path
 
 _OUR_TABLE = """

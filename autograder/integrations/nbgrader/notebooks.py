@@ -78,7 +78,7 @@ def solutions_notebook(assignment: Assignment) -> bytes:
 
 def solved(assignment: Assignment, stub: LessonCell) -> str:
     """The solution's code for one stub, under the stub's docstring."""
-    from autograder.grading.answers import SOLUTION, definition_in
+    from autograder.suite.reference import SOLUTION, definition_in
 
     *support, definition = definition_in(
         assignment.secret / SOLUTION, stub.name, assignment.exercises

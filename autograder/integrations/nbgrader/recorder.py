@@ -4,9 +4,9 @@ import hashlib
 import time
 
 from autograder.course.assignment import CHECK_PREFIX, Assignment
+from autograder.course.result import Result
 from autograder.course.submission import Submission, read_folder
 from autograder.course.written import Writing, writing_in
-from autograder.grading.result import Result
 from autograder.integrations.attempts import TIMESTAMP, note_in
 from autograder.integrations.nbgrader.autograded import autograded_notebook
 from autograder.integrations.nbgrader.feedback import write_page

@@ -1,0 +1,1 @@
+"""Runs a notebook and calls into it, on any operating system."""

@@ -1,0 +1,1 @@
+"""What students run on their own machines: the visible checks."""

@@ -1,0 +1,1 @@
+"""An author's checks, made ready to run: collected, given examples and rehearsed."""

@@ -1,0 +1,93 @@
+"""The pytest plugin: the markers and fixtures that checks use.
+
+pytest loads it in every project where autograder is installed, so it imports little until used.
+"""
+
+from collections.abc import Generator
+from contextlib import chdir
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from autograder.suite.collect import Collector
+
+COLLECTOR: "pytest.StashKey[Collector]" = pytest.StashKey()
+_CHECK_FILES = ("test_hidden.py", "test_visible.py")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in (
+        "points(points, *, exercise, edge=False): a hidden check, and what it earns",
+        "visible(exercise, *, edge=False): a check that students run",
+    ):
+        config.addinivalue_line("markers", marker)
+
+
+def marker_of(node: pytest.Item | pytest.Function) -> pytest.Mark | None:
+    return node.get_closest_marker("points") or node.get_closest_marker("visible")
+
+
+def exercises_of(mark: pytest.Mark) -> Any:
+    return mark.args[0] if mark.name == "visible" and mark.args else mark.kwargs.get("exercise")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    if not (isinstance(collector, pytest.Module) and collector.path.name in _CHECK_FILES):
+        return (yield)
+    from autograder.suite.examples import stated_settings
+    from autograder.suite.reference import importable
+
+    with stated_settings(), importable(collector.path.parent):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
+    """A check and its fixtures run where the data files are."""
+    if item.path.name not in _CHECK_FILES:
+        return (yield)
+    from autograder.suite.reference import shipped_beside
+
+    with chdir(shipped_beside(item.path.parent)):
+        return (yield)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A check that names several exercises runs once for each, and is told which."""
+    if (mark := marker_of(metafunc.definition)) and "exercise" in metafunc.fixturenames:
+        names = exercises_of(mark)
+        metafunc.parametrize("exercise", [names] if isinstance(names, str) else names or [])
+
+
+@pytest.fixture(scope="module")
+def autograder_collector(request: pytest.FixtureRequest) -> "Collector":
+    """The grader's, or under plain pytest one that runs the checks against the reference."""
+    from autograder.suite.collect import Collector
+
+    return request.config.stash.get(COLLECTOR, None) or Collector.standalone(request.path)
+
+
+@pytest.fixture(scope="module")
+def student(autograder_collector: "Collector") -> Any:
+    """The student's functions and classes, by name."""
+    return autograder_collector.student
+
+
+@pytest.fixture(scope="module")
+def reference(autograder_collector: "Collector", request: pytest.FixtureRequest) -> Any:
+    """The functions and classes of solution.py, by name."""
+    if request.path.name == "test_visible.py":
+        pytest.fail("students have no reference, so a visible check cannot use it", pytrace=False)
+    return autograder_collector.reference
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    ours = pyfuncitem.config.stash.get(COLLECTOR, None)
+    collector: Any = ours or pyfuncitem.funcargs.get("autograder_collector")
+    if not collector:
+        return None
+    collector.take(pyfuncitem)
+    return True

@@ -1,0 +1,1 @@
+"""The kinds of value: how each crosses between processes, compares and prints."""
