@@ -9,10 +9,10 @@ from pathlib import Path
 
 from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
-from autograder.integrations.nbgrader.workspace import put_scripts_on_path
-from autograder.integrations.simulated import AnswerBank
 from autograder.reports.terminal import say, table
+from autograder.store.workspace import put_scripts_on_path
 from autograder.workers.pool import available_cores
+from autograder.workflow.simulated import AnswerBank
 from benchmarks.measure import Cost, on_cores
 from benchmarks.ours import Ours
 from benchmarks.peers import Peers

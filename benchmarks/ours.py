@@ -11,7 +11,7 @@ import nbformat
 from nbclient import NotebookClient
 
 from autograder.course.assignment import Assignment, write_files
-from autograder.integrations.simulated import filled_in
+from autograder.workflow.simulated import filled_in
 from benchmarks.measure import Cost, measure, run
 from benchmarks.students import Simulated
 

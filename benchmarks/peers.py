@@ -11,10 +11,10 @@ from nbgrader.api import Gradebook
 
 from autograder.course.assignment import HIDDEN_CHECKS, Assignment, write_files
 from autograder.grading.engine import load_suite
-from autograder.integrations.nbgrader.notebooks import cell, notebook_bytes
-from autograder.integrations.simulated import filled_in
+from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.suite.check import Check
 from autograder.suite.reference import SOLUTION, load_reference
+from autograder.workflow.simulated import filled_in
 from benchmarks.measure import Cost, measure, run
 from benchmarks.students import Simulated
 

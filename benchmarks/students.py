@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from autograder.integrations.simulated import AnswerBank
+from autograder.workflow.simulated import AnswerBank
 
 # Moves each result by a few parts in 10^12, so that no verdict can serve two students.
 _NUDGE = """

@@ -13,7 +13,7 @@ from nbgrader.api import Gradebook
 from autograder.cli.base import commands
 from autograder.course.assignment import ANSWER_PLACEHOLDER, load_assignment
 from autograder.course.settings import load_course
-from autograder.integrations.simulated import filled_in
+from autograder.workflow.simulated import filled_in
 
 ROOT = Path(__file__).parent.parent
 BASE = (ROOT / "tests/data/base.py").read_text()

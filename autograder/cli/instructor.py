@@ -28,7 +28,7 @@ from autograder.reports.terminal import say, show_proof
 @unconfined_option
 def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
     """Take a simulated class through the whole cycle, in a scratch folder."""
-    from autograder.integrations.demo import run_demo
+    from autograder.workflow.demo import run_demo
 
     if not (chosen := assignment_id or next(iter(course.assignment_ids()), None)):
         raise UserError("This course has no assignment. Start one with `autograder new ID`.")
@@ -84,7 +84,7 @@ def _audited(course: Course, assignment_id: str, jobs: int | None, unconfined: b
 @assignment_argument
 def build(course: Course, assignment_id: str) -> None:
     """Generate the folder that students get."""
-    from autograder.integrations.nbgrader import build as building
+    from autograder.workflow import build as building
 
     say(f"Built {building.build(course, load_assignment(course, assignment_id))}")
 
@@ -95,7 +95,7 @@ def build(course: Course, assignment_id: str) -> None:
 @unconfined_option
 def release(course: Course, assignment_id: str, force: bool, unconfined: bool) -> None:
     """Audit and build an assignment, and put it in the exchange."""
-    from autograder.integrations.nbgrader import build as building
+    from autograder.workflow import build as building
 
     if not force and not _audited(course, assignment_id, None, unconfined):
         raise UserError("Not released, because the audit fails. Mend that, or use --force.")
@@ -108,7 +108,7 @@ def release(course: Course, assignment_id: str, force: bool, unconfined: bool) -
 @click.option("--output", type=FOLDER, help="Default: solutions/ID in the course.")
 def solutions(course: Course, assignment_id: str, output: Path | None) -> None:
     """Write a solutions notebook, to hand out after the deadline."""
-    from autograder.integrations.nbgrader.build import write_solutions
+    from autograder.workflow.build import write_solutions
 
     folder = output or course.root / "solutions" / assignment_id
     say(f"Wrote {write_solutions(course, load_assignment(course, assignment_id), folder)}")
@@ -120,7 +120,7 @@ def solutions(course: Course, assignment_id: str, output: Path | None) -> None:
 @unconfined_option
 def gradescope(course: Course, assignment_id: str, output: Path | None, unconfined: bool) -> None:
     """Write the autograder zip for Gradescope."""
-    from autograder.integrations.gradescope.bundle import write_bundle
+    from autograder.hooks.gradescope.bundle import write_bundle
 
     output = output or course.root / "gradescope" / f"{assignment_id}.zip"
     write_bundle(course, load_assignment(course, assignment_id), output, unconfined)

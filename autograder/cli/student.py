@@ -17,8 +17,8 @@ from autograder.errors import UserError
 @course_option
 def check(file: Path, course: Path | None) -> None:
     """Run the visible checks on a notebook or Python file."""
-    from autograder.integrations.student import answered_by, check_submission
     from autograder.reports.terminal import check_text, say
+    from autograder.student.check import answered_by, check_submission
 
     try:
         submission = read_file(file, file.stem)

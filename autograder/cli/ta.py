@@ -26,7 +26,7 @@ json_option = click.option("--json", "json_file", type=OUTPUT, help="Write the r
 @course_command
 def status(course: Course) -> None:
     """Show how far each assignment is, and what to run next."""
-    from autograder.integrations.nbgrader.status import course_status
+    from autograder.workflow.status import course_status
 
     rows = course_status(course)
     headers = [
@@ -48,7 +48,7 @@ def status(course: Course) -> None:
 @click.argument("file", type=INPUT)
 def roster(course: Course, file: Path) -> None:
     """Load students from an LMS's or nbgrader's CSV."""
-    from autograder.integrations.records import load_roster
+    from autograder.workflow.records import load_roster
 
     loaded = load_roster(course, file)
     say(f"Students loaded: {len(loaded.students)}.")
@@ -61,7 +61,7 @@ def roster(course: Course, file: Path) -> None:
 @click.option("--force", is_flag=True, help="Replace even newer attempts. Those are kept aside.")
 def collect(course: Course, assignment_id: str, source: Path | None, force: bool) -> None:
     """Collect from the exchange, or from an LMS's download."""
-    from autograder.integrations import records
+    from autograder.workflow import records
 
     found = records.collect(course, assignment_id, source, force=force)
     say(f"Collected {len(found.collected)} ({found.lms}). Unchanged: {len(found.unchanged)}.")
@@ -87,14 +87,14 @@ def grade(
 ) -> None:
     """Grade what was collected, into the gradebook and feedback pages."""
     from autograder.grading.job import Job
-    from autograder.integrations.nbgrader import grade as grading
-    from autograder.integrations.nbgrader.standings import lateness_notes
     from autograder.reports.summary import summarise
+    from autograder.store.ledger import lateness_notes
+    from autograder.workflow import grade as grading
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     cluster = None
     if scheduler:
-        from autograder.integrations.cluster import Cluster
+        from autograder.workers.cluster import Cluster
 
         cluster = partial(Cluster, scheduler)
     batch = grading.grade(course, job, jobs=jobs, force=force, cluster=cluster, progress=progress)
@@ -136,7 +136,7 @@ def score(
 @unconfined_option
 def formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> None:
     """Grade written answers by hand, in nbgrader's formgrader."""
-    from autograder.integrations.nbgrader.formgrader import start_formgrader
+    from autograder.hooks.nbgrader.formgrader import start_formgrader
 
     start_formgrader(course, port, browser, unconfined)
 
@@ -146,7 +146,7 @@ def formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> No
 @click.option("--release", is_flag=True, help="Also hand the pages back through the exchange.")
 def feedback(course: Course, assignment_id: str, release: bool) -> None:
     """Write the feedback pages, with manual grades and penalties."""
-    from autograder.integrations.nbgrader.feedback import give_feedback
+    from autograder.workflow.feedback import give_feedback
 
     given = give_feedback(course, assignment_id, release=release)
     say(f"Pages written to {course.work_dir / 'feedback'}: {len(given.pages)}.")
@@ -160,7 +160,7 @@ def feedback(course: Course, assignment_id: str, release: bool) -> None:
 @click.option("--output", type=OUTPUT, help="Default: reports/ID.html in the work folder.")
 def report(course: Course, assignment_id: str, output: Path | None) -> None:
     """Write one page on how the class did."""
-    from autograder.integrations.nbgrader.feedback import write_report
+    from autograder.workflow.feedback import write_report
 
     say(f"Wrote {write_report(course, assignment_id, output)}")
 
@@ -180,7 +180,7 @@ def export(
     pending_as_zero: bool,
 ) -> None:
     """Write grades as CSV, or fill in an LMS's sheet. With no ID, the whole term."""
-    from autograder.integrations import records
+    from autograder.workflow import records
 
     if (into or column) and not (into and column and assignment_id):
         raise click.UsageError("Filling a sheet needs all of ID, --into and --column.")

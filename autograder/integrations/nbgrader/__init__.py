@@ -9,6 +9,6 @@ from typing import Any
 
 def configure(config: Any, course_root: Path) -> None:
     """For nbgrader_config.py: point nbgrader at a course, and have it grade with our engine."""
-    from autograder.integrations.nbgrader.takeover import take_over
+    from autograder.hooks.nbgrader.takeover import take_over
 
     take_over(config, course_root)

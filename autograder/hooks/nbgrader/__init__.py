@@ -1,0 +1,1 @@
+"""Makes nbgrader's commands and the formgrader's buttons call our workflow."""

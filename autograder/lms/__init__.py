@@ -1,0 +1,16 @@
+"""The files that learning management systems hand out and take back."""
+
+from autograder.lms.collect import Collection, collect_download
+from autograder.lms.export import Export, write_grades
+from autograder.lms.roster import Roster, read_roster
+from autograder.lms.sheet import fill_sheet
+
+__all__ = [
+    "Collection",
+    "Export",
+    "Roster",
+    "collect_download",
+    "fill_sheet",
+    "read_roster",
+    "write_grades",
+]

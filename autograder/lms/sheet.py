@@ -1,0 +1,86 @@
+"""Final scores, filled into one column of the LMS's own sheet."""
+
+from pathlib import Path
+
+from autograder.course.students import Standing
+from autograder.errors import UserError
+from autograder.lms.columns import (
+    decimal_mark,
+    find_column,
+    points_possible,
+    read_number,
+)
+from autograder.lms.export import Export, write_whole
+from autograder.lms.layouts import MOODLE_WORKSHEET
+from autograder.lms.pairing import pair
+from autograder.lms.people import people_in
+from autograder.lms.table import Row, Table, read_table
+
+EXCUSED = {"ex", "excused", "exempt"}
+DECIMALS = 4
+
+
+def fill_sheet(sheet: Path, column: str, output: Path, standings: list[Standing]) -> Export:
+    if len({standing.assignment for standing in standings}) > 1:
+        raise UserError("One column takes the grades of one assignment. Name the assignment.")
+    table = read_table(sheet)
+    index = find_column(table, column)
+    people, notes = people_in(table)
+    pairs = pair(people, [standing.student for standing in standings])
+    rows_of = {student.id: people[person] for person, student in pairs.items()}
+    export = Export(notes=notes)
+    scores: list[tuple[Row, float]] = []
+    for standing in standings:
+        student, rows = standing.student.id, rows_of.get(standing.student.id, [])
+        if any(row[index].casefold() in EXCUSED for row in rows):
+            notes.append(f"{student} is excused, and was left alone.")
+        elif standing.state == "missing":
+            continue
+        elif reason := standing.holdup or _obstacle(table, index, rows, standing):
+            export.held_back.append((student, reason))
+        else:
+            score = _scaled(standing, points_possible(table, index, rows[0]), notes)
+            changed = [row for row in rows if read_number(row[index]) != score]
+            notes += [f"{student}: replaced {row[index]}." for row in changed if row[index]]
+            scores += [(row, score) for row in changed]
+            export.filled.append(student)
+    if strangers := [str(person) for person in people if person not in pairs]:
+        notes.append(f"Left alone, as they match no one student: {', '.join(strangers)}.")
+    write_whole(output, table.with_numbers(index, _spelled(table, index, scores, notes)))
+    return export
+
+
+def _obstacle(table: Table, column: int, rows: list[Row], standing: Standing) -> str:
+    if not rows:
+        return f"has no row in {table.name} that is clearly theirs"
+    if table.cell(rows[0], "grade can be changed").casefold() == "no":
+        return "has a grade that is locked in Moodle"
+    if points_possible(table, column, rows[0]) and not standing.max_score:
+        return "has a score out of 0 points, which cannot be scaled"
+    if table.layout is MOODLE_WORKSHEET and standing.score > standing.max_score:
+        return f"has {standing.score:g} of {standing.max_score:g} points, which Moodle would skip"
+    return ""
+
+
+def _scaled(standing: Standing, points: float | None, notes: list[str]) -> float:
+    ours = f"{standing.max_score:g}"
+    if not points:
+        note = f"The sheet gives no points for this column, so scores are out of {ours}."
+    else:
+        note = f"Scores were scaled from {ours} points to the sheet's {points:g}."
+    if points != standing.max_score and note not in notes:
+        notes.append(note)
+    return round(standing.score * (points / standing.max_score if points else 1), DECIMALS)
+
+
+def _spelled(
+    table: Table, column: int, scores: list[tuple[Row, float]], notes: list[str]
+) -> list[tuple[Row, str]]:
+    mark = decimal_mark(table, column)
+    if mark is None and table.separator == ";" and any(score % 1 for _, score in scores):
+        notes.append("The sheet has semicolons and no decimals, so decimal commas were written.")
+        mark = ","
+    return [
+        (row, f"{score:.{DECIMALS}f}".rstrip("0").rstrip(".").replace(".", mark or "."))
+        for row, score in scores
+    ]

@@ -1,0 +1,131 @@
+"""An LMS's CSV file, read so that single cells can be changed and no other byte."""
+
+import codecs
+import csv
+import io
+import math
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from autograder.errors import UserError
+from autograder.lms.layouts import Layout, header_key, layout_of
+
+MAX_TABLE_MB = 20
+MAX_TITLE_LINES = 50
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+BOM = "\ufeff"
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+    spans: list[tuple[int, int]]  # where each cell stands in the file's text, quotes included
+
+    def __getitem__(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    layout: Layout
+    headers: list[str]
+    rows: list[Row]
+    text: str
+    encoding: str
+    separator: str
+
+    def cell(self, row: Row, header: str) -> str:
+        keys = [header_key(each) for each in self.headers]
+        return row[keys.index(header)] if header in keys else ""
+
+    def error(self, row: Row, problem: str) -> UserError:
+        return UserError(f"{self.name}, line {row.line}: {problem}")
+
+    def with_numbers(self, column: int, numbers: list[tuple[Row, str]]) -> bytes:
+        """The file, with these numbers in one column."""
+        text = self.text
+        for row, number in sorted(numbers, key=lambda pair: -pair[0].line):
+            absent = max(0, column + 1 - len(row.spans))
+            start, end = (row.spans[-1][1],) * 2 if absent else row.spans[column]
+            if text[start:end].startswith('"') or self.separator in number:
+                number = f'"{number}"'
+            text = text[:start] + self.separator * absent + number + text[end:]
+        return text.encode(self.encoding)
+
+
+def read_table(path: Path) -> Table:
+    text, encoding = _read_text(path)
+    lines = io.StringIO(text.removeprefix(BOM), newline="").readlines()
+    skipped, separator, layout = _find_header(lines, path.name)
+    header, *rows = _rows(text, lines[skipped:], skipped + 1, separator, path.name)
+    rows = [row for row in rows if any(row.cells) and row.cells != header.cells]
+    table = Table(path.name, layout, header.cells, rows, text, encoding, separator)
+    for row in rows:
+        if any(row.cells[len(header.cells) :]):
+            raise table.error(
+                row, f"more cells than the header has. Quote any cell that holds {separator!r}."
+            )
+    return table
+
+
+def _read_text(path: Path) -> tuple[str, str]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TABLE_MB * 2**20 + 1)
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_TABLE_MB * 2**20:
+        raise UserError(f"{path.name} is larger than the limit of {MAX_TABLE_MB} MB.")
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    # Valid UTF-8 is UTF-8, however odd a list of names and numbers looks as prose.
+    found = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    if found is None or "\0" in str(found):
+        raise UserError(f"{path.name} is not a text file. Save it as CSV (UTF-8).")
+    # Python's "utf_16" would write the file back in this machine's byte order.
+    orders = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
+    encoding = orders.get(data[:2], found.encoding)
+    return data.decode(encoding), encoding
+
+
+def _find_header(lines: list[str], name: str) -> tuple[int, str, Layout]:
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        start = line[: csv.field_size_limit()]
+        for separator in ",;\t|":
+            headers = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
+            if layout := layout_of(headers):
+                return index, separator, layout
+    raise UserError(
+        f"{name} has no header row of Canvas (Student, ID), Moodle (Identifier, Full name; or "
+        "First name, Email address), Blackboard (Last Name, Username), Brightspace (OrgDefinedId) "
+        "or nbgrader (id, last_name). Download it as CSV, with the LMS's language set to English."
+    )
+
+
+def _rows(text: str, lines: list[str], first: int, separator: str, name: str) -> Iterator[Row]:
+    """The rows in `lines`, which are the end of `text` and begin at its line `first`."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    offset, done = len(text) - sum(map(len, lines)), 0
+    try:
+        for cells in reader:
+            tidy = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in cells]
+            yield Row(first + done, tidy, list(_spans(text, offset, cells)))
+            offset += sum(map(len, lines[done : reader.line_num]))
+            done = reader.line_num
+    except csv.Error as error:
+        raise UserError(f"{name}, line {first + done}: check the quotes ({error}).") from None
+
+
+def _spans(text: str, start: int, cells: list[str]) -> Iterator[tuple[int, int]]:
+    for cell in cells:
+        while text.startswith(" ", start):
+            start += 1
+        quotes = 2 + cell.count('"') if text.startswith('"', start) else 0
+        end = start + len(cell) + quotes
+        yield start, end
+        start = end + 1

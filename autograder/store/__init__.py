@@ -1,0 +1,1 @@
+"""The record of a term: the gradebook, the attempts and the exchange."""

@@ -1,0 +1,1 @@
+"""The steps of a term, one function each. Every command and button calls these."""
