@@ -11,8 +11,8 @@ from autograder.checks.gradients import differences
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 from autograder.execution.calls import in_process
 from autograder.execution.invoke import Functions
-from autograder.grading.engine import load_suite
 from autograder.grading.judge import Suite
+from autograder.grading.loading import load_suite
 from autograder.suite.reference import Reference
 from autograder.values.compare import Vector, flatten
 

@@ -11,6 +11,12 @@ from autograder.course.settings import find_course
 from autograder.course.submission import is_work
 from autograder.errors import UserError
 
+# How --help lists the commands: in the order of a term's work. Any others follow.
+TERM_ORDER = """
+    demo init new audit build release solutions gradescope check
+    status roster collect grade score formgrader feedback report export
+""".split()  # noqa: SIM905
+
 FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -29,7 +35,8 @@ OUTPUT = Output(dir_okay=False, writable=True, path_type=Path)
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of a term's work
+        listed = [name for name in TERM_ORDER if name in self.commands]
+        return listed + [name for name in self.commands if name not in listed]
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -48,25 +48,11 @@ def status(course: Course) -> None:
 @click.argument("file", type=INPUT)
 def roster(course: Course, file: Path) -> None:
     """Load students from an LMS's or nbgrader's CSV."""
-    from autograder.workflow.records import load_roster
+    from autograder.workflow.roster import load_roster
 
     loaded = load_roster(course, file)
     say(f"Students loaded: {len(loaded.students)}.")
     say_list("Note:", loaded.notes)
-
-
-@course_command
-@assignment_argument
-@click.option("--from", "source", type=EXISTING, help="An LMS's download, or a folder of files.")
-@click.option("--force", is_flag=True, help="Replace even newer attempts. Those are kept aside.")
-def collect(course: Course, assignment_id: str, source: Path | None, force: bool) -> None:
-    """Collect from the exchange, or from an LMS's download."""
-    from autograder.workflow import records
-
-    found = records.collect(course, assignment_id, source, force=force)
-    say(f"Collected {len(found.collected)} ({found.lms}). Unchanged: {len(found.unchanged)}.")
-    say_list("Not collected:", (f"{name}: {reason}" for name, reason in found.unmatched))
-    say_list("Note:", found.notes)
 
 
 @course_command
@@ -131,41 +117,6 @@ def score(
 
 
 @course_command
-@click.option("--port", type=click.IntRange(0, 65535), default=8888, show_default=True)
-@click.option("--browser/--no-browser", default=True, help="Open it in a browser.")
-@unconfined_option
-def formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> None:
-    """Grade written answers by hand, in nbgrader's formgrader."""
-    from autograder.hooks.nbgrader.formgrader import start_formgrader
-
-    start_formgrader(course, port, browser, unconfined)
-
-
-@course_command
-@assignment_argument
-@click.option("--release", is_flag=True, help="Also hand the pages back through the exchange.")
-def feedback(course: Course, assignment_id: str, release: bool) -> None:
-    """Write the feedback pages, with manual grades and penalties."""
-    from autograder.workflow.feedback import give_feedback
-
-    given = give_feedback(course, assignment_id, release=release)
-    say(f"Pages written to {course.work_dir / 'feedback'}: {len(given.pages)}.")
-    if release:
-        say(f"Released: {len(given.released)}.")
-    say_grouped("Note:", given.remarks)
-
-
-@course_command
-@assignment_argument
-@click.option("--output", type=OUTPUT, help="Default: reports/ID.html in the work folder.")
-def report(course: Course, assignment_id: str, output: Path | None) -> None:
-    """Write one page on how the class did."""
-    from autograder.workflow.feedback import write_report
-
-    say(f"Wrote {write_report(course, assignment_id, output)}")
-
-
-@course_command
 @any_assignment_argument
 @click.option("--into", type=INPUT, help="The LMS's own grade sheet.")
 @click.option("--column", metavar="NAME", help="The column of that sheet to fill.")
@@ -180,12 +131,14 @@ def export(
     pending_as_zero: bool,
 ) -> None:
     """Write grades as CSV, or fill in an LMS's sheet. With no ID, the whole term."""
-    from autograder.workflow import records
+    from autograder.workflow import export as exporting
 
     if (into or column) and not (into and column and assignment_id):
         raise click.UsageError("Filling a sheet needs all of ID, --into and --column.")
     sheet = (into, column) if into and column else None
-    written = records.export(course, assignment_id, output, sheet, pending_as_zero=pending_as_zero)
+    written = exporting.export(
+        course, assignment_id, output, sheet, pending_as_zero=pending_as_zero
+    )
     say(f"Scores written to {output}: {len(written.filled)}.")
     say_grouped("No score is written for these:", written.held_back)
     say_list("Note:", written.notes)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from autograder.sandbox.messages import Frame
+from autograder.course.frames import Frame
 
 FORMAT_VERSION = 1
 Points = tuple[tuple[float, float], ...]

@@ -6,7 +6,7 @@ import numpy as np
 
 from autograder.diagnosis.evidence import Cause
 from autograder.execution.calls import Call
-from autograder.sandbox.messages import Fault
+from autograder.execution.outcomes import Fault
 
 # Searched for in "Type: text". The first match wins.
 _EXCEPTIONS = (

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from autograder.checks.failures import Changed, Mismatch
+from autograder.course.frames import MAX_TEXT
 from autograder.course.result import Finding
 from autograder.diagnosis import faults, forms
 from autograder.diagnosis.display import lines_for, shown
@@ -15,7 +16,7 @@ from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.numbers import Numbers
 from autograder.diagnosis.plots import plot_for
 from autograder.diagnosis.probes import ignored_argument
-from autograder.sandbox.messages import FATAL, MAX_TEXT
+from autograder.execution.outcomes import FATAL
 from autograder.suite.check import Case
 from autograder.suite.proxy import plain_value
 from autograder.values.compare import agrees, flatten, parts_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from autograder.checks.failures import ATOL, RTOL
 from autograder.execution.calls import Call, Caller
-from autograder.sandbox.messages import Outcome
+from autograder.execution.outcomes import Outcome
 from autograder.suite.proxy import plain_value
 from autograder.values.compare import Misshapen, conform, flatten, leaves, near
 from autograder.values.wire import Opaque

@@ -11,8 +11,8 @@ import numpy as np
 
 from autograder.checks.formulas import Formula
 from autograder.execution.invoke import Functions
-from autograder.sandbox.messages import MAX_CALLS, Fault, Outcome, Step, encode_message
-from autograder.sandbox.sandbox import Stopped
+from autograder.execution.outcomes import MAX_CALLS, Fault, Outcome, Step, encode_message
+from autograder.execution.stops import Stopped
 from autograder.values import wire
 
 MAX_KEPT = 50_000

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from autograder.sandbox.messages import MAX_FRAMES, MAX_NAMES, MAX_TEXT, Fault, FaultKind, Frame
+from autograder.course.frames import MAX_TEXT, Frame
+from autograder.execution.outcomes import MAX_FRAMES, MAX_NAMES, Fault, FaultKind
 
 _DATA = (np.ndarray, list, int, float)
 _MAX_TRACEBACK = 100  # or describing a deep recursion would use up the time limit

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from autograder.execution.faults import clip, fault_of
-from autograder.sandbox.channel import Hangup
-from autograder.sandbox.messages import Fault, Outcome, Step
+from autograder.execution.outcomes import Fault, Outcome, Step
+from autograder.execution.stops import Hangup
 from autograder.values import wire
 
 

@@ -12,11 +12,12 @@ from IPython.utils.text import SList
 from traitlets.config import Config
 
 import autograder
+from autograder.course.frames import Frame
 from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
+from autograder.execution.outcomes import MAX_PROBLEMS, Fault
 from autograder.execution.statements import Invalid, bound_by, statements
-from autograder.sandbox.channel import Hangup
-from autograder.sandbox.messages import MAX_PROBLEMS, Fault, Frame
+from autograder.execution.stops import Hangup
 
 _IDLE_MAGICS = "matplotlib timeit pip conda uv debug pdb autoreload reset bash sh script"
 

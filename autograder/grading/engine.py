@@ -3,75 +3,22 @@
 import traceback
 from collections.abc import Callable
 from contextlib import closing
-from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from autograder.course.assignment import HIDDEN_CHECKS, Assignment
+from autograder.course.assignment import Assignment
 from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
-from autograder.diagnosis.named import Mistake
-from autograder.diagnosis.slips import slips_of
 from autograder.errors import UserError
-from autograder.execution.calls import Answerer, Call, Caller
+from autograder.execution.calls import Answerer, Call
+from autograder.execution.outcomes import Outcome
+from autograder.grading.cells import cells_to_run
 from autograder.grading.judge import Suite
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import Outcome
 from autograder.sandbox.sandbox import Sandbox
-from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
-from autograder.suite.reference import SOLUTION, Reference, shown_path
-
-
-def load_suite(
-    assignment: Assignment, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
-) -> Suite:
-    """The checks of one file, validated and rehearsed on the solution."""
-    exercises = assignment.exercises
-    for name in exercises:
-        if not callable(reference.namespace.get(name)):
-            raise UserError(f"{shown_path(assignment.secret / SOLUTION)}:1: {name} is missing.")
-    hidden = filename == HIDDEN_CHECKS
-    path = (assignment.secret if hidden else assignment.public) / filename
-    solution = Caller.of(reference.namespace)
-    collector = Collector(solution, reference.seed if hidden else VISIBLE_SEED, examples, exercises)
-    checks = collector.collect(path)
-    for answer in reference.answers:
-        if answer.exercise not in exercises:
-            raise UserError(
-                f"{answer.where}: there is no exercise {answer.exercise!r}. Edit or delete this."
-            )
-    for name in exercises:
-        if not any(check.exercise == name and not check.edge for check in checks):
-            raise UserError(f"{shown_path(path)}:1: {name} needs a check that is no edge check.")
-    mistakes = [
-        Mistake(each.name, each.exercise, each.hint, Caller.of(reference.replacing(each)))
-        for each in reference.answers
-        if each.hint
-    ]
-    slips = cache(partial(slips_of, assignment, reference))
-    return Suite(checks, collector.side, mistakes, reference.namespace, slips, visible=not hidden)
-
-
-def cells_to_run(submission: Submission, assignment: Assignment) -> list[tuple[str, str]]:
-    """The student's own code cells. The set-up has run already; checks and plots are left out."""
-    given = {cell.source.strip() for cell in assignment.having("setup", "check", "example")}
-    setup = {cell.name: cell.source for cell in assignment.having("setup")}
-    stubs = {cell.source.strip() for cell in assignment.having("exercise")}
-    untouched: list[tuple[str, str]] = []  # these go first, so that they replace no answer
-    cells: list[tuple[str, str]] = []
-    for cell in submission.code:
-        source = cell.source.strip()
-        if source in stubs:
-            untouched.append((cell.place, cell.source))
-        elif cells and source == setup.get("setup-1", "").strip():
-            cells.append((cell.place, cell.source))  # the cells above may have undone it
-        elif source not in given:
-            cells.append((cell.place, cell.source))
-            if cell.label in setup:  # keep what was added to it, and undo what was broken
-                cells.append(("set-up cell", setup[cell.label]))
-    return untouched + cells
+from autograder.suite.reference import Reference
 
 
 class Engine:

@@ -8,8 +8,8 @@ from msgspec import Struct
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call, Caller, digest
-from autograder.grading.engine import load_suite
-from autograder.sandbox.messages import Fault, Outcome
+from autograder.execution.outcomes import Fault, Outcome
+from autograder.grading.loading import load_suite
 from autograder.suite.collect import Examples
 from autograder.suite.reference import Reference
 

@@ -10,8 +10,8 @@ from autograder.course.result import CheckResult, ExerciseResult, Finding
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.named import Mistake, matches
 from autograder.execution.calls import Answerer, Call, Caller, digest
+from autograder.execution.outcomes import Outcome
 from autograder.grading.job import Outline
-from autograder.sandbox.messages import Outcome
 from autograder.suite.check import DROPPED, Case, Check
 from autograder.suite.proxy import Side
 

@@ -1,1 +1,1 @@
-"""nbgrader, learning management systems and Gradescope."""
+"""Holds only the import that generated nbgrader_config.py files name."""

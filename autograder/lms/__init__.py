@@ -1,6 +1,7 @@
 """The files that learning management systems hand out and take back."""
 
-from autograder.lms.collect import Collection, collect_download
+from autograder.course.collection import Collection
+from autograder.lms.collect import collect_download
 from autograder.lms.export import Export, write_grades
 from autograder.lms.roster import Roster, read_roster
 from autograder.lms.sheet import fill_sheet

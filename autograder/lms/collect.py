@@ -1,10 +1,10 @@
 """From an LMS's download, or a plain folder, to nbgrader's submitted/."""
 
 import tempfile
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from autograder.course.collection import Collection
 from autograder.course.settings import Course
 from autograder.course.students import Student
 from autograder.course.submission import is_work
@@ -16,16 +16,6 @@ from autograder.store.attempts import Attempt, Shelf
 
 Entries = list[tuple[Label, list[File]]]
 _NEVER = datetime.min.replace(tzinfo=UTC)
-
-
-@dataclass(frozen=True)
-class Collection:
-    lms: str  # "Canvas", "Moodle", "Blackboard", "Brightspace", "plain" or "exchange"
-    collected: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
-    new_students: list[Student] = field(default_factory=list)
-    unmatched: list[tuple[str, str]] = field(default_factory=list)  # a file, and why
-    notes: list[str] = field(default_factory=list)
 
 
 def collect_download(

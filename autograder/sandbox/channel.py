@@ -7,7 +7,10 @@ from typing import Any
 
 from msgspec import DecodeError
 
-from autograder.sandbox.messages import MAX_TEXT, Answer, CallBack, Message, encode_message
+from autograder.course.frames import MAX_TEXT
+from autograder.execution.outcomes import encode_message
+from autograder.execution.stops import Hangup
+from autograder.sandbox.messages import Answer, CallBack, Message
 from autograder.values import wire
 
 MAX_MESSAGE_BYTES = 16 * 2**20
@@ -15,10 +18,6 @@ MAX_NESTING = 20
 READY = b"+"
 _MAGIC = b"\xa6g"  # stray bytes fail at once, rather than pass for the start of a long message
 _HEADER = struct.Struct("<2sI")
-
-
-class Hangup(BaseException):
-    """The other side is gone or broke the rules. No `except Exception` may swallow this."""
 
 
 class Garbled(Hangup):

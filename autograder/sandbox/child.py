@@ -6,60 +6,27 @@ import inspect
 import mmap
 import os
 import random
-import resource
 import signal
 import socket
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from autograder.course.settings import Limits
 from autograder.execution.notebook import Notebook
+from autograder.execution.outcomes import Fault, Outcome
 from autograder.execution.statements import bound_by, needed
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, READY, Callback, Channel
-from autograder.sandbox.confine import Confinement
-from autograder.sandbox.messages import (
-    Fault,
-    Load,
-    Loaded,
-    Message,
-    Outcome,
-    Ran,
-    Run,
-    decode_request,
-)
-
-MAX_FILE_BYTES = 64 * 2**20
-MAX_OPEN_FILES = 64
+from autograder.sandbox.messages import Load, Loaded, Message, Ran, Run, decode_request
 
 Statement = tuple[int, int, ast.stmt]  # with the number of its cell, and its own in that cell
-
-
-def settle(scratch: str, limits: Limits, baseline: int, confinement: Confinement | None) -> None:
-    """Move in, and give up every right. `baseline` is the memory that the fork inherited."""
-    os.setpgid(0, 0)
-    os.chdir(scratch)
-    sys.path.insert(0, scratch)
-    tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = scratch
-    for limit, value in (
-        (resource.RLIMIT_AS, baseline + limits.memory_mb * 2**20),
-        (resource.RLIMIT_CPU, int(200 * limits.cpu_seconds) + 60),  # should the grader stall
-        (resource.RLIMIT_FSIZE, MAX_FILE_BYTES),
-        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES),
-        (resource.RLIMIT_CORE, 0),
-    ):
-        with suppress(ValueError):  # a tighter limit is in force, or macOS has no such limit
-            resource.setrlimit(limit, (value, value))
-    if confinement:
-        confinement.enter()
 
 
 class Child(Channel):

@@ -9,7 +9,8 @@ from multiprocessing import Pipe
 import msgspec
 
 from autograder.errors import UserError
-from autograder.sandbox.messages import Fault, Setup
+from autograder.execution.outcomes import Fault
+from autograder.sandbox.setup import Setup
 
 # One thread and one hash seed, so that results are the same everywhere.
 STEADY_ENVIRONMENT = {

@@ -21,9 +21,10 @@ import psutil
 
 from autograder.course.assignment import LESSON, VISIBLE_CHECKS
 from autograder.execution.notebook import Notebook
-from autograder.sandbox.child import Child, settle
+from autograder.sandbox.child import Child
 from autograder.sandbox.confine import Confinement
-from autograder.sandbox.messages import Setup
+from autograder.sandbox.settle import settle
+from autograder.sandbox.setup import Setup
 
 
 def warm_up(setup: Setup) -> Notebook:

@@ -15,10 +15,12 @@ from typing import Any
 
 import psutil
 
+from autograder.execution.outcomes import FaultKind
+from autograder.execution.stops import Hangup
 from autograder.sandbox import progress
-from autograder.sandbox.channel import READY, Channel, Hangup
+from autograder.sandbox.channel import READY, Channel
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import FaultKind, Load, Message, decode_reply
+from autograder.sandbox.messages import Load, Message, decode_reply
 
 TICK_SECONDS = 0.05
 MAX_THREADS = 64

@@ -4,34 +4,19 @@ import signal
 
 from msgspec.structs import replace
 
+from autograder.course.frames import Frame
 from autograder.execution.faults import clip
-from autograder.sandbox.channel import Garbled, Hangup
+from autograder.execution.outcomes import MAX_FRAMES, Fault, Outcome, Step
+from autograder.execution.stops import Hangup, Stopped
+from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import (
-    MAX_FRAMES,
-    Fault,
-    Frame,
-    Load,
-    Loaded,
-    Outcome,
-    Ran,
-    Run,
-    Step,
-)
+from autograder.sandbox.messages import Load, Loaded, Ran, Run
 from autograder.sandbox.process import Overrun, Process
 from autograder.sandbox.progress import Position
 from autograder.values import wire
 
 STOPS_PER_CAUTION = 3
 MAX_CAUTION = 2
-
-
-class Stopped(BaseException):
-    """The student's code had to be stopped, or died, during the call with this index."""
-
-    def __init__(self, fault: Fault, index: int = 0) -> None:
-        self.fault = fault
-        self.index = index
 
 
 class Sandbox:

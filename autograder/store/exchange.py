@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from autograder.course.collection import Collection
 from autograder.course.deadlines import Deadline
 from autograder.course.settings import Course
 from autograder.errors import UserError
-from autograder.lms import Collection
 from autograder.store.attempts import (
     RESERVED,
     SECRET,

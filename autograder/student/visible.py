@@ -18,10 +18,10 @@ from autograder.diagnosis.named import Mistake
 from autograder.errors import UserError
 from autograder.execution.calls import Call, Caller, from_recording, in_process
 from autograder.execution.invoke import Functions
+from autograder.execution.outcomes import Fault, Outcome
+from autograder.execution.stops import Stopped
 from autograder.grading.hints import RecordedMistake, read_hints
 from autograder.grading.judge import Suite
-from autograder.sandbox.messages import Fault, Outcome
-from autograder.sandbox.sandbox import Stopped
 from autograder.suite.collect import VISIBLE_SEED, Collector
 
 SECONDS = Limits().wall_seconds

@@ -11,7 +11,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 
 from autograder.checks.failures import Unusable
 from autograder.execution.calls import Call
-from autograder.sandbox.messages import Outcome
+from autograder.execution.outcomes import Outcome
 from autograder.suite.proxy import Side
 from autograder.suite.reference import shown_path
 from autograder.values import wire

@@ -11,7 +11,7 @@ import numpy as np
 from autograder.checks.calling import Arguments, Watched
 from autograder.checks.failures import Mismatch
 from autograder.execution.calls import Call, Caller
-from autograder.sandbox.messages import Fault, Outcome, Step
+from autograder.execution.outcomes import Fault, Outcome, Step
 from autograder.values import wire
 from autograder.values.compare import Misshapen, conform, flatten
 

@@ -18,7 +18,7 @@ from autograder.errors import UserError
 from autograder.grading.job import Job
 from autograder.sandbox.confine import readable_paths
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import Setup
+from autograder.sandbox.setup import Setup
 
 MAX_GARBAGE_BYTES = 16 * 2**20
 
@@ -37,8 +37,9 @@ def serve(connection: Connection) -> None:
     launcher = Launcher(setup)  # warms up while we import the rest
 
     from autograder.audit.inspection import inspect_reference
-    from autograder.grading.engine import Engine, load_suite
+    from autograder.grading.engine import Engine
     from autograder.grading.hints import record_hints
+    from autograder.grading.loading import load_suite
     from autograder.sandbox.process import limit_callbacks
     from autograder.suite.reference import load_reference
 

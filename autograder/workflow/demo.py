@@ -15,8 +15,9 @@ from autograder.course.settings import CONFIG_NAME, Course, load_course
 from autograder.grading.job import Job
 from autograder.reports.terminal import losses, progress, say, say_list, table
 from autograder.store.workspace import nbgrader_options
-from autograder.workflow import records
 from autograder.workflow.build import release
+from autograder.workflow.collect import collect
+from autograder.workflow.export import export, term_standings
 from autograder.workflow.feedback import give_feedback, write_report
 from autograder.workflow.grade import grade
 from autograder.workflow.simulated import AnswerBank, filled_in
@@ -34,7 +35,7 @@ def run_demo(original: Course, assignment: Assignment, unconfined: bool) -> None
     release(course, assignment)
     say(f"2. {len(STUDENTS)} simulated students fetch it, fill it in and submit it")
     _hand_in(course, assignment)
-    records.collect(course, id)
+    collect(course, id)
     started = time.monotonic()
     batch = grade(course, Job.of(course, assignment, unconfined=unconfined), progress=progress)
     seconds = time.monotonic() - started
@@ -44,8 +45,8 @@ def run_demo(original: Course, assignment: Assignment, unconfined: bool) -> None
     give_feedback(course, id, release=True)
     for student in STUDENTS:
         _as_student(ExchangeFetchFeedback, course, id, student)
-    records.export(course, id, grades := course.root / "grades.csv")
-    standings = {each.student.id: each for each in records.term_standings(course, [id])}
+    export(course, id, grades := course.root / "grades.csv")
+    standings = {each.student.id: each for each in term_standings(course, [id])}
     total = standings[STUDENTS[0]].max_score
     table(
         ["Student", f"Checks, of {batch.max_score:g}", f"Grade, of {total:g}", "Points lost"],

@@ -9,8 +9,8 @@ import pytest
 
 from autograder.course.settings import Limits
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import Setup
 from autograder.sandbox.sandbox import Sandbox
+from autograder.sandbox.setup import Setup
 from autograder.workers.pool import Pool
 from tests.sandbox.classroom import ROOT, busy_cores, function, grade, job_for, notebook
 

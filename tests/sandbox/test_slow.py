@@ -6,9 +6,11 @@ import pytest
 
 from autograder.course.settings import Limits
 from autograder.diagnosis.faults import explain
+from autograder.execution.outcomes import Step
+from autograder.execution.stops import Stopped
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import Setup, Step
-from autograder.sandbox.sandbox import Sandbox, Stopped
+from autograder.sandbox.sandbox import Sandbox
+from autograder.sandbox.setup import Setup
 
 CODE = """
 import time

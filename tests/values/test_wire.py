@@ -9,18 +9,10 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Channel, Garbled, Hangup
-from autograder.sandbox.messages import (
-    MAX_CALLS,
-    Answer,
-    CallBack,
-    Fault,
-    Loaded,
-    Outcome,
-    Ran,
-    decode_reply,
-    encode_message,
-)
+from autograder.execution.outcomes import MAX_CALLS, Fault, Outcome, encode_message
+from autograder.execution.stops import Hangup
+from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Channel, Garbled
+from autograder.sandbox.messages import Answer, CallBack, Loaded, Ran, decode_reply
 from autograder.values import wire
 
 quick = settings(max_examples=150, deadline=None, database=None, suppress_health_check=["too_slow"])

@@ -101,7 +101,7 @@ class Export(ExportPlugin):  # type: ignore[misc]
 
     def export(self, gradebook: Any) -> None:
         from autograder.lms import write_grades
-        from autograder.workflow.records import term_standings
+        from autograder.workflow.export import term_standings
 
         try:
             course = load_course(Path(self.config.Autograder.course))

@@ -1,4 +1,4 @@
-"""Students and work into the gradebook, and grades out of it."""
+"""Writes the grades out, as CSV or into an LMS's sheet."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,36 +9,12 @@ from autograder.course.settings import Course
 from autograder.course.students import Standing
 from autograder.errors import UserError
 from autograder.store.exchange import (
-    collect_exchange,
     uncollected,
     waiting_in_exchange,
 )
 from autograder.store.gradebook import Gradebook, open_gradebook
 from autograder.store.ledger import Ledger, lateness_notes
 from autograder.store.workspace import exclusively
-
-
-def load_roster(course: Course, path: Path) -> lms.Roster:
-    with exclusively(course), open_gradebook(course) as book:
-        roster = lms.read_roster(path, list(book.students().values()))
-        book.save_students(roster.students)
-        return roster
-
-
-def collect(
-    course: Course, assignment_id: str, source: Path | None = None, *, force: bool = False
-) -> lms.Collection:
-    course.require(assignment_id)
-    with exclusively(course):
-        if source is None:
-            return collect_exchange(course, assignment_id, force)
-        with open_gradebook(course) as book:
-            students = list(book.students().values())
-            collection = lms.collect_download(source, course, assignment_id, students, force)
-            book.save_students(collection.new_students)
-            if new := ", ".join(each.id for each in collection.new_students):
-                collection.notes.append(f"Added as new students: {new}.")
-            return collection
 
 
 def term_standings(course: Course, assignment_ids: list[str]) -> list[Standing]:
