@@ -16,7 +16,7 @@ from autograder.course.submission import Cell, Submission
 from autograder.diagnosis.mutants import Mutant, mutants_of
 from autograder.errors import UserError
 from autograder.grading.job import Job
-from autograder.suite.reference import SOLUTION, Answer, load_reference, shown_path
+from autograder.suite.reference import SOLUTION, ListedAnswer, load_reference, shown_path
 from autograder.workers.pool import Pool
 
 SURVIVORS = "survivors.toml"
@@ -136,7 +136,7 @@ def _shortfalls(result: Result) -> Iterator[str]:
             yield f"{name} earns {exercise.score:g} of {exercise.max_score:g}. {exercise.message}"
 
 
-def _unrecognised(answer: Answer, result: Result) -> str | None:
+def _unrecognised(answer: ListedAnswer, result: Result) -> str | None:
     verdict = result.exercises.get(answer.exercise)
     if verdict is None:
         return f"{answer.where}: {answer.name} breaks a check.\n{result.message}"

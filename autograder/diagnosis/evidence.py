@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from autograder.diagnosis.named import Mistake
-from autograder.execution.calls import Call, Caller
+from autograder.execution.calls import Call, Respondent
 from autograder.suite.check import Check
 
 
@@ -28,8 +28,8 @@ class Sample:
 @dataclass(frozen=True)
 class Context:
     check: Check
-    student: Caller
-    reference: Caller | None
+    student: Respondent
+    reference: Respondent | None
     definitions: dict[str, Any]
     mistakes: list[Mistake]  # those listed for this exercise
     slips: Callable[[], list[Mistake]]  # slow to make, and seldom needed

@@ -45,7 +45,7 @@ def _beside(mistake: Mistake, samples: list[Sample], *, exactly: bool) -> list[S
     """The student's outputs, with the mistake's as the expected ones. Empty if it cannot fit."""
     beside = []
     for each in samples:
-        outcome = mistake.caller.ask(each.call)
+        outcome = mistake.respondent.ask(each.call)
         value = plain_value(outcome)
         if outcome.fault or not np.isfinite(flatten(value)).all():
             return []

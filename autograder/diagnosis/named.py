@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from autograder.checks.failures import ATOL, RTOL
-from autograder.execution.calls import Call, Caller
+from autograder.execution.calls import Call, Respondent
 from autograder.execution.outcomes import Outcome
 from autograder.suite.proxy import plain_value
 from autograder.values.compare import Misshapen, conform, flatten, leaves, near
@@ -18,14 +18,14 @@ class Mistake:
     name: str
     exercise: str
     hint: str
-    caller: Caller
+    respondent: Respondent
     passes: dict[Hashable, bool] = field(default_factory=dict)
 
 
 def matches(mistake: Mistake, log: dict[Call, Outcome], *, strictly: bool) -> bool:
     """`strictly` also compares exact shapes, and which arguments were changed."""
     return bool(log) and all(
-        same_outcome(outcome, mistake.caller.ask(call), strictly=strictly)
+        same_outcome(outcome, mistake.respondent.ask(call), strictly=strictly)
         for call, outcome in log.items()
     )
 

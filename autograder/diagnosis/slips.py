@@ -6,7 +6,7 @@ from contextlib import suppress
 from autograder.course.assignment import Assignment
 from autograder.diagnosis.mutants import mutants_of
 from autograder.diagnosis.named import Mistake
-from autograder.execution.calls import Caller
+from autograder.execution.calls import Respondent
 from autograder.suite.reference import SOLUTION, Reference, definition_in
 
 # The likeliest first, since two slips can give the same outputs.
@@ -43,5 +43,5 @@ def slips_of(assignment: Assignment, reference: Reference, exercise: str) -> lis
         with suppress(Exception):
             exec(mutant.source, namespace := dict(reference.namespace))
             hint = f"You get exactly what a right answer gives when {_WORDS[mutant.kind]}."
-            slips.append(Mistake(f"{mutant.kind}_slip", exercise, hint, Caller.of(namespace)))
+            slips.append(Mistake(f"{mutant.kind}_slip", exercise, hint, Respondent.of(namespace)))
     return slips

@@ -21,7 +21,7 @@ MAX_KEPT = 50_000
 @dataclass(frozen=True)
 class Call:
     steps: tuple[Step, ...] = ()
-    callables: dict[str, wire.Function] = field(default_factory=dict, compare=False)
+    callables: dict[str, wire.AnyCallable] = field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str:
@@ -48,7 +48,7 @@ class Call:
         """This call with one more step."""
         callables = dict(self.callables)
 
-        def register(function: wire.Function) -> str:
+        def register(function: wire.AnyCallable) -> str:
             key = function.key if isinstance(function, Formula) else uuid.uuid4().hex
             callables[key] = function
             return key
@@ -75,7 +75,7 @@ def digest(message: Any) -> bytes:
     return hashlib.sha256(encode_message(message)).digest()[:16]
 
 
-class Caller:
+class Respondent:
     """Asks each question once. After a fatal fault it asks no more."""
 
     def __init__(self, answer: Answerer) -> None:
@@ -84,7 +84,7 @@ class Caller:
         self.stop: tuple[Call, Outcome] | None = None
 
     @classmethod
-    def of(cls, namespace: dict[str, Any]) -> "Caller":
+    def of(cls, namespace: dict[str, Any]) -> "Respondent":
         """For the author's own code, which runs in this process."""
         return cls(in_process(Functions(namespace)))
 

@@ -33,8 +33,8 @@ class Functions:
     def perform(
         self,
         steps: tuple[Step, ...],
-        resolve: Callable[[str], wire.Function],
-        name: Callable[[wire.Function], str],
+        resolve: Callable[[str], wire.AnyCallable],
+        name: Callable[[wire.AnyCallable], str],
     ) -> Outcome:
         """`resolve` and `name` translate between callable arguments and their keys."""
         first = steps[0].name
@@ -81,7 +81,7 @@ class Functions:
 
 
 def _changed(
-    step: Step, values: list[Any], name: Callable[[wire.Function], str]
+    step: Step, values: list[Any], name: Callable[[wire.AnyCallable], str]
 ) -> tuple[int, ...]:
     changed = []
     for index, sent in enumerate(step.arguments or ()):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 from autograder.diagnosis.probes import probes_for
-from autograder.execution.calls import Call, Caller, digest
+from autograder.execution.calls import Call, Respondent, digest
 from autograder.execution.outcomes import Fault, Outcome
 from autograder.grading.loading import load_suite
 from autograder.suite.collect import Examples
@@ -16,20 +16,20 @@ from autograder.suite.reference import Reference
 HINTS_VERSION = 1
 MAX_SLIP_CALLS = 20
 MAX_SLIP_BYTES = 400
-Table = dict[bytes, Outcome]
+RecordedOutcomes = dict[bytes, Outcome]
 
 
 class RecordedMistake(Struct):
     name: str
     exercise: str
     hint: str
-    outcomes: Table
+    outcomes: RecordedOutcomes
 
 
 class Hints(Struct):
     format_version: int = HINTS_VERSION
     examples: Examples = {}
-    expected: Table = {}
+    expected: RecordedOutcomes = {}
     mistakes: list[RecordedMistake] = []
     slips: list[RecordedMistake] = []
 
@@ -49,7 +49,7 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
             each.name,
             each.exercise,
             each.hint,
-            _record(each.caller, [call for call in calls if call.name == each.exercise]),
+            _record(each.respondent, [call for call in calls if call.name == each.exercise]),
         )
         for each in suite.mistakes
     ]
@@ -57,21 +57,21 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
     for exercise, (ordinary, *_) in suite.stages.items():
         asked = [call for call in ordinary.checks[0].script if call.name == exercise]
         for each in suite.slips(exercise):
-            outcomes = _record(each.caller, asked[:MAX_SLIP_CALLS])
+            outcomes = _record(each.respondent, asked[:MAX_SLIP_CALLS])
             if not any(one.fault or len(one.value) > MAX_SLIP_BYTES for one in outcomes.values()):
                 slips.setdefault(
                     digest(outcomes), RecordedMistake(each.name, exercise, each.hint, outcomes)
                 )
     examples = {check.id: check.examples for check in suite.checks}
-    assert suite.student.oracle
-    expected = _record(suite.student.oracle, calls + probes)
+    assert suite.student.solution
+    expected = _record(suite.student.solution, calls + probes)
     return msgspec.msgpack.encode(
         Hints(HINTS_VERSION, examples, expected, mistakes, list(slips.values()))
     )
 
 
-def _record(caller: Caller, calls: list[Call]) -> Table:
-    return {digest(call.steps): _without_code(caller.ask(call)) for call in calls}
+def _record(respondent: Respondent, calls: list[Call]) -> RecordedOutcomes:
+    return {digest(call.steps): _without_code(respondent.ask(call)) for call in calls}
 
 
 def _without_code(outcome: Outcome) -> Outcome:

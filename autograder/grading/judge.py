@@ -9,17 +9,17 @@ from typing import Any
 from autograder.course.result import CheckResult, ExerciseResult, Finding
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.named import Mistake, matches
-from autograder.execution.calls import Answerer, Call, Caller, digest
+from autograder.execution.calls import Answerer, Call, Respondent, digest
 from autograder.execution.outcomes import Outcome
 from autograder.grading.job import Outline
 from autograder.suite.check import DROPPED, Case, Check
-from autograder.suite.proxy import Side
+from autograder.suite.proxy import FixtureState
 
 MAX_VERDICTS = 128  # kept for each stage
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
     passed: list[bool]
     finding: Finding | None
     follow_ups: list[tuple[Call, bytes]] = field(default_factory=list)
@@ -30,7 +30,7 @@ class Stage:
     """Checks that go to the student in one request: the ordinary ones, or one edge check."""
 
     checks: list[Check]
-    verdicts: OrderedDict[bytes, Verdict] = field(default_factory=OrderedDict)
+    verdicts: OrderedDict[bytes, Judgement] = field(default_factory=OrderedDict)
 
     @cached_property
     def script(self) -> list[Call]:
@@ -40,7 +40,7 @@ class Stage:
 @dataclass
 class Suite:
     checks: list[Check]
-    student: Side
+    student: FixtureState
     mistakes: list[Mistake]
     definitions: dict[str, Any]  # where parameter names are looked up
     slips: Callable[[str], list[Mistake]]  # by exercise
@@ -66,7 +66,7 @@ class Suite:
         for index, stage in enumerate(self.stages[exercise]):
             passed: list[Any] = [None] * len(stage.checks)
             if not settled:
-                verdict = self._verdict(stage, Caller(answer))
+                verdict = self._verdict(stage, Respondent(answer))
                 passed = verdict.passed
                 if finding := verdict.finding:
                     settled = index == 0 or finding.fatal
@@ -77,39 +77,39 @@ class Suite:
             results += [CheckResult(check.title, check.points, ok) for check, ok in pairs]
         return ExerciseResult(tuple(results), tuple(findings))
 
-    def _verdict(self, stage: Stage, caller: Caller) -> Verdict:
+    def _verdict(self, stage: Stage, respondent: Respondent) -> Judgement:
         """A verdict follows from the replies alone, so the same replies need no second judging.
 
         The student is asked the same questions in the same order either way.
         """
-        key = digest(caller.fetch(stage.script))
-        known = None if caller.stop else stage.verdicts.get(key)
-        if known and all(digest(caller.ask(call)) == reply for call, reply in known.follow_ups):
+        key = digest(respondent.fetch(stage.script))
+        known = None if respondent.stop else stage.verdicts.get(key)
+        if known and all(digest(respondent.ask(call)) == reply for call, reply in known.follow_ups):
             stage.verdicts.move_to_end(key)
             return known
         asked: dict[Call, Outcome] = {}
         scripted = set(stage.script)
 
         def noting(calls: list[Call]) -> list[Outcome]:
-            outcomes = [caller.ask(call) for call in calls]
+            outcomes = [respondent.ask(call) for call in calls]
             asked.update(zip(calls, outcomes, strict=True))
             return outcomes
 
-        passed, finding = self._judge(stage, Caller(noting), caller)
+        passed, finding = self._judge(stage, Respondent(noting), respondent)
         follow_ups = [
             (call, digest(reply)) for call, reply in asked.items() if call not in scripted
         ]
-        verdict = Verdict(passed, finding, follow_ups)
-        if not (self.visible or caller.stop) and all(call.repeatable for call in asked):
+        verdict = Judgement(passed, finding, follow_ups)
+        if not (self.visible or respondent.stop) and all(call.repeatable for call in asked):
             stage.verdicts[key] = verdict
             if len(stage.verdicts) > MAX_VERDICTS:
                 stage.verdicts.popitem(last=False)
         return verdict
 
     def _judge(
-        self, stage: Stage, caller: Caller, source: Caller
+        self, stage: Stage, respondent: Respondent, source: Respondent
     ) -> tuple[list[bool], Finding | None]:
-        cases = [self._cases(check, caller) for check in stage.checks]
+        cases = [self._cases(check, respondent) for check in stage.checks]
         passed = [_all_pass(each) for each in cases]
         if all(passed):
             return passed, None
@@ -120,26 +120,26 @@ class Suite:
         log = dict(entry for each in cases for case in each for entry in case.log)
         log = {call: outcome for call, outcome in log.items() if call.name == check.exercise}
         named = self._named_mistake(stage, check, log)
-        self.student.caller = caller
+        self.student.respondent = respondent
         listed = [each for each in self.mistakes if each.exercise == check.exercise]
         slips = partial(self.slips, check.exercise)
-        context = Context(check, caller, self.student.oracle, self.definitions, listed, slips)
+        context = Context(check, respondent, self.student.solution, self.definitions, listed, slips)
         return passed, diagnose(failed, context, named)
 
-    def _cases(self, check: Check, caller: Caller) -> list[Case]:
-        cases = self._attempts(check, caller)
+    def _cases(self, check: Check, respondent: Respondent) -> list[Case]:
+        cases = self._attempts(check, respondent)
         if not self.visible:
             return cases
-        if all(isinstance(case.failure, DROPPED) for case in cases) and self.student.oracle:
+        if all(isinstance(case.failure, DROPPED) for case in cases) and self.student.solution:
             # The student's own loss is too flat or too coarse to measure, so take the solution's.
-            other = self._attempts(check, _only(check.exercise, caller, self.student.oracle))
+            other = self._attempts(check, _only(check.exercise, respondent, self.student.solution))
             faults = (outcome.fault for case in other for _, outcome in case.log)
             if not any(fault and fault.kind == "missing" for fault in faults):
                 cases = other
         return [case for case in cases if not isinstance(case.failure, DROPPED)] or cases
 
-    def _attempts(self, check: Check, caller: Caller) -> list[Case]:
-        self.student.caller = caller
+    def _attempts(self, check: Check, respondent: Respondent) -> list[Case]:
+        self.student.respondent = respondent
         cases = []
         for example in check.examples:
             try:
@@ -169,13 +169,15 @@ class Suite:
 
     def _passes(self, stage: Stage, mistake: Mistake) -> bool:
         if stage not in mistake.passes:
-            cases = (self._cases(check, mistake.caller) for check in stage.checks)
+            cases = (self._cases(check, mistake.respondent) for check in stage.checks)
             mistake.passes[stage] = all(map(_all_pass, cases))
         return mistake.passes[stage]
 
 
-def _only(exercise: str, student: Caller, others: Caller) -> Caller:
-    return Caller(lambda calls: [(student if c.name == exercise else others).ask(c) for c in calls])
+def _only(exercise: str, student: Respondent, others: Respondent) -> Respondent:
+    return Respondent(
+        lambda calls: [(student if c.name == exercise else others).ask(c) for c in calls]
+    )
 
 
 def _all_pass(cases: list[Case]) -> bool:

@@ -6,7 +6,7 @@ from autograder.course.assignment import HIDDEN_CHECKS, Assignment
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.slips import slips_of
 from autograder.errors import UserError
-from autograder.execution.calls import Caller
+from autograder.execution.calls import Respondent
 from autograder.grading.judge import Suite
 from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
 from autograder.suite.reference import SOLUTION, Reference, shown_path
@@ -22,7 +22,7 @@ def load_suite(
             raise UserError(f"{shown_path(assignment.secret / SOLUTION)}:1: {name} is missing.")
     hidden = filename == HIDDEN_CHECKS
     path = (assignment.secret if hidden else assignment.public) / filename
-    solution = Caller.of(reference.namespace)
+    solution = Respondent.of(reference.namespace)
     collector = Collector(solution, reference.seed if hidden else VISIBLE_SEED, examples, exercises)
     checks = collector.collect(path)
     for answer in reference.answers:
@@ -34,7 +34,7 @@ def load_suite(
         if not any(check.exercise == name and not check.edge for check in checks):
             raise UserError(f"{shown_path(path)}:1: {name} needs a check that is no edge check.")
     mistakes = [
-        Mistake(each.name, each.exercise, each.hint, Caller.of(reference.replacing(each)))
+        Mistake(each.name, each.exercise, each.hint, Respondent.of(reference.replacing(each)))
         for each in reference.answers
         if each.hint
     ]

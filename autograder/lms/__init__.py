@@ -2,13 +2,13 @@
 
 from autograder.course.collection import Collection
 from autograder.lms.collect import collect_download
-from autograder.lms.export import Export, write_grades
+from autograder.lms.export import ExportSummary, write_grades
 from autograder.lms.roster import Roster, read_roster
 from autograder.lms.sheet import fill_sheet
 
 __all__ = [
     "Collection",
-    "Export",
+    "ExportSummary",
     "Roster",
     "collect_download",
     "fill_sheet",

@@ -11,10 +11,10 @@ from autograder.course.submission import is_work
 from autograder.errors import UserError
 from autograder.lms.archive import File, unpack
 from autograder.lms.downloads import Download, recognise
-from autograder.lms.senders import Label, Senders, Unmatched
-from autograder.store.attempts import Attempt, Shelf
+from autograder.lms.senders import EntryName, Senders, Unmatched
+from autograder.store.attempts import Attempt, Attempts
 
-Entries = list[tuple[Label, list[File]]]
+Entries = list[tuple[EntryName, list[File]]]
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -73,7 +73,7 @@ def _by_student(download: Download, senders: Senders, result: Collection) -> lis
     return sorted(sure, key=lambda entries: entries[0][0].student.id)
 
 
-def _doubt(labels: list[Label]) -> str:
+def _doubt(labels: list[EntryName]) -> str:
     student = labels[0].student.id
     if len(accounts := sorted({label.account for label in labels})) > 1:
         return f"{' and '.join(accounts)} may be different people, and all fit {student}"
@@ -111,7 +111,7 @@ def _shelve(
             result.unmatched.extend((each, "it is a receipt with no file") for each in receipts)
             continue
         best, *others = attempts
-        shelf = Shelf.of(course, student.id, assignment_id)
+        shelf = Attempts.of(course, student.id, assignment_id)
         changed, note = shelf.offer(best, force=force)
         for attempt in others:
             shelf.keep(attempt)

@@ -5,7 +5,7 @@ import re
 from autograder.errors import UserError
 from autograder.lms.layouts import MOODLE_WORKSHEET, header_key
 from autograder.lms.people import is_points_row
-from autograder.lms.table import Row, Table
+from autograder.lms.table import CsvTable, Row
 
 _DECORATION = re.compile(
     r"^Assignment: | \((\d+|Real)\)$| ?\[Total Pts:.*| ?\|\d+$| Points Grade( <.*>)?$", re.I
@@ -26,7 +26,7 @@ _BOOKKEEPING = {
 }
 
 
-def find_column(table: Table, wanted: str) -> int:
+def find_column(table: CsvTable, wanted: str) -> int:
     """The column with this header, or else with this name inside the LMS's additions."""
     headers = {i: header for i, header in enumerate(table.headers) if _takes_points(table, i)}
     name = " ".join(wanted.split()).casefold()
@@ -46,7 +46,7 @@ def find_column(table: Table, wanted: str) -> int:
     return found[0]
 
 
-def points_possible(table: Table, column: int, row: Row) -> float | None:
+def points_possible(table: CsvTable, column: int, row: Row) -> float | None:
     written = _written_points(table, column, row)
     if not written and table.layout is not MOODLE_WORKSHEET:
         return None
@@ -67,7 +67,7 @@ def read_number(text: str) -> float | None:
     return float(re.sub(r"\D", "", found[1]) + f".{found[2] or 0}") if found else None
 
 
-def decimal_mark(table: Table, column: int) -> str | None:
+def decimal_mark(table: CsvTable, column: int) -> str | None:
     """The mark in this column and its points, or else the one in the rest of the sheet."""
     own = [row[column] for row in table.rows]
     own += [_written_points(table, column, row) for row in table.rows[:1]]
@@ -81,7 +81,7 @@ def decimal_mark(table: Table, column: int) -> str | None:
     return None
 
 
-def _takes_points(table: Table, column: int) -> bool:
+def _takes_points(table: CsvTable, column: int) -> bool:
     key = header_key(table.headers[column])
     if table.layout is MOODLE_WORKSHEET:
         return key == "grade" and "scale" not in map(header_key, table.headers)
@@ -93,7 +93,7 @@ def _takes_points(table: Table, column: int) -> bool:
     )
 
 
-def _written_points(table: Table, column: int, row: Row) -> str:
+def _written_points(table: CsvTable, column: int, row: Row) -> str:
     if found := _POINTS_IN_HEADER.search(table.headers[column]):
         return found[1]
     if table.layout is MOODLE_WORKSHEET:

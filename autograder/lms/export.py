@@ -26,18 +26,18 @@ COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportSummary:
     filled: list[str] = field(default_factory=list)  # a student id for each score written
     held_back: list[tuple[str, str]] = field(default_factory=list)  # student id, and why
     notes: list[str] = field(default_factory=list)
 
 
-def write_grades(output: Path, standings: list[Standing]) -> Export:
+def write_grades(output: Path, standings: list[Standing]) -> ExportSummary:
     if output.is_file():
         with output.open("rb") as old:
             if (start := old.read(100)).strip() and COLUMNS[1].encode() not in start:
                 raise UserError(f"{output} exists, and is no earlier export. Choose another name.")
-    export = Export()
+    export = ExportSummary()
     several = len({standing.assignment for standing in standings}) > 1
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

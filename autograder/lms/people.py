@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from autograder.lms.layouts import BRIGHTSPACE, CANVAS, MOODLE_WORKSHEET, header_key
 from autograder.lms.names import name_key
-from autograder.lms.table import Row, Table
+from autograder.lms.table import CsvTable, Row
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Person:
         return name or self.login or self.email or self.number or self.user_id or self.participant
 
 
-def people_in(table: Table) -> tuple[dict[Person, list[Row]], list[str]]:
+def people_in(table: CsvTable) -> tuple[dict[Person, list[Row]], list[str]]:
     """Each person's rows, and a note for each row that names nobody."""
     meanings = [table.layout.columns.get(header_key(header)) for header in table.headers]
     people: dict[Person, list[Row]] = {}
@@ -53,7 +53,7 @@ def is_points_row(row: Row) -> bool:
     return "points possible" in map(str.casefold, row.cells)
 
 
-def _person(values: dict[str, str], table: Table) -> Person:
+def _person(values: dict[str, str], table: CsvTable) -> Person:
     if table.layout is BRIGHTSPACE:
         values = {key: value.removeprefix("#") for key, value in values.items()}
     for key in values.keys() & {"user_id", "number"}:
@@ -68,7 +68,7 @@ def _person(values: dict[str, str], table: Table) -> Person:
     return Person(**values, participant=participant[1] if participant else "")
 
 
-def _is_identified(person: Person, table: Table) -> bool:
+def _is_identified(person: Person, table: CsvTable) -> bool:
     if table.layout is CANVAS:
         return bool(person.user_id)
     if table.layout is MOODLE_WORKSHEET:

@@ -9,7 +9,7 @@ from autograder.errors import UserError
 from autograder.lms.names import name_of, safe_id
 from autograder.lms.pairing import is_namesake, pair
 from autograder.lms.people import Person, people_in
-from autograder.lms.table import Row, Table, read_table
+from autograder.lms.table import CsvTable, Row, read_table
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def read_roster(path: Path, known: list[Student]) -> Roster:
     return Roster(students, notes)
 
 
-def _refuse_shared_logins(table: Table, people: dict[Person, list[Row]]) -> None:
+def _refuse_shared_logins(table: CsvTable, people: dict[Person, list[Row]]) -> None:
     lines: dict[str, int] = {}
     for person, (row, *_) in people.items():
         first = lines.setdefault(safe_id(person.login).casefold(), row.line)

@@ -31,7 +31,7 @@ class Unmatched(Exception):
 
 
 @dataclass(frozen=True)
-class Label:
+class EntryName:
     """What the name of an entry says."""
 
     student: Student
@@ -51,7 +51,7 @@ class Senders:
     assignment_id: str
     zone: ZoneInfo
 
-    def label(self, entry: str) -> Label:
+    def label(self, entry: str) -> EntryName:
         lms = self.download.lms
         if lms == PLAIN:
             return self._plain(entry)
@@ -65,7 +65,7 @@ class Senders:
             "Brightspace": self._brightspace,
         }[lms](found)
 
-    def _canvas(self, found: re.Match[str]) -> Label:
+    def _canvas(self, found: re.Match[str]) -> EntryName:
         entry = found[0]
         if re.match(r"anon_[^_]{5}_\d+_", entry):
             raise Unmatched("it is anonymous: download it with anonymous grading turned off")
@@ -84,7 +84,7 @@ class Senders:
         note = f"Canvas calls {student.id} {name!r}; they were matched by ID alone."
         return _canvas_label(student, tails[0], note if name_of(student) else "")
 
-    def _moodle(self, found: re.Match[str]) -> Label:
+    def _moodle(self, found: re.Match[str]) -> EntryName:
         remedy = "run `autograder roster` on this assignment's grading worksheet"
         student = self._participant(found)
         if not student:
@@ -92,7 +92,7 @@ class Senders:
             is_renamed_to_id = student.id == found["who"]
             if student.lms_user_id and self._knows_participants and not is_renamed_to_id:
                 raise Unmatched(f"{student.id} has this name but another number: {remedy}")
-        return Label(student, found["number"], found["file"])
+        return EntryName(student, found["number"], found["file"])
 
     def _participant(self, found: re.Match[str]) -> Student | None:
         numbered = [each for each in self.students if each.lms_user_id == found["number"]]
@@ -103,7 +103,7 @@ class Senders:
         entries = map(PATTERNS["Moodle"].fullmatch, self.download.entries)
         return any(found and self._participant(found) for found in entries)
 
-    def _blackboard(self, found: re.Match[str]) -> Label:
+    def _blackboard(self, found: re.Match[str]) -> EntryName:
         # In "title_username" either may hold underscores, but all entries have one title.
         who = found["who"]
         logins = [who[i + 1 :] for i, letter in enumerate(self._common_start) if letter == "_"]
@@ -115,7 +115,7 @@ class Senders:
         if not student:
             raise Unmatched(f"{who!r} ends in no student's username: {LOAD_ROSTER}")
         time = self._time(found["time"], "%Y-%m-%d-%H-%M-%S")
-        return Label(student, who, found["file"], found["time"], time)
+        return EntryName(student, who, found["file"], found["time"], time)
 
     @cached_property
     def _common_start(self) -> str:
@@ -123,14 +123,14 @@ class Senders:
         columns = zip(*(found["who"] for found in entries if found), strict=False)
         return "".join(same[0] for same in takewhile(lambda each: len(set(each)) == 1, columns))
 
-    def _brightspace(self, found: re.Match[str]) -> Label:
+    def _brightspace(self, found: re.Match[str]) -> EntryName:
         student = self._by_name(found["who"], "replace the name in it by the student's id")
         # "126 PM" is 1:26, which strptime would read as 12:06.
         written = re.sub(r"(\d{1,2})[_:]?(\d\d)\s?([AP]M)$", r"\1:\2 \3", found["time"])
         time = self._time(written, "%b %d, %Y %I:%M %p")
-        return Label(student, found["number"], found["file"] or "", found["time"], time)
+        return EntryName(student, found["number"], found["file"] or "", found["time"], time)
 
-    def _plain(self, entry: str) -> Label:
+    def _plain(self, entry: str) -> EntryName:
         is_folder = all(len(file.parts) > 1 for file in self.download.entries[entry])
         who = entry if is_folder else stem(entry)
         student = self._one(
@@ -138,7 +138,7 @@ class Senders:
             or [each for each in self.students if each.email.casefold() == who.casefold() != ""]
             or self._named(who)
         )
-        return Label(student or self._newcomer(who), who, "" if is_folder else entry)
+        return EntryName(student or self._newcomer(who), who, "" if is_folder else entry)
 
     def _newcomer(self, who: str) -> Student:
         files = [
@@ -197,7 +197,7 @@ def _is_spelled(student: Student, run_together: str) -> bool:
     return bool(name_of(student)) and letters(name_of(student)) == letters(name_key(run_together))
 
 
-def _canvas_label(student: Student, tail: re.Match[str], note: str = "") -> Label:
+def _canvas_label(student: Student, tail: re.Match[str], note: str = "") -> EntryName:
     upload = int(tail["upload"]) if tail["upload"] else None
     late = bool(tail["late"])
-    return Label(student, tail["user"], tail["file"], late=late, upload=upload, note=note)
+    return EntryName(student, tail["user"], tail["file"], late=late, upload=upload, note=note)

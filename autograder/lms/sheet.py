@@ -10,17 +10,17 @@ from autograder.lms.columns import (
     points_possible,
     read_number,
 )
-from autograder.lms.export import Export, write_whole
+from autograder.lms.export import ExportSummary, write_whole
 from autograder.lms.layouts import MOODLE_WORKSHEET
 from autograder.lms.pairing import pair
 from autograder.lms.people import people_in
-from autograder.lms.table import Row, Table, read_table
+from autograder.lms.table import CsvTable, Row, read_table
 
 EXCUSED = {"ex", "excused", "exempt"}
 DECIMALS = 4
 
 
-def fill_sheet(sheet: Path, column: str, output: Path, standings: list[Standing]) -> Export:
+def fill_sheet(sheet: Path, column: str, output: Path, standings: list[Standing]) -> ExportSummary:
     if len({standing.assignment for standing in standings}) > 1:
         raise UserError("One column takes the grades of one assignment. Name the assignment.")
     table = read_table(sheet)
@@ -28,7 +28,7 @@ def fill_sheet(sheet: Path, column: str, output: Path, standings: list[Standing]
     people, notes = people_in(table)
     pairs = pair(people, [standing.student for standing in standings])
     rows_of = {student.id: people[person] for person, student in pairs.items()}
-    export = Export(notes=notes)
+    export = ExportSummary(notes=notes)
     scores: list[tuple[Row, float]] = []
     for standing in standings:
         student, rows = standing.student.id, rows_of.get(standing.student.id, [])
@@ -50,7 +50,7 @@ def fill_sheet(sheet: Path, column: str, output: Path, standings: list[Standing]
     return export
 
 
-def _obstacle(table: Table, column: int, rows: list[Row], standing: Standing) -> str:
+def _obstacle(table: CsvTable, column: int, rows: list[Row], standing: Standing) -> str:
     if not rows:
         return f"has no row in {table.name} that is clearly theirs"
     if table.cell(rows[0], "grade can be changed").casefold() == "no":
@@ -74,7 +74,7 @@ def _scaled(standing: Standing, points: float | None, notes: list[str]) -> float
 
 
 def _spelled(
-    table: Table, column: int, scores: list[tuple[Row, float]], notes: list[str]
+    table: CsvTable, column: int, scores: list[tuple[Row, float]], notes: list[str]
 ) -> list[tuple[Row, str]]:
     mark = decimal_mark(table, column)
     if mark is None and table.separator == ";" and any(score % 1 for _, score in scores):

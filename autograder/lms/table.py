@@ -31,7 +31,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     name: str
     layout: Layout
     headers: list[str]
@@ -59,13 +59,13 @@ class Table:
         return text.encode(self.encoding)
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> CsvTable:
     text, encoding = _read_text(path)
     lines = io.StringIO(text.removeprefix(BOM), newline="").readlines()
     skipped, separator, layout = _find_header(lines, path.name)
     header, *rows = _rows(text, lines[skipped:], skipped + 1, separator, path.name)
     rows = [row for row in rows if any(row.cells) and row.cells != header.cells]
-    table = Table(path.name, layout, header.cells, rows, text, encoding, separator)
+    table = CsvTable(path.name, layout, header.cells, rows, text, encoding, separator)
     for row in rows:
         if any(row.cells[len(header.cells) :]):
             raise table.error(

@@ -10,7 +10,7 @@ from msgspec import DecodeError
 from autograder.course.frames import MAX_TEXT
 from autograder.execution.outcomes import encode_message
 from autograder.execution.stops import Hangup
-from autograder.sandbox.messages import Answer, CallBack, Message
+from autograder.sandbox.messages import CallBack, CallBackReply, Message
 from autograder.values import wire
 
 MAX_MESSAGE_BYTES = 16 * 2**20
@@ -35,7 +35,7 @@ class Callback:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         channel = self._channel
         arguments = wire.encode((args, kwargs) if kwargs else list(args), channel.offer)
-        answer = channel.request(CallBack(self.key, arguments), Answer)
+        answer = channel.request(CallBack(self.key, arguments), CallBackReply)
         if answer.error is not None:
             raise ValueError(answer.error)
         return wire.decode(answer.value, channel.resolve)
@@ -46,19 +46,19 @@ class Channel:
 
     def __init__(self, connection: socket.socket, decode: Callable[[bytes], Message]) -> None:
         self.connection = connection
-        self.offered: dict[str, wire.Function] = {}
+        self.offered: dict[str, wire.AnyCallable] = {}
         self._decode = decode
         self._buffer = bytearray()
         self._nesting = 0
 
-    def offer(self, function: wire.Function) -> str:
+    def offer(self, function: wire.AnyCallable) -> str:
         if isinstance(function, Callback):
             return function.key
         key = f"#{id(function)}"
         self.offered[key] = function
         return key
 
-    def resolve(self, key: str) -> wire.Function:
+    def resolve(self, key: str) -> wire.AnyCallable:
         return Callback(self, key)
 
     def request(self, message: Message, expected: type[Message]) -> Any:
@@ -80,9 +80,11 @@ class Channel:
         try:
             arguments = wire.decode(message.arguments, self.resolve)
             args, kwargs = arguments if isinstance(arguments, tuple) else (arguments, {})
-            return Answer(wire.encode(self.offered[message.key](*args, **kwargs), self.offer))
+            return CallBackReply(
+                wire.encode(self.offered[message.key](*args, **kwargs), self.offer)
+            )
         except Exception as error:
-            return Answer(error=str(error)[:MAX_TEXT])
+            return CallBackReply(error=str(error)[:MAX_TEXT])
 
     def send(self, message: Message) -> None:
         body = encode_message(message)

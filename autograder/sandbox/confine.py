@@ -16,7 +16,7 @@ _SYSTEM = (
     "/etc/ld.so.cache /etc/localtime /dev/urandom"
 )
 # Anything not named here fails with EPERM: sockets, signals, new processes, chmod, ptrace...
-_HARMLESS = """
+ALLOWED_SYSCALLS = """
     read write readv writev pread64 pwrite64 lseek close close_range dup dup2 dup3 pipe pipe2
     recvfrom sendto getsockname getsockopt shutdown poll ppoll select pselect6
     epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2
@@ -88,7 +88,7 @@ class Confinement:
         def masked(index: int, mask: int, value: int) -> ArgCmp:
             return ArgCmp(index, CmpOp.MASKED_EQ, value, mask)
 
-        allowed: list[tuple[str, list[ArgCmp]]] = [(name, []) for name in _HARMLESS.split()]
+        allowed: list[tuple[str, list[ArgCmp]]] = [(name, []) for name in ALLOWED_SYSCALLS.split()]
         allowed += [("fcntl", [masked(1, 2**32 - 1, command)]) for command in _PLAIN_FCNTL]
         allowed += [("ioctl", [masked(1, 2**32 - 1, command)]) for command in _PLAIN_IOCTL]
         allowed += [

@@ -38,10 +38,10 @@ class CallBack(Message):
     arguments: bytes
 
 
-class Answer(Message):
+class CallBackReply(Message):
     value: bytes = b""
     error: Text | None = None
 
 
-decode_request = msgspec.msgpack.Decoder(Load | Run | CallBack | Answer).decode
-decode_reply = msgspec.msgpack.Decoder(Loaded | Ran | CallBack | Answer).decode
+decode_request = msgspec.msgpack.Decoder(Load | Run | CallBack | CallBackReply).decode
+decode_reply = msgspec.msgpack.Decoder(Loaded | Ran | CallBack | CallBackReply).decode

@@ -42,8 +42,8 @@ class Sandbox:
     def run(
         self,
         calls: list[tuple[Step, ...]],
-        callables: dict[str, wire.Function],
-        helpers: dict[str, wire.Function],
+        callables: dict[str, wire.AnyCallable],
+        helpers: dict[str, wire.AnyCallable],
     ) -> list[Outcome]:
         """Make the calls, with `helpers` in place of the student's functions of those names."""
         process = self._process or self._start()

@@ -57,14 +57,14 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Attempts:
     """One student's attempts at one assignment. Folders only ever appear or move whole."""
 
-    current: Path
-    kept: Path
+    graded: Path
+    superseded: Path
 
     @classmethod
-    def of(cls, course: Course, student: str, assignment_id: str) -> "Shelf":
+    def of(cls, course: Course, student: str, assignment_id: str) -> "Attempts":
         current = course.folder("submitted", student, assignment_id)
         return cls(current, course.folder("attempts", student, assignment_id))
 
@@ -72,25 +72,25 @@ class Shelf:
         """Whether `new` became the attempt to grade, and anything that the TA should know."""
         self._finish_swap()
         old = self._read_current()
-        if old and _adds_nothing(new, old):
+        if old and is_duplicate(new, old):
             self._record_upload(new)
             return False, ""
         if old and not force and (reason := self._reason_to_stay(old, new)):
             self.keep(new)
             return False, f"the attempt collected before stays, because {reason} (see --force)"
         self._record_upload(new)
-        self._write(new, self.kept / ".next")
+        self._write(new, self.superseded / ".next")
         self._finish_swap()
         if old and old.time and not new.time:
             lost = f"{old.time:%F %T} UTC"
             return True, (
                 f"this attempt has no time, and so no late penalty. To keep the last one's, "
-                f"write {lost} into {self.current / TIMESTAMP}"
+                f"write {lost} into {self.graded / TIMESTAMP}"
             )
         return True, ""
 
     def keep(self, attempt: Attempt) -> None:
-        folder = self.kept / attempt.folder_name()
+        folder = self.superseded / attempt.folder_name()
         if not folder.exists():
             self._write(attempt, folder)
 
@@ -101,28 +101,28 @@ class Shelf:
             return "it is newer" if old.time > new.time else ""
         if old.upload and new.upload and old.upload != new.upload:
             return "it is newer" if old.upload > new.upload else ""
-        return "it replaced this one" if (self.kept / new.folder_name()).exists() else ""
+        return "it replaced this one" if (self.superseded / new.folder_name()).exists() else ""
 
     def _read_current(self) -> Attempt | None:
-        if not self.current.is_dir():
+        if not self.graded.is_dir():
             return None
-        attempt = Attempt(time=time_of(self.current), late=(self.current / LATE_MARK).exists())
-        for folder, _, names in os.walk(self.current):
+        attempt = Attempt(time=time_of(self.graded), late=(self.graded / LATE_MARK).exists())
+        for folder, _, names in os.walk(self.graded):
             for path in (Path(folder, name) for name in names):
-                name = path.relative_to(self.current)
+                name = path.relative_to(self.graded)
                 if path.is_file() and not path.is_symlink() and str(name) not in RESERVED:
                     attempt.files[name] = path
-        marks = self.kept.glob(f".upload-{attempt.digest()}-*")
+        marks = self.superseded.glob(f".upload-{attempt.digest()}-*")
         attempt.upload = max((int(mark.name.rpartition("-")[2]) for mark in marks), default=None)
         return attempt
 
     def _record_upload(self, attempt: Attempt) -> None:
         if attempt.upload:
-            self.kept.mkdir(parents=True, exist_ok=True)
-            (self.kept / f".upload-{attempt.digest()}-{attempt.upload}").touch()
+            self.superseded.mkdir(parents=True, exist_ok=True)
+            (self.superseded / f".upload-{attempt.digest()}-{attempt.upload}").touch()
 
     def _write(self, attempt: Attempt, folder: Path) -> None:
-        draft = self.kept / ".draft"
+        draft = self.superseded / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         for name, content in attempt.files.items():
@@ -138,15 +138,17 @@ class Shelf:
 
     def _finish_swap(self) -> None:
         """Put a complete .next in place: this run's, or that of a run that was killed."""
-        waiting = self.kept / ".next"
+        waiting = self.superseded / ".next"
         if not waiting.is_dir():
             return
         if old := self._read_current():
             name = old.folder_name()
             names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
-            self.current.rename(next(self.kept / n for n in names if not (self.kept / n).exists()))
-        self.current.parent.mkdir(parents=True, exist_ok=True)
-        waiting.rename(self.current)
+            self.graded.rename(
+                next(self.superseded / n for n in names if not (self.superseded / n).exists())
+            )
+        self.graded.parent.mkdir(parents=True, exist_ok=True)
+        waiting.rename(self.graded)
 
 
 def time_of(folder: Path) -> datetime | None:
@@ -181,7 +183,7 @@ def _folded(path: Path) -> str:
     return str(path).casefold()
 
 
-def _adds_nothing(new: Attempt, old: Attempt) -> bool:
+def is_duplicate(new: Attempt, old: Attempt) -> bool:
     """The same files, and no news of when they came."""
     if new.digest() != old.digest():
         return False

@@ -15,7 +15,7 @@ from autograder.store.attempts import (
     RESERVED,
     SECRET,
     Attempt,
-    Shelf,
+    Attempts,
     note_in,
     read_time,
     time_of,
@@ -56,8 +56,8 @@ def waiting_in_exchange(course: Course, assignment_id: str) -> tuple[list[Inboun
 
 
 def is_collected(course: Course, assignment_id: str, inbound: Inbound) -> bool:
-    shelf = Shelf.of(course, inbound.student, assignment_id)
-    return time_of(shelf.current) == inbound.time or (shelf.kept / inbound.seen_mark).exists()
+    shelf = Attempts.of(course, inbound.student, assignment_id)
+    return time_of(shelf.graded) == inbound.time or (shelf.superseded / inbound.seen_mark).exists()
 
 
 def uncollected(course: Course, assignment_id: str, latest: list[Inbound]) -> list[str]:
@@ -78,11 +78,11 @@ def collect_exchange(course: Course, assignment_id: str, force: bool) -> Collect
     for each in submissions:
         taken, remark = False, ""
         if force or not is_collected(course, assignment_id, each):
-            shelf = Shelf.of(course, each.student, assignment_id)
+            shelf = Attempts.of(course, each.student, assignment_id)
             try:
                 taken, remark = shelf.offer(_attempt(each), force=force)
-                shelf.kept.mkdir(parents=True, exist_ok=True)
-                (shelf.kept / each.seen_mark).touch()
+                shelf.superseded.mkdir(parents=True, exist_ok=True)
+                (shelf.superseded / each.seen_mark).touch()
             except (OSError, ValueError) as error:
                 result.unmatched.append((each.folder.name, str(error)))
                 continue

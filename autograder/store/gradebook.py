@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     returned: str | None
 
 
-class Verdict(NamedTuple):
+class CellScore(NamedTuple):
     """What is recorded for one cell with points."""
 
     score: float | None  # None: for a human
@@ -183,7 +183,7 @@ class Gradebook:
         result: Result,
         fingerprint: str,
         timestamp: datetime | None,
-        verdicts: dict[str, Verdict],
+        verdicts: dict[str, CellScore],
     ) -> None:
         """Manual grades and comments stay. One given to an answer that has changed is flagged."""
         if assignment not in self._layouts:

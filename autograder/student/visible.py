@@ -16,7 +16,7 @@ from autograder.course.result import ExerciseResult, Finding
 from autograder.course.settings import Limits
 from autograder.diagnosis.named import Mistake
 from autograder.errors import UserError
-from autograder.execution.calls import Call, Caller, from_recording, in_process
+from autograder.execution.calls import Call, Respondent, from_recording, in_process
 from autograder.execution.invoke import Functions
 from autograder.execution.outcomes import Fault, Outcome
 from autograder.execution.stops import Stopped
@@ -32,11 +32,11 @@ class VisibleChecks:
         recorded = read_hints(hints)
         collector = Collector(None, VISIBLE_SEED, recorded.examples)
         found = collector.collect(checks.resolve())
-        collector.side.oracle = Caller(from_recording(recorded.expected))
+        collector.side.solution = Respondent(from_recording(recorded.expected))
 
         def replayed(each: RecordedMistake) -> Mistake:
             answer = from_recording(each.outcomes, recorded.expected)
-            return Mistake(each.name, each.exercise, each.hint, Caller(answer))
+            return Mistake(each.name, each.exercise, each.hint, Respondent(answer))
 
         def slips(exercise: str) -> list[Mistake]:
             return [replayed(each) for each in recorded.slips if each.exercise == exercise]

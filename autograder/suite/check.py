@@ -12,7 +12,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from autograder.checks.failures import Unusable
 from autograder.execution.calls import Call
 from autograder.execution.outcomes import Outcome
-from autograder.suite.proxy import Side
+from autograder.suite.proxy import FixtureState
 from autograder.suite.reference import shown_path
 from autograder.values import wire
 from autograder.values.compare import Misshapen
@@ -58,7 +58,7 @@ class Check:
     def where(self) -> str:
         return f"{shown_path(self.place[0])}:{self.place[1]}"
 
-    def attempt(self, example: bytes, student: Side) -> Case:
+    def attempt(self, example: bytes, student: FixtureState) -> Case:
         """An exception that the student's code did not cause is the check's bug, and propagates."""
         student.log, student.failure = [], None
         try:
@@ -71,7 +71,7 @@ class Check:
             return Case(student.log, student.failure)
         return Case(student.log)
 
-    def rehearse(self, student: Side) -> None:
+    def rehearse(self, student: FixtureState) -> None:
         """Run with the solution as the student: drop unusable examples, and note the calls."""
         cases = {example: self.attempt(example, student) for example in self.examples}
         cases = {key: case for key, case in cases.items() if not isinstance(case.failure, DROPPED)}

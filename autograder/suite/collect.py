@@ -14,11 +14,11 @@ from hypothesis import is_hypothesis_test
 
 from autograder.course.assignment import VISIBLE_CHECKS
 from autograder.errors import UserError
-from autograder.execution.calls import Caller
+from autograder.execution.calls import Respondent
 from autograder.suite import plugin
 from autograder.suite.check import Check
 from autograder.suite.examples import draw
-from autograder.suite.proxy import Module, Side
+from autograder.suite.proxy import FixtureState, Module
 from autograder.suite.reference import load_reference, located, shown_path
 from autograder.values import wire
 
@@ -30,7 +30,7 @@ Examples = dict[str, list[bytes]]
 class Collector:
     """With a `solution`, each check is rehearsed on it. Students have none."""
 
-    solution: Caller | None
+    solution: Respondent | None
     seed: str
     examples: Examples = field(default_factory=dict)  # already drawn, by check
     exercises: list[str] | None = None  # where the lesson is at hand
@@ -38,15 +38,15 @@ class Collector:
     errors: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.side = Side(oracle=self.solution)
+        self.side = FixtureState(solution=self.solution)
         self.student = Module(self.side)
-        self.reference = Module(Side(self.solution, trusted=True))
+        self.reference = Module(FixtureState(self.solution, is_solution=True))
 
     @classmethod
     def standalone(cls, path: Path) -> "Collector":
         reference = load_reference(path.parents[2] / "reference" / path.parent.name)
         seed = VISIBLE_SEED if path.name == VISIBLE_CHECKS else reference.seed
-        return cls(Caller.of(reference.namespace), seed)
+        return cls(Respondent.of(reference.namespace), seed)
 
     def collect(self, path: Path) -> list[Check]:
         if not path.is_file():
@@ -83,11 +83,11 @@ class Collector:
         title = described.split("\n")[0]
         check = Check(name, title, exercise, points, edge, test, fixtures, examples)
         if self.solution:
-            self.side.caller = self.solution
+            self.side.respondent = self.solution
             try:
                 check.rehearse(self.side)
             finally:
-                self.side.caller = None
+                self.side.respondent = None
         self.checks.append(check)
 
     def pytest_configure(self, config: pytest.Config) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograder.checks.calling import Arguments, Watched
 from autograder.checks.failures import Mismatch
-from autograder.execution.calls import Call, Caller
+from autograder.execution.calls import Call, Respondent
 from autograder.execution.outcomes import Fault, Outcome, Step
 from autograder.values import wire
 from autograder.values.compare import Misshapen, conform, flatten
@@ -24,24 +24,24 @@ class CallFailed(AssertionError):
 
 
 @dataclass
-class Side:
+class FixtureState:
     """Who answers for a fixture at the moment, and what they have been asked."""
 
-    caller: Caller | None = None
-    oracle: Caller | None = None  # the reference, on the student's side
-    trusted: bool = False
+    respondent: Respondent | None = None
+    solution: Respondent | None = None  # the reference, on the student's side
+    is_solution: bool = False
     log: list[tuple[Call, Outcome]] = field(default_factory=list)
     failure: AssertionError | None = None
     kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def ask(self, call: Call) -> Outcome:
-        if self.caller is None:
+        if self.respondent is None:
             raise RuntimeError("call `student` in the check itself, not in a fixture")
-        outcome = self.caller.ask(call)
-        if not self.trusted:
+        outcome = self.respondent.ask(call)
+        if not self.is_solution:
             self.log.append((call, outcome))
         if fault := outcome.fault:
-            if self.trusted:
+            if self.is_solution:
                 raise RuntimeError(f"the reference's {call.name} failed: {_summary(fault)}")
             raise self.failed(_failure_type(fault.type_name)(_summary(fault)))
         return outcome
@@ -65,13 +65,13 @@ def _failure_type(name: str) -> type[CallFailed]:
 
 
 class Module:
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: FixtureState) -> None:
         self._side = side
 
-    def __getattr__(self, name: str) -> "Function":
+    def __getattr__(self, name: str) -> "RemoteFunction":
         if name.startswith("_"):
             raise AttributeError(name)
-        return Function(self._side, name)
+        return RemoteFunction(self._side, name)
 
 
 @dataclass
@@ -81,9 +81,13 @@ class History:
     call: Call = field(default_factory=Call)
 
 
-class Function(Watched):
+class RemoteFunction(Watched):
     def __init__(
-        self, side: Side, name: str, history: History | None = None, target: int | None = None
+        self,
+        side: FixtureState,
+        name: str,
+        history: History | None = None,
+        target: int | None = None,
     ) -> None:
         self._side = side
         self._name = name
@@ -110,7 +114,7 @@ class Function(Watched):
         return tuple(i for i in self._side.ask(call).changed if 0 <= i < len(args))
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
-        if not self._side.trusted or self._history:
+        if not self._side.is_solution or self._history:
             return compute()
         key = (purpose, Call().then(self._name, at, {}, None))
         if key not in self._side.kept:
@@ -121,7 +125,7 @@ class Function(Watched):
 class Remote:
     """An object, or a returned function, that stays on its own side."""
 
-    def __init__(self, side: Side, history: History, type_name: str) -> None:
+    def __init__(self, side: FixtureState, history: History, type_name: str) -> None:
         self._side = side
         self._history = history
         self._index = len(history.call.steps) - 1
@@ -134,11 +138,11 @@ class Remote:
         call = Call((*past.steps, Step(name, None, (), self._index)), past.callables)
         value = _value(self._side, self._side.ask(call), History(call))
         if isinstance(value, Remote):
-            return Function(self._side, name, self._history, self._index)
+            return RemoteFunction(self._side, name, self._history, self._index)
         return _in_expected_form(self._side, call, value)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return Function(self._side, "", self._history, self._index)(*args, **kwargs)
+        return RemoteFunction(self._side, "", self._history, self._index)(*args, **kwargs)
 
 
 def plain_value(outcome: Outcome) -> Any:
@@ -148,14 +152,14 @@ def plain_value(outcome: Outcome) -> Any:
         return wire.Opaque("unreadable data")
 
 
-def _value(side: Side, outcome: Outcome, history: History) -> Any:
+def _value(side: FixtureState, outcome: Outcome, history: History) -> Any:
     value = plain_value(outcome)
     return Remote(side, history, value.type_name) if isinstance(value, wire.Opaque) else value
 
 
-def _in_expected_form(side: Side, call: Call, value: Any) -> Any:
+def _in_expected_form(side: FixtureState, call: Call, value: Any) -> Any:
     """A check's arithmetic must never meet None, nan or a wrong shape, and be blamed for it."""
-    if side.oracle is None or not call.repeatable or (due := side.oracle.ask(call)).fault:
+    if side.solution is None or not call.repeatable or (due := side.solution.ask(call)).fault:
         return value
     expected = plain_value(due)
     if isinstance(expected, wire.Opaque):

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from autograder.checks.answers import LABEL
+from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 
 SOLUTION = "solution.py"
@@ -22,7 +22,7 @@ LISTS = ("mistakes.py", "alternatives.py")
 
 
 @dataclass(frozen=True)
-class Answer:
+class ListedAnswer:
     name: str
     exercise: str
     hint: str | None  # None for a right answer
@@ -96,10 +96,10 @@ def _names_bound(node: ast.stmt) -> set[str]:
 @dataclass(frozen=True)
 class Reference:
     namespace: dict[str, Any]
-    answers: list[Answer]
+    answers: list[ListedAnswer]
     seed: str
 
-    def replacing(self, answer: Answer) -> dict[str, Any]:
+    def replacing(self, answer: ListedAnswer) -> dict[str, Any]:
         return self.namespace | {answer.exercise: answer.function}
 
 
@@ -110,11 +110,11 @@ def load_reference(secret: Path) -> Reference:
     with importable(secret):
         solution = sys.modules["solution"] = _run(secret / SOLUTION)
         answers = [
-            Answer(name, label.exercise, label.hint, value, path)
+            ListedAnswer(name, label.exercise, label.hint, value, path)
             for path in (secret / name for name in LISTS)
             if path.is_file()
             for name, value in vars(_run(path)).items()
-            if (label := getattr(value, "__dict__", {}).get(LABEL))
+            if (label := getattr(value, "__dict__", {}).get(ANSWER_TAG))
         ]
     return Reference(
         vars(solution), answers, (secret / SEED).read_text(encoding="utf-8-sig").strip()

@@ -17,7 +17,7 @@ MAX_BYTES = 4 * 2**20
 MAX_ITEMS = 100_000
 MAX_DEPTH = 16
 
-Function = Callable[..., Any]
+AnyCallable = Callable[..., Any]
 Token = bool | int | float | bytes | None
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(Annotated[list[Token], msgspec.Meta(max_length=MAX_ITEMS)]).decode
@@ -50,7 +50,7 @@ class Opaque:
     callable: bool = False
 
 
-def encode(value: Any, name: Callable[[Function], str] | None = None) -> bytes:
+def encode(value: Any, name: Callable[[AnyCallable], str] | None = None) -> bytes:
     """`name` gives a callable the key under which it can be called back."""
     tokens: list[Token] = []
     _flatten(value, tokens, name, 0)
@@ -61,7 +61,7 @@ def encode(value: Any, name: Callable[[Function], str] | None = None) -> bytes:
 
 
 def _flatten(
-    value: Any, out: list[Token], name: Callable[[Function], str] | None, depth: int
+    value: Any, out: list[Token], name: Callable[[AnyCallable], str] | None, depth: int
 ) -> int:
     """Returns the bytes of arrays and text added, so that a huge value is refused early."""
     kind = type(value)
@@ -123,7 +123,7 @@ def _too_large() -> WireError:
     return WireError(f"it is larger than {MAX_BYTES >> 20} MB or {MAX_ITEMS:,} items")
 
 
-def decode(data: bytes, resolve: Callable[[str], Function] | None = None) -> Any:
+def decode(data: bytes, resolve: Callable[[str], AnyCallable] | None = None) -> Any:
     """`resolve` turns a key back into something to call. Without it, callables are opaque."""
     if len(data) > MAX_BYTES:
         raise _too_large()
@@ -137,7 +137,7 @@ def decode(data: bytes, resolve: Callable[[str], Function] | None = None) -> Any
     return value
 
 
-def _build(tokens: Iterator[Any], resolve: Callable[[str], Function] | None, depth: int) -> Any:
+def _build(tokens: Iterator[Any], resolve: Callable[[str], AnyCallable] | None, depth: int) -> Any:
     tag = next(tokens)
     if type(tag) is not bytes:
         return tag

@@ -43,7 +43,7 @@ def export(
     sheet: tuple[Path, str] | None = None,
     *,
     pending_as_zero: bool = False,
-) -> lms.Export:
+) -> lms.ExportSummary:
     """`sheet` is an LMS's file, and the column of it to fill."""
     with exclusively(course), open_gradebook(course) as book:
         ledgers = _ledgers(course, book, [assignment_id] if assignment_id else [])

@@ -9,7 +9,7 @@ from autograder.course.submission import Submission, read_folder
 from autograder.course.written import Writing, writing_in
 from autograder.reports.autograded import autograded_notebook
 from autograder.store.attempts import TIMESTAMP, note_in
-from autograder.store.gradebook import Verdict
+from autograder.store.gradebook import CellScore
 from autograder.store.ledger import Ledger
 from autograder.store.workspace import replace_file
 from autograder.workflow.feedback import write_page
@@ -72,7 +72,7 @@ class Recorder:
 
     def _verdicts(
         self, result: Result, submission: Submission, writing: Writing
-    ) -> dict[str, Verdict]:
+    ) -> dict[str, CellScore]:
         code = _digest([cell.source for cell in submission.code])
         verdicts = {}
         for name in self._points:
@@ -81,10 +81,14 @@ class Recorder:
                 answer = _digest(
                     [cell.source for cell in writing.answers[name] or writing.elsewhere]
                 )
-                verdicts[name] = Verdict(0.0, answer, NO_ANSWER) if blank else Verdict(None, answer)
+                verdicts[name] = (
+                    CellScore(0.0, answer, NO_ANSWER) if blank else CellScore(None, answer)
+                )
             else:
                 exercise = result.exercises.get(name)
-                verdicts[CHECK_PREFIX + name] = Verdict(exercise.score if exercise else None, code)
+                verdicts[CHECK_PREFIX + name] = CellScore(
+                    exercise.score if exercise else None, code
+                )
         return verdicts
 
 

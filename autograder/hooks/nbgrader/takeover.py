@@ -28,7 +28,7 @@ Action = Callable[[Any, Course, str, Callable[[str], bool]], None]
 def take_over(config: Any, course_root: Path) -> None:
     put_scripts_on_path()
     config.Autograder.course = str(course_root.resolve())
-    config.ExportApp.plugin_class = Export
+    config.ExportApp.plugin_class = GradeExportPlugin
     for converter, action in ((Autograde, _autograde), (GenerateFeedback, _feedback)):
         if "start" not in vars(converter):
             converter.start = _wrapped(converter.start, action)
@@ -96,7 +96,7 @@ def _feedback(converter: Any, course: Course, id: str, chosen: Callable[[str], b
         converter.log.warning("%s %s", student, remark)
 
 
-class Export(ExportPlugin):  # type: ignore[misc]
+class GradeExportPlugin(ExportPlugin):  # type: ignore[misc]
     """`nbgrader export`, with today's penalties, and a blank for a score that is not final."""
 
     def export(self, gradebook: Any) -> None:
