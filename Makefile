@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test course lint bench
+.PHONY: setup demo test test-slow course lint bench
 
 setup: .venv/installed
 
@@ -16,7 +16,10 @@ demo: setup
 	$(BIN)/autograder demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not course"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not (slow or frameworks or course)"
+
+test-slow: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 course: setup
 	$(BIN)/autograder audit
