@@ -61,14 +61,17 @@ def test_the_wheel_holds_the_package_and_nothing_of_the_course(tmp_path):
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
-    assert {name.split("/")[0].split("-")[0] for name in names} == {"autograder"}
+    assert {name.split("/")[0].split("-")[0] for name in names} == {
+        "autograder",
+        "notebook_autograder",
+    }
     assert {"starter/assignment/lesson.md", "reports/templates/page.html"} <= {
         name.partition("/")[2] for name in names
     }
 
 
 def test_every_pinned_library_installs_on_the_oldest_python_that_we_support():
-    oldest = metadata.metadata("autograder")["Requires-Python"].removeprefix(">=")
+    oldest = metadata.metadata("notebook-autograder")["Requires-Python"].removeprefix(">=")
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     for pin in (Requirement(line) for line in lines if not line.startswith("#")):
         if pin.marker is None or pin.marker.evaluate():

@@ -9,6 +9,7 @@ import click
 
 from autograder.course.settings import find_course
 from autograder.course.submission import is_work
+from autograder.distribution import DISTRIBUTION
 from autograder.errors import UserError
 
 # How --help lists the commands: in the order of a term's work. Any others follow.
@@ -65,7 +66,7 @@ unconfined_option = click.option(
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="autograder")
+@click.version_option(package_name=DISTRIBUTION)
 def commands() -> None:
     """Auto-graded numerical exercises, on top of nbgrader."""
 

@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 import autograder
 from autograder.course.assignment import Assignment, files_under
 from autograder.course.settings import CONFIG_NAME, Course
+from autograder.distribution import DISTRIBUTION
 from autograder.grading.job import Job
 from autograder.workers.batch import kept_inputs, settle_inputs
 from autograder.workers.pool import Pool
@@ -51,7 +52,7 @@ def write_bundle(course: Course, assignment: Assignment, output: Path, unconfine
 def _requirements(assignment: Assignment) -> str:
     """Our own libraries at the versions in use here, and any that the assignment lists."""
     lines = []
-    for each in map(Requirement, metadata.requires("autograder") or []):
+    for each in map(Requirement, metadata.requires(DISTRIBUTION) or []):
         if each.name != "nbgrader" and "extra" not in str(each.marker):
             version = str(each.specifier)
             with suppress(metadata.PackageNotFoundError):
