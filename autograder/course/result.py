@@ -83,6 +83,10 @@ class Result(Struct, frozen=True):
     message: str = ""  # why there is no score; for an error, only the TA sees it
     notes: tuple[str, ...] = ()  # for the student: lines of the notebook that failed
     doubts: tuple[str, ...] = ()  # for the TA
+    filename: str = ""  # of the file that was graded; empty in results stored by older versions
+    # Files that grading made, by name, such as executed notebooks and figures. They can be large,
+    # so whoever stores a result writes these to files, and stores the result without them.
+    outputs: dict[str, bytes] = {}
 
     @property
     def score(self) -> float | None:
