@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograder.values.handles import handle_of
+
 Vector = NDArray[np.float64]
 Positions = int | tuple[int, ...]
 
@@ -138,4 +140,5 @@ def describe(value: Any) -> str:
         return f"a list of {len(value)} that is no regular array of numbers"
     if isinstance(value, str):
         return "text"
-    return f"an object of type {getattr(value, 'type_name', type(value).__name__)}"
+    name = getattr(handle_of(value) or value, "type_name", type(value).__name__)
+    return f"an object of type {name}"

@@ -6,12 +6,14 @@ A value is a flat msgpack list in prefix order, so its size is known before any 
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+
+from autograder.values.handles import Handle as Handle
+from autograder.values.handles import handle_of
 
 MAX_BYTES = 4 * 2**20
 MAX_ITEMS = 100_000
@@ -42,27 +44,24 @@ class WireError(ValueError):
     """A value past the limits, or bytes that are no value."""
 
 
-@dataclass(frozen=True)
-class Opaque:
-    """Stands for an object that is not plain data."""
+Opaque = Handle
+Name = Callable[[AnyCallable], str]
+Keep = Callable[[Any], str]
+Resolve = Callable[[str], AnyCallable]
+Fetch = Callable[[Handle], Any]
 
-    type_name: str
-    callable: bool = False
 
-
-def encode(value: Any, name: Callable[[AnyCallable], str] | None = None) -> bytes:
-    """`name` gives a callable the key under which it can be called back."""
+def encode(value: Any, name: Name | None = None, *, keep: Keep | None = None) -> bytes:
+    """`name` gives a callable its key for calls back, and `keep` any other object its handle's."""
     tokens: list[Token] = []
-    _flatten(value, tokens, name, 0)
+    _flatten(value, tokens, name, keep, 0)
     data = _pack(tokens)
     if len(data) > MAX_BYTES or len(tokens) > MAX_ITEMS:
         raise _too_large()
     return data
 
 
-def _flatten(
-    value: Any, out: list[Token], name: Callable[[AnyCallable], str] | None, depth: int
-) -> int:
+def _flatten(value: Any, out: list[Token], name: Name | None, keep: Keep | None, depth: int) -> int:
     """Returns the bytes of arrays and text added, so that a huge value is refused early."""
     kind = type(value)
     size = 0
@@ -90,17 +89,25 @@ def _flatten(
         )
         items = (part for pair in value.items() for part in pair) if is_dict else value  # type: ignore[union-attr]
         for item in items:
-            size += _flatten(item, out, name, depth + 1)
+            size += _flatten(item, out, name, keep, depth + 1)
             if len(out) > MAX_ITEMS or size > MAX_BYTES:
                 raise _too_large()
+    elif handle := handle_of(value):
+        out += _handle_tokens(handle)
     elif name and callable(value):
         out += (b"call", name(value).encode())
     elif (plain := _as_numbers(value)) is not None:
-        size = _flatten(plain, out, name, depth + 1)
+        size = _flatten(plain, out, name, keep, depth + 1)
     else:
-        label = f"{value.dtype} array" if kind is np.ndarray else kind.__name__
-        out += (b"opaque", label[:80].encode(errors="replace"), callable(value))
+        out += _handle_tokens(Handle.of(value, keep(value) if keep else ""))
     return size
+
+
+def _handle_tokens(handle: Handle) -> tuple[Token, ...]:
+    label = handle.type_name.encode(errors="replace")
+    if handle.key:
+        return b"handle", label, handle.callable, handle.key.encode()
+    return b"opaque", label, handle.callable
 
 
 def _as_numbers(value: Any) -> Any:
@@ -123,13 +130,13 @@ def _too_large() -> WireError:
     return WireError(f"it is larger than {MAX_BYTES >> 20} MB or {MAX_ITEMS:,} items")
 
 
-def decode(data: bytes, resolve: Callable[[str], AnyCallable] | None = None) -> Any:
-    """`resolve` turns a key back into something to call. Without it, callables are opaque."""
+def decode(data: bytes, resolve: Resolve | None = None, *, fetch: Fetch | None = None) -> Any:
+    """`resolve` turns a key back into something to call. `fetch` turns a handle into a value."""
     if len(data) > MAX_BYTES:
         raise _too_large()
     try:
         tokens = iter(_unpack(data))
-        value = _build(tokens, resolve, 0)
+        value = _build(tokens, resolve, fetch, 0)
     except _MALFORMED as error:
         raise WireError(f"it is malformed: {error}") from None
     for _ in tokens:
@@ -137,7 +144,7 @@ def decode(data: bytes, resolve: Callable[[str], AnyCallable] | None = None) -> 
     return value
 
 
-def _build(tokens: Iterator[Any], resolve: Callable[[str], AnyCallable] | None, depth: int) -> Any:
+def _build(tokens: Iterator[Any], resolve: Resolve | None, fetch: Fetch | None, depth: int) -> Any:
     tag = next(tokens)
     if type(tag) is not bytes:
         return tag
@@ -157,16 +164,18 @@ def _build(tokens: Iterator[Any], resolve: Callable[[str], AnyCallable] | None, 
         raise WireError(f"it is nested more than {MAX_DEPTH} deep")
     if tag == b"str":
         return next(tokens).decode()
-    if tag == b"opaque":
-        return Opaque(next(tokens).decode()[:80], bool(next(tokens)))
+    if tag in (b"opaque", b"handle"):
+        type_name, can_call = next(tokens).decode()[:80], bool(next(tokens))
+        handle = Handle(type_name, can_call, next(tokens).decode() if tag == b"handle" else "")
+        return fetch(handle) if fetch else handle
     if tag == b"call":
         key = next(tokens).decode()
-        return resolve(key) if resolve else Opaque("function", callable=True)
+        return resolve(key) if resolve else Handle("function", callable=True)
     count = next(tokens)
     if tag == b"dict":
         return {
-            _build(tokens, resolve, depth + 1): _build(tokens, resolve, depth + 1)
+            _build(tokens, resolve, fetch, depth + 1): _build(tokens, resolve, fetch, depth + 1)
             for _ in range(count)
         }
     container = {b"list": list, b"tuple": tuple}[tag]
-    return container([_build(tokens, resolve, depth + 1) for _ in range(count)])
+    return container([_build(tokens, resolve, fetch, depth + 1) for _ in range(count)])

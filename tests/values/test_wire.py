@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 from autograder.execution.outcomes import MAX_CALLS, Fault, Outcome, encode_message
 from autograder.execution.stops import Hangup
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Channel, Garbled
-from autograder.sandbox.messages import Answer, CallBack, Loaded, Ran, decode_reply
+from autograder.sandbox.messages import CallBack, CallBackReply, Loaded, Ran, decode_reply
 from autograder.values import wire
 
 quick = settings(max_examples=150, deadline=None, database=None, suppress_health_check=["too_slow"])
@@ -30,7 +30,7 @@ REPLIES = [
     Ran([Outcome(wire.encode(np.ones(2)), changed=(0,)), Outcome(fault=Fault("raised", "a", "b"))]),
     Loaded([Fault("syntax")]),
     CallBack("key", wire.encode([1.0])),
-    Answer(error="no"),
+    CallBackReply(error="no"),
 ]
 
 
@@ -60,7 +60,7 @@ def plain(value):
         return all(map(plain, value))
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "biuf"
-    return value is None or type(value) in (bool, int, float, str, wire.Opaque)
+    return value is None or type(value) in (bool, int, float, str, wire.Handle)
 
 
 def nested(depth):
@@ -160,7 +160,7 @@ def test_any_bytes_are_a_reply_or_a_hangup(data, piece):
         reply = received(data, piece)
     except Hangup:
         return
-    assert isinstance(reply, Loaded | Ran | CallBack | Answer)
+    assert isinstance(reply, Loaded | Ran | CallBack | CallBackReply)
     assert received(framed(encode_message(reply))) == reply
 
 
@@ -168,7 +168,7 @@ REFUSED = {
     "stray byte": b"x",
     "too long": b"\xa6g" + struct.pack("<I", MAX_MESSAGE_BYTES),
     "too many outcomes": framed(encode_message(Ran([Outcome()] * (MAX_CALLS + 1)))),
-    "long text": framed(encode_message(Answer(error="x" * 501))),
+    "long text": framed(encode_message(CallBackReply(error="x" * 501))),
     "deep": framed(b"\x93" + pack("Ran") + b"\x90" + b"\x91" * 100_000 + b"\0"),
     "a request": framed(pack(["Run", [], []])),
 }
