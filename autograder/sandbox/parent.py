@@ -5,6 +5,7 @@ It never holds a check, the reference or a submission, because a fork inherits m
 
 import gc
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -44,6 +45,8 @@ def warm_up(setup: Setup) -> Notebook:
 
 def serve(control: Connection, handover: socket.socket) -> None:
     setup = msgspec.msgpack.decode(control.recv_bytes(), type=Setup)
+    most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
+    resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
     notebook = warm_up(setup)
     confinement = None if setup.readable is None else Confinement([*setup.readable, setup.public])
     shipped = [

@@ -14,6 +14,7 @@ from autograder.course.assignment import VISIBLE_CHECKS, files_under
 from autograder.course.result import Result
 from autograder.course.submission import Submission, Unreadable, is_work, read_file
 from autograder.errors import UserError
+from autograder.grading import tasks
 from autograder.grading.job import Job, Outline
 from autograder.workers.pool import Pool
 
@@ -51,7 +52,7 @@ def settle_inputs(pool: Pool, work_dir: Path) -> Outline:
     try:
         outline = msgspec.msgpack.decode(kept.read_bytes(), type=Outline)
     except (FileNotFoundError, ValueError):
-        outline = pool.ask("outline")
+        outline = pool.run(tasks.outline)
         if work_dir.is_dir():
             kept.parent.mkdir(parents=True, exist_ok=True)
             kept.write_bytes(msgspec.msgpack.encode(outline))

@@ -1,5 +1,6 @@
-"""Worker processes, and grading many submissions on them."""
+"""A pool of worker processes on this machine, and grading many submissions on it."""
 
+import logging
 import os
 import socket
 import struct
@@ -7,70 +8,102 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from multiprocessing import Pipe
 from queue import Empty, LifoQueue
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from autograder.course.result import Result
 from autograder.course.submission import Submission
 from autograder.errors import UserError
+from autograder.grading import tasks
 from autograder.grading.job import Job
+from autograder.grading.workbench import Workbench
 from autograder.sandbox.launcher import STEADY_ENVIRONMENT
 
+log = logging.getLogger(__name__)
+
 PATIENCE = 100  # times the student's limits, before a silent worker counts as stuck
+QUEUED_PER_WORKER = 8
+
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply")
 
 
 class WorkerLost(UserError):
-    pass
+    """A worker died, got stuck or was stopped before it replied."""
 
 
 class Worker:
-    """Pickles cross this pipe. Its other end is our own process, which runs no student code."""
+    """The pool's end of one worker process.
+
+    Pickles cross this pipe. That is safe because a worker runs no student code.
+    """
 
     def __init__(self, job: Job) -> None:
         if os.name != "posix":
             raise UserError("Grading needs Linux or macOS. On Windows, use WSL.")
         self._patience = 60 + PATIENCE * (job.limits.cpu_seconds + job.limits.wall_seconds)
-        self._connection, theirs = Pipe()
+        self._connection, their_connection = Pipe()
+        their_lifeline, self._lifeline = Pipe(duplex=False)
+        descriptors = [their_connection.fileno(), their_lifeline.fileno()]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "autograder.workers.worker", str(theirs.fileno())],
+            [sys.executable, "-P", "-m", "autograder.workers.worker", *map(str, descriptors)],
             env=os.environ | STEADY_ENVIRONMENT | {"PYTHONOPTIMIZE": ""},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
+            pass_fds=descriptors,
             start_new_session=True,  # Ctrl-C is for the main process to handle
         )
-        theirs.close()
+        their_connection.close()
+        their_lifeline.close()
+        log.debug("Started worker %d", self._process.pid)
         # A large request to a stuck worker would otherwise block for good.
         with socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as ours:
             timeout = struct.pack("ll", int(self._patience), 0)
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
-        self._job: Job | None = job
+        self._unsent_job: Job | None = job
+        self._replies_due = 0
+        self._prepared = False
 
-    def begin(self) -> None:
-        """Let it load the assignment now, rather than at the first request."""
-        if self._job:
-            job, self._job = self._job, None
-            self._connection.send(job)
+    def prepare(self) -> None:
+        """Have the worker get ready to grade, in the background, unless it has already."""
+        if not self._prepared:
+            self._prepared = True
+            self.start(tasks.prepare)
 
-    def ask(self, service: str, *arguments: Any) -> Any:
-        try:
-            self.begin()
-            self._connection.send((service, arguments))
+    def start(self, task: Callable[..., Any], *arguments: Any) -> None:
+        """Send a task without waiting for it. If it fails, the next `run` raises its error."""
+        with _reporting_loss():
+            if self._unsent_job:
+                job, self._unsent_job = self._unsent_job, None
+                self._connection.send(job)
+            self._connection.send((task, arguments))
+        self._replies_due += 1
+
+    def run(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a task after those already started, and return its value."""
+        if task is tasks.grade:  # the worker limits its memory once everything is loaded
+            self.prepare()
+        while self._replies_due:
+            self._receive()
+        self.start(task, *arguments)
+        return self._receive()
+
+    def _receive(self) -> Any:
+        with _reporting_loss():
             if not self._connection.poll(self._patience):
-                raise BlockingIOError
+                raise TimeoutError
             reply = self._connection.recv()
-        except BlockingIOError:
-            raise WorkerLost("The checks did not finish. Does one of them loop for ever?") from None
-        except (EOFError, OSError):
-            raise WorkerLost("The process that runs the checks died.") from None
+        self._replies_due -= 1
         if isinstance(reply, UserError):
             raise reply
         return reply
 
     def kill(self) -> None:
-        """Its warm parent sees the pipe close, ends the student's process and tidies up."""
+        """End the worker. Its warm parent then ends the student's process and tidies up."""
         self._process.kill()
         self._process.wait()
 
@@ -79,8 +112,19 @@ class Worker:
             self.kill()
 
 
+@contextmanager
+def _reporting_loss() -> Iterator[None]:
+    """Turn a failure of the pipe to a worker into a message for the user."""
+    try:
+        yield
+    except (BlockingIOError, TimeoutError):
+        raise WorkerLost("The checks did not finish. Does one of them loop for ever?") from None
+    except (EOFError, OSError):
+        raise WorkerLost("The process that runs the checks died.") from None
+
+
 class Pool:
-    """Starts workers as they are needed, and replaces any that is lost."""
+    """Workers for one job. They start as they are needed, and any that fails is replaced."""
 
     def __init__(self, job: Job, size: int | None = None) -> None:
         self.job = job
@@ -89,47 +133,54 @@ class Pool:
         self._started: list[Worker] = []
         self._closed = False
 
-    def _hire(self) -> Worker:
-        if self._closed:
-            raise WorkerLost("Grading was stopped.")
-        self._started.append(worker := Worker(self.job))
-        return worker
-
-    def _dismiss(self, worker: Worker) -> None:
-        worker.kill()
-        self._started.remove(worker)  # or its pipe stays open, one more for each error
-
     def warm(self, count: int) -> None:
+        """Have up to `count` workers get ready to grade, in the background. None may be busy."""
         for _ in range(min(count, self.size) - len(self._started)):
-            worker = self._hire()
-            worker.begin()
-            self._idle.put(worker)
+            self._idle.put(self._start_worker())
+        for worker in self._started:
+            worker.prepare()
 
-    def ask(self, service: str, *arguments: Any) -> Any:
+    def run(
+        self,
+        task: Callable[Concatenate[Workbench, Arguments], Reply],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Reply:
+        """Call `task(workbench, *arguments)` in a worker, and return its value.
+
+        The task is a function at the top level of an importable module. A `UserError` that it
+        raises is raised here.
+        """
         try:
             worker = self._idle.get_nowait()
         except Empty:
-            worker = self._hire()
+            worker = self._start_worker()
         try:
-            reply = worker.ask(service, *arguments)
+            reply = worker.run(partial(task, **keywords) if keywords else task, *arguments)
         except UserError:
-            self._dismiss(worker)
+            self._discard(worker)
             raise
         if isinstance(reply, Result) and reply.status == "error":
-            self._dismiss(worker)  # whatever went wrong must not reach the next student
+            self._discard(worker)  # whatever went wrong must not reach the next student
         else:
             self._idle.put(worker)
-        return reply
+        return cast(Reply, reply)
+
+    def ask(self, service: str) -> Any:
+        if service == "inspect":
+            return self.run(_inspect)
+        return self.run(getattr(tasks, "prepare" if service == "ready" else service))
 
     def grade(self, submission: Submission) -> Result:
+        """Grade one submission. A fault of the grader comes back as a result, with an error."""
         submission = replace(submission, cells=tuple(submission.code))  # no text or pictures
         try:
-            return self.ask("grade", submission)  # type: ignore[no-any-return]
+            return self.run(tasks.grade, submission)
         except UserError as error:
             return Result(submission.student, "error", message=str(error))
 
     def map(self, submissions: Iterable[Submission]) -> Iterator[Result]:
-        """Results as they finish."""
+        """Grade the submissions side by side, and yield each result as it finishes."""
         threads = ThreadPoolExecutor(self.size)
         try:
             yield from windowed(lambda s: threads.submit(self.grade, s), submissions, self.size)
@@ -141,15 +192,32 @@ class Pool:
         for worker in self._started.copy():
             worker.kill()
 
+    def _start_worker(self) -> Worker:
+        if self._closed:
+            raise WorkerLost("Grading was stopped.")
+        worker = Worker(self.job)
+        self._started.append(worker)
+        return worker
+
+    def _discard(self, worker: Worker) -> None:
+        log.info("Replacing a worker that met an error")
+        worker.kill()
+        self._started.remove(worker)  # or its pipe stays open, one more for each error
+
+
+def _inspect(bench: Workbench) -> Any:
+    inspection = __import__("autograder.audit.inspection", fromlist=["inspect_reference"])
+    return inspection.inspect_reference(bench.job.assignment, bench.reference, bench.suite)
+
 
 def windowed(
     submit: Callable[[Submission], Future[Result]], submissions: Iterable[Submission], size: int
 ) -> Iterator[Result]:
-    """Only a few submissions are in memory at once, however large the class."""
+    """Submit each submission and yield the results, with only a few in memory at once."""
     running: set[Future[Result]] = set()
     for submission in submissions:
         running.add(submit(submission))
-        if len(running) >= 8 * size:
+        if len(running) >= QUEUED_PER_WORKER * size:
             done, running = wait(running, return_when=FIRST_COMPLETED)
             yield from (future.result() for future in done)
     while running:
@@ -158,4 +226,5 @@ def windowed(
 
 
 def available_cores() -> int:
+    """Count the cores that this process may use."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

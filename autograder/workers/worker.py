@@ -1,91 +1,97 @@
-"""The process that holds the checks and the reference, and judges one submission at a time."""
+"""A worker process: it holds one job's checks and solution, and runs one task at a time.
 
+The pool starts this module, sends it the job, and then sends tasks. Each gets one reply: its
+value, or the `UserError` that it raised.
+"""
+
+import fcntl
 import gc
 import os
 import resource
+import signal
 import sys
-import tempfile
 import warnings
 from contextlib import suppress
-from dataclasses import replace
-from multiprocessing.connection import Connection
-from pathlib import Path
-from typing import Any
+from multiprocessing.connection import Connection, wait
 
 import psutil
 
 from autograder.errors import UserError
 from autograder.grading.job import Job
-from autograder.sandbox.confine import readable_paths
-from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.setup import Setup
+from autograder.grading.workbench import Workbench
+from autograder.sandbox.process import limit_callbacks
 
 MAX_GARBAGE_BYTES = 16 * 2**20
+SPARE_MEMORY_MB = 1024  # for the checks, beyond what the student's process may use
 
 
 def serve(connection: Connection) -> None:
+    """Run tasks until the pool hangs up."""
     job: Job = connection.recv()
-    assignment = job.assignment
-    job.require_confinement()
-    secrets = [*job.secrets, Path(tempfile.gettempdir()).resolve()]
-    setup = Setup(
-        cells=[cell.source for cell in assignment.having("setup")],
-        public=str(assignment.public),
-        limits=job.limits,
-        readable=readable_paths(secrets) if job.confined else None,
-    )
-    launcher = Launcher(setup)  # warms up while we import the rest
-
-    from autograder.audit.inspection import inspect_reference
-    from autograder.grading.engine import Engine
-    from autograder.grading.hints import record_hints
-    from autograder.grading.loading import load_suite
-    from autograder.sandbox.process import limit_callbacks
-    from autograder.suite.reference import load_reference
-
     warnings.simplefilter("ignore")
-    os.chdir(assignment.public)
-    reference = load_reference(assignment.secret)
-    reference = replace(reference, seed=job.seed or reference.seed)
-    suite = load_suite(assignment, reference, job.examples, job.checks)
-    engine = Engine(assignment, reference, suite, launcher)
+    os.chdir(job.assignment.public)
     limit_callbacks(job.limits.cpu_seconds)
-    _limit_memory(job.limits.memory_mb)
-    services: dict[str, Any] = {
-        "grade": engine.grade,
-        "outline": suite.outline,
-        "hints": lambda: record_hints(assignment, reference),
-        "inspect": lambda: inspect_reference(assignment, reference, suite),
-        "ready": launcher.wait,
-    }
-    memory = psutil.Process().memory_info
-    modules = allowed = 0
+    bench = Workbench(job)
+    memory = Memory(job.limits.memory_mb + SPARE_MEMORY_MB)
     while True:
-        if len(sys.modules) > modules:  # a late import is no garbage
-            gc.freeze()  # so that a collection looks only at what comes from here on
-            modules, allowed = len(sys.modules), memory().rss + MAX_GARBAGE_BYTES
-        name, arguments = connection.recv()
-        connection.send(services[name](*arguments))
-        # A failed check's traceback holds the replies in a cycle. Python counts objects, not
-        # bytes, to decide when to collect, so large arrays would pile up.
-        if memory().rss > allowed:
+        task, arguments = connection.recv()
+        try:
+            connection.send(task(bench, *arguments))
+        except UserError as error:
+            connection.send(error)
+        memory.tidy()
+
+
+class Memory:
+    """Keeps a worker's memory bounded, however many submissions it grades."""
+
+    def __init__(self, allowance_mb: int) -> None:
+        self._allowance = allowance_mb * 2**20
+        self._usage = psutil.Process().memory_info
+        self._modules = 0
+        self._collect_above = 0
+
+    def tidy(self) -> None:
+        """Collect garbage if there is much of it. Call this between tasks.
+
+        A failed check's traceback holds the replies in a cycle. Python decides when to collect by
+        counting objects, not bytes, so large arrays would pile up.
+        """
+        if len(sys.modules) > self._modules:  # what an import allocated is no garbage
+            self._take_baseline()
+        elif self._usage().rss > self._collect_above:
             gc.collect()
 
+    def _take_baseline(self) -> None:
+        gc.freeze()  # so that a collection looks only at what comes from here on
+        usage = self._usage()
+        self._modules = len(sys.modules)
+        self._collect_above = usage.rss + MAX_GARBAGE_BYTES
+        # Through a callback, a student can make the solution broadcast an enormous array.
+        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+        with suppress(ValueError):  # a tighter limit is in force, or macOS has no such limit
+            resource.setrlimit(resource.RLIMIT_AS, (usage.vms + self._allowance, hard))
 
-def _limit_memory(student_mb: int) -> None:
-    """A student can make the reference broadcast an enormous array, through a call back."""
-    allowed = psutil.Process().memory_info().vms + (student_mb + 1024) * 2**20
-    with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_AS, (allowed, allowed))
+
+def exit_with_command(lifeline: int) -> None:
+    """Have the kernel end this process when its command ends, even in the middle of a task.
+
+    Only the command holds the other end of `lifeline`, and it never writes. When that end closes,
+    the kernel sends SIGIO, which is fatal on Linux, so this works even inside a long call into C.
+    macOS ignores SIGIO unless it is handled.
+    """
+    if sys.platform != "linux":
+        signal.signal(signal.SIGIO, lambda number, frame: os._exit(1))
+    else:
+        signal.signal(signal.SIGIO, signal.SIG_DFL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    if wait([lifeline], timeout=0):  # the command ended while we were starting
+        os._exit(1)
 
 
 if __name__ == "__main__":
-    connection = Connection(int(sys.argv[1]))
+    exit_with_command(int(sys.argv[2]))
     with suppress(EOFError, ConnectionError):
-        try:
-            serve(connection)
-        except UserError as error:
-            connection.send(error)
-            while True:  # until the grader has read it and hung up
-                connection.recv()
+        serve(Connection(int(sys.argv[1])))
     os._exit(0)
