@@ -1,0 +1,128 @@
+"""Reads the times that nbgrader, an LMS or a person wrote, and refuses those that are unclear.
+
+A misread time changes a late penalty without anyone noticing, so nothing here guesses.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+EXAMPLE = "2027-02-03 23:59"
+
+# The zone is whatever follows the time of day, where the text ends in one.
+_ZONE_AT_END = re.compile(
+    r"(?P<clock>.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AaPp][Mm]\b)?)\s*(?P<zone>[A-Za-z+-]\S*)?"
+)
+_OFFSET = re.compile(r"(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>[0-5]\d)?")
+
+
+class UnclearTime(ValueError):
+    """Text that names no moment, or several. The message says why, for the person who wrote it."""
+
+
+def read_time(text: str, zone: ZoneInfo, exchange_zone: ZoneInfo | None = None) -> datetime:
+    """Return the moment that `text` names, in UTC.
+
+    A time with no zone is in `zone`, the course's. An abbreviation such as CST stands for several
+    zones, so it is looked up in `exchange_zone` first, and then in the course's.
+    """
+    text = " ".join(text.split())
+    try:
+        clock, zone_name = _split_off_zone(text)
+        moment = _in_zone(_read_clock(clock), zone_name, [exchange_zone or zone, zone])
+        return moment.astimezone(UTC)
+    except UnclearTime as reason:
+        raise UnclearTime(f"{text[:80]!r} {reason}") from None
+
+
+def _split_off_zone(text: str) -> tuple[str, str]:
+    parts = _ZONE_AT_END.fullmatch(text)
+    if parts is None:
+        raise UnclearTime(f'is no date and time like "{EXAMPLE}"')
+    return parts["clock"], parts["zone"] or ""
+
+
+def _read_clock(text: str) -> datetime:
+    """Return what the calendar and the clock showed, with no zone."""
+    try:
+        readings = {datetime.fromisoformat(text)}
+    except ValueError:
+        readings = _possible_readings(text)
+    if len(readings) > 1:
+        dates = " or ".join(f"{each.day} {each:%B %Y}" for each in sorted(readings))
+        raise UnclearTime(f'may be {dates}: write it like "{EXAMPLE}"')
+    clock = next(iter(readings), None)
+    if clock is None or clock.tzinfo or not 2000 <= clock.year < 3000:
+        raise UnclearTime(f'is no date and time like "{EXAMPLE}"')
+    return clock
+
+
+def _possible_readings(text: str) -> set[datetime]:
+    """Read a date in another spelling, both with the day first and with the month first."""
+    from dateutil import parser
+
+    if not re.search(r"(?<![\d:])\d{4}(?![\d:])", text):  # a year of two digits could be a day
+        return set()
+    day_first_choices = [False] if re.match(r"\d{4}\D", text) else [False, True]
+    # The parser fills what is missing from a default. With two defaults, a gap shows.
+    defaults = [datetime(2000, 1, 1), datetime(2000, 3, 2)]
+    try:
+        return {
+            parser.parse(text, default=default, dayfirst=day_first)
+            for day_first in day_first_choices
+            for default in defaults
+        }
+    except (ValueError, OverflowError):
+        return set()
+
+
+def _in_zone(clock: datetime, name: str, likely_zones: Sequence[ZoneInfo]) -> datetime:
+    """Attach the zone called `name`. The last of `likely_zones` is the course's."""
+    if not name:
+        return _on_the_clock_of(likely_zones[-1], clock)
+    if name.upper() in ("Z", "UTC", "GMT"):
+        return clock.replace(tzinfo=UTC)
+    if (offset := _OFFSET.fullmatch(name.upper())) and int(offset["hours"]) <= 14:
+        distance = timedelta(hours=int(offset["hours"]), minutes=int(offset["minutes"] or 0))
+        return clock.replace(tzinfo=timezone(-distance if offset["sign"] == "-" else distance))
+    if "/" in name and (zone := find_zone(name)):
+        return _on_the_clock_of(zone, clock)
+    return clock.replace(tzinfo=_abbreviated(name.upper(), clock, likely_zones))
+
+
+def _on_the_clock_of(zone: ZoneInfo, clock: datetime) -> datetime:
+    moment = clock.replace(tzinfo=zone)
+    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        raise UnclearTime(f"is when the clocks change in {zone}: add its offset, such as +01:00")
+    return moment
+
+
+def _abbreviated(name: str, clock: datetime, likely_zones: Sequence[ZoneInfo]) -> tzinfo:
+    """Return the offset that an abbreviation such as CEST stood for at that time."""
+    for zone in likely_zones:
+        if len(offsets := _offsets_called(name, clock, [zone])) == 1:
+            return timezone(offsets.pop())
+    offsets = _offsets_called(name, clock, map(ZoneInfo, available_timezones()))
+    if len(offsets) > 1:
+        raise UnclearTime(
+            f"ends in {name}, which stands for several zones: "
+            "name yours as c.Exchange.timezone in nbgrader_config.py"
+        )
+    if not offsets:
+        raise UnclearTime(f"ends in {name[:20]}, which no zone was called on that day")
+    return timezone(offsets.pop())
+
+
+def _offsets_called(name: str, clock: datetime, zones: Iterable[ZoneInfo]) -> set[timedelta]:
+    # An hour that comes twice, when the clocks go back, has two names.
+    moments = (clock.replace(tzinfo=zone, fold=fold) for zone in zones for fold in (0, 1))
+    return {each.utcoffset() or timedelta() for each in moments if each.tzname() == name}
+
+
+def find_zone(name: str) -> ZoneInfo | None:
+    """Return the zone with a name such as Europe/Paris, or None if there is none."""
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return None
