@@ -179,6 +179,7 @@ def test_one_against_rest_with_an_empty_class(student):
     (array([-1.0, 1, 2, 3, 5, 6, 7, 9]), array([0.0, 0, 0, 0, 1, 1, 1, 1])),
     (array([-3.0, -2, -1.5, -0.5, 2]), array([1.0, 1, 1, 0, 1])),
     (array([0.5, 1, 2.5, 3, 4]), array([0.0, 0, 1, 0, 0])),
+    (np.arange(-15, 15) / 2, 1.0 * (np.arange(30) == 20)),
 )
 def test_nonconvex_pair_is_valid(student, case):
     """The loss at the midpoint lies above the chord."""

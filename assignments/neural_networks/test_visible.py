@@ -226,6 +226,14 @@ def test_sgd_epoch_with_a_short_batch(student):
     assert_matches(student.sgd_epoch, expected, at=at, exact_shape=True)
 
 
+@visible("sgd_epoch", edge=True)
+def test_sgd_epoch_looks_up_keys(student):
+    """It takes a gradient whose keys come in another order."""
+    swapped = formula("lambda params, X_batch, y_batch: {'b': 1.0, 'w': np.array([2.0, 4])}")
+    at = (swapped, {"w": array([1.0, -2]), "b": 0.5}, ROWS, CLASSES, ORDER, 6, 0.25)
+    assert_matches(student.sgd_epoch, {"w": [0.5, -3], "b": 0.25}, at=at, exact_shape=True)
+
+
 SETTINGS = (0.25, 0.8, 0.95, 1e-8)
 SLOPES = [SECOND, FIRST, network([[2, -1], [0.5, 3], [-2, 1]], [1, -4], [0.5, 2], -1.5)]
 PATH = [

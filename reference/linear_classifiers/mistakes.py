@@ -496,6 +496,15 @@ def pair_from_the_lesson(x, y):
     return (-3, -3), (0, 0)
 
 
+@mistake(
+    "nonconvex_pair",
+    "You return one pair for all data, and it fails when a label is rare. Test a pair on x and y "
+    "before you return it.",
+)
+def pair_for_common_labels(x, y):
+    return (-10, 0), (-2, 0)
+
+
 @mistake("classify", "You count a score near 0 as 0. Only a score of exactly 0 gets that label.")
 def near_zero_as_zero(w, b, X):
     return np.where(np.isclose(X @ w + b, 0), 0, np.sign(X @ w + b))

@@ -434,8 +434,22 @@ SPREAD = np.array([-4.5, -4, -3.6, -3.1, -2.7, -2.2, -1.8, -1.3, -0.9, -0.4, 0.7
 MOSTLY_ONES = np.array([1.0] * 11 + [0.0])
 
 
+def at_the_stated_limits(test):
+    """Add the data that is hardest for a fixed pair: one rare label among 100, and only 2 rows.
+
+    The rise above the chord is a mean over the rows. So it is least where nearly all of them have
+    one label, and lie close together: at either end of the range of x, or around 0.
+    """
+    for low, high in [(-10, 10), (-10, -9), (-0.1, 0.1), (9, 10)]:
+        for rare in (0.0, 1.0):
+            y = np.where(np.arange(100) == 37, rare, 1 - rare)
+            test = example(data=(np.linspace(low, high, 100), y))(test)
+    return example(data=(np.array([-10.0, 10.0]), np.array([1.0, 0.0])))(test)
+
+
 @points(3, exercise="nonconvex_pair")
 @few
+@at_the_stated_limits
 @given(data=built_with(labelled_points))
 @example(data=(SPREAD, MOSTLY_ONES))
 @example(data=(SPREAD, 1 - MOSTLY_ONES))

@@ -1,0 +1,26 @@
+"""The shipped assignments' checks, run in this process on the solution with a change in it."""
+
+from functools import cache
+
+from autograder.course.assignment import HIDDEN_CHECKS, load_assignment
+from autograder.course.settings import load_course
+from autograder.execution.calls import in_process
+from autograder.execution.invoke import Functions
+from autograder.grading.loading import load_suite
+from autograder.suite.reference import load_reference
+from tests.support import ROOT
+
+
+@cache
+def suite_of(assignment_id, checks=HIDDEN_CHECKS):
+    assignment = load_assignment(load_course(ROOT), assignment_id)
+    return load_suite(assignment, load_reference(assignment.secret), {}, checks)
+
+
+def solution_of(assignment_id):
+    return (ROOT / "reference" / assignment_id / "solution.py").read_text()
+
+
+def assessed(assignment_id, exercise, code, checks=HIDDEN_CHECKS):
+    exec(code, namespace := {})
+    return suite_of(assignment_id, checks).assess(exercise, in_process(Functions(namespace)))
