@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from autograder import check
+
+
+@pytest.fixture
+def check_in(monkeypatch, capsys):
+    """Run some code and then check() in a folder, as a script would. Gives what was printed."""
+
+    def printed(folder, code, exercise):
+        monkeypatch.chdir(folder)
+        exec(f"{code}\ncheck({exercise!r})", {"np": np, "check": check})
+        return " ".join("".join(capsys.readouterr()).split())
+
+    return printed
