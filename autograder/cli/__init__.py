@@ -2,7 +2,7 @@
 
 import sys
 
-from autograder.cli import handling, instructor, student, ta  # noqa: F401 (they add their commands)
+from autograder.cli import attempts, handling, instructor, student, ta  # noqa: F401 (they add their commands)
 from autograder.cli.base import commands
 
 

@@ -1,6 +1,7 @@
 """The command group, and the options that commands share."""
 
 import functools
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from autograder.errors import UserError
 TERM_ORDER = """
     demo init new audit build release solutions gradescope check
     status roster collect grade score formgrader feedback report export
+    attempts use-attempt set-time
 """.split()  # noqa: SIM905
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -24,8 +26,12 @@ INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class Output(click.Path):
+    """A file to write, which may be neither a submission nor the gradebook.
+
+    A slip such as `--json *.py` would otherwise write over the first submission.
+    """
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        """`--json *.py` would otherwise write over the first submission."""
         if is_work(str(value)) or Path(value).name == "gradebook.db":
             self.fail(f"{value} is no file to write to. Choose another name.", param, ctx)
         return super().convert(value, param, ctx)
@@ -34,7 +40,31 @@ class Output(click.Path):
 OUTPUT = Output(dir_okay=False, writable=True, path_type=Path)
 
 
+def _start_logging(ctx: click.Context, param: click.Parameter, verbose: bool) -> None:
+    """Send this package's log to standard error. Other libraries' logs stay as they are."""
+    log = logging.getLogger("autograder")
+    if verbose and not log.handlers:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s", "%H:%M:%S"))
+        log.addHandler(handler)
+        log.setLevel(logging.DEBUG)
+
+
+verbose_option = click.option(
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_start_logging,
+    help="Log each step to standard error.",
+)
+
+
 class Commands(click.Group):
+    """The `autograder` program. It shows a fault that the user can mend without a traceback."""
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        super().add_command(verbose_option(cmd), name)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         listed = [name for name in TERM_ORDER if name in self.commands]
         return listed + [name for name in self.commands if name not in listed]
@@ -67,15 +97,19 @@ unconfined_option = click.option(
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name=DISTRIBUTION)
+@verbose_option
 def commands() -> None:
     """Auto-graded numerical exercises, on top of nbgrader."""
 
 
 def course_command(function: Callable[..., None]) -> click.Command:
-    """A command whose first parameter is the course."""
+    """Make a command of a function whose first parameter is the course."""
 
     @functools.wraps(function)
     def in_course(course: Path | None, **arguments: Any) -> None:
-        function(find_course(course), **arguments)
+        found = find_course(course)
+        for warning in found.warnings():
+            click.echo(f"Warning: {warning}", err=True)
+        function(found, **arguments)
 
     return commands.command()(course_option(in_course))

@@ -1,4 +1,7 @@
-"""A student's folder under submitted/, and the other attempts that are kept beside it."""
+"""A student's attempts at an assignment: the one that counts, and those kept beside it.
+
+submitted/ shows the attempt that counts. No attempt is ever deleted or overwritten.
+"""
 
 import hashlib
 import itertools
@@ -11,28 +14,65 @@ from pathlib import Path
 
 from autograder.course.settings import Course
 from autograder.course.submission import is_work
+from autograder.course.times import UnclearTime
 
-TIMESTAMP = "timestamp.txt"
-LATE_MARK = "late.txt"
+# Small files that lie beside the student's own.
+TIMESTAMP = "timestamp.txt"  # the time that counts
+EXCHANGE_STAMP = "exchange_timestamp.txt"  # what the exchange wrote, where that differs
+LATE_MARK = "late.txt"  # the LMS said "late", and gave no time
 SECRET = "submission_secret.txt"  # the key under which the exchange hands back feedback
-RESERVED = (TIMESTAMP, LATE_MARK, SECRET)
+RESERVED = (TIMESTAMP, EXCHANGE_STAMP, LATE_MARK, SECRET)
+
+MAX_NOTE_BYTES = 1000
 
 
 @dataclass
 class Attempt:
+    """The files that a student handed in at one time."""
+
     files: dict[Path, Path] = field(default_factory=dict)  # its name -> where its bytes are
     time: datetime | None = None
     late: bool = False
     upload: int | None = None  # the highest of Canvas's file numbers
     secret: str = ""
+    stamp: str = ""  # the time as it was written; with no `time`, one that could not be read
     _is_file: dict[str, bool] = field(default_factory=dict, init=False)  # each path in use
+
+    @classmethod
+    def read(cls, folder: Path, course: Course) -> "Attempt":
+        """Describe the attempt that a folder holds. Links are left out."""
+        attempt = cls(late=(folder / LATE_MARK).exists(), stamp=exchange_stamp(folder))
+        with suppress(UnclearTime):  # the export is held for that, but the files still count
+            attempt.time = time_in(folder, course)
+        for parent, _, names in os.walk(folder):
+            for path in (Path(parent, name) for name in names):
+                name = path.relative_to(folder)
+                if path.is_file() and not path.is_symlink() and str(name) not in RESERVED:
+                    attempt.files[name] = path
+        return attempt
+
+    def write(self, folder: Path) -> None:
+        """Copy the files into a new folder, with the time and the secret beside them."""
+        folder.mkdir(parents=True)
+        for name, content in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(content, folder / name, follow_symlinks=False)
+        if self.secret:
+            (folder / SECRET).write_text(self.secret)
+        timestamp = written_time(self.time) if self.time else self.stamp
+        if timestamp:
+            (folder / TIMESTAMP).write_text(timestamp)
+        elif self.late:
+            (folder / LATE_MARK).touch()
+        if self.stamp not in ("", timestamp):
+            (folder / EXCHANGE_STAMP).write_text(self.stamp)
 
     def add(self, parts: tuple[str, ...], content: Path) -> None:
         """Take a file under the student's own name for it, unless that is ours or is in use."""
         top, *rest = (part if part.strip(". ") else "_" for part in parts)
-        name = Path(f"student_{top}" if top.casefold() in RESERVED else top, *rest)
-        elsewhere = (f"same_name_{n}" / name for n in itertools.count(2))
-        name = next(filter(self._is_free, itertools.chain([name], elsewhere)))
+        wanted = Path(f"student_{top}" if top.casefold() in RESERVED else top, *rest)
+        elsewhere = (f"same_name_{number}" / wanted for number in itertools.count(2))
+        name = next(filter(self._is_free, itertools.chain([wanted], elsewhere)))
         self.files[name] = content
         self._is_file |= {_folded(path): path == name for path in (name, *name.parents)}
 
@@ -42,9 +82,11 @@ class Attempt:
 
     @property
     def has_work(self) -> bool:
+        """Whether it holds a notebook or a Python file."""
         return any(is_work(name.name) for name in self.files)
 
     def digest(self) -> str:
+        """Return a short hash of the files' names and contents."""
         total = hashlib.sha256()
         for name, content in sorted(self.files.items()):
             with content.open("rb") as file:
@@ -52,6 +94,7 @@ class Attempt:
         return total.hexdigest()[:16]
 
     def folder_name(self) -> str:
+        """Return a name that the same files with the same time always get."""
         untimed = "late" if self.late else "undated"
         return f"{self.time.strftime('%Y%m%dT%H%M%SZ') if self.time else untimed}-{self.digest()}"
 
@@ -60,95 +103,153 @@ class Attempt:
 class Attempts:
     """One student's attempts at one assignment. Folders only ever appear or move whole."""
 
-    graded: Path
-    superseded: Path
+    course: Course
+    graded: Path  # the attempt that counts, in submitted/
+    superseded: Path  # holds a folder for each other attempt, and marks of what has been seen
 
     @classmethod
     def of(cls, course: Course, student: str, assignment_id: str) -> "Attempts":
-        current = course.folder("submitted", student, assignment_id)
-        return cls(current, course.folder("attempts", student, assignment_id))
+        graded = course.folder("submitted", student, assignment_id)
+        return cls(course, graded, course.folder("attempts", student, assignment_id))
+
+    def folders(self) -> list[Path]:
+        """List every attempt's folder, the oldest first. Those with no time come last."""
+        folders = [*self.superseded.glob("[!.]*/"), *[self.graded] * self.graded.is_dir()]
+        return sorted(folders, key=lambda each: Attempt.read(each, self.course).folder_name())
 
     def offer(self, new: Attempt, *, force: bool = False) -> tuple[bool, str]:
-        """Whether `new` became the attempt to grade, and anything that the TA should know."""
+        """Take in an attempt. Return whether it now counts, and anything the TA should know."""
         self._finish_swap()
-        old = self._read_current()
-        if old and is_duplicate(new, old):
-            self._record_upload(new)
+        old = self._read_graded()
+        if old and (_is_duplicate(new, old) or (self._was_corrected(new, old) and not force)):
+            self._mark_upload(new)
             return False, ""
         if old and not force and (reason := self._reason_to_stay(old, new)):
             self.keep(new)
             return False, f"the attempt collected before stays, because {reason} (see --force)"
-        self._record_upload(new)
-        self._write(new, self.superseded / ".next")
+        self._mark_upload(new)
+        self._write(new, self._next)
         self._finish_swap()
-        if old and old.time and not new.time:
-            lost = f"{old.time:%F %T} UTC"
+        self._arrival_mark(new).touch()
+        if old and old.time and not (new.time or new.stamp):
             return True, (
-                f"this attempt has no time, and so no late penalty. To keep the last one's, "
-                f"write {lost} into {self.graded / TIMESTAMP}"
+                "this attempt has no time, and so no late penalty. The last one's was "
+                f"{old.time:%F %T} UTC: `autograder set-time` gives it one"
             )
         return True, ""
 
     def keep(self, attempt: Attempt) -> None:
+        """Store an attempt that does not count."""
         folder = self.superseded / attempt.folder_name()
         if not folder.exists():
             self._write(attempt, folder)
 
+    def choose(self, folder: Path) -> None:
+        """Make one of the superseded attempts the one that counts."""
+        self._finish_swap()
+        folder.rename(self._next)
+        self._finish_swap()
+
+    def set_time(self, moment: datetime) -> None:
+        """Correct the time of the attempt that counts. Collecting it again does not undo that."""
+        self.superseded.mkdir(parents=True, exist_ok=True)
+        before = Attempt.read(self.graded, self.course)
+        self._arrival_mark(before).touch()
+        if before.stamp:
+            (self.graded / EXCHANGE_STAMP).unlink(missing_ok=True)  # never write through a link
+            (self.graded / EXCHANGE_STAMP).write_text(before.stamp)
+        draft = self.superseded / ".timestamp"
+        draft.write_text(written_time(moment))
+        draft.replace(self.graded / TIMESTAMP)
+        (self.graded / LATE_MARK).unlink(missing_ok=True)
+
+    def absorb(self, other: "Attempts") -> bool:
+        """Move in the attempts of a second id of this student. Return whether one now counts."""
+        other._finish_swap()
+        self.superseded.mkdir(parents=True, exist_ok=True)
+        ours, theirs = self._read_graded(), other._read_graded()
+        is_newer = False
+        if theirs:
+            is_newer = not ours or not self._reason_to_stay(ours, theirs)
+            other.graded.rename(self._next if is_newer else self._free_place(theirs.folder_name()))
+            self._finish_swap()
+        for path in list(other.superseded.glob("*")):
+            is_mark = path.is_file()
+            path.replace(self.superseded / path.name if is_mark else self._free_place(path.name))
+        return is_newer
+
+    @property
+    def _next(self) -> Path:
+        """Where a complete attempt waits for the moment in which it replaces the graded one."""
+        return self.superseded / ".next"
+
     def _reason_to_stay(self, old: Attempt, new: Attempt) -> str:
+        """Say why `old` goes on counting, or return "" if `new` replaces it."""
         if old.has_work != new.has_work:
             return "this one has no notebook or Python file" if old.has_work else ""
-        if old.time and new.time and old.time != new.time:
-            return "it is newer" if old.time > new.time else ""
-        if old.upload and new.upload and old.upload != new.upload:
-            return "it is newer" if old.upload > new.upload else ""
-        return "it replaced this one" if (self.superseded / new.folder_name()).exists() else ""
+        if old.time and new.time and old.time > new.time:
+            return "it is newer"
+        has_later_time = old.time and new.time and old.time < new.time
+        if old.upload and new.upload and old.upload > new.upload and not has_later_time:
+            return "it is newer"
+        is_known = (self.superseded / new.folder_name()).exists()
+        is_uploaded_again = new.upload and not self._upload_mark(new).exists()
+        return "it replaced this one" if is_known and not is_uploaded_again else ""
 
-    def _read_current(self) -> Attempt | None:
+    def _was_corrected(self, new: Attempt, old: Attempt) -> bool:
+        """Tell whether `new` is the graded attempt as it came, before a TA changed its time."""
+        return self._arrival_mark(new).exists() and new.digest() == old.digest()
+
+    def _arrival_mark(self, attempt: Attempt) -> Path:
+        return self.superseded / f".arrived-{attempt.folder_name()}"
+
+    def _upload_mark(self, attempt: Attempt) -> Path:
+        return self.superseded / f".upload-{attempt.digest()}-{attempt.upload}"
+
+    def _mark_upload(self, attempt: Attempt) -> None:
+        if attempt.upload:
+            self.superseded.mkdir(parents=True, exist_ok=True)
+            self._upload_mark(attempt).touch()
+
+    def _read_graded(self) -> Attempt | None:
         if not self.graded.is_dir():
             return None
-        attempt = Attempt(time=time_of(self.graded), late=(self.graded / LATE_MARK).exists())
-        for folder, _, names in os.walk(self.graded):
-            for path in (Path(folder, name) for name in names):
-                name = path.relative_to(self.graded)
-                if path.is_file() and not path.is_symlink() and str(name) not in RESERVED:
-                    attempt.files[name] = path
+        attempt = Attempt.read(self.graded, self.course)
         marks = self.superseded.glob(f".upload-{attempt.digest()}-*")
         attempt.upload = max((int(mark.name.rpartition("-")[2]) for mark in marks), default=None)
         return attempt
 
-    def _record_upload(self, attempt: Attempt) -> None:
-        if attempt.upload:
-            self.superseded.mkdir(parents=True, exist_ok=True)
-            (self.superseded / f".upload-{attempt.digest()}-{attempt.upload}").touch()
-
     def _write(self, attempt: Attempt, folder: Path) -> None:
+        """Write an attempt atomically."""
         draft = self.superseded / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        for name, content in attempt.files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(content, draft / name, follow_symlinks=False)
-        if attempt.secret:
-            (draft / SECRET).write_text(attempt.secret)
-        if attempt.time:
-            (draft / TIMESTAMP).write_text(attempt.time.strftime("%Y-%m-%d %H:%M:%S.%f UTC"))
-        elif attempt.late:
-            (draft / LATE_MARK).touch()
+        attempt.write(draft)
         draft.rename(folder)
 
     def _finish_swap(self) -> None:
-        """Put a complete .next in place: this run's, or that of a run that was killed."""
-        waiting = self.superseded / ".next"
-        if not waiting.is_dir():
+        """Put a waiting attempt in place: this run's, or that of a run that was killed."""
+        if not self._next.is_dir():
             return
-        if old := self._read_current():
-            name = old.folder_name()
-            names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
-            self.graded.rename(
-                next(self.superseded / n for n in names if not (self.superseded / n).exists())
-            )
+        if old := self._read_graded():
+            self.graded.rename(self._free_place(old.folder_name()))
         self.graded.parent.mkdir(parents=True, exist_ok=True)
-        waiting.rename(self.graded)
+        self._next.rename(self.graded)
+
+    def _free_place(self, name: str) -> Path:
+        numbered = (f"{name}-{number}" for number in itertools.count(2))
+        places = (self.superseded / each for each in itertools.chain([name], numbered))
+        return next(place for place in places if not place.exists())
+
+
+def _is_duplicate(new: Attempt, old: Attempt) -> bool:
+    """Tell whether `new` has the same files, and no news of when they came."""
+    if new.digest() != old.digest():
+        return False
+    if new.time:
+        return new.time == old.time
+    if new.stamp:
+        return new.stamp == old.stamp
+    return bool(old.time) or not new.upload or new.late == old.late
 
 
 def time_of(folder: Path) -> datetime | None:
@@ -171,22 +272,30 @@ def read_time(text: str) -> datetime | None:
     return None
 
 
+def time_in(folder: Path, course: Course) -> datetime | None:
+    """Return when the work in a folder was handed in, if it says. This may raise UnclearTime."""
+    text = note_in(folder / TIMESTAMP).strip()
+    return course.read_time(text) if text else None
+
+
+def written_time(moment: datetime) -> str:
+    """Spell a time as nbgrader does, in UTC: it misreads most other zones."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f UTC")
+
+
+def exchange_stamp(folder: Path) -> str:
+    """Return the time by which the exchange knows this work, even after a correction."""
+    return note_in(folder / EXCHANGE_STAMP) or note_in(folder / TIMESTAMP)
+
+
 def note_in(path: Path) -> str:
-    """A short text file that a student's process wrote. Anything else reads as empty."""
+    """Read a short ASCII note that a student's process or a TA wrote. Anything else is empty."""
     with suppress(OSError):
-        if path.is_file() and not path.is_symlink() and path.stat().st_size < 1000:
-            return path.read_text(encoding="ascii", errors="ignore")
+        if path.is_file() and not path.is_symlink() and path.stat().st_size < MAX_NOTE_BYTES:
+            # What is dropped here is a byte order mark, and the zero bytes of UTF-16.
+            return path.read_text(encoding="ascii", errors="ignore").replace("\0", "")
     return ""
 
 
 def _folded(path: Path) -> str:
     return str(path).casefold()
-
-
-def is_duplicate(new: Attempt, old: Attempt) -> bool:
-    """The same files, and no news of when they came."""
-    if new.digest() != old.digest():
-        return False
-    if new.time:
-        return new.time == old.time
-    return bool(old.time) or not new.upload or new.late == old.late

@@ -1,0 +1,59 @@
+"""Shows a student's attempts, chooses the one that counts, and corrects its time."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from autograder.course.settings import Course
+from autograder.course.times import UnclearTime
+from autograder.errors import UserError
+from autograder.store.attempts import Attempt, Attempts
+from autograder.store.workspace import exclusively
+
+
+@dataclass(frozen=True)
+class ListedAttempt:
+    """One attempt, under the number by which a TA can choose it."""
+
+    number: int
+    counts: bool
+    attempt: Attempt
+
+
+def list_attempts(course: Course, assignment_id: str, student: str) -> list[ListedAttempt]:
+    """List a student's attempts, the oldest first."""
+    attempts = _attempts_of(course, assignment_id, student)
+    return [
+        ListedAttempt(number, folder == attempts.graded, Attempt.read(folder, course))
+        for number, folder in enumerate(attempts.folders(), 1)
+    ]
+
+
+def use_attempt(course: Course, assignment_id: str, student: str, number: int) -> bool:
+    """Make the attempt with this number count. Return False if it counted already."""
+    with exclusively(course):
+        attempts = _attempts_of(course, assignment_id, student)
+        folders = attempts.folders()
+        if not 1 <= number <= len(folders):
+            raise UserError(f"{student} has no attempt {number}. The last is {len(folders)}.")
+        if folders[number - 1] == attempts.graded:
+            return False
+        attempts.choose(folders[number - 1])
+        return True
+
+
+def set_time(course: Course, assignment_id: str, student: str, written: str) -> datetime:
+    """Correct when a student's work was handed in. Return that time in the course's zone."""
+    try:
+        moment = course.read_time(written)
+    except UnclearTime as problem:
+        raise UserError(f"{problem}.") from None
+    with exclusively(course):
+        _attempts_of(course, assignment_id, student).set_time(moment)
+    return moment.astimezone(course.timezone)
+
+
+def _attempts_of(course: Course, assignment_id: str, student: str) -> Attempts:
+    course.require(assignment_id)
+    if student not in course.folders("submitted", assignment_id):
+        raise UserError(f"Nothing of {student!r} has been collected for {assignment_id}.")
+    return Attempts.of(course, student, assignment_id)
