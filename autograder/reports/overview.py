@@ -41,7 +41,7 @@ def report_page(
                 groups.setdefault(key, Group(name, finding)).students.append(result.student)
     ranked = sorted(groups.values(), key=lambda group: -len(group.students))
     return render(
-        "report",
+        "overview",
         assignment=assignment_id,
         scores=scores,
         max_score=max_score,

@@ -1,7 +1,10 @@
-"""Results as HTML. Every value is escaped, and no page loads or runs anything."""
+"""Results as HTML. Every value is escaped, and no page loads or runs anything.
+
+`check()` uses this module in the student's own notebook, so it imports little.
+"""
 
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -10,6 +13,9 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.students import Standing
 from autograder.reports.plots import plot_uri
 from autograder.reports.terminal import HIDDEN_CHECKS_FOLLOW
+
+if TYPE_CHECKING:
+    from autograder.course.work import Work
 
 
 @cache
@@ -29,17 +35,24 @@ def _templates() -> Environment:
 
 
 def render(template: str, **values: Any) -> str:
+    """Fill in templates/<template>.html."""
     return _templates().get_template(f"{template}.html").render(values)
 
 
 @lru_cache(maxsize=1024)
 def verdict_fragment(result: ExerciseResult, plots: bool = True) -> Markup:
+    """What the checks found in one exercise. It is cached, as many students get the same."""
     return Markup(render("verdict", result=result, plots=plots))
 
 
 def check_fragment(exercise: str, result: ExerciseResult) -> str:
+    """What `check()` shows in a notebook."""
     return render("check", exercise=exercise, result=result, outlook=HIDDEN_CHECKS_FOLLOW)
 
 
-def feedback_page(standing: Standing, result: Result) -> str:
-    return render("feedback", standing=standing, result=result)
+def feedback_page(standing: Standing, result: Result, work: "Work | None" = None) -> str:
+    """The page that a student gets back. With `work`, it shows their own code and writing."""
+    from autograder.reports.sections import sections_of
+
+    sections = sections_of(standing, result, work) if standing.state == "graded" else []
+    return render("feedback", standing=standing, result=result, sections=sections)

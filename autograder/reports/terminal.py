@@ -111,8 +111,9 @@ def _finding_lines(finding: Finding) -> Iterator[str]:
     if finding.expected:
         yield f"{finding.expected_heading}: {finding.expected}"
     if len(finding.frames) > 1:
+        yield "It failed here:"
         for frame in finding.frames:
-            yield f"{frame.place}, line {frame.line}, in {frame.function}: {frame.code}"
+            yield f"    {frame.place}, line {frame.line}, in {frame.function}: {frame.code}"
 
 
 def show_proof(claim: str, problems: list[str]) -> None:

@@ -1,0 +1,113 @@
+"""A student's work as people are shown it: the code of each exercise, and their writing."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from autograder.course.assignment import Assignment
+from autograder.course.submission import Submission
+from autograder.course.written import Writing, answer_digest
+
+WHOLE_CELL_LINES = 60  # of a longer cell or file, only the definition is shown
+MAX_EXCERPT_LINES = 300
+MAX_LINE_CHARACTERS = 500
+
+# The first line of a statement at the margin that gives something a name. This is no parser,
+# because code with a syntax error must be shown too.
+_DEFINITION = re.compile(
+    r"""^(?:@.*\n)*
+    (?: (?:async\ +def|def|class)\ +(?P<defined>\w+)
+      | (?:from\ +\S+\ +)?import\ +(?P<imported>.*)
+      | (?P<assigned>\w[\w,\ ]*)(?::[^=\n]*)?=(?!=) )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some lines of a student's code."""
+
+    place: str  # as a traceback names it, such as "cell 5"
+    first_line: int
+    source: str
+
+    @property
+    def lines(self) -> list[tuple[int, str]]:
+        """Each line with its number, cut to a size that a page can hold."""
+        lines = self.source.rstrip().split("\n")
+        if len(lines) > MAX_EXCERPT_LINES:
+            lines[MAX_EXCERPT_LINES:] = [f"… and {len(lines) - MAX_EXCERPT_LINES} more lines"]
+        shortened = (
+            line if len(line) <= MAX_LINE_CHARACTERS else line[:MAX_LINE_CHARACTERS] + "…"
+            for line in lines
+        )
+        return list(enumerate(shortened, self.first_line))
+
+
+@dataclass(frozen=True)
+class Work:
+    """One student's submission to one assignment."""
+
+    assignment: Assignment
+    submission: Submission
+    writing: Writing
+
+    def code(self, exercise: str) -> Excerpt | None:
+        """The student's code for an exercise, from their notebook or a module beside it."""
+        if cell := self.submission.defining(exercise):
+            whole = Excerpt(cell.place, 1, cell.source)
+            if cell.number and cell.source.count("\n") < WHOLE_CELL_LINES:
+                return whole
+            return _last_definition(exercise, [whole]) or whole
+        modules = [Excerpt(name, 1, text) for name, text in self.submission.modules.items()]
+        return _last_definition(exercise, modules)
+
+    def code_digest(self, exercise: str) -> str:
+        """Identifies an exercise's code, with the student's own helpers that it uses.
+
+        Other exercises are left out: each is an answer of its own. Compare with `same_answer`.
+        """
+        everything = [cell.source for cell in self.submission.code]
+        own = self.code(exercise)
+        if own is None:
+            return answer_digest(everything, everything)
+        parts = [own.source.strip()]
+        seen = set(self.assignment.exercises)
+        for part in parts:  # grows as helpers are found
+            used = self._helpers.keys() & _WORD.findall(part)
+            for name in sorted(used - seen):
+                seen.add(name)
+                parts += self._helpers[name]
+        return answer_digest(everything, parts)
+
+    @cached_property
+    def _helpers(self) -> dict[str, list[str]]:
+        """The source of each statement that defines a name, by that name."""
+        helpers: dict[str, list[str]] = {}
+        for cell in self.submission.code:
+            for names, definition in _definitions(Excerpt(cell.place, 1, cell.source)):
+                for name in names:
+                    helpers.setdefault(name, []).append(definition.source.strip())
+        for filename, source in self.submission.modules.items():
+            helpers.setdefault(filename.removesuffix(".py"), []).append(source)
+        return helpers
+
+
+def _last_definition(name: str, sources: list[Excerpt]) -> Excerpt | None:
+    found = [each for source in sources for names, each in _definitions(source) if name in names]
+    return found[-1] if found else None
+
+
+def _definitions(whole: Excerpt) -> list[tuple[list[str], Excerpt]]:
+    """Cut code where each definition starts. Gives the names that it binds, and its lines."""
+    starts = list(_DEFINITION.finditer(whole.source))
+    ends = [each.start() for each in starts[1:]] + [len(whole.source)]
+    definitions = []
+    line, counted_to = whole.first_line, 0
+    for start, end in zip(starts, ends, strict=False):
+        line += whole.source.count("\n", counted_to, start.start())
+        counted_to = start.start()
+        names = _WORD.findall(start[start.lastgroup or 0])
+        definitions.append((names, Excerpt(whole.place, line, whole.source[counted_to:end])))
+    return definitions

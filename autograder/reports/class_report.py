@@ -1,0 +1,139 @@
+"""The class report: what a TA wants to know after a batch, with links to each student's work."""
+
+import os
+import statistics
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from autograder.course.result import Finding, Result
+from autograder.course.students import Standing
+from autograder.reports.pages import render
+from autograder.store.work import WorkReader
+
+BINS = 10
+MAX_SAMPLE_CHARACTERS = 3000
+
+
+@dataclass
+class MistakeGroup:
+    """Students who went wrong in the same way."""
+
+    exercise: str
+    finding: Finding
+    students: list[str] = field(default_factory=list)
+    sample: str = ""  # one student's code, where the cause is not known
+
+
+@dataclass(frozen=True)
+class StudentLinks:
+    """A student as the report lists them. An address is empty where there is nothing to open."""
+
+    standing: Standing
+    feedback: str
+    work: str
+
+    @property
+    def name(self) -> str:
+        student = self.standing.student
+        full_name = f"{student.first_name} {student.last_name}".strip()
+        return f"{full_name} ({student.id})" if full_name else student.id
+
+
+def report_page(
+    assignment_id: str,
+    standings: list[Standing],
+    results: list[Result],
+    reader: WorkReader,
+    folder: Path,
+) -> str:
+    """The report on the current `results`. Its links are relative to `folder`, where it is put."""
+    scores = [each.score for each in results if each.score is not None]
+    max_score = max((each.max_score for each in results), default=0.0)
+    groups = _groups(results)
+    unexplained = [group for group in groups if not group.finding.mistake]
+    for group in unexplained:
+        if code := reader.read(group.students[0]).code(group.exercise):
+            group.sample = code.source.rstrip()[:MAX_SAMPLE_CHARACTERS]
+    graded_files = {each.student: each.filename for each in results}
+    return render(
+        "report",
+        assignment=assignment_id,
+        scores=scores,
+        max_score=max_score,
+        mean=statistics.mean(scores or [0]),
+        median=statistics.median(scores or [0]),
+        histogram=_histogram(scores, max_score),
+        passes=_passes(results),
+        mistakes=[group for group in groups if group.finding.mistake],
+        unexplained=unexplained,
+        attention=_attention(standings, results),
+        students={
+            each.student.id: _links(each, graded_files.get(each.student.id, ""), reader, folder)
+            for each in standings
+        },
+    )
+
+
+def _groups(results: list[Result]) -> list[MistakeGroup]:
+    """Students by named mistake, or else by wrong outputs. The largest group comes first."""
+    groups: dict[tuple[str, str], MistakeGroup] = {}
+    for result in results:
+        for name, exercise in result.exercises.items():
+            for finding in exercise.findings:
+                cause = finding.mistake or finding.signature
+                group = groups.setdefault((name, cause), MistakeGroup(name, finding))
+                if result.student not in group.students[-1:]:
+                    group.students.append(result.student)
+    return sorted(groups.values(), key=lambda group: -len(group.students))
+
+
+def _passes(results: list[Result]) -> dict[str, Counter[tuple[int, str]]]:
+    """For each exercise, how many pass each check. Two checks may share a title, not a place."""
+    passes: dict[str, Counter[tuple[int, str]]] = defaultdict(Counter)
+    for result in results:
+        for name, exercise in result.exercises.items():
+            for place, check in enumerate(exercise.checks):
+                passes[name][place, check.title] += bool(check.passed)
+    return passes
+
+
+def _histogram(scores: list[float], max_score: float) -> list[tuple[str, int]]:
+    """A label and a count for each bar, from the top. Full marks have a bar of their own."""
+    if not scores or not max_score:
+        return []
+    counts = Counter(int(round(BINS * score / max_score, 6)) for score in scores)
+    edges = [f"{max_score * step / BINS:.3g}" for step in range(BINS + 1)]
+    labels = [f"{edges[step]} to under {edges[step + 1]}" for step in range(BINS)] + edges[-1:]
+    return [(labels[step], counts[step]) for step in reversed(range(BINS + 1))]
+
+
+def _attention(standings: list[Standing], results: list[Result]) -> dict[str, list[str]]:
+    """Each reason for a human to look, with the students whom it concerns."""
+    reasons = defaultdict(list)
+    for result in results:
+        for concern in result.concerns:
+            reasons[concern].append(result.student)
+    for standing in standings:
+        if standing.state in ("ungraded", "graded") and standing.holdup:
+            reasons[standing.holdup].append(standing.student.id)
+    return reasons
+
+
+def _links(standing: Standing, graded_file: str, reader: WorkReader, folder: Path) -> StudentLinks:
+    def first_that_exists(*paths: Path) -> str:
+        found = next((path for path in paths if os.path.exists(path)), None)
+        if found is None:
+            return ""
+        return quote(os.fsencode(os.path.relpath(found.resolve(), folder.resolve())))
+
+    student, assignment_id = standing.student.id, standing.assignment
+    pages = reader.course.folder("feedback", student, assignment_id)
+    submitted = reader.course.folder("submitted", student, assignment_id)
+    feedback = first_that_exists(pages / f"{assignment_id}.html", *sorted(pages.glob("*.html")))
+    return StudentLinks(
+        standing,
+        feedback="" if standing.state == "ungraded" else feedback,  # that page is of older work
+        work=first_that_exists(submitted / graded_file, submitted),
+    )

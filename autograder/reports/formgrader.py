@@ -1,0 +1,102 @@
+"""The notebook that the formgrader shows: a student's code and writing, with our verdicts.
+
+The formgrader renders Markdown unescaped, in a page that holds the TA's credentials. So no text
+of a student's goes in as Markdown: we render it, and put in the finished HTML.
+"""
+
+import re
+
+from markupsafe import Markup
+
+from autograder.course.assignment import CHECK_PREFIX, LessonCell
+from autograder.course.result import Result
+from autograder.course.work import Work
+from autograder.reports.notebooks import Json, cell, notebook_bytes
+from autograder.reports.pages import render, verdict_fragment
+from autograder.reports.prose import enclosures_html, passage_html
+
+_NO_ANSWER = Markup("<p><em>No answer.</em></p>")
+_MAYBE_ELSEWHERE = Markup(
+    '<p><em>No answer here, but it may be among <a href="#other-writing">their other writing, '
+    "pictures and files</a>.</em></p>"
+)
+_ALSO_FILES = Markup('<p><em>They also handed in <a href="#other-writing">{}</a>.</em></p>')
+
+
+def formgrader_notebook(work: Work, points: dict[str, float], result: Result) -> bytes:
+    """The notebook for autograded/. `points` has the most that each exercise can earn."""
+    cells = [_html_cell(Markup(render("formgrader_heading", result=result)))]
+    shown: dict[str, str] = {}  # each piece of code, and the first exercise that it is shown for
+    for asked in work.assignment.having("exercise", "question"):
+        if asked.role == "question":
+            cells += [cell("markdown", asked.source), _answer_cell(asked, work)]
+        else:
+            cells.append(_code_cell(asked.name, work, shown))
+            cells.append(_verdict_cell(asked.name, points.get(asked.name, 0), result))
+    return notebook_bytes([*cells, *_other_writing(work), *_other_code(work, shown)])
+
+
+def _answer_cell(question: LessonCell, work: Work) -> Json:
+    writing = work.writing
+    html = Markup("").join(map(passage_html, writing.answers[question.name]))
+    if not html:
+        html = _NO_ANSWER if writing.is_blank(question.name) else _MAYBE_ELSEWHERE
+    elif writing.files:
+        html += _ALSO_FILES.format(", ".join(file.name for file in writing.files))
+    return _html_cell(html, question.name, question.points)
+
+
+def _code_cell(exercise: str, work: Work, shown: dict[str, str]) -> Json:
+    source = "# Not found."
+    if code := work.code(exercise):
+        first = shown.setdefault(code.source, exercise)
+        source = code.source if first == exercise else f"# See {first}, above."
+    return cell("code", source, exercise, answer=True)
+
+
+def _verdict_cell(exercise: str, points: float, result: Result) -> Json:
+    """The cell that holds an exercise's score, with what the checks found as its output."""
+    check = cell("code", f'check("{exercise}")', CHECK_PREFIX + exercise, points=points)
+    if verdict := result.exercises.get(exercise):
+        html = Markup('<div class="verdict">{}</div>').format(verdict_fragment(verdict, False))
+        data = {"text/html": str(html)}
+        check["outputs"] = [{"output_type": "display_data", "data": data, "metadata": {}}]
+    return check
+
+
+def _other_writing(work: Work) -> list[Json]:
+    """Whatever might be an answer, and stands under no question."""
+    writing = work.writing
+    passages = [*writing.elsewhere, *writing.retired]
+    if any(not answer for answer in writing.answers.values()):
+        passages += writing.in_code
+    parts = [*map(passage_html, passages), enclosures_html(writing.files)]
+    if not any(parts):
+        return []
+    heading = Markup('<h2 id="other-writing">Other writing, pictures and files</h2>')
+    return [_html_cell(heading + Markup("<hr>").join(filter(None, parts)))]
+
+
+def _other_code(work: Work, shown: dict[str, str]) -> list[Json]:
+    """The student's own code that is not shown under an exercise or a question."""
+    known = {each.source.strip() for each in work.assignment.cells} | {""}
+    known |= {source.strip() for source in shown}
+    known |= {each.source.strip() for answer in work.writing.answers.values() for each in answer}
+    sources = [each.source for each in work.submission.code if each.source.strip() not in known]
+    sources += [f"# {name!a}\n{source}" for name, source in work.submission.modules.items()]
+    if not sources:
+        return []
+    heading = cell("markdown", "## The rest of the student's code")
+    return [heading, *(cell("code", source) for source in sources)]
+
+
+def _html_cell(html: Markup, label: str = "", points: float | None = None) -> Json:
+    """A Markdown cell that the formgrader shows just as `html` has it.
+
+    Markdown passes a <div> through untouched up to the first blank line, so it gets no line
+    break. nbconvert rewrites what looks like a link, so it gets no bracket. The class keeps
+    MathJax, whose commands can add links and styles, out of it.
+    """
+    one_line = re.sub(r"[\n\r\[]", lambda found: f"&#{ord(found[0])};", str(html))
+    source = f'<div class="writing tex2jax_ignore mathjax_ignore">{one_line}</div>'
+    return cell("markdown", source, label, answer=bool(label), points=points)

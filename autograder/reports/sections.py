@@ -1,0 +1,79 @@
+"""What a feedback page says about each exercise and question."""
+
+import re
+from dataclasses import dataclass, field
+
+from markupsafe import Markup
+
+from autograder.course.result import ExerciseResult, Result
+from autograder.course.students import Mark, Standing
+from autograder.course.work import Excerpt, Work
+from autograder.reports.prose import passage_html, prose_html
+
+MAX_TITLE_CHARACTERS = 100
+_LEAD = re.compile(r"\s*(?:\#+ +(?P<heading>.+)|\*\*(?P<bold>[^*\n]+)\*\*[.:]?)")
+_POINTS = re.compile(r" *[(\[][\d.]+ (?:points?|pts?|marks?)[)\]]", re.IGNORECASE)
+
+
+@dataclass
+class Section:
+    """One exercise or question on a student's page."""
+
+    mark: Mark
+    title: str
+    comment: Markup
+    verdict: ExerciseResult | None = None
+    code: Excerpt | None = None
+    failing_lines: set[int] = field(default_factory=set)
+    question: Markup | None = None
+    answer: Markup | None = None
+
+
+def sections_of(standing: Standing, result: Result, work: Work | None) -> list[Section]:
+    """A section for each of the student's marks, in their order."""
+    sections = {
+        mark.name: Section(
+            mark,
+            title=mark.name,
+            comment=prose_html(mark.comment) if mark.comment else Markup(),
+            verdict=result.exercises.get(mark.name),
+        )
+        for mark in standing.marks
+    }
+    if work:
+        _add_code(sections, work)
+        _add_writing(sections, work)
+    return list(sections.values())
+
+
+def _add_code(sections: dict[str, Section], work: Work) -> None:
+    for section in sections.values():
+        if section.verdict and (code := work.code(section.mark.name)):
+            section.code = code
+            frames = (frame for finding in section.verdict.findings for frame in finding.frames)
+            section.failing_lines = {frame.line for frame in frames if frame.place == code.place}
+
+
+def _add_writing(sections: dict[str, Section], work: Work) -> None:
+    for number, question in enumerate(work.assignment.having("question"), 1):
+        if section := sections.get(question.name):
+            title, text = split_title(question.source)
+            section.title = title or f"Question {number}"
+            section.question = prose_html(text)
+            section.answer = Markup("").join(map(passage_html, work.writing.answers[question.name]))
+
+
+def split_title(question: str) -> tuple[str, str]:
+    """A question's title, which is the heading or bold words that open it, and its other text.
+
+    >>> split_title("**Question 1 (3 points).** Why?")
+    ('Question 1', 'Why?')
+    """
+    lead = _LEAD.match(question)
+    if not lead:
+        return "", question
+    title = _POINTS.sub("", lead["heading"] or lead["bold"]).strip(" .:*#")
+    rest = question[lead.end() :].strip()
+    is_plain = len(title) <= MAX_TITLE_CHARACTERS and not re.search(r"[$`]", title)
+    starts_a_sentence = lead["bold"] and rest[:1].islower()  # as in "**Prove** that"
+    return (title, rest) if is_plain and not starts_a_sentence else ("", question)

@@ -1,0 +1,97 @@
+"""Reads students' work from submitted/, to show it in pages and in the formgrader.
+
+To tell a student's writing from the lesson's, it needs every wording of the lesson that was ever
+handed out. Those are kept in lessons/<assignment>.json.
+"""
+
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
+from autograder.course.enclosures import Enclosure, enclosures_in
+from autograder.course.settings import Course
+from autograder.course.submission import Submission, Unreadable, read_file, read_folder
+from autograder.course.work import Work
+from autograder.course.written import wordings_of, writing_in
+from autograder.store.attempts import RESERVED
+from autograder.store.workspace import replace_file
+
+
+class _StoredWordings(Struct):
+    wordings: dict[str, str]
+    format_version: int = 1
+
+
+class WorkReader:
+    """Reads the work that was handed in for one assignment. It writes nothing."""
+
+    def __init__(self, course: Course, assignment: Assignment) -> None:
+        self.course = course
+        self.assignment = assignment
+        self._wordings = _wordings_handed_out(course, assignment)
+        self._shipped = {path.name: path for path in assignment.shipped_files()}
+
+    def read(self, student: str, submission: Submission | None = None) -> Work:
+        """A student's work. Pass their `submission` if it has been read already.
+
+        Of work that cannot be read as code, the pictures and documents are still found.
+        """
+        folder = self.course.folder("submitted", student, self.assignment.id)
+        if submission is None:
+            try:
+                submission = read_folder(folder, student, self.assignment)
+            except Unreadable:
+                submission = Submission(student, "", ())
+        has_questions = bool(self.assignment.having("question"))
+        files = self._files(folder, submission) if has_questions or not submission.cells else []
+        writing = writing_in(submission, self.assignment, files, self._wordings)
+        return Work(self.assignment, submission, writing)
+
+    def _files(self, folder: Path, submission: Submission) -> list[Enclosure]:
+        """The files in a student's folder, without ours and those that came with the release."""
+        files = enclosures_in(folder, leave_out={*RESERVED, submission.filename})
+        return [file for file in files if not self._is_shipped(file)]
+
+    def _is_shipped(self, file: Enclosure) -> bool:
+        original = self._shipped.get(Path(file.name).name)
+        if original is None or original.stat().st_size != file.size:
+            return False
+        return file.content is None or file.content == original.read_bytes()
+
+
+def remember_lesson(course: Course, assignment: Assignment) -> None:
+    """Keep the wordings of the lesson and of its release, before an edit replaces either."""
+    path = _wordings_file(course, assignment)
+    wordings = _wordings_handed_out(course, assignment) | wordings_of(assignment)
+    if wordings != _stored_wordings(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, msgspec.json.encode(_StoredWordings(wordings)))
+
+
+def _wordings_handed_out(course: Course, assignment: Assignment) -> dict[str, str]:
+    wordings = _stored_wordings(_wordings_file(course, assignment))
+    release = course.release_folder(assignment.id) / f"{assignment.id}.ipynb"
+    with suppress(Unreadable):  # a course that uses an LMS may never have built a release
+        cells = read_file(release, "").cells
+        wordings |= {cell.source.strip(): "" for cell in cells}
+        for question, answer in pairwise(cells):
+            if answer.source.strip() == ANSWER_PLACEHOLDER:
+                wordings[question.source.strip()] = answer.label
+    wordings.pop(ANSWER_PLACEHOLDER, None)
+    return wordings
+
+
+def _stored_wordings(path: Path) -> dict[str, str]:
+    """Without them, more answers wait for a TA, and no grade is wrong."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_StoredWordings).wordings
+    except (FileNotFoundError, msgspec.DecodeError):
+        return {}
+
+
+def _wordings_file(course: Course, assignment: Assignment) -> Path:
+    return course.private_dir / "lessons" / f"{assignment.id}.json"
