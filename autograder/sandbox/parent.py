@@ -4,6 +4,7 @@ It never holds a check, the reference or a submission, because a fork inherits m
 """
 
 import gc
+import importlib
 import os
 import resource
 import signal
@@ -21,11 +22,14 @@ import numpy as np
 import psutil
 
 from autograder.course.assignment import LESSON, VISIBLE_CHECKS
+from autograder.errors import UserError
 from autograder.execution.notebook import Notebook
 from autograder.sandbox.child import Child
 from autograder.sandbox.confine import Confinement
+from autograder.sandbox.selftest import prove
 from autograder.sandbox.settle import settle
-from autograder.sandbox.setup import Setup
+from autograder.sandbox.setup import Setup, Warm
+from autograder.sandbox.substitutes import install_substitutes
 
 
 def warm_up(setup: Setup) -> Notebook:
@@ -35,6 +39,9 @@ def warm_up(setup: Setup) -> Notebook:
     sys.argv = [""]
     os.chdir(setup.public)
     sys.path.insert(0, setup.public)
+    for module in setup.imports:
+        with suppress(Exception):  # the student's own import will show the error
+            importlib.import_module(module)
     for source in setup.cells:
         for _, node in notebook.parse("set-up cell", source):
             notebook.execute("set-up cell", node)
@@ -48,18 +55,27 @@ def serve(control: Connection, handover: socket.socket) -> None:
     most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
     resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
     notebook = warm_up(setup)
-    confinement = None if setup.readable is None else Confinement([*setup.readable, setup.public])
+    confinement = None
+    if setup.readable is not None:
+        confinement = Confinement([*setup.readable, setup.public], as_user=setup.as_user)
+        try:
+            prove(confinement)
+        except UserError as error:
+            control.send_bytes(msgspec.msgpack.encode(Warm(error=str(error))))
+            return
+        install_substitutes()
     shipped = [
         path
         for path in Path(setup.public).iterdir()
         if path.name not in (LESSON, VISIBLE_CHECKS, "__pycache__")
     ]
-    control.send_bytes(msgspec.msgpack.encode(notebook.problems))
+    control.send_bytes(msgspec.msgpack.encode(Warm(notebook.problems)))
     np.random.seed(0)  # imports numpy.random here, not in every child
     baseline = psutil.Process().memory_info().vms
+    scratch_root = os.path.realpath(tempfile.gettempdir())
     gc.freeze()  # or a child's first collection would copy every page
     while descriptors := socket.recv_fds(handover, 1, 2)[1]:
-        scratch = tempfile.mkdtemp(prefix="autograder-")
+        scratch = tempfile.mkdtemp(prefix="autograder-", dir=scratch_root)
         for path in shipped:
             os.symlink(path, os.path.join(scratch, path.name))
         if confinement:

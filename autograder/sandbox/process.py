@@ -15,7 +15,6 @@ from typing import Any
 
 import psutil
 
-from autograder.execution.outcomes import FaultKind
 from autograder.execution.stops import Hangup
 from autograder.sandbox import progress
 from autograder.sandbox.channel import READY, Channel
@@ -34,9 +33,9 @@ WHOLE_NOTEBOOK = (10, 10)
 
 class Overrun(Hangup):
     def __init__(
-        self, kind: FaultKind, seconds: float = 0, culprit: progress.Position | None = None
+        self, kind: str, seconds: float = 0, culprit: progress.Position | None = None
     ) -> None:
-        self.kind = kind
+        self.kind: Any = kind
         self.seconds = seconds
         self.culprit = culprit  # the statement of the notebook, where one alone is to blame
 
@@ -134,7 +133,7 @@ class Process(Channel):
         for clock, limit in enumerate((self._limits.cpu_seconds, self._limits.wall_seconds)):
             if (used := now[clock] - since[clock]) > (seconds := allowance[clock] * limit):
                 mostly_here = now[clock] - self._lap[clock] > used / 2
-                kind: FaultKind = "asleep" if clock else "cpu" if mostly_here else "slow"
+                kind: str = "asleep" if clock else "cpu" if mostly_here else "slow"
                 raise Overrun(kind, seconds, self._position if mostly_here else None)
 
     def dump_traceback(self) -> None:

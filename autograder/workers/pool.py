@@ -36,6 +36,10 @@ class WorkerLost(UserError):
     """A worker died, got stuck or was stopped before it replied."""
 
 
+class CannotGrade(UserError):
+    """A worker could not get ready, for a reason that would stop any other too."""
+
+
 class Worker:
     """The pool's end of one worker process.
 
@@ -65,42 +69,40 @@ class Worker:
             timeout = struct.pack("ll", int(self._patience), 0)
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
         self._unsent_job: Job | None = job
-        self._replies_due = 0
         self._prepared = False
+        self._preparing = False  # the reply to `prepare` is still to be read
 
     def prepare(self) -> None:
         """Have the worker get ready to grade, in the background, unless it has already."""
         if not self._prepared:
-            self._prepared = True
-            self.start(tasks.prepare)
+            self._send(tasks.prepare, ())
+            self._prepared = self._preparing = True
 
-    def start(self, task: Callable[..., Any], *arguments: Any) -> None:
-        """Send a task without waiting for it. If it fails, the next `run` raises its error."""
+    def run(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a task, and return its value."""
+        if task is tasks.grade:  # the worker limits its memory once everything is loaded
+            self.prepare()
+        if self._preparing:
+            self._preparing = False
+            if isinstance(failure := self._receive(), UserError):
+                raise CannotGrade(str(failure))
+        self._send(task, arguments)
+        if isinstance(reply := self._receive(), UserError):
+            raise reply
+        return reply
+
+    def _send(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         with _reporting_loss():
             if self._unsent_job:
                 job, self._unsent_job = self._unsent_job, None
                 self._connection.send(job)
             self._connection.send((task, arguments))
-        self._replies_due += 1
-
-    def run(self, task: Callable[..., Any], *arguments: Any) -> Any:
-        """Run a task after those already started, and return its value."""
-        if task is tasks.grade:  # the worker limits its memory once everything is loaded
-            self.prepare()
-        while self._replies_due:
-            self._receive()
-        self.start(task, *arguments)
-        return self._receive()
 
     def _receive(self) -> Any:
         with _reporting_loss():
             if not self._connection.poll(self._patience):
                 raise TimeoutError
-            reply = self._connection.recv()
-        self._replies_due -= 1
-        if isinstance(reply, UserError):
-            raise reply
-        return reply
+            return self._connection.recv()
 
     def kill(self) -> None:
         """End the worker. Its warm parent then ends the student's process and tidies up."""
@@ -132,6 +134,7 @@ class Pool:
         self._idle: LifoQueue[Worker] = LifoQueue()
         self._started: list[Worker] = []
         self._closed = False
+        self._obstacle = ""  # why no worker can grade, once one has found out
 
     def warm(self, count: int) -> None:
         """Have up to `count` workers get ready to grade, in the background. None may be busy."""
@@ -173,10 +176,14 @@ class Pool:
 
     def grade(self, submission: Submission) -> Result:
         """Grade one submission. A fault of the grader comes back as a result, with an error."""
+        if self._obstacle:
+            return Result(submission.student, "error", message=self._obstacle)
         submission = replace(submission, cells=tuple(submission.code))  # no text or pictures
         try:
             return self.run(tasks.grade, submission)
         except UserError as error:
+            if isinstance(error, CannotGrade):
+                self._obstacle = str(error)
             return Result(submission.student, "error", message=str(error))
 
     def map(self, submissions: Iterable[Submission]) -> Iterator[Result]:

@@ -1,0 +1,92 @@
+"""What ordinary code does, and confinement must not break."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from autograder.course.settings import Limits
+from autograder.workers.pool import Pool
+from tests.sandbox.classroom import ROOT, grade, job_for, notebook
+
+pytestmark = pytest.mark.slow
+
+ORDINARY = {
+    "scikit-learn": """
+        from sklearn.cluster import KMeans
+        from sklearn.mixture import GaussianMixture
+        from sklearn.model_selection import cross_val_score
+        from sklearn.neighbors import KNeighborsClassifier
+        points = np.r_[np.zeros((10, 2)), np.ones((10, 2))] + np.linspace(0, 0.1, 20)[:, None]
+        labels = np.repeat([0, 1], 10)
+        assert len(set(KMeans(2, n_init=1).fit_predict(points))) == 2
+        assert len(set(GaussianMixture(2).fit_predict(points))) == 2
+        assert cross_val_score(KNeighborsClassifier(3), points, labels, n_jobs=2).min() == 1
+        """,
+    "a pool of threads": """
+        from multiprocessing.pool import ThreadPool
+        with ThreadPool(3) as threads:
+            assert threads.map(abs, [-1, -2, 3]) == [1, 2, 3]
+        """,
+    "locks, events and queues": """
+        import multiprocessing, threading
+        lock, again = multiprocessing.Lock(), multiprocessing.RLock()
+        with lock, again, again:
+            assert not lock.acquire(False) and not lock.acquire(timeout=0.01)
+        assert lock.acquire(False)
+        event, queue = multiprocessing.Event(), multiprocessing.Queue()
+        threading.Thread(target=lambda: (event.wait(), queue.put(7))).start()
+        event.set()
+        assert queue.get() == 7
+        """,
+    "copies of files": """
+        import os, pathlib, shutil
+        os.mkdir('a'), pathlib.Path('a/one').write_text('1')
+        shutil.copy('a/one', 'a/two'), shutil.copy2('a/two', 'a/three'), shutil.copytree('a', 'b')
+        shutil.move('b/three', 'four'), shutil.rmtree('a'), pathlib.Path('four').touch()
+        assert open('four').read() == '1' and sorted(os.listdir('b')) == ['one', 'two']
+        """,
+    "SQLite": """
+        import sqlite3
+        for journal in ('delete', 'wal'):
+            with sqlite3.connect(journal) as database:
+                database.execute(f'pragma journal_mode={journal}')
+                database.execute('create table t (x)'), database.execute('insert into t values (1)')
+            assert sqlite3.connect(journal).execute('select x from t').fetchall() == [(1,)]
+        """,
+    "questions about the machine": """
+        import getpass, mimetypes, os, platform, psutil
+        assert getpass.getuser() and platform.system() and os.cpu_count()
+        assert mimetypes.guess_type('a.csv')[0] == 'text/csv'
+        assert psutil.Process().memory_info().rss < psutil.virtual_memory().total
+        """,
+    "numba": """
+        import numba
+        assert numba.njit(lambda x: x + 1)(1) == 2
+        """,
+}
+STILL_REFUSED = {
+    "the warm parent's memory map": "open(f'/proc/{os.getppid()}/maps')",
+    "the list of processes": "os.listdir('/proc')",
+    "the mounts": "open('/proc/self/mountinfo')",
+    "shared memory": "os.listdir('/dev/shm')",
+}
+
+
+@pytest.fixture(scope="module")
+def pool():
+    limits = Limits(cpu_seconds=60, wall_seconds=60)
+    with closing(Pool(replace(job_for(ROOT), limits=limits), 1)) as pool:
+        yield pool
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_ordinary_code_works(pool, name):
+    result = grade(pool, notebook(ORDINARY[name]))
+    assert (result.score, result.notes) == (28, ())
+
+
+@pytest.mark.parametrize("name", STILL_REFUSED)
+def test_nothing_else_became_readable(pool, name):
+    (note,) = grade(pool, notebook("import os", STILL_REFUSED[name])).notes
+    assert "PermissionError" in note
