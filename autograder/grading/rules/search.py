@@ -1,0 +1,184 @@
+"""Follows an exercise through its aliases and helpers, looking for what its rule forbids."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from autograder.course.frames import MAX_TEXT, Frame
+from autograder.grading.rules.names import (
+    COMPREHENSIONS,
+    FUNCTIONS,
+    Outside,
+    Program,
+    Scope,
+    Statement,
+    dotted,
+    is_alias,
+)
+from autograder.grading.rules.rule import Rule
+
+# Each of these calls a Python function once for every entry.
+_LOOPS_IN_DISGUISE = ("map", "numpy.vectorize", "numpy.frompyfunc", "numpy.apply_along_axis")
+# These find a function by a name that is only known when the code runs.
+_LOOKUPS_AT_RUN_TIME = ("eval", "exec", "__import__", "globals", "importlib", "sys.modules")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A line that breaks a rule, or that may."""
+
+    what: str  # such as "uses numpy.linalg.solve"
+    frame: Frame | None  # None where the exercise is itself the forbidden thing, renamed
+    is_loop: bool = False
+
+
+@dataclass
+class Sightings:
+    """All that a search found."""
+
+    breaches: list[Sighting] = field(default_factory=list)
+    undecided: list[Sighting] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where the search stands."""
+
+    statement: Statement
+    scope: Scope
+    function: str = ""  # empty at the top level, where the order of statements matters
+    loops: int = 0  # around this place, those of its callers included
+    runs_once: bool = False  # a constant that a function reads: its loops are not the function's
+
+
+def search(program: Program, exercise: str, rule: Rule) -> Sightings:
+    """Find the lines by which an exercise breaks its rule, and those that cannot be judged."""
+    searcher = _Searcher(program, exercise, rule)
+    for meaning in program.definitions(exercise):
+        if isinstance(meaning, Statement):
+            searcher.follow(meaning, None)
+        elif rule.forbidden_part(meaning.name) and not meaning.is_guess:
+            searcher.found.breaches.append(Sighting(f"is {meaning.name} itself", None))
+    return searcher.found
+
+
+class _Searcher:
+    """Walks the syntax tree of an exercise, and of each helper that it reaches."""
+
+    def __init__(self, program: Program, exercise: str, rule: Rule) -> None:
+        self._program = program
+        self._exercise = exercise
+        self._rule = rule
+        self._followed: set[tuple[Statement, int]] = set()
+        self.found = Sightings()
+
+    def follow(self, statement: Statement, origin: _Place | None) -> None:
+        """Search a top-level statement that the place `origin` relies on."""
+        # Capped, so that a function that calls itself inside a loop is not followed for ever.
+        loops = min(origin.loops if origin else 0, (self._rule.max_loop_depth or 0) + 1)
+        runs_once = origin is not None and (origin.runs_once or bool(origin.function))
+        if (statement, loops) not in self._followed:
+            self._followed.add((statement, loops))
+            self._visit(statement.node, _Place(statement, statement.scope, "", loops, runs_once))
+
+    def _visit(self, node: ast.AST, place: _Place) -> None:
+        if is_alias(node):  # judged where the new name is used
+            return
+        if path := dotted(node):
+            if not isinstance(getattr(node, "ctx", None), ast.Store):
+                self._use(path, node, place)
+        elif isinstance(node, FUNCTIONS):
+            self._visit_function(node, place)
+        elif isinstance(node, ast.ClassDef):
+            # An alias here is used through an object, where it cannot be followed.
+            members = [each.value if is_alias(each) else each for each in node.body]
+            self._visit_all([*node.decorator_list, *node.bases, *members], place)
+        elif isinstance(node, COMPREHENSIONS):
+            self._visit_comprehension(node, place)
+        elif isinstance(node, ast.For | ast.AsyncFor | ast.While):
+            self._visit(node.test if isinstance(node, ast.While) else node.iter, place)
+            self._visit_all(node.body, self._in_a_loop(node, place))
+            self._visit_all(node.orelse, place)
+        else:
+            if isinstance(node, ast.Attribute):
+                self._use_method(node.attr, node, place)
+            if isinstance(node, ast.Call) and dotted(node.func) == ("getattr",) and node.args:
+                self._use_unknown_attribute(node, place)
+            annotation = getattr(node, "annotation", None)
+            self._visit_all([n for n in ast.iter_child_nodes(node) if n is not annotation], place)
+
+    def _visit_all(self, nodes: Iterable[ast.AST], place: _Place) -> None:
+        for node in nodes:
+            self._visit(node, place)
+
+    def _visit_function(
+        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, place: _Place
+    ) -> None:
+        defaults = [each for each in (*node.args.defaults, *node.args.kw_defaults) if each]
+        self._visit_all([*defaults, *getattr(node, "decorator_list", ())], place)
+        name = getattr(node, "name", place.function or "lambda")
+        inner = replace(place, scope=place.scope.inside(node), function=name, runs_once=False)
+        self._visit_all(node.body if isinstance(node.body, list) else [node.body], inner)
+
+    def _visit_comprehension(
+        self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, place: _Place
+    ) -> None:
+        place = replace(place, scope=place.scope.inside(node))
+        for clause in node.generators:
+            self._visit(clause.iter, place)
+            place = self._in_a_loop(clause.iter, place)
+            self._visit_all(clause.ifs, place)
+        entries = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+        self._visit_all(entries, place)
+
+    def _in_a_loop(self, node: ast.AST, place: _Place, spelling: str = "") -> _Place:
+        """Count one more loop, and return the place inside it."""
+        if place.runs_once:
+            return place
+        allowed = self._rule.max_loop_depth
+        if allowed is not None and place.loops == allowed:
+            what = f"has loops {allowed + 1} deep" if allowed else "has a loop"
+            what += f", through {spelling}," if spelling else ""
+            self.found.breaches.append(Sighting(what, _frame(node, place), is_loop=True))
+        return replace(place, loops=place.loops + 1)
+
+    def _meanings(self, path: tuple[str, ...], place: _Place) -> list[Outside | Statement]:
+        # A function looks its names up when it is called, which is after the notebook has run.
+        before = None if place.function else place.statement.position
+        return list(self._program.meanings(path, place.scope, before, self._exercise))
+
+    def _use(self, path: tuple[str, ...], node: ast.AST, place: _Place) -> None:
+        """Judge one use of a dotted name."""
+        for attribute in path[1:]:
+            self._use_method(attribute, node, place)
+        for meaning in self._meanings(path, place):
+            if isinstance(meaning, Statement):
+                self.follow(meaning, place)
+                continue
+            sighting = Sighting(f"uses {meaning.name}", _frame(node, place))
+            if entry := self._rule.forbidden_part(meaning.name):
+                # After `from library import *`, a name that the rule spells out is no guess.
+                is_sure = not meaning.is_guess or path[0] in entry.split(".")[1:]
+                (self.found.breaches if is_sure else self.found.undecided).append(sighting)
+            elif meaning.name in _LOOPS_IN_DISGUISE:
+                self._in_a_loop(node, place, meaning.name)
+            elif f"{meaning.name}.".startswith(tuple(f"{each}." for each in _LOOKUPS_AT_RUN_TIME)):
+                self.found.undecided.append(sighting)
+
+    def _use_method(self, name: str, node: ast.AST, place: _Place) -> None:
+        if f".{name}" in self._rule.forbid:
+            self.found.breaches.append(Sighting(f"uses .{name}", _frame(node, place)))
+
+    def _use_unknown_attribute(self, call: ast.Call, place: _Place) -> None:
+        """Note a getattr, with a computed name, on a module that holds something forbidden."""
+        owner = dotted(call.args[0])
+        for meaning in self._meanings(owner, place) if owner else ():
+            if isinstance(meaning, Outside) and self._rule.forbids_something_in(meaning.name):
+                what = f"uses getattr on {meaning.name}"
+                self.found.undecided.append(Sighting(what, _frame(call, place)))
+
+
+def _frame(node: ast.AST, place: _Place) -> Frame:
+    line = getattr(node, "lineno", place.statement.node.lineno)
+    code = "".join(place.statement.lines[line - 1 : line]).strip()
+    return Frame(place.statement.place, line, place.function or "<module>", code[:MAX_TEXT])

@@ -1,0 +1,91 @@
+"""Applies an assignment's rules to one student's results."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from autograder.course.assignment import Assignment
+from autograder.course.result import ExerciseResult, Finding
+from autograder.grading.rules.names import Cells, Program
+from autograder.grading.rules.rule import Rule
+from autograder.grading.rules.search import Sighting, search
+
+BROKEN_RULE = "broken_rule"
+
+
+def course_code(assignment: Assignment) -> list[str]:
+    """List digests of the statements that the course itself provides. No rule applies to those."""
+    cells = [(cell.name, cell.source) for cell in assignment.having("setup", "example")]
+    modules = {
+        path.name: path.read_text(encoding="utf-8-sig")
+        for path in assignment.shipped_files()
+        if path.suffix == ".py"
+    }
+    return [statement.digest() for statement in Program(cells, modules).statements]
+
+
+class Referee:
+    """Holds one student's code to the rules. The code is parsed only if there is a rule."""
+
+    def __init__(
+        self,
+        rules: Mapping[str, Rule],
+        exercises: Collection[str],
+        given: Collection[str],
+        cells: Cells,
+        modules: Mapping[str, str],
+    ) -> None:
+        """`given` is what `course_code` returns. `cells` begin with the course's set-up."""
+        self._rules = rules
+        self._program_parts = (cells, modules, exercises, given)
+        self.warnings_for_ta: list[str] = []  # where the source does not settle a rule
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(*self._program_parts)
+
+    def applied(self, exercise: str, result: ExerciseResult) -> ExerciseResult:
+        """Return the result as it is, or with no points if the exercise breaks its rule."""
+        rule = self._rules.get(exercise)
+        if rule is None or result.mistake in ("missing", "not_implemented"):
+            return result
+        try:
+            found = search(self._program, exercise, rule)
+        except RecursionError:
+            self._warn(exercise, Sighting("is nested too deeply", None))
+            return result
+        if not found.breaches:
+            for sighting in found.undecided[:1]:
+                self._warn(exercise, sighting)
+            return result
+        checks = tuple(replace(check, passed=None) for check in result.checks)
+        # A fatal finding stays, so that later exercises do not wait for this function again.
+        fatal = tuple(each for each in result.findings if each.fatal)
+        finding = _finding(exercise, rule, found.breaches[0])
+        return replace(result, checks=checks, findings=(finding, *fatal))
+
+    def _warn(self, exercise: str, sighting: Sighting) -> None:
+        self.warnings_for_ta.append(
+            f"{exercise} {sighting.what}{_where(sighting)}, so its source does not show whether it "
+            "keeps its rule. No points were taken off: please read it."
+        )
+
+
+def _finding(exercise: str, rule: Rule, breach: Sighting) -> Finding:
+    if not breach.is_loop:
+        demand = "This exercise earns points only without that."
+    elif rule.max_loop_depth:
+        demand = f"This exercise earns points only with loops at most {rule.max_loop_depth} deep."
+    else:
+        demand = "This exercise earns points only without loops: work on whole arrays."
+    return Finding(
+        f"Your {exercise} {breach.what}{_where(breach)}. {demand}",
+        BROKEN_RULE,
+        frames=(breach.frame,) if breach.frame else (),
+    )
+
+
+def _where(sighting: Sighting) -> str:
+    frame = sighting.frame
+    return f" at line {frame.line} of {frame.place} (`{frame.code}`)" if frame else ""
