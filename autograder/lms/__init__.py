@@ -1,10 +1,14 @@
-"""The files that learning management systems hand out and take back."""
+"""The files that learning management systems (LMSs) hand out and take back.
+
+All that is particular to one LMS is in its module under `systems/`. The rest serves them all:
+`roster` reads a class list, `collect` takes in a download, and `fill` and `export` write grades.
+"""
 
 from autograder.course.collection import Collection
 from autograder.lms.collect import collect_download
 from autograder.lms.export import ExportSummary, write_grades
+from autograder.lms.fill import fill_sheet
 from autograder.lms.roster import Roster, read_roster
-from autograder.lms.sheet import fill_sheet
 
 __all__ = [
     "Collection",

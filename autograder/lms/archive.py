@@ -29,6 +29,8 @@ _ENCRYPTED_FLAG = 0x1
 
 @dataclass(frozen=True)
 class File:
+    """One file of a download."""
+
     parts: tuple[str, ...]  # its path, where "work.zip" has become the folder "work"
     shown: str  # its path as the TA will find it in the download
     content: Path
@@ -36,13 +38,18 @@ class File:
 
 @dataclass
 class Contents:
+    """What a download holds."""
+
     files: list[File] = field(default_factory=list)
-    refused: list[tuple[str, str]] = field(default_factory=list)
-    litter: set[str] = field(default_factory=set)
+    refused: list[tuple[str, str]] = field(default_factory=list)  # a path, and why
+    litter: set[str] = field(default_factory=set)  # names that tools leave behind
 
 
 def unpack(source: Path, scratch: Path) -> Contents:
-    """Files land in `scratch` under names of our own, so no name in a zip decides a path."""
+    """List the files of a zip or folder, unpacking zips into `scratch`.
+
+    They land under names of our own, so that no name in a zip decides a path.
+    """
     unpacker = _Unpacker(scratch)
     top = File((), "", source)
     if source.is_dir():
@@ -55,6 +62,8 @@ def unpack(source: Path, scratch: Path) -> Contents:
 
 
 class _Unpacker:
+    """Walks through one download, and keeps count of its size against the limits."""
+
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self.contents = Contents()
@@ -72,6 +81,7 @@ class _Unpacker:
                 self._add(entry, 1)
 
     def read_zip(self, zipped: File, depth: int) -> None:
+        """Unpack a zip that lies `depth` zips deep. A damaged one adds none of its files."""
         files = []
         try:
             with zipfile.ZipFile(zipped.content) as archive:
@@ -91,6 +101,7 @@ class _Unpacker:
             self._add(file, depth + 1)
 
     def _check(self, members: list[zipfile.ZipInfo], zipped: File, depth: int) -> None:
+        """Refuse a zip that is too large or that cannot be unpacked safely."""
         name = zipped.shown or zipped.content.name
         size = sum(member.file_size for member in members)
         if depth > MAX_NESTING:
@@ -120,10 +131,12 @@ class _Unpacker:
         self.files_left -= count
 
     def _admit(self, parent: File, name: str, kind: int, content: Path) -> File | None:
+        """The file with this name, or None once it is noted as litter or as refused."""
         name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
         name = re.sub(r"[\x00-\x1f\x7f-\x9f]", "_", name).replace("\\", "/")
         own = [part for part in name.split("/") if part not in ("", ".")]
-        file = File((*parent.parts, *own), parent.shown + "/" * bool(parent.shown) + name, content)
+        shown = f"{parent.shown}/{name}" if parent.shown else name
+        file = File((*parent.parts, *own), shown, content)
         sizes = [len(part.encode()) + 1 for part in file.parts]
         if not own or ".." in own or re.match("/|[A-Za-z]:/", name):
             reason = "its path leads out of the download"
@@ -140,6 +153,7 @@ class _Unpacker:
         return None
 
     def _add(self, file: File, depth: int) -> None:
+        """Take a file, or if it is a zip, the files in it."""
         *folders, name = file.parts
         if name.lower().endswith(".zip"):
             try:
@@ -156,7 +170,7 @@ def _is_folder(member: zipfile.ZipInfo) -> bool:
 
 
 def _name(member: zipfile.ZipInfo) -> str:
-    """macOS and Linux write UTF-8 without the flag that says so."""
+    """A member's name. macOS and Linux write UTF-8 without the flag that says so."""
     if not member.flag_bits & _UTF8_FLAG:
         with suppress(UnicodeError):
             return member.filename.encode("cp437").decode()

@@ -1,6 +1,7 @@
-"""From an LMS's download, or a plain folder, to nbgrader's submitted/."""
+"""Takes an LMS's download, or a plain folder, into nbgrader's submitted/."""
 
 import tempfile
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,132 +10,163 @@ from autograder.course.settings import Course
 from autograder.course.students import Student
 from autograder.course.submission import is_work
 from autograder.errors import UserError
-from autograder.lms.archive import File, unpack
+from autograder.lms.archive import Contents, File, unpack
 from autograder.lms.downloads import Download, recognise
 from autograder.lms.senders import EntryName, Senders, Unmatched
 from autograder.store.attempts import Attempt, Attempts
 
-Entries = list[tuple[EntryName, list[File]]]
+StudentEntries = list[tuple[EntryName, list[File]]]  # all that one student handed in
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def collect_download(
-    source: Path, course: Course, assignment_id: str, students: list[Student], force: bool = False
+    source: Path,
+    course: Course,
+    assignment_id: str,
+    students: list[Student],
+    force: bool = False,
+    aliases: Mapping[str, str] | None = None,
 ) -> Collection:
-    if source.is_file() and is_work(source.name):
-        raise UserError(f"Put {source.name} in a folder, under the student's id, and collect that.")
-    if any(own.is_relative_to(source.resolve()) for own in (course.root, course.work_dir)):
-        raise UserError(f"{source} holds the course itself. Name a folder of submissions alone.")
+    """Store each student's attempts, and report whatever belongs to no one student.
+
+    With `force`, an attempt counts even if it is older than the one collected before. `aliases`
+    gives a student's id for each other login that they have had.
+    """
+    aliases = aliases or {}
+    _refuse_other_sources(source, course)
     try:
         course.make_work_dir()
         with tempfile.TemporaryDirectory(prefix="autograder-") as scratch:
             contents = unpack(source, Path(scratch))
             if not contents.files and not contents.refused:
                 raise UserError(f"{source} holds no files.")
-            download = recognise(contents.files, assignment_id, students)
-            result = Collection(download.lms, unmatched=contents.refused)
-            if contents.litter:
-                result.notes.append(f"Left out as no work: {', '.join(sorted(contents.litter))}.")
-            senders = Senders(download, students, assignment_id, course.timezone)
-            _shelve(_by_student(download, senders, result), course, assignment_id, result, force)
+            logins = [*(student.id for student in students), *aliases]
+            download = recognise(contents.files, assignment_id, logins)
+            senders = download.senders(
+                download.entries, students, assignment_id, course.timezone, aliases
+            )
+            collection = _left_out(contents, download)
+            groups = _by_student(senders, collection)
+            counted = {
+                entries[0][0].student.id: attempt
+                for entries in groups
+                if (attempt := _store(entries, course, assignment_id, collection, force))
+            }
+            collection.notes.extend(_time_notes(senders, counted))
     except OSError as error:
         raise UserError(f"Collecting stopped, and can be run again: {error}") from None
-    return result
+    return collection
 
 
-def _by_student(download: Download, senders: Senders, result: Collection) -> list[Entries]:
-    def reject(files: list[File], reason: str) -> None:
-        result.unmatched.extend((file.shown, reason) for file in files)
+def _refuse_other_sources(source: Path, course: Course) -> None:
+    if source.is_file() and is_work(source.name):
+        raise UserError(f"Put {source.name} in a folder, under the student's id, and collect that.")
+    if any(own.is_relative_to(source.resolve()) for own in (course.root, course.work_dir)):
+        raise UserError(f"{source} holds the course itself. Name a folder of submissions alone.")
 
+
+def _left_out(contents: Contents, download: Download) -> Collection:
+    """Start the report with the files that are nobody's work, whoever takes the course."""
+    collection = Collection(download.senders.lms, unmatched=contents.refused)
+    if contents.litter:
+        collection.notes.append(f"Left out as no work: {', '.join(sorted(contents.litter))}.")
     if download.wrapper:
-        result.notes.append(f"Took {download.wrapper} to hold the class's submissions.")
-    if download.lms == "Blackboard":
-        result.notes.append("Left out Blackboard's receipts, with any comments in them.")
-    reject(download.outside, f"it lies outside {download.wrapper}")
-    groups: dict[str, Entries] = {}
-    for name, files in download.entries.items():
-        if (download.lms, name) == ("Brightspace", "index.html"):
-            result.notes.append("Left out Brightspace's index.html, with any comments in it.")
+        collection.notes.append(f"Took {download.wrapper} to hold the class's submissions.")
+    if download.senders.note:
+        collection.notes.append(download.senders.note)
+    _reject(download.outside, f"it lies outside {download.wrapper}", collection)
+    return collection
+
+
+def _reject(files: list[File], reason: str, collection: Collection) -> None:
+    collection.unmatched.extend((file.shown, reason) for file in files)
+
+
+def _by_student(senders: Senders, collection: Collection) -> list[StudentEntries]:
+    """The entries of each student about whom there is no doubt. The rest are reported."""
+    groups: dict[str, StudentEntries] = {}
+    for entry, files in senders.entries.items():
+        if entry in senders.own_files:
+            collection.notes.append(f"Left out {senders.lms}'s {entry}, with any comments in it.")
             continue
         try:
-            label = senders.label(name)
+            name = senders.read(entry)
         except Unmatched as reason:
-            reject(files, str(reason))
+            _reject(files, str(reason), collection)
         else:
-            groups.setdefault(label.student.id.casefold(), []).append((label, files))
+            groups.setdefault(name.student.id.casefold(), []).append((name, files))
     sure = []
     for entries in groups.values():
-        if doubt := _doubt([label for label, _ in entries]):
-            reject([file for _, files in entries for file in files], doubt)
+        if doubt := _doubt([name for name, _ in entries]):
+            _reject([file for _, files in entries for file in files], doubt, collection)
             continue
         sure.append(entries)
         if (student := entries[0][0].student) not in senders.students:
-            result.new_students.append(student)
+            collection.new_students.append(student)
     return sorted(sure, key=lambda entries: entries[0][0].student.id)
 
 
-def _doubt(labels: list[EntryName]) -> str:
-    student = labels[0].student.id
-    if len(accounts := sorted({label.account for label in labels})) > 1:
+def _doubt(names: list[EntryName]) -> str:
+    """Why these entries cannot be taken as one student's attempts in order, or "" if they can."""
+    student = names[0].student.id
+    if len(accounts := sorted({name.account for name in names})) > 1:
         return f"{' and '.join(accounts)} may be different people, and all fit {student}"
-    if len({label.attempt for label in labels}) > 1 and not all(label.time for label in labels):
+    if len({name.attempt for name in names}) > 1 and not all(name.time for name in names):
         return f"{student} has several attempts, and their times cannot be read"
     return ""
 
 
-def _attempts(entries: Entries) -> list[Attempt]:
-    """The one to grade comes first: the latest that holds a notebook or Python file."""
+def _attempts(entries: StudentEntries) -> list[Attempt]:
+    """A student's attempts. First comes the one to grade: the latest with a notebook or code."""
     attempts: dict[str, Attempt] = {}
-    for label, files in entries:
-        if label.filename is None:
+    for name, files in entries:
+        if name.filename is None:
             continue
-        attempt = attempts.setdefault(label.attempt, Attempt(time=label.time))
-        attempt.late |= label.late
-        attempt.upload = max(attempt.upload or 0, label.upload or 0) or None
+        attempt = attempts.setdefault(name.attempt, Attempt(time=name.time))
+        attempt.late |= name.late
+        attempt.upload = max(attempt.upload or 0, name.upload or 0) or None
         for file in files:
-            parts = (label.filename, *file.parts[1:]) if label.filename else file.parts[1:]
+            below_the_entry = file.parts[1:]
+            parts = (name.filename, *below_the_entry) if name.filename else below_the_entry
             attempt.add(parts or file.parts, file.content)
     return sorted(attempts.values(), key=lambda a: (a.has_work, a.time or _NEVER), reverse=True)
 
 
-def _shelve(
-    groups: list[Entries], course: Course, assignment_id: str, result: Collection, force: bool
-) -> None:
-    late, untimed = [], []
-    for entries in groups:
-        labels = [label for label, _ in entries]
-        student = labels[0].student
-        result.notes.extend({label.note for label in labels} - {""})
-        attempts = _attempts(entries)
-        if not attempts:
-            receipts = [file.shown for _, files in entries for file in files]
-            result.unmatched.extend((each, "it is a receipt with no file") for each in receipts)
-            continue
-        best, *others = attempts
-        shelf = Attempts.of(course, student.id, assignment_id)
-        changed, note = shelf.offer(best, force=force)
-        for attempt in others:
-            shelf.keep(attempt)
-        (result.collected if changed else result.unchanged).append(student.id)
-        if note:
-            result.notes.append(f"{student.id}: {note}.")
-        if any((label.time or _NEVER) > (best.time or _NEVER) for label in labels):
-            result.notes.append(
-                f"{student.id}: the last attempt has no notebook or Python file, "
-                "so an earlier one counts."
-            )
-        if best.late:
-            late.append(student.id)
-        elif not best.time:
-            untimed.append(student.id)
-    result.notes.extend(_time_notes(result.lms, late, untimed))
+def _store(
+    entries: StudentEntries, course: Course, assignment_id: str, collection: Collection, force: bool
+) -> Attempt | None:
+    """Store one student's attempts. Returns the one that was offered for grading, if any."""
+    names = [name for name, _ in entries]
+    student = names[0].student.id
+    collection.notes.extend({name.note for name in names} - {""})
+    attempts = _attempts(entries)
+    if not attempts:
+        receipts = [file for _, files in entries for file in files]
+        _reject(receipts, "it is a receipt with no file", collection)
+        return None
+    best, *others = attempts
+    stored = Attempts.of(course, student, assignment_id)
+    changed, note = stored.offer(best, force=force)
+    for attempt in others:
+        stored.keep(attempt)
+    (collection.collected if changed else collection.unchanged).append(student)
+    if note:
+        collection.notes.append(f"{student}: {note}.")
+    if any((name.time or _NEVER) > (best.time or _NEVER) for name in names):
+        collection.notes.append(
+            f"{student}: the last attempt has no notebook or Python file, so an earlier one counts."
+        )
+    return best
 
 
-def _time_notes(lms: str, late: list[str], untimed: list[str]) -> list[str]:
+def _time_notes(senders: Senders, attempts: dict[str, Attempt]) -> list[str]:
+    """What the TA should know about lateness that cannot be worked out."""
+    late = ", ".join(student for student, each in attempts.items() if each.late)
+    untimed = ", ".join(student for student, each in attempts.items() if not each.time)
     if late:
-        return [f"Canvas gives no times, only a LATE mark, which these have: {', '.join(late)}."]
+        return [f"{senders.lms} gives no times, only a LATE mark, which these have: {late}."]
     if not untimed:
         return []
-    if lms in ("Blackboard", "Brightspace"):
-        return [f"No time could be read, so lateness is unknown, for: {', '.join(untimed)}."]
+    if senders.gives_times:
+        return [f"No time could be read, so lateness is unknown, for: {untimed}."]
     return ["The download gives no times of submission, so none were recorded."]

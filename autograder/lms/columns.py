@@ -1,38 +1,32 @@
-"""A grade column of an LMS's sheet: which it is, what it is out of, how it spells numbers."""
+"""A grade column of an LMS's sheet: which it is, what it is out of, and how it spells numbers.
+
+Headers are read by the patterns of every LMS, since one with an added column can pass for another.
+"""
 
 import re
 
 from autograder.errors import UserError
-from autograder.lms.layouts import MOODLE_WORKSHEET, header_key
-from autograder.lms.people import is_points_row
-from autograder.lms.table import CsvTable, Row
+from autograder.lms.sheet import Sheet
+from autograder.lms.systems import SHEETS
+from autograder.lms.table import Row, header_key
 
-_DECORATION = re.compile(
-    r"^Assignment: | \((\d+|Real)\)$| ?\[Total Pts:.*| ?\|\d+$| Points Grade( <.*>)?$", re.I
-)
-_POINTS_IN_HEADER = re.compile(r"(?:\[Total Pts:|Max ?Points:) ?([^\s\]>]+)", re.I)
-_NOT_IN_POINTS = re.compile(
-    r"\[Total Pts: (up to|\S+ (?!Score\]))|\((Percentage|Letter)\)$| (Scheme Symbol|Text Grade)",
-    re.I,
-)
-_BOOKKEEPING = {
-    "",
-    "availability",
-    "end of line indicator",
-    "integration id",
-    "last access",
-    "root account",
-    "section",
-}
+_ADDITIONS = re.compile("|".join(p for kind in SHEETS for p in kind.header_additions), re.I)
+_POINTS = re.compile("|".join(p for kind in SHEETS for p in kind.header_points), re.I)
+_NOT_POINTS = re.compile("|".join(p for kind in SHEETS for p in kind.header_not_points), re.I)
+_BOOKKEEPING = {"", *(header for kind in SHEETS for header in kind.bookkeeping)}
+
+_ONE_OR_A_THOUSAND = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER = re.compile(r"(?P<whole>\d+|\d{1,3}(?:[ .,]\d{3})+)(?:[.,](?P<decimals>\d+))?")
 
 
-def find_column(table: CsvTable, wanted: str) -> int:
+def find_column(sheet: Sheet, wanted: str) -> int:
     """The column with this header, or else with this name inside the LMS's additions."""
-    headers = {i: header for i, header in enumerate(table.headers) if _takes_points(table, i)}
+    table = sheet.table
+    headers = {i: header for i, header in enumerate(table.headers) if _takes_points(sheet, i)}
     name = " ".join(wanted.split()).casefold()
-    found = [i for i, header in headers.items() if header.casefold() == name] or [
-        i for i, header in headers.items() if _DECORATION.sub("", header).casefold() == name
-    ]
+    by_header = [i for i, header in headers.items() if header.casefold() == name]
+    by_name = [i for i, header in headers.items() if _ADDITIONS.sub("", header).casefold() == name]
+    found = by_header or by_name
     if len(found) > 1:
         raise UserError(
             f"{table.name} has {len(found)} columns called {wanted!r}. Give one's full header: "
@@ -46,12 +40,14 @@ def find_column(table: CsvTable, wanted: str) -> int:
     return found[0]
 
 
-def points_possible(table: CsvTable, column: int, row: Row) -> float | None:
-    written = _written_points(table, column, row)
-    if not written and table.layout is not MOODLE_WORKSHEET:
+def points_possible(sheet: Sheet, column: int, row: Row) -> float | None:
+    """The most points that a cell of this column takes, or None where the sheet does not say."""
+    written = _written_points(sheet, column, row)
+    if written is None:
         return None
     points = read_number(written)
     if points is None:
+        table = sheet.table
         raise UserError(
             f"{table.name} gives {written!r} as the maximum of {table.headers[column]!r}. "
             "Write it as a plain number with at most two decimals, such as 1000 or 12.5."
@@ -60,17 +56,19 @@ def points_possible(table: CsvTable, column: int, row: Row) -> float | None:
 
 
 def read_number(text: str) -> float | None:
-    """None for words, and for "1,000" and "1.000", which are 1 or 1000."""
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+    """A number with either decimal mark. None for words, and for "1,000", which is 1 or 1000."""
+    found = _NUMBER.fullmatch(text)
+    if not found or _ONE_OR_A_THOUSAND.fullmatch(text):
         return None
-    found = re.fullmatch(r"(\d+|\d{1,3}(?:[ .,]\d{3})+)(?:[.,](\d+))?", text)
-    return float(re.sub(r"\D", "", found[1]) + f".{found[2] or 0}") if found else None
+    digits = re.sub(r"\D", "", found["whole"])
+    return float(f"{digits}.{found['decimals'] or 0}")
 
 
-def decimal_mark(table: CsvTable, column: int) -> str | None:
+def decimal_mark(sheet: Sheet, column: int) -> str | None:
     """The mark in this column and its points, or else the one in the rest of the sheet."""
+    table = sheet.table
     own = [row[column] for row in table.rows]
-    own += [_written_points(table, column, row) for row in table.rows[:1]]
+    own += [_written_points(sheet, column, row) or "" for row in table.rows[:1]]
     for cells in (own, [cell for row in table.rows for cell in row.cells]):
         numbers = [cell for cell in cells if read_number(cell) is not None]
         marks = {found[1] for cell in numbers if (found := re.search(r"([.,])\d+$", cell))}
@@ -81,21 +79,13 @@ def decimal_mark(table: CsvTable, column: int) -> str | None:
     return None
 
 
-def _takes_points(table: CsvTable, column: int) -> bool:
-    key = header_key(table.headers[column])
-    if table.layout is MOODLE_WORKSHEET:
-        return key == "grade" and "scale" not in map(header_key, table.headers)
-    return not (
-        key in _BOOKKEEPING
-        or key in table.layout.columns
-        or _NOT_IN_POINTS.search(table.headers[column])
-        or any(row[column].casefold() == "(read only)" for row in table.rows)
-    )
+def _takes_points(sheet: Sheet, column: int) -> bool:
+    header = sheet.table.headers[column]
+    is_other = header_key(header) in _BOOKKEEPING or _NOT_POINTS.search(header)
+    return sheet.takes_grades(column) and not is_other
 
 
-def _written_points(table: CsvTable, column: int, row: Row) -> str:
-    if found := _POINTS_IN_HEADER.search(table.headers[column]):
-        return found[1]
-    if table.layout is MOODLE_WORKSHEET:
-        return table.cell(row, "maximum grade")
-    return next((each[column] for each in table.rows if is_points_row(each)), "")
+def _written_points(sheet: Sheet, column: int, row: Row) -> str | None:
+    if found := _POINTS.search(sheet.table.headers[column]):
+        return found[found.lastindex or 0]
+    return sheet.written_points(column, row)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 
 from autograder.course.students import Student
 
@@ -9,17 +10,31 @@ MAX_ID_CHARACTERS = 60
 
 
 def name_key(name: str) -> str:
-    """The same for "O'Neil, Zoë" and "zoe oneil": an LMS reorders names and drops marks."""
+    """A name in a form that can be compared, since an LMS reorders names and drops marks.
+
+    >>> name_key("O'Neil, Zoë")
+    'oneil zoe'
+    """
     letters = unicodedata.normalize("NFKD", name.casefold())
     bare = "".join(c for c in letters if not unicodedata.combining(c) and c not in "'\u2019")
     return " ".join(sorted(re.findall(r"[^\W_]+", bare)))
 
 
 def name_of(student: Student) -> str:
+    """A student's `name_key`. It is empty where the roster gave no name."""
     return name_key(f"{student.first_name} {student.last_name}")
 
 
 def safe_id(login: str) -> str:
-    """nbgrader uses an id as a folder name, as a glob and between the + signs of the exchange."""
+    """The student id for a login, with `_` for each character that an id cannot hold.
+
+    nbgrader uses an id as a folder name, as a glob and between the + signs of the exchange.
+    """
     composed = unicodedata.normalize("NFC", login)[:MAX_ID_CHARACTERS]
     return re.sub(r"[^\w.@-]|^[.-]|\.$", "_", composed)
+
+
+def owner_of(login: str, aliases: Mapping[str, str]) -> str | None:
+    """The id of the student for whom this login is an alias, in whatever letter case."""
+    wanted = safe_id(login).casefold()
+    return next((id for alias, id in aliases.items() if alias.casefold() == wanted), None)

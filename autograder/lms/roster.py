@@ -1,69 +1,102 @@
-"""A class list, merged with the students already known."""
+"""Reads a class list, and merges it with the students already known."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from autograder.course.students import Student
 from autograder.errors import UserError
-from autograder.lms.names import name_of, safe_id
+from autograder.lms.names import name_of, owner_of, safe_id
 from autograder.lms.pairing import is_namesake, pair
-from autograder.lms.people import Person, people_in
-from autograder.lms.table import CsvTable, Row, read_table
+from autograder.lms.people import Person
+from autograder.lms.systems import read_sheet
+from autograder.lms.table import CsvTable, Row
 
 
 @dataclass(frozen=True)
 class Roster:
-    students: list[Student]  # those in the file; known ones keep their id
+    """The students in a class list. Those already known keep their id."""
+
+    students: list[Student]
     notes: list[str]
+    aliases: dict[str, str] = field(default_factory=dict)  # a changed login, and whose it is
 
 
-def read_roster(path: Path, known: list[Student]) -> Roster:
-    table = read_table(path)
-    people, notes = people_in(table)
+class _Unclear(Exception):
+    """A person may or may not be a known student. The arguments are the ids in question."""
+
+
+def read_roster(
+    path: Path, known: list[Student], aliases: Mapping[str, str] | None = None
+) -> Roster:
+    """Read any LMS's class list. `aliases` gives an id for each other login of a known student."""
+    sheet = read_sheet(path)
+    table = sheet.table
+    people, notes = sheet.people()
     if not people:
         raise UserError(f"{table.name} lists no students.")
     _refuse_shared_logins(table, people)
-    pairs = pair(people, known)
-    unpaired = set(known) - set(pairs.values())
-    taken = {student.id.casefold() for student in known}
-    wishes = Counter(_possible_ids(person)[0].casefold() for person in people)
-    students = []
+    pairs = pair(people, known, aliases)
+    newcomers = _Newcomers(list(people), known, pairs, aliases or {})
+    roster = Roster([], notes)
     for person, (row, *_) in people.items():
-        student = pairs.get(person)
-        if student is None:
-            doubles = sorted(each.id for each in unpaired if is_namesake(person, each))
-            free = [
-                each
-                for each in _possible_ids(person)
-                if each.casefold() not in taken and (person.login or wishes[each.casefold()] < 2)
-            ]
-            if doubles or not free:
-                notes.append(
-                    f"Line {row.line} was passed over: it is not clear whether {person} is the "
-                    f"known student {' or '.join(doubles or _possible_ids(person))}. "
-                    "Load a file whose usernames or email addresses settle it."
-                )
-                continue
-            student = Student(free[0])
-            taken.add(student.id.casefold())
+        try:
+            student = pairs.get(person) or newcomers.admit(person)
+        except _Unclear as unclear:
+            notes.append(
+                f"Line {row.line} was passed over: it is not clear whether {person} is the "
+                f"known student {' or '.join(unclear.args)}. "
+                "Load a file whose usernames or email addresses settle it."
+            )
+            continue
+        roster.students.append(_updated(student, person))
         if person.login and person.login.casefold() != student.id.casefold():
             notes.append(f"The student with the login {person.login} has the id {student.id}.")
-        students.append(_updated(student, person))
-    if table.layout.lms == "Brightspace" and not any(map(name_of, students)):
-        notes.append(
-            "Brightspace's downloads are matched by name, and this file has none. "
-            "Export it again with Last Name and First Name."
-        )
+            if not any(_is_login_of(person, each) for each in (*known, student)):
+                roster.aliases[safe_id(person.login)] = student.id
+    notes += sheet.roster_notes(roster.students)
     if not table.encoding.startswith("utf") and not table.text.isascii():
         notes.append(f"{table.name} was read as Windows-1252: check the accents in names.")
-    return Roster(students, notes)
+    return roster
+
+
+class _Newcomers:
+    """Gives an id to each person of a class list who is paired with no known student."""
+
+    def __init__(
+        self,
+        people: list[Person],
+        known: list[Student],
+        pairs: dict[Person, Student],
+        aliases: Mapping[str, str],
+    ) -> None:
+        self._unpaired = set(known) - set(pairs.values())
+        self._taken = {each.casefold() for each in (*aliases, *(student.id for student in known))}
+        self._first_choices = Counter(_possible_ids(person)[0].casefold() for person in people)
+        self._aliases = aliases
+
+    def admit(self, person: Person) -> Student:
+        """A new student for this person, unless they might be one who is known."""
+        if namesakes := sorted(each.id for each in self._unpaired if is_namesake(person, each)):
+            raise _Unclear(*namesakes)
+        choices = _possible_ids(person)
+        for choice in choices:
+            is_contested = not person.login and self._first_choices[choice.casefold()] > 1
+            if choice.casefold() not in self._taken and not is_contested:
+                self._taken.add(choice.casefold())
+                return Student(choice)
+        raise _Unclear(*(owner_of(each, self._aliases) or each for each in choices))
+
+
+def _is_login_of(person: Person, student: Student) -> bool:
+    return safe_id(person.login).casefold() == student.id.casefold()
 
 
 def _refuse_shared_logins(table: CsvTable, people: dict[Person, list[Row]]) -> None:
-    lines: dict[str, int] = {}
+    first_lines: dict[str, int] = {}
     for person, (row, *_) in people.items():
-        first = lines.setdefault(safe_id(person.login).casefold(), row.line)
+        first = first_lines.setdefault(safe_id(person.login).casefold(), row.line)
         if person.login and first != row.line:
             raise table.error(
                 row, f"{person.login} would share an id with line {first}, whose details differ."
@@ -71,6 +104,7 @@ def _refuse_shared_logins(table: CsvTable, people: dict[Person, list[Row]]) -> N
 
 
 def _possible_ids(person: Person) -> list[str]:
+    """The ids that a new student could get, the best first."""
     if person.login:
         return [safe_id(person.login)]
     email = person.email.casefold()
@@ -81,12 +115,17 @@ def _possible_ids(person: Person) -> list[str]:
 
 
 def _updated(student: Student, person: Person) -> Student:
+    """A student, with the details that the class list gives."""
     # A "Full name" does not say where the last name begins, so it replaces only another name.
     named = person if person.name and person.name != name_of(student) else student
+    lms_user_id = person.user_id or person.participant
+    if lms_user_id == person.number:
+        # A registrar's list can look like an LMS's. Its numbers must not displace the LMS's ids.
+        lms_user_id = student.lms_user_id or lms_user_id
     return Student(
         id=student.id,
         first_name=named.first_name,
         last_name=named.last_name,
         email=person.email or student.email,
-        lms_user_id=person.user_id or person.participant or student.lms_user_id,
+        lms_user_id=lms_user_id or student.lms_user_id,
     )

@@ -1,86 +1,114 @@
-"""Final scores, filled into one column of the LMS's own sheet."""
+"""A roster or grade sheet. Each LMS has a subclass under `systems/`."""
 
-from pathlib import Path
+import re
+from typing import ClassVar
 
-from autograder.course.students import Standing
-from autograder.errors import UserError
-from autograder.lms.columns import (
-    decimal_mark,
-    find_column,
-    points_possible,
-    read_number,
-)
-from autograder.lms.export import ExportSummary, write_whole
-from autograder.lms.layouts import MOODLE_WORKSHEET
-from autograder.lms.pairing import pair
-from autograder.lms.people import people_in
-from autograder.lms.table import CsvTable, Row, read_table
+from autograder.course.students import Standing, Student
+from autograder.lms.people import Person
+from autograder.lms.table import CsvTable, Row, header_key
 
-EXCUSED = {"ex", "excused", "exempt"}
-DECIMALS = 4
+# Headers that mean the same in every LMS, and the field of Person that each fills.
+PERSONAL_COLUMNS = {
+    "first name": "first_name",
+    "firstname": "first_name",
+    "last name": "last_name",
+    "lastname": "last_name",
+    "surname": "last_name",
+    "email": "email",
+    "e mail": "email",
+    "email address": "email",
+    "username": "login",
+}
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 
 
-def fill_sheet(sheet: Path, column: str, output: Path, standings: list[Standing]) -> ExportSummary:
-    if len({standing.assignment for standing in standings}) > 1:
-        raise UserError("One column takes the grades of one assignment. Name the assignment.")
-    table = read_table(sheet)
-    index = find_column(table, column)
-    people, notes = people_in(table)
-    pairs = pair(people, [standing.student for standing in standings])
-    rows_of = {student.id: people[person] for person, student in pairs.items()}
-    export = ExportSummary(notes=notes)
-    scores: list[tuple[Row, float]] = []
-    for standing in standings:
-        student, rows = standing.student.id, rows_of.get(standing.student.id, [])
-        if any(row[index].casefold() in EXCUSED for row in rows):
-            notes.append(f"{student} is excused, and was left alone.")
-        elif standing.state == "missing":
-            continue
-        elif reason := standing.holdup or _obstacle(table, index, rows, standing):
-            export.held_back.append((student, reason))
+class Sheet:
+    """One LMS's CSV file: whom its rows describe, and what its grade columns take.
+
+    A subclass sets the attributes, and overrides a method where its LMS differs. Headers are
+    spelled as `header_key` gives them: in lower case, without punctuation.
+    """
+
+    described: ClassVar[str]  # for the message about a file that fits no LMS
+    signs: ClassVar[tuple[set[str], ...]]  # its header row holds all of one of these
+    columns: ClassVar[dict[str, str]]  # a header, and the field of Person that it fills, or "name"
+    number_is_user_id: ClassVar[bool] = False  # whether the LMS has no other id that lasts
+    bookkeeping: ClassVar[tuple[str, ...]] = ()  # other headers that take no grades
+
+    # Patterns for the header of a grade column, where the LMS adds to the assignment's name.
+    header_additions: ClassVar[tuple[str, ...]] = ()  # all that it adds
+    header_points: ClassVar[tuple[str, ...]] = ()  # whose group is the most points
+    header_not_points: ClassVar[tuple[str, ...]] = ()  # a column of letters or percentages
+
+    def __init__(self, table: CsvTable) -> None:
+        self.table = table
+
+    @classmethod
+    def recognises(cls, headers: set[str]) -> bool:
+        """Whether these are the headers of such a sheet."""
+        return any(sign <= headers for sign in cls.signs)
+
+    def people(self) -> tuple[dict[Person, list[Row]], list[str]]:
+        """Each person's rows, and a note for each row that names nobody."""
+        meanings = [self.columns.get(header_key(header)) for header in self.table.headers]
+        people: dict[Person, list[Row]] = {}
+        notes = []
+        for row in self.table.rows:
+            values = {key: row[index] for index, key in enumerate(meanings) if key and row[index]}
+            if not values or _is_points_row(row):
+                continue
+            person = self.person(values)
+            if self.is_dummy(person):
+                continue
+            if not self.is_identified(person):
+                notes.append(f"Line {row.line} names no student, and was passed over: {person}")
+                continue
+            for identifier in (person.login, person.number, person.user_id):
+                if _ROUNDED_BY_A_SPREADSHEET.fullmatch(identifier):
+                    raise self.table.error(row, f"a spreadsheet rounded an id to {identifier}.")
+            people.setdefault(person, []).append(row)
+        return people, notes
+
+    def person(self, values: dict[str, str]) -> Person:
+        """The person whom a row describes. `values` has its cells, by what `columns` calls them."""
+        for key in values.keys() & {"user_id", "number"}:
+            values[key] = values[key].removesuffix(".0")  # a spreadsheet took it for a number
+        if self.number_is_user_id:
+            values["user_id"] = values.get("number", "")
+        name = values.pop("name", "")
+        if "," in name:
+            last, _, first = name.partition(",")
         else:
-            score = _scaled(standing, points_possible(table, index, rows[0]), notes)
-            changed = [row for row in rows if read_number(row[index]) != score]
-            notes += [f"{student}: replaced {row[index]}." for row in changed if row[index]]
-            scores += [(row, score) for row in changed]
-            export.filled.append(student)
-    if strangers := [str(person) for person in people if person not in pairs]:
-        notes.append(f"Left alone, as they match no one student: {', '.join(strangers)}.")
-    write_whole(output, table.with_numbers(index, _spelled(table, index, scores, notes)))
-    return export
+            first, _, last = name.rpartition(" ")
+        return Person(**{"first_name": first.strip(), "last_name": last.strip()} | values)
+
+    def is_dummy(self, person: Person) -> bool:
+        """Whether this is the LMS's own test student."""
+        return False
+
+    def is_identified(self, person: Person) -> bool:
+        """Whether a row has an identifier, and so is no title, footer or remark."""
+        is_remark = " " in person.login and person == Person(login=person.login)
+        identifiers = person.login + person.email + person.number
+        return any(map(str.isalnum, identifiers)) and not is_remark
+
+    def roster_notes(self, students: list[Student]) -> list[str]:
+        """What the TA should know after loading this file as the roster."""
+        return []
+
+    def takes_grades(self, column: int) -> bool:
+        """Whether the LMS reads grades from this column, as far as its cells and role show."""
+        return header_key(self.table.headers[column]) not in self.columns
+
+    def written_points(self, column: int, row: Row) -> str | None:
+        """The most points of a column, as a cell gives them. None where the sheet need not say."""
+        written = next((each[column] for each in self.table.rows if _is_points_row(each)), "")
+        return written or None
+
+    def refusal(self, row: Row, standing: Standing) -> str:
+        """Why the LMS would not take this student's score, or "" if it would."""
+        return ""
 
 
-def _obstacle(table: CsvTable, column: int, rows: list[Row], standing: Standing) -> str:
-    if not rows:
-        return f"has no row in {table.name} that is clearly theirs"
-    if table.cell(rows[0], "grade can be changed").casefold() == "no":
-        return "has a grade that is locked in Moodle"
-    if points_possible(table, column, rows[0]) and not standing.max_score:
-        return "has a score out of 0 points, which cannot be scaled"
-    if table.layout is MOODLE_WORKSHEET and standing.score > standing.max_score:
-        return f"has {standing.score:g} of {standing.max_score:g} points, which Moodle would skip"
-    return ""
-
-
-def _scaled(standing: Standing, points: float | None, notes: list[str]) -> float:
-    ours = f"{standing.max_score:g}"
-    if not points:
-        note = f"The sheet gives no points for this column, so scores are out of {ours}."
-    else:
-        note = f"Scores were scaled from {ours} points to the sheet's {points:g}."
-    if points != standing.max_score and note not in notes:
-        notes.append(note)
-    return round(standing.score * (points / standing.max_score if points else 1), DECIMALS)
-
-
-def _spelled(
-    table: CsvTable, column: int, scores: list[tuple[Row, float]], notes: list[str]
-) -> list[tuple[Row, str]]:
-    mark = decimal_mark(table, column)
-    if mark is None and table.separator == ";" and any(score % 1 for _, score in scores):
-        notes.append("The sheet has semicolons and no decimals, so decimal commas were written.")
-        mark = ","
-    return [
-        (row, f"{score:.{DECIMALS}f}".rstrip("0").rstrip(".").replace(".", mark or "."))
-        for row, score in scores
-    ]
+def _is_points_row(row: Row) -> bool:
+    return "points possible" in map(str.casefold, row.cells)

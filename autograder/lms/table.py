@@ -4,15 +4,15 @@ import codecs
 import csv
 import io
 import math
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from autograder.errors import UserError
-from autograder.lms.layouts import Layout, header_key, layout_of
 
 MAX_TABLE_MB = 20
 MAX_TITLE_LINES = 50
@@ -22,6 +22,8 @@ BOM = "\ufeff"
 
 @dataclass(frozen=True)
 class Row:
+    """One record of a CSV file. A cell past its end reads as empty."""
+
     line: int
     cells: list[str]
     spans: list[tuple[int, int]]  # where each cell stands in the file's text, quotes included
@@ -32,8 +34,9 @@ class Row:
 
 @dataclass(frozen=True)
 class CsvTable:
+    """A CSV file's header and rows, with all that is needed to write it back as it came."""
+
     name: str
-    layout: Layout
     headers: list[str]
     rows: list[Row]
     text: str
@@ -41,31 +44,44 @@ class CsvTable:
     separator: str
 
     def cell(self, row: Row, header: str) -> str:
+        """A row's cell in the column with this `header_key`, or "" if there is none."""
         keys = [header_key(each) for each in self.headers]
         return row[keys.index(header)] if header in keys else ""
 
     def error(self, row: Row, problem: str) -> UserError:
+        """An error that names the file and the row's line."""
         return UserError(f"{self.name}, line {row.line}: {problem}")
 
     def with_numbers(self, column: int, numbers: list[tuple[Row, str]]) -> bytes:
         """The file, with these numbers in one column."""
         text = self.text
+        # From the last row up, so that no change moves a span that is still to be used.
         for row, number in sorted(numbers, key=lambda pair: -pair[0].line):
-            absent = max(0, column + 1 - len(row.spans))
-            start, end = (row.spans[-1][1],) * 2 if absent else row.spans[column]
+            absent = max(0, column + 1 - len(row.spans))  # cells that a short row lacks
+            end_of_row = row.spans[-1][1]
+            start, end = (end_of_row, end_of_row) if absent else row.spans[column]
             if text[start:end].startswith('"') or self.separator in number:
                 number = f'"{number}"'
             text = text[:start] + self.separator * absent + number + text[end:]
         return text.encode(self.encoding)
 
 
-def read_table(path: Path) -> CsvTable:
+def header_key(header: str) -> str:
+    """A header in lower case and without punctuation, so that its spellings compare equal."""
+    return " ".join(re.findall(r"[^\W_]+", header.casefold()))
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> CsvTable | None:
+    """Read a CSV file from the first line that `is_header` accepts. None if it accepts none."""
     text, encoding = _read_text(path)
     lines = io.StringIO(text.removeprefix(BOM), newline="").readlines()
-    skipped, separator, layout = _find_header(lines, path.name)
+    found = _find_header(lines, is_header)
+    if found is None:
+        return None
+    skipped, separator = found
     header, *rows = _rows(text, lines[skipped:], skipped + 1, separator, path.name)
     rows = [row for row in rows if any(row.cells) and row.cells != header.cells]
-    table = CsvTable(path.name, layout, header.cells, rows, text, encoding, separator)
+    table = CsvTable(path.name, header.cells, rows, text, encoding, separator)
     for row in rows:
         if any(row.cells[len(header.cells) :]):
             raise table.error(
@@ -75,6 +91,7 @@ def read_table(path: Path) -> CsvTable:
 
 
 def _read_text(path: Path) -> tuple[str, str]:
+    """A file's text, and the encoding that gives back the same bytes."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_TABLE_MB * 2**20 + 1)
@@ -93,18 +110,16 @@ def _read_text(path: Path) -> tuple[str, str]:
     return data.decode(encoding), encoding
 
 
-def _find_header(lines: list[str], name: str) -> tuple[int, str, Layout]:
+def _find_header(
+    lines: list[str], is_header: Callable[[list[str]], bool]
+) -> tuple[int, str] | None:
+    """The number of title lines above the header, and the separator that makes it a header."""
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         start = line[: csv.field_size_limit()]
         for separator in ",;\t|":
-            headers = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
-            if layout := layout_of(headers):
-                return index, separator, layout
-    raise UserError(
-        f"{name} has no header row of Canvas (Student, ID), Moodle (Identifier, Full name; or "
-        "First name, Email address), Blackboard (Last Name, Username), Brightspace (OrgDefinedId) "
-        "or nbgrader (id, last_name). Download it as CSV, with the LMS's language set to English."
-    )
+            if is_header(next(csv.reader([start], delimiter=separator, skipinitialspace=True))):
+                return index, separator
+    return None
 
 
 def _rows(text: str, lines: list[str], first: int, separator: str, name: str) -> Iterator[Row]:
@@ -122,6 +137,7 @@ def _rows(text: str, lines: list[str], first: int, separator: str, name: str) ->
 
 
 def _spans(text: str, start: int, cells: list[str]) -> Iterator[tuple[int, int]]:
+    """Where each cell of the row at `start` stands in `text`. The csv module does not say."""
     for cell in cells:
         while text.startswith(" ", start):
             start += 1

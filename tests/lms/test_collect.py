@@ -244,3 +244,35 @@ def test_a_source_that_is_no_download(collect, course):
     ]:
         with pytest.raises(UserError, match=cause):
             collect(source)
+
+
+@pytest.mark.parametrize(
+    ("written", "time"),
+    [
+        ("05 March 2026 612 PM", "2026-03-05 23:12"),
+        ("5 Mar, 2026 1205 AM", "2026-03-05 05:05"),
+        ("March 5, 2026 6_12\u202fp.m.", "2026-03-05 23:12"),
+        ("5 Sept 2026 1812", "2026-09-05 22:12"),
+        ("05-03-2026 612 PM", ""),
+    ],
+)
+def test_brightspace_with_a_student_number_and_the_day_first(collect, course, written, time):
+    result = collect({f"27236-46025 - 23304308 Zoë O'Sample - {written}/hw1.py": ""})
+    assert result.collected == ["z.o"]
+    assert submitted(course, "z.o").get("timestamp.txt", "")[:16] == time
+
+
+def test_a_brightspace_student_number_settles_namesakes_and_must_fit_the_name(collect):
+    entry = "{}-9 - {} - 05 March 2026 612 PM/hw1.py"
+    files = {entry.format(1, "12 Al Mock"): "", entry.format(2, "11 Zoë O'Sample"): ""}
+    result = collect(files, [AL, OTHER_AL, ZOE])
+    assert result.collected == ["b_al"]
+    assert result.unmatched[0][1].startswith("the number is al's, and the name another's")
+
+
+@pytest.mark.parametrize("name", ["Wed.py", "HW_wed_attempt_2026-02-03-14-00-00_hw1.py"])
+def test_work_under_a_students_other_login_is_theirs(course, tmp_path, name):
+    download = write_zip(tmp_path / "in.zip", {name: ""})
+    assert collect_download(download, course, "hw1", [AL], aliases={"wed": "al"}).collected == [
+        "al"
+    ]

@@ -1,4 +1,5 @@
 import codecs
+import csv
 from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -143,3 +144,23 @@ def test_nbgraders_columns_are_quoted_inert_and_blank_unless_final(tmp_path):
 def test_an_output_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(UserError, match="cannot be written"):
         write_grades(tmp_path / "absent" / "out.csv", [])
+
+
+@pytest.mark.parametrize("points", ["100", "100 Score", "100.00"])
+def test_blackboards_header_with_or_without_the_word_score(fill, points):
+    sheet = BLACKBOARD.sheet().replace("10 Score", points)
+    assert '"Yes","85"' in fill(sheet, "HW_1", graded("zsample"))[0].decode()
+
+
+def test_a_row_is_found_under_a_students_other_login(tmp_path):
+    sheet, output = BLACKBOARD.write_sheet(tmp_path / "sheet.csv"), tmp_path / "out.csv"
+    fill_sheet(sheet, "HW_1", output, [graded("zoe")], {"zsample": "zoe"})
+    assert output.read_bytes().decode() == BLACKBOARD.sheet({"zsample": "8.5"})
+
+
+def test_no_cell_holds_a_control_character_or_starts_another(tmp_path):
+    student = Student("a", "Al\x1b[2J\x00\x85\u202eBo", "Mock;=1+1", "\x07@a")
+    write_grades(tmp_path / "out.csv", [graded(student)])
+    line = (tmp_path / "out.csv").read_text().split("\n")[1]
+    assert line == """hw1,,,a,"Mock;'=1+1",Al [2J Bo,'@a,17.0,0.0,17.0,20.0"""
+    assert next(csv.reader([line]))[4] == "Mock;'=1+1"

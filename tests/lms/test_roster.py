@@ -3,7 +3,7 @@ import pytest
 from autograder.course.students import Student
 from autograder.errors import UserError
 from autograder.lms import read_roster
-from tests.lms.samples import CANVAS, CLASS, SAMPLES
+from tests.lms.samples import BLACKBOARD, BRIGHTSPACE, CANVAS, CLASS, SAMPLES
 
 WORKSHEET = "Identifier,Full name,Email address,Grade\n"
 WORKSHEET_WITHOUT_EMAIL = "Identifier,Full name,Grade\n"
@@ -11,10 +11,10 @@ WORKSHEET_WITHOUT_EMAIL = "Identifier,Full name,Grade\n"
 
 @pytest.fixture
 def load(tmp_path):
-    def load(content, known=()):
+    def load(content, known=(), aliases=None):
         path = tmp_path / "roster.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_roster(path, list(known))
+        return read_roster(path, list(known), aliases)
 
     return load
 
@@ -52,7 +52,7 @@ def test_other_ways_of_saving_give_the_same_student(load, saved):
 def test_utf8_is_never_taken_for_another_encoding(load):
     name = "扩份格裤扩份格裤"
     roster = load(f"OrgDefinedId,Username,First Name\n#S1,#{name},Zoë\n")
-    assert roster.students == [Student(name, "Zoë")]
+    assert roster.students == [Student(name, "Zoë", lms_user_id="S1")]
 
 
 def test_ids_are_safe_folder_names(load):
@@ -108,3 +108,29 @@ def test_namesakes_with_nothing_to_tell_them_apart_are_not_guessed(load):
 def test_a_bad_file_is_refused_with_its_cause(load, content, cause):
     with pytest.raises(UserError, match=cause):
         load(content)
+
+
+@pytest.mark.parametrize("sample", [CANVAS, BLACKBOARD, BRIGHTSPACE], ids=lambda each: each.lms)
+def test_a_new_surname_and_login_with_the_same_lms_id_is_the_same_student(load, sample):
+    known = load(sample.sheet()).students
+    roster = load(sample.sheet().replace("O'Sample", "Wed").replace("zsample", "zwed"), known)
+    assert (ids(roster), roster.students[0].last_name) == (list(CLASS), "Wed")
+    assert roster.aliases == {"zwed": "zsample"}
+
+
+def test_a_login_in_another_case_is_the_same_student(load):
+    roster = load("id,last_name\nKLee,Lee\n", [Student("klee")])
+    assert (roster.students, roster.aliases) == ([Student("klee", "", "Lee")], {})
+
+
+def test_a_merged_login_does_not_come_back_as_a_student(load):
+    known, aliases = [Student("new")], {"old": "new"}
+    assert ids(load("id,last_name\nOld,Mock\n", known, aliases)) == ["new"]
+    both = load("id,last_name\nold,Mock\nnew,Dummy\n", known, aliases)
+    assert both.students == [Student("new", "", "Dummy")]
+    assert "Line 2 was passed over" in both.notes[0]
+
+
+def test_student_numbers_from_another_list_leave_the_canvas_ids(load):
+    known = load(CANVAS.sheet()).students
+    assert load(BLACKBOARD.sheet(), known).students == known

@@ -1,0 +1,89 @@
+"""Canvas. An entry of its download is named like `oneilzoë_LATE_40321_9876544_hw1.ipynb`."""
+
+import re
+
+from autograder.course.students import Student
+from autograder.lms.names import name_key, name_of
+from autograder.lms.people import Person
+from autograder.lms.senders import LOAD_ROSTER, EntryName, Senders, Unmatched
+from autograder.lms.sheet import PERSONAL_COLUMNS, Sheet
+
+_ANONYMOUS = re.compile(r"anon_[^_]{5}_\d+_")
+# All that follows the student's name. It is a lookahead, so that overlapping readings are found.
+_AFTER_THE_NAME = re.compile(
+    r"(?=(?P<late>_LATE|_late)?_(?P<user>\d+)_(?:(?P<upload>\d+)_|(?=(?:text|link)\.html$))"
+    r"(?P<file>.+))"
+)
+
+
+class Gradebook(Sheet):
+    """The gradebook's export. A row under the header gives each column's points."""
+
+    described = "Canvas (Student, ID)"
+    signs = (
+        {"id", "student"},
+        {"id", "sis login id"},
+        {"id", "sis user id"},
+        {"id", "lastname", "firstname", "section"},
+    )
+    columns = PERSONAL_COLUMNS | {
+        "student": "name",
+        "id": "user_id",
+        "sis login id": "login",
+        "sis user id": "number",
+    }
+    bookkeeping = ("integration id", "root account", "section")
+    header_additions = (r" \(\d+\)$",)
+
+    def is_dummy(self, person: Person) -> bool:
+        return person.name == name_key("Test Student") and not person.number
+
+    def is_identified(self, person: Person) -> bool:
+        return bool(person.user_id)
+
+    def takes_grades(self, column: int) -> bool:
+        is_computed = any(row[column].casefold() == "(read only)" for row in self.table.rows)
+        return super().takes_grades(column) and not is_computed
+
+
+class CanvasSenders(Senders):
+    """Matches by the Canvas ID, and checks it against the name."""
+
+    lms = "Canvas"
+    pattern = re.compile(r"anon_\w{5}_\d+_.+|.*?_\d+_(?:\d+_.+|(?:text|link)\.html)")
+
+    def interpret(self, found: re.Match[str]) -> EntryName:
+        entry = found[0]
+        if _ANONYMOUS.match(entry):
+            raise Unmatched("it is anonymous: download it with anonymous grading turned off")
+        # A name, like a file's, may hold _12_34_ too. The reading whose name fits comes first.
+        readings = list(_AFTER_THE_NAME.finditer(entry))
+        for reading in readings:
+            student = self.only(self.with_user_id(reading["user"]))
+            if student and _is_spelled(student, entry[: reading.start()]):
+                return _entry_name(student, reading)
+        return self._by_id_alone(entry[: readings[0].start()], readings[0])
+
+    def _by_id_alone(self, name: str, reading: re.Match[str]) -> EntryName:
+        student = self.only(self.with_user_id(reading["user"]))
+        if not student:
+            raise Unmatched(f"no student has the Canvas ID {reading['user']}: {LOAD_ROSTER}")
+        if any(_is_spelled(other, name) for other in self.students):
+            raise Unmatched(f"the ID is {student.id}'s, and the name another's: {LOAD_ROSTER}")
+        note = f"Canvas calls {student.id} {name!r}; they were matched by ID alone."
+        return _entry_name(student, reading, note if name_of(student) else "")
+
+
+def _is_spelled(student: Student, run_together: str) -> bool:
+    """Whether a name without spaces has the letters of this student's, in whatever order."""
+
+    def letters(name: str) -> list[str]:
+        return sorted(name.replace(" ", ""))
+
+    return bool(name_of(student)) and letters(name_of(student)) == letters(name_key(run_together))
+
+
+def _entry_name(student: Student, reading: re.Match[str], note: str = "") -> EntryName:
+    upload = int(reading["upload"]) if reading["upload"] else None
+    late = bool(reading["late"])
+    return EntryName(student, reading["user"], reading["file"], late=late, upload=upload, note=note)

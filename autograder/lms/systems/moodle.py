@@ -1,0 +1,84 @@
+"""Moodle. An entry of its download is named like `Zoë Lee_73105_assignsubmission_file`.
+
+The number is that of a participant in this one assignment. It joins a download to its worksheet.
+"""
+
+import re
+from functools import cached_property
+
+from autograder.course.students import Standing, Student
+from autograder.lms.names import name_key, name_of
+from autograder.lms.people import Person
+from autograder.lms.senders import EntryName, Senders, Unmatched
+from autograder.lms.sheet import PERSONAL_COLUMNS, Sheet
+from autograder.lms.table import Row, header_key
+
+
+class Worksheet(Sheet):
+    """The grading worksheet of one assignment, with its one column of grades."""
+
+    described = "Moodle's worksheet (Identifier, Full name)"
+    signs = ({"identifier", "full name"}, {"identifier", "grade"})
+    columns = PERSONAL_COLUMNS | {
+        "identifier": "participant",
+        "full name": "name",
+        "id number": "number",
+    }
+
+    def person(self, values: dict[str, str]) -> Person:
+        numbered = re.fullmatch(r"\D*(\d+)", values.get("participant", ""))  # "Participant 73105"
+        return super().person(values | {"participant": numbered[1] if numbered else ""})
+
+    def is_identified(self, person: Person) -> bool:
+        return bool(person.participant)
+
+    def takes_grades(self, column: int) -> bool:
+        keys = [header_key(header) for header in self.table.headers]
+        return keys[column] == "grade" and "scale" not in keys
+
+    def written_points(self, column: int, row: Row) -> str | None:
+        return self.table.cell(row, "maximum grade")
+
+    def refusal(self, row: Row, standing: Standing) -> str:
+        if self.table.cell(row, "grade can be changed").casefold() == "no":
+            return "has a grade that is locked in Moodle"
+        if standing.score > standing.max_score:
+            points = f"{standing.score:g} of {standing.max_score:g} points"
+            return f"has {points}, which Moodle would skip"
+        return ""
+
+
+class Participants(Sheet):
+    """The list of participants, or the export of the whole gradebook."""
+
+    described = "Moodle's participants (First name, Email address)"
+    signs = ({"first name", "email address"},)
+    columns = PERSONAL_COLUMNS | {"id number": "number"}
+    header_additions = (r"^Assignment: ", r" \(Real\)$")
+    header_not_points = (r"\((Percentage|Letter)\)$",)
+
+
+class MoodleSenders(Senders):
+    """Matches by the participant's number with their name, or else by a name that nobody shares."""
+
+    lms = "Moodle"
+    pattern = re.compile(r"(?P<who>.+?)_(?P<number>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")
+
+    def interpret(self, found: re.Match[str]) -> EntryName:
+        remedy = "run `autograder roster` on this assignment's grading worksheet"
+        student = self._participant(found)
+        if not student:
+            student = self.by_name(found["who"], remedy)
+            is_renamed_to_id = student.id == found["who"]
+            if student.lms_user_id and self._knows_participants and not is_renamed_to_id:
+                raise Unmatched(f"{student.id} has this name but another number: {remedy}")
+        return EntryName(student, found["number"], found["file"])
+
+    def _participant(self, found: re.Match[str]) -> Student | None:
+        numbered = self.with_user_id(found["number"])
+        return self.only([each for each in numbered if name_of(each) == name_key(found["who"])])
+
+    @cached_property
+    def _knows_participants(self) -> bool:
+        """Whether the roster has this assignment's numbers, and not those of an earlier one."""
+        return any(map(self._participant, self.all_names()))
