@@ -15,7 +15,9 @@ from autograder.course.submission import parse
 from autograder.course.written import same_answer, writing_in
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.store.work import WorkReader, remember_lesson
-from tests.support import HW, RIGHT, WRONG, edit, notebook, place
+from tests.support import HW, RIGHT, ROOT, WRONG, copy_of, edit, notebook, place
+
+CASES = ROOT / "tests/data/written"
 
 
 def text(source):
@@ -214,3 +216,15 @@ def test_a_digest_of_the_first_format_still_fits(hand_in):
     for answer, is_same in (("Mine.", True), ("Mended.", False)):
         writing = hand_in(lambda cells, answer=answer: [*cells, text(answer)]).writing
         assert same_answer(stored, writing.digest("shrinking")) == is_same
+
+
+@pytest.mark.parametrize("case", sorted(path.name for path in CASES.iterdir()))
+def test_the_simulated_cases(case, tmp_path):
+    course = copy_of("gradient_descent", tmp_path)
+    shutil.copytree(CASES / case, course / "grading/submitted/a/gradient_descent")
+    work = read(course, "gradient_descent")
+    if case == "answer_in_comments":
+        assert not work.writing.is_blank("update_rule")
+    else:
+        assert answer_html(work, "likelihood").count('<img src="data:image/png') == 1
+        assert work.writing.is_blank("update_rule")
