@@ -5,24 +5,38 @@ import os
 import subprocess
 import sys
 import zipfile
+from email import message_from_string
+from importlib import metadata
+from types import SimpleNamespace
 
 import pytest
+from packaging.requirements import Requirement
 
-from tests.support import HW, WRONG, notebook, run
+from autograder.course.assignment import load_assignment
+from autograder.course.settings import Limits, load_course
+from autograder.errors import UserError
+from autograder.hooks.gradescope import memory
+from autograder.hooks.gradescope.requirements import requirements_for
+from tests.sandbox.without_landlock import make_venv, open_folder, run_without_landlock
+from tests.support import HW, RIGHT, WRONG, notebook, run
 
 
-@pytest.fixture
-def results(course, tmp_path):
+def unpack(course, root):
     run(course, "gradescope", HW)
-    root = tmp_path / "autograder"
     with zipfile.ZipFile(course / "gradescope" / f"{HW}.zip") as archive:
         assert all(
             archive.getinfo(name).external_attr >> 16 & 0o111
             for name in ("setup.sh", "run_autograder")
         )
         archive.extractall(root / "source")
-    (root / "venv").symlink_to(sys.prefix)
     (root / "submission").mkdir()
+    return root
+
+
+@pytest.fixture
+def results(course, tmp_path):
+    root = unpack(course, tmp_path / "autograder")
+    (root / "venv").symlink_to(sys.prefix)
 
     def of(content):
         if content is not None:
@@ -50,3 +64,62 @@ def test_missing_and_unreadable_work_get_a_result_with_the_reason(results):
         result = results(content)
         assert result["score"] == 0
         assert reason in result["output"]
+
+
+@pytest.mark.slow
+def test_a_fault_of_the_grader_gives_no_score_and_its_reason_in_the_log(
+    course, results, tmp_path, capfd
+):
+    root = tmp_path / "autograder"
+    assert results(None)["score"] == 0  # a result that must not be left behind
+    (root / f"source/course/reference/{HW}/solution.py").write_text("import not_installed")
+    with pytest.raises(subprocess.CalledProcessError):
+        results(notebook(course, RIGHT))
+    assert not (root / "results/results.json").exists()
+    assert "No module named 'not_installed'" in capfd.readouterr().err
+
+
+@pytest.mark.slow
+def test_without_landlock_work_is_graded_and_cannot_read_earlier_scores(course):
+    with open_folder() as root:
+        unpack(course, root)
+        make_venv(root / "venv")
+        secrets = ["submission_metadata.json", f"source/course/reference/{HW}/solution.py"]
+        (root / secrets[0]).write_text("{}")
+        peeks = "".join(f"\nopen({str(root / name)!r}).read()" for name in secrets)
+        answers = RIGHT | {"penalty": RIGHT["penalty"] + peeks}
+        (root / "submission/mine.ipynb").write_bytes(notebook(course, answers))
+        script = root / "source/run_autograder"
+        done = run_without_landlock("bash", script, AUTOGRADER_ROOT=str(root))
+        assert done.returncode == 0, done.stderr
+        result = json.loads((root / "results/results.json").read_text())
+    assert sum(each["score"] for each in result["tests"]) == 8
+    assert result["output"].count("PermissionError") == len(secrets)
+
+
+def test_a_pin_that_needs_a_newer_python_leaves_a_range_for_the_older(released_course, monkeypatch):
+    newer = SimpleNamespace(version="9.0", metadata=message_from_string("Requires-Python: >=3.12"))
+    real = metadata.distribution
+    monkeypatch.setattr(metadata, "distribution", lambda n: newer if n == "numpy" else real(n))
+    lines = requirements_for(load_assignment(load_course(released_course), HW)).splitlines()
+
+    def wanted_on(python):
+        return {
+            each.name: str(each.specifier)
+            for each in map(Requirement, lines)
+            if not each.marker or each.marker.evaluate({"python_version": python})
+        }
+
+    assert (wanted_on("3.11")["numpy"], wanted_on("3.13")["numpy"]) == (">=2.0", "==9.0")
+    assert wanted_on("3.11")["pytest"] == f"=={pytest.__version__}"
+
+
+def test_the_memory_limit_is_fitted_into_the_container(tmp_path, monkeypatch):
+    (tmp_path / "unlimited").write_text("max\n")
+    (tmp_path / "default").write_text(f"{768 * 2**20}\n")
+    files = [tmp_path / name for name in ("missing", "unlimited", "default")]
+    monkeypatch.setattr(memory, "CGROUP_LIMITS", files)
+    assert memory.fitted(Limits(), memory.container_mb()).memory_mb == 384
+    assert memory.fitted(Limits(), 3072) == Limits()
+    with pytest.raises(UserError, match="384 MB are too few"):
+        memory.fitted(Limits(), 384)

@@ -1,62 +1,59 @@
-"""Writes the zip: the two scripts, one assignment with its drawn inputs, and this package."""
+"""Writes the zip: the two scripts, one assignment with its drawn examples, and this package."""
 
 import io
 import sys
 import zipfile
-from contextlib import closing, suppress
-from importlib import metadata
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
-from packaging.requirements import Requirement
 
 import autograder
 from autograder.course.assignment import Assignment, files_under
 from autograder.course.settings import CONFIG_NAME, Course
-from autograder.distribution import DISTRIBUTION
 from autograder.grading.job import Job
-from autograder.workers.batch import kept_inputs, settle_inputs
+from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE
+from autograder.hooks.gradescope.requirements import requirements_for
+from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 
-MAY_RUN_UNCONFINED = "may-run-unconfined"
+SCRIPTS = ("setup.sh", "run_autograder")
 
 
 def write_bundle(course: Course, assignment: Assignment, output: Path, unconfined: bool) -> None:
-    job = Job.of(course, assignment, unconfined=True)
-    with closing(Pool(job, 1)) as pool:
+    """Write the zip, readable by its owner alone, because it holds the solution."""
+    with closing(Pool(Job.of(course, assignment, unconfined=True), 1)) as pool:
         outline = settle_inputs(pool, course.work_dir)
-    here, package = Path(__file__).parent, Path(autograder.__file__).parent
-    files = {name: (here / name).read_bytes() for name in ("setup.sh", "run_autograder")}
-    scripts = set(files)
-    files |= {f"course/{name}": content for name, content in assignment.files().items()}
+    files = {name: Path(__file__).with_name(name).read_bytes() for name in SCRIPTS}
+    files |= {f"{COURSE}/{name}": content for name, content in assignment.files().items()}
     files |= {
-        f"course/{CONFIG_NAME}": course.portable_settings().encode(),
-        kept_inputs(Path("course/grading"), job).as_posix(): msgspec.msgpack.encode(outline),
-        "requirements.txt": _requirements(assignment).encode(),
+        f"{COURSE}/{CONFIG_NAME}": course.portable_settings().encode(),
+        OUTLINE: msgspec.msgpack.encode(outline),
+        "requirements.txt": requirements_for(assignment).encode(),
         "python-version": b"%d.%d" % sys.version_info[:2],
     }
-    for path in files_under(package):
-        files[f"package/{path.relative_to(package.parent).as_posix()}"] = path.read_bytes()
+    files |= _package_files()
     if unconfined:
         files[MAY_RUN_UNCONFINED] = b""
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, data in files.items():
-            entry = zipfile.ZipInfo(name)
-            entry.external_attr = (0o100755 if name in scripts else 0o100644) << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.touch(0o600)
-    output.write_bytes(content.getvalue())
+    output.write_bytes(_zipped(files))
 
 
-def _requirements(assignment: Assignment) -> str:
-    """Our own libraries at the versions in use here, and any that the assignment lists."""
-    lines = []
-    for each in map(Requirement, metadata.requires(DISTRIBUTION) or []):
-        if each.name != "nbgrader" and "extra" not in str(each.marker):
-            version = str(each.specifier)
-            with suppress(metadata.PackageNotFoundError):
-                version = f"=={metadata.version(each.name)}"
-            lines.append(f"{each.name}{version}\n")
-    own = assignment.secret / "requirements.txt"
-    return "".join(lines) + (own.read_text(encoding="utf-8-sig") if own.is_file() else "")
+def _package_files() -> dict[str, bytes]:
+    package = Path(autograder.__file__).parent
+    return {
+        f"package/{path.relative_to(package.parent).as_posix()}": path.read_bytes()
+        for path in files_under(package)
+    }
+
+
+def _zipped(files: dict[str, bytes]) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)
+            mode = 0o100755 if name in SCRIPTS else 0o100644
+            entry.external_attr = mode << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return content.getvalue()

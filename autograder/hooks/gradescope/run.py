@@ -1,84 +1,92 @@
-"""Grades the one submission in Gradescope's folders, and writes results.json."""
+"""Grades the one submission in Gradescope's folders, and writes results.json.
+
+A fault of the grader must not become a score of 0. So it writes no results at all, and puts the
+reason in the log: Gradescope then shows that the autograder failed.
+
+With `--rehearse`, which setup.sh passes, it only loads the assignment. A missing library then fails
+the build of the image, and not the first student.
+"""
 
 import json
 import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from autograder.course.assignment import VISIBLE_CHECKS, load_assignment
-from autograder.course.result import ExerciseResult, Result
+from autograder.course.result import Result
 from autograder.course.settings import load_course
 from autograder.course.submission import Submission, Unreadable, read_folder
 from autograder.errors import UserError
-from autograder.grading.job import Job
-from autograder.hooks.gradescope.bundle import MAY_RUN_UNCONFINED
-from autograder.reports.terminal import finding_text, printable
+from autograder.grading import tasks
+from autograder.grading.job import Job, Outline
+from autograder.hooks.gradescope import memory, results
+from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE
 from autograder.sandbox.confine import obstacle
-from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 
-Json = dict[str, Any]
-OUR_FAULT = "The grader failed. This is not your grade: please tell a TA."
 
-
-def results_for(root: Path) -> Json:
-    course = load_course(root / "source" / "course")
+def job_in(root: Path) -> Job:
+    """Read the job from the unpacked zip."""
+    source = root / "source"
+    course = load_course(source / COURSE)
     assignment = load_assignment(course, course.assignment_ids()[0])
-    unconfined = bool(obstacle()) and (root / "source" / MAY_RUN_UNCONFINED).exists()
+    unconfined = bool(obstacle()) and (source / MAY_RUN_UNCONFINED).exists()
+    outline = msgspec.msgpack.decode((source / OUTLINE).read_bytes(), type=Outline)
     job = Job.of(course, assignment, unconfined=unconfined)
+    # All of `root` is secret: submission_metadata.json holds the scores of earlier attempts.
+    return replace(job, secrets=(root.resolve(),), examples=outline.examples)
+
+
+def results_for(root: Path) -> results.Json:
+    """Grade the submission. Raises `UserError` if the fault is not the student's."""
+    job = job_in(root)
+    job.require_confinement()
     try:
-        job.require_confinement()
-        submission = read_folder(root / "submission", "student", assignment)
-        with closing(Pool(job, 1)) as pool:
-            settle_inputs(pool, course.work_dir)
-            hidden = _graded(pool, submission)
-        with closing(Pool(replace(job, checks=VISIBLE_CHECKS), 1)) as pool:
-            visible = _graded(pool, submission)
-    except FileNotFoundError:
-        return {"score": 0, "output": "No notebook or Python file was handed in."}
+        submission = read_folder(root / "submission", "student", job.assignment)
     except Unreadable as problem:
-        return {"score": 0, "output": f"{problem} Please hand it in again."}
-    except UserError as error:
-        return {"score": 0, "output": OUR_FAULT, "tests": [_for_staff(str(error))]}
-    tests = [
-        _test(f"{name} (visible checks)", each, "visible")
-        for name, each in visible.exercises.items()
-    ]
-    tests += [_test(name, each, "after_published") for name, each in hidden.exercises.items()]
-    tests += [_for_staff(text) for text in hidden.doubts]
-    lines = [
-        "The visible checks show now. Hidden checks set your score, and show later.",
-        *visible.notes,
-    ]
-    return {"output": printable("\n".join(lines)), "output_format": "text", "tests": tests}
+        return results.unreadable(str(problem))
+    intended_mb = job.limits.memory_mb
+    job = replace(job, limits=memory.fitted(job.limits, memory.container_mb()))
+    hidden = _graded(job, submission)
+    visible = _graded(replace(job, checks=VISIBLE_CHECKS, examples={}), submission)
+    warnings = []
+    if job.limits.memory_mb < intended_mb and hidden.score != hidden.max_score:
+        warnings.append(
+            f"The container leaves student code {job.limits.memory_mb} MB, not the course's "
+            f"{intended_mb}. If points were lost for memory, raise the container's size to "
+            f"{intended_mb + memory.GRADER_MB} MB and grade again."
+        )
+    return results.graded(visible, hidden, warnings)
 
 
-def _graded(pool: Pool, submission: Submission) -> Result:
-    if (result := pool.grade(submission)).status == "error":
+def _graded(job: Job, submission: Submission) -> Result:
+    with closing(Pool(job, 1)) as pool:
+        result = pool.grade(submission)
+    if result.status == "error":
         raise UserError(result.message)
     return result
 
 
-def _test(name: str, result: ExerciseResult, visibility: str) -> Json:
-    parts = [*map(finding_text, result.findings), result.help_note]
-    return {
-        "name": name,
-        "score": result.score,
-        "max_score": result.max_score,
-        "status": "passed" if result.passed else "failed",
-        "output": printable("\n\n".join(parts).strip()),
-        "output_format": "text",
-        "visibility": visibility,
-    }
+def rehearse(root: Path) -> None:
+    """Run the set-up cells, and the checks on the solution. No student's code runs."""
+    with closing(Pool(replace(job_in(root), confined=False), 1)) as pool:
+        pool.run(tasks.prepare)
 
 
-def _for_staff(text: str) -> Json:
-    entry = {"name": "For the TA", "score": 0, "max_score": 0, "visibility": "hidden"}
-    return entry | {"output": printable(text), "output_format": "text"}
+def main(folder: str, *options: str) -> None:
+    root = Path(folder)
+    try:
+        if "--rehearse" in options:
+            rehearse(root)
+        else:
+            content = json.dumps(results_for(root), indent=1)
+            (root / "results" / "results.json").write_text(content)
+    except UserError as error:
+        sys.exit(f"The grader failed, so it gives no score: {error}")
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    (folder / "results" / "results.json").write_text(json.dumps(results_for(folder), indent=1))
+    main(*sys.argv[1:])

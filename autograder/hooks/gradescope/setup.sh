@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Gradescope runs this once, to build the image.
 set -euo pipefail
+umask 022  # student code runs as another user, who must be able to read the libraries
 cd "${AUTOGRADER_ROOT:-/autograder}"
 
 python=
@@ -20,6 +21,7 @@ fi
 "$python" -m venv venv
 venv/bin/python -m pip install --quiet --requirement source/requirements.txt
 libraries=$(venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-cp -r source/package/autograder "$libraries"
+cp -r --no-preserve=mode source/package/autograder "$libraries"
 venv/bin/python -m compileall -q "$libraries/autograder"
 venv/bin/python -c 'import matplotlib.pyplot'  # builds the font cache now, not for each student
+venv/bin/python -P -m autograder.hooks.gradescope.run "$PWD" --rehearse
