@@ -128,7 +128,7 @@ def _lesson_cell(cell: Any, earlier: list[LessonCell]) -> LessonCell:
 def _classify(cell: Any) -> LessonCell:
     if "question" in cell.metadata:
         name, points = str(cell.metadata["question"]), cell.metadata.get("points")
-        if not (isinstance(points, int | float) and points > 0 and re.match(NAME_PATTERN, name)):
+        if not (isinstance(points, int | float) and points >= 0 and re.match(NAME_PATTERN, name)):
             raise ValueError('mark a question as in <!-- #region question="why" points=2 -->')
         return LessonCell("question", cell.source, name, float(points))
     if cell.cell_type != "code":

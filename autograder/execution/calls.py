@@ -8,34 +8,68 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from autograder.checks.formulas import Formula
+from autograder.execution.drawing import empty_canvas
 from autograder.execution.invoke import Functions
-from autograder.execution.outcomes import MAX_CALLS, Fault, Outcome, Step, encode_message
+from autograder.execution.limits import OutOfTime, cpu_limit
+from autograder.execution.outcomes import (
+    MAX_CALLS,
+    Fault,
+    FaultKind,
+    Outcome,
+    Step,
+    encode_message,
+)
 from autograder.execution.stops import Stopped
 from autograder.values import wire
 
 MAX_KEPT = 50_000
+AUTHOR_SECONDS = 30.0  # for one request to the author's code, unless the caller states a limit
 
 
 @dataclass(frozen=True)
 class Call:
+    """One step, after the history of the objects that it uses.
+
+    The history makes a call complete in itself: it can be put to any answer, or shown to a student.
+    """
+
     steps: tuple[Step, ...] = ()
     callables: dict[str, wire.AnyCallable] = field(default_factory=dict, compare=False)
 
     @property
+    def root(self) -> Step:
+        """The last step, or for a method the step that made its object."""
+        wanted = self.steps[-1].serial
+        for step in reversed(self.steps):
+            if step.serial == wanted:
+                if step.target is None:
+                    return step
+                wanted = step.target
+        return self.steps[0]
+
+    @property
     def name(self) -> str:
-        return self.steps[0].name
+        """The function, class or variable that this call is about."""
+        return self.root.name
 
     @property
     def title(self) -> str:
-        """The function, or the method that is called last."""
-        last = self.steps[-1]
-        return f"{self.name}.{last.name}" if last.target is not None and last.name else self.name
+        """The name for a message: the function's, or that of a class and its method."""
+        root, last = self.root, self.steps[-1]
+        is_member = last.target == root.serial and not last.part and last.name[:1].isalpha()
+        return f"{root.name}.{last.name}" if is_member else root.name
+
+    @property
+    def reads_variable(self) -> bool:
+        """Whether this is about a variable of the notebook, and not about a function or class."""
+        return self.root.arguments is None
 
     @property
     def repeatable(self) -> bool:
-        """A formula always gives the same answers. Any other callable may count its calls."""
+        """Whether the call can be put to others. Any callable but a formula may count its calls."""
         return all(isinstance(function, Formula) for function in self.callables.values())
 
     @property
@@ -43,9 +77,17 @@ class Call:
         return sum(len(each) for step in self.steps for each in step.arguments or ())
 
     def then(
-        self, name: str, args: Iterable[Any], kwargs: dict[str, Any], target: int | None
+        self,
+        name: str,
+        args: Iterable[Any] | None,
+        kwargs: dict[str, Any],
+        target: int | None,
+        *,
+        part: bytes = b"",
+        case: int = 0,
+        serial: int | None = None,
     ) -> "Call":
-        """This call with one more step."""
+        """Return this call with one more step. With `args` of None, the step only reads `name`."""
         callables = dict(self.callables)
 
         def register(function: wire.AnyCallable) -> str:
@@ -53,19 +95,25 @@ class Call:
             callables[key] = function
             return key
 
-        encoded = tuple(wire.encode(each, register) for each in (*args, *kwargs.values()))
-        return Call((*self.steps, Step(name, encoded, tuple(kwargs), target)), callables)
+        encoded = None
+        if args is not None:
+            encoded = tuple(wire.encode(each, register) for each in (*args, *kwargs.values()))
+        if serial is None:
+            serial = self.steps[-1].serial + 1 if self.steps else 0
+        step = Step(name, encoded, tuple(kwargs), target, part, case, serial)
+        return Call((*self.steps, step), callables)
 
     def arguments(self, step: int = -1) -> list[Any]:
+        """Decode the arguments of the step at this position."""
         encoded = self.steps[step].arguments or ()
         return [wire.decode(each, self.callables.__getitem__) for each in encoded]
 
     def with_argument(self, position: int, value: Any) -> "Call":
-        *before, last = self.steps
+        """Return this call with one argument of its last step replaced."""
+        *history, last = self.steps
         encoded = list(last.arguments or ())
         encoded[position] = wire.encode(value)
-        changed = Step(last.name, tuple(encoded), last.keywords, last.target)
-        return Call((*before, changed), self.callables)
+        return Call((*history, replace(last, arguments=tuple(encoded))), self.callables)
 
 
 Answerer = Callable[[list[Call]], list[Outcome]]
@@ -76,17 +124,38 @@ def digest(message: Any) -> bytes:
 
 
 class Respondent:
-    """Asks each question once. After a fatal fault it asks no more."""
+    """Puts calls to one answer, and remembers the replies. After a fatal fault it asks no more.
+
+    Two calls that a check makes are never equal, so remembering hides no repeated call.
+    """
 
     def __init__(self, answer: Answerer) -> None:
         self._answer = answer
         self.known: dict[Call, Outcome] = {}
-        self.stop: tuple[Call, Outcome] | None = None
+        self.stop: tuple[Call, Outcome] | None = None  # the call that was fatal
 
     @classmethod
-    def of(cls, namespace: dict[str, Any]) -> "Respondent":
-        """For the author's own code, which runs in this process."""
-        return cls(in_process(Functions(namespace)))
+    def of(
+        cls, namespace: dict[str, Any], seconds: float = AUTHOR_SECONDS, *, give_up: bool = False
+    ) -> "Respondent":
+        """Make the respondent for an author's code, which runs in this process.
+
+        A request may use `seconds` of CPU time. With `give_up`, nothing is run after the first
+        that overruns, so that an endless answer costs its time only once.
+        """
+        answer = in_process(Functions(namespace))
+        overrun = Fault(FaultKind.CPU, text=f"{seconds:g}")
+
+        def bounded(calls: list[Call]) -> list[Outcome]:
+            try:
+                with cpu_limit(seconds):
+                    return answer(calls)
+            except OutOfTime:
+                if give_up:
+                    raise Stopped(overrun) from None
+                return [Outcome(fault=overrun)] * len(calls)
+
+        return cls(bounded)
 
     def ask(self, call: Call) -> Outcome:
         if (outcome := self.known.get(call)) is None:
@@ -96,7 +165,7 @@ class Respondent:
         return outcome
 
     def fetch(self, calls: list[Call]) -> list[Outcome]:
-        """Many calls in one request."""
+        """Make many calls in one request."""
         if len(calls) > MAX_CALLS:
             return self.fetch(calls[:MAX_CALLS]) + self.fetch(calls[MAX_CALLS:])
         try:
@@ -111,25 +180,62 @@ class Respondent:
 
 
 def in_process(functions: Functions) -> Answerer:
-    """For the author's code in the grader, and for students' code on their own machines."""
+    """Answer calls in this process: the author's code in the grader, or a student's at home."""
 
-    def answer_one(call: Call) -> Outcome:
+    def answer_one(call: Call, *, keep: bool) -> Outcome:
         keys = {id(function): key for key, function in call.callables.items()}
-        return functions.perform(
-            call.steps, call.callables.__getitem__, lambda function: keys.get(id(function), "")
-        )
+
+        def name(function: wire.AnyCallable) -> str:
+            return keys.get(id(function), "")
+
+        return functions.perform(call.steps, call.callables.__getitem__, name, keep=keep)
 
     def answer(calls: list[Call]) -> list[Outcome]:
-        with redirect_stdout(functions.output), np.errstate(all="ignore"):
-            return [answer_one(call) for call in calls]
+        with redirect_stdout(functions.output), np.errstate(all="ignore"), empty_canvas():
+            # Calls whose results are used again are never sent in a batch.
+            return [answer_one(call, keep=len(calls) == 1) for call in calls]
 
     return answer
 
 
-def from_recording(*tables: dict[bytes, Outcome]) -> Answerer:
-    unknown = Outcome(fault=Fault("missing"))
+Recording = dict[bytes, Outcome]
 
-    def look_up(key: bytes) -> Outcome:
-        return next((table[key] for table in tables if key in table), unknown)
 
-    return lambda calls: [look_up(digest(call.steps)) for call in calls]
+def recording_key(call: Call) -> bytes:
+    """Return the key of a call in a recording. It is the same for a repetition of the call.
+
+    Releases that students already hold are keyed in this way, so it must never change.
+    """
+    positions = {step.serial: position for position, step in enumerate(call.steps)}
+    rows = []
+    for step in call.steps:
+        target = None if step.target is None else positions[step.target]
+        row = (step.name, step.arguments, step.keywords, target)
+        rows.append((*row, step.part) if step.part else row)
+    return digest(rows)
+
+
+def record(respondent: Respondent, calls: Iterable[Call]) -> Recording:
+    """Note the outcomes of calls, without any line of the code that gave them.
+
+    A repetition that comes out differently is noted under a key of its own.
+    """
+    recording: Recording = {}
+    for call in calls:
+        outcome = respondent.ask(call)
+        if fault := outcome.fault:
+            outcome = Outcome(fault=replace(fault, frames=(), unread=(), notebook_data=()))
+        if recording.setdefault(recording_key(call), outcome) != outcome:
+            recording[digest(call.steps)] = outcome
+    return recording
+
+
+def from_recording(*recordings: Recording) -> Answerer:
+    """Answer calls from the first recording that has them."""
+    unknown = Outcome(fault=Fault(FaultKind.MISSING))
+
+    def look_up(call: Call) -> Outcome:
+        keys = digest(call.steps), recording_key(call)
+        return next((each[key] for each in recordings for key in keys if key in each), unknown)
+
+    return lambda calls: [look_up(call) for call in calls]

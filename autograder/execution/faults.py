@@ -1,4 +1,4 @@
-"""An exception in student code, as plain data."""
+"""Describes an exception in a student's code as plain data, a `Fault`."""
 
 import dis
 import inspect
@@ -6,55 +6,79 @@ import linecache
 import os
 import traceback
 from collections import deque
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
 
-from autograder.course.frames import MAX_TEXT, Frame
+from autograder.course.frames import MAX_TEXT, Frame, place_of
+from autograder.execution.exceptions import ancestors_of
 from autograder.execution.outcomes import MAX_FRAMES, MAX_NAMES, Fault, FaultKind
+from autograder.execution.refusals import is_refusal
 
 _DATA = (np.ndarray, list, int, float)
 _MAX_TRACEBACK = 100  # or describing a deep recursion would use up the time limit
 
 
 def clip(text: str) -> str:
+    """Cut a text to the length that a message may carry, and make it valid UTF-8."""
     return text[:MAX_TEXT].encode(errors="replace").decode()
 
 
 def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = None) -> Fault:
-    """Only the student's own lines are kept: the grader's would be noise, or secret."""
+    """Describe an exception that came from calling `function`, which lives in `namespace`.
+
+    Only the student's own lines are kept: the grader's would be noise, or secret.
+    """
     frames: list[Frame] = []
-    codes: dict[CodeType, None] = {}
+    notebook_data: dict[str, None] = {}
     for frame, line in deque(traceback.walk_tb(error.__traceback__), _MAX_TRACEBACK):
-        filename = frame.f_code.co_filename
-        if frame.f_globals is namespace or os.path.dirname(filename) == os.path.abspath(""):
-            code = linecache.getline(filename, line or 0).strip()
-            entry = Frame(_place(filename), line or 0, clip(frame.f_code.co_name), clip(code))
-            if entry not in frames[-2:]:
-                frames.append(entry)
-                codes[frame.f_code] = None
-    kind: FaultKind = "memory" if isinstance(error, MemoryError) else "raised"
-    unread = _unread_parameters(function)[:MAX_NAMES]
-    data = tuple(dict.fromkeys(each for code in codes for each in _data_read_by(code, namespace)))
-    name = clip(type(error).__name__)
-    return Fault(kind, name, _text(error), tuple(frames[-MAX_FRAMES:]), unread, data[:MAX_NAMES])
+        if not _is_students(frame, namespace):
+            continue
+        entry = _frame(frame.f_code, line or 0)
+        if entry not in frames[-2:]:  # a recursion repeats its lines
+            frames.append(entry)
+            notebook_data |= dict.fromkeys(_data_read_by(frame.f_code, namespace))
+    return Fault(
+        kind=FaultKind.MEMORY if isinstance(error, MemoryError) else FaultKind.RAISED,
+        type_name=clip(type(error).__name__),
+        text=text_of(error),
+        frames=tuple(frames[-MAX_FRAMES:]),
+        unread=_unread_parameters(function)[:MAX_NAMES],
+        notebook_data=tuple(notebook_data)[:MAX_NAMES],
+        ancestors=ancestors_of(error),
+        refused=is_refusal(error),
+    )
 
 
-def _text(error: BaseException) -> str:
+def text_of(error: BaseException) -> str:
+    """Return an exception's message, or nothing if even that fails."""
     try:
         return clip(str(error))
     except Exception:
         return ""
 
 
+def _is_students(frame: FrameType, namespace: dict[str, Any]) -> bool:
+    """Tell whether a frame runs the notebook's code, or that of a module beside it."""
+    beside = os.path.dirname(frame.f_code.co_filename) == os.path.abspath("")
+    return frame.f_globals is namespace or beside
+
+
+def _frame(code: CodeType, line: int) -> Frame:
+    source = linecache.getline(code.co_filename, line).strip()
+    return Frame(_place(code.co_filename), line, clip(code.co_name), clip(source))
+
+
 def _place(filename: str) -> str:
+    """Name a file as the student knows it: a cell, or a module."""
     if filename.startswith("<"):
-        return clip(filename.strip("<>"))
+        return clip(place_of(filename))
     return "your cell" if "ipykernel" in filename else clip(os.path.basename(filename))
 
 
 def _unread_parameters(function: Any) -> tuple[str, ...]:
+    """Return the parameters that a function never reads."""
     if not inspect.isfunction(function):
         return ()
     code = function.__code__
@@ -66,6 +90,10 @@ def _unread_parameters(function: Any) -> tuple[str, ...]:
 
 
 def _data_read_by(code: CodeType, namespace: dict[str, Any]) -> list[str]:
-    """A function that reads the notebook's X, not its own, fails before it yields any number."""
+    """Return the notebook's arrays and numbers that some code reads.
+
+    A function that reads the notebook's X, and not its own, often fails before it gives a number
+    that the diagnosis could look at.
+    """
     names = (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
     return [clip(name) for name in names if isinstance(namespace.get(name), _DATA)]

@@ -1,13 +1,28 @@
-"""Calls to the functions of a namespace, wherever that namespace lives."""
+"""Makes calls to the functions of a namespace, in whichever process that namespace lives."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
+from autograder.execution.drawing import take_figure
 from autograder.execution.faults import clip, fault_of
-from autograder.execution.outcomes import Fault, Outcome, Step
+from autograder.execution.kept import (
+    Kept,
+    KeptResults,
+    RecentCases,
+    random_state,
+    restore_random_state,
+)
+from autograder.execution.links import Link, sort_of
+from autograder.execution.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.execution.stops import Hangup
 from autograder.values import wire
+from autograder.values.handles import Handle
+
+Resolve = Callable[[str], wire.AnyCallable]  # from the key of a callable argument to the callable
+Name = Callable[[wire.AnyCallable], str]  # and back
 
 
 class Sink(io.TextIOBase):
@@ -23,54 +38,119 @@ class Sink(io.TextIOBase):
         pass
 
 
+class _Undefined(BaseException):
+    """A step names something that the namespace does not have."""
+
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
 class Functions:
+    """The functions, classes and variables of one namespace, ready to be called or read."""
+
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
         self.broken: dict[str, Fault] = {}  # definitions that did not run, and why
         self.output = Sink()
         self.on_exhaustion: Callable[[], None] = lambda: None
+        self._recent = RecentCases()
 
     def perform(
-        self,
-        steps: tuple[Step, ...],
-        resolve: Callable[[str], wire.AnyCallable],
-        name: Callable[[wire.AnyCallable], str],
+        self, steps: tuple[Step, ...], resolve: Resolve, name: Name, *, keep: bool = False
     ) -> Outcome:
-        """`resolve` and `name` translate between callable arguments and their keys."""
-        first = steps[0].name
-        function = self.namespace.get(first)
-        if not callable(function):
-            found = clip(type(function).__name__) if first in self.namespace else ""
-            return Outcome(fault=self.broken.get(first) or Fault("missing", found))
-        self.output.used = False
-        results: list[Any] = []
+        """Do the last step. The ones before it are the history of the objects that it uses.
+
+        With `keep`, its result stays alive for later steps. A history is only replayed when its
+        objects were not kept, or have since been used by a call that is not part of it.
+        """
+        history, last = steps[:-1], steps[-1]
+        results = self._recent.results_of(last.case) if keep or history else KeptResults()
+        current = last
         try:
-            for step in steps:
-                target = function
-                if step.target is not None:
-                    owner = results[step.target]
-                    target = getattr(owner, step.name) if step.name else owner
-                values = [wire.decode(each, resolve) for each in step.arguments or ()]
-                if step.arguments is None:
-                    results.append(target)
-                elif step.keywords:
-                    split = len(values) - len(step.keywords)
-                    named = dict(zip(step.keywords, values[split:], strict=True))
-                    results.append(target(*values[:split], **named))
-                else:
-                    results.append(target(*values))
-            try:
-                value = wire.encode(results[-1])
-            except wire.WireError as error:
-                return Outcome(fault=Fault("oversized", text=str(error)))
-            return Outcome(value, None, _changed(step, values, name), self.output.used)
+            if history and not results.stand_after(history):
+                for current in history:
+                    self._replay(current, results, resolve)
+                results.mark_used(history, by=history[-1])
+                current = last
+            self.output.used = False
+            arguments = self._do(last, results, resolve, keep=keep)
+            if last.arguments is not None:
+                results.mark_used(history, by=last)
+            return self._outcome(results[last.serial], arguments, name)
         except Hangup:
             raise
+        except _Undefined as undefined:
+            return Outcome(fault=undefined.fault)
         except BaseException as error:
-            return Outcome(fault=self.explain(error, first, function))
+            take_figure(None)
+            called = current.name if current.target is None else steps[0].name
+            return Outcome(fault=self.explain(error, called, self.namespace.get(called)))
+
+    def _replay(self, step: Step, results: KeptResults, resolve: Resolve) -> None:
+        """Do a step again, with the random numbers that it met the first time."""
+        earlier = results.get(step.serial)
+        if not (earlier and earlier.random_state):
+            self._do(step, results, resolve, keep=True)
+            return
+        now = random_state()
+        restore_random_state(earlier.random_state)
+        try:
+            self._do(step, results, resolve, keep=True)
+        finally:
+            restore_random_state(now)
+
+    def _do(self, step: Step, results: KeptResults, resolve: Resolve, *, keep: bool) -> list[Any]:
+        """Do one step and put its result into `results`. Return its arguments as it left them."""
+
+        def fetch(handle: Handle) -> Any:
+            link = Link.carried_by(handle)
+            return results.find(link) if link else handle
+
+        if step.target is None:
+            result = self._look_up(step)
+        else:
+            owner = results.find(Link(step.target, step.part))
+            result = getattr(owner, step.name) if step.name else owner
+        arguments = [wire.decode(each, resolve, fetch=fetch) for each in step.arguments or ()]
+        state = random_state() if keep and step.arguments is not None else None
+        if step.keywords:
+            split = len(arguments) - len(step.keywords)
+            named = dict(zip(step.keywords, arguments[split:], strict=True))
+            result = result(*arguments[:split], **named)
+        elif step.arguments is not None:
+            result = result(*arguments)
+        results[step.serial] = Kept(step, result, take_figure(result), state, step.serial)
+        return arguments
+
+    def _look_up(self, step: Step) -> Any:
+        """Return the function that a step calls, or the variable that it reads."""
+        name = step.name
+        found = self.namespace.get(name)
+        if step.arguments is None and found is Ellipsis:
+            unanswered = Fault(FaultKind.RAISED, NotImplementedError.__name__)
+            raise _Undefined(self.broken.get(name) or unanswered)
+        if callable(found) or (step.arguments is None and name in self.namespace):
+            return found
+        type_name = clip(type(found).__name__) if name in self.namespace else ""
+        raise _Undefined(self.broken.get(name) or Fault(FaultKind.MISSING, type_name))
+
+    def _outcome(self, kept: Kept, arguments: list[Any], name: Name) -> Outcome:
+        try:
+            value = _encode_result(kept)
+        except wire.WireError as error:
+            return Outcome(fault=Fault(FaultKind.OVERSIZED, text=clip(str(error))))
+        changed = _changed(kept.step, arguments, name)
+        generators = tuple(
+            wire.encode(each) for each in arguments if type(each) is np.random.Generator
+        )
+        return Outcome(value, None, changed, self.output.used, kept.figure is not None, generators)
 
     def explain(self, error: BaseException, name: str, function: Any) -> Fault:
-        """A leftover stub or an unknown name is often the echo of a definition that failed."""
+        """Describe an exception that came from calling `function`, which is named `name`.
+
+        A leftover stub or an unknown name is often the echo of a definition that failed. That
+        failure is then the one reported.
+        """
         if isinstance(error, MemoryError):
             self.on_exhaustion()
         if isinstance(error, NotImplementedError) and name in self.broken:
@@ -80,14 +160,47 @@ class Functions:
         return fault_of(error, self.namespace, function)
 
 
-def _changed(
-    step: Step, values: list[Any], name: Callable[[wire.AnyCallable], str]
-) -> tuple[int, ...]:
+def _encode_result(kept: Kept) -> bytes:
+    """Encode a result. An iterator is used up by that, so its items are kept in its place."""
+    if not isinstance(kept.result, Iterator):
+        return wire.encode(kept.result, keep=sort_of)
+    objects: list[Any] = []
+
+    def remember(each: Any) -> str:
+        objects.append(each)
+        return f"{sort_of(each)} {len(objects) - 1}"
+
+    value = wire.encode(kept.result, keep=remember)
+    items = wire.decode(value, fetch=lambda handle: objects[int(handle.key.split()[1])])
+    if items is not kept.result:
+        kept.result = list(items)
+    return value
+
+
+def _changed(step: Step, arguments: list[Any], name: Name) -> tuple[int, ...]:
+    """Return the positions of the arguments that are no longer what was sent.
+
+    A random generator is meant to change, and a linked object has no sent value to compare with.
+    """
     changed = []
     for index, sent in enumerate(step.arguments or ()):
+        if type(arguments[index]) is np.random.Generator:
+            continue
         try:
-            if wire.encode(values[index], name) != sent:
-                changed.append(index)
+            same = wire.encode(arguments[index], name) == sent
         except wire.WireError:
+            same = False
+        if not same and not _holds_a_link(sent):
             changed.append(index)
     return tuple(changed)
+
+
+def _holds_a_link(encoded: bytes) -> bool:
+    handles: list[Handle] = []
+
+    def note(handle: Handle) -> Handle:
+        handles.append(handle)
+        return handle
+
+    wire.decode(encoded, fetch=note)
+    return any(map(Link.carried_by, handles))

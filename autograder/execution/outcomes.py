@@ -1,6 +1,7 @@
 """Calls into a student's code, and what comes of them, as plain data."""
 
-from typing import Annotated, Literal
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -8,53 +9,83 @@ from msgspec import Meta, Struct
 from autograder.course.frames import Frame, Text
 
 MAX_CALLS = 10_000  # in one request
+MAX_ARGUMENTS = 100
 MAX_FRAMES = 6
 MAX_NAMES = 20
 MAX_PROBLEMS = 20
 Names = Annotated[tuple[Text, ...], Meta(max_length=MAX_NAMES)]
-FaultKind = Literal[
-    "missing",
-    "syntax",
-    "raised",
-    "oversized",
-    "memory",
-    "cpu",
-    "slow",
-    "asleep",
-    "crash",
-    "garbled",
-]
-FATAL: tuple[FaultKind, ...] = ("memory", "cpu", "slow", "asleep", "crash", "garbled")
+
+
+class FaultKind(StrEnum):
+    """The ways in which a call or a statement can fail. The values are stored in hints.dat."""
+
+    MISSING = "missing"  # the name is not defined, or is no function
+    SYNTAX = "syntax"
+    RAISED = "raised"
+    OVERSIZED = "oversized"  # the result is too large to send
+    MEMORY = "memory"
+    CPU = "cpu"  # one call or statement used up its time
+    SLOW = "slow"  # many of them did so together
+    ASLEEP = "asleep"
+    CRASH = "crash"
+    GARBLED = "garbled"  # the code wrote to the grader's connection
+
+
+# After one of these the student's process is gone.
+FATAL = (
+    FaultKind.MEMORY,
+    FaultKind.CPU,
+    FaultKind.SLOW,
+    FaultKind.ASLEEP,
+    FaultKind.CRASH,
+    FaultKind.GARBLED,
+)
+
+if TYPE_CHECKING:
+    _Kind = FaultKind | str
+else:
+    _Kind = FaultKind
 
 
 class Fault(Struct, frozen=True, array_like=True):
     """Why a call gave no value, or a statement did not finish."""
 
-    kind: FaultKind
+    kind: _Kind
     type_name: Text = ""
     text: Text = ""
     frames: Annotated[tuple[Frame, ...], Meta(max_length=MAX_FRAMES)] = ()
     unread: Names = ()  # parameters that the function never reads
     notebook_data: Names = ()  # variables of the notebook that it does read
+    ancestors: Names = ()  # the exception's class and its bases, as "module.Class"
+    refused: bool = False  # the sandbox refused something on the way to it
 
 
 class Step(Struct, frozen=True, array_like=True):
-    """A function, method or attribute. A call is a list of steps, and yields the last one's value.
+    """One thing that a check does: call a function or method, or read a variable or attribute.
 
-    A call to a method repeats the object's whole history, so no call depends on another.
+    `case` and `serial` make each step unique, so that a repeated call is a new call. They also
+    let a later step name this one's result, as its target or as an argument.
     """
 
     name: str  # "" calls the target itself
-    arguments: tuple[bytes, ...] | None  # None reads an attribute
-    keywords: tuple[str, ...] = ()  # of the last arguments
-    target: int | None = None  # the step that made the object
+    arguments: tuple[bytes, ...] | None  # None reads the name, and calls nothing
+    keywords: tuple[str, ...] = ()  # the names of the last arguments
+    target: int | None = None  # the serial of the step whose result owns `name`
+    part: bytes = b""  # where in that result the owner is: see `Link`
+    case: int = 0  # identifies the check and its example
+    serial: int = 0  # counts the steps of that case
 
 
 class Outcome(Struct, frozen=True, array_like=True):
+    """What the last step of a call gave: an encoded value, or a fault."""
+
     value: bytes = b""
     fault: Fault | None = None
-    changed: Annotated[tuple[int, ...], Meta(max_length=100)] = ()  # of the last step's arguments
+    changed: Annotated[tuple[int, ...], Meta(max_length=MAX_ARGUMENTS)] = ()  # argument positions
     printed: bool = False
+    drew: bool = False  # it opened or returned a Matplotlib figure
+    # The arguments that are random generators, encoded as the call left them.
+    generators: Annotated[tuple[bytes, ...], Meta(max_length=MAX_ARGUMENTS)] = ()
 
 
 encode_message = msgspec.msgpack.Encoder().encode

@@ -1,10 +1,13 @@
-"""The exceptions that end a conversation with a student's code."""
+"""The exceptions that end a conversation with a student's code.
+
+They derive from BaseException, so that no `except Exception` in a check or an answer hides them.
+"""
 
 from autograder.execution.outcomes import Fault
 
 
 class Stopped(BaseException):
-    """The student's code had to be stopped, or died, during the call with this index."""
+    """The code had to be stopped, or died, during the call with this index."""
 
     def __init__(self, fault: Fault, index: int = 0) -> None:
         self.fault = fault
@@ -12,4 +15,4 @@ class Stopped(BaseException):
 
 
 class Hangup(BaseException):
-    """The other side is gone or broke the rules. No `except Exception` may swallow this."""
+    """The other side of the channel is gone, or broke the rules."""

@@ -1,89 +1,108 @@
-"""What lets `check()` name a mistake: outputs recorded on the visible inputs, and no code."""
+"""hints.dat, which lets `check()` name a mistake: outputs on the visible inputs, and no code."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
+from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.probes import probes_for
-from autograder.execution.calls import Call, Respondent, digest
-from autograder.execution.outcomes import Fault, Outcome
+from autograder.execution.calls import Call, Recording, Respondent, digest, from_recording, record
+from autograder.grading.judge import Suite
 from autograder.grading.loading import load_suite
-from autograder.suite.collect import Examples
+from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
 from autograder.suite.reference import Reference
 
 HINTS_VERSION = 1
 MAX_SLIP_CALLS = 20
 MAX_SLIP_BYTES = 400
-RecordedOutcomes = dict[bytes, Outcome]
 
 
 class RecordedMistake(Struct):
+    """A named mistake or a slip, reduced to its hint and its outputs."""
+
     name: str
     exercise: str
     hint: str
-    outcomes: RecordedOutcomes
+    outcomes: Recording
 
 
 class Hints(Struct):
+    """The contents of hints.dat. A new field needs a default: students hold older files."""
+
     format_version: int = HINTS_VERSION
     examples: Examples = {}
-    expected: RecordedOutcomes = {}
+    expected: Recording = {}  # the solution's outputs
     mistakes: list[RecordedMistake] = []
     slips: list[RecordedMistake] = []
+    course_code: list[str] = []  # the lesson's own code, to which no rule on code applies
 
 
 def record_hints(assignment: Assignment, reference: Reference) -> bytes:
+    """Run the solution and the wrong answers on the visible inputs, and encode their outputs."""
     suite = load_suite(assignment, reference, {}, VISIBLE_CHECKS)
-    calls = [call for check in suite.checks for call in check.script]
+    calls = [call for check in suite.checks for call in check.calls]
     probes = [
         probe
         for check in suite.checks
-        for call in check.script
-        if call.name == check.exercise
+        for call in _about(check.exercise, check.calls)
         for _, probe in probes_for(call)
     ]
-    mistakes = [
-        RecordedMistake(
-            each.name,
-            each.exercise,
-            each.hint,
-            _record(each.respondent, [call for call in calls if call.name == each.exercise]),
-        )
-        for each in suite.mistakes
-    ]
-    slips: dict[bytes, RecordedMistake] = {}  # by their outputs
-    for exercise, (ordinary, *_) in suite.stages.items():
-        asked = [call for call in ordinary.checks[0].script if call.name == exercise]
-        for each in suite.slips(exercise):
-            outcomes = _record(each.respondent, asked[:MAX_SLIP_CALLS])
-            if not any(one.fault or len(one.value) > MAX_SLIP_BYTES for one in outcomes.values()):
-                slips.setdefault(
-                    digest(outcomes), RecordedMistake(each.name, exercise, each.hint, outcomes)
-                )
-    examples = {check.id: check.examples for check in suite.checks}
     assert suite.student.solution
-    expected = _record(suite.student.solution, calls + probes)
-    return msgspec.msgpack.encode(
-        Hints(HINTS_VERSION, examples, expected, mistakes, list(slips.values()))
+    hints = Hints(
+        examples={check.id: check.examples for check in suite.checks},
+        expected=record(suite.student.solution, calls + probes),
+        mistakes=[_recorded(each, _about(each.exercise, calls)) for each in suite.mistakes],
+        slips=_recorded_slips(suite),
     )
+    return msgspec.msgpack.encode(hints)
 
 
-def _record(respondent: Respondent, calls: list[Call]) -> RecordedOutcomes:
-    return {digest(call.steps): _without_code(respondent.ask(call)) for call in calls}
+def _about(exercise: str, calls: list[Call]) -> list[Call]:
+    return [call for call in calls if call.name == exercise]
 
 
-def _without_code(outcome: Outcome) -> Outcome:
-    if fault := outcome.fault:
-        return Outcome(fault=Fault(fault.kind, fault.type_name, fault.text))
-    return outcome
+def _recorded(mistake: Mistake, calls: list[Call]) -> RecordedMistake:
+    outcomes = record(mistake.respondent, calls)
+    return RecordedMistake(mistake.name, mistake.exercise, mistake.hint, outcomes)
+
+
+def _recorded_slips(suite: Suite) -> list[RecordedMistake]:
+    """Record the slips on each exercise's first check. Of two with the same outputs, one stays."""
+    by_outputs: dict[bytes, RecordedMistake] = {}
+    for exercise, (ordinary, *_) in suite.stages.items():
+        calls = _about(exercise, ordinary.checks[0].calls)[:MAX_SLIP_CALLS]
+        for slip in suite.slips(exercise):
+            recorded = _recorded(slip, calls)
+            outcomes = recorded.outcomes.values()
+            if not any(each.fault or len(each.value) > MAX_SLIP_BYTES for each in outcomes):
+                by_outputs.setdefault(digest(recorded.outcomes), recorded)
+    return list(by_outputs.values())
 
 
 def read_hints(path: Path) -> Hints:
-    """The checks work without hints, so a missing, damaged or newer file is no error."""
+    """Read hints.dat. The checks work without it, so a missing, damaged or newer file is empty."""
     try:
         hints = msgspec.msgpack.decode(path.read_bytes(), type=Hints)
     except (OSError, ValueError):
         return Hints()
     return hints if hints.format_version == HINTS_VERSION else Hints()
+
+
+def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suite:
+    """Load the visible checks for a student's own machine, where recordings stand in for code."""
+    collector = Collector(None, VISIBLE_SEED, hints.examples)
+    found = collector.collect(checks.resolve())
+    collector.side.solution = Respondent(from_recording(hints.expected))
+
+    def replayed(each: RecordedMistake) -> Mistake:
+        answer = from_recording(each.outcomes, hints.expected)
+        return Mistake(each.name, each.exercise, each.hint, Respondent(answer))
+
+    def slips(exercise: str) -> list[Mistake]:
+        return [replayed(each) for each in hints.slips if each.exercise == exercise]
+
+    mistakes = [replayed(each) for each in hints.mistakes]
+    return Suite(found, collector.side, mistakes, namespace, slips, visible=True)

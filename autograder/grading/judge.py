@@ -1,5 +1,6 @@
 """Runs an assignment's checks on one exercise of one student."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,20 +10,29 @@ from typing import Any
 from autograder.course.result import CheckResult, ExerciseResult, Finding
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.named import Mistake, matches
-from autograder.execution.calls import Answerer, Call, Respondent, digest
-from autograder.execution.outcomes import Outcome
+from autograder.execution.calls import Answerer, Call, Respondent, digest, recording_key
+from autograder.execution.limits import OutOfTime
+from autograder.execution.outcomes import FaultKind, Outcome
 from autograder.grading.job import Outline
 from autograder.suite.check import DROPPED, Case, Check
-from autograder.suite.proxy import FixtureState
+from autograder.suite.state import FixtureState
 
-MAX_VERDICTS = 128  # kept for each stage
+MAX_JUDGEMENTS = 128  # kept for each stage
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """What the checks of one stage made of one set of replies."""
+
     passed: list[bool]
     finding: Finding | None
+    # The calls that were not in the script, in order, each with the digest of its reply.
     follow_ups: list[tuple[Call, bytes]] = field(default_factory=list)
+
+    def holds_for(self, student: Respondent) -> bool:
+        """Make the follow-up calls, and tell whether the replies are the ones that were judged."""
+        return all(digest(student.ask(call)) == reply for call, reply in self.follow_ups)
 
 
 @dataclass(eq=False)
@@ -30,15 +40,24 @@ class Stage:
     """Checks that go to the student in one request: the ordinary ones, or one edge check."""
 
     checks: list[Check]
-    verdicts: OrderedDict[bytes, Judgement] = field(default_factory=OrderedDict)
+    # By the digest of the replies to the script. The most recently used comes last.
+    judgements: OrderedDict[bytes, Judgement] = field(default_factory=OrderedDict)
 
     @cached_property
     def script(self) -> list[Call]:
-        return list(dict.fromkeys(call for check in self.checks for call in check.script))
+        return [call for check in self.checks for call in check.script]
+
+    def keep(self, key: bytes, judgement: Judgement) -> None:
+        self.judgements[key] = judgement
+        self.judgements.move_to_end(key)
+        if len(self.judgements) > MAX_JUDGEMENTS:
+            self.judgements.popitem(last=False)
 
 
 @dataclass
 class Suite:
+    """The checks of one file, with all that is needed to judge an answer and explain a failure."""
+
     checks: list[Check]
     student: FixtureState
     mistakes: list[Mistake]
@@ -47,7 +66,7 @@ class Suite:
     visible: bool = False
 
     def __post_init__(self) -> None:
-        self.stages: dict[str, list[Stage]] = {}
+        self.stages: dict[str, list[Stage]] = {}  # by exercise; the ordinary stage comes first
         for exercise in dict.fromkeys(check.exercise for check in self.checks):
             own = [check for check in self.checks if check.exercise == exercise]
             ordinary = Stage([check for check in own if not check.edge])
@@ -60,73 +79,100 @@ class Suite:
         return Outline(points, {check.id: check.examples for check in self.checks})
 
     def assess(self, exercise: str, answer: Answerer) -> ExerciseResult:
+        """Run the checks of one exercise, stage by stage.
+
+        A failure of an ordinary check, or a fatal one, settles it: later stages are not run.
+        """
         results: list[CheckResult] = []
         findings: list[Finding] = []
         settled = False
         for index, stage in enumerate(self.stages[exercise]):
-            passed: list[Any] = [None] * len(stage.checks)
-            if not settled:
-                verdict = self._verdict(stage, Respondent(answer))
-                passed = verdict.passed
-                if finding := verdict.finding:
-                    settled = index == 0 or finding.fatal
-                    told = {each.mistake for each in findings if each.mistake}
-                    if finding.mistake not in told:
-                        findings.append(finding)
-            pairs = zip(stage.checks, passed, strict=True)
-            results += [CheckResult(check.title, check.points, ok) for check, ok in pairs]
+            if settled:
+                results += [CheckResult(each.title, each.points, None) for each in stage.checks]
+                continue
+            judgement = self._judgement(stage, Respondent(answer))
+            for check, passed in zip(stage.checks, judgement.passed, strict=True):
+                results.append(CheckResult(check.title, check.points, passed))
+            if finding := judgement.finding:
+                settled = index == 0 or finding.fatal
+                already_told = {each.mistake for each in findings if each.mistake}
+                if finding.mistake not in already_told:
+                    findings.append(finding)
         return ExerciseResult(tuple(results), tuple(findings))
 
-    def _verdict(self, stage: Stage, respondent: Respondent) -> Judgement:
-        """A verdict follows from the replies alone, so the same replies need no second judging.
+    def _judgement(self, stage: Stage, student: Respondent) -> Judgement:
+        """Judge one stage, or reuse the judgement of an earlier student with the same replies.
 
-        The student is asked the same questions in the same order either way.
+        A judgement follows from the replies alone, and the student is asked the same questions in
+        the same order either way.
         """
-        key = digest(respondent.fetch(stage.script))
-        known = None if respondent.stop else stage.verdicts.get(key)
-        if known and all(digest(respondent.ask(call)) == reply for call, reply in known.follow_ups):
-            stage.verdicts.move_to_end(key)
+        key = digest(student.fetch(stage.script))
+        known = None if student.stop else stage.judgements.get(key)
+        if known and known.holds_for(student):
+            stage.keep(key, known)
             return known
         asked: dict[Call, Outcome] = {}
-        scripted = set(stage.script)
 
         def noting(calls: list[Call]) -> list[Outcome]:
-            outcomes = [respondent.ask(call) for call in calls]
+            outcomes = [student.ask(call) for call in calls]
             asked.update(zip(calls, outcomes, strict=True))
             return outcomes
 
-        passed, finding = self._judge(stage, Respondent(noting), respondent)
-        follow_ups = [
-            (call, digest(reply)) for call, reply in asked.items() if call not in scripted
-        ]
-        verdict = Judgement(passed, finding, follow_ups)
-        if not (self.visible or respondent.stop) and all(call.repeatable for call in asked):
-            stage.verdicts[key] = verdict
-            if len(stage.verdicts) > MAX_VERDICTS:
-                stage.verdicts.popitem(last=False)
-        return verdict
+        passed, finding = self._judge(stage, Respondent(noting), student)
+        scripted = set(stage.script)
+        follow_ups = [(call, digest(asked[call])) for call in asked if call not in scripted]
+        judgement = Judgement(passed, finding, follow_ups)
+        if not (self.visible or student.stop) and all(call.repeatable for call in asked):
+            stage.keep(key, judgement)
+        return judgement
 
     def _judge(
         self, stage: Stage, respondent: Respondent, source: Respondent
     ) -> tuple[list[bool], Finding | None]:
+        """Run a stage's checks, and explain the first that fails.
+
+        `respondent` takes its replies from `source`, which knows if the student had to be stopped.
+        The points are settled before the diagnosis starts, so its failure costs only the hint.
+        """
         cases = [self._cases(check, respondent) for check in stage.checks]
         passed = [_all_pass(each) for each in cases]
         if all(passed):
             return passed, None
         first = passed.index(False)
-        check, failed = stage.checks[first], cases[first]
-        if source.stop:
-            failed = [Case([source.stop], AssertionError())]
-        log = dict(entry for each in cases for case in each for entry in case.log)
-        log = {call: outcome for call, outcome in log.items() if call.name == check.exercise}
-        named = self._named_mistake(stage, check, log)
-        self.student.respondent = respondent
+        check = stage.checks[first]
+        stop = source.stop
+        failed = [Case([stop], AssertionError())] if stop else cases[first]
+        replies = {
+            call: outcome
+            for each in cases
+            for case in each
+            for call, outcome in case.log
+            if call.name == check.exercise
+        }
+        try:
+            return passed, self._explain(stage, check, failed, replies, respondent)
+        except (Exception, OutOfTime):
+            log.info("The diagnosis of %s failed.", check.id, exc_info=True)
+            message = f'Your {check.exercise} fails the check "{check.title}"'
+            return passed, Finding(message, fatal=stop is not None)
+
+    def _explain(
+        self,
+        stage: Stage,
+        check: Check,
+        cases: list[Case],
+        replies: dict[Call, Outcome],
+        student: Respondent,
+    ) -> Finding:
         listed = [each for each in self.mistakes if each.exercise == check.exercise]
+        named = self._named_mistake(stage, listed, replies)
+        self.student.respondent = student
         slips = partial(self.slips, check.exercise)
-        context = Context(check, respondent, self.student.solution, self.definitions, listed, slips)
-        return passed, diagnose(failed, context, named)
+        context = Context(check, student, self.student.solution, self.definitions, listed, slips)
+        return diagnose(cases, context, named)
 
     def _cases(self, check: Check, respondent: Respondent) -> list[Case]:
+        """Run a check on each example. A visible check may drop those that it cannot use."""
         cases = self._attempts(check, respondent)
         if not self.visible:
             return cases
@@ -134,7 +180,7 @@ class Suite:
             # The student's own loss is too flat or too coarse to measure, so take the solution's.
             other = self._attempts(check, _only(check.exercise, respondent, self.student.solution))
             faults = (outcome.fault for case in other for _, outcome in case.log)
-            if not any(fault and fault.kind == "missing" for fault in faults):
+            if not any(fault and fault.kind == FaultKind.MISSING for fault in faults):
                 cases = other
         return [case for case in cases if not isinstance(case.failure, DROPPED)] or cases
 
@@ -147,22 +193,28 @@ class Suite:
             except Exception as error:
                 if not self.visible:
                     raise
-                # With no reference at hand, odd values reach the check.
+                # With no solution at hand, odd values reach the check.
                 problem = AssertionError(f"The check could not use what was returned: {error}")
                 cases.append(Case(self.student.log, problem))
         return cases
 
     def _named_mistake(
-        self, stage: Stage, check: Check, log: dict[Call, Outcome]
+        self, stage: Stage, listed: list[Mistake], replies: dict[Call, Outcome]
     ) -> Mistake | None:
-        """The mistake that gave these very outputs, and that first goes wrong where they do."""
-        ordinary = self.stages[check.exercise][0]
-        for mistake in self.mistakes:
+        """Find the mistake that gave these very outputs, and first goes wrong where they do."""
+        ordinary, *edges = self.stages[stage.checks[0].exercise]
+        is_edge = stage is not ordinary
+        earlier = [ordinary, *edges[: edges.index(stage)]] if is_edge else []
+        if earlier and _has_memory(replies):
+            # What such an answer returns depends on the calls before, so a mistake gets them too.
+            for mistake in listed:
+                for each in earlier:
+                    self._passes(each, mistake)
+        for mistake in listed:
             if (
-                mistake.exercise == check.exercise
-                and matches(mistake, log, strictly=check.edge)
+                matches(mistake, replies, strictly=is_edge)
                 and not self._passes(stage, mistake)
-                and (stage is ordinary or self._passes(ordinary, mistake))
+                and (not is_edge or self._passes(ordinary, mistake))
             ):
                 return mistake
         return None
@@ -175,10 +227,19 @@ class Suite:
 
 
 def _only(exercise: str, student: Respondent, others: Respondent) -> Respondent:
-    return Respondent(
-        lambda calls: [(student if c.name == exercise else others).ask(c) for c in calls]
-    )
+    """Make a respondent that asks the student about one exercise, and `others` about the rest."""
+
+    def answer(calls: list[Call]) -> list[Outcome]:
+        return [(student if call.name == exercise else others).ask(call) for call in calls]
+
+    return Respondent(answer)
 
 
 def _all_pass(cases: list[Case]) -> bool:
     return bool(cases) and not any(case.failure for case in cases)
+
+
+def _has_memory(replies: dict[Call, Outcome]) -> bool:
+    """Tell whether a repeated call got another reply than it did the first time."""
+    first: dict[bytes, Outcome] = {}
+    return any(first.setdefault(recording_key(call), got) != got for call, got in replies.items())

@@ -11,6 +11,8 @@ from autograder.grading.judge import Suite
 from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
 from autograder.suite.reference import SOLUTION, Reference, shown_path
 
+MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
+
 
 def load_suite(
     assignment: Assignment, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
@@ -23,7 +25,8 @@ def load_suite(
     hidden = filename == HIDDEN_CHECKS
     path = (assignment.secret if hidden else assignment.public) / filename
     solution = Respondent.of(reference.namespace)
-    collector = Collector(solution, reference.seed if hidden else VISIBLE_SEED, examples, exercises)
+    seed = reference.seed if hidden else VISIBLE_SEED
+    collector = Collector(solution, seed, examples, exercises, reference.namespace)
     checks = collector.collect(path)
     for answer in reference.answers:
         if answer.exercise not in exercises:
@@ -34,7 +37,12 @@ def load_suite(
         if not any(check.exercise == name and not check.edge for check in checks):
             raise UserError(f"{shown_path(path)}:1: {name} needs a check that is no edge check.")
     mistakes = [
-        Mistake(each.name, each.exercise, each.hint, Respondent.of(reference.replacing(each)))
+        Mistake(
+            each.name,
+            each.exercise,
+            each.hint,
+            Respondent.of(reference.replacing(each), MISTAKE_SECONDS, give_up=True),
+        )
         for each in reference.answers
         if each.hint
     ]

@@ -1,7 +1,6 @@
 """The part of the student's process that answers the grader's calls."""
 
 import inspect
-import random
 import socket
 import warnings
 from collections.abc import Iterator
@@ -10,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from autograder.execution.drawing import empty_canvas
 from autograder.execution.invoke import Functions
-from autograder.execution.outcomes import Fault, Outcome
+from autograder.execution.kept import reseed as reseed
+from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Callback, Channel
 from autograder.sandbox.messages import Message, Ran, Run, decode_request
@@ -27,7 +28,7 @@ class Answering(Channel):
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Run):
-            with self._helped(message.helpers):
+            with self._helped(message.helpers), empty_canvas():
                 return Ran(self._run(message))
         return super().serve(message)
 
@@ -37,17 +38,16 @@ class Answering(Channel):
         warnings.resetwarnings()
         warnings.simplefilter("ignore")
         outcomes = []
+        alone = len(run.calls) == 1  # calls whose results are used again are never batched
         room = MAX_MESSAGE_BYTES // 2
         for index, steps in enumerate(run.calls):
             self._mark(0, index, False)
-            if len(steps) > 1:
-                reseed()  # the object must come out as it did for the call before
-            outcome = self._functions.perform(steps, self.resolve, self.offer)
+            outcome = self._functions.perform(steps, self.resolve, self.offer, keep=alone)
             if len(outcome.value) > room:
-                outcome = Outcome(fault=Fault("oversized", text="it is far too large"))
+                outcome = Outcome(fault=Fault(FaultKind.OVERSIZED, text="it is far too large"))
             room -= len(outcome.value)
             outcomes.append(outcome)
-            if outcome.fault and outcome.fault.kind == "memory":
+            if outcome.fault and outcome.fault.kind == FaultKind.MEMORY:
                 break
         return outcomes
 
@@ -81,8 +81,3 @@ def _with_parameters_of(own: Any, callback: Callback) -> Any:
         return callback(*args, **kwargs)
 
     return stand_in
-
-
-def reseed() -> None:
-    random.seed(0)
-    np.random.seed(0)

@@ -1,6 +1,7 @@
 """One check, ready to be run again and again without pytest."""
 
 import inspect
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,23 +10,36 @@ from typing import Any
 import pytest
 from hypothesis.errors import UnsatisfiedAssumption
 
-from autograder.checks.failures import Unusable
+from autograder.checks.failures import Mismatch, Unusable
 from autograder.execution.calls import Call
+from autograder.execution.kept import reseed
 from autograder.execution.outcomes import Outcome
-from autograder.suite.proxy import FixtureState
+from autograder.suite.conversation import linked_in
 from autograder.suite.reference import shown_path
+from autograder.suite.replies import Misfit
+from autograder.suite.state import CallFailed, Exchange, FixtureState, summary
 from autograder.values import wire
 from autograder.values.compare import Misshapen
 
 DROPPED = (Unusable, UnsatisfiedAssumption)
-_NO_PASS = (AssertionError, Misshapen, pytest.fail.Exception, pytest.skip.Exception, *DROPPED)
+_NO_PASS = (
+    AssertionError,
+    CallFailed,
+    Misshapen,
+    pytest.fail.Exception,
+    pytest.skip.Exception,
+    *DROPPED,
+)
+# A check that loops until the student's code converges must end even if that never happens.
+MIN_CALLS_ALLOWED = 5_000
+CALLS_ALLOWED_PER_REHEARSED = 20
 
 
 @dataclass
 class Case:
-    """One example of a check, as one student met it."""
+    """One example of a check, as one student met it. A failure is about the last call."""
 
-    log: list[tuple[Call, Outcome]]
+    log: list[Exchange]
     failure: BaseException | None = None
 
     @property
@@ -39,6 +53,8 @@ class Case:
 
 @dataclass
 class Check:
+    """An author's pytest function, with its fixtures set up and its examples drawn."""
+
     id: str
     title: str
     exercise: str
@@ -46,8 +62,10 @@ class Check:
     edge: bool  # counts only when the exercise's ordinary checks pass
     body: Callable[..., Any]
     fixtures: dict[str, Any]
-    examples: list[bytes]
-    script: list[Call] = field(default_factory=list)  # what it asked of the reference solution
+    examples: list[bytes]  # each is the encoded arguments, by name
+    calls: list[Call] = field(default_factory=list)  # what it asked of the solution
+    script: list[Call] = field(default_factory=list)  # those calls that can be sent in advance
+    max_calls: int = MIN_CALLS_ALLOWED  # in one example
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -59,29 +77,67 @@ class Check:
         return f"{shown_path(self.place[0])}:{self.place[1]}"
 
     def attempt(self, example: bytes, student: FixtureState) -> Case:
-        """An exception that the student's code did not cause is the check's bug, and propagates."""
-        student.log, student.failure = [], None
+        """Run the check on one example.
+
+        An exception that the student's code did not cause is the check's bug, and propagates.
+        """
+        return self._attempt(example, student, self.max_calls)
+
+    def _attempt(self, example: bytes, student: FixtureState, max_calls: int | None) -> Case:
+        student.begin(zlib.crc32(example, zlib.crc32(self.id.encode())), max_calls)
+        failure: BaseException | None = None
         try:
             self.body(**self.fixtures, **wire.decode(example))
-        except _NO_PASS as failure:
-            return Case(student.log, failure)
+        except _NO_PASS as error:
+            failure = _root_cause(error)
         except Exception:
-            if student.failure is None:
+            if not (student.suspect or student.owed):
                 raise
-            return Case(student.log, student.failure)
-        return Case(student.log)
+            if student.suspect:
+                failure = student.blame(student.suspect)
+        if student.owed:
+            failure = student.blame(student.owed[0])
+        return Case(student.log, failure)
 
     def rehearse(self, student: FixtureState) -> None:
-        """Run with the solution as the student: drop unusable examples, and note the calls."""
-        cases = {example: self.attempt(example, student) for example in self.examples}
-        cases = {key: case for key, case in cases.items() if not isinstance(case.failure, DROPPED)}
-        self.examples = list(cases)
-        for case in cases.values():
+        """Run with the solution as the student: drop unusable examples, and note the calls.
+
+        An example in which one call builds on another is left out of the script. Its calls go one
+        at a time, so that the student's objects meet exactly what the check does, in its order.
+        """
+        reseed()
+        usable = []
+        for example in self.examples:
+            case = self._attempt(example, student, None)
+            if isinstance(case.failure, DROPPED):
+                continue
+            if isinstance(case.failure, CallFailed):
+                problem = AssertionError(summary(case.failure.fault))
+                raise problem.with_traceback(case.failure.__traceback__)
             if case.failure:
                 raise case.failure
-        if not cases:
+            usable.append(example)
+            calls = [call for call, _ in case.log]
+            self.calls += calls
+            if not student.conversation.uses_results:
+                self.script += calls
+            self.max_calls = max(self.max_calls, CALLS_ALLOWED_PER_REHEARSED * len(calls))
+        if not usable:
             raise ValueError("none of this check's examples is usable")
-        calls = [call for case in cases.values() for call, _ in case.log]
-        if self.exercise not in {call.name for call in calls}:
+        if self.exercise not in {call.name for call in self.calls}:
             raise ValueError(f"this check never calls student.{self.exercise}")
-        self.script = [call for call in dict.fromkeys(calls) if call.repeatable]
+        self.examples = usable
+        self.calls, self.script = _repeatable(self.calls), _repeatable(self.script)
+
+
+def _repeatable(calls: list[Call]) -> list[Call]:
+    return [call for call in dict.fromkeys(calls) if call.repeatable]
+
+
+def _root_cause(failure: BaseException) -> BaseException:
+    """Where an assertion compared a `Misfit`, return the failure that says what did not fit."""
+    if isinstance(failure, Mismatch):
+        for part in linked_in(failure.got):
+            if isinstance(part, Misfit):
+                return part._failure()
+    return failure

@@ -18,8 +18,9 @@ from autograder.execution.calls import Respondent
 from autograder.suite import plugin
 from autograder.suite.check import Check
 from autograder.suite.examples import draw
-from autograder.suite.proxy import FixtureState, Module
+from autograder.suite.proxy import Module
 from autograder.suite.reference import load_reference, located, shown_path
+from autograder.suite.state import FixtureState
 from autograder.values import wire
 
 VISIBLE_SEED = "visible"
@@ -34,19 +35,27 @@ class Collector:
     seed: str
     examples: Examples = field(default_factory=dict)  # already drawn, by check
     exercises: list[str] | None = None  # where the lesson is at hand
+    definitions: dict[str, Any] = field(default_factory=dict)  # the solution's namespace
     checks: list[Check] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.side = FixtureState(solution=self.solution)
+        variables = {name for name, value in self.definitions.items() if not callable(value)}
+        exceptions = {
+            name: value
+            for name, value in self.definitions.items()
+            if isinstance(value, type) and issubclass(value, BaseException)
+        }
+        reference = FixtureState(self.solution, is_solution=True, variables=variables)
+        self.side = FixtureState(solution=self.solution, variables=variables, reference=reference)
         self.student = Module(self.side)
-        self.reference = Module(FixtureState(self.solution, is_solution=True))
+        self.reference = Module(reference, exceptions)
 
     @classmethod
     def standalone(cls, path: Path) -> "Collector":
         reference = load_reference(path.parents[2] / "reference" / path.parent.name)
         seed = VISIBLE_SEED if path.name == VISIBLE_CHECKS else reference.seed
-        return cls(Respondent.of(reference.namespace), seed)
+        return cls(Respondent.of(reference.namespace), seed, definitions=reference.namespace)
 
     def collect(self, path: Path) -> list[Check]:
         if not path.is_file():
@@ -117,11 +126,11 @@ def _marked(item: pytest.Function) -> tuple[str, float, bool]:
         usage = '@pytest.mark.visible("name")'
         if mark is None or mark.name != "visible":
             raise ValueError(f"a visible check earns no points, and is marked {usage}")
-        points = 0.0
+        points: Any = 0.0
     else:
         usage = '@pytest.mark.points(1, exercise="name")'
-        points = mark.args[0] if mark and mark.name == "points" and mark.args else 0
-        if mark is None or not (isinstance(points, int | float) and 0 < points < 1e6):
+        points = mark.args[0] if mark and mark.name == "points" and mark.args else None
+        if mark is None or not (isinstance(points, int | float) and 0 <= points < 1e6):
             raise ValueError(f"this check has no points: mark it {usage}")
     exercise = item.funcargs.get("exercise") or plugin.exercises_of(mark)
     if not isinstance(exercise, str):

@@ -1,177 +1,179 @@
-"""What a check sees as `student` and `reference`."""
+"""What a check sees as `student` and `reference`, and in place of their functions and objects."""
 
-import builtins
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from autograder.checks.calling import Arguments, Watched
-from autograder.checks.failures import Mismatch
-from autograder.execution.calls import Call, Respondent
-from autograder.execution.outcomes import Fault, Outcome, Step
+from autograder.execution.calls import Call
+from autograder.execution.links import Link, Sort
+from autograder.execution.outcomes import Outcome
+from autograder.suite.conversation import Conversation, Linked, linked_in
+from autograder.suite.replies import Reply
+from autograder.suite.state import FixtureState
+from autograder.suite.state import plain_value as plain_value
 from autograder.values import wire
-from autograder.values.compare import Misshapen, conform, flatten
+from autograder.values.handles import Handle, handle_of
 
 T = TypeVar("T")
-_EXPECTABLE = ("ValueError", "TypeError", "LookupError", "KeyError", "IndexError")
-
-
-class CallFailed(AssertionError):
-    """The student's function gave no value."""
-
-
-@dataclass
-class FixtureState:
-    """Who answers for a fixture at the moment, and what they have been asked."""
-
-    respondent: Respondent | None = None
-    solution: Respondent | None = None  # the reference, on the student's side
-    is_solution: bool = False
-    log: list[tuple[Call, Outcome]] = field(default_factory=list)
-    failure: AssertionError | None = None
-    kept: dict[Hashable, Any] = field(default_factory=dict)
-
-    def ask(self, call: Call) -> Outcome:
-        if self.respondent is None:
-            raise RuntimeError("call `student` in the check itself, not in a fixture")
-        outcome = self.respondent.ask(call)
-        if not self.is_solution:
-            self.log.append((call, outcome))
-        if fault := outcome.fault:
-            if self.is_solution:
-                raise RuntimeError(f"the reference's {call.name} failed: {_summary(fault)}")
-            raise self.failed(_failure_type(fault.type_name)(_summary(fault)))
-        return outcome
-
-    def failed(self, failure: AssertionError) -> AssertionError:
-        self.failure = failure
-        return failure
-
-
-def _summary(fault: Fault) -> str:
-    where = f" (line {fault.frames[-1].line})" if fault.frames else ""
-    return f"{fault.type_name or fault.kind} {fault.text}{where}"
-
-
-@cache
-def _failure_type(name: str) -> type[CallFailed]:
-    """So that `pytest.raises(ValueError)` sees the student's ValueError."""
-    if name not in _EXPECTABLE:
-        return CallFailed
-    return type("CallFailed", (CallFailed, getattr(builtins, name)), {})
 
 
 class Module:
-    def __init__(self, side: FixtureState) -> None:
-        self._side = side
+    """The `student` or `reference` fixture: the functions, classes and variables, by name."""
 
-    def __getattr__(self, name: str) -> "RemoteFunction":
+    def __init__(self, side: FixtureState, exceptions: Mapping[str, type] | None = None) -> None:
+        self._side = side
+        self._exceptions = exceptions or {}  # given as they are, for `pytest.raises`
+
+    def __getattr__(self, name: str) -> Any:
+        side = self._side
         if name.startswith("_"):
             raise AttributeError(name)
-        return RemoteFunction(self._side, name)
-
-
-@dataclass
-class History:
-    """Everything done so far to an object, and to the objects that came from it."""
-
-    call: Call = field(default_factory=Call)
+        if name in self._exceptions:
+            return self._exceptions[name]
+        if name in side.variables:
+            call = side.conversation.new_call(name, None, {})
+            return _reply(side, side.conversation, call, side.ask(call)).in_expected_form()
+        return RemoteFunction(side, name)
 
 
 class RemoteFunction(Watched):
-    def __init__(
-        self,
-        side: FixtureState,
-        name: str,
-        history: History | None = None,
-        target: int | None = None,
-    ) -> None:
+    """A function or class on the other side, or a method of an object there."""
+
+    def __init__(self, side: FixtureState, name: str, owner: "Remote | None" = None) -> None:
         self._side = side
         self._name = name
-        self._history = history
-        self._target = target
-
-    def _perform(self, args: Arguments, kwargs: dict[str, Any]) -> tuple[Call, Outcome, Any]:
-        history = self._history or History()
-        call = history.call.then(self._name, args, kwargs, self._target)
-        outcome = self._side.ask(call)
-        history.call = call
-        return call, outcome, _value(self._side, outcome, history)
-
-    def raw(self, *args: Any, **kwargs: Any) -> Any:
-        return self._perform(args, kwargs)[2]
+        self._owner = owner
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        call, _, value = self._perform(args, kwargs)
-        return _in_expected_form(self._side, call, value)
+        return self._perform(args, kwargs).in_expected_form()
+
+    def raw(self, *args: Any, **kwargs: Any) -> Any:
+        return self._perform(args, kwargs).raw()
 
     def changes(self, *args: Any) -> tuple[int, ...]:
-        """Leaves an object as it was, so that it keeps in step with the reference's."""
-        call = (self._history or History()).call.then(self._name, args, {}, self._target)
-        return tuple(i for i in self._side.ask(call).changed if 0 <= i < len(args))
+        """This call stays out of an object's history, so that it keeps step with the solution's."""
+        _, call = self._new_call(args, {})
+        return tuple(index for index in self._side.ask(call).changed if 0 <= index < len(args))
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
-        if not self._side.is_solution or self._history:
+        """Only what follows from a plain function of the solution is kept between students."""
+        if not self._side.is_solution or self._owner is not None or linked_in(at):
             return compute()
         key = (purpose, Call().then(self._name, at, {}, None))
         if key not in self._side.kept:
             self._side.kept[key] = compute()
         return self._side.kept[key]  # type: ignore[no-any-return]
 
+    def _new_call(self, args: Arguments, kwargs: dict[str, Any]) -> tuple[Conversation, Call]:
+        owner = self._owner
+        conversation = self._side.conversation if owner is None else owner._conversation
+        link = None if owner is None else owner._link
+        return conversation, conversation.new_call(self._name, args, kwargs, link)
 
-class Remote:
-    """An object, or a returned function, that stays on its own side."""
+    def _perform(self, args: Arguments, kwargs: dict[str, Any]) -> Reply:
+        conversation, call = self._new_call(args, kwargs)
+        outcome = self._side.ask(call)
+        if outcome.generators:
+            _advance_generators((*args, *kwargs.values()), outcome)
+        return _reply(self._side, conversation, call, outcome)
 
-    def __init__(self, side: FixtureState, history: History, type_name: str) -> None:
+
+def _advance_generators(arguments: Arguments, outcome: Outcome) -> None:
+    """Leave the check's random generators as the call left its copies, as Python would."""
+    ours = [each for each in arguments if type(each) is np.random.Generator]
+    for generator, encoded in zip(ours, outcome.generators, strict=False):
+        try:
+            generator.bit_generator.state = wire.decode(encoded).bit_generator.state
+        except (AttributeError, ValueError):
+            raise AssertionError("It damaged the random generator that it was given.") from None
+
+
+class Remote(Linked):
+    """An object that stays on its own side. Its attributes and methods can be used from here."""
+
+    def __init__(
+        self, side: FixtureState, conversation: Conversation, link: Link, handle: Handle
+    ) -> None:
+        super().__init__(conversation, link, handle.type_name)
         self._side = side
-        self._history = history
-        self._index = len(history.call.steps) - 1
-        self.type_name = type_name
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        past = self._history.call
-        call = Call((*past.steps, Step(name, None, (), self._index)), past.callables)
-        value = _value(self._side, self._side.ask(call), History(call))
-        if isinstance(value, Remote):
-            return RemoteFunction(self._side, name, self._history, self._index)
-        return _in_expected_form(self._side, call, value)
+        call = self._conversation.new_call(name, None, {}, self._link)
+        outcome = self._side.ask(call)
+        if _is_method(handle_of(plain_value(outcome))):
+            method = vars(self)[name] = RemoteFunction(self._side, name, self)
+            return method
+        return _reply(self._side, self._conversation, call, outcome).in_expected_form()
+
+    def _for_other_side(self) -> Any:
+        raise AssertionError(
+            f"An object of type {self._handle.type_name} stays with the code that made it, and "
+            "cannot be handed to other code."
+        )
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise AssertionError(f"An object of type {self._handle.type_name} cannot be compared.")
+
+    __hash__ = object.__hash__
+
+
+class RemoteCallable(Remote, Watched):
+    """An object that can be called, such as a closure or a network."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return RemoteFunction(self._side, "", self._history, self._index)(*args, **kwargs)
+        return RemoteFunction(self._side, "", self)(*args, **kwargs)
+
+    def raw(self, *args: Any, **kwargs: Any) -> Any:
+        return RemoteFunction(self._side, "", self).raw(*args, **kwargs)
+
+    def changes(self, *args: Any) -> tuple[int, ...]:
+        return RemoteFunction(self._side, "", self).changes(*args)
+
+    def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
+        return compute()
+
+    def _for_other_side(self) -> Any:
+        return RemoteFunction(self._side, "", self)  # which is called back
 
 
-def plain_value(outcome: Outcome) -> Any:
-    try:
-        return wire.decode(outcome.value)
-    except wire.WireError:
-        return wire.Opaque("unreadable data")
+class RemoteCollection(Remote):
+    """An object that has a length and items, such as the `patches` of a figure's Axes."""
+
+    def __len__(self) -> int:
+        return int(RemoteFunction(self._side, "__len__", self)())
+
+    def __getitem__(self, key: Any) -> Any:
+        return RemoteFunction(self._side, "__getitem__", self)(key)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from RemoteFunction(self._side, "__iter__", self).raw()
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Keep NumPy from fetching the items one by one whenever it meets this in a tuple."""
+        raise ValueError(f"an object of type {self._handle.type_name} is no array")
 
 
-def _value(side: FixtureState, outcome: Outcome, history: History) -> Any:
-    value = plain_value(outcome)
-    return Remote(side, history, value.type_name) if isinstance(value, wire.Opaque) else value
+class RemoteCallableCollection(RemoteCallable, RemoteCollection):
+    """An object that is both, such as a sequence of layers."""
 
 
-def _in_expected_form(side: FixtureState, call: Call, value: Any) -> Any:
-    """A check's arithmetic must never meet None, nan or a wrong shape, and be blamed for it."""
-    if side.solution is None or not call.repeatable or (due := side.solution.ask(call)).fault:
-        return value
-    expected = plain_value(due)
-    if isinstance(expected, wire.Opaque):
-        if isinstance(value, Remote):
-            return value
-        raise side.failed(Mismatch(value, expected))
-    if expected is None:
-        return value
-    try:
-        conformed = conform(value, expected)
-    except Misshapen:
-        raise side.failed(Mismatch(value, expected)) from None
-    if not np.isfinite(flatten(conformed)).all() and np.isfinite(flatten(expected)).all():
-        raise side.failed(Mismatch(value, expected))
-    return conformed
+def _is_method(handle: Handle | None) -> bool:
+    """In the recordings of early releases a handle has no key, and any callable is a method."""
+    return handle is not None and handle.callable and handle.key in (Sort.ROUTINE, "")
+
+
+def _remote(side: FixtureState, conversation: Conversation, link: Link, handle: Handle) -> Remote:
+    if handle.key.startswith(Sort.COLLECTION):
+        kind: type[Remote] = RemoteCallableCollection if handle.callable else RemoteCollection
+    else:
+        kind = RemoteCallable if handle.callable else Remote
+    return kind(side, conversation, link, handle)
+
+
+def _reply(side: FixtureState, conversation: Conversation, call: Call, outcome: Outcome) -> Reply:
+    conversation.commit(call)
+    return Reply(side, conversation, call, outcome, _remote)

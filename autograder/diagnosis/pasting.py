@@ -1,0 +1,99 @@
+"""Writes a failing call as lines of Python, which a student can paste into their notebook."""
+
+from autograder.diagnosis.display import literal
+from autograder.diagnosis.evidence import Context
+from autograder.execution.calls import Call
+from autograder.execution.links import AXES, FIGURE, Link
+from autograder.execution.outcomes import Step
+from autograder.values import wire
+from autograder.values.handles import Handle
+
+MAX_PASTED_BYTES = 6_000
+WIDTH = 76
+_DRAWINGS = {AXES: "plt.gca()", FIGURE: "plt.gcf()"}
+_OPERATORS = {"__len__": "len({owner})", "__iter__": "list({owner})"}
+
+
+class _Expression:
+    """Python that `literal` writes as it stands."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def lines_for(call: Call, context: Context, changed: int | None = None) -> str:
+    """Write a call and its history. The last line shows the result, or the argument at `changed`.
+
+    The arguments are written in place, so that pasting overwrites no variable of the notebook.
+    """
+    if call.size > MAX_PASTED_BYTES or not call.repeatable:
+        return ""
+    return "\n".join(_Writer(call, context, changed).lines())
+
+
+class _Writer:
+    """Writes the steps of one call. A result gets a name only if a later step uses it."""
+
+    def __init__(self, call: Call, context: Context, changed: int | None) -> None:
+        self._call = call
+        self._context = context
+        self._changed = changed
+        self._positions = {step.serial: index for index, step in enumerate(call.steps)}
+        self._used: set[int] = set()  # positions
+        self._before: list[str] = []  # lines that go before the last step
+        self._after: list[str] = []
+
+    def lines(self) -> list[str]:
+        written = [self._step(index, step) for index, step in enumerate(self._call.steps)]
+        *history, last = [
+            f"made_{index} = {line}" if index in self._used else line
+            for index, line in enumerate(written)
+        ]
+        return [*history, *self._before, last, *self._after]
+
+    def _name_of(self, link: Link) -> str:
+        if link.is_drawing:
+            return _DRAWINGS[link.part]
+        self._used.add(position := self._positions[link.serial])
+        return f"made_{position}" + "".join(f"[{literal(key)}]" for key in link.path)
+
+    def _fetch(self, handle: Handle) -> object:
+        link = Link.carried_by(handle)
+        return _Expression(self._name_of(link)) if link else handle
+
+    def _step(self, index: int, step: Step) -> str:
+        callee = step.name
+        if step.target is not None:
+            owner = self._name_of(Link(step.target, step.part))
+            if step.name in _OPERATORS:
+                return _OPERATORS[step.name].format(owner=owner)
+            callee = f"{owner}.{step.name}" if step.name else owner
+        if step.arguments is None:
+            return callee
+        callables = self._call.callables
+        names = self._context.parameter_names(Call(self._call.steps[: index + 1], callables))
+        values = [
+            wire.decode(each, callables.__getitem__, fetch=self._fetch) for each in step.arguments
+        ]
+        texts = [literal(each, 4) for each in values]
+        if step.name == "__getitem__":
+            return f"{owner}[{texts[0]}]"
+        if self._changed is not None and step is self._call.steps[-1]:
+            variable = texts[self._changed] = f"my_{names[self._changed]}"
+            self._before.append(f"{variable} = {literal(values[self._changed])}")
+            self._after.append(variable)
+        for position, keyword in enumerate(step.keywords, len(texts) - len(step.keywords)):
+            texts[position] = f"{keyword}={texts[position]}"
+        return callee + _argument_list(texts, names, WIDTH - len(callee))
+
+
+def _argument_list(texts: list[str], names: list[str], room: int) -> str:
+    """Write the arguments on one line if they fit, or else one to a line, each with its name."""
+    short = ", ".join(texts)
+    if "\n" not in short and (len(short) <= room or len(texts) == 1):
+        return f"({short})"
+    rows = [f"    {text},  # {name}\n" for text, name in zip(texts, names, strict=True)]
+    return f"(\n{''.join(rows)})"

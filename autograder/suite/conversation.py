@@ -1,0 +1,170 @@
+"""What one example of a check has said to one side, and which results it may pass back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from autograder.execution.calls import Call
+from autograder.execution.links import Link, Path, follow
+from autograder.values import wire
+from autograder.values.handles import StandIn, handle_of
+
+_CONTAINERS = (tuple, list, dict)
+_SCALARS = (float, int, str, np.generic)
+
+
+class Linked(StandIn):
+    """Base class of what a check holds in place of an object on the other side."""
+
+    def __init__(self, conversation: "Conversation", link: Link, type_name: str) -> None:
+        self._conversation = conversation
+        self._link = link
+        self._handle = link.handle(type_name, can_call=callable(self))
+
+    def _passed_back(self) -> None:
+        """Note that the check has handed this to the side that it came from."""
+
+    def _for_other_side(self) -> Any:
+        """Return what the other side gets when the check hands it this."""
+        raise NotImplementedError
+
+    def __deepcopy__(self, memo: Any) -> "Linked":
+        return self
+
+    def __repr__(self) -> str:
+        return f"<an object of type {self._handle.type_name}>"
+
+
+@dataclass(frozen=True)
+class Returned:
+    """A result that a check has been given. Both functions make a fresh copy."""
+
+    call: Call
+    as_returned: Callable[[], Any]
+    as_given: Callable[[], Any]  # in the form of the solution's, and with stand-ins for objects
+
+
+class Conversation:
+    """The calls of one example to one side: the student's code, or the reference."""
+
+    def __init__(self, case: int = 0) -> None:
+        self.case = case
+        self.uses_results = False  # some call has built on the result of another
+        self._count = 0
+        self._histories: dict[int, Call] = {}  # by serial: all that has touched its result
+        self._given: dict[int, tuple[Any, Returned, Path]] = {}  # by the id of a part
+
+    def new_call(
+        self,
+        name: str,
+        args: tuple[Any, ...] | None,
+        kwargs: dict[str, Any],
+        owner: Link | None = None,
+    ) -> Call:
+        """Make the next call, with the history of its owner and of the objects that it is given."""
+        links = [owner] if owner else []
+        if args:
+            args = tuple(self._sendable(each, name, links) for each in args)
+        if kwargs:
+            kwargs = {key: self._sendable(each, name, links) for key, each in kwargs.items()}
+        target, part = owner or (None, b"")
+        serial, self._count = self._count, self._count + 1
+        history = self._history_of(links)
+        return history.then(name, args, kwargs, target, part=part, case=self.case, serial=serial)
+
+    def commit(self, call: Call) -> None:
+        """Make a call part of the history of every object that it used. A read changes none."""
+        is_read = call.steps[-1].arguments is None
+        for step in call.steps[-1:] if is_read else call.steps:
+            self._histories[step.serial] = call
+
+    def note_given(self, value: Any, returned: Returned, path: Path = ()) -> None:
+        """Remember where a result and its parts came from, in case the check passes one back."""
+        if isinstance(value, (*_CONTAINERS, np.ndarray)):
+            self._given[id(value)] = value, returned, path
+        for key, part in parts_in(value):
+            if not isinstance(part, _SCALARS):
+                self.note_given(part, returned, (*path, key))
+
+    def _history_of(self, links: list[Link]) -> Call:
+        """Merge the histories of the linked results, and of the objects that they came from."""
+        if not links:
+            return Call()
+        self.uses_results = True
+        serials = {step.serial for link in links for step in self._histories[link.serial].steps}
+        histories = {id(self._histories[n]): self._histories[n] for n in serials}.values()
+        steps = {step.serial: step for each in histories for step in each.steps}
+        callables = {key: value for each in histories for key, value in each.callables.items()}
+        return Call(tuple(steps[serial] for serial in sorted(steps)), callables)
+
+    def _sendable(self, value: Any, function: str, links: list[Link]) -> Any:
+        """Return an argument as it is to be encoded, and add the links in it to `links`."""
+        if isinstance(value, Linked):
+            if value._conversation is not self:
+                return value._for_other_side()
+            value._passed_back()
+            links.append(value._link)
+            return value._link.handle()
+        if id(value) in self._given and (link := self._link_to_original(value, function)):
+            links.append(link)
+            return link.handle()
+        parts = {
+            key: self._sendable(part, function, links)
+            for key, part in parts_in(value)
+            if not isinstance(part, _SCALARS)
+        }
+        return with_parts(value, parts)
+
+    def _link_to_original(self, value: Any, function: str) -> Link | None:
+        """Link to the object that was returned, where a copy of `value` would not be the same.
+
+        So `backward` gets the very cache that `forward` made, whatever the solution's looks like.
+        """
+        _, returned, path = self._given[id(value)]
+        self.uses_results = True
+        if function == returned.call.name and isinstance(value, np.ndarray):
+            return None  # a function that goes on from its own result is promised arrays
+        encoded = wire.encode(value)
+        if encoded != wire.encode(follow(returned.as_given(), path)):
+            return None  # the check has changed it
+        original = follow(returned.as_returned(), path)
+        if _is_plain(original) and encoded == wire.encode(original):
+            return None
+        for each in linked_in(value):
+            each._passed_back()
+        return Link.to(returned.call.steps[-1].serial, path)
+
+
+def parts_in(value: Any) -> list[tuple[Any, Any]]:
+    """Return the keys and items of a tuple, list or dict. Any other value has none."""
+    if not isinstance(value, _CONTAINERS):
+        return []
+    return list(value.items() if isinstance(value, dict) else enumerate(value))
+
+
+def with_parts(value: Any, parts: dict[Any, Any]) -> Any:
+    """Return a container with some of its parts replaced, or the same one if none differs."""
+    if all(value[key] is part for key, part in parts.items()):
+        return value
+    if isinstance(value, dict):
+        return {**value, **parts}
+    items = [parts.get(index, item) for index, item in enumerate(value)]
+    if isinstance(value, list):
+        return items
+    return tuple.__new__(type(value), items)  # a named tuple keeps its fields
+
+
+def linked_in(value: Any) -> list[Linked]:
+    """Return the stand-ins that a value holds, at any depth."""
+    if isinstance(value, Linked):
+        return [value]
+    return [each for _, part in parts_in(value) for each in linked_in(part)]
+
+
+def _is_plain(value: Any) -> bool:
+    """Tell whether a decoded value is all that the object was: no handle, and no subclass."""
+    if handle_of(value) or (isinstance(value, _CONTAINERS) and type(value) not in _CONTAINERS):
+        return False
+    return all(_is_plain(part) for _, part in parts_in(value))

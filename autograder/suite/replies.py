@@ -1,0 +1,212 @@
+"""Turns a reply into the value that a check sees.
+
+A check's arithmetic must never meet None, nan or a wrong shape, and be blamed for it. So a result
+is first put in the form of the solution's. It is judged only in the parts that the check looks at:
+a part that does not fit becomes a `Misfit`, which fails the check when it is used, but which can
+be passed back. That is how a cache may be a tuple in the solution and a dict in an answer.
+"""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from autograder.checks.failures import Mismatch
+from autograder.execution.calls import Call
+from autograder.execution.links import AXES, FIGURE, Link, Path, Sort
+from autograder.execution.outcomes import Outcome
+from autograder.suite.conversation import Conversation, Linked, Returned, parts_in, with_parts
+from autograder.suite.state import Complaint, FixtureState, plain_value
+from autograder.values.compare import Misshapen, conform, flatten, parts_of
+from autograder.values.handles import Handle, handle_of
+
+MakeRemote = Callable[[FixtureState, Conversation, Link, Handle], Linked]
+_CONTAINERS = (tuple, list, dict)
+
+
+class NothingDrawn(AssertionError):
+    """The solution draws a figure for this call, and the student's function does not."""
+
+
+class Misfit(Linked):
+    """A part of a result that lacks the form of the solution's. Any use of it fails the check."""
+
+    def __init__(self, reply: "Reply", path: Path, got: Any, expected: Any) -> None:
+        super().__init__(reply.conversation, reply.link_to(path), type(got).__name__)
+        self._reply = reply
+        self._path = path
+        self._pair = got, expected
+
+    def _passed_back(self) -> None:
+        self._reply.excuse()
+
+    def _failure(self) -> Exception:
+        return self._reply.side.blame(self._reply.complaint(self._path, *self._pair))
+
+    def _fail(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise self._failure()
+
+    _for_other_side = _fail
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._fail()
+
+
+_BINARY = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_OTHER = "eq ne lt le gt ge bool float int index complex neg pos abs invert round array str format"
+_ACCESS = "len iter getitem setitem contains"
+for _name in (*_BINARY, *(f"r{each}" for each in _BINARY), *f"{_OTHER} {_ACCESS}".split()):
+    setattr(Misfit, f"__{_name}__", Misfit._fail)
+
+
+class Reply:
+    """One outcome, on its way to a check."""
+
+    def __init__(
+        self,
+        side: FixtureState,
+        conversation: Conversation,
+        call: Call,
+        outcome: Outcome,
+        make_remote: MakeRemote,
+    ) -> None:
+        self.side = side
+        self.conversation = conversation
+        self._call = call
+        self._outcome = outcome
+        self._make_remote = make_remote
+        self._due: Outcome | None = None
+        self._holds_caches = False  # some part is an object, or a container that does not fit
+
+    def raw(self) -> Any:
+        """Return the value as it was returned, with a stand-in for each object."""
+        return self._given(lambda value: self._with_remotes(value, ()))
+
+    def in_expected_form(self) -> Any:
+        """Return the value in the form of the solution's, or fail if nothing of it fits."""
+        due = self._due = self.side.due(self._call)
+        if (drawing := self._drawing()) is not None:
+            return drawing
+        if due is None or due.fault:
+            return self.raw()
+        value = self._given(lambda got: self._fit(got, plain_value(due), ()))
+        if isinstance(value, Misfit):
+            got, expected = value._pair
+            complaint = self.complaint((), got, expected)
+            if got is None or not (_may_be_cache(got) or _may_be_cache(expected)):
+                raise self.side.blame(complaint)
+            self.side.owed.append(complaint)
+        return value
+
+    def link_to(self, path: Path) -> Link:
+        return Link.to(self._call.steps[-1].serial, path)
+
+    def complaint(self, path: Path, got: Any, expected: Any) -> Complaint:
+        """Say what is wrong with a part. The whole result is shown, unless it holds a cache."""
+        if path and self._due and not self._holds_caches:
+            got, expected = plain_value(self._outcome), plain_value(self._due)
+        return Complaint(Mismatch(got, expected), (self._call, self._outcome))
+
+    def excuse(self) -> None:
+        """Accept a whole result of another form, because the check has passed it back."""
+        self.side.owed = [each for each in self.side.owed if each.exchange[0] is not self._call]
+
+    def _given(self, prepare: Callable[[Any], Any]) -> Any:
+        """Prepare the value for the check, and let the conversation recognise it later."""
+
+        def as_returned() -> Any:
+            return plain_value(self._outcome)
+
+        original = as_returned()
+        value = prepare(original)
+        # A result that is just an array is passed back as the check has it.
+        if isinstance(value, _CONTAINERS) or isinstance(original, tuple):
+            returned = Returned(self._call, as_returned, lambda: prepare(as_returned()))
+            self.conversation.note_given(value, returned)
+        return value
+
+    def _with_remotes(self, value: Any, path: Path) -> Any:
+        if handle := handle_of(value):
+            return self._remote(self.link_to(path), handle)
+        parts = {
+            key: self._with_remotes(part, (*path, key))
+            for key, part in parts_in(value)
+            if _may_be_cache(part)
+        }
+        return with_parts(value, parts)
+
+    def _remote(self, link: Link, handle: Handle) -> Linked:
+        return self._make_remote(self.side, self.conversation, link, handle)
+
+    def _fit(self, got: Any, expected: Any, path: Path) -> Any:
+        """Put one part in the form of the solution's."""
+        if expected is None:
+            return self._with_remotes(got, path)
+        if handle_of(expected):
+            self._holds_caches = True
+            if not _may_be_cache(got):
+                return self._misfit(got, expected, path)
+            # A named tuple or a dict serves as well as an object, if it has what is asked of it.
+            handle = handle_of(got) or Handle(type(got).__name__, key=Sort.COLLECTION)
+            return self._remote(self.link_to(path), handle)
+        has_parts = isinstance(expected, _CONTAINERS) and parts_of(expected) is not None
+        if has_parts and _same_layout(got, expected):
+            return self._fit_parts(got, expected, path)
+        try:
+            conformed = conform(got, expected)
+        except Misshapen:
+            return self._misfit(got, expected, path)
+        if not _all_finite(conformed) and _all_finite(expected):
+            return self._misfit(got, expected, path)
+        return conformed
+
+    def _fit_parts(self, got: Any, expected: Any, path: Path) -> Any:
+        parts = {key: self._fit(got[key], part, (*path, key)) for key, part in parts_in(expected)}
+        if isinstance(expected, dict):
+            return parts
+        named = isinstance(expected, tuple) and hasattr(expected, "_fields")
+        return with_parts(expected, parts) if named else tuple(parts.values())
+
+    def _misfit(self, got: Any, expected: Any, path: Path) -> Any:
+        """Stand in for a part that does not fit.
+
+        Two cases are handed over as they are, and are blamed only if the check trips over them. A
+        part that is None, since `is None` cannot be intercepted. And anything read from a figure,
+        since a right figure may have other points or more lines than the solution's.
+        """
+        if (path and got is None) or any(Link(0, s.part).is_drawing for s in self._call.steps):
+            self.side.suspect = self.complaint(path, got, expected)
+            return self._with_remotes(got, path)
+        self._holds_caches |= bool(path) and isinstance(expected, _CONTAINERS)
+        return Misfit(self, path, got, expected)
+
+    def _drawing(self) -> Linked | None:
+        """Return the Axes or Figure of a function whose job is to draw, whatever it returned."""
+        model = self._due if self._due and not self._due.fault else self._outcome
+        if not model.drew or self._call.steps[-1].arguments is None:
+            return None
+        value = plain_value(model)
+        type_name = handle.type_name if (handle := handle_of(value)) else ""
+        if value is not None and type_name != "Figure" and "Axes" not in type_name:
+            return None
+        if not self._outcome.drew:
+            raise self.side.blame(Complaint(NothingDrawn(), (self._call, self._outcome)))
+        link = Link(self._call.steps[-1].serial, FIGURE if type_name == "Figure" else AXES)
+        return self._remote(link, Handle(type_name or "Axes"))
+
+
+def _may_be_cache(value: Any) -> bool:
+    return isinstance(value, _CONTAINERS) or handle_of(value) is not None
+
+
+def _same_layout(got: Any, expected: Any) -> bool:
+    """Tell whether a value has the keys, or the length, of an expected container."""
+    if isinstance(expected, dict):
+        return isinstance(got, dict) and got.keys() == expected.keys()
+    return isinstance(got, tuple | list) and len(got) == len(expected)
+
+
+def _all_finite(value: Any) -> bool:
+    return bool(np.isfinite(flatten(value)).all())

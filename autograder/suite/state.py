@@ -1,0 +1,121 @@
+"""What stands behind the `student` and `reference` fixtures while a check runs."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from autograder.execution.calls import Call, Respondent
+from autograder.execution.exceptions import class_like
+from autograder.execution.outcomes import Fault, FaultKind, Outcome
+from autograder.suite.conversation import Conversation
+from autograder.values import wire
+from autograder.values.handles import Handle
+
+Exchange = tuple[Call, Outcome]
+MAX_FAILURE_TYPES = 256
+
+
+class CallFailed(Exception):
+    """The student's function gave no value. A subclass has the type of what it raised, too."""
+
+    fault: Fault
+
+
+class _CallFailedAssertion(CallFailed, AssertionError):
+    """A failed call is a failed assertion, unless an AssertionError is what the check expects."""
+
+
+class Complaint(NamedTuple):
+    """Something wrong with one reply, which may or may not come to fail the check."""
+
+    failure: Exception
+    exchange: Exchange
+
+
+@dataclass
+class FixtureState:
+    """Who answers for a fixture at the moment, and what they have been asked in this example."""
+
+    respondent: Respondent | None = None
+    solution: Respondent | None = None  # tells the form that the student's results should have
+    is_solution: bool = False  # this is the `reference` fixture
+    variables: Collection[str] = ()  # the names that are values, and not functions
+    reference: "FixtureState | None" = None  # the other fixture, which starts examples with this
+    kept: dict[Hashable, Any] = field(default_factory=dict)  # see `RemoteFunction.remember`
+
+    def __post_init__(self) -> None:
+        self._failure_types: dict[Hashable, type[Exception]] = {}
+        self.begin(0)
+
+    def begin(self, case: int, max_calls: int | None = None) -> None:
+        """Start an example. `case` is a number that no other example has."""
+        self.conversation = Conversation(case)
+        self.log: list[Exchange] = []
+        self.suspect: Complaint | None = None  # to blame if the check itself raises an error
+        self.owed: list[Complaint] = []  # these fail the example, even if the check passes
+        self._max_calls = max_calls
+        if self.reference:
+            self.reference.begin(-case)
+
+    def ask(self, call: Call) -> Outcome:
+        """Make a call. If it gives no value, raise what the check should see."""
+        if self.respondent is None:
+            raise RuntimeError("call `student` in the check itself, not in a fixture")
+        if len(self.log) == self._max_calls:
+            raise AssertionError(f"It was still unfinished after {len(self.log):,} calls.")
+        outcome = self.respondent.ask(call)
+        if not self.is_solution:
+            self.log.append((call, outcome))
+        if outcome.fault is None:
+            return outcome
+        if self.is_solution:
+            raise RuntimeError(f"the reference's {call.name} failed: {summary(outcome.fault)}")
+        raise self._failure(call, outcome, outcome.fault)
+
+    def due(self, call: Call) -> Outcome | None:
+        """Return what the solution gives for a call, or None if there is no asking it."""
+        return self.solution.ask(call) if self.solution and call.repeatable else None
+
+    def blame(self, complaint: Complaint) -> Exception:
+        """Make the complaint's call the one that the feedback shows, and return its failure."""
+        if not self.log or self.log[-1][0] is not complaint.exchange[0]:
+            self.log.append(complaint.exchange)
+        self.suspect = complaint
+        return complaint.failure
+
+    def _failure(self, call: Call, outcome: Outcome, fault: Fault) -> Exception:
+        """Make the exception for a fault, of a type that `pytest.raises` recognises."""
+        due = self.due(call)
+        expected = due.fault.ancestors if due and due.fault else ()
+        base = CallFailed if "builtins.AssertionError" in expected else _CallFailedAssertion
+        key = base, fault.ancestors
+        if key not in self._failure_types:
+            if len(self._failure_types) > MAX_FAILURE_TYPES:
+                self._failure_types.clear()
+            self._failure_types[key] = class_like(fault.ancestors, base)
+        text = fault.text if fault.kind == FaultKind.RAISED else summary(fault)
+        failure = self._failure_types[key](text)
+        vars(failure)["fault"] = fault
+        complaint = Complaint(failure, (call, outcome))
+        # A stub raises a RuntimeError too, and a missing function fails with an Exception.
+        stub = "builtins.NotImplementedError"
+        is_stub = stub in fault.ancestors and stub not in expected
+        if expected and (is_stub or not fault.ancestors):
+            self.owed.append(complaint)
+        return self.blame(complaint)
+
+
+def summary(fault: Fault) -> str:
+    """Put a fault in one line, for an author."""
+    if fault.kind == FaultKind.CPU:
+        return f"it was stopped after {fault.text} s of CPU time"
+    where = f" (line {fault.frames[-1].line})" if fault.frames else ""
+    return f"{fault.type_name or fault.kind} {fault.text}".strip() + where
+
+
+def plain_value(outcome: Outcome) -> Any:
+    """Decode the value of an outcome. Bytes that are no value become a handle that says so."""
+    try:
+        return wire.decode(outcome.value)
+    except wire.WireError:
+        return Handle("unreadable data")
