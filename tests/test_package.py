@@ -1,4 +1,3 @@
-import ast
 import re
 import subprocess
 import sys
@@ -14,25 +13,6 @@ from autograder.course.settings import load_course
 from tests.support import HW, ROOT, program
 
 SOURCES = [path for path in (ROOT / "autograder").glob("*/**/*.py") if "starter" not in path.parts]
-# What each layer may import, beside itself.
-LAYERS = {
-    "course": set(),
-    "checks": set(),
-    "sandbox": {"course"},
-    "grading": {"course", "checks", "sandbox"},
-    "reports": {"course", "grading"},
-    "integrations": {"course", "sandbox", "grading", "reports", "nbgrader"},
-    "cli": {"course", "grading", "reports", "integrations"},
-}
-
-
-def test_imports_point_one_way():
-    for path in SOURCES:
-        layer = path.relative_to(ROOT).parts[1]
-        nodes = ast.walk(ast.parse(path.read_text()))
-        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        used = {each.removeprefix("autograder.").split(".")[0] for each in modules}
-        assert used & {*LAYERS, "nbgrader"} <= {layer, *LAYERS[layer]}, path
 
 
 def test_the_framework_knows_no_exercise_by_name():

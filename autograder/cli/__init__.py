@@ -1,4 +1,8 @@
-"""Arguments in, one call down. Commands import what they need, so that --help is quick."""
+"""The `autograder` command. Each subcommand parses, makes one call down, and shows the outcome.
+
+To add one, write a function with `@course_command` in a module here. It imports what it needs
+inside its body, so that --help stays quick.
+"""
 
 import sys
 
@@ -7,6 +11,7 @@ from autograder.cli.base import commands
 
 
 def main() -> None:
+    """Run the command line."""
     # jsonschema, which nbformat imports, would spend a second on a grammar that no notebook needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
