@@ -12,6 +12,8 @@ from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call, Recording, Respondent, digest, from_recording, record
 from autograder.grading.judge import Suite
 from autograder.grading.loading import load_suite
+from autograder.grading.rules.rule import RULES
+from autograder.grading.rules.verdict import course_code
 from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
 from autograder.suite.reference import Reference
 
@@ -56,6 +58,7 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
         expected=record(suite.student.solution, calls + probes),
         mistakes=[_recorded(each, _about(each.exercise, calls)) for each in suite.mistakes],
         slips=_recorded_slips(suite),
+        course_code=course_code(assignment) if (assignment.public / RULES).is_file() else [],
     )
     return msgspec.msgpack.encode(hints)
 
