@@ -1,94 +1,126 @@
-"""What a student handed in, read from files that may be anything at all."""
+"""What a student handed in: finds the file to grade, among files that may be anything at all."""
 
 import json
 import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
+from autograder.course.cells import Cell, bare_code, with_answers_as_code
+from autograder.course.ipynb import (
+    MAX_CELLS,
+    MAX_FILE_MB,
+    MAX_JSON_DEPTH,
+    MAX_JSON_ITEMS,
+    MAX_SAVED_MB,
+    Unreadable,
+    clean_text,
+    limit_size,
+    notebook_cells,
+)
 
-MAX_FILE_MB = 50
+__all__ = [
+    "MAX_CELLS",
+    "MAX_FILE_MB",
+    "MAX_JSON_DEPTH",
+    "MAX_JSON_ITEMS",
+    "MAX_SAVED_MB",
+    "Cell",
+    "Submission",
+    "Unreadable",
+    "files_in",
+    "is_clutter",
+    "is_work",
+    "parse",
+    "read_file",
+    "read_folder",
+]
+
 MAX_FOLDER_MB = 200
 MAX_CODE_CHARACTERS = 1_000_000
-MAX_CELLS = 2_000
-MAX_JSON_ITEMS = 3_000_000
-MAX_JSON_DEPTH = 100
 MAX_CANDIDATES = 50
 
-
-class Unreadable(Exception):
-    """Not a notebook or a Python file, or past a limit. The text says which."""
-
-
-@dataclass(frozen=True)
-class Cell:
-    kind: str  # "code" or "markdown"
-    source: str
-    number: int  # its place in the notebook, from 1; 0 for a Python file
-    label: str = ""  # the id that the release gave it, if that has survived
-    attachments: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def place(self) -> str:
-        return f"cell {self.number}" if self.number else "your file"
+_TOOL_FOLDERS = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "venv"}
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass(frozen=True)
 class Submission:
+    """One student's work on one assignment, as it is sent to be graded."""
+
     student: str
-    filename: str
+    filename: str  # from the student's folder
     cells: tuple[Cell, ...]
-    modules: dict[str, str] = field(default_factory=dict)  # .py files handed in beside it
+    modules: dict[str, str] = field(default_factory=dict)  # .py files beside it, by relative path
     doubts: tuple[str, ...] = ()  # for the TA
     only: str | None = None  # the one exercise to grade, where the others are of no interest
+    # For a stock assignment, `cells` is empty and these hold the work: the cells of each notebook
+    # under the name of its source notebook, and every other file by its relative path.
+    notebooks: dict[str, tuple[Cell, ...]] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def code(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.kind == "code"]
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the student should know about how their file was read."""
+        return tuple(
+            f"{cell.place.capitalize()} holds an answer, but was saved as a {cell.saved_as} cell, "
+            "which Jupyter does not run. It was graded as code."
+            for cell in self.cells
+            if cell.was_text
+        )
+
     def defining(self, name: str) -> Cell | None:
-        """The last cell that appears to define `name`, whether or not it is valid Python."""
-        pattern = re.compile(rf"^[ \t]*(?:def|class)[ \t]+{name}\b|^{name}[ \t]*=", re.MULTILINE)
-        return next((cell for cell in reversed(self.code) if pattern.search(cell.source)), None)
+        """The cell whose `name` is graded: the last to define it, but an answer before a stub."""
+        cells = [cell for cell in self.code if cell.defines(name)]
+        answers = [cell for cell in cells if not cell.looks_unanswered]
+        return (answers or cells)[-1] if cells else None
 
 
 def is_work(name: str) -> bool:
-    """Browsers save notebooks as hw.ipynb.txt or hw.ipynb.json, too."""
+    """Whether a file of this name may hold answers. Browsers add .txt or .json to notebooks."""
     return name.lower().endswith((".ipynb", ".py", ".ipynb.txt", ".ipynb.json"))
 
 
+def is_clutter(parts: Iterable[str]) -> bool:
+    """Whether a relative path is hidden, or lies in a folder that a tool made, such as venv/."""
+    return any(part.startswith(".") or part in _TOOL_FOLDERS for part in parts)
+
+
 def read_file(path: Path, student: str) -> Submission:
-    name = _clean(path.name)
+    """Read one notebook or Python file, or raise Unreadable."""
+    name = clean_text(path.name)
     if not is_work(name):
         raise Unreadable(f"{name} is neither a notebook (.ipynb) nor a Python file (.py).")
     try:
         if not path.is_file():
             raise Unreadable(f"{name} is not an ordinary file.")
-        _limit_size(path.stat().st_size, name)
+        limit_size(path.stat().st_size, MAX_SAVED_MB, name)
         return parse(path.read_bytes(), name, student)
     except OSError as error:
         raise Unreadable(f"{name} cannot be read: {error.strerror}.") from None
 
 
-def _limit_size(size: int, filename: str) -> None:
-    if size > MAX_FILE_MB * 2**20:
-        raise Unreadable(f"{filename} is larger than the limit of {MAX_FILE_MB} MB.")
-
-
 def parse(content: bytes, filename: str, student: str) -> Submission:
-    _limit_size(len(content), filename)
+    """Read the content of a notebook or Python file, or raise Unreadable."""
+    limit_size(len(content), MAX_SAVED_MB, filename)
     text = content.decode(json.detect_encoding(content), errors="replace")
     if not text or text.isspace():
         raise Unreadable(f"{filename} is empty.")
     if "\0" in text:
         raise Unreadable(f"{filename} is not a text file.")
-    if filename.lower().endswith(".py") and not re.match(r'\s*\{\s*"(cells|nbformat)"', text):
-        cells = [Cell("code", _clean(text), 0)]
+    looks_like_notebook = re.match(r'\s*\{\s*"(cells|nbformat)"', text)
+    if filename.lower().endswith(".py") and not looks_like_notebook:
+        cells = [Cell("code", clean_text(text), 0)]
     else:
-        cells = _notebook_cells(text, filename)
-    return _limit_code(Submission(student, filename, tuple(cells)))
+        cells = notebook_cells(text, filename)
+    _limit_code(Submission(student, filename, tuple(cells)))  # before any search through it
+    return _limit_code(Submission(student, filename, tuple(with_answers_as_code(cells))))
 
 
 def _limit_code(submission: Submission) -> Submission:
@@ -102,86 +134,73 @@ def _limit_code(submission: Submission) -> Submission:
     return submission
 
 
-def _notebook_cells(text: str, filename: str) -> list[Cell]:
-    if len(text) > MAX_JSON_ITEMS and sum(map(text.count, "[{,")) > MAX_JSON_ITEMS:
-        raise Unreadable(f"{filename} is past the limit of {MAX_JSON_ITEMS:,} JSON items.")
-    try:
-        notebook = json.loads(text)
-        _limit_depth(notebook)
-    except RecursionError:
-        raise Unreadable(f"{filename} is nested more than {MAX_JSON_DEPTH} deep.") from None
-    except ValueError as error:
-        raise Unreadable(f"{filename} is cut short, damaged or no notebook: {error}.") from None
-    cells = _lookup(notebook, "cells")
-    if not isinstance(cells, list):
-        raise Unreadable(f"{filename} has no list of cells, as notebooks of format 4 do.")
-    if len(cells) > MAX_CELLS:
-        raise Unreadable(f"{filename} is past the limit of {MAX_CELLS:,} cells.")
-    return [_cell(cell, number, filename) for number, cell in enumerate(cells, 1)]
+def files_in(folder: Path, wanted: Callable[[str], bool], limit: int) -> list[Path]:
+    """The files below a student's folder whose names are wanted. The search ends past `limit`.
 
-
-def _limit_depth(value: Any) -> None:
-    """What Python can just read may be too deep for it to pickle, copy or write."""
-    level = [value]
-    for _ in range(MAX_JSON_DEPTH + 1):
-        if not (level := [each for each in level if type(each) in (dict, list)]):
-            return
-        level = [part for each in level for part in (each.values() if type(each) is dict else each)]
-    raise RecursionError
-
-
-def _cell(cell: Any, number: int, filename: str) -> Cell:
-    source = _lookup(cell, "source") or ""
-    if not isinstance(source, str | list) or not all(
-        isinstance(line, str) for line in (source if isinstance(source, list) else ())
-    ):
-        raise Unreadable(f"Cell {number} of {filename} is damaged: its source is not text.")
-    label = _lookup(cell, "metadata", "nbgrader", "grade_id") or _lookup(cell, "id")
-    attachments = _lookup(cell, "attachments")
-    return Cell(
-        kind="code" if _lookup(cell, "cell_type") == "code" else "markdown",
-        source=_clean("".join(source) if isinstance(source, list) else source),
-        number=number,
-        label=label if isinstance(label, str) else "",
-        attachments=attachments if isinstance(attachments, dict) else {},
-    )
-
-
-def _lookup(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _clean(source: str) -> str:
-    """Unix line ends, and none of the lone surrogates that JSON and file names can hold."""
-    return source.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode()
-
-
-def work_in(folder: Path) -> list[Path]:
-    """Notebooks and Python files below a folder. Links are left out: they can point anywhere."""
+    Links are left out, since they can point anywhere, and so are Python environments.
+    """
     found: list[Path] = []
     folders = [folder]
-    while folders and len(found) <= MAX_CANDIDATES:
+    while folders and len(found) <= limit:
         with os.scandir(folders.pop()) as entries:
             for entry in entries:
-                if entry.name.startswith((".", "__MACOSX")):
+                if is_clutter([entry.name]):
                     continue
                 if entry.is_dir(follow_symlinks=False):
-                    folders.append(Path(entry))
-                elif entry.is_file(follow_symlinks=False) and is_work(entry.name):
+                    if not _is_environment(Path(entry)):
+                        folders.append(Path(entry))
+                elif entry.is_file(follow_symlinks=False) and wanted(entry.name):
                     found.append(Path(entry))
     return sorted(found)
 
 
+def _is_environment(folder: Path) -> bool:
+    """`python -m venv .` makes the project itself an environment, and that one holds the work."""
+    is_marked = any(os.path.lexists(folder / mark) for mark in _ENVIRONMENT_MARKS)
+    return is_marked and not any(map(is_work, os.listdir(folder)))
+
+
 def read_folder(folder: Path, student: str, assignment: Assignment) -> Submission:
-    """The file in a student's folder that answers this assignment."""
+    """The file in a student's folder that attempts the most exercises, with its modules."""
+    read, problems = _read_candidates(folder, student)
+    if len(read) == 1 and not problems:
+        return next(iter(read.values()))
+
+    attempted = {path: _attempted(work, assignment) for path, work in read.items()}
+    parts = {path: [path, *_imported(path, read)] for path in read}
+    effort = {path: len(set().union(*(attempted[part] for part in parts[path]))) for path in read}
+    if not read or (problems and not any(effort.values())):
+        raise Unreadable(" ".join(problems) or "No notebook or Python file was handed in.")
+
+    def rank(path: Path) -> tuple[int, bool, bool]:
+        return effort[path], path.suffix != ".py", path.stem == assignment.id
+
+    best = max(read, key=rank)
+    rivals = [
+        other.filename
+        for path, other in read.items()
+        if attempted[path] and path not in parts[best] and _code(other) != _code(read[best])
+    ]
+    if rivals:
+        problems.append(f"There are other answers in {', '.join(rivals)}.")
+    modules = {
+        _relative_name(path, best.parent): _code(other)
+        for path, other in read.items()
+        if path != best and path.suffix == ".py" and path.is_relative_to(best.parent)
+    }
+    doubts = tuple(f"Graded {read[best].filename}. {problem}" for problem in problems)
+    return _limit_code(replace(read[best], modules=modules, doubts=doubts))
+
+
+def _read_candidates(folder: Path, student: str) -> tuple[dict[Path, Submission], list[str]]:
+    """Every readable notebook and Python file below a folder, and what is wrong with the rest."""
     try:
-        paths = [path for path in work_in(folder) if path.name != VISIBLE_CHECKS]
+        found = files_in(folder, is_work, MAX_CANDIDATES)
+        paths = [path for path in found if path.name != VISIBLE_CHECKS]
         sizes = [path.stat().st_size for path in paths]
     except OSError as error:
         raise Unreadable(f"The folder cannot be read: {error.strerror}.") from None
-    if sum(size for size in sizes if size <= MAX_FILE_MB * 2**20) > MAX_FOLDER_MB * 2**20:
+    if sum(size for size in sizes if size <= MAX_SAVED_MB * 2**20) > MAX_FOLDER_MB * 2**20:
         raise Unreadable(f"The notebooks together are past the limit of {MAX_FOLDER_MB} MB.")
     if len(paths) > MAX_CANDIDATES:
         raise Unreadable(f"There are more than {MAX_CANDIDATES} notebooks and Python files.")
@@ -189,48 +208,34 @@ def read_folder(folder: Path, student: str, assignment: Assignment) -> Submissio
     problems = []
     for path in paths:
         try:
-            read[path] = read_file(path, student)
+            read[path] = replace(read_file(path, student), filename=_relative_name(path, folder))
         except Unreadable as problem:
-            if path.suffix != ".py" or len(paths) == 1:
+            if path.suffix != ".py" or len(paths) == 1:  # an empty __init__.py is no problem
                 problems.append(str(problem))
-    if len(read) == 1 and not problems:
-        return next(iter(read.values()))
-    own = {path: _attempted(submission, assignment) for path, submission in read.items()}
-    parts = {path: [path, *_imported(path, read)] for path in read}
-    effort = {path: len({name for part in parts[path] for name in own[part]}) for path in read}
-    if not read or (problems and not any(effort.values())):
-        raise Unreadable(" ".join(problems) or "No notebook or Python file was handed in.")
-    best = max(read, key=lambda p: (effort[p], p.suffix != ".py", p.stem == assignment.id))
-    rivals = [
-        _clean(path.relative_to(folder).as_posix())
-        for path, other in read.items()
-        if own[path] and path not in parts[best] and _sources(other) != _sources(read[best])
-    ]
-    if rivals:
-        problems.append(f"There are other answers in {', '.join(rivals)}.")
-    chosen = replace(
-        read[best],
-        modules={
-            other.filename: _sources(other)
-            for path, other in read.items()
-            if path != best and path.suffix == ".py" and path.parent == best.parent
-        },
-        doubts=tuple(f"Graded {read[best].filename}. {problem}" for problem in problems),
-    )
-    return _limit_code(chosen)
+    return read, problems
+
+
+def _relative_name(path: Path, folder: Path) -> str:
+    return clean_text(path.relative_to(folder).as_posix())
 
 
 def _imported(path: Path, read: dict[Path, Submission]) -> list[Path]:
-    """The Python files beside it, from which a file takes names."""
-    names = re.findall(r"^from (\w+) import", _sources(read[path]), re.MULTILINE)
-    return [each for each in read if each.parent == path.parent and each.name[:-3] in names]
+    """The Python files beside or below a file, from which it takes names."""
+    modules = re.findall(r"^from (\w[\w.]*) import", _code(read[path]), re.MULTILINE)
+    files = {path.parent / f"{module.replace('.', '/')}.py" for module in modules}
+    return [each for each in read if each in files]
 
 
-def _sources(submission: Submission) -> str:
+def _code(submission: Submission) -> str:
     return "\n".join(cell.source for cell in submission.code)
 
 
-def _attempted(submission: Submission, assignment: Assignment) -> list[str]:
-    stubs = {cell.source.strip() for cell in assignment.having("exercise")}
-    cells = tuple(cell for cell in submission.code if cell.source.strip() not in stubs)
-    return list(filter(replace(submission, cells=cells).defining, assignment.exercises))
+def _attempted(submission: Submission, assignment: Assignment) -> set[str]:
+    """The exercises that a file defines with something other than the released stub."""
+    attempted = set()
+    for stub in assignment.having("exercise"):
+        untouched = bare_code(stub.source)
+        defining = (cell for cell in submission.code if cell.defines(stub.name))
+        if any(bare_code(cell.source) != untouched for cell in defining):
+            attempted.add(stub.name)
+    return attempted

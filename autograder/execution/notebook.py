@@ -1,95 +1,133 @@
-"""Runs a notebook's cells as "restart and run all" would, going on past whatever fails."""
+"""A notebook's namespace, in which statements run one at a time and failures are only noted."""
 
 import __future__
 
 import ast
+import asyncio
+import inspect
 import linecache
-from collections.abc import Iterator
-from typing import Any
+import sys
+from collections.abc import Iterable
+from functools import cached_property
+from types import CodeType
+from typing import Any, NamedTuple
 
-from IPython.core.interactiveshell import InteractiveShell
-from IPython.utils.text import SList
-from traitlets.config import Config
-
-import autograder
-from autograder.course.frames import Frame
+from autograder.course.frames import Frame, filename_of
 from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
 from autograder.execution.outcomes import MAX_PROBLEMS, Fault
-from autograder.execution.statements import Invalid, bound_by, statements
+from autograder.execution.shell import do_nothing, quiet_shell
+from autograder.execution.statements import COMPILE_FLAGS, Invalid, bound_by, statements
 from autograder.execution.stops import Hangup
 
-_IDLE_MAGICS = "matplotlib timeit pip conda uv debug pdb autoreload reset bash sh script"
+SETUP_PLACE = "set-up cell"
+# A kernel always has an event loop running, and statements that use these names rely on it.
+_NEEDS_A_LOOP = frozenset({"create_task", "ensure_future", "gather", "get_running_loop"})
 
 
-class QuietShell(InteractiveShell):
-    """IPython with no shell escapes: `!pip install` must change nothing."""
+class Statement(NamedTuple):
+    """One compiled top-level statement of a cell."""
 
-    def system(self, cmd: str) -> None:
-        pass
-
-    def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> SList:
-        return SList()
-
-    def enable_gui(self, gui: str | None = None) -> None:
-        pass
-
-    def ask_exit(self) -> None:
-        raise SystemExit
-
-
-def _do_nothing(*args: Any, **kwargs: Any) -> None:
-    pass
+    node: ast.stmt
+    code: CodeType
+    is_result: bool  # it is an expression that ends its cell, whose value IPython keeps as `_`
 
 
 class Notebook(Functions):
+    """The variables of a notebook, and what went wrong while they were made."""
+
     def __init__(self) -> None:
-        shell = QuietShell.instance(config=Config(HistoryManager={"enabled": False}))
-        shell.reset()
-        for magic in _IDLE_MAGICS.split():
-            shell.register_magic_function(_do_nothing, "line_cell", magic)
-        super().__init__(shell.user_ns)
-        autograder.check = _do_nothing  # an edited check cell still runs
+        super().__init__(quiet_shell().user_ns)
+        # An edited check cell still runs, and must not start the visible checks. The top package
+        # is loaded already; importing it here would make a cycle.
+        vars(sys.modules["autograder"])["check"] = do_nothing
         self.problems: list[Fault] = []
-        self._flags = 0
+        self._flags = COMPILE_FLAGS
 
-    def parse(self, place: str, source: str) -> Iterator[tuple[int, ast.stmt]]:
-        """The cell's valid statements, numbered. The invalid ones become problems."""
-        lines = source.split("\n")
-        linecache.cache[f"<{place}>"] = (len(source), None, lines, f"<{place}>")
-        for index, node in enumerate(statements(source)):
-            if isinstance(node, Invalid):
-                self._invalid(place, node)
-            else:
-                yield index, node
+    def run_setup(self, sources: Iterable[str]) -> None:
+        """Run the lesson's set-up cells, which come before any cell of a submission."""
+        for source in sources:
+            for statement in self.compile(SETUP_PLACE, source):
+                self.run(SETUP_PLACE, statement)
 
-    def execute(self, place: str, node: ast.stmt) -> Fault | None:
-        name = "" if isinstance(node, ast.Assign | ast.AnnAssign) else bound_by(node)
+    def compile(self, place: str, source: str) -> list[Statement | Invalid]:
+        """Compile a cell, and keep its source where tracebacks and `inspect` look for it."""
+        filename = filename_of(place)
+        lines = [f"{line}\n" for line in source.split("\n")]
+        linecache.cache[filename] = (len(source), None, lines, filename)
+        nodes = list(statements(source))
+        return [
+            node if isinstance(node, Invalid) else self._compile(filename, node, node is nodes[-1])
+            for node in nodes
+        ]
+
+    def _compile(self, filename: str, node: ast.stmt, is_last: bool) -> Statement | Invalid:
         try:
-            code = compile(ast.Module([node], []), f"<{place}>", "exec", self._flags, True)
+            if is_last and isinstance(node, ast.Expr):
+                code = compile(ast.Expression(node.value), filename, "eval", self._flags, True)
+                return Statement(node, code, True)
+            code = compile(ast.Module([node], []), filename, "exec", self._flags, True)
         except (SyntaxError, RecursionError) as error:
             line = getattr(error, "lineno", None) or node.lineno
-            return self._invalid(place, Invalid(line, getattr(error, "msg", str(error)), name))
+            return Invalid(line, getattr(error, "msg", str(error)), _defined_by(node))
         self._flags |= code.co_flags & __future__.annotations.compiler_flag
+        return Statement(node, code, False)
+
+    def run(self, place: str, statement: Statement | Invalid) -> Fault | None:
+        """Run one statement. If it fails, note that in `problems`, and return why."""
+        if isinstance(statement, Invalid):
+            return self._record(_syntax_fault(place, statement), statement.defines)
+        name = _defined_by(statement.node)
         try:
-            exec(code, self.namespace)
+            value = self._evaluate(statement.code)
         except Hangup:
             raise
         except BaseException as error:
-            return self.record(self.explain(error, "", None), name)
+            return self._record(self.explain(error, "", None), name)
+        if statement.is_result and value is not None:
+            self.namespace["_"] = value
         self.broken.pop(name, None)
         return None
 
-    def _invalid(self, place: str, node: Invalid) -> Fault:
-        code = linecache.getline(f"<{place}>", node.line).strip()
-        frame = Frame(clip(place), node.line, clip(node.defines) or "<module>", clip(code))
-        return self.record(
-            Fault("syntax", "SyntaxError", clip(node.reason), (frame,)), node.defines
-        )
+    def _evaluate(self, code: CodeType) -> Any:
+        awaits = code.co_flags & inspect.CO_COROUTINE
+        if not awaits and _NEEDS_A_LOOP.isdisjoint(code.co_names):
+            return eval(code, self.namespace)
 
-    def record(self, fault: Fault, defines: str = "") -> Fault:
+        async def evaluate() -> Any:
+            value = eval(code, self.namespace)
+            return await value if awaits else value
+
+        return self._loop.run_until_complete(evaluate())
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """One loop for the whole notebook, so that a task can be awaited in a later cell."""
+        return asyncio.new_event_loop()
+
+    def _record(self, fault: Fault, defines: str) -> Fault:
         if defines:
             self.broken[defines] = fault
         if len(self.problems) < MAX_PROBLEMS and fault not in self.problems:
             self.problems.append(fault)
         return fault
+
+    def forget(self, fault: Fault) -> None:
+        """Take back a problem that the student need not hear of."""
+        self.problems = [each for each in self.problems if each is not fault]
+
+    def parse(self, place: str, source: str) -> Iterable[tuple[int, Statement | Invalid]]:
+        return enumerate(self.compile(place, source))
+
+    execute = run
+
+
+def _defined_by(node: ast.stmt) -> str:
+    """The name that is left undefined if this fails. A failed assignment may have an earlier."""
+    return "" if isinstance(node, ast.Assign | ast.AnnAssign) else bound_by(node)
+
+
+def _syntax_fault(place: str, invalid: Invalid) -> Fault:
+    code = linecache.getline(filename_of(place), invalid.line).strip()
+    frame = Frame(clip(place), invalid.line, clip(invalid.defines) or "<module>", clip(code))
+    return Fault("syntax", "SyntaxError", clip(invalid.reason), (frame,))

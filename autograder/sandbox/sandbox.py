@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from autograder.course.frames import Frame
 from autograder.execution.faults import clip
 from autograder.execution.outcomes import MAX_FRAMES, Fault, Outcome, Step
+from autograder.execution.plan import PlannedCell
+from autograder.execution.statements import Caution
 from autograder.execution.stops import Hangup, Stopped
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
@@ -16,19 +18,21 @@ from autograder.sandbox.progress import Position
 from autograder.values import wire
 
 STOPS_PER_CAUTION = 3
-MAX_CAUTION = 2
 
 
 class Sandbox:
+    """One submission in a confined process, which is started at the first call."""
+
     def __init__(
-        self, launcher: Launcher, cells: list[tuple[str, str]], modules: dict[str, str]
+        self, launcher: Launcher, cells: list[PlannedCell], modules: dict[str, str]
     ) -> None:
         self._launcher = launcher
-        self._load = Load(cells, modules, skip=[], caution=0)
+        self._load = Load(cells, modules, skip=[], caution=Caution.NONE)
         self._process: Process | None = None
         self._stops: list[Fault] = []
         self._errors: list[Fault] = []
         self._running = False
+        self._hopeless = False  # it cannot be loaded even with the greatest caution
 
     @property
     def problems(self) -> list[Fault]:
@@ -37,7 +41,8 @@ class Sandbox:
 
     @property
     def cut_short(self) -> bool:
-        return self._load.caution > 0
+        """Whether the notebook was stopped so often that sound statements were skipped too."""
+        return self._load.caution > Caution.NONE
 
     def run(
         self,
@@ -67,8 +72,11 @@ class Sandbox:
             process.offered, self._running = outer, nested
 
     def _start(self) -> Process:
+        """Load the submission. A statement that hangs or crashes is skipped at the next try."""
+        if self._hopeless:
+            raise Stopped(self._stops[-1])
         load = self._load
-        while load.caution <= MAX_CAUTION:
+        while True:
             process = self._process = Process(self._launcher)
             try:
                 self._errors = process.ask(load, Loaded).problems
@@ -87,10 +95,13 @@ class Sandbox:
             if where:
                 load.skip.append(where[:2])
             if not where or len(load.skip) % STOPS_PER_CAUTION == 0:
-                load.caution += 1
-        raise Stopped(self._stops[-1])
+                if load.caution == max(Caution):
+                    self._hopeless = True
+                    raise Stopped(fault)
+                load.caution = Caution(load.caution + 1)
 
     def _autopsy(self, process: Process, hangup: Hangup) -> tuple[Fault, Position | None]:
+        """End a process that hung, crashed or broke the rules, and say why and where it was."""
         if isinstance(hangup, Overrun):
             process.dump_traceback()
         self._process = None
@@ -98,7 +109,7 @@ class Sandbox:
         if isinstance(hangup, Garbled):
             # Code runs on after it has written stray bytes, so its position tells nothing.
             return Fault("garbled"), None
-        sources = dict(self._load.cells)
+        sources = {place: source for place, source, *_ in self._load.cells}
         frames = [
             Frame(
                 place,

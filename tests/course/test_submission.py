@@ -8,8 +8,13 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from autograder.course import submission as reader
+from autograder.course.assignment import load_assignment
+from autograder.course.settings import load_course
 from autograder.course.submission import Unreadable, parse, read_file, read_folder
+from autograder.workflow.simulated import filled_in
 from tests.sandbox.classroom import BASE, LESSON, RIGHT, STUBS, cells, code, notebook, saved
+from tests.support import HW
+from tests.support import RIGHT as ANSWERS
 
 quick = settings(max_examples=150, deadline=None, database=None, suppress_health_check=["too_slow"])
 text = st.text(st.characters() | st.sampled_from("\ud800\r\n\0"), max_size=8)
@@ -131,7 +136,7 @@ def test_some_files_are_refused_unread(tmp_path, name, make, reason):
 def hand_in(tmp_path):
     def read(files):
         for name, content in files.items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content)
         return read_folder(tmp_path, "ada", LESSON)
 
@@ -218,3 +223,62 @@ def test_a_folder_that_is_too_large_or_gone_is_unreadable(tmp_path):
         read_folder(tmp_path, "ada", LESSON)
     with pytest.raises(Unreadable, match="folder cannot be read"):
         read_folder(tmp_path / "gone", "ada", LESSON)
+
+
+def test_the_released_notebook_is_no_attempt(released_course, tmp_path):
+    released = (released_course / f"grading/release/{HW}/{HW}.ipynb").read_bytes()
+    assert b"# YOUR CODE HERE" in released
+    (tmp_path / f"{HW}.ipynb").write_bytes(released)
+    (tmp_path / "work").mkdir()
+    one_answer = filled_in(released, {"penalty": ANSWERS["penalty"]})
+    (tmp_path / f"work/{HW}-Copy1.ipynb").write_bytes(one_answer)
+    submission = read_folder(tmp_path, "ada", load_assignment(load_course(released_course), HW))
+    assert (submission.filename, submission.doubts) == (f"work/{HW}-Copy1.ipynb", ())
+
+
+def test_an_answer_is_shown_rather_than_the_stub_below_it():
+    content = saved([code(RIGHT["sigmoid"]), code(STUBS["sigmoid"]), code(STUBS["gd_step"])])
+    submission = parse(content, "a.ipynb", "ada")
+    assert [submission.defining(name).number for name in ("sigmoid", "gd_step")] == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"output_type": "stream", "text": "[0.5, 0.25, 1.0]\n" * 3_200_000},
+        {"output_type": "display_data", "data": {"application/json": json.loads(deep(300))}},
+    ],
+    ids=["55 MB of printed arrays", "deeply nested"],
+)
+def test_saved_outputs_count_toward_no_limit(output):
+    content = json.dumps({"cells": [code("x = 1", outputs=[output])]}).encode()
+    assert [cell.source for cell in parse(content, "a.ipynb", "ada").code] == ["x = 1"]
+
+
+def test_a_picture_among_saved_outputs_is_kept():
+    output = {"output_type": "display_data", "data": {"image/png": "iVBO", "text/plain": "a"}}
+    (cell,) = parse(saved([code("show()", outputs=[output])]), "a.ipynb", "ada").cells
+    assert cell.attachments == {"output-0": {"image/png": "iVBO"}}
+
+
+@pytest.mark.parametrize("environment", ["venv", "my-env"])
+def test_a_python_environment_is_left_out(hand_in, environment):
+    files = {f"{environment}/pyvenv.cfg": b"", "a.ipynb": notebook()}
+    files |= {f"{environment}/bin/tool{n}.py": b"pass" for n in range(60)}
+    submission = hand_in(files)
+    assert (submission.filename, submission.modules) == ("a.ipynb", {})
+
+
+def test_a_package_beside_the_notebook_comes_with_it(hand_in):
+    content = saved([code("from mine.answers import *")])
+    submission = hand_in({"a.ipynb": content, "mine/answers.py": BASE.encode()})
+    assert (submission.filename, submission.modules) == ("a.ipynb", {"mine/answers.py": BASE})
+
+
+def test_only_an_answer_saved_as_text_becomes_code():
+    prose = code("likelihood = the product", cell_type="markdown", id="likelihood")
+    answer = code(RIGHT["sigmoid"], cell_type="raw", id="sigmoid")
+    submission = parse(saved([prose, answer]), "a.ipynb", "ada")
+    assert [cell.kind for cell in submission.cells] == ["markdown", "code"]
+    (note,) = submission.notes
+    assert note.startswith("Cell 2 holds an answer, but was saved as a raw cell")

@@ -1,0 +1,162 @@
+"""Reads the cells out of a notebook file that may be damaged, huge or hostile.
+
+nbformat is not used for this: it refuses notebooks that Jupyter opens, and has no limits.
+"""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from autograder.course.cells import Cell
+
+MAX_FILE_MB = 50  # not counting saved outputs
+MAX_SAVED_MB = 200  # with them
+MAX_PICTURES_MB = 20  # of saved outputs that are kept; the rest are left out
+MAX_CELLS = 2_000
+MAX_JSON_ITEMS = 3_000_000
+MAX_JSON_DEPTH = 100
+
+_PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif")
+_NULL = Raw(b"null")
+
+
+class Unreadable(Exception):
+    """Not a notebook or a Python file, or past a limit. The text says which."""
+
+
+class _SavedCell(Struct):
+    """A cell whose parts are located in the file, and not yet decoded."""
+
+    cell_type: Raw = _NULL
+    source: Raw = _NULL
+    id: Raw = _NULL
+    metadata: Raw = _NULL
+    attachments: Raw = _NULL
+    outputs: Raw = _NULL
+
+
+class _SavedNotebook(Struct):
+    cells: list[_SavedCell]
+
+
+class _SavedOutput(Struct):
+    data: dict[str, Raw] = {}
+
+
+def notebook_cells(text: str, filename: str) -> list[Cell]:
+    """The cells of a notebook. Saved outputs count toward no limit, since they are never run."""
+    text, outputs = _split_off_outputs(text)
+    limit_size(len(text), MAX_FILE_MB, filename)
+    saved = _lookup(_decode(text, filename), "cells")
+    if not isinstance(saved, list):
+        raise Unreadable(f"{filename} has no list of cells, as notebooks of format 4 do.")
+    if len(saved) > MAX_CELLS:
+        raise Unreadable(f"{filename} is past the limit of {MAX_CELLS:,} cells.")
+    cells = [_cell(cell, number, filename) for number, cell in enumerate(saved, 1)]
+    room = MAX_PICTURES_MB * 2**20
+    for index, output in enumerate(outputs):
+        if len(output) <= room and (pictures := _pictures_in(output)):
+            room -= len(output)
+            cells[index] = replace(cells[index], attachments=cells[index].attachments | pictures)
+    return cells
+
+
+def limit_size(size: int, megabytes: int, filename: str) -> None:
+    """Refuse a file of `size` bytes if it is too large."""
+    if size > megabytes * 2**20:
+        raise Unreadable(f"{filename} is larger than the limit of {megabytes} MB.")
+
+
+def clean_text(text: str) -> str:
+    """Unix line ends, and none of the lone surrogates that JSON and file names can hold."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode()
+
+
+def _split_off_outputs(text: str) -> tuple[str, list[Raw]]:
+    """The notebook without its outputs, and each cell's outputs, still as JSON.
+
+    msgspec steps over a value without building it. It is stricter than `json`, so whatever it
+    refuses is returned whole, for `json` to read or to explain.
+    """
+    if '"output_type"' not in text or text.count("{") > MAX_JSON_ITEMS:
+        return text, []
+    try:
+        notebook = msgspec.json.decode(text, type=_SavedNotebook)
+    except (msgspec.DecodeError, RecursionError):
+        return text, []
+    outputs = [cell.outputs for cell in notebook.cells]
+    for cell in notebook.cells:
+        cell.outputs = _NULL
+    return msgspec.json.encode(notebook).decode(), outputs
+
+
+def _pictures_in(outputs: Raw) -> dict[str, Any]:
+    """The pictures among a cell's outputs, as attachments: one may be a written answer."""
+    pictures: dict[str, Any] = {}
+    if b"image/" not in bytes(outputs):
+        return pictures
+    with suppress(msgspec.DecodeError, RecursionError):
+        for number, output in enumerate(msgspec.json.decode(outputs, type=list[_SavedOutput])):
+            for kind, data in output.data.items():
+                is_embedded = kind == "text/html" and b"data:image/" in bytes(data)
+                if kind in _PICTURE_TYPES or is_embedded:
+                    content = msgspec.json.decode(data, type=str | list[str])
+                    pictures.setdefault(f"output-{number}", {kind: content})
+    return pictures
+
+
+def _decode(text: str, filename: str) -> Any:
+    if len(text) > MAX_JSON_ITEMS and sum(map(text.count, "[{,")) > MAX_JSON_ITEMS:
+        raise Unreadable(f"{filename} is past the limit of {MAX_JSON_ITEMS:,} JSON items.")
+    try:
+        notebook = json.loads(text)
+        _limit_depth(notebook)
+    except RecursionError:
+        raise Unreadable(f"{filename} is nested more than {MAX_JSON_DEPTH} deep.") from None
+    except ValueError as error:
+        raise Unreadable(f"{filename} is cut short, damaged or no notebook: {error}.") from None
+    return notebook
+
+
+def _limit_depth(value: Any) -> None:
+    """Refuse deep nesting: what Python can just read may be too deep for it to pickle or write."""
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        containers = [each for each in level if type(each) in (dict, list)]
+        if not containers:
+            return
+        level = []
+        for container in containers:
+            level += container.values() if type(container) is dict else container
+    raise RecursionError
+
+
+def _cell(cell: Any, number: int, filename: str) -> Cell:
+    source = _lookup(cell, "source") or ""
+    lines = source if isinstance(source, list) else [source]
+    if not all(isinstance(line, str) for line in lines):
+        raise Unreadable(f"Cell {number} of {filename} is damaged: its source is not text.")
+    cell_type = _lookup(cell, "cell_type")
+    label = _lookup(cell, "metadata", "nbgrader", "grade_id") or _lookup(cell, "id")
+    attachments = _lookup(cell, "attachments")
+    tags = _lookup(cell, "metadata", "tags")
+    return Cell(
+        kind="code" if cell_type == "code" else "markdown",
+        source=clean_text("".join(lines)),
+        number=number,
+        label=label if isinstance(label, str) else "",
+        attachments=attachments if isinstance(attachments, dict) else {},
+        saved_as="raw" if cell_type == "raw" else "",
+        tags=tuple(tag for tag in tags if isinstance(tag, str)) if isinstance(tags, list) else (),
+    )
+
+
+def _lookup(value: Any, *keys: str) -> Any:
+    """`value[key][key]...`, or None where the JSON has another shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,99 @@
+"""Sorts a submission's cells into the student's own and those that the lesson gave.
+
+The set-up cells have run before the submission arrives, and the lesson's plots are slow, so each
+kind of cell is treated in its own way. This goes by text alone, and runs none of it.
+"""
+
+import ast
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from autograder.course.assignment import Assignment
+from autograder.course.cells import Cell, bare_code
+from autograder.course.submission import Submission
+from autograder.execution import names
+from autograder.execution.statements import COMPILE_FLAGS, statements
+
+
+class Origin(StrEnum):
+    """Who wrote a cell, which settles how it is run."""
+
+    STUDENT = "student"  # runs whole
+    STUB = "stub"  # as released; it replaces no answer
+    SAVED_AS_TEXT = "saved as text"  # an answer that Jupyter would not run; it replaces no other
+    EXAMPLE = "example"  # runs only as far as the student's code needs its variables
+    SETUP = "setup"  # has run already, so its variables are only put back
+    EDITED_SETUP = "edited setup"  # runs whole; if it fails, the set-up's variables are put back
+
+
+class PlannedCell(NamedTuple):
+    """A cell that is ready to be run."""
+
+    place: str
+    source: str
+    origin: Origin = Origin.STUDENT
+    provides: tuple[str, ...] = ()  # the variables that it sets, unless it is the student's
+
+
+class Given(Struct, frozen=True):
+    """The code cells of a lesson, as released. They are public, and can be shipped with it."""
+
+    setup: tuple[tuple[str, str], ...] = ()  # label and source
+    stubs: tuple[tuple[str, str], ...] = ()  # exercise and source
+    examples: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, assignment: Assignment) -> "Given":
+        return cls(
+            setup=tuple((cell.name, cell.source) for cell in assignment.having("setup")),
+            stubs=tuple((cell.name, cell.source) for cell in assignment.having("exercise")),
+            examples=tuple(cell.source for cell in assignment.having("example")),
+            checks=tuple(cell.source for cell in assignment.having("check")),
+        )
+
+
+def plan_cells(submission: Submission, given: Given) -> list[PlannedCell]:
+    """The code cells to run, in the notebook's order. Cells that only call `check` are left out."""
+    checks = {source.strip() for source in given.checks}
+    cells = [cell for cell in submission.code if cell.source.strip() not in checks]
+    return [PlannedCell(cell.place, cell.source, *_classify(cell, given)) for cell in cells]
+
+
+def _classify(cell: Cell, given: Given) -> tuple[Origin, tuple[str, ...]]:
+    text = cell.source.strip()
+    for _, source in given.setup:
+        if text == source.strip():
+            return Origin.SETUP, _variables_of(source, Origin.SETUP)
+    for source in given.examples:
+        if text == source.strip():
+            return Origin.EXAMPLE, _variables_of(source, Origin.EXAMPLE)
+    if cell.was_text:
+        return Origin.SAVED_AS_TEXT, tuple(name for name, _ in given.stubs if cell.defines(name))
+    if "NotImplementedError" in text:
+        code = bare_code(text)
+        for name, source in given.stubs:
+            if name in code and code == bare_code(source):
+                return Origin.STUB, (name,)
+    if source := dict(given.setup).get(cell.label, ""):
+        return Origin.EDITED_SETUP, _variables_of(source, Origin.SETUP)
+    return Origin.STUDENT, ()
+
+
+@lru_cache(maxsize=1000)
+def _variables_of(source: str, origin: Origin) -> tuple[str, ...]:
+    """The variables that one of the lesson's own cells sets, and those that an example changes."""
+    found: set[str] = set()
+    for node in statements(source):
+        if isinstance(node, ast.stmt):
+            try:
+                code = compile(ast.Module([node], []), "<lesson>", "exec", COMPILE_FLAGS)
+            except SyntaxError:
+                continue
+            found |= names.set_by(code)
+            if origin is Origin.EXAMPLE:
+                found |= names.changed_in_place(node)
+    return tuple(sorted(found))

@@ -1,0 +1,39 @@
+"""The IPython shell in which cells run, where there is no kernel and nobody at the keyboard."""
+
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.text import SList
+from traitlets.config import Config
+
+# These would install, wait, open a window, or forget the answers.
+_IDLE_MAGICS = "matplotlib timeit pip conda uv debug pdb autoreload reset bash sh script"
+
+
+class QuietShell(InteractiveShell):
+    """IPython with no shell escapes: `!pip install` must change nothing."""
+
+    def system(self, cmd: str) -> None:
+        pass
+
+    def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> SList:
+        return SList()
+
+    def enable_gui(self, gui: str | None = None) -> None:
+        pass
+
+    def ask_exit(self) -> None:
+        raise SystemExit
+
+
+def quiet_shell() -> InteractiveShell:
+    """This process's shell, with an empty namespace."""
+    shell = QuietShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.reset()
+    for magic in _IDLE_MAGICS.split():
+        shell.register_magic_function(do_nothing, "line_cell", magic)
+    return shell
+
+
+def do_nothing(*args: Any, **kwargs: Any) -> None:
+    """Stands in for a magic or a function that has no place in grading."""
