@@ -11,6 +11,8 @@ Points = tuple[tuple[float, float], ...]
 
 
 class Plot(Struct, frozen=True):
+    """A student's outputs against the expected ones, for a small chart in the feedback."""
+
     x_label: str
     y_label: str
     expected: Points  # joined by a line
@@ -29,7 +31,7 @@ class Finding(Struct, frozen=True):
     frames: tuple[Frame, ...] = ()
     plot: Plot | None = None
     signature: str = ""  # the same for all students with the same wrong outputs
-    fatal: bool = False
+    fatal: bool = False  # the student's process had to be ended
 
     @property
     def expected_heading(self) -> str:
@@ -37,12 +39,19 @@ class Finding(Struct, frozen=True):
 
 
 class CheckResult(Struct, frozen=True):
+    """Whether one check passed."""
+
     title: str
     points: float
     passed: bool | None  # None: not run, because an earlier failure settled it
 
 
 class ExerciseResult(Struct, frozen=True):
+    """The checks of one exercise, or the outcome of one test cell.
+
+    A test cell has one check, or with partial credit two: the points earned, and the rest.
+    """
+
     checks: tuple[CheckResult, ...]
     findings: tuple[Finding, ...] = ()  # the most useful first
     helpers: tuple[str, ...] = ()  # broken functions that were replaced to grade this one
@@ -61,10 +70,12 @@ class ExerciseResult(Struct, frozen=True):
 
     @property
     def mistake(self) -> str | None:
+        """The name of the main cause, by which a class's wrong answers are grouped."""
         return self.findings[0].mistake if self.findings else None
 
     @property
     def help_note(self) -> str:
+        """Tells the student which of their functions were replaced, if any were."""
         if not self.helpers:
             return ""
         names = " and ".join(self.helpers)
@@ -72,11 +83,24 @@ class ExerciseResult(Struct, frozen=True):
 
     @property
     def message(self) -> str:
+        """The one thing to tell the student about this exercise."""
         lead = self.findings[0].message if self.findings else "All checks pass."
         return f"{lead} {self.help_note}".strip()
 
 
+class CellGrade(Struct, frozen=True):
+    """What the gradebook is to hold for one answer, test or task cell of a stock assignment."""
+
+    notebook: str
+    grade_id: str
+    score: float | None  # None: a person must grade it, or it has no points
+    comment: str | None  # nbgrader's automatic comment
+    digest: str  # of the work that a manual grade would be given for
+
+
 class Result(Struct, frozen=True):
+    """What grading one submission came to."""
+
     student: str
     status: Literal["graded", "unreadable", "error"]
     exercises: dict[str, ExerciseResult] = {}
@@ -87,9 +111,11 @@ class Result(Struct, frozen=True):
     # Files that grading made, by name, such as executed notebooks and figures. They can be large,
     # so whoever stores a result writes these to files, and stores the result without them.
     outputs: dict[str, bytes] = {}
+    cells: tuple[CellGrade, ...] = ()  # of a stock assignment
 
     @property
     def score(self) -> float | None:
+        """The automatic points. Work that was not graded has none, which is not a zero."""
         total = sum(exercise.score for exercise in self.exercises.values())
         return round(total, 6) if self.status == "graded" else None
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from autograder.course.assignment import HIDDEN_CHECKS, LESSON, Assignment, digest_files
 from autograder.course.settings import Course, Limits
+from autograder.course.stock import StockAssignment
 from autograder.errors import UserError
 from autograder.sandbox.confine import obstacle
 
@@ -27,6 +28,8 @@ class Outline(Struct):
 
 @dataclass(frozen=True)
 class Job:
+    """An assignment, with the limits and confinement under which its submissions run."""
+
     assignment: Assignment
     limits: Limits
     confined: bool
@@ -37,25 +40,38 @@ class Job:
 
     @classmethod
     def of(cls, course: Course, assignment: Assignment, *, unconfined: bool = False) -> "Job":
-        secrets = (course.root, course.work_dir, course.exchange)
-        return cls(assignment, course.limits, not unconfined, secrets)
+        """The job of grading an assignment under its course's settings."""
+        secrets: tuple[Path, ...] = (course.root, course.work_dir, course.exchange)
+        limits = course.limits
+        if isinstance(assignment, StockAssignment):
+            timeout = assignment.settings.timeout  # nbgrader's own limit on a cell holds
+            limits = msgspec.structs.replace(limits, cpu_seconds=timeout, wall_seconds=timeout)
+            secrets += (assignment.public,)
+            unconfined = unconfined or assignment.in_kernel
+        return cls(assignment, limits, not unconfined, secrets)
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes when a score might: with checks, reference or limits, but not prose."""
+        limits = [float(each) for each in msgspec.structs.astuple(self.limits)]
+        if isinstance(self.assignment, StockAssignment):
+            return _digest((self.assignment.digest(), limits))
         files = self.assignment.files()
         del files[f"assignments/{self.assignment.id}/{LESSON}"]
         setup = [cell.source for cell in self.assignment.having("setup")]
         asked = [
             (cell.name, cell.points) for cell in self.assignment.having("exercise", "question")
         ]
-        limits = [float(each) for each in msgspec.structs.astuple(self.limits)]
-        facts = (digest_files(files), setup, asked, limits, self.seed)
-        return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
+        return _digest((digest_files(files), setup, asked, limits, self.seed))
 
     def require_confinement(self) -> None:
+        """Stop before any student code runs, if it is to be confined and cannot be."""
         if self.confined and (reason := obstacle()):
             raise UserError(
                 f"Student code cannot be confined here: {reason}. With --unconfined it still runs "
                 "in its own process under limits, but can read and change whatever you can."
             )
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from autograder.course.frames import Text
-from autograder.execution.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Outcome, Step
+from autograder.execution.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
+from autograder.execution.outputs import MAX_OUTPUTS, Output
 from autograder.execution.plan import PlannedCell
 from autograder.execution.statements import Caution
 
@@ -60,5 +61,54 @@ class CallBackReply(Message):
     error: Text | None = None
 
 
-decode_request = msgspec.msgpack.Decoder(Load | Run | CallBack | CallBackReply).decode
-decode_reply = msgspec.msgpack.Decoder(Loaded | Ran | CallBack | CallBackReply).decode
+class Enter(Message):
+    """Asks for the working folder to be made writable, before a stock notebook's first cell."""
+
+    seed: int  # of the random generators
+    unguarded: list[str]  # the comparison functions that the source notebook replaces itself
+
+
+class Put(Message):
+    """Asks for a piece of a file to be written in the working folder."""
+
+    name: str
+    content: bytes
+    append: bool
+
+
+class Done(Message):
+    """The reply to a request that yields nothing."""
+
+
+class RunCell(Message):
+    """Asks for one cell of a stock notebook to be run, as a kernel would run it."""
+
+    place: str
+    source: str
+    is_test: bool
+    is_locked: bool  # the author wrote it
+
+
+class CellRan(Message):
+    """What the cell showed, and what else happened while it ran."""
+
+    outputs: Annotated[list[Output], Meta(max_length=MAX_OUTPUTS)]
+    fault: Fault | None = None
+    restored: Names = ()  # comparison functions that had been replaced, and were put back first
+    skipped: Names = ()  # shell commands that were not run
+
+
+class Gather(Message):
+    """Asks for the files that the cells have written."""
+
+
+class Gathered(Message):
+    """Those files, by their path from the working folder."""
+
+    files: dict[Text, bytes]
+
+
+_Request = Load | Run | Enter | Put | RunCell | Gather
+_Reply = Loaded | Ran | Done | CellRan | Gathered
+decode_request = msgspec.msgpack.Decoder(_Request | CallBack | CallBackReply).decode
+decode_reply = msgspec.msgpack.Decoder(_Reply | CallBack | CallBackReply).decode

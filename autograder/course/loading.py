@@ -1,0 +1,32 @@
+"""Loads an assignment of either kind, and reads a student's work on it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from autograder.course.assignment import Assignment, load_assignment
+from autograder.course.settings import Course
+from autograder.course.stock import StockAssignment, load_stock
+from autograder.course.stock_work import read_stock_file, read_stock_folder
+from autograder.course.submission import Submission, read_file, read_folder
+
+
+def load_any(course: Course, assignment_id: str) -> Assignment:
+    """An assignment with a lesson and checks, or a StockAssignment."""
+    if assignment_id in course.stock_ids():
+        return load_stock(course, assignment_id)
+    return load_assignment(course, assignment_id)
+
+
+def read_work(path: Path, student: str, assignment: Assignment) -> Submission:
+    """What a student handed in, as a folder or as one file. Raises Unreadable."""
+    is_one_file = path.exists() and not path.is_dir()
+    if isinstance(assignment, StockAssignment):
+        read = read_stock_file if is_one_file else read_stock_folder
+        return read(path, student, assignment)
+    return read_file(path, student) if is_one_file else read_folder(path, student, assignment)
+
+
+def without_text(submission: Submission) -> Submission:
+    """The submission less the text and pictures, which checks never look at."""
+    code = tuple(replace(cell, attachments={}) for cell in submission.code)
+    return replace(submission, cells=code)

@@ -1,0 +1,178 @@
+"""Finds which of a student's notebooks answers which notebook of a stock assignment."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from autograder.course.cells import Cell
+from autograder.course.ipynb import MAX_SAVED_MB, Unreadable, clean_text
+from autograder.course.stock import SourceNotebook, StockAssignment
+from autograder.course.submission import (
+    MAX_CANDIDATES,
+    MAX_FOLDER_MB,
+    Submission,
+    files_in,
+    is_work,
+    read_file,
+)
+
+MAX_OTHER_FILES = 1_000
+MAX_OTHER_FILES_MB = 50  # together
+# nbgrader's own notes, which it keeps beside a submission.
+RESERVED_NAMES = ("timestamp.txt", "submission_secret.txt")
+
+Cells = tuple[Cell, ...]
+
+
+def read_stock_file(path: Path, student: str, assignment: StockAssignment) -> Submission:
+    """One notebook as a whole submission."""
+    read = read_file(path, student)
+    return _submission(student, {read.filename: _as_saved(read)}, {}, assignment)
+
+
+def read_stock_folder(folder: Path, student: str, assignment: StockAssignment) -> Submission:
+    """The notebooks in a student's folder, with the data and modules that they handed in too."""
+    try:
+        paths = files_in(folder, _is_notebook, MAX_CANDIDATES)
+        _limit_notebooks(paths)
+        files, left_out = _other_files(folder, assignment)
+    except OSError as error:
+        raise Unreadable(f"The folder cannot be read: {error.strerror}.") from None
+    read: dict[str, Cells] = {}
+    damaged: dict[str, str] = {}
+    for path in paths:
+        name = clean_text(path.relative_to(folder).as_posix())
+        try:
+            read[name] = _as_saved(read_file(path, student))
+        except Unreadable as problem:
+            damaged[name] = str(problem)
+    submission = _submission(student, read, damaged, assignment)
+    return replace(submission, files=files, doubts=submission.doubts + left_out)
+
+
+def _is_notebook(name: str) -> bool:
+    return is_work(name) and not name.lower().endswith(".py")
+
+
+def _limit_notebooks(paths: list[Path]) -> None:
+    if len(paths) > MAX_CANDIDATES:
+        raise Unreadable(f"There are more than {MAX_CANDIDATES} notebooks.")
+    sizes = (path.stat().st_size for path in paths)
+    if sum(size for size in sizes if size <= MAX_SAVED_MB * 2**20) > MAX_FOLDER_MB * 2**20:
+        raise Unreadable(f"The notebooks together are past the limit of {MAX_FOLDER_MB} MB.")
+
+
+def _as_saved(read: Submission) -> Cells:
+    """The cells with the types that they were saved with. The source says which are code."""
+    return tuple(replace(cell, kind="markdown") if cell.was_text else cell for cell in read.cells)
+
+
+def _other_files(
+    folder: Path, assignment: StockAssignment
+) -> tuple[dict[str, bytes], tuple[str, ...]]:
+    """The student's own files, and a warning if some are left out. The source's copies win."""
+
+    def is_wanted(name: str) -> bool:
+        return not _is_notebook(name) and name not in RESERVED_NAMES
+
+    files: dict[str, bytes] = {}
+    left_out = []
+    room = MAX_OTHER_FILES_MB * 2**20
+    sizes = {
+        path: path.stat().st_size for path in files_in(folder, is_wanted, 10 * MAX_OTHER_FILES)
+    }
+    for path in sorted(sizes, key=sizes.__getitem__):
+        name = clean_text(path.relative_to(folder).as_posix())
+        if (assignment.public / name).is_file() and name not in assignment.settings.students_files:
+            continue
+        if sizes[path] > room or len(files) == MAX_OTHER_FILES:
+            left_out.append(name)
+        else:
+            files[name] = path.read_bytes()
+            room -= sizes[path]
+    if not left_out:
+        return files, ()
+    limit = f"{MAX_OTHER_FILES:,} files and {MAX_OTHER_FILES_MB} MB"
+    more = f" and {len(left_out) - 1} more" if len(left_out) > 1 else ""
+    return files, (f"Graded without {left_out[-1]}{more}: the limit is {limit}.",)
+
+
+def _submission(
+    student: str, read: dict[str, Cells], damaged: dict[str, str], assignment: StockAssignment
+) -> Submission:
+    """Give each source notebook the file that answers it.
+
+    Where none does and a file is damaged, that file may be the answer. The notebook then gets no
+    cells, which leaves its grades to a person.
+    """
+    notebooks: dict[str, Cells] = {}
+    chosen = []
+    doubts = []
+    for source in assignment.notebooks:
+        candidates = {
+            name: cells
+            for name, cells in read.items()
+            if _answered_by(name, cells, assignment) is source
+        }
+        name = _best_of(candidates, source)
+        attempted = name is not None and _effort(candidates[name], source) > 0
+        if not attempted and (source.filename in damaged or (damaged and name is None)):
+            notebooks[source.name] = ()
+        elif name is not None:
+            notebooks[source.name] = candidates[name]
+            chosen.append(name)
+            doubts += _doubts_about(name, candidates, source)
+    if not chosen:
+        expected = ", ".join(source.filename for source in assignment.notebooks)
+        raise Unreadable(
+            " ".join(damaged.values()) or f"No notebook like {expected} was handed in."
+        )
+    doubts += damaged.values()
+    return Submission(student, ", ".join(chosen), (), doubts=tuple(doubts), notebooks=notebooks)
+
+
+def _answered_by(name: str, cells: Cells, assignment: StockAssignment) -> SourceNotebook | None:
+    """The source that a file is a copy of: the one of its name, or the one most like it."""
+    for source in assignment.notebooks:
+        if name == source.filename:
+            return source
+    labels = {cell.label for cell in cells} - {""}
+    texts = {cell.source.strip() for cell in cells} - {""}
+
+    def likeness(source: SourceNotebook) -> float:
+        kept = [c for c in source.cells if c.grade_id in labels or c.released.strip() in texts]
+        return len(kept) / max(len(source.cells), 1)
+
+    best = max(assignment.notebooks, key=likeness)
+    has_its_name = Path(name).name.lower().startswith(best.name.lower())
+    return best if likeness(best) > 0.25 or has_its_name else None
+
+
+def _best_of(candidates: dict[str, Cells], source: SourceNotebook) -> str | None:
+    """The file that stock would grade, unless that is untouched and a copy has answers."""
+    if source.filename in candidates and _effort(candidates[source.filename], source):
+        return source.filename
+
+    def rank(name: str) -> tuple[int, bool]:
+        return _effort(candidates[name], source), name == source.filename
+
+    return max(candidates, key=rank, default=None)
+
+
+def _effort(cells: Cells, source: SourceNotebook) -> int:
+    """How many cells the student wrote or changed."""
+    released = {cell.released.strip() for cell in source.cells} | {""}
+    given = {cell.grade_id for cell in source.cells if cell.is_locked}
+    return sum(cell.source.strip() not in released and cell.label not in given for cell in cells)
+
+
+def _doubts_about(name: str, candidates: dict[str, Cells], source: SourceNotebook) -> list[str]:
+    doubts = [] if name == source.filename else [f"Graded {name} as {source.filename}."]
+    graded = [cell.source for cell in candidates[name]]
+    rivals = [
+        other
+        for other, cells in candidates.items()
+        if _effort(cells, source) and [cell.source for cell in cells] != graded
+    ]
+    if rivals:
+        doubts.append(f"Graded {name}. There are other answers in {', '.join(rivals)}.")
+    return doubts
