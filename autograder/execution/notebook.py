@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from autograder.course.frames import Frame, filename_of
 from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
-from autograder.execution.outcomes import MAX_PROBLEMS, Fault
+from autograder.execution.outcomes import MAX_PROBLEMS, Fault, FaultKind
 from autograder.execution.shell import do_nothing, quiet_shell
 from autograder.execution.statements import COMPILE_FLAGS, Invalid, bound_by, statements
 from autograder.execution.stops import Hangup
@@ -130,4 +130,4 @@ def _defined_by(node: ast.stmt) -> str:
 def _syntax_fault(place: str, invalid: Invalid) -> Fault:
     code = linecache.getline(filename_of(place), invalid.line).strip()
     frame = Frame(clip(place), invalid.line, clip(invalid.defines) or "<module>", clip(code))
-    return Fault("syntax", "SyntaxError", clip(invalid.reason), (frame,))
+    return Fault(FaultKind.SYNTAX, "SyntaxError", clip(invalid.reason), (frame,))

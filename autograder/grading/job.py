@@ -6,24 +6,13 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from autograder.course.assignment import HIDDEN_CHECKS, LESSON, Assignment, digest_files
 from autograder.course.settings import Course, Limits
 from autograder.course.stock import StockAssignment
 from autograder.errors import UserError
+from autograder.grading.outline import Outline as Outline
 from autograder.sandbox.confine import obstacle
-
-
-class Outline(Struct):
-    """What one run of the checks on the solution finds out."""
-
-    points: dict[str, float]  # by exercise
-    examples: dict[str, list[bytes]]  # by check
-
-    @property
-    def total(self) -> float:
-        return round(sum(self.points.values()), 6)
 
 
 @dataclass(frozen=True)

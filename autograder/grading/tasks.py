@@ -7,7 +7,7 @@ from typing import Protocol
 
 from autograder.course.result import Result
 from autograder.course.submission import Submission
-from autograder.grading.job import Outline
+from autograder.grading.outline import Outline
 from autograder.grading.workbench import Workbench
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autograder.execution.notebook import Notebook
+from autograder.execution.outcomes import FaultKind
 from autograder.execution.runner import Runner
 from autograder.sandbox.answering import Answering, reseed
 from autograder.sandbox.channel import READY
@@ -51,7 +52,7 @@ class Child(Answering):
             if action.importing:  # or a module written a moment ago is found only some of the time
                 sys.path_importer_cache.pop(tempfile.gettempdir(), None)
             fault = action.perform()
-            if fault and fault.kind == "memory":
+            if fault and fault.kind == FaultKind.MEMORY:
                 return Loaded([fault])
         return Loaded(self._notebook.problems)
 

@@ -108,7 +108,19 @@ class Gathered(Message):
     files: dict[Text, bytes]
 
 
-_Request = Load | Run | Enter | Put | RunCell | Gather
-_Reply = Loaded | Ran | Done | CellRan | Gathered
+class Observe(Message):
+    """A request by which hints for test cells are recorded and replayed."""
+
+    data: bytes
+
+
+class Observed(Message):
+    """The reply to `Observe`."""
+
+    data: bytes
+
+
+_Request = Load | Run | Enter | Put | RunCell | Gather | Observe
+_Reply = Loaded | Ran | Done | CellRan | Gathered | Observed
 decode_request = msgspec.msgpack.Decoder(_Request | CallBack | CallBackReply).decode
 decode_reply = msgspec.msgpack.Decoder(_Reply | CallBack | CallBackReply).decode
