@@ -13,8 +13,9 @@ from autograder.course.result import Result
 from autograder.course.work import Work
 from autograder.reports.notebooks import Json, cell, notebook_bytes
 from autograder.reports.pages import render, verdict_fragment
-from autograder.reports.prose import enclosures_html, passage_html
+from autograder.reports.prose import enclosures_html, passage_html, prose_html
 
+_HTML_OR_PICTURE = re.compile(r"</?[a-z]+[^<>$]*>|!\[")
 _NO_ANSWER = Markup("<p><em>No answer.</em></p>")
 _MAYBE_ELSEWHERE = Markup(
     '<p><em>No answer here, but it may be among <a href="#other-writing">their other writing, '
@@ -25,15 +26,25 @@ _ALSO_FILES = Markup('<p><em>They also handed in <a href="#other-writing">{}</a>
 
 def formgrader_notebook(work: Work, points: dict[str, float], result: Result) -> bytes:
     """The notebook for autograded/. `points` has the most that each exercise can earn."""
-    cells = [_html_cell(Markup(render("formgrader_heading", result=result)))]
+    cells = [
+        cell("markdown", render("formgrader_style")),
+        _html_cell(Markup(render("formgrader_heading", result=result))),
+    ]
     shown: dict[str, str] = {}  # each piece of code, and the first exercise that it is shown for
     for asked in work.assignment.having("exercise", "question"):
         if asked.role == "question":
-            cells += [cell("markdown", asked.source), _answer_cell(asked, work)]
+            cells += [_question_cell(asked), _answer_cell(asked, work)]
         else:
             cells.append(_code_cell(asked.name, work, shown))
             cells.append(_verdict_cell(asked.name, points.get(asked.name, 0), result))
     return notebook_bytes([*cells, *_other_writing(work), *_other_code(work, shown)])
+
+
+def _question_cell(question: LessonCell) -> Json:
+    """Our rendering needs no network for mathematics, but would show an author's HTML as text."""
+    if _HTML_OR_PICTURE.search(question.source):
+        return cell("markdown", question.source)
+    return _html_cell(prose_html(question.source))
 
 
 def _answer_cell(question: LessonCell, work: Work) -> Json:
