@@ -16,8 +16,8 @@ from autograder.cli.base import (
     unconfined_option,
 )
 from autograder.course.assignment import load_assignment
-from autograder.course.deadlines import Deadline
 from autograder.course.settings import Course
+from autograder.course.students import State
 from autograder.reports.terminal import progress, say, say_grouped, say_list, table
 
 json_option = click.option("--json", "json_file", type=OUTPUT, help="Write the results here too.")
@@ -39,8 +39,9 @@ def status(course: Course) -> None:
         "Returned",
     ]
     table(
-        headers, ([each.assignment, "yes" if each.released else "no", *each[2:-1]] for each in rows)
+        headers, ([each.assignment, "yes" if each.released else "no", *each[2:-2]] for each in rows)
     )
+    say_list("Note:", (note for each in rows for note in each.notes))
     say_list("Next:", dict.fromkeys(each.next_command for each in rows if each.next_command))
 
 
@@ -74,7 +75,6 @@ def grade(
     """Grade what was collected, into the gradebook and feedback pages."""
     from autograder.grading.job import Job
     from autograder.reports.summary import summarise
-    from autograder.store.ledger import lateness_notes
     from autograder.workflow import grade as grading
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
@@ -83,12 +83,25 @@ def grade(
         from autograder.workers.cluster import Cluster
 
         cluster = partial(Cluster, scheduler)
-    batch = grading.grade(course, job, jobs=jobs, force=force, cluster=cluster, progress=progress)
+    try:
+        batch = grading.grade(
+            course, job, jobs=jobs, force=force, cluster=cluster, progress=progress
+        )
+    except grading.BrokenCourse as broken:
+        notes = ["Nothing was graded, and no grade was changed."]
+        return summarise(assignment_id, broken.results, broken.max_score, json_file, notes)
     notes = [f"Graded {batch.graded_now} now. Unchanged: {len(batch.results) - batch.graded_now}."]
-    notes += lateness_notes(batch.standings, course.deadlines.get(assignment_id, Deadline()))
-    if pending := sum(each.state == "graded" and not each.final for each in batch.standings):
+    notes += batch.cautions
+    if pending := sum(
+        each.state == State.GRADED and bool(each.pending) for each in batch.standings
+    ):
         notes.append(f"Waiting for manual grades: {pending}. Run `autograder formgrader`.")
-    notes.append(f"Feedback pages are in {course.work_dir / 'feedback'}.")
+    notes.append(f"Feedback pages are in {course.folder('feedback', 'STUDENT', assignment_id)}.")
+    if batch.changes:
+        notes.append(f"Totals that changed: {len(batch.changes)}. `autograder history` says why.")
+        notes += [
+            f"  - {each.student}: from {each.before} to {each.after}" for each in batch.changes
+        ]
     summarise(assignment_id, batch.results, batch.max_score, json_file, notes)
 
 

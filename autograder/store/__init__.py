@@ -1,1 +1,1 @@
-"""The record of a term: the gradebook, the attempts and the exchange."""
+"""What a course keeps: the gradebook, the students' attempts, the history and the exchange."""

@@ -1,311 +1,341 @@
-"""nbgrader's gradebook.db, with one table of ours for the verdicts.
+"""nbgrader's gradebook: students, cells, submissions and their marks, with our results beside them.
 
-nbgrader creates the file. We use plain SQL on it, since its API commits once for each grade.
+We use plain SQL on nbgrader's schema, because its own API commits once for each grade and takes
+seconds to import. `writer`, `dates`, `history`, `lesson` and `people` each look after one part.
 """
 
 import json
 import os
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import astuple
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from autograder.course.assignment import CHECK_PREFIX
-from autograder.course.result import FORMAT_VERSION, Result
+from autograder.course.result import Result
 from autograder.course.settings import Course
-from autograder.course.students import Mark, Standing, State, Student
-from autograder.errors import UserError
-from autograder.store.workspace import put_scripts_on_path
+from autograder.course.students import Mark, Student
+from autograder.store import schema
+from autograder.store.database import Database, connect, read_interval, read_time, sqlite_file
 
-_OUR_TABLE = """
-    CREATE TABLE IF NOT EXISTS autograder_result (
-        submission_id TEXT PRIMARY KEY, format_version INTEGER NOT NULL, fingerprint TEXT NOT NULL,
-        status TEXT NOT NULL, result TEXT NOT NULL, answers TEXT NOT NULL, returned TEXT)"""
-# CROSS JOIN fixes the order, to one in which nbgrader's indexes apply.
-_SUBMISSIONS = """assignment a
-    CROSS JOIN notebook book ON book.assignment_id = a.id AND a.name = :assignment
-    CROSS JOIN submitted_assignment s ON s.assignment_id = a.id
-    CROSS JOIN submitted_notebook n ON n.assignment_id = s.id AND n.notebook_id = book.id"""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)  # SQLAlchemy stores an interval as a time after this one
+WITHDRAWN = ""  # the fingerprint of a result that no longer holds
+
+# In SQLite, CROSS JOIN fixes the order of the tables, to one in which nbgrader's indexes apply.
+_SUBMISSIONS = "assignment a CROSS JOIN submitted_assignment s"
+_OF_ASSIGNMENT = "a.name = :assignment AND s.assignment_id = a.id"
+_NOTEBOOKS = f"{_SUBMISSIONS} CROSS JOIN notebook book CROSS JOIN submitted_notebook n"
+_OF_SUBMISSIONS = f"""{_OF_ASSIGNMENT} AND book.assignment_id = a.id
+    AND n.assignment_id = s.id AND n.notebook_id = book.id"""
+BY_HAND = "(grade.manual_score IS NOT NULL OR coalesce(grade.extra_credit, 0) <> 0)"
+_MAX_PARAMETERS = 500  # of one query, which is well within every database's limit
+
+
+class Origin(Struct, frozen=True):
+    """What a result was made from, to tell later what has changed."""
+
+    work: str  # a digest of the student's files
+    checks: str  # the fingerprint of the job
+    versions: dict[str, str]  # of the grader, and of the libraries that the assignment imports
 
 
 class Entry(NamedTuple):
     """A submission as the gradebook has it. One graded by stock nbgrader has no fingerprint."""
 
     id: str
-    notebook_id: str
     timestamp: datetime | None
+    extension: timedelta | None
     penalty: float
-    fingerprint: str | None
-    status: State | None
-    returned: str | None
+    fingerprint: str | None = None
+    status: str = "graded"
+    returned: str | None = None  # a digest of the grade that was last handed back
+    origin: Origin | None = None  # the first version of autograder kept none
 
 
-class CellScore(NamedTuple):
-    """What is recorded for one cell with points."""
+class CellKey(NamedTuple):
+    """Names a cell within an assignment."""
 
-    score: float | None  # None: for a human
-    answer: str  # a digest, to tell whether a manual grade is about this very answer
-    comment: str | None = None
+    notebook: str
+    name: str  # nbgrader's grade_id
+
+
+class CellRow(NamedTuple):
+    """One of nbgrader's rows for a cell. A written answer has two: for its grade and comment."""
+
+    id: str
+    key: CellKey
+    notebook_id: str
+    points: float | None  # None if the row takes no grade
+    takes_comment: bool
 
 
 @contextmanager
 def open_gradebook(course: Course) -> Iterator["Gradebook"]:
-    """The caller holds the lock of the work folder."""
-    path = course.work_dir / "gradebook.db"
-    if not path.exists():
-        from nbgrader.api import Gradebook as Stock
+    """Open the gradebook to write, creating it if need be. The caller holds the course's lock.
 
-        put_scripts_on_path()
-        (draft := path.with_suffix(".part")).unlink(missing_ok=True)
-        Stock(f"sqlite:///{draft}", course.id).close()
-        draft.chmod(0o600)
-        draft.rename(path)
-    try:
-        with closing(sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE")) as connection:
-            connection.execute(_OUR_TABLE)
-            newest = connection.execute("SELECT max(format_version) FROM autograder_result")
-            if (newest.fetchone()[0] or 0) > FORMAT_VERSION:
-                raise UserError(f"{path} was written by a newer autograder. Please upgrade.")
-            with connection:
-                yield Gradebook(connection)
-    except sqlite3.DatabaseError as error:
-        raise UserError(f"{path} cannot be used: {error}.") from None
+    What was written is committed at the end, unless the block raises.
+    """
+    schema.create_file(course)
+    with connect(course, writable=True) as db:
+        schema.prepare_to_write(db, course)
+        yield Gradebook(db, course)
+        db.commit()
+
+
+@contextmanager
+def read_gradebook(course: Course) -> Iterator["Gradebook"]:
+    """Open the gradebook for queries. This needs no lock, and creates and changes nothing."""
+    with connect(course, writable=False) as db:
+        yield Gradebook(schema.ReadOnly(db), course)
+
+
+def is_writable(course: Course) -> bool:
+    """Tell a course that is in use from a read-only archive of one."""
+    paths = (course.work_dir, course.private_dir, sqlite_file(course))
+    return all(os.access(path, os.W_OK) for path in paths if path and path.exists())
+
+
+def new_id() -> str:
+    """Make an id for a row, of the kind that nbgrader uses."""
+    return os.urandom(16).hex()
 
 
 class Gradebook:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
-        self._layouts: dict[str, list[Any]] = {}
-        self.commit = connection.commit
+    """An open gradebook. Assignments and students are named as in the course's folders."""
 
-    def _rows(self, query: str, **values: Any) -> list[Any]:
-        return self._db.execute(query, values).fetchall()
+    def __init__(self, db: Database, course: Course) -> None:
+        self.db = db
+        self.course = course
+
+    def commit(self) -> None:
+        self.db.commit()
+
+    # Students
 
     def students(self) -> dict[str, Student]:
-        rows = self._rows("SELECT id, first_name, last_name, email, lms_user_id FROM student")
-        return {row[0]: Student(*(each or "" for each in row)) for row in sorted(rows)}
+        """Everyone whom the gradebook knows, by id, with those who were dropped."""
+        rows = self.db.rows("SELECT id, first_name, last_name, email, lms_user_id FROM student")
+        return {row[0]: Student(*(value or "" for value in row)) for row in sorted(rows)}
 
     def save_students(self, students: Iterable[Student]) -> None:
-        self._db.executemany(
-            """REPLACE INTO student (id, first_name, last_name, email, lms_user_id)
-            VALUES (?, ?, ?, ?, ?)""",
-            [[value or None for value in astuple(each)] for each in students],
+        """Add students, or replace the details of known ones."""
+        self.db.run_each(
+            """INSERT INTO student (id, first_name, last_name, email, lms_user_id)
+            VALUES (:id, :first_name, :last_name, :email, :lms_user_id)
+            ON CONFLICT (id) DO UPDATE SET first_name = excluded.first_name,
+            last_name = excluded.last_name, email = excluded.email,
+            lms_user_id = excluded.lms_user_id""",
+            ({name: value or None for name, value in asdict(each).items()} for each in students),
         )
 
-    def points(self, assignment: str) -> dict[str, float]:
-        """The most that each cell can earn, by nbgrader's id of the cell's row."""
-        return {row[0]: row[2] for row in self._cells(assignment) if row[2] is not None}
+    def dropped(self) -> set[str]:
+        """The students who have left the course. Their work and grades are kept."""
+        return {student for (student,) in self.db.rows("SELECT student FROM autograder_dropped")}
 
-    def graded_cells(self, assignment: str) -> dict[str, float]:
-        """The same, by the cell's name."""
-        return {row[1]: row[2] for row in self._cells(assignment) if row[2] is not None}
+    def aliases(self) -> dict[str, str]:
+        """For each id that was merged away, the student who has its work now."""
+        return dict(self.db.rows("SELECT alias, student FROM autograder_alias"))
 
-    def _cells(self, assignment: str) -> list[Any]:
-        return self._rows(
-            """SELECT c.id, c.name, coalesce(g.max_score, t.max_score), c.notebook_id, a.id
+    def student_id_for(self, login: str) -> str | None:
+        """Find whose login this is, through merges and in any letter case. None if nobody's."""
+        known = {id: id for (id,) in self.db.rows("SELECT id FROM student")} | self.aliases()
+        if login in known:
+            return known[login]
+        alike = {id for name, id in known.items() if name.casefold() == login.casefold()}
+        return alike.pop() if len(alike) == 1 else None
+
+    # An assignment's cells
+
+    def assignment_row(self, assignment: str) -> str | None:
+        """The id of an assignment's row, or None if it has never been generated."""
+        rows = self.db.rows("SELECT id FROM assignment WHERE name = :name", name=assignment)
+        return rows[0][0] if rows else None
+
+    def notebook_rows(self, assignment: str) -> dict[str, str]:
+        """The id of the row of each of an assignment's notebooks, by name."""
+        rows = self.db.rows(
+            """SELECT n.name, n.id FROM notebook n
+            JOIN assignment a ON a.id = n.assignment_id AND a.name = :assignment""",
+            assignment=assignment,
+        )
+        return dict(sorted(rows))
+
+    def cells(self, assignment: str) -> list[CellRow]:
+        rows = self.db.rows(
+            """SELECT c.id, n.name, c.name, n.id, coalesce(g.max_score, t.max_score), g.id IS NULL
             FROM base_cell c JOIN notebook n ON n.id = c.notebook_id
             JOIN assignment a ON a.id = n.assignment_id AND a.name = :assignment
             LEFT JOIN grade_cells g ON g.id = c.id LEFT JOIN task_cells t ON t.id = c.id""",
             assignment=assignment,
         )
-
-    def set_points(self, assignment: str, points: dict[str, float]) -> None:
-        rows = [
-            (points[name], id) for id, name, most, *_ in self._cells(assignment) if most is not None
+        return [
+            CellRow(id, CellKey(notebook, name), notebook_id, points, bool(takes_comment))
+            for id, notebook, name, notebook_id, points, takes_comment in rows
         ]
-        self._db.executemany("UPDATE grade_cells SET max_score = ? WHERE id = ?", rows)
+
+    def points(self, assignment: str) -> dict[CellKey, float]:
+        """The most that each cell with a grade can earn."""
+        return {cell.key: cell.points for cell in self.cells(assignment) if cell.points is not None}
+
+    def max_score(self, assignment: str) -> float:
+        return round(sum(self.points(assignment).values(), 0.0), 6)
+
+    def graded_cells(self, assignment: str) -> dict[str, float]:
+        """The same as `points`, by the cell's name alone, for an assignment of one notebook."""
+        return {key.name: points for key, points in self.points(assignment).items()}
+
+    # Submissions
 
     def entries(self, assignment: str) -> dict[str, Entry]:
-        rows = self._rows(
-            f"""SELECT s.student_id, s.id, n.id, s.timestamp, total(n.late_submission_penalty),
-            r.fingerprint, r.status, r.returned FROM {_SUBMISSIONS}
-            LEFT JOIN autograder_result r ON r.submission_id = s.id GROUP BY s.id""",
+        """Each student's submission."""
+        submissions = self.db.rows(
+            f"""SELECT s.student_id, s.id, s.timestamp, s.extension, sum(n.late_submission_penalty)
+            FROM {_NOTEBOOKS} WHERE {_OF_SUBMISSIONS}
+            GROUP BY s.student_id, s.id, s.timestamp, s.extension""",
             assignment=assignment,
         )
-        return {
-            student: Entry(id, notebook, time and _read_time(time), *rest)
-            for student, id, notebook, time, *rest in rows
-        }
+        results = self.beside(
+            assignment, "autograder_result", "r.fingerprint, r.status, r.returned"
+        )
+        origins = self.beside(assignment, "autograder_origin", "r.origin")
+        entries = {}
+        for student, id, time, extension, penalty in submissions:
+            entry = Entry(id, read_time(time), read_interval(extension), penalty or 0.0)
+            if student in results:
+                fingerprint, status, returned = results[student]
+                entry = entry._replace(fingerprint=fingerprint, status=status, returned=returned)
+            if student in origins:
+                entry = entry._replace(origin=_decode_origin(origins[student][0]))
+            entries[student] = entry
+        return entries
 
     def results(self, assignment: str) -> dict[str, Result]:
-        rows = self._rows(
-            f"""SELECT s.student_id, r.result FROM {_SUBMISSIONS}
-            JOIN autograder_result r ON r.submission_id = s.id ORDER BY s.student_id""",
+        """The stored result of each student, whether or not it still holds."""
+        stored = sorted(self.beside(assignment, "autograder_result", "r.result").items())
+        # After a merge, a result still names the id under which it was graded.
+        return {id: replace(_decode_result(text), student=id) for id, (text,) in stored}
+
+    def beside(self, assignment: str, table: str, columns: str) -> dict[str, list[str]]:
+        """Read one of our tables, as `r`, that has a row for a submission. Keyed by student."""
+        rows = self.db.rows(
+            f"""SELECT s.student_id, {columns} FROM {_SUBMISSIONS} CROSS JOIN {table} r
+            WHERE {_OF_ASSIGNMENT} AND r.submission_id = s.id""",
             assignment=assignment,
         )
-        return {student: _decode_result(text) for student, text in rows}
+        return {student: values for student, *values in rows}
 
     def marks(self, assignment: str, students: list[str] | None = None) -> dict[str, list[Mark]]:
-        """The entries for each cell with points, by student."""
-        chosen = (
-            "" if students is None else "WHERE s.student_id IN (SELECT value FROM json_each(:ids))"
-        )
-        values = {"assignment": assignment, "ids": json.dumps(students)}
-        cells = f"{_SUBMISSIONS} CROSS JOIN base_cell c ON c.notebook_id = book.id"
-        comments = {
-            (notebook, name): text
-            for notebook, name, text in self._rows(
-                f"""SELECT n.id, c.name, coalesce(nullif(m.manual_comment, ''), m.auto_comment)
-                FROM {cells}
-                CROSS JOIN comment m ON m.cell_id = c.id AND m.notebook_id = n.id {chosen}""",
-                **values,
-            )
-        }
-        points = self.points(assignment)
-        marks = defaultdict(list)
-        for student, notebook, cell, label, auto, manual, extra, pending in self._rows(
-            f"""SELECT s.student_id, n.id, c.id, c.name, g.auto_score, g.manual_score,
-            g.extra_credit, g.needs_manual_grade FROM {cells}
-            CROSS JOIN grade g ON g.cell_id = c.id AND g.notebook_id = n.id {chosen}""",
+        """Each student's mark for each cell with points. `students` may spare reading others'."""
+        values = {"assignment": assignment}
+        cells = f"{_NOTEBOOKS} CROSS JOIN base_cell c"
+        condition = f"{_OF_SUBMISSIONS} AND c.notebook_id = book.id"
+        if students and len(students) <= _MAX_PARAMETERS:
+            named = {f"student{index}": student for index, student in enumerate(students)}
+            condition += f" AND s.student_id IN ({', '.join(f':{name}' for name in named)})"
+            values |= named
+        comment_rows = self.db.rows(
+            f"""SELECT n.id, c.name, coalesce(nullif(m.manual_comment, ''), m.auto_comment)
+            FROM {cells} CROSS JOIN comment m
+            WHERE {condition} AND m.cell_id = c.id AND m.notebook_id = n.id""",
             **values,
-        ):
-            name, score = label.removeprefix(CHECK_PREFIX), auto if manual is None else manual
+        )
+        grade_rows = self.db.rows(
+            f"""SELECT s.student_id, n.id, c.id, g.auto_score, g.manual_score, g.extra_credit,
+            g.needs_manual_grade FROM {cells} CROSS JOIN grade g
+            WHERE {condition} AND g.cell_id = c.id AND g.notebook_id = n.id""",
+            **values,
+        )
+        comments = {(notebook, name): text for notebook, name, text in comment_rows}
+        cell_by_id = {cell.id: cell for cell in self.cells(assignment)}
+        marks = defaultdict(list)
+        for student, notebook, cell_id, automatic, manual, extra, pending in grade_rows:
+            cell = cell_by_id[cell_id]
+            name = cell.key.name.removeprefix(CHECK_PREFIX)
+            score = automatic if manual is None else manual
             mark = Mark(
                 name,
                 None if score is None else round(score + (extra or 0), 6),
-                points[cell],
+                cell.points or 0.0,
                 manual=manual is not None,
                 pending=bool(pending) or score is None,
                 comment=comments.get((notebook, name)) or "",
+                notebook=cell.key.notebook,
+                extra_credit=extra or 0.0,
             )
             marks[student].append(mark)
         return marks
 
-    def record(
-        self,
-        assignment: str,
-        result: Result,
-        fingerprint: str,
-        timestamp: datetime | None,
-        verdicts: dict[str, CellScore],
-    ) -> None:
-        """Manual grades and comments stay. One given to an answer that has changed is flagged."""
-        if assignment not in self._layouts:
-            self._layouts[assignment] = self._cells(assignment)
-        cells, db = self._layouts[assignment], self._db
-        db.execute("INSERT OR IGNORE INTO student (id) VALUES (?)", [result.student])
-        (submission,) = db.execute(
-            """INSERT INTO submitted_assignment (id, assignment_id, student_id, timestamp)
-            VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET timestamp = excluded.timestamp
-            RETURNING id""",
-            (_new_id(), cells[0][4], result.student, _written_time(timestamp)),
-        ).fetchone()
-        (notebook,) = db.execute(
-            """INSERT INTO submitted_notebook (id, assignment_id, notebook_id, flagged)
-            VALUES (?, ?, ?, 0) ON CONFLICT DO UPDATE SET id = id RETURNING id""",
-            (_new_id(), submission, cells[0][3]),
-        ).fetchone()
-        known = self._rows(
-            "SELECT answers FROM autograder_result WHERE submission_id = :id", id=submission
-        )
-        before = json.loads(known[0][0]) if known else {}
-        grades, comments = [], []
-        for cell, name, most, *_ in cells:
-            verdict = verdicts.get(name)
-            if most is None:
-                comments.append((_new_id(), notebook, cell, verdict and verdict.comment))
-            elif verdict:
-                changed = before.get(name, verdict.answer) != verdict.answer
-                grades.append(
-                    (_new_id(), notebook, cell, verdict.score, verdict.score is None, changed)
-                )
-        db.executemany(
-            """INSERT INTO grade (id, notebook_id, cell_id, auto_score, needs_manual_grade)
-            VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET auto_score = excluded.auto_score,
-            needs_manual_grade = CASE WHEN manual_score IS NULL THEN excluded.needs_manual_grade
-            ELSE needs_manual_grade OR ? END""",
-            grades,
-        )
-        db.executemany(
-            """INSERT INTO comment (id, notebook_id, cell_id, auto_comment) VALUES (?, ?, ?, ?)
-            ON CONFLICT DO UPDATE SET auto_comment = excluded.auto_comment""",
-            comments,
-        )
-        answers = json.dumps({name: verdict.answer for name, verdict in verdicts.items()})
-        stored = msgspec.json.encode(result).decode()
-        db.execute(
-            """INSERT INTO autograder_result VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE
-            SET format_version = excluded.format_version, fingerprint = excluded.fingerprint,
-            status = excluded.status, result = excluded.result, answers = excluded.answers""",
-            (submission, FORMAT_VERSION, fingerprint, result.status, stored, answers),
-        )
-
     def withdraw(self, assignment: str, entries: list[Entry]) -> None:
         """Take out automatic scores that no longer hold, so that nothing shows them as current."""
-        cells = self.points(assignment)
-        self._db.executemany(
-            """UPDATE grade SET auto_score = NULL,
-            needs_manual_grade = needs_manual_grade OR manual_score IS NULL
-            WHERE cell_id = ? AND notebook_id = ?""",
-            [(cell, entry.notebook_id) for entry in entries for cell in cells],
+        self.db.run_each(
+            f"""UPDATE grade SET auto_score = NULL,
+            needs_manual_grade = needs_manual_grade OR NOT {BY_HAND}
+            WHERE cell_id = :cell AND notebook_id = (SELECT id FROM submitted_notebook
+                WHERE notebook_id = :notebook AND assignment_id = :submission)""",
+            (
+                {"cell": cell.id, "notebook": cell.notebook_id, "submission": entry.id}
+                for cell in self.cells(assignment)
+                for entry in entries
+            ),
         )
-        self._db.executemany(
-            "UPDATE autograder_result SET fingerprint = '' WHERE submission_id = ?",
-            [(entry.id,) for entry in entries],
+        self.mark_withdrawn(entries)
+
+    def mark_withdrawn(self, entries: Iterable[Entry]) -> None:
+        """Note that results no longer hold, so that `grade` makes them again."""
+        self.db.run_each(
+            "UPDATE autograder_result SET fingerprint = :withdrawn WHERE submission_id = :id",
+            ({"withdrawn": WITHDRAWN, "id": entry.id} for entry in entries),
         )
 
-    def due_date(self, assignment: str) -> datetime | None:
-        rows = self._rows("SELECT duedate FROM assignment WHERE name = :name", name=assignment)
-        return _read_time(rows[0][0]) if rows and rows[0][0] else None
-
-    def save_lateness(
-        self, assignment: str, due: datetime | None, standings: list[Standing]
-    ) -> None:
-        """So that the formgrader, and programs that read the gradebook, agree with us."""
-        self._db.execute(
-            "UPDATE assignment SET duedate = ? WHERE name = ?", (_written_time(due), assignment)
+    def save_penalties(self, penalties: dict[str, float]) -> None:
+        """Store late penalties, by the id of the submission."""
+        # nbgrader keeps a penalty for each notebook and adds them up, so one notebook gets it all.
+        self.db.run_each(
+            """UPDATE submitted_notebook SET late_submission_penalty = CASE
+            WHEN id = (SELECT min(id) FROM submitted_notebook WHERE assignment_id = :id)
+            THEN :penalty ELSE 0.0 END WHERE assignment_id = :id""",
+            ({"id": id, "penalty": penalty} for id, penalty in penalties.items()),
         )
+
+    def save_times(self, times: dict[str, datetime]) -> None:
+        """Store when work was handed in, by the id of the submission."""
+        self.db.run_each(
+            "UPDATE submitted_assignment SET timestamp = :time WHERE id = :id",
+            ({"id": id, "time": time} for id, time in times.items()),
+        )
+
+    def mark_returned(self, assignment: str, digests: dict[str, str]) -> None:
+        """Store a digest of the grade that each student has just been given back."""
         entries = self.entries(assignment)
-        known = [
-            (each, entries[each.student.id]) for each in standings if each.student.id in entries
-        ]
-
-        def extension(own: datetime | None) -> str | None:
-            return (
-                _written_time(_EPOCH + (own.astimezone(UTC) - due))
-                if due and own and own != due
-                else None
-            )
-
-        self._db.executemany(
-            "UPDATE submitted_assignment SET extension = ? WHERE id = ?",
-            [(extension(each.due), entry.id) for each, entry in known],
-        )
-        # nbgrader keeps a penalty for each notebook, and adds them up.
-        self._db.executemany(
-            """UPDATE submitted_notebook SET late_submission_penalty = (id = ?) * ?
-            WHERE assignment_id = ?""",
-            [
-                (entry.notebook_id, each.penalty, entry.id)
-                for each, entry in known
-                if each.penalty != entry.penalty
-            ],
+        self.db.run_each(
+            "UPDATE autograder_result SET returned = :digest WHERE submission_id = :id",
+            ({"digest": digest, "id": entries[student].id} for student, digest in digests.items()),
         )
 
-    def mark_returned(self, assignment: str, states: dict[str, str]) -> None:
-        entries = self.entries(assignment)
-        self._db.executemany(
-            "UPDATE autograder_result SET returned = ? WHERE submission_id = ?",
-            [(state, entries[student].id) for student, state in states.items()],
+    def answers(self, submission_id: str) -> dict[str, str]:
+        """The digest of each answer that was last graded, by `answer_key`."""
+        rows = self.db.rows(
+            "SELECT answers FROM autograder_result WHERE submission_id = :id", id=submission_id
         )
+        return json.loads(rows[0][0]) if rows else {}
+
+    def save_answers(self, submission_id: str, answers: dict[str, str]) -> None:
+        self.db.rows(
+            "UPDATE autograder_result SET answers = :answers WHERE submission_id = :id",
+            answers=json.dumps(answers),
+            id=submission_id,
+        )
+
+
+def answer_key(assignment: str, cell: CellKey) -> str:
+    """Name a cell among a submission's digests of answers."""
+    return cell.name if cell.notebook == assignment else f"{cell.notebook}/{cell.name}"
 
 
 _decode_result = msgspec.json.Decoder(Result).decode
-
-
-def _new_id() -> str:
-    return os.urandom(16).hex()
-
-
-def _written_time(moment: datetime | None) -> str | None:
-    return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f") if moment else None
-
-
-def _read_time(text: str) -> datetime:
-    return datetime.fromisoformat(text).replace(tzinfo=UTC)
+_decode_origin = msgspec.json.Decoder(Origin).decode

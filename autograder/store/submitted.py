@@ -1,4 +1,4 @@
-"""What has been collected into submitted/."""
+"""What has been collected into submitted/, with digests that tell when it changes."""
 
 import hashlib
 import os
@@ -8,44 +8,64 @@ from pathlib import Path
 
 from autograder.course.settings import Course
 from autograder.course.submission import MAX_FILE_MB, is_work
-from autograder.store.attempts import LATE_MARK, RESERVED, time_of
+from autograder.course.times import UnclearTime
+from autograder.store.attempts import LATE_MARK, RESERVED, time_in
 
 
 @dataclass(frozen=True)
 class Collected:
+    """The attempt of one student that counts."""
+
     folder: Path
     time: datetime | None
+    unclear_time: str  # why a time that is there cannot be read
     marked_late: bool
-    fingerprint: str  # of the work, and of what it is graded by
+    fingerprint: str  # of the code and its time, and of what it is graded by
+    digest: str  # of the student's own files, pictures and data too
 
 
 def collected(course: Course, assignment_id: str, checks: str = "") -> dict[str, Collected]:
-    """By student. `checks` is the fingerprint of the job that grades them."""
+    """Find each student's work. `checks` is the fingerprint of the job that grades it."""
     found = {}
-    for folder in sorted(course.work_dir.glob(f"submitted/*/{assignment_id}/")):
-        late = os.path.exists(f"{folder}/{LATE_MARK}")
-        found[folder.parent.name] = Collected(
-            folder, time_of(folder), late, _fingerprint(folder, checks)
+    for student, folder in course.folders("submitted", assignment_id).items():
+        try:
+            time, unclear_time = time_in(folder, course), ""
+        except UnclearTime as problem:
+            time, unclear_time = None, str(problem)
+        marked_late = os.path.exists(f"{folder}/{LATE_MARK}")
+        found[student] = Collected(
+            folder, time, unclear_time, marked_late, *_digests(folder, checks)
         )
     return found
 
 
-def _fingerprint(folder: Path, checks: str) -> str:
-    digest = hashlib.sha256(checks.encode())
-    top = str(folder)
-    paths = (
-        f"{at}/{name}"
-        for at, _, names in os.walk(top)
-        for name in names
-        if is_work(name) or name in RESERVED
-    )
-    for path in sorted(paths):
-        try:
-            size = os.lstat(path).st_size
-            digest.update(os.fsencode(f"{path[len(top) :]}\0{size}\0"))
-            if size <= MAX_FILE_MB * 2**20 and os.path.isfile(path) and not os.path.islink(path):
-                with open(path, "rb") as file:
-                    digest.update(file.read())
-        except OSError:  # the reader says why
-            digest.update(b"unreadable")
-    return digest.hexdigest()
+def _digests(folder: Path, checks: str) -> tuple[str, str]:
+    """Return the fingerprint and the digest. Stored results hold both, so neither may change."""
+    fingerprint, digest = hashlib.sha256(checks.encode()), hashlib.sha256()
+    top = str(folder)  # paths stay strings here: pathlib is slow for a class of thousands
+    for path in sorted(f"{at}/{name}" for at, _, names in os.walk(top) for name in names):
+        inside, name = path[len(top) :], os.path.basename(path)
+        is_litter = "/." in inside or "/__pycache__/" in inside
+        hashes = []
+        if is_work(name) or name in RESERVED:
+            hashes.append(fingerprint)
+        if name not in RESERVED and not is_litter:
+            hashes.append(digest)
+        content = _identifying_bytes(path, inside) if hashes else b""
+        for each in hashes:
+            each.update(content)
+    return fingerprint.hexdigest(), digest.hexdigest()[:16]
+
+
+def _identifying_bytes(path: str, name: str) -> bytes:
+    """A file's name, size and content. A link or an outsize file is not read."""
+    found = b""
+    try:
+        size = os.lstat(path).st_size
+        found = os.fsencode(f"{name}\0{size}\0")
+        if size <= MAX_FILE_MB * 2**20 and os.path.isfile(path) and not os.path.islink(path):
+            with open(path, "rb") as file:
+                found += file.read()
+    except OSError:  # grading will say why
+        found += b"unreadable"
+    return found

@@ -1,1 +1,1 @@
-"""The steps of a term, one function each. Every command and button calls these."""
+"""The steps of a term, one function each, behind our commands, nbgrader's and its buttons."""

@@ -1,31 +1,54 @@
 """Grades what was collected, and records each result as it comes."""
 
-import os
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from autograder.course.assignment import CHECK_PREFIX
 from autograder.course.result import Result
 from autograder.course.settings import Course
-from autograder.course.students import Standing
+from autograder.course.students import Standing, State
 from autograder.errors import UserError
+from autograder.grading import tasks
 from autograder.grading.job import Job
-from autograder.store.gradebook import open_gradebook
+from autograder.store.cautions import cautions
+from autograder.store.gradebook import Entry, open_gradebook
+from autograder.store.history import Change, remember_totals
 from autograder.store.ledger import Ledger
+from autograder.store.work import remember_lesson
 from autograder.store.workspace import exclusively
-from autograder.workers.batch import Broken, Graders, Progress, grade_all, settle_inputs
+from autograder.workers.batch import Graders, Progress, grade_all, settle_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.build import cell_points, generate
+from autograder.workflow.feedback import write_page
 from autograder.workflow.recorder import Recorder
+
+log = logging.getLogger(__name__)
+
+Chosen = Callable[[str], bool]
+ClusterFor = Callable[[Job], Graders]
 
 
 @dataclass(frozen=True)
 class Batch:
+    """The outcome of one run of `grade`."""
+
     results: list[Result]  # of every current submission, graded now or earlier
     graded_now: int
     max_score: float  # of the automatic part
     standings: list[Standing]
+    changes: list[Change]  # totals that are not what they were before
+    cautions: list[str]  # why a score may yet be the wrong one
+
+
+class BrokenCourse(UserError):
+    """The assignment itself cannot be graded. It is raised before any grade is touched."""
+
+    def __init__(self, cause: UserError, students: list[str], max_score: float) -> None:
+        super().__init__(f"{cause}\nNothing was graded, and no grade was changed.")
+        self.results = [Result(student, "error", message=str(cause)) for student in students]
+        self.max_score = max_score
 
 
 def grade(
@@ -34,65 +57,112 @@ def grade(
     *,
     jobs: int | None = None,
     force: bool = False,
-    chosen: Callable[[str], bool] = lambda student: True,
-    cluster: Callable[[Job], Graders] | None = None,
+    chosen: Chosen = lambda student: True,
+    cluster: ClusterFor | None = None,
     progress: Progress = lambda results, total, label: results,
 ) -> Batch:
+    """Grade each chosen student's work that has no current result, or with `force` all of it."""
     if cluster is None:
         job.require_confinement()
-    with exclusively(course), open_gradebook(course) as book, ExitStack() as running:
+    with exclusively(course), open_gradebook(course) as book:
         ledger = Ledger(course, book, job.assignment.id, job)
-        if waiting := _waiting(ledger, chosen, force):
-            # Beside a cluster, the local pool only draws the examples, and runs no student code.
-            pool = Pool(replace(job, confined=job.confined and not cluster), jobs)
-            graders: Graders = running.enter_context(closing(pool))
-            try:
-                _prepare(ledger, pool)
-            except UserError as error:
-                if not book.points(ledger.id):
-                    raise
-                graders = Broken(error)
-            if graders is pool and cluster:
-                remote = cluster(replace(job, examples=pool.job.examples))
-                graders = running.enter_context(closing(remote))
-            elif graders is pool:
+        entries = book.entries(ledger.id)
+        if not entries and not ledger.work:
+            raise UserError(
+                f"Nothing has been collected. Run `autograder collect {ledger.id}` first."
+            )
+        waiting = [
+            student
+            for student in filter(chosen, ledger.work)
+            if force or _needs_grading(ledger, student, entries.get(student))
+        ]
+        if waiting:
+            with _graders(ledger, job, waiting, jobs, cluster) as graders:
+                _withdraw_stale(ledger, waiting, entries)
+                with closing(Recorder(ledger, job.assignment, entries)) as recorder:
+                    results = grade_all(graders, waiting, recorder.read)
+                    for result in progress(results, len(waiting), "Grading"):
+                        recorder.add(result)
+        return _conclude(ledger, job, waiting, chosen)
+
+
+def _needs_grading(ledger: Ledger, student: str, entry: Entry | None) -> bool:
+    notebook = ledger.course.folder("autograded", student, ledger.id) / f"{ledger.id}.ipynb"
+    if entry is None or not ledger.is_current(student, entry):
+        reason = "the work or the assignment is new or has changed"
+    elif entry.status == State.ERROR:
+        reason = "the grader failed last time"
+    elif upgrades := ledger.upgrades_since(entry):
+        reason = ", ".join(upgrades)
+    elif not notebook.exists():
+        reason = "the formgrader's notebook is missing"
+    else:
+        return False
+    log.info("Grading %s: %s.", student, reason)
+    return True
+
+
+@contextmanager
+def _graders(
+    ledger: Ledger, job: Job, waiting: list[str], jobs: int | None, cluster: ClusterFor | None
+) -> Iterator[Graders]:
+    """Start workers, prove that the assignment works, and give the gradebook its cells."""
+    course = ledger.course
+    # Beside a cluster, the local pool only draws the examples, and runs no student code.
+    with closing(Pool(replace(job, confined=job.confined and not cluster), jobs)) as pool:
+        try:
+            points = settle_inputs(pool, course.private_dir).points
+            if not cluster:
                 pool.warm(len(waiting))
-            recorder = running.enter_context(closing(Recorder(ledger, job.assignment)))
-            results = grade_all(graders, waiting, recorder.read)
-            for result in progress(results, len(waiting), "Grading"):
-                recorder.add(result)
-            recorder.flush()
-        standings = ledger.standings()
-        current = {each.student.id for each in standings if each.state != "ungraded"}
-        stored = [each for each in book.results(ledger.id).values() if each.student in current]
-        points = book.graded_cells(ledger.id)
-        automatic = sum(points[name] for name in points if name.startswith(CHECK_PREFIX))
-        return Batch(stored, len(waiting), round(automatic, 6), standings)
+            pool.run(tasks.prepare)
+        except UserError as error:
+            raise BrokenCourse(error, waiting, _automatic_points(ledger)) from None
+        remember_lesson(course, job.assignment)
+        if ledger.book.graded_cells(ledger.id) != cell_points(job.assignment, points):
+            # The lesson has changed, or a course that uses an LMS has never run `build`.
+            ledger.book.commit()
+            generate(course, pool)
+        if cluster:
+            with closing(cluster(replace(job, examples=pool.job.examples))) as remote:
+                yield remote
+        else:
+            yield pool
 
 
-def _waiting(ledger: Ledger, chosen: Callable[[str], bool], force: bool) -> list[str]:
-    """Who is to be graded. Scores of theirs that no longer hold are withdrawn at once."""
-    entries, id = ledger.book.entries(ledger.id), ledger.id
-    if not entries and not ledger.work:
-        raise UserError(f"Nothing has been collected. Run `autograder collect {id}` first.")
-    students = list(filter(chosen, ledger.work))
-    stale = {each for each in students if not ledger.is_current(each, entries.get(each))}
-    ledger.book.withdraw(id, [entries[each] for each in stale & entries.keys()])
+def _withdraw_stale(ledger: Ledger, waiting: list[str], entries: dict[str, Entry]) -> None:
+    """Take out the scores that no longer hold, so that a stopped run leaves none on show."""
+    graded_before = [student for student in waiting if student in entries]
+    remember_totals(ledger.book, ledger.id, graded_before)
+    stale = [entries[id] for id in graded_before if not ledger.is_current(id, entries[id])]
+    ledger.book.withdraw(ledger.id, stale)
     ledger.book.commit()
-    return [
-        each
-        for each in students
-        if force
-        or each in stale
-        or entries[each].status == "error"
-        or not os.path.exists(f"{ledger.course.work_dir}/autograded/{each}/{id}/{id}.ipynb")
+
+
+def _conclude(ledger: Ledger, job: Job, graded_now: list[str], chosen: Chosen) -> Batch:
+    standings = ledger.settle()
+    stored = ledger.book.results(ledger.id)
+    current = [
+        each for each in standings if each.state != State.UNGRADED and each.student.id in stored
     ]
+    just_written = set(graded_now)
+    changed = {change.student for change in ledger.changes}
+    for standing in current:
+        student = standing.student.id
+        if student in just_written or not chosen(student):
+            continue
+        pages = ledger.course.folder("feedback", student, ledger.id).glob("*.html")
+        if student in changed or not any(pages):
+            write_page(ledger, standing, stored[student])
+    return Batch(
+        [stored[each.student.id] for each in current],
+        len(graded_now),
+        _automatic_points(ledger),
+        standings,
+        [change for change in ledger.changes if change.is_news],
+        cautions(ledger, standings),
+    )
 
 
-def _prepare(ledger: Ledger, pool: Pool) -> None:
-    """A mended check may be worth other points, and an LMS course may never have run `build`."""
-    points = cell_points(pool.job.assignment, settle_inputs(pool, ledger.course.work_dir).points)
-    if ledger.book.graded_cells(ledger.id).keys() != points.keys():
-        generate(ledger.course, pool)
-    ledger.book.set_points(ledger.id, points)
-    ledger.book.commit()
+def _automatic_points(ledger: Ledger) -> float:
+    points = ledger.book.graded_cells(ledger.id)
+    return round(sum(points[name] for name in points if name.startswith(CHECK_PREFIX)), 6)

@@ -3,13 +3,16 @@
 from typing import NamedTuple
 
 from autograder.course.settings import Course
+from autograder.course.students import Standing, State
 from autograder.store.exchange import uncollected, waiting_in_exchange
-from autograder.store.gradebook import open_gradebook
+from autograder.store.gradebook import open_gradebook, read_gradebook
 from autograder.store.ledger import Ledger
 from autograder.store.workspace import exclusively
 
 
 class Status(NamedTuple):
+    """One assignment's row in `autograder status`. The numbers count students."""
+
     assignment: str
     released: bool
     to_collect: int
@@ -18,13 +21,22 @@ class Status(NamedTuple):
     for_a_human: int
     returned: int | None  # not known for an assignment of stock nbgrader
     next_command: str
+    notes: list[str]
 
 
 def course_status(course: Course) -> list[Status]:
+    """Return the status of every assignment. This takes no lock, and writes nothing."""
+    with read_gradebook(course) as book:
+        ids = course.assignment_ids() + course.stock_ids()
+        return [_status(Ledger(course, book, id)) for id in ids]
+
+
+def settle_course(course: Course) -> None:
+    """Bring the gradebook's dates and penalties up to date, for programs that read it."""
     with exclusively(course), open_gradebook(course) as book:
-        return [
-            _status(Ledger(course, book, id)) for id in course.assignment_ids() + course.stock_ids()
-        ]
+        for id in course.assignment_ids() + course.stock_ids():
+            if book.assignment_row(id):
+                Ledger(course, book, id).settle()
 
 
 def _status(ledger: Ledger) -> Status:
@@ -32,29 +44,51 @@ def _status(ledger: Ledger) -> Status:
     released = (course.exchange / course.id / "outbound" / id).is_dir()
     inbound = waiting_in_exchange(course, id)[0]
     to_collect = len(uncollected(course, id, inbound))
-    handed_in = [each for each in ledger.standings() if each.state != "missing"]
-    graded = [each for each in handed_in if each.state != "ungraded"]
-    human = [each for each in graded if not each.final]
+    handed_in = [each for each in ledger.standings() if each.state != State.MISSING]
+    graded = [each for each in handed_in if each.state != State.UNGRADED]
     final = [each for each in graded if each.final]
     returned = ledger.returned(final)
-    export = f"autograder export {id} --into SHEET --column NAME --output FILE"
-    ours = ledger.job is not None
-    steps = (
-        (to_collect, f"autograder collect {id}"),
-        (
-            not released and not handed_in,
-            f"autograder release {id}" if ours else f"nbgrader release_assignment {id}",
-        ),
-        (not handed_in, f"autograder collect {id}"),
-        (
-            len(graded) < len(handed_in) or any(each.state == "error" for each in graded),
-            f"autograder grade {id}" if ours else f"nbgrader autograde {id}",
-        ),
-        (any(each.state == "graded" for each in human), "autograder formgrader"),
-        (not ours and not human, f"nbgrader generate_feedback {id}"),
-        (len(returned) < len(final), f"autograder feedback {id} --release" if inbound else export),
-        (human, "autograder formgrader"),
+    outdated = ledger.outdated(graded)
+
+    if to_collect:
+        command = f"autograder collect {id}"
+    elif not handed_in:
+        release = "nbgrader release_assignment" if ledger.is_stock else "autograder release"
+        command = f"autograder collect {id}" if released else f"{release} {id}"
+    elif outdated or any(each.state in (State.UNGRADED, State.ERROR) for each in handed_in):
+        command = f"autograder grade {id}" if ledger.job else f"nbgrader autograde {id}"
+    else:
+        command = _after_grading(ledger, graded, len(returned) < len(final), bool(inbound))
+
+    notes = list(ledger.dates.notes)
+    notes += [f"{id}: {cause} since {len(ids)} were graded." for cause, ids in outdated.items()]
+    return Status(
+        id,
+        released,
+        to_collect,
+        len(handed_in),
+        len(graded),
+        len(graded) - len(final),
+        len(returned) if ledger.job else None,
+        command,
+        notes,
     )
-    command = next((command for is_due, command in steps if is_due), "")
-    count = len(returned) if ours else None
-    return Status(id, released, to_collect, len(handed_in), len(graded), len(human), count, command)
+
+
+def _after_grading(
+    ledger: Ledger, graded: list[Standing], any_to_return: bool, by_exchange: bool
+) -> str:
+    """Choose the next command once every submission has its automatic scores."""
+    id = ledger.id
+    if held := [each.student.id for each in graded if each.hold]:
+        return f"autograder set-time {id} {held[0]} TIME"
+    if any(each.state == State.GRADED and each.pending for each in graded):
+        return "autograder formgrader"
+    any_unreadable = any(each.state == State.UNREADABLE for each in graded)
+    if ledger.job is None and not any_unreadable:
+        return f"nbgrader generate_feedback {id}"
+    if any_to_return and by_exchange:
+        return f"autograder feedback {id} --release"
+    if any_to_return:
+        return f"autograder export {id} --into SHEET --column NAME --output FILE"
+    return "autograder formgrader" if any_unreadable else ""

@@ -133,12 +133,27 @@ def test_unreadable_work_has_a_reason_and_no_score_until_a_human_gives_one(cours
     }
 
 
-@pytest.mark.parametrize(
-    ("bug", "hit"),
-    [("1 / 0", {"a", "b"}), ("1 / int(student.penalty(*problem) > 0)", {"b"})],
-    ids=["for everyone", "for one answer"],
-)
-def test_a_bug_in_a_check_is_an_error_and_neither_a_zero_nor_a_stale_score(course, bug, hit):
+def test_a_broken_course_stops_grading_before_it_touches_a_grade(course):
+    place(course, "a", notebook(course, RIGHT))
+    grade(course)
+    page = page_of(course, "a").read_bytes()
+    checks = course / "reference" / HW / "test_hidden.py"
+    edit(checks, "    assert_matches(", "    1 / 0\n    assert_matches(")
+    entries, output = grade(course, code=1)
+    assert (entries["a"]["status"], entries["a"]["score"]) == ("error", None)
+    assert "ZeroDivisionError" in entries["a"]["message"]
+    assert "test_hidden.py" in output
+    assert "no grade was changed" in output
+    assert exported(course)["a"]["score"] == ""
+    assert page_of(course, "a").read_bytes() == page
+    with gradebook(course) as book:
+        assert book.find_submission(HW, "a").score == 8
+    edit(checks, "    1 / 0\n", "")
+    assert exported(course)["a"]["score"] == "8.0"
+
+
+def test_a_bug_in_a_check_is_an_error_and_neither_a_zero_nor_a_stale_score(course):
+    bug, hit = "1 / int(student.penalty(*problem) > 0)", {"b"}
     place(course, "a", notebook(course, RIGHT))
     place(course, "b", notebook(course, RIGHT | {"penalty": "def penalty(w, s):\n    return -1.0"}))
     grade(course)

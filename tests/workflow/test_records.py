@@ -69,13 +69,14 @@ def test_the_right_download_replaces_a_newer_wrong_one_when_forced(course, tmp_p
 
 
 def test_a_resent_file_names_the_lost_time_and_any_new_student(course, tmp_path):
-    folder = place(course, "a", b"{", "2026-03-01 10:00")
+    place(course, "a", b"{", "2026-03-01 10:00")
     (mail := tmp_path / "mail").mkdir()
     for name in ("a.py", "mistyped.py"):
         (mail / name).write_text("x = 1")
     assert "in a folder" in run(course, "collect", HW, "--from", mail / "a.py", code=1)
     output = run(course, "collect", HW, "--from", mail)
-    assert f"write 2026-03-01 10:00:00 UTC into {folder}" in output
+    assert "2026-03-01 10:00:00 UTC" in output
+    assert "autograder set-time" in output
     assert "mistyped" in output.partition("new students")[2]
 
 
