@@ -8,28 +8,40 @@ ANSWER_TAG = "_autograder_label"
 
 
 class AnswerTag(NamedTuple):
+    """What a decorator notes on an answer, for the audit and the diagnosis to find."""
+
     exercise: str
     hint: str | None  # None for a right answer
 
 
 def mistake(exercise: str, hint: str) -> Callable[[T], T]:
-    """Mark a wrong answer to `exercise`. Students whose outputs match it are shown `hint`."""
+    """Mark a wrong answer to `exercise`. Students whose outputs match it are shown `hint`.
+
+    >>> @mistake("mean", "You return the sum. Divide it by the number of entries.")
+    ... def forgets_to_divide(x):
+    ...     return sum(x)
+    """
     if not (isinstance(hint, str) and hint.strip()):
         raise ValueError('give the mistake a hint: @mistake("exercise", "What a TA would say.")')
-    return _labelled(AnswerTag(exercise, hint))
+    return _tagging(AnswerTag(exercise, hint))
 
 
 def alternative(exercise: str) -> Callable[[T], T]:
-    """Mark another right answer to `exercise`. The audit proves that it earns everything."""
-    return _labelled(AnswerTag(exercise, None))
+    """Mark another right answer to `exercise`. The audit proves that it earns everything.
+
+    >>> @alternative("mean")
+    ... def divides_first(x):
+    ...     return sum(entry / len(x) for entry in x)
+    """
+    return _tagging(AnswerTag(exercise, None))
 
 
-def _labelled(label: AnswerTag) -> Callable[[T], T]:
-    if not isinstance(label.exercise, str):
+def _tagging(tag: AnswerTag) -> Callable[[T], T]:
+    if not isinstance(tag.exercise, str):
         raise TypeError('name the exercise first, as in @alternative("exercise")')
 
     def mark(answer: T) -> T:
-        setattr(answer, ANSWER_TAG, label)
+        setattr(answer, ANSWER_TAG, tag)
         return answer
 
     return mark

@@ -1,62 +1,75 @@
-"""How the assertions call a function, whether it is a plain one or lives in a sandbox."""
+"""How the assertions call a function, whether it is a plain one or lives in a sandbox.
+
+An assertion makes several calls with the same arguments, so no call may spoil them for the next.
+"""
 
 import copy
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-import numpy as np
-
-from autograder.values.compare import flatten
+from autograder.values import wire
+from autograder.values.consumables import fresh, is_consumable, replayable
+from autograder.values.handles import handle_of
 
 T = TypeVar("T")
 Arguments = tuple[Any, ...]
 
 
 class Watched:
-    """A function that is called from afar, on copies of its arguments."""
+    """A function of `student` or `reference`. It gets copies of its arguments, and reports back."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Return the value, in the form of the solution's."""
         raise NotImplementedError
 
     def raw(self, *args: Any, **kwargs: Any) -> Any:
-        """The value just as it was returned."""
+        """Return the value just as it was returned."""
         raise NotImplementedError
 
     def changes(self, *args: Any) -> tuple[int, ...]:
-        """The positions of the arguments that a call changes."""
+        """Return the positions of the arguments that a call changes."""
         raise NotImplementedError
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
-        """`compute()`, which depends on this function and `at` alone, so it may be kept."""
+        """Return `compute()`, which depends on this function and `at` alone, so it may be kept."""
         raise NotImplementedError
 
 
 def arguments(at: Any) -> Arguments:
+    """Check an assertion's `at`, and make any generator in it last for more than one call."""
     if not isinstance(at, tuple):
         raise TypeError("`at` is the tuple of arguments: for one argument, write at=(x,)")
-    return at
+    return tuple(map(replayable, at))
+
+
+def called(function: Callable[..., Any], at: Arguments) -> Any:
+    """Call a function for a value to compute with: a student's comes in the solution's form."""
+    if isinstance(function, Watched):
+        return function(*fresh(at))
+    return replayable(function(*_copies(at)))
 
 
 def returned(function: Callable[..., Any], at: Arguments) -> Any:
-    if isinstance(function, Watched):
-        return function.raw(*at)
-    return function(*_copies(at))
+    """Call a function for a value to compare: it comes just as it was returned."""
+    return function.raw(*fresh(at)) if isinstance(function, Watched) else called(function, at)
 
 
 def changed(function: Callable[..., Any], at: Arguments) -> tuple[int, ...]:
+    """Return the positions of the arguments that a call changes. Using a generator is no change."""
     if isinstance(function, Watched):
-        return function.changes(*at)
-    function(*(after := _copies(at)))
-    return tuple(
-        index
-        for index, before in enumerate(at)
-        if not np.array_equal(flatten(before), flatten(after[index]), equal_nan=True)
-    )
+        positions = function.changes(*fresh(at))
+    else:
+        copies = _copies(at)
+        before = [wire.encode(each) for each in copies]
+        function(*copies)
+        positions = tuple(i for i, each in enumerate(copies) if wire.encode(each) != before[i])
+    return tuple(position for position in positions if not is_consumable(at[position]))
 
 
 def remembered(function: Any, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
+    """Return `compute()`. For the solution's functions it is computed once for the whole class."""
     return function.remember(purpose, at, compute) if isinstance(function, Watched) else compute()
 
 
 def _copies(at: Arguments) -> Arguments:
-    return tuple(each if callable(each) else copy.deepcopy(each) for each in at)
+    return tuple(each if callable(each) or handle_of(each) else copy.deepcopy(each) for each in at)

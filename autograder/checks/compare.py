@@ -1,35 +1,54 @@
-"""A function against the reference, or against a known value."""
+"""Assertions that compare a result with the solution's, or with a known value."""
 
 from collections.abc import Callable
 from typing import Any
 
-from autograder.checks.calling import Arguments, arguments, changed, returned
+from autograder.checks.calling import Arguments, Watched, arguments, changed, returned
 from autograder.checks.failures import ATOL, RTOL, Changed, Mismatch
 from autograder.values.compare import agrees
+from autograder.values.consumables import replayable
 
 
 def assert_matches(
-    function: Callable[..., Any],
+    function: Any,
     expected: Any,
     *,
-    at: Arguments,
+    at: Arguments | None = None,
     rtol: float = RTOL,
     atol: float = ATOL,
     exact_shape: bool = False,
 ) -> None:
-    """`function(*at)` equals `expected`, which is a value or the function that gives it."""
-    at = arguments(at)
+    """`function(*at)` equals `expected`, which is a value or the function that gives it.
+
+    Without `at`, the first argument is a value too, such as a student's variable.
+
+    >>> assert_matches(lambda x: [x, 2 * x], [0.5, 1.0], at=(0.5,))
+    >>> assert_matches(3_000_001, 3_000_000)
+    Traceback (most recent call last):
+    autograder.checks.failures.Mismatch: returned 3000001; expected: 3000000
+    """
     if not (rtol >= 0 and atol >= 0):
         raise ValueError("rtol and atol cannot be negative")
-    if callable(expected):
-        expected = returned(expected, at)
-    got = returned(function, at)
+    if at is None:
+        if isinstance(expected, Watched):
+            raise TypeError("give the functions their arguments, as in at=(x,)")
+        got, expected = replayable(function), replayable(expected)
+    else:
+        at = arguments(at)
+        expected = returned(expected, at) if callable(expected) else replayable(expected)
+        got = returned(function, at)
     if not agrees(got, expected, rtol, atol, exact_shape=exact_shape):
         raise Mismatch(got, expected, exact_shape, rtol, atol)
 
 
 def assert_unchanged(function: Callable[..., Any], *, at: Arguments) -> None:
-    """`function(*at)` leaves its arguments as they were."""
+    """`function(*at)` leaves its arguments as they were.
+
+    >>> assert_unchanged(sorted, at=([2, 1],))
+    >>> assert_unchanged(list.sort, at=([2, 1],))
+    Traceback (most recent call last):
+    autograder.checks.failures.Changed: changed its argument number 1
+    """
     if positions := changed(function, arguments(at)):
         raise Changed(positions)
 
@@ -42,6 +61,10 @@ def assert_well_behaved(
     rtol: float = RTOL,
     atol: float = ATOL,
 ) -> None:
-    """The right value in exactly the right shape, with the arguments left as they were."""
+    """`function(*at)` is right in value and in exact shape, and leaves its arguments as they were.
+
+    >>> assert_well_behaved(sorted, [1, 2], at=([2, 1],))
+    """
+    at = arguments(at)
     assert_matches(function, expected, at=at, rtol=rtol, atol=atol, exact_shape=True)
     assert_unchanged(function, at=at)

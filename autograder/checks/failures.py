@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from autograder.values.compare import Misshapen, conform
+from autograder.values.compare import Misshapen, conform, contrast
+from autograder.values.printing import shown
 
 RTOL = 1e-5
 ATOL = 1e-6
@@ -24,6 +25,7 @@ class Mismatch(AssertionError):
     atol: float = ATOL
     origin: str = "expected"  # what the expected value is, for a reader
     kink: bool = False  # many values are right here, and `expected` is the nearest one
+    cause: tuple[str, str] | None = None  # a name and a message, if the assertion knows why
     paths: Callable[[], LossPaths] | None = None
 
     def __str__(self) -> str:
@@ -31,11 +33,18 @@ class Mismatch(AssertionError):
             conform(self.got, self.expected, exact_shape=self.exact_shape)
         except Misshapen as problem:
             return f"returned {problem}"
-        return f"returned {self.got!r}; {self.origin}: {self.expected!r}"
+        return f"returned {shown(self.got)}; {self.origin}: {shown(self.expected)}"
+
+    @property
+    def contrast(self) -> str:
+        """A sentence on where the two values differ, or "" if printing both says it best."""
+        return contrast(self.got, self.expected, self.rtol, self.atol, exact_shape=self.exact_shape)
 
 
 @dataclass(eq=False)
 class Changed(AssertionError):
+    """The last call changed its arguments at these positions."""
+
     positions: tuple[int, ...]
 
     def __str__(self) -> str:

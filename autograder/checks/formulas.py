@@ -7,27 +7,65 @@ from typing import Any
 
 import numpy as np
 
+from autograder.values import wire
+from autograder.values.kinds.objects import Pasteable
+from autograder.values.printing import literal
 
-class Formula:
+
+class Formula(Pasteable):
+    """A lambda that keeps its text and its constants. Equal formulas have equal keys."""
+
     def __init__(self, source: str, values: dict[str, Any]) -> None:
         self.source = source
         self.values = values
         self._function = eval(_compiled(source), {"np": np, **values})
-        numbers = [(name, np.asarray(value).tolist()) for name, value in values.items()]
-        self.key = hashlib.sha256(repr((source, numbers)).encode()).hexdigest()[:24]
+        contents = [(name, _contents(value)) for name, value in values.items()]
+        self.key = hashlib.sha256(repr((source, contents)).encode()).hexdigest()[:24]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
 
+    def as_source(self, indent: int) -> str:
+        """Write the lambda with its constants as default arguments."""
+        head, _, body = self.source.partition(":")
+        defaults = [f"{name}={literal(value)}" for name, value in self.values.items()]
+        return f",\n{' ' * (indent + 4)}".join([head, *defaults]) + f":{body}"
+
+    def constants(self) -> list[Any]:
+        return list(self.values.values())
+
+
+# Python's error messages name an object's type, and to a student this is a plain function.
+Formula.__name__ = "function"
+
 
 def formula(source: str, /, **values: Any) -> Formula:
-    """A function to hand to a student's function: `formula("lambda w: A @ w", A=A)`.
+    """Make a function to hand to a student's function, from its text and its constants.
 
     Any callable can be handed over, but only a formula can be shown in the feedback.
+
+    >>> gradient = formula("lambda w: A @ w", A=np.diag([2.0, 3.0]))
+    >>> gradient(np.ones(2))
+    array([2., 3.])
     """
     if not source.startswith("lambda "):
         raise ValueError('write a formula as text, as in formula("lambda w: A @ w", A=A)')
     return Formula(source, values)
+
+
+def _contents(value: Any) -> Any:
+    """Return what a constant adds to its formula's key. Releases store keys made from numbers."""
+    if isinstance(value, Formula):
+        return value.key
+    if type(value) in (np.ndarray, bool, int, float, str) or isinstance(value, np.generic):
+        return np.asarray(value).tolist()
+    if isinstance(value, list | tuple):
+        try:
+            if (array := np.asarray(value)).dtype.kind in "biuf":
+                return array.tolist()
+        except ValueError:  # ragged
+            pass
+    return None if value is None else wire.encode(value, repr, keep=repr)
 
 
 @cache

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.checks.calling import Arguments, arguments, remembered, returned
+from autograder.checks.calling import Arguments, arguments, called, remembered, returned
 from autograder.checks.failures import ATOL, RTOL, Mismatch, Unusable
 from autograder.values.compare import (
     Positions,
@@ -28,6 +28,12 @@ def assert_gradient(
     """`function(*at)` is the gradient of `of` with respect to the arguments at positions `wrt`.
 
     If `of` returns an array, this is the gradient of its sum: an elementwise derivative.
+
+    >>> w = np.array([1.0, -2.0])
+    >>> assert_gradient(lambda w: 2 * w, of=lambda w: w @ w, at=(w,))
+    >>> assert_gradient(lambda w: w, of=lambda w: w @ w, at=(w,))
+    Traceback (most recent call last):
+    autograder.checks.failures.Mismatch: returned [1, -2]; measured slope: [2, -4]
     """
     at = arguments(at)
     slope, error = remembered(of, ("slope", wrt), at, lambda: differences(of, at, wrt))
@@ -49,7 +55,7 @@ def differences(loss: Callable[..., Any], at: Arguments, wrt: Positions) -> tupl
     def height(index: int, step: float) -> float:
         there = point.copy()
         there[index] += step
-        return float(np.sum(loss(*moved(at, wrt, there))))
+        return float(np.sum(called(loss, moved(at, wrt, there))))
 
     middle = height(0, 0.0)
     slope, error = np.empty(point.size), np.empty(point.size)

@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from autograder.checks.calling import Arguments, arguments
+from autograder.checks.calling import Arguments, arguments, called
 from autograder.checks.compare import assert_matches
 from autograder.checks.failures import ATOL, RTOL, LossPaths, Mismatch, Path, Unusable
-from autograder.values.compare import Positions, agrees, conform, flatten, moved, parameters
+from autograder.values.compare import (
+    Positions,
+    agrees,
+    conform,
+    flatten,
+    moved,
+    parameters,
+    unflatten,
+)
+from autograder.values.printing import shown
 
 _STEP_LENGTHS = (1e-2, 1e-4)  # the second is for where the first meets a bend
 _DOWNHILL_SHARE = 0.1
@@ -21,33 +30,53 @@ def assert_descends(
     """Small steps against `gradient(*at)` lower `loss`. Either may be the student's.
 
     The steps lean far to the side, since a step straight down forgives almost any wrong slope.
+
+    >>> w = np.array([1.0, -2.0])
+    >>> assert_descends(loss=lambda w: w @ w, gradient=lambda w: 2 * w, at=(w,))
     """
     at = arguments(at)
     start = parameters(at, wrt)
-    point, slope = flatten(start), flatten(conform(gradient(*at), start))
-    length = float(np.linalg.norm(slope))
-    if length < 1000 * ATOL:
+    point = flatten(start)
+    slope = flatten(conform(called(gradient, at), unflatten(point, start)))
+    steepness = float(np.linalg.norm(slope))
+    if steepness < 1000 * ATOL:
         raise Unusable
-    uphill = slope / length
-    before = loss(*at)
+    uphill = slope / steepness
+    before = called(loss, at)
     for axis, sign in product((0, -1), (1, -1)):
-        sideways = np.eye(1, point.size, axis % point.size)[0] - uphill[axis] * uphill
+        along_axis = np.zeros(point.size)
+        along_axis[axis] = 1
+        sideways = along_axis - uphill[axis] * uphill  # at a right angle to the slope
         direction = sign * sideways - _DOWNHILL_SHARE * uphill
-        heights = (loss(*moved(at, wrt, point + step * direction)) for step in _STEP_LENGTHS)
-        if not any(after < before for after in heights):
+        steps = (moved(at, wrt, point + length * direction) for length in _STEP_LENGTHS)
+        if not any(called(loss, there) < before for there in steps):
             raise AssertionError(f"A small step along {direction.round(3)} should lower the loss.")
 
 
 def assert_row_order_ignored(
     function: Callable[..., Any], *, at: Arguments, rows: tuple[int, ...] = (-2, -1)
 ) -> None:
-    """The result stays the same when the arguments at positions `rows` are reordered together."""
-    reordered = list(arguments(at))
+    """The result stays the same when the arguments at positions `rows` are reordered together.
+
+    >>> X, y = np.array([[1.0, 2.0], [3.0, 5.0]]), np.array([1.0, -1.0])
+    >>> assert_row_order_ignored(lambda X, y: y @ X, at=(X, y))
+    """
+    at = arguments(at)
+    reordered = list(at)
     for index in rows:
-        reordered[index] = np.roll(at[index], 1, axis=0)
-    other, value = function(*reordered), function(*at)
+        reordered[index] = _last_row_first(at[index])
+    other, value = called(function, tuple(reordered)), called(function, at)
     if not agrees(other, value, RTOL, ATOL):
-        raise AssertionError(f"With the last row moved to the top, the result becomes {other}.")
+        raise AssertionError(
+            f"With the last row moved to the top, the result becomes {shown(other)}."
+        )
+
+
+def _last_row_first(table: Any) -> Any:
+    order = np.roll(np.arange(np.shape(table)[0]), 1)
+    if isinstance(table, list | tuple):
+        return np.asarray(table)[order]
+    return getattr(table, "iloc", table)[order]
 
 
 def assert_same_descent(
@@ -61,14 +90,19 @@ def assert_same_descent(
     """`assert_matches` for an optimiser whose argument at position `steps` counts its steps.
 
     On failure the feedback draws `loss` of each one's result after 1 to 8 steps.
+
+    >>> def halve(w, steps):
+    ...     return w / 2**steps
+    >>> assert_same_descent(halve, lambda w, steps: w * 0.5**steps, at=(8.0, 3), loss=abs)
     """
 
     def path(optimiser: Callable[..., Any]) -> Path:
         counts = list(range(1, 9))
-        changed = list(at)
+        shortened = list(at)
         heights = []
-        for changed[steps] in counts:
-            heights.append(float(loss(optimiser(*changed))))
+        for count in counts:
+            shortened[steps] = count
+            heights.append(float(loss(called(optimiser, tuple(shortened)))))
         return counts, heights
 
     def paths() -> LossPaths:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.checks.calling import Arguments, arguments, remembered, returned
+from autograder.checks.calling import Arguments, arguments, called, remembered, returned
 from autograder.checks.failures import ATOL, RTOL, Mismatch
 from autograder.values.compare import (
     Misshapen,
@@ -19,13 +19,26 @@ from autograder.values.compare import (
     unflatten,
 )
 
+_KINK = (
+    "kink",
+    "Your result is right wherever the loss is smooth, but at a kink it is no subgradient. "
+    "You may count a term on its kink fully, partly or not at all, but it must count "
+    "the same in every part of the result.",
+)
+
 
 def assert_subgradient(
     function: Callable[..., Any], *, at: Arguments, base: Any, spans: Sequence[Any]
 ) -> None:
-    """`function(*at)` equals `base + sum(a[i] * spans[i])` for some `a` with entries in [0, 1]."""
+    """`function(*at)` equals `base + sum(a[i] * spans[i])` for some `a` with entries in [0, 1].
+
+    At 0, any slope from -1 to 1 is a subgradient of the absolute value:
+
+    >>> assert_subgradient(np.sign, at=(0.0,), base=-1.0, spans=[2.0])
+    """
     got = returned(function, arguments(at))
     origin = flatten(base)
+    base = unflatten(origin, base)  # as floats, even if the author wrote 0
     target = _as_vector(got, base)
     columns = np.array([flatten(conform(span, base)) for span in spans]).reshape(-1, origin.size).T
     nearest = origin
@@ -39,22 +52,30 @@ def assert_subgradient(
         nearest = origin + columns @ lsq_linear(columns, offset, (0, 1), method="bvls").x
     if not near(target, nearest, RTOL, ATOL).all():
         expected = unflatten(nearest, base)
-        raise Mismatch(got, expected, origin="nearest true subgradient", kink=len(spans) > 0)
+        cause = _KINK if len(spans) else None
+        raise Mismatch(
+            got, expected, origin="nearest true subgradient", kink=len(spans) > 0, cause=cause
+        )
 
 
 def assert_subgradient_inequality(
     function: Callable[..., Any], *, of: Callable[..., Any], at: Arguments, wrt: Positions = 0
 ) -> None:
-    """The plane through `at` with slope `function(*at)` stays below the convex loss `of`."""
+    """The plane through `at` with slope `function(*at)` stays below the convex loss `of`.
+
+    >>> assert_subgradient_inequality(np.sign, of=abs, at=(0.25,))
+    """
     at = arguments(at)
     point = flatten(parameters(at, wrt))
     steps = np.vstack([sign * np.eye(point.size) for sign in (0.5, -0.5)])
 
     def rises() -> Any:
-        return np.array([of(*moved(at, wrt, point + step)) for step in steps]) - of(*at)
+        heights = [float(called(of, moved(at, wrt, point + step))) for step in steps]
+        return np.array(heights) - float(called(of, at))
 
     rise = remembered(of, ("rises", wrt), at, rises)
-    promised = steps @ flatten(conform(function(*at), parameters(at, wrt)))
+    slope = conform(called(function, at), unflatten(point, parameters(at, wrt)))
+    promised = steps @ flatten(slope)
     worst = int(np.argmax(promised - rise))
     if not promised[worst] <= rise[worst] + ATOL + RTOL * abs(rise[worst]):
         raise AssertionError(
@@ -64,6 +85,7 @@ def assert_subgradient_inequality(
 
 
 def _as_vector(got: Any, like: Any) -> Vector:
+    """Return the numbers of a result, which must be finite and have the form of `like`."""
     try:
         vector = flatten(conform(got, like))
     except Misshapen:

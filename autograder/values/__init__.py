@@ -1,1 +1,7 @@
-"""The kinds of value: how each crosses between processes, compares and prints."""
+"""The kinds of value: how each crosses between processes, compares and prints.
+
+`table.py` lists the kinds, and each is one class in `kinds/`. The rest of the program uses them
+through `wire` (bytes), `compare` and `printing`, so those three cannot disagree.
+
+To add a kind, subclass `kind.Kind` in `kinds/`, and add it to the table.
+"""

@@ -1,69 +1,132 @@
-"""Numbers, arrays, and tuples and dicts of them, as one flat vector and back."""
+"""Compares values of any kind, and lays their numbers out as one vector and back."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from autograder.values.handles import handle_of
+from autograder.values.handles import Handle, handle_of
+from autograder.values.kind import Array, Incomparable, Misshapen, Tolerance, Vector
+from autograder.values.kinds.containers import Sequences
+from autograder.values.kinds.numbers import Numbers, approximate, near
+from autograder.values.kinds.objects import Objects
+from autograder.values.table import TABLE
 
-Vector = NDArray[np.float64]
+__all__ = [
+    "Incomparable",
+    "Misshapen",
+    "Positions",
+    "Vector",
+    "agrees",
+    "all_finite",
+    "as_numbers",
+    "comparable",
+    "conform",
+    "contrast",
+    "describe",
+    "flatten",
+    "handles_in",
+    "leaves",
+    "moved",
+    "near",
+    "only_real_numbers",
+    "parameters",
+    "parts_of",
+    "perturbed",
+    "require_comparable",
+    "unflatten",
+]
+
 Positions = int | tuple[int, ...]
 
 
-class Misshapen(ValueError):
-    """A value of another type or shape than the one expected."""
+def conform(got: Any, expected: Any, *, exact_shape: bool = False) -> Any:
+    """Return `got` in the form of `expected`, or raise Misshapen.
+
+    A list may stand for an array, and a column for a row. Anything may stand for a handle.
+    """
+    return TABLE.conform(got, expected, exact_shape)
 
 
-def as_numbers(value: Any) -> NDArray[Any] | None:
-    """A number, or a regular nest of numbers, as an array. Anything else is None."""
-    if not isinstance(value, np.ndarray | float | int | np.generic | list | tuple):
-        return None
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        return None
-    return array if array.dtype.kind in "biuf" else None
+def agrees(
+    got: Any,
+    expected: Any,
+    rtol: float,
+    atol: float,
+    *,
+    exact_shape: bool = False,
+    skip_handles: bool = False,
+) -> bool:
+    """Say whether `got` has the form and the contents of `expected`.
+
+    A handle in `expected` raises Incomparable. With `skip_handles`, which is for hints and never
+    for a score, anything agrees with it.
+    """
+    if not skip_handles:
+        require_comparable(expected)
+    return TABLE.agrees(got, expected, Tolerance(rtol, atol, exact_shape))
+
+
+def contrast(
+    got: Any, expected: Any, rtol: float, atol: float, *, exact_shape: bool = False
+) -> str:
+    """Say where two values that disagree do so, or return "" if printing both says it best."""
+    return TABLE.contrast(got, expected, Tolerance(rtol, atol, exact_shape))
+
+
+def handles_in(value: Any) -> list[Handle]:
+    """Return a handle for each object of no known kind in a value, at any depth."""
+    objects = (each for kind, each in TABLE.walk(value) if isinstance(kind, Objects))
+    return [handle_of(each) or Handle.of(each) for each in objects]
+
+
+def comparable(value: Any) -> bool:
+    return not handles_in(value)
+
+
+def require_comparable(expected: Any) -> None:
+    """Raise Incomparable if a value holds an object of no known kind."""
+    if handles := handles_in(expected):
+        raise Incomparable(
+            f"the check compares an object of type {handles[0].type_name}, and such objects cannot "
+            "be compared. Compare its attributes, what its methods return, or the other parts of "
+            "the result"
+        )
+
+
+def only_real_numbers(value: Any) -> bool:
+    """Say whether `flatten` tells all of a value's contents: no text, labels or complex numbers."""
+    return all(
+        isinstance(TABLE.classify(leaf)[0], Numbers | Sequences) and as_numbers(leaf) is not None
+        for leaf in leaves(value)
+    )
+
+
+def describe(value: Any) -> str:
+    """Name the form of a value, in a student's words: "an array of shape (3,)"."""
+    return TABLE.describe(value)
+
+
+def perturbed(value: Any) -> Any:
+    """Return a value of the same type and shape with other contents. None and handles stay."""
+    return TABLE.perturb(value)
+
+
+def as_numbers(value: Any) -> Array | None:
+    """Return a real number, or a regular nest of them, as an array. Anything else gives None."""
+    array = TABLE.as_array(value)
+    if array is not None and array.dtype.kind == "O":
+        array = approximate(array)
+    return None if array is None or array.dtype.kind == "c" else array
 
 
 def parts_of(value: Any) -> dict[Any, Any] | None:
-    """The parts of a tuple, a dict or a ragged list. None for what has no parts."""
-    if isinstance(value, dict):
-        return value
-    if isinstance(value, tuple) or (isinstance(value, list) and as_numbers(value) is None):
-        return dict(enumerate(value))
-    return None
-
-
-def conform(got: Any, expected: Any, *, exact_shape: bool = False) -> Any:
-    """`got` in the form of `expected`. A list may stand for an array, and a column for a row."""
-    if (parts := parts_of(expected)) is not None:
-        if isinstance(expected, dict):
-            if not isinstance(got, dict) or got.keys() != expected.keys():
-                raise Misshapen(f"{describe(got)} in place of {describe(expected)}")
-            return {key: conform(got[key], parts[key], exact_shape=exact_shape) for key in parts}
-        is_sequence = isinstance(got, tuple | list) or (isinstance(got, np.ndarray) and got.ndim)
-        if not is_sequence or len(got) != len(parts):
-            raise Misshapen(f"{describe(got)} in place of {describe(expected)}")
-        return tuple(conform(got[key], parts[key], exact_shape=exact_shape) for key in parts)
-    wanted = as_numbers(expected)
-    if wanted is None:
-        if type(got) is not type(expected):
-            raise Misshapen(f"{describe(got)} in place of {describe(expected)}")
-        return got
-    array = as_numbers(got)
-    if array is None or (
-        array.shape != wanted.shape
-        and (exact_shape or array.squeeze().shape != wanted.squeeze().shape)
-    ):
-        raise Misshapen(f"{describe(got)} in place of {describe(expected)}")
-    if wanted.dtype.kind == "f":
-        array = array.astype(float, copy=False)
-    return array.reshape(wanted.shape)[()]
+    """Return the parts of a tuple, a dict or a ragged list, or None for what has no parts."""
+    return TABLE.parts(value)
 
 
 def leaves(value: Any) -> Iterator[Any]:
+    """Yield the parts of a value that have no parts themselves."""
     if (parts := parts_of(value)) is None:
         yield value
     else:
@@ -72,73 +135,29 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def flatten(value: Any) -> Vector:
-    """Every number in a value, in order."""
-    arrays = [array.ravel() for leaf in leaves(value) if (array := as_numbers(leaf)) is not None]
-    if len(arrays) == 1:
-        return arrays[0].astype(float, copy=False)
-    return np.concatenate([np.empty(0), *arrays])
+    """Return every number in a value, in order. A complex number gives two."""
+    return TABLE.numbers(value)
 
 
 def unflatten(vector: Vector, like: Any) -> Any:
     """The inverse of `flatten`."""
-    used = 0
+    return TABLE.refill(like, vector)
 
-    def build(template: Any) -> Any:
-        nonlocal used
-        if isinstance(template, dict):
-            return {key: build(part) for key, part in template.items()}
-        if (parts := parts_of(template)) is not None:
-            return type(template)(build(part) for part in parts.values())
-        size = np.size(template)
-        used += size
-        piece = vector[used - size : used].reshape(np.shape(template))
-        return piece.copy() if piece.ndim else float(piece)
 
-    return build(like)
+def all_finite(value: Any) -> bool:
+    return bool(np.isfinite(flatten(value)).all())
 
 
 def parameters(at: tuple[Any, ...], wrt: Positions) -> Any:
-    """The argument at position `wrt`, or a tuple of those at several positions."""
+    """Return the argument at position `wrt`, or a tuple of those at several positions."""
     return at[wrt] if isinstance(wrt, int) else tuple(at[index] for index in wrt)
 
 
 def moved(at: tuple[Any, ...], wrt: Positions, point: Vector) -> tuple[Any, ...]:
-    """The same arguments, with the parameters set to `point`."""
+    """Return the same arguments, with the parameters at positions `wrt` set to `point`."""
     values = unflatten(point, parameters(at, wrt))
-    new = {wrt: values} if isinstance(wrt, int) else dict(zip(wrt, values, strict=True))
-    return tuple(new.get(index, argument) for index, argument in enumerate(at))
-
-
-def near(got: Any, expected: Any, rtol: float, atol: Any) -> NDArray[np.bool_]:
-    """Entry by entry. The tolerance follows the expected value alone, and nan is near nothing."""
-    close = (np.abs(got - expected) <= atol + rtol * np.abs(expected)) & np.isfinite(expected)
-    return np.asarray(close | (got == expected))
-
-
-def agrees(got: Any, expected: Any, rtol: float, atol: Any, *, exact_shape: bool = False) -> bool:
-    try:
-        got = conform(got, expected, exact_shape=exact_shape)
-    except Misshapen:
-        return False
-    pairs = zip(leaves(got), leaves(expected), strict=True)
-    if any(ours != theirs for theirs, ours in pairs if isinstance(ours, str)):
-        return False
-    return bool(near(flatten(got), flatten(expected), rtol, atol).all())
-
-
-def describe(value: Any) -> str:
-    """The form of a value, in a student's words."""
-    if value is None:
-        return "None"
-    if isinstance(value, dict):
-        return f"a dict with the keys {', '.join(repr(key)[:30] for key in list(value)[:12])}"
-    if isinstance(value, tuple):
-        return f"a tuple of {len(value)}"
-    if (array := as_numbers(value)) is not None:
-        return f"an array of shape {array.shape}" if array.ndim else "a single number"
-    if isinstance(value, list):
-        return f"a list of {len(value)} that is no regular array of numbers"
-    if isinstance(value, str):
-        return "text"
-    name = getattr(handle_of(value) or value, "type_name", type(value).__name__)
-    return f"an object of type {name}"
+    changes = {wrt: values} if isinstance(wrt, int) else dict(zip(wrt, values, strict=True))
+    arguments = list(at)
+    for position, value in changes.items():
+        arguments[position] = value
+    return tuple(arguments)

@@ -56,9 +56,11 @@ def test_a_mismatch_says_whether_it_is_of_type_shape_or_value(value, words):
         assert_matches(lambda: value, V, at=())
 
 
-def test_nan_does_not_even_match_nan():
-    with pytest.raises(AssertionError):
-        assert_matches(lambda: np.nan, np.nan, at=())
+def test_only_nan_matches_nan():
+    assert_matches(lambda: np.nan, np.nan, at=())
+    for value in (0.0, np.inf, None):
+        with pytest.raises(AssertionError):
+            assert_matches(lambda value=value: value, np.nan, at=())
 
 
 def test_a_changed_argument_is_found():

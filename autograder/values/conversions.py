@@ -1,0 +1,100 @@
+"""Near relatives of the kinds, which are turned into a kind before anything else is done.
+
+So a student may return a range, a `np.matrix` or a generator where the solution gives a list or an
+array. The original type is lost.
+"""
+
+import numbers
+import sys
+from collections.abc import Iterator, Mapping, MappingView
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from autograder.values.handles import StandIn
+from autograder.values.kind import Conversion
+from autograder.values.kinds.containers import Items, first_items
+from autograder.values.kinds.numbers import DTYPE_TAGS
+from autograder.values.tokens import MAX_BYTES, too_large
+
+_PLAIN = (bool, int, float, complex, str, bytes, Fraction, Decimal)
+
+# Types that NumPy could read as an array, but that are kinds of their own.
+_OWN_KINDS = (
+    ("numpy.ma", "MaskedArray"),
+    ("pandas", "Series"),
+    ("pandas", "DataFrame"),
+    ("scipy.sparse", "sparray"),
+    ("scipy.sparse", "spmatrix"),
+    ("torch", "Tensor"),
+    ("jax", "Array"),
+)
+
+
+def conversion_for(value: Any) -> Conversion | None:
+    """Return the function that turns this value into one of the kinds, if it needs one."""
+    if type(value) in _PLAIN or isinstance(value, StandIn | Items | dict | list | tuple):
+        return None
+    if type(value) is np.ndarray or isinstance(value, np.number):
+        is_unusual = value.dtype.kind in "iufc" and value.dtype not in DTYPE_TAGS
+        return _with_usual_dtype if is_unusual else None
+    if isinstance(value, str):
+        return str.__str__
+    if isinstance(value, bytes | bytearray):
+        return bytes
+    if isinstance(value, np.generic) or callable(value) or _has_own_kind(value):
+        return None
+    if isinstance(value, numbers.Number):
+        return _plain_number
+    if isinstance(value, Mapping):
+        return lambda mapping: dict(first_items(mapping.items()))
+    if isinstance(value, range | MappingView):
+        return first_items
+    if is_generator(value):
+        return Items
+    if pandas := sys.modules.get("pandas"):
+        if value is getattr(pandas, "NA", ...):
+            return lambda _: float("nan")
+        if value is getattr(pandas, "NaT", ...):
+            return lambda _: np.datetime64("NaT", "s")
+    return _plain_array if hasattr(type(value), "__array__") else None
+
+
+def is_generator(value: Any) -> bool:
+    """Recognise a generator or one of Python's own iterators. Any other class stays an object."""
+    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools")
+
+
+def _has_own_kind(value: Any) -> bool:
+    return any(
+        isinstance(value, getattr(sys.modules.get(module), name, ())) for module, name in _OWN_KINDS
+    )
+
+
+def _with_usual_dtype(value: Any) -> Any:
+    """Make the bytes of an array native, and a long double an ordinary one."""
+    native = value.dtype.newbyteorder("=")
+    if native in DTYPE_TAGS:
+        return value.astype(native)
+    return value.astype(complex if native.kind == "c" else float)
+
+
+def _plain_number(value: Any) -> Any:
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    if isinstance(value, Decimal):
+        return Decimal(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    return complex(value) if isinstance(value, numbers.Complex) else value
+
+
+def _plain_array(value: Any) -> Any:
+    array = np.asarray(value)
+    if array.nbytes > MAX_BYTES:
+        raise too_large()
+    return value if array.dtype.kind == "V" else array

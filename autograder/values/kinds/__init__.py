@@ -1,0 +1,1 @@
+"""One class for each kind of value. `values/table.py` lists them."""

@@ -1,0 +1,316 @@
+"""pandas' Series, DataFrames and times. pandas is imported only when one of them is met.
+
+Labels count, and so does their order. The dtypes do not, and the name of a Series or of an index
+counts only with `exact_shape`, because right answers so often differ in those.
+"""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from autograder.values.kind import Array, Kind, Misshapen, Tolerance, Vector
+from autograder.values.kinds import columns
+from autograder.values.kinds.times import Times
+from autograder.values.tokens import Reader, Writer
+
+_LABEL_TOLERANCE = Tolerance(rtol=1e-12, atol=0, exact_shape=True)
+_MAX_NAMED_LABELS = 8
+_MAX_SHOWN_ROWS = 8
+
+
+def _is_pandas(value: Any, *type_names: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return any(isinstance(value, getattr(pandas, name, ())) for name in type_names)
+
+
+def cells_of(column: Any) -> Any:
+    """Return the values of a Series or an Index in a form that other kinds can compare.
+
+    Every kind of missing value becomes nan, and an interval or a period becomes its text.
+    """
+    if _is_pandas(column, "MultiIndex"):
+        levels = [cells_of(column.get_level_values(level)) for level in range(column.nlevels)]
+        return list(zip(*levels, strict=True))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufc":
+        return column.to_numpy()
+    pandas = sys.modules["pandas"]
+    return [
+        np.nan
+        if missing
+        else str(cell)
+        if isinstance(cell, pandas.Interval | pandas.Period)
+        else cell
+        for cell, missing in zip(column.astype(object), column.isna(), strict=True)
+    ]
+
+
+class _Labelled(Kind):
+    """What Series and DataFrames share. A Series is handled as a table of one column."""
+
+    def _columns(self, value: Any) -> list[Any]:
+        raise NotImplementedError
+
+    def _rebuilt(self, like: Any, new_columns: list[Any]) -> Any:
+        """Return a value with the labels of `like`, from Series that have none."""
+        raise NotImplementedError
+
+    def _labels(self, index: Any) -> str:
+        return self.table.show_some(cells_of(index[: _MAX_NAMED_LABELS + 1]), _MAX_NAMED_LABELS)
+
+    def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
+        if not self.recognises(got) or got.shape != expected.shape:
+            raise self.misshapen(got, expected)
+        for what, theirs, ours in zip(("row", "column"), got.axes, expected.axes, strict=False):
+            self._check_labels(what, theirs, ours)
+        if exact_shape and _names(got) != _names(expected):
+            theirs, ours = (self.table.show(_names(each)) for each in (got, expected))
+            raise Misshapen(f"the names {theirs} in place of {ours}")
+        return got
+
+    def _check_labels(self, what: str, got: Any, expected: Any) -> None:
+        theirs, ours = cells_of(got), cells_of(expected)
+        if (wrong := self._first_difference(theirs, ours, _LABEL_TOLERANCE)) is None:
+            return
+        if sorted(map(self.table.show, theirs)) == sorted(map(self.table.show, ours)):
+            raise Misshapen(
+                f"its {what}s in the order {self._labels(got)} in place of {self._labels(expected)}"
+            )
+        found, due = self.table.show(theirs[wrong]), self.table.show(ours[wrong])
+        raise Misshapen(f"the {what} label {found} in place of {due}")
+
+    def _first_difference(self, got: Any, expected: Any, tolerance: Tolerance) -> int | None:
+        if self.table.agrees(got, expected, tolerance):
+            return None
+        pairs = enumerate(zip(got, expected, strict=True))
+        return next((row for row, pair in pairs if not self.table.agrees(*pair, tolerance)), None)
+
+    def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
+        pairs = zip(self._columns(got), self._columns(expected), strict=True)
+        return all(self.table.agrees(cells_of(a), cells_of(b), tolerance) for a, b in pairs)
+
+    def contrast(self, got: Any, expected: Any, tolerance: Tolerance) -> str:
+        show = self.table.show
+        for got_column, column in zip(self._columns(got), self._columns(expected), strict=True):
+            theirs, ours = cells_of(got_column), cells_of(column)
+            if (row := self._first_difference(theirs, ours, tolerance)) is not None:
+                place = f"row {show(cells_of(expected.index)[row])}"
+                if expected.ndim == 2:
+                    place += f" of column {show(column.name)}"
+                return f"In {place} it has {show(theirs[row])} in place of {show(ours[row])}."
+        return ""
+
+    def _show_column(self, column: Any) -> str:
+        first = column.iloc[:_MAX_SHOWN_ROWS]
+        pairs = zip(cells_of(first.index), cells_of(first), strict=True)
+        cells = [f"{self.table.show(label)}: {self.table.show(cell)}" for label, cell in pairs]
+        if len(column) > _MAX_SHOWN_ROWS:
+            cells.append("...")
+        return "{" + ", ".join(cells) + "}"
+
+    def _column_literal(self, column: Any) -> str:
+        """Write the values of a Series or a flat Index, as an expression that keeps their dtype."""
+        dtype, literal = column.dtype, self.table.literal
+        if isinstance(dtype, np.dtype):
+            plain = dtype in (np.float64, np.int64, np.bool_) and len(column)
+            return literal(column.tolist() if plain else column.to_numpy())
+        if _is_pandas(dtype, "CategoricalDtype"):
+            codes, categories = column.array.codes.tolist(), self._column_literal(dtype.categories)
+            return f"pd.Categorical.from_codes({codes}, {categories}, ordered={dtype.ordered})"
+        if _is_pandas(dtype, "IntervalDtype"):
+            ends = ", ".join(map(self._column_literal, (column.array.left, column.array.right)))
+            return f"pd.arrays.IntervalArray.from_arrays({ends}, '{dtype.closed}')"
+        cells = [None if cell is np.nan else cell for cell in cells_of(column)]
+        if dtype.name == "str" and cells and None not in cells:
+            return literal(cells)
+        return f"pd.array({literal(cells)}, dtype={dtype.name!r})"
+
+    def _index_literal(self, index: Any) -> str:
+        names = self.table.literal(list(index.names))
+        if _is_pandas(index, "MultiIndex"):
+            levels = (index.get_level_values(level) for level in range(index.nlevels))
+            arrays = ", ".join(map(self._column_literal, levels))
+            return f"pd.MultiIndex.from_arrays([{arrays}], names={names})"
+        if _is_pandas(index, "RangeIndex"):
+            labels = repr(range(index.start, index.stop, index.step))
+        else:
+            labels = self._column_literal(index)
+        if index.name is None:
+            return labels
+        return f"pd.Index({labels}, name={self.table.literal(index.name)})"
+
+    def imports_for(self, value: Any) -> Iterable[str]:
+        return ["import pandas as pd"]
+
+    def perturb(self, value: Any) -> Any:
+        import pandas as pd
+
+        changed = [self.table.perturb(cells_of(column)) for column in self._columns(value)]
+        return self._rebuilt(value, [pd.Series(cells) for cells in changed])
+
+    def children(self, value: Any) -> Iterable[Any]:
+        return map(cells_of, [*value.axes, *self._columns(value)])
+
+    def numbers(self, value: Any) -> Vector:
+        """Row by row, as for an array, and without the columns that hold anything else."""
+        arrays = [self.table.as_array(cells_of(column)) for column in self._columns(value)]
+        numeric = [array for array in arrays if array is not None and array.ndim == 1]
+        return self.table.numbers(np.column_stack(numeric)) if numeric else np.empty(0)
+
+    def refill(self, like: Any, numbers: Vector) -> Any:
+        import pandas as pd
+
+        if numbers.size != like.size:
+            return super().refill(like, numbers)
+        rows = numbers.reshape(len(like), -1)
+        return self._rebuilt(like, [pd.Series(column.copy()) for column in rows.T])
+
+
+def _names(value: Any) -> list[Any]:
+    of_axes = [name for axis in value.axes for name in axis.names]
+    return [value.name, *of_axes] if value.ndim == 1 else of_axes
+
+
+class Series(_Labelled):
+    """`pandas.Series`."""
+
+    tags = (b"series",)
+
+    def recognises(self, value: Any) -> bool:
+        return _is_pandas(value, "Series")
+
+    def _columns(self, value: Any) -> list[Any]:
+        return [value]
+
+    def _rebuilt(self, like: Any, new_columns: list[Any]) -> Any:
+        return _labelled(new_columns[0], like.index, like.name)
+
+    def encode(self, value: Any, out: Writer) -> None:
+        out.add(b"series")
+        out.write(value.name)
+        columns.write_index(value.index, out)
+        columns.write_column(value, out)
+
+    def decode(self, tag: bytes, source: Reader) -> Any:
+        name, index = source.read(), columns.read_index(source)
+        return _labelled(columns.read_column(source), index, name)
+
+    def describe(self, value: Any) -> str:
+        return (
+            f"a Series with the labels {self._labels(value.index)}"
+            if len(value)
+            else "an empty Series"
+        )
+
+    def show(self, value: Any) -> str:
+        return f"Series({self._show_column(value)})"
+
+    def literal(self, value: Any, indent: int) -> str:
+        name = "" if value.name is None else f", name={self.table.literal(value.name)}"
+        index = self._index_literal(value.index)
+        return f"pd.Series({self._column_literal(value)}, index={index}{name})"
+
+    def as_array(self, value: Any) -> Array | None:
+        return self.table.as_array(cells_of(value))
+
+
+def _labelled(column: Any, index: Any, name: Any) -> Any:
+    column.index, column.name = index, name
+    return column
+
+
+class DataFrames(_Labelled):
+    """`pandas.DataFrame`."""
+
+    tags = (b"frame",)
+
+    def recognises(self, value: Any) -> bool:
+        return _is_pandas(value, "DataFrame")
+
+    def _columns(self, value: Any) -> list[Any]:
+        return [column for _, column in value.items()]
+
+    def _rebuilt(self, like: Any, new_columns: list[Any]) -> Any:
+        return _frame(new_columns, like.index, like.columns)
+
+    def encode(self, value: Any, out: Writer) -> None:
+        out.add(b"frame")
+        columns.write_index(value.index, out)
+        columns.write_index(value.columns, out)
+        for column in self._columns(value):
+            columns.write_column(column, out)
+
+    def decode(self, tag: bytes, source: Reader) -> Any:
+        index, labels = columns.read_index(source), columns.read_index(source)
+        return _frame([columns.read_column(source) for _ in range(len(labels))], index, labels)
+
+    def describe(self, value: Any) -> str:
+        rows = "1 row" if len(value) == 1 else f"{len(value)} rows"
+        return f"a DataFrame with {rows} and the columns {self._labels(value.columns) or 'none'}"
+
+    def show(self, value: Any) -> str:
+        first = value.iloc[:, :_MAX_NAMED_LABELS]
+        pairs = zip(cells_of(first.columns), self._columns(first), strict=True)
+        texts = [f"{self.table.show(label)}: {self._show_column(each)}" for label, each in pairs]
+        if value.shape[1] > _MAX_NAMED_LABELS:
+            texts.append("...")
+        return "DataFrame({" + ", ".join(texts) + "})"
+
+    def literal(self, value: Any, indent: int) -> str:
+        labels = value.columns
+        is_simple = labels.is_unique and labels.names == [None] and labels.inferred_type == "string"
+        keys = labels if is_simple else range(len(labels))
+        pairs = zip(keys, self._columns(value), strict=True)
+        entries = [f"{key!r}: {self._column_literal(column)}" for key, column in pairs]
+        data = f",\n{' ' * (indent + len('pd.DataFrame({'))}".join(entries)
+        text = f"pd.DataFrame({{{data}}}, index={self._index_literal(value.index)})"
+        return text if is_simple else f"{text}.set_axis({self._index_literal(labels)}, axis=1)"
+
+    def as_array(self, value: Any) -> Array | None:
+        by_column = self.table.as_array([cells_of(column) for column in self._columns(value)])
+        return by_column.T if by_column is not None and by_column.ndim == 2 else None
+
+
+def _frame(data: list[Any], index: Any, labels: Any) -> Any:
+    import pandas as pd
+
+    if any(len(column) != len(index) for column in data):
+        raise ValueError("a column does not fit its index")
+    frame = pd.DataFrame(dict(enumerate(data)), index=pd.RangeIndex(len(index)))
+    frame.index, frame.columns = index, labels
+    return frame
+
+
+class PandasTimes(Times):
+    """`pandas.Timestamp` and `pandas.Timedelta`, which compare as other times do."""
+
+    tags = (b"pandas time",)
+
+    def recognises(self, value: Any) -> bool:
+        return _is_pandas(value, "Timestamp", "Timedelta")
+
+    def encode(self, value: Any, out: Writer) -> None:
+        zone = getattr(value, "tzinfo", None)
+        out.add(b"pandas time", zone is not None)
+        out.write(value.to_numpy())
+        if zone is not None:
+            columns.write_zone(zone, out)
+
+    def decode(self, tag: bytes, source: Reader) -> Any:
+        import pandas as pd
+
+        has_zone, time = source.take(bool), source.read(np.datetime64 | np.timedelta64)
+        if isinstance(time, np.timedelta64):
+            return pd.Timedelta(time)
+        stamp = pd.Timestamp(time)
+        return stamp.tz_localize("UTC").tz_convert(columns.read_zone(source)) if has_zone else stamp
+
+    def _in_type_of(self, expected: Any, got: Any) -> Any:
+        return type(expected)(got)
+
+    def literal(self, value: Any, indent: int) -> str:
+        return f"pd.{value!r}"
+
+    def imports_for(self, value: Any) -> Iterable[str]:
+        return ["import pandas as pd"]
