@@ -51,11 +51,12 @@ class _WrittenSettings(Struct, forbid_unknown_fields=True):
     work_dir: str | None = None
 
 
-class _WrittenDeadline(Struct, forbid_unknown_fields=True):
+class _WrittenAssignment(Struct, forbid_unknown_fields=True):
     """One entry of the `assignments` setting."""
 
     due: Any = None
     extensions: dict[str, Any] = {}
+    kernel: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Course:
     adopted: bool  # an existing nbgrader course, whose own settings and folders hold
     nbgrader: Config  # what the nbgrader_config.py files say
     layout: FolderLayout
+    in_kernel: frozenset[str]  # stock assignments that run in a real kernel, unconfined
 
     @property
     def private_dir(self) -> Path:
@@ -184,11 +186,15 @@ def load_course(root: Path) -> Course:
 
     find_places = _nbgraders_places if written.from_nbgrader else _our_places
     places = find_places(root, written)
+    assignments = {
+        name: _convert(entry, _WrittenAssignment, f"assignments[{name!r}]")
+        for name, entry in written.assignments.items()
+    }
     course = Course(
         root=root,
         id=places.course_id,
         timezone=zone,
-        deadlines={name: _deadline(name, item, zone) for name, item in written.assignments.items()},
+        deadlines={name: _deadline(name, item, zone) for name, item in assignments.items()},
         late=written.late,
         limits=written.limits,
         exchange=places.exchange,
@@ -196,9 +202,12 @@ def load_course(root: Path) -> Course:
         adopted=written.from_nbgrader,
         nbgrader=places.nbgrader,
         layout=FolderLayout.of(places.nbgrader),
+        in_kernel=frozenset(name for name, item in assignments.items() if item.kernel),
     )
     for name in course.deadlines.keys() - {*course.assignment_ids(), *course.stock_ids()}:
         raise _invalid(f"assignments[{name!r}]", f"there is no folder assignments/{name}")
+    for name in course.in_kernel & set(course.assignment_ids()):
+        raise _invalid(f"assignments[{name!r}]", "`kernel` is for assignments of stock nbgrader")
     return course
 
 
@@ -246,10 +255,9 @@ def _resolved(root: Path, path: str) -> Path:
     return (root / Path(path).expanduser()).resolve()
 
 
-def _deadline(name: str, entry: object, zone: ZoneInfo) -> Deadline:
-    """Read one entry of the `assignments` setting."""
+def _deadline(name: str, written: _WrittenAssignment, zone: ZoneInfo) -> Deadline:
+    """Read the dates in one entry of the `assignments` setting."""
     setting = f"assignments[{name!r}]"
-    written = _convert(entry, _WrittenDeadline, setting)
     if written.due is None:
         if written.extensions:
             raise _invalid(setting, "extensions need a due date")
