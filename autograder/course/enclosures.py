@@ -5,19 +5,22 @@ Nothing here decodes a picture: its first bytes say what it is, and the browser 
 
 import base64
 import hashlib
-import os
 import re
-from collections.abc import Collection, Iterator
+import unicodedata
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
-from autograder.course.submission import Cell
+from autograder.course.cells import Cell
+from autograder.course.submission import files_in
 
 MAX_ENCLOSURE_MB = 15
 MAX_ALL_ENCLOSURES_MB = 40
 MAX_ENCLOSURES = 100
+MAX_FILES_SEARCHED = 50_000
 DATA_URI = re.compile(r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/=]+)")
 
 _PICTURE_SIGNATURES = {
@@ -31,11 +34,10 @@ _PICTURE_SIGNATURES = {
 }
 # Code and data. Any other kind of file might hold a written answer.
 _NOT_PROSE = re.compile(
-    r".*\.(pyc?|dat|csv|tsv|json|npy|npz|pkl|pickle|pth?|h5|parquet|db|sqlite3?|log|lock"
+    r".*\.(pyc?|dat|csv|tsv|(?<!ipynb\.)json|npy|npz|pkl|pickle|pth?|h5|parquet|db|sqlite3?|log|lock"
     r"|toml|ya?ml|cfg|ini|so)|requirements.*\.txt|Thumbs\.db",
     re.IGNORECASE,
 )
-_TOOL_FOLDERS = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
 
 
 @dataclass(frozen=True)
@@ -91,16 +93,36 @@ def from_base64(name: str, encoded: str) -> Enclosure:
     return Enclosure(name, content if fits else None, len(content))
 
 
-def enclosures_in(folder: Path, leave_out: Collection[str]) -> list[Enclosure]:
+def spelling_key(name: str) -> str:
+    """The same for all spellings of a file's name: percent-encoded, decomposed, or in any case."""
+    return unicodedata.normalize("NFC", unquote(name)).casefold()
+
+
+def named_in(cell: Cell, files: Sequence[Enclosure]) -> list[Enclosure]:
+    """The files whose name a cell's text holds, whatever folder it puts before the name."""
+    text = spelling_key(cell.source) if files else ""
+    names = {file: spelling_key(file.name.rpartition("/")[2]) for file in files}
+    return [
+        file
+        for file, name in names.items()
+        if "." in name and re.search(rf"(?<![\w-]){re.escape(name)}(?!\w)", text)
+    ]
+
+
+def enclosures_in(folder: Path, leave_out: Callable[[Path], bool]) -> list[Enclosure]:
     """The files below a student's folder that might hold a written answer.
 
-    `leave_out` has the paths, relative to the folder, of files that are known to hold none.
+    `leave_out` tells the files that are known to hold none.
     """
     found: list[Enclosure] = []
     bytes_left = MAX_ALL_ENCLOSURES_MB * 2**20
-    for path in _own_files(folder):
+    try:
+        paths = files_in(folder, lambda name: not _NOT_PROSE.fullmatch(name), MAX_FILES_SEARCHED)
+    except OSError:  # such a folder is unreadable as code too, and so goes to a human
+        return []
+    for path in paths:
         name = path.relative_to(folder).as_posix()
-        if name in leave_out or _NOT_PROSE.fullmatch(path.name):
+        if leave_out(path):
             continue
         size, content = 0, None
         with suppress(OSError):  # it is still named to the TA
@@ -113,18 +135,3 @@ def enclosures_in(folder: Path, leave_out: Collection[str]) -> list[Enclosure]:
         if len(found) == MAX_ENCLOSURES:
             break
     return found
-
-
-def _own_files(folder: Path) -> Iterator[Path]:
-    """Ordinary files, outside the folders of tools. Links are left out: they can point anywhere."""
-    for parent, folders, names in os.walk(folder):
-        if "pyvenv.cfg" in names and parent != str(folder):
-            folders.clear()
-            continue
-        folders[:] = sorted(
-            each for each in folders if each not in _TOOL_FOLDERS and not each.startswith(".")
-        )
-        for name in sorted(names):
-            path = Path(parent, name)
-            if not name.startswith(".") and not os.path.islink(path) and os.path.isfile(path):
-                yield path

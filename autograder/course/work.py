@@ -3,8 +3,12 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from autograder.course.assignment import Assignment
+from autograder.course.cells import Cell
+from autograder.course.enclosures import Enclosure
+from autograder.course.stock import CellRole, StockAssignment
 from autograder.course.submission import Submission
 from autograder.course.written import Writing, answer_digest
 
@@ -92,6 +96,36 @@ class Work:
         for filename, source in self.submission.modules.items():
             helpers.setdefault(filename.removesuffix(".py"), []).append(source)
         return helpers
+
+
+@dataclass(frozen=True)
+class ExecutedCell:
+    """A cell of a notebook that was run for grading, with its outputs as notebooks save them."""
+
+    cell: Cell
+    outputs: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class StockWork(Work):
+    """Work on a stock assignment, as it ran. Its `submission` and `writing` are empty."""
+
+    assignment: StockAssignment
+    notebooks: dict[str, list[ExecutedCell]]  # by the name of the source notebook
+    files: list[Enclosure]  # that a Markdown cell may show
+
+    def code(self, exercise: str) -> Excerpt | None:
+        """The student's last answer before the test cell of this name."""
+        for notebook in self.assignment.notebooks:
+            answer = None
+            for source in notebook.having(CellRole.ANSWER, CellRole.TEST):
+                if source.name == exercise:
+                    cells = (each.cell for each in self.notebooks.get(notebook.name, ()))
+                    cell = next((each for each in cells if each.label == answer), None)
+                    return Excerpt(cell.place, 1, cell.source) if cell else None
+                if source.role is CellRole.ANSWER:
+                    answer = source.grade_id
+        return None
 
 
 def _last_definition(name: str, sources: list[Excerpt]) -> Excerpt | None:

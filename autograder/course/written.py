@@ -6,14 +6,13 @@ So whatever is the student's own and fits under no question is kept too, for the
 
 import hashlib
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import unquote
 
 from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
-from autograder.course.enclosures import Enclosure, attached_to
-from autograder.course.submission import Cell, Submission, Unreadable, is_work, parse
+from autograder.course.cells import Cell
+from autograder.course.enclosures import Enclosure, attached_to, named_in
+from autograder.course.submission import Submission, Unreadable, is_work, parse
 
 PROSE_IN_COMMENTS = 200  # characters, past which a notebook's comments may be an answer
 WORDS_IN_A_REMARK = 3  # a comment at the margin with this many words may be an answer
@@ -148,7 +147,7 @@ def _sort_cells(
         # The plots that the lesson's own code cells draw are no answer. A pasted picture may be.
         if is_untouched and (cell.kind == "code" or not cell.attachments):
             continue
-        passage = Passage(cell, (*attached_to(cell), *_named_in(cell, files)))
+        passage = Passage(cell, (*attached_to(cell), *named_in(cell, files)))
         is_code = cell.kind == "code" or cell.label in exercises
         if under and (cell.label == under or not is_code or not _is_solving(cell, exercises)):
             writing.answers.get(under, writing.retired).append(passage)
@@ -165,22 +164,6 @@ def _is_solving(cell: Cell, exercises: list[str]) -> bool:
         f"{name}(" in cell.source or re.search(rf"^{re.escape(name)} *=", cell.source, re.MULTILINE)
         for name in exercises
     )
-
-
-def spelling_key(name: str) -> str:
-    """The same for all spellings of a file's name: percent-encoded, decomposed, or in any case."""
-    return unicodedata.normalize("NFC", unquote(name)).casefold()
-
-
-def _named_in(cell: Cell, files: Sequence[Enclosure]) -> list[Enclosure]:
-    """The files whose name a cell's text holds, whatever folder it puts before the name."""
-    text = spelling_key(cell.source) if files else ""
-    names = {file: spelling_key(file.name.rpartition("/")[2]) for file in files}
-    return [
-        file
-        for file, name in names.items()
-        if "." in name and re.search(rf"(?<![\w-]){re.escape(name)}(?!\w)", text)
-    ]
 
 
 def _with_prose(code: list[Passage], lesson: str) -> list[Passage]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from autograder.course.submission import is_clutter
 from autograder.errors import UserError
 
 MAX_TOTAL_MB = 2_000
@@ -73,6 +74,8 @@ class _Unpacker:
     def read_folder(self, folder: File) -> None:
         for path in sorted(folder.content.iterdir()):
             status = path.lstat()
+            if self._is_litter(folder, f"{path.name}/" if path.is_dir() else path.name):
+                continue
             self._spend(status.st_size, 1)
             entry = self._admit(folder, path.name, stat.S_IFMT(status.st_mode), path)
             if entry and path.is_dir():
@@ -85,7 +88,11 @@ class _Unpacker:
         files = []
         try:
             with zipfile.ZipFile(zipped.content) as archive:
-                members = [each for each in archive.infolist() if not _is_folder(each)]
+                members = [
+                    each
+                    for each in archive.infolist()
+                    if not _is_folder(each) and not self._is_litter(zipped, _name(each))
+                ]
                 self._check(members, zipped, depth)
                 for member in members:
                     kind = stat.S_IFMT(member.external_attr >> 16) or stat.S_IFREG
@@ -130,8 +137,22 @@ class _Unpacker:
         self.bytes_left -= size
         self.files_left -= count
 
+    def _is_litter(self, parent: File, path: str) -> bool:
+        """Whether a path is of a tool's making, such as venv/. If so, it is noted.
+
+        Such files count toward no limit: one Python environment has thousands.
+        """
+        *folders, name = re.split(r"[/\\]", path)
+        # A folder at the top of the download is a student's, whatever its name.
+        inner = folders if parent.parts else folders[1:]
+        found = [part for part in (*folders, name) if LITTER.fullmatch(part)]
+        found += [part for part in inner if part.strip(".") and is_clutter([part])]
+        if found:
+            self.contents.litter.add("._*" if found[0].startswith("._") else found[0])
+        return bool(found)
+
     def _admit(self, parent: File, name: str, kind: int, content: Path) -> File | None:
-        """The file with this name, or None once it is noted as litter or as refused."""
+        """The file with this name, or None once it is noted as refused."""
         name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
         name = re.sub(r"[\x00-\x1f\x7f-\x9f]", "_", name).replace("\\", "/")
         own = [part for part in name.split("/") if part not in ("", ".")]
@@ -140,9 +161,6 @@ class _Unpacker:
         sizes = [len(part.encode()) + 1 for part in file.parts]
         if not own or ".." in own or re.match("/|[A-Za-z]:/", name):
             reason = "its path leads out of the download"
-        elif litter := next(filter(LITTER.fullmatch, own), None):
-            self.contents.litter.add("._*" if litter.startswith("._") else litter)
-            return None
         elif kind not in (stat.S_IFREG, stat.S_IFDIR):
             reason = "it is a link or a device, not an ordinary file"
         elif max(sizes) > MAX_NAME_BYTES or sum(sizes) > MAX_PATH_BYTES:

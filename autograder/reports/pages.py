@@ -52,7 +52,14 @@ def check_fragment(exercise: str, result: ExerciseResult) -> str:
 
 def feedback_page(standing: Standing, result: Result, work: "Work | None" = None) -> str:
     """The page that a student gets back. With `work`, it shows their own code and writing."""
+    from autograder.course.work import StockWork
     from autograder.reports.sections import sections_of
+    from autograder.reports.stock_sections import notebooks_of
 
-    sections = sections_of(standing, result, work) if standing.state == "graded" else []
+    if standing.state != "graded":
+        return render("feedback", standing=standing, result=result, sections=[])
+    if isinstance(work, StockWork):
+        notebooks = notebooks_of(standing, result, work)
+        return render("stock_feedback", standing=standing, result=result, notebooks=notebooks)
+    sections = sections_of(standing, result, work)
     return render("feedback", standing=standing, result=result, sections=sections)

@@ -1,7 +1,8 @@
 """Markdown with mathematics as HTML, for questions, answers and comments.
 
 The result is safe to put into any page. HTML in the text stays text, nothing is loaded from
-elsewhere, and a link leads to the web or nowhere.
+elsewhere, and a link leads to the web or nowhere. The one exception is asked for by name: the HTML
+of a stock assignment's author.
 """
 
 import re
@@ -14,8 +15,8 @@ from markupsafe import Markup, escape
 from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from autograder.course.enclosures import DATA_URI, Enclosure, from_base64
-from autograder.course.written import Passage, spelling_key
+from autograder.course.enclosures import DATA_URI, Enclosure, from_base64, spelling_key
+from autograder.course.written import Passage
 
 MAX_MARKDOWN_CHARACTERS = 50_000  # a longer text is shown as it was typed
 
@@ -30,18 +31,36 @@ def prose_html(text: str) -> Markup:
     return _render(text, _Pictures(()))
 
 
-def passage_html(passage: Passage) -> Markup:
-    """A student's cell. Pictures that its text does not place are shown after it."""
-    enclosures = list(passage.enclosures)
+def passage_html(passage: Passage, *, trust_html: bool = False) -> Markup:
+    """A cell of a notebook. Pictures that its text does not place are shown after it.
+
+    `trust_html` is for a cell that is just as the course's author wrote it.
+    """
+    if trust_html:
+        return _authors_html(passage.source, passage.enclosures)
+    return _cell_html(passage.source, passage.enclosures, is_code=passage.cell.kind == "code")
+
+
+@lru_cache(maxsize=1024)
+def _authors_html(source: str, enclosures: tuple[Enclosure, ...]) -> Markup:
+    """It is cached, since every student's notebook holds the same."""
+    pictures = [each for each in enclosures if each.picture_type]
+    return _cell_html(source, pictures, trust_html=True)
+
+
+def _cell_html(
+    source: str, enclosed: Sequence[Enclosure], *, is_code: bool = False, trust_html: bool = False
+) -> Markup:
+    enclosures = list(enclosed)
 
     def set_aside(found: re.Match[str]) -> str:
         """Colab pastes a picture into the text itself, where it would be slow to parse."""
         enclosures.append(from_base64(f"pasted-picture-{len(enclosures) + 1}", found[1]))
         return enclosures[-1].name
 
-    text = DATA_URI.sub(set_aside, passage.source)
+    text = DATA_URI.sub(set_aside, source)
     pictures = _Pictures(enclosures)
-    body = _as_typed(text) if passage.cell.kind == "code" else _render(text, pictures)
+    body = _as_typed(text) if is_code else _render(text, pictures, trust_html)
     return body + enclosures_html(pictures.unplaced)
 
 
@@ -93,21 +112,25 @@ def _as_typed(text: str) -> Markup:
     return Markup("<pre>{}</pre>").format(text)
 
 
-def _render(text: str, pictures: _Pictures) -> Markup:
+def _render(text: str, pictures: _Pictures, trust_html: bool = False) -> Markup:
     if len(text) > MAX_MARKDOWN_CHARACTERS:
         return _as_typed(text)
 
     def as_markdown(tag: re.Match[str]) -> str:
         """An <img> tag is the usual way to size a picture. Any other stays text."""
         address = tag[tag.lastindex or 0]
-        return f"![](<{address}>)" if pictures.named(address) else tag[0]
+        if not pictures.named(address):
+            return tag[0]
+        # Markdown is not read inside an author's HTML block, so there the picture goes in at once.
+        return str(pictures.place(address)) if trust_html else f"![](<{address}>)"
 
-    return Markup(_parser().render(_IMG_TAG.sub(as_markdown, text), {"pictures": pictures}))
+    text = _IMG_TAG.sub(as_markdown, text)
+    return Markup(_parser(trust_html).render(text, {"pictures": pictures}))
 
 
 @cache
-def _parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+def _parser(trust_html: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": trust_html}).enable(["table", "strikethrough"])
     parser.use(dollarmath_plugin, allow_labels=False, double_inline=True)
     parser.use(amsmath_plugin)
     for token in (*_MATH_TOKENS, "amsmath"):

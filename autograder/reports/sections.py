@@ -1,7 +1,8 @@
 """What a feedback page says about each exercise and question."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from markupsafe import Markup
 
@@ -17,16 +18,24 @@ _POINTS = re.compile(r" *[(\[][\d.]+ (?:points?|pts?|marks?)[)\]]", re.IGNORECAS
 
 @dataclass
 class Section:
-    """One exercise or question on a student's page."""
+    """One exercise, question or test cell on a student's page."""
 
     mark: Mark
+    anchor: str  # by which the class report links to it
     title: str
-    comment: Markup
+    comment: Markup | None = None
     verdict: ExerciseResult | None = None
     code: Excerpt | None = None
-    failing_lines: set[int] = field(default_factory=set)
+    failing_lines: frozenset[int] = frozenset()
     question: Markup | None = None
     answer: Markup | None = None
+
+    @property
+    def has_full_marks(self) -> bool:
+        """Whether it is right. Where there are no points to earn, its checks say."""
+        if self.verdict and not self.mark.max_score:
+            return self.verdict.passed
+        return (self.mark.score or 0) >= self.mark.max_score
 
 
 def sections_of(standing: Standing, result: Result, work: Work | None) -> list[Section]:
@@ -34,8 +43,9 @@ def sections_of(standing: Standing, result: Result, work: Work | None) -> list[S
     sections = {
         mark.name: Section(
             mark,
+            anchor=mark.name,
             title=mark.name,
-            comment=prose_html(mark.comment) if mark.comment else Markup(),
+            comment=prose_html(mark.comment) if mark.comment else None,
             verdict=result.exercises.get(mark.name),
         )
         for mark in standing.marks
@@ -50,8 +60,14 @@ def _add_code(sections: dict[str, Section], work: Work) -> None:
     for section in sections.values():
         if section.verdict and (code := work.code(section.mark.name)):
             section.code = code
-            frames = (frame for finding in section.verdict.findings for frame in finding.frames)
-            section.failing_lines = {frame.line for frame in frames if frame.place == code.place}
+            section.failing_lines = failing_lines([section.verdict], code.place)
+
+
+def failing_lines(verdicts: Iterable[ExerciseResult], place: str) -> frozenset[int]:
+    """The lines of one cell or file that the verdicts' tracebacks pass through."""
+    findings = (finding for verdict in verdicts for finding in verdict.findings)
+    frames = (frame for finding in findings for frame in finding.frames)
+    return frozenset(frame.line for frame in frames if frame.place == place)
 
 
 def _add_writing(sections: dict[str, Section], work: Work) -> None:

@@ -1,9 +1,11 @@
-"""Reads students' work from submitted/, to show it in pages and in the formgrader.
+"""Reads students' work, to show it in pages and in the formgrader.
 
 To tell a student's writing from the lesson's, it needs every wording of the lesson that was ever
 handed out. Those are kept in lessons/<assignment>.json.
 """
 
+import filecmp
+import json
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -14,9 +16,17 @@ from msgspec import Struct
 from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
 from autograder.course.enclosures import Enclosure, enclosures_in
 from autograder.course.settings import Course
-from autograder.course.submission import Submission, Unreadable, read_file, read_folder
-from autograder.course.work import Work
-from autograder.course.written import wordings_of, writing_in
+from autograder.course.stock import StockAssignment
+from autograder.course.submission import (
+    Submission,
+    Unreadable,
+    is_work,
+    parse,
+    read_file,
+    read_folder,
+)
+from autograder.course.work import ExecutedCell, StockWork, Work
+from autograder.course.written import Writing, wordings_of, writing_in
 from autograder.store.attempts import RESERVED
 from autograder.store.workspace import replace_file
 
@@ -33,13 +43,17 @@ class WorkReader:
         self.course = course
         self.assignment = assignment
         self._wordings = _wordings_handed_out(course, assignment)
-        self._shipped = {path.name: path for path in assignment.shipped_files()}
+        self._shipped: dict[str, list[Path]] = {}  # by name, since students move them about
+        for path in assignment.shipped_files():
+            self._shipped.setdefault(path.name, []).append(path)
 
     def read(self, student: str, submission: Submission | None = None) -> Work:
         """A student's work. Pass their `submission` if it has been read already.
 
         Of work that cannot be read as code, the pictures and documents are still found.
         """
+        if isinstance(self.assignment, StockAssignment):
+            return self._read_executed(student, self.assignment)
         folder = self.course.folder("submitted", student, self.assignment.id)
         if submission is None:
             try:
@@ -51,16 +65,42 @@ class WorkReader:
         writing = writing_in(submission, self.assignment, files, self._wordings)
         return Work(self.assignment, submission, writing)
 
+    def _read_executed(self, student: str, assignment: StockAssignment) -> StockWork:
+        """Work on a stock assignment comes from autograded/, which has the tests and outputs."""
+        folder = self.course.folder("autograded", student, assignment.id)
+        notebooks = {
+            each.name: _executed_cells(folder / each.filename) for each in assignment.notebooks
+        }
+        cells = [each.cell for notebook in notebooks.values() for each in notebook]
+        texts = (cell.source for cell in cells if cell.kind != "code")
+        shows_files = any("![" in text or "<img" in text for text in texts)
+        files = enclosures_in(folder, lambda path: is_work(path.name)) if shows_files else []
+        return StockWork(assignment, Submission(student, "", ()), Writing({}), notebooks, files)
+
     def _files(self, folder: Path, submission: Submission) -> list[Enclosure]:
         """The files in a student's folder, without ours and those that came with the release."""
-        files = enclosures_in(folder, leave_out={*RESERVED, submission.filename})
-        return [file for file in files if not self._is_shipped(file)]
+        known = {folder / name for name in (*RESERVED, submission.filename)}
+        return enclosures_in(folder, lambda path: path in known or self._is_shipped(path))
 
-    def _is_shipped(self, file: Enclosure) -> bool:
-        original = self._shipped.get(Path(file.name).name)
-        if original is None or original.stat().st_size != file.size:
-            return False
-        return file.content is None or file.content == original.read_bytes()
+    def _is_shipped(self, path: Path) -> bool:
+        with suppress(OSError):
+            return any(filecmp.cmp(path, each) for each in self._shipped.get(path.name, ()))
+        return False
+
+
+def _executed_cells(path: Path) -> list[ExecutedCell]:
+    """The cells of a notebook in autograded/. One that is missing or damaged has none."""
+    try:
+        content = path.read_bytes()
+        cells = parse(content, path.name, "").cells
+        saved = json.loads(content)["cells"]
+    except (OSError, Unreadable, ValueError):
+        return []
+    outputs = [each.get("outputs") if isinstance(each, dict) else None for each in saved]
+    return [
+        ExecutedCell(cell, [each for each in own or () if isinstance(each, dict)])
+        for cell, own in zip(cells, outputs, strict=True)
+    ]
 
 
 def remember_lesson(course: Course, assignment: Assignment) -> None:

@@ -276,3 +276,11 @@ def test_work_under_a_students_other_login_is_theirs(course, tmp_path, name):
     assert collect_download(download, course, "hw1", [AL], aliases={"wed": "al"}).collected == [
         "al"
     ]
+
+
+def test_a_python_environment_counts_toward_no_limit(collect, course, monkeypatch, zipped):
+    monkeypatch.setattr(archive, "MAX_INNER_FILES", 2)
+    project = {f"p/{env}/site-packages/{n}.py": "" for env in ("venv", "e") for n in range(3)}
+    result = collect({"al.zip": zipped(project | {"p/hw1.py": "a", "p/.env": "b"})})
+    assert (submitted(course), result.unmatched) == ({"p/hw1.py": "a", "p/.env": "b"}, [])
+    assert result.notes[0] == "Left out as no work: site-packages, venv."

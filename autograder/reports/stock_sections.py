@@ -1,0 +1,142 @@
+"""What a feedback page shows of a stock assignment: each executed notebook, cell by cell.
+
+As under stock nbgrader, that includes the hidden tests, unless the course's own feedback leaves
+them out. A marking scheme is never shown.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup
+
+from autograder.course.cells import Cell
+from autograder.course.enclosures import Enclosure, attached_to, named_in
+from autograder.course.result import Result
+from autograder.course.stock import SourceCell, SourceNotebook, replace_regions
+from autograder.course.students import Mark, Standing
+from autograder.course.work import Excerpt, ExecutedCell, StockWork
+from autograder.course.written import Passage
+from autograder.reports.prose import enclosures_html, passage_html, prose_html
+from autograder.reports.sections import Section, failing_lines
+
+MAX_OUTPUT_CHARACTERS = 20_000  # of one output
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
+
+
+@dataclass
+class ShownCell:
+    """One cell on the page. A cell that nbgrader tracks may have a score and a comment."""
+
+    text: Markup | None = None  # of a Markdown cell
+    code: Excerpt | None = None
+    failing_lines: frozenset[int] = frozenset()
+    outputs: Markup | None = None
+    is_answer: bool = False
+    has_hidden_part: bool = False
+    section: Section | None = None  # with its score
+    comment: Markup | None = None
+
+
+@dataclass
+class ShownNotebook:
+    """One notebook on the page. It has no cells if it was not handed in."""
+
+    filename: str
+    cells: list[ShownCell]
+    sections: list[Section]
+
+
+def notebooks_of(standing: Standing, result: Result, work: StockWork) -> list[ShownNotebook]:
+    """Each notebook of the assignment, with the student's marks in place."""
+    shown = []
+    for notebook in work.assignment.notebooks:
+        marks = _marks_by_cell(standing, notebook)
+        sections = {
+            cell.grade_id: Section(
+                marks[cell.grade_id],
+                anchor=cell.name,
+                title=cell.grade_id,
+                verdict=result.exercises.get(cell.name),
+            )
+            for cell in notebook.cells
+            if cell.has_points and cell.grade_id in marks
+        }
+        verdicts = [section.verdict for section in sections.values() if section.verdict]
+        sources = {cell.grade_id: cell for cell in notebook.cells if cell.grade_id}
+        authors_texts = {cell.released.strip() for cell in notebook.cells}
+        cells = []
+        for executed in work.notebooks.get(notebook.name, ()):
+            source = sources.pop(executed.cell.label, None)  # a copy of a cell is a plain one
+            cell = _shown(executed, source, authors_texts, work)
+            if cell.code:
+                cell.failing_lines = failing_lines(verdicts, cell.code.place)
+            if source and (mark := marks.get(source.grade_id)):
+                cell.section = sections.get(source.grade_id)
+                cell.comment = prose_html(mark.comment) if mark.comment else None
+            cells.append(cell)
+        shown.append(ShownNotebook(notebook.filename, cells, list(sections.values())))
+    return shown
+
+
+def _marks_by_cell(standing: Standing, notebook: SourceNotebook) -> dict[str, Mark]:
+    own = (mark for mark in standing.marks if mark.notebook == notebook.name)
+    return {mark.name: mark for mark in own}
+
+
+def _shown(
+    executed: ExecutedCell, source: SourceCell | None, authors_texts: set[str], work: StockWork
+) -> ShownCell:
+    cell, settings = executed.cell, work.assignment.settings
+    visible = cell.source
+    has_hidden_part = False
+    if source and not source.is_answer:
+        secret = [settings.mark_scheme_marks]
+        if settings.feedback_hides_tests:
+            secret.append(settings.hidden_test_marks)
+            has_hidden_part = settings.hidden_test_marks[0] in source.source
+        for marks in secret:
+            if marks[0] in source.source:
+                has_marks = marks[0] in visible and marks[1] in visible
+                visible = replace_regions(visible, marks) if has_marks else source.released
+    shown = ShownCell(is_answer=bool(source and source.is_answer), has_hidden_part=has_hidden_part)
+    if cell.kind == "code":
+        shown.code = Excerpt(cell.place, 1, visible)
+        if not has_hidden_part:  # a traceback would quote the hidden test
+            shown.outputs = Markup("").join(map(_output_html, executed.outputs))
+    else:
+        text = Cell(cell.kind, visible, cell.number, attachments=cell.attachments)
+        passage = Passage(text, (*attached_to(text), *named_in(text, work.files)))
+        shown.text = passage_html(passage, trust_html=visible.strip() in authors_texts)
+    return shown
+
+
+def _output_html(output: dict[str, Any]) -> Markup:
+    """One output. HTML that the student's code made is shown in its plain form."""
+    data = output.get("data")
+    data = data if isinstance(data, dict) else {}
+    for kind in _PICTURE_TYPES:
+        if kind in data:
+            figure = Cell("code", "", 0, attachments={"A figure": {kind: data[kind]}})
+            pictures: list[Enclosure] = attached_to(figure)
+            return enclosures_html(pictures)
+    if formatted := data.get("text/markdown") or data.get("text/latex"):
+        return Markup('<div class="prose">{}</div>').format(prose_html(_joined(formatted)))
+    if output.get("output_type") == "error":
+        text = _joined(output.get("traceback"), "\n")
+    else:
+        text = _joined(output.get("text") or data.get("text/plain"))
+    is_trouble = output.get("output_type") == "error" or output.get("name") == "stderr"
+    plain = _COLOUR_CODE.sub("", text).rstrip()
+    if len(plain) > MAX_OUTPUT_CHARACTERS:
+        half = MAX_OUTPUT_CHARACTERS // 2
+        plain = f"{plain[:half]}\n…\n{plain[-half:]}"
+    html = Markup('<pre class="output{}">{}</pre>').format(" trouble" if is_trouble else "", plain)
+    return html if plain else Markup()
+
+
+def _joined(saved: Any, separator: str = "") -> str:
+    """A text as a notebook saves it: whole, or as a list of lines."""
+    text = separator.join(map(str, saved)) if isinstance(saved, list) else str(saved or "")
+    return text.encode(errors="replace").decode()
