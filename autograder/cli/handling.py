@@ -1,5 +1,6 @@
 """Commands that take work in and hand feedback back."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -48,10 +49,13 @@ def feedback(course: Course, assignment_id: str, release: bool) -> None:
     from autograder.workflow.feedback import give_feedback
 
     given = give_feedback(course, assignment_id, release=release)
-    say(f"Pages written to {course.work_dir / 'feedback'}: {len(given.pages)}.")
+    folder = course.work_dir / course.layout.step_names.get("feedback", "feedback")
+    say(f"Pages written to {folder}: {len(given.pages)}.")
     if release:
         say(f"Released: {len(given.released)}.")
     say_grouped("Note:", given.remarks)
+    if given.undelivered:
+        sys.exit(1)
 
 
 @course_command
@@ -59,6 +63,6 @@ def feedback(course: Course, assignment_id: str, release: bool) -> None:
 @click.option("--output", type=OUTPUT, help="Default: reports/ID.html in the work folder.")
 def report(course: Course, assignment_id: str, output: Path | None) -> None:
     """Write one page on how the class did."""
-    from autograder.workflow.feedback import write_report
+    from autograder.workflow.report import write_report
 
     say(f"Wrote {write_report(course, assignment_id, output)}")

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -22,6 +23,9 @@ from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.reports.terminal import say, show_proof
 
+if TYPE_CHECKING:
+    from autograder.audit.proofs import Proof
+
 
 @course_command
 @any_assignment_argument
@@ -30,7 +34,8 @@ def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
     """Take a simulated class through the whole cycle, in a scratch folder."""
     from autograder.workflow.demo import run_demo
 
-    if not (chosen := assignment_id or next(iter(course.assignment_ids()), None)):
+    chosen = assignment_id or next(iter(course.assignment_ids()), None)
+    if not chosen:
         raise UserError("This course has no assignment. Start one with `autograder new ID`.")
     run_demo(course, load_assignment(course, chosen), unconfined)
 
@@ -39,11 +44,15 @@ def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
 @click.argument("folder", metavar="DIR", type=FOLDER, required=False)
 @course_option
 def init(folder: Path | None, course: Path | None) -> None:
-    """Start a course, with one small assignment."""
-    if not (root := folder or course):
+    """Start a course, or add our settings to an nbgrader course."""
+    root = folder or course
+    if not root:
         raise click.UsageError("Name the folder for the course.")
-    scaffold.new_course(root)
-    say(f"Started a course in {root}. In there, try `autograder demo`.")
+    if scaffold.start_course(root).adopted:
+        say(f"Added course_config.py to {root}, and one call at the end of nbgrader_config.py.")
+        say("nbgrader's commands and buttons now use autograder. `autograder new ID` goes on.")
+    else:
+        say(f"Started a course in {root}. In there, try `autograder demo`.")
 
 
 @course_command
@@ -61,23 +70,18 @@ def new(course: Course, assignment_id: str) -> None:
 @unconfined_option
 def audit(course: Course, assignment_id: str | None, jobs: int | None, unconfined: bool) -> None:
     """Prove that the checks are fair, strong and secret."""
-    chosen = [assignment_id] if assignment_id else course.assignment_ids()
-    passed = [_audited(course, each, jobs, unconfined) for each in chosen]
-    sys.exit(0 if all(passed) else 1)
+    from autograder.workflow.release import passes_audit
 
-
-def _audited(course: Course, assignment_id: str, jobs: int | None, unconfined: bool) -> bool:
-    from autograder.audit.proofs import audit
-    from autograder.grading.job import Job
-
-    job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
-    job.require_confinement()
-    say(assignment_id, "bold")
     passed = True
-    for proof in audit(job, jobs):
-        show_proof(proof.claim, proof.problems)
-        passed = passed and not proof.problems
-    return passed
+    for each in [assignment_id] if assignment_id else course.assignment_ids():
+        course.require(each)
+        say(each, "bold")
+        passed &= passes_audit(course, each, _show, jobs=jobs, unconfined=unconfined)
+    sys.exit(0 if passed else 1)
+
+
+def _show(proof: "Proof") -> None:
+    show_proof(proof.claim, proof.problems)
 
 
 @course_command
@@ -95,12 +99,10 @@ def build(course: Course, assignment_id: str) -> None:
 @unconfined_option
 def release(course: Course, assignment_id: str, force: bool, unconfined: bool) -> None:
     """Audit and build an assignment, and put it in the exchange."""
-    from autograder.workflow import build as building
+    from autograder.workflow import release as releasing
 
-    if not force and not _audited(course, assignment_id, None, unconfined):
-        raise UserError("Not released, because the audit fails. Mend that, or use --force.")
-    building.release(course, load_assignment(course, assignment_id))
-    say(f"Released to {course.exchange}. Students run `nbgrader fetch_assignment {assignment_id}`.")
+    releasing.release(course, assignment_id, skip_audit=force, unconfined=unconfined, show=_show)
+    say(f"Released. Students run `nbgrader fetch_assignment {assignment_id}`.")
 
 
 @course_command

@@ -1,46 +1,108 @@
-"""New courses and assignments, from the starter that comes with the package."""
+"""Starts new courses and assignments, from the starter that comes with the package."""
 
 import re
 import secrets
 from pathlib import Path
 
 from autograder.course.assignment import files_under
-from autograder.course.settings import CONFIG_NAME, NAME_PATTERN, Course
+from autograder.course.nbgrader_settings import NBGRADER_CONFIG
+from autograder.course.settings import (
+    CONFIG_NAME,
+    NAME_PATTERN,
+    Course,
+    is_nbgrader_course,
+    load_course,
+)
 from autograder.errors import UserError
 
 STARTER = Path(__file__).parent.parent / "starter"
 FIRST_ASSIGNMENT = "weight_penalty"
-_IGNORED = """/grading/ /exchange/ /solutions/ /gradescope/ /nbgrader_config.py /*.csv /*.zip
-    __pycache__/ .hypothesis/"""
+MAX_ID_LENGTH = 64
+
+_PYTEST_SETTINGS = "[pytest]\naddopts = --import-mode=importlib\n"
+_GIT_IGNORES = """\
+/grading/
+/exchange/
+/solutions/
+/gradescope/
+/nbgrader_config.py
+/*.csv
+/*.zip
+__pycache__/
+.hypothesis/
+"""
+_ADOPTED_SETTINGS = """\
+\"""autograder's settings for this course.\"""
+
+from_nbgrader = True  # its name, folders, gradebook and exchange are set in nbgrader_config.py
+
+# timezone = "Europe/Berlin"  # the zone of any due dates that you write here
+
+# assignments = {"ps1": {"due": "2027-02-03 23:59"}}  # other due dates stay in the gradebook
+"""
+_CALL_TO_CONFIGURE = """
+
+# Added by `autograder init`: nbgrader's commands and buttons use autograder's engine.
+from pathlib import Path  # noqa: E402
+
+from autograder.integrations.nbgrader import configure  # noqa: E402
+
+configure(get_config(), Path(__file__).parent)  # noqa: F821
+"""
 
 
-def new_course(root: Path) -> None:
+def start_course(root: Path) -> Course:
+    """Start a course in `root`, or add our settings to the nbgrader course that is there."""
     if (root / CONFIG_NAME).exists():
         raise UserError(f"{root} is a course already.")
+    if is_nbgrader_course(root):
+        _adopt(root)
+    else:
+        _new_course(root)
+    return load_course(root)
+
+
+def _new_course(root: Path) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    course_id = re.sub(r"[^A-Za-z0-9]+", "-", root.resolve().name).strip("-") or "course"
-    settings = (STARTER / CONFIG_NAME).read_text().replace("my-course", course_id)
-    files = {
-        "pytest.ini": "[pytest]\naddopts = --import-mode=importlib\n",
-        ".gitignore": "\n".join([*_IGNORED.split(), ""]),
-    }
-    for name, text in files.items():
+    for name, text in {"pytest.ini": _PYTEST_SETTINGS, ".gitignore": _GIT_IGNORES}.items():
         if not (root / name).exists():
             (root / name).write_text(text)
-    _copy_starter(root, FIRST_ASSIGNMENT)
+    copy_starter(root, FIRST_ASSIGNMENT)
+    course_id = re.sub(r"[^A-Za-z0-9]+", "-", root.resolve().name).strip("-") or "course"
+    settings = (STARTER / CONFIG_NAME).read_text().replace("my-course", course_id)
     (root / CONFIG_NAME).write_text(settings)
 
 
+def _adopt(root: Path) -> None:
+    """Write our settings beside nbgrader's, and add one call at the end of those."""
+    load_course(root)  # stops at a fault in nbgrader's settings, before anything is written
+    with (root / NBGRADER_CONFIG).open("ab") as file:
+        (root / CONFIG_NAME).write_text(_ADOPTED_SETTINGS)
+        file.write(_CALL_TO_CONFIGURE.encode())
+
+
+def is_assignment_id(name: str) -> bool:
+    """Tell whether a name can be that of an assignment, and so of its folders and notebook."""
+    return bool(re.match(NAME_PATTERN, name)) and len(name) <= MAX_ID_LENGTH
+
+
 def new_assignment(course: Course, assignment_id: str) -> None:
-    if not re.match(NAME_PATTERN, assignment_id) or len(assignment_id) > 64:
-        raise UserError("An assignment's id is up to 64 letters, digits and _.- such as week_1.")
+    """Start an assignment in a course, under an id that is valid and free."""
+    if not is_assignment_id(assignment_id):
+        raise UserError(
+            f"An assignment's id is up to {MAX_ID_LENGTH} letters, digits and _.- such as week_1."
+        )
+    if not (course.root / CONFIG_NAME).exists():
+        raise UserError(f"Run `autograder init {course.root}` first, to add our settings.")
     if assignment_id in course.stock_ids():
         raise UserError(f"{assignment_id} exists already, as an assignment of stock nbgrader.")
-    _copy_starter(course.root, assignment_id)
+    copy_starter(course.root, assignment_id)
 
 
-def _copy_starter(root: Path, assignment_id: str) -> None:
-    public, secret = (root / part / assignment_id for part in ("assignments", "reference"))
+def copy_starter(root: Path, assignment_id: str) -> None:
+    """Copy the starter's public and secret folders, and give the copy a seed of its own."""
+    public = root / "assignments" / assignment_id
+    secret = root / "reference" / assignment_id
     for folder in (public, secret):
         if folder.exists():
             raise UserError(f"{folder} exists already.")

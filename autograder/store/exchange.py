@@ -1,124 +1,240 @@
-"""Collects from the exchange's inbound folder, where any student can put anything."""
+"""Collects from the exchange, and answers what is in it.
 
+Each submission is offered to the student's attempts once, and leaves a receipt there. So collecting
+again never undoes work that came by mail, a corrected time, or a TA's choice of attempt.
+"""
+
+import logging
 import os
-import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from autograder.course.collection import Collection
-from autograder.course.deadlines import Deadline
 from autograder.course.settings import Course
+from autograder.course.students import Student
 from autograder.errors import UserError
-from autograder.store.attempts import (
-    RESERVED,
-    SECRET,
-    Attempt,
-    Attempts,
-    note_in,
-    read_time,
-    time_of,
-)
+from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, exchange_stamp, note_in
+from autograder.store.dates import deadline_of
+from autograder.store.gradebook import Gradebook, read_gradebook
+from autograder.store.inbound import Inbound, fetch_inbound, list_inbound
+from autograder.store.programs import ExchangeStep, is_custom, run_exchange
 
-MAX_FILES = 2000
-MAX_MEGABYTES = 200
+log = logging.getLogger(__name__)
+
+MAX_EARLIER_ATTEMPTS = 10  # copied for each student. Any before those stay in the exchange alone.
 CLOCK_SLACK = timedelta(minutes=10)
-_STUDENT_ID = re.compile(r"\w[\w.@+ -]{0,127}")
 
 
 @dataclass(frozen=True)
-class Inbound:
-    student: str
-    time: datetime
-    folder: Path
+class _Waiting:
+    """One student's submissions in the exchange."""
 
-    @property
-    def seen_mark(self) -> str:
-        """A file among the kept attempts, which says that this one has been offered."""
-        return f".seen-{self.time.timestamp()}"
+    student: str
+    attempts: Attempts
+    due: datetime | None
+    chosen: Inbound  # the one to grade
+    others: list[Inbound]
+
+
+def is_released(course: Course, assignment_id: str) -> bool:
+    """Tell whether students can fetch an assignment."""
+    if not is_custom(course, ExchangeStep.RELEASE_ASSIGNMENT):
+        return (course.exchange / course.id / "outbound" / assignment_id).is_dir()
+    try:
+        listed = run_exchange(course, ExchangeStep.LIST, assignment_id)
+    except UserError as error:
+        log.warning("%s. So it is not known whether %s is released.", error, assignment_id)
+        return False
+    return any(each["assignment_id"] == assignment_id for each in listed or [])
+
+
+def used_exchange(course: Course, assignment_id: str) -> bool:
+    """Tell whether anyone has handed this assignment in through the exchange."""
+    return bool(_listed(course, assignment_id))
+
+
+def uncollected_students(course: Course, book: Gradebook, assignment_id: str) -> list[str]:
+    """List the students for whom `collect` has something new."""
+    dropped = book.dropped()
+    return [
+        each.student
+        for each in _by_student(course, book, assignment_id, _listed(course, assignment_id))
+        if each.student not in dropped and not _is_collected(each.attempts, each.chosen)
+    ]
+
+
+def _listed(course: Course, assignment_id: str) -> list[Inbound]:
+    """List the submissions. An exchange that is gone must not keep grades from being read."""
+    try:
+        return list_inbound(course, assignment_id)
+    except UserError as error:
+        log.warning("%s. So newer work on %s may be waiting there.", error, assignment_id)
+        return []
+
+
+def login_used(course: Course, student: str, assignment_id: str, stamp: str) -> str | None:
+    """Return the login under which a student's attempt came from the exchange, if it did."""
+    attempts = Attempts.of(course, student, assignment_id)
+    receipt = attempts.superseded / Inbound.of(course, student, stamp).receipt_name
+    if not receipt.exists():
+        return None
+    return receipt.read_text(encoding="utf-8") or student
+
+
+def collect_exchange(
+    course: Course,
+    book: Gradebook,
+    assignment_id: str,
+    *,
+    force: bool,
+    before_due_date: bool,
+    chosen: Callable[[str], bool],
+) -> Collection:
+    """Take in what is new in the exchange. No one submission can stop this."""
+    roster, dropped = book.students(), book.dropped()
+    book.commit()  # a custom exchange may open the gradebook too
+    with tempfile.TemporaryDirectory(dir=course.private_dir, prefix=".collecting-") as staging:
+        submissions, strange = fetch_inbound(course, assignment_id, Path(staging))
+        unmatched = [(name, "nbgrader gives no such name") for name in strange]
+        collection = Collection("exchange", unmatched=unmatched)
+        for each in _by_student(course, book, assignment_id, submissions, before_due_date):
+            if not chosen(each.student):
+                continue
+            try:
+                taken, remarks = _take_in(each, force)
+            except (OSError, ValueError) as error:
+                collection.unmatched.append((f"{each.student}, {each.chosen.stamp}", str(error)))
+                continue
+            if taken:
+                remarks += _roster_remarks(each, roster, dropped)
+            (collection.collected if taken else collection.unchanged).append(each.student)
+            collection.notes.extend(f"{each.student}: {text}." for text in remarks if text)
+    return collection
+
+
+def _by_student(
+    course: Course,
+    book: Gradebook,
+    assignment_id: str,
+    submissions: list[Inbound],
+    before_due_date: bool = False,
+) -> list[_Waiting]:
+    """Group submissions by student, and choose the one to grade.
+
+    That is the last one, or by nbgrader's `before_duedate` the last that was on time, if any was.
+    """
+    before_due_date |= bool(course.nbgrader.get("ExchangeCollect", {}).get("before_duedate"))
+    students = {
+        login: book.student_id_for(login) or login for login in {each.login for each in submissions}
+    }
+    grouped = defaultdict(list)
+    for each in sorted(submissions, key=lambda each: each.order):
+        grouped[students[each.login]].append(each)
+
+    deadline = deadline_of(course, book, assignment_id)
+    waiting = []
+    for student, own in sorted(grouped.items()):
+        due = deadline.for_student(student)
+        chosen = own[-1]
+        if before_due_date and due:
+            on_time = [s for s in own if s.time and not course.late.days_late(s.time, due)]
+            chosen = (on_time or own)[-1]
+        others = [each for each in own if each is not chosen]
+        attempts = Attempts.of(course, student, assignment_id)
+        waiting.append(_Waiting(student, attempts, due, chosen, others))
+    return waiting
+
+
+def _is_collected(attempts: Attempts, inbound: Inbound) -> bool:
+    """Tell whether a submission was taken in before, by us or by stock nbgrader."""
+    if not attempts.graded.is_dir():
+        return False  # the work was cleared away, so its receipt no longer counts
+    if (attempts.superseded / inbound.receipt_name).exists():
+        return True
+    if inbound.secret:
+        return inbound.secret == note_in(attempts.graded / SECRET)
+    return bool(inbound.stamp) and inbound.stamp == exchange_stamp(attempts.graded)
+
+
+def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
+    """Return whether the student's graded attempt changed, and what the TA should know."""
+    attempts, inbound = waiting.attempts, waiting.chosen
+    taken, remarks = False, []
+    if force or not _is_collected(attempts, inbound):
+        if not force and _came_later_another_way(attempts, inbound):
+            attempts.keep(inbound.attempt())
+            remark = "the work that was taken in later, from a file, stays (see --force)"
+        else:
+            taken, remark = attempts.offer(inbound.attempt(), force=force)
+        remarks = [remark, *_suspicions(inbound, waiting.due)]
+    _write_receipt(attempts, inbound)
+
+    for other in waiting.others[-MAX_EARLIER_ATTEMPTS:]:
+        with suppress(OSError, ValueError):  # it is not graded, and it stays in the exchange
+            if not _is_collected(attempts, other):
+                attempts.keep(other.attempt())
+            _write_receipt(attempts, other)
+    return taken, remarks
+
+
+def _came_later_another_way(attempts: Attempts, inbound: Inbound) -> bool:
+    """Tell whether the graded attempt has no time, but was taken in after this was handed in."""
+    if not inbound.time or not attempts.graded.is_dir() or (attempts.graded / TIMESTAMP).exists():
+        return False
+    return attempts.graded.stat().st_mtime > inbound.time.timestamp()
+
+
+def _write_receipt(attempts: Attempts, inbound: Inbound) -> None:
+    receipt = attempts.superseded / inbound.receipt_name
+    if not receipt.exists():
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        receipt.write_text(inbound.login, encoding="utf-8")
+
+
+def _roster_remarks(waiting: _Waiting, roster: dict[str, Student], dropped: set[str]) -> list[str]:
+    """Say where a login is not simply that of an enrolled student."""
+    student, login = waiting.student, waiting.chosen.login
+    # Grading adds anyone to the gradebook, but only a roster gives a name or an address.
+    enrolled = {id for id, each in roster.items() if each != Student(id)}
+    if student in dropped:
+        return [f"this student is dropped, so gets no grade (see `autograder enrol {student}`)"]
+    if student != login:
+        return [f"handed in under the login {login}"]
+    if enrolled and student not in enrolled:
+        return [
+            "this login is not on the roster. If it is that of a student who is, run "
+            f"`autograder merge {student} THEIR_ID`"
+        ]
+    return []
+
+
+def _suspicions(inbound: Inbound, due: datetime | None) -> list[str]:
+    """Compare a submission's name and time, which the student's process chose, with the disk's."""
+    assert inbound.folder is not None
+    status, found = inbound.folder.stat(), []
+    if not inbound.folder.name.startswith(f"{inbound.login}+"):
+        return []  # a copy that a custom exchange has just made
+    with suppress(KeyError):  # an account that this machine has no name for
+        if status.st_uid != os.getuid() and (owner := inbound.folder.owner()) != inbound.login:
+            found.append(f"it was handed in from the account {owner}")
+    written = datetime.fromtimestamp(status.st_ctime, UTC)
+    if due and inbound.time and written - CLOCK_SLACK > max(due, inbound.time):
+        claimed = inbound.time.astimezone(UTC)
+        found.append(f"it claims {claimed:%F %R} UTC, but was written at {written:%F %R} UTC")
+    return found
 
 
 def waiting_in_exchange(course: Course, assignment_id: str) -> tuple[list[Inbound], list[str]]:
-    """Each student's latest submission, and the names that are none."""
-    latest: dict[str, Inbound] = {}
-    strange = []
-    for folder in sorted((course.exchange / course.id / "inbound").glob(f"*+{assignment_id}+*")):
-        student, _, rest = folder.name.rpartition(f"+{assignment_id}+")
-        time = read_time(re.sub(r"\+[\w=-]{12}$", "", rest))
-        if not (
-            time and _STUDENT_ID.fullmatch(student) and folder.is_dir() and not folder.is_symlink()
-        ):
-            strange.append(folder.name)
-        elif student not in latest or latest[student].time < time:
-            latest[student] = Inbound(student, time, folder)
-    return list(latest.values()), strange
-
-
-def is_collected(course: Course, assignment_id: str, inbound: Inbound) -> bool:
-    shelf = Attempts.of(course, inbound.student, assignment_id)
-    return time_of(shelf.graded) == inbound.time or (shelf.superseded / inbound.seen_mark).exists()
+    """Superseded by `used_exchange`."""
+    return _listed(course, assignment_id), []
 
 
 def uncollected(course: Course, assignment_id: str, latest: list[Inbound]) -> list[str]:
-    return [each.student for each in latest if not is_collected(course, assignment_id, each)]
-
-
-def collect_exchange(course: Course, assignment_id: str, force: bool) -> Collection:
-    """Unlike stock collect, this follows no link, and no one submission can stop it."""
-    if not (course.exchange / course.id / "inbound").is_dir():
-        raise UserError(
-            f"Nothing has been released to {course.exchange}. Run `autograder release "
-            f"{assignment_id}`, or collect an LMS's download with --from."
-        )
-    submissions, strange = waiting_in_exchange(course, assignment_id)
-    result = Collection(
-        "exchange", unmatched=[(name, "nbgrader gives no such name") for name in strange]
-    )
-    for each in submissions:
-        taken, remark = False, ""
-        if force or not is_collected(course, assignment_id, each):
-            shelf = Attempts.of(course, each.student, assignment_id)
-            try:
-                taken, remark = shelf.offer(_attempt(each), force=force)
-                shelf.superseded.mkdir(parents=True, exist_ok=True)
-                (shelf.superseded / each.seen_mark).touch()
-            except (OSError, ValueError) as error:
-                result.unmatched.append((each.folder.name, str(error)))
-                continue
-            remarks = [remark, *_suspicions(each, course.deadlines.get(assignment_id, Deadline()))]
-            result.notes.extend(f"{each.student}: {text}." for text in remarks if text)
-        (result.collected if taken else result.unchanged).append(each.student)
-    return result
-
-
-def _attempt(inbound: Inbound) -> Attempt:
-    attempt = Attempt(time=inbound.time, secret=note_in(inbound.folder / SECRET))
-    size, count, folders = 0, 0, [inbound.folder]
-    while folders:
-        with os.scandir(folders.pop()) as entries:
-            for entry in entries:
-                name, count = Path(entry).relative_to(inbound.folder), count + 1
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(Path(entry))
-                elif entry.is_file(follow_symlinks=False) and str(name) not in RESERVED:
-                    attempt.add(name.parts, Path(entry))
-                    size += entry.stat().st_size
-                if count > MAX_FILES or size > MAX_MEGABYTES * 2**20:
-                    raise ValueError(
-                        f"it is past the limit of {MAX_FILES} files or {MAX_MEGABYTES} MB"
-                    )
-    return attempt
-
-
-def _suspicions(inbound: Inbound, deadline: Deadline) -> list[str]:
-    """The student's own process chooses both the name and the time of a submission."""
-    status, found = inbound.folder.stat(), []
-    with suppress(KeyError):  # an account that this machine has no name for
-        if status.st_uid != os.getuid() and (owner := inbound.folder.owner()) != inbound.student:
-            found.append(f"it was handed in from the account {owner}")
-    written = datetime.fromtimestamp(status.st_ctime, UTC)
-    due = deadline.for_student(inbound.student)
-    if due and written - CLOCK_SLACK > max(due, inbound.time):
-        found.append(f"it claims {inbound.time:%F %R} UTC, but was written at {written:%F %R} UTC")
-    return found
+    """Superseded by `uncollected_students`."""
+    with read_gradebook(course) as book:
+        return uncollected_students(course, book, assignment_id)

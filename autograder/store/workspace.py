@@ -1,74 +1,76 @@
-"""The private folder that nbgrader works in: its settings, and the lock on it."""
+"""The folder that nbgrader works in: the lock on it, and the settings that lead nbgrader there."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
+from autograder.course.nbgrader_settings import NBGRADER_CONFIG
 from autograder.course.settings import Course
 
-CONFIG = "nbgrader_config.py"
-UNCONFINED = "AUTOGRADER_UNCONFINED"  # set to 1, it is --unconfined for nbgrader's commands
-_HEADING = (
-    "# Written by autograder from course_config.py. Remove this line to keep your own edits.\n"
-)
-_SETTINGS = """\
+_GENERATED_CONFIG = """\
+# Written by autograder. Add any settings of nbgrader's own at the end: they are kept.
 from pathlib import Path
 
 from autograder.integrations.nbgrader import configure
 
-configure(get_config(), Path(__file__).parent / {root!r})  # noqa: F821
+c = get_config()  # noqa: F821
+configure(c, Path(__file__).parent / {root!r})
 """
+_ROOT_IN_CONFIG = re.compile(r"(?<=Path\(__file__\)\.parent / )'[^']*'")
 
 
 @contextmanager
 def exclusively(course: Course) -> Iterator[None]:
-    """Set the folder up, and keep other commands out of it. A killed process frees the lock."""
+    """Set the work folder up, and keep other commands from writing in it meanwhile.
+
+    The operating system frees the lock of a process that is killed.
+    """
     course.make_work_dir()
-    lock = FileLock(course.work_dir / ".lock")
+    lock = FileLock(course.private_dir / ".lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
         print("Waiting for another autograder command in this course to end.", file=sys.stderr)
         lock.acquire()
     try:
-        for folder in (course.root, course.work_dir):
-            path = folder / CONFIG
-            text = _HEADING + _SETTINGS.format(root=os.path.relpath(course.root, folder))
-            old = path.read_text(errors="replace") if path.exists() else _HEADING
-            if old != text and old.startswith(_HEADING):
-                replace_file(path, text.encode())
+        if not course.adopted:
+            _write_config(course.root, course)
+            _write_config(course.work_dir, course)
         yield
     finally:
         lock.release()
 
 
-def apply_settings(config: Any, course: Course) -> None:
-    config.CourseDirectory.root = str(course.work_dir)
-    config.CourseDirectory.course_id = course.id
-    config.Exchange.root = str(course.exchange)
+def generated_config(root: str) -> str:
+    """Return an nbgrader_config.py for the course at the path `root` from that file's folder."""
+    return _GENERATED_CONFIG.format(root=root)
 
 
-def nbgrader_options(course: Course, assignment_id: str, student: str = "*") -> dict[str, Any]:
-    """What nbgrader's converters and exchange classes are made with."""
-    import logging
+def _write_config(folder: Path, course: Course) -> None:
+    """Make nbgrader find the course when it runs in `folder`.
 
-    from nbgrader.coursedir import CourseDirectory
-    from traitlets.config import Config
-
-    config = Config()
-    apply_settings(config, course)
-    directory = CourseDirectory(config=config, assignment_id=assignment_id, student_id=student)
-    log = logging.Logger("nbgrader", logging.ERROR)
-    return {"coursedir": directory, "config": config, "log": log}
+    An existing file may hold a person's settings. So only its path to the course is brought up to
+    date, which changes when the work folder moves.
+    """
+    path = folder / NBGRADER_CONFIG
+    root = os.path.relpath(course.root, folder)
+    if not path.exists():
+        replace_file(path, generated_config(root).encode())
+        return
+    old = path.read_bytes().decode(errors="surrogateescape")
+    if old.startswith("# Written by autograder"):
+        new = _ROOT_IN_CONFIG.sub(lambda _: repr(root), old, count=1)
+        if new != old:
+            replace_file(path, new.encode(errors="surrogateescape"))
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """No reader, and no killed run, ever leaves or sees half of it."""
+    """Write a file atomically."""
     draft = f"{path}.part"
     with open(draft, "wb") as file:
         file.write(content)
@@ -76,7 +78,8 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 def put_scripts_on_path() -> None:
-    """nbgrader runs `alembic` by name, which fails in an environment that is not activated."""
+    """Add this environment's programs to PATH, since nbgrader runs `alembic` by name."""
     folders = os.environ.get("PATH", "").split(os.pathsep)
-    if (scripts := os.path.dirname(sys.executable)) not in folders:
+    scripts = os.path.dirname(sys.executable)
+    if scripts not in folders:
         os.environ["PATH"] = os.pathsep.join([scripts, *folders])

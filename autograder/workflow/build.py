@@ -1,5 +1,10 @@
-"""From assignments/ to the exchange, through nbgrader's generate_assignment and release."""
+"""Builds the folder that students get from an assignment's lesson and checks.
 
+We write nbgrader's source folder, and nbgrader generates the release from that. Both are derived,
+so whichever command needs them brings them up to date.
+"""
+
+import logging
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -7,85 +12,97 @@ from pathlib import Path
 from autograder.course.assignment import CHECK_PREFIX, HINTS, Assignment
 from autograder.course.settings import Course
 from autograder.errors import UserError
+from autograder.grading import tasks
 from autograder.grading.job import Job
 from autograder.reports.notebooks import solutions_notebook, source_notebook
+from autograder.store.edits import keep_build_edits, record_build
 from autograder.store.gradebook import open_gradebook
 from autograder.store.ledger import Ledger
-from autograder.store.workspace import exclusively, nbgrader_options
+from autograder.store.lesson import adopt_lesson
+from autograder.store.programs import generate_release
+from autograder.store.work import remember_lesson
+from autograder.store.workspace import exclusively
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 
+log = logging.getLogger(__name__)
+
+
+def build(course: Course, assignment: Assignment) -> Path:
+    """Build an assignment, and return the folder that students will get."""
+    with exclusively(course), closing(_authors_pool(course, assignment)) as pool:
+        generate(course, pool)
+        with open_gradebook(course) as book:
+            Ledger(course, book, assignment.id, pool.job).settle()  # stores the due date
+    return course.release_folder(assignment.id)
+
 
 def cell_points(assignment: Assignment, points: dict[str, float]) -> dict[str, float]:
-    """What each of the gradebook's cells is worth, given what each exercise is."""
+    """Return what each of the gradebook's cells is worth, given what each exercise is."""
     written = {each.name: each.points for each in assignment.having("question")}
     return {CHECK_PREFIX + name: value for name, value in points.items()} | written
 
 
-def build(course: Course, assignment: Assignment) -> Path:
-    """Returns the folder that students will get. No student code runs, so none is confined."""
-    with exclusively(course), closing(Pool(Job.of(course, assignment, unconfined=True), 1)) as pool:
-        return generate(course, pool)
+def generate(course: Course, pool: Pool) -> None:
+    """Write the source folder, the gradebook's cells and the release, as the lesson now has them.
 
-
-def generate(course: Course, pool: Pool) -> Path:
-    """The caller holds the lock, and has no change to the gradebook pending."""
-    pool.warm(1)
-    from nbgrader.converters import GenerateAssignment, NbGraderException
-
+    Whatever can fail in the course's own files fails before anything is written. The caller holds
+    the lock, and has no change to the gradebook pending.
+    """
     assignment = pool.job.assignment
-    points = settle_inputs(pool, course.work_dir).points
+    notebook = source_notebook(assignment, settle_inputs(pool, course.private_dir).points)
+    files = _handout(assignment, f"{assignment.id}.ipynb", notebook, pool.run(tasks.hints))
+
+    remember_lesson(course, assignment)
     with open_gradebook(course) as book:
-        before, now = set(book.graded_cells(assignment.id)), set(cell_points(assignment, points))
-        if before != now and book.entries(assignment.id):
-            changed = ", ".join(sorted(each.removeprefix(CHECK_PREFIX) for each in before ^ now))
-            raise UserError(
-                f"{assignment.id} has graded submissions, so nbgrader cannot add or remove an "
-                f"exercise or question ({changed}). Undo that, or make it a new assignment."
-            )
-    source = course.work_dir / "source" / assignment.id
+        for note in adopt_lesson(book, assignment, notebook):
+            log.warning("%s", note)
+    keep_build_edits(course, assignment.id, files)
+    source = course.source_folder(assignment.id)
     shutil.rmtree(source, ignore_errors=True)
-    _write_folder(source, assignment, source_notebook(assignment, points), pool.ask("hints"))
-    try:
-        GenerateAssignment(force=True, **nbgrader_options(course, assignment.id)).start()
-    except NbGraderException as error:
-        raise UserError(f"nbgrader could not generate {assignment.id}: {error}") from None
-    with open_gradebook(course) as book:
-        Ledger(course, book, assignment.id, pool.job).standings()  # stores the due date
-    return course.work_dir / "release" / assignment.id
-
-
-def release(course: Course, assignment: Assignment) -> None:
-    build(course, assignment)
-    from nbgrader.exchange import ExchangeError
-    from nbgrader.exchange.default import ExchangeReleaseAssignment
-
-    try:
-        ExchangeReleaseAssignment(force=True, **nbgrader_options(course, assignment.id)).start()
-    except ExchangeError as error:
-        raise UserError(str(error)) from None
+    _write_files(source, files)
+    generate_release(course, assignment.id)
+    record_build(course, assignment.id)
 
 
 def write_solutions(course: Course, assignment: Assignment, folder: Path) -> Path:
-    if any(
-        folder.resolve().is_relative_to(each)
-        for each in (course.root / "assignments", course.root / "reference", course.work_dir)
-    ):
+    """Write a solved notebook into `folder`, with the files that it needs, and return its path."""
+    if _is_the_courses_own(course, assignment, folder.resolve()):
         raise UserError(f"{folder} is one of the course's own folders. Choose another.")
-    with closing(Pool(Job.of(course, assignment, unconfined=True), 1)) as pool:
-        hints = pool.ask("hints")
-    return _write_folder(folder, assignment, solutions_notebook(assignment), hints, "_solutions")
+    with closing(_authors_pool(course, assignment)) as pool:
+        hints = pool.run(tasks.hints)
+    name = f"{assignment.id}_solutions.ipynb"
+    _write_files(folder, _handout(assignment, name, solutions_notebook(assignment), hints))
+    return folder / name
 
 
-def _write_folder(
-    folder: Path, assignment: Assignment, notebook: bytes, hints: bytes, suffix: str = ""
-) -> Path:
+def _is_the_courses_own(course: Course, assignment: Assignment, folder: Path) -> bool:
+    own = (
+        assignment.public.parent,
+        assignment.secret.parent,
+        course.private_dir,
+        course.source_folder(assignment.id),
+        course.release_folder(assignment.id),
+    )
+    return any(folder.is_relative_to(each) for each in own)
+
+
+def _authors_pool(course: Course, assignment: Assignment) -> Pool:
+    """Start one worker for the author's code. No student code runs, so none is confined."""
+    return Pool(Job.of(course, assignment, unconfined=True), 1)
+
+
+def _handout(assignment: Assignment, name: str, notebook: bytes, hints: bytes) -> dict[Path, bytes]:
+    """Gather a notebook and all that goes beside it, by path in the folder."""
+    files = {}
     for path in assignment.shipped_files():
         if path.suffix == ".ipynb":
             raise UserError(f"{path} would be released as a second notebook. Please move it away.")
-        copy = folder / path.relative_to(assignment.public)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
-    (folder / HINTS).write_bytes(hints)
-    (path := folder / f"{assignment.id}{suffix}.ipynb").write_bytes(notebook)
-    return path
+        files[path.relative_to(assignment.public)] = path.read_bytes()
+    return files | {Path(HINTS): hints, Path(name): notebook}
+
+
+def _write_files(folder: Path, files: dict[Path, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

@@ -1,27 +1,48 @@
 """Takes in the students' work, from the exchange or from a download."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from autograder import lms
+from autograder.course.collection import Collection
 from autograder.course.settings import Course
-from autograder.store.exchange import (
-    collect_exchange,
-)
-from autograder.store.gradebook import open_gradebook
+from autograder.store.exchange import collect_exchange
+from autograder.store.gradebook import Gradebook, open_gradebook
 from autograder.store.workspace import exclusively
 
 
 def collect(
-    course: Course, assignment_id: str, source: Path | None = None, *, force: bool = False
-) -> lms.Collection:
+    course: Course,
+    assignment_id: str,
+    source: Path | None = None,
+    *,
+    force: bool = False,
+    before_due_date: bool = False,
+    chosen: Callable[[str], bool] = lambda student: True,
+) -> Collection:
+    """Collect from `source`, which is an LMS's download or a folder, or else from the exchange.
+
+    No attempt is ever lost: one that is replaced, or that does not replace another, is kept aside.
+    `before_due_date` and `chosen` are nbgrader's options, and apply to the exchange.
+    """
     course.require(assignment_id)
-    with exclusively(course):
-        if source is None:
-            return collect_exchange(course, assignment_id, force)
-        with open_gradebook(course) as book:
-            students = list(book.students().values())
-            collection = lms.collect_download(source, course, assignment_id, students, force)
-            book.save_students(collection.new_students)
-            if new := ", ".join(each.id for each in collection.new_students):
-                collection.notes.append(f"Added as new students: {new}.")
-            return collection
+    with exclusively(course), open_gradebook(course) as book:
+        if source is not None:
+            return _collect_download(course, book, assignment_id, source, force)
+        return collect_exchange(
+            course, book, assignment_id, force=force, before_due_date=before_due_date, chosen=chosen
+        )
+
+
+def _collect_download(
+    course: Course, book: Gradebook, assignment_id: str, source: Path, force: bool
+) -> Collection:
+    students = list(book.students().values())
+    collection = lms.collect_download(
+        source, course, assignment_id, students, force, aliases=book.aliases()
+    )
+    book.save_students(collection.new_students)
+    if collection.new_students:
+        ids = ", ".join(each.id for each in collection.new_students)
+        collection.notes.append(f"Added as new students: {ids}.")
+    return collection

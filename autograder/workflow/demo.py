@@ -1,104 +1,148 @@
-"""A simulated class goes through the whole real cycle, in a scratch copy of the course."""
+"""Takes a simulated class through the whole real cycle, in a scratch copy of the course."""
 
+import itertools
 import random
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 from nbgrader.api import Gradebook
-from nbgrader.auth import Authenticator
-from nbgrader.exchange.default import ExchangeFetchAssignment, ExchangeFetchFeedback, ExchangeSubmit
 
 from autograder.course.assignment import Assignment, load_assignment
+from autograder.course.nbgrader_settings import NBGRADER_CONFIG
 from autograder.course.settings import CONFIG_NAME, Course, load_course
 from autograder.grading.job import Job
 from autograder.reports.terminal import losses, progress, say, say_list, table
-from autograder.store.workspace import nbgrader_options
-from autograder.workflow.build import release
+from autograder.store.database import gradebook_url
+from autograder.store.programs import ExchangeStep, run_exchange
+from autograder.store.workspace import generated_config
 from autograder.workflow.collect import collect
 from autograder.workflow.export import export, term_standings
-from autograder.workflow.feedback import give_feedback, write_report
-from autograder.workflow.grade import grade
+from autograder.workflow.feedback import give_feedback
+from autograder.workflow.grade import Batch, grade
+from autograder.workflow.release import release
+from autograder.workflow.report import write_report
 from autograder.workflow.simulated import AnswerBank, filled_in
 
 STUDENTS = [f"simulated{number:02}" for number in range(1, 41)]
 WRITING = "This simulated student's answer stands here."
 ENDLESS = "def {}(*arguments):\n    while True:\n        pass"
+MISTAKES_IN_TURN = (0, 1, 2, 0, 1)  # how many each student makes
 
 
 def run_demo(original: Course, assignment: Assignment, unconfined: bool) -> None:
+    """Release, hand in, grade and give feedback, and tell of each step on the terminal."""
     Job.of(original, assignment, unconfined=unconfined).require_confinement()
     course = _scratch_copy(original, assignment)
-    assignment = load_assignment(course, id := assignment.id)
-    say(f"1. Releasing {id} to an exchange in {course.root}")
-    release(course, assignment)
+    assignment = load_assignment(course, assignment.id)
+
+    say(f"1. Releasing {assignment.id} to an exchange in {course.root}")
+    release(course, assignment.id, skip_audit=True)
+
     say(f"2. {len(STUDENTS)} simulated students fetch it, fill it in and submit it")
     _hand_in(course, assignment)
-    collect(course, id)
+
+    collect(course, assignment.id)
     started = time.monotonic()
     batch = grade(course, Job.of(course, assignment, unconfined=unconfined), progress=progress)
     seconds = time.monotonic() - started
     say(f"3. Collected and graded, in {seconds:.1f} s with the wait for one endless loop")
+
     say("4. A simulated TA grades the written answers, and the students fetch their feedback")
-    _grade_writing(course, id)
-    give_feedback(course, id, release=True)
+    _grade_writing(course, assignment.id)
+    give_feedback(course, assignment.id, release=True)
     for student in STUDENTS:
-        _as_student(ExchangeFetchFeedback, course, id, student)
-    export(course, id, grades := course.root / "grades.csv")
-    standings = {each.student.id: each for each in term_standings(course, [id])}
+        _as_student(ExchangeStep.FETCH_FEEDBACK, course, assignment.id, student)
+    _show_grades(course, assignment.id, batch)
+    _show_files(course, assignment.id)
+
+
+def _show_grades(course: Course, assignment_id: str, batch: Batch) -> None:
+    standings = {each.student.id: each for each in term_standings(course, [assignment_id])}
     total = standings[STUDENTS[0]].max_score
     table(
         ["Student", f"Checks, of {batch.max_score:g}", f"Grade, of {total:g}", "Points lost"],
         ((r.student, r.score, standings[r.student].score, losses(r)) for r in batch.results),
     )
-    say_list(
-        "These need a human look:", (f"{r.student}: {c}" for r in batch.results for c in r.concerns)
-    )
-    home = course.root / "students" / STUDENTS[2] / id
+    concerns = [f"{each.student}: {text}" for each in batch.results for text in each.concerns]
+    say_list("These need a human look:", concerns)
+
+
+def _show_files(course: Course, assignment_id: str) -> None:
+    grades = course.root / "grades.csv"
+    export(course, assignment_id, grades)
+    fetched = next(_home(course, STUDENTS[2]).glob(f"{assignment_id}/feedback/*/*.html"))
+    notebook = course.release_folder(assignment_id) / f"{assignment_id}.ipynb"
     say_list(
         "Open these:",
         [
-            f"a student's feedback: {next(home.glob('feedback/*/*.html')).as_uri()}",
-            f"the class report: {write_report(course, id).as_uri()}",
+            f"a student's feedback: {fetched.as_uri()}",
+            f"the class report: {write_report(course, assignment_id).as_uri()}",
             f"the grades: {grades}",
-            f"the notebook that students get: {course.work_dir / 'release' / id / id}.ipynb",
+            f"the notebook that students get: {notebook}",
             f"the formgrader: autograder formgrader --course {course.root}",
         ],
     )
 
 
 def _scratch_copy(original: Course, assignment: Assignment) -> Course:
+    """Make a course of one assignment, which reaches no real exchange or gradebook.
+
+    The machine's own settings for nbgrader may name either, so the copy names its own.
+    """
     root = Path(tempfile.mkdtemp(prefix="autograder-demo-"))
     assignment.copy_to(root)
     (root / CONFIG_NAME).write_text(original.portable_settings())
+    lines = [
+        generated_config("."),
+        'c.CourseDirectory.db_url = "sqlite:///grading/gradebook.db"',
+        'c.Authenticator.plugin_class = "nbgrader.auth.NoAuthPlugin"',
+    ]
+    for step in ExchangeStep:
+        stock = "Exchange" + step.title().replace("_", "")
+        lines.append(f'c.ExchangeFactory.{step} = "nbgrader.exchange.default.{stock}"')
+    (root / NBGRADER_CONFIG).write_text("\n".join(lines) + "\n")
     return load_course(root)
 
 
 def _hand_in(course: Course, assignment: Assignment) -> None:
-    bank, rng, id = AnswerBank.of(assignment), random.Random(0), assignment.id
-    for number, student in enumerate(STUDENTS):
-        _as_student(ExchangeFetchAssignment, course, id, student)
-        path = course.root / "students" / student / id / f"{id}.ipynb"
-        answers = bank.draw(rng, mistakes=(0, 1, 2, 0, 1)[number % 5])
-        if student == STUDENTS[-2]:
-            answers[assignment.exercises[0]] = ENDLESS.format(assignment.exercises[0])
-        if student != STUDENTS[-1]:  # who hands it in untouched
+    """Have each student fetch, answer and submit. One loops for ever, and one answers nothing."""
+    bank, rng = AnswerBank.of(assignment), random.Random(0)
+    *_, looping, idle = STUDENTS
+    first = assignment.exercises[0]
+    for student, mistakes in zip(STUDENTS, itertools.cycle(MISTAKES_IN_TURN)):
+        _as_student(ExchangeStep.FETCH_ASSIGNMENT, course, assignment.id, student)
+        path = _home(course, student) / assignment.id / f"{assignment.id}.ipynb"
+        answers = bank.draw(rng, mistakes=mistakes)
+        if student == looping:
+            answers[first] = ENDLESS.format(first)
+        if student != idle:
             path.write_bytes(filled_in(path.read_bytes(), answers, WRITING))
-        _as_student(ExchangeSubmit, course, id, student)
+        _as_student(ExchangeStep.SUBMIT, course, assignment.id, student)
 
 
-def _as_student(command: Any, course: Course, assignment_id: str, student: str) -> None:
-    home = course.root / "students" / student
+def _home(course: Course, student: str) -> Path:
+    return course.root / "students" / student
+
+
+def _as_student(step: ExchangeStep, course: Course, assignment_id: str, student: str) -> None:
+    home = _home(course, student)
     home.mkdir(parents=True, exist_ok=True)
-    options = nbgrader_options(course, assignment_id, student)
-    options["authenticator"] = Authenticator(config=options["config"])
-    command(assignment_dir=str(home), cache=str(home / ".cache"), **options).start()
+    run_exchange(
+        course,
+        step,
+        assignment_id,
+        login=student,
+        assignment_dir=str(home),
+        cache=str(home / ".cache"),
+        path_includes_course=False,
+    )
 
 
 def _grade_writing(course: Course, assignment_id: str) -> None:
+    """Give each written answer half or all of its points, as a TA would in the formgrader."""
     rng = random.Random(0)
-    with Gradebook(f"sqlite:///{course.work_dir / 'gradebook.db'}", course.id) as book:
+    with Gradebook(gradebook_url(course), course.id) as book:
         notebooks = book.notebook_submissions(assignment_id, assignment_id)
         for notebook in sorted(notebooks, key=lambda each: each.student.id):
             for each in notebook.grades:

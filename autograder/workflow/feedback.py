@@ -1,59 +1,33 @@
-"""Pages for students and for the TA, from what the gradebook holds now."""
+"""Writes the students' feedback pages from what the gradebook holds now, and hands them back."""
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from autograder.course.assignment import load_assignment
 from autograder.course.result import Result
 from autograder.course.settings import Course
 from autograder.course.students import Standing
-from autograder.course.submission import Unreadable, read_folder
+from autograder.course.work import Work
 from autograder.errors import UserError
-from autograder.grading.job import Job
-from autograder.reports.overview import report_page
 from autograder.reports.pages import feedback_page
-from autograder.store.attempts import SECRET, TIMESTAMP, note_in
+from autograder.store.attempts import SECRET, TIMESTAMP, exchange_stamp, note_in
+from autograder.store.edits import keep_page_edits, sealed
 from autograder.store.gradebook import open_gradebook
 from autograder.store.ledger import Ledger
-from autograder.store.workspace import exclusively, nbgrader_options, replace_file
-
-MAX_SAMPLE_CHARACTERS = 3000
+from autograder.store.outbound import notebook_names, return_address, send_feedback
+from autograder.store.work import WorkReader
+from autograder.store.workspace import exclusively, replace_file
 
 
 @dataclass(frozen=True)
 class Feedback:
-    pages: dict[str, Path]
-    released: list[str]
-    remarks: list[tuple[str, str]]  # a student, and what the TA should know
+    """What one run of `feedback` did. Students are listed by id."""
 
-
-def write_page(ledger: Ledger, standing: Standing, result: Result | None) -> Path | None:
-    """Writes the page beside what stock release_feedback needs. A fault of ours gets none."""
-    work = ledger.work.get(standing.student.id)
-    folder = ledger.course.folder("feedback", standing.student.id, ledger.id)
-    try:
-        folder.mkdir(parents=True)
-    except FileExistsError:
-        for name in os.listdir(folder):
-            if name.endswith(".html") or (work and name in (TIMESTAMP, SECRET)):
-                (folder / name).unlink()
-    if result is None or standing.state not in ("graded", "unreadable"):
-        return None
-    # fetch_feedback looks for a page under the name of a notebook that was handed in.
-    names = sorted(os.listdir(work.folder)) if work else []
-    stems = [
-        name.removesuffix(".ipynb")
-        for name in names
-        if name.endswith(".ipynb") and name[0] != "." and len(os.fsencode(name)) < 240
-    ]
-    page = folder / f"{ledger.id if ledger.id in stems or not stems else stems[0]}.html"
-    for name in (TIMESTAMP, SECRET):
-        if work and name in names and (text := note_in(work.folder / name)):
-            (folder / name).write_text(text)
-    replace_file(page, feedback_page(standing, result).encode())
-    return page
+    pages: dict[str, Path] = field(default_factory=dict)
+    released: list[str] = field(default_factory=list)  # whose page arrived in the exchange
+    undelivered: list[str] = field(default_factory=list)  # whose page the exchange did not take
+    remarks: list[tuple[str, str]] = field(default_factory=list)  # a student, and what to know
 
 
 def give_feedback(
@@ -63,81 +37,101 @@ def give_feedback(
     release: bool = False,
     chosen: Callable[[str], bool] = lambda student: True,
 ) -> Feedback:
-    job = Job.of(course, load_assignment(course, assignment_id))
+    """Write each chosen student's page, and with `release` put it in the exchange.
+
+    Releasing always writes the pages first, so that none goes out with an old grade on it.
+    """
+    course.require(assignment_id)
     with exclusively(course), open_gradebook(course) as book:
-        ledger = Ledger(course, book, assignment_id, job)
-        results = _results(ledger)
+        ledger = Ledger(course, book, assignment_id)
+        results = graded_results(ledger)
         standings = [
-            each
-            for each in ledger.standings()
-            if each.state != "missing" and chosen(each.student.id)
+            each for each in ledger.settle() if each.state != "missing" and chosen(each.student.id)
         ]
         book.commit()
-        feedback = Feedback({}, [], [])
-        for each in standings:
-            student = each.student.id
-            if page := write_page(ledger, each, results.get(student)):
-                feedback.pages[student] = page
-            if each.holdup:
-                feedback.remarks.append(
-                    (student, each.holdup + ("" if page else ", so has no page"))
-                )
+        feedback = _write_pages(ledger, standings, results)
         if release:
             _release(course, assignment_id, feedback)
-            ledger.mark_returned(
-                [each for each in standings if each.student.id in feedback.released]
-            )
+            released = set(feedback.released)
+            ledger.mark_returned([each for each in standings if each.student.id in released])
         return feedback
 
 
-def _release(course: Course, assignment_id: str, feedback: Feedback) -> None:
-    from nbgrader.exchange import ExchangeError
-    from nbgrader.exchange.default import ExchangeReleaseFeedback
-
-    options = nbgrader_options(course, assignment_id)
-    for student, page in feedback.pages.items():
-        if not all((page.parent / name).exists() for name in (TIMESTAMP, SECRET)):
-            feedback.remarks.append((student, "did not use the exchange: send the page yourself"))
-            continue
-        page.chmod(0o644)  # nbgrader copies the mode, and the student must be able to read it
-        options["coursedir"].student_id = student
-        try:
-            ExchangeReleaseFeedback(**options).start()
-        except ExchangeError as error:
-            raise UserError(str(error)) from None
-        feedback.released.append(student)
-
-
-def write_report(course: Course, assignment_id: str, output: Path | None = None) -> Path:
-    assignment = load_assignment(course, assignment_id)
-
-    def sample(student: str, exercise: str) -> str:
-        try:
-            work = read_folder(
-                course.folder("submitted", student, assignment_id), student, assignment
-            )
-        except (Unreadable, OSError):
-            return ""
-        cell = work.defining(exercise)
-        source = cell.source if cell else ""
-        start = 0 if cell and cell.number else max(0, source.rfind(f"def {exercise}("))
-        return source[start : start + MAX_SAMPLE_CHARACTERS]
-
-    with exclusively(course), open_gradebook(course) as book:
-        ledger = Ledger(course, book, assignment_id, Job.of(course, assignment))
-        results, standings = _results(ledger), ledger.standings()
-    current = [
-        results[id]
-        for each in standings
-        if each.state != "ungraded" and (id := each.student.id) in results
-    ]
-    output = output or course.work_dir / "reports" / f"{assignment_id}.html"
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(report_page(assignment_id, standings, current, sample), encoding="utf-8")
-    return output
-
-
-def _results(ledger: Ledger) -> dict[str, Result]:
-    if not (results := ledger.book.results(ledger.id)):
+def graded_results(ledger: Ledger) -> dict[str, Result]:
+    """Return the stored results by student, or stop if there is none."""
+    results = ledger.book.results(ledger.id)
+    if not results:
         raise UserError(f"Nothing is graded yet. Run `autograder grade {ledger.id}` first.")
     return results
+
+
+def _write_pages(ledger: Ledger, standings: list[Standing], results: dict[str, Result]) -> Feedback:
+    assert ledger.job is not None
+    reader = WorkReader(ledger.course, ledger.job.assignment)
+    feedback = Feedback()
+    for standing in standings:
+        student = standing.student.id
+        if student not in results:
+            feedback.remarks.append((student, "has work that is not graded yet, so has no page"))
+            continue
+        page = write_page(ledger, standing, results[student], reader.read(student))
+        if page:
+            feedback.pages[student] = page
+        if standing.holdup:
+            remark = standing.holdup if page else f"{standing.holdup}, so has no page"
+            feedback.remarks.append((student, remark))
+    return feedback
+
+
+def write_page(
+    ledger: Ledger, standing: Standing, result: Result, work: Work | None = None
+) -> Path | None:
+    """Write one student's page, or remove it if their grade no longer holds or never did.
+
+    A new page takes the old one's place in one step, so a killed run leaves one or the other.
+    """
+    course, student = ledger.course, standing.student.id
+    folder = course.folder("feedback", student, ledger.id)
+    folder.mkdir(parents=True, exist_ok=True)
+    old_pages = [folder / name for name in os.listdir(folder) if name.endswith(".html")]
+    for old in old_pages:
+        keep_page_edits(course, old)
+
+    page = None
+    if standing.state in ("graded", "unreadable"):
+        submitted = course.folder("submitted", student, ledger.id)
+        names = notebook_names(submitted)
+        page = folder / f"{ledger.id if ledger.id in names or not names else names[0]}.html"
+        replace_file(page, sealed(feedback_page(standing, result, work).encode()))
+        if student in ledger.work:
+            _copy_address(submitted, folder)
+    for old in old_pages:
+        if old != page:
+            old.unlink()
+    return page
+
+
+def _copy_address(submitted: Path, folder: Path) -> None:
+    """Put beside a page the two files that stock nbgrader needs to release it."""
+    texts = {TIMESTAMP: exchange_stamp(submitted), SECRET: note_in(submitted / SECRET)}
+    for name, text in texts.items():
+        if text:
+            replace_file(folder / name, text.encode())
+        else:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _release(course: Course, assignment_id: str, feedback: Feedback) -> None:
+    """Send each page, and add the outcome to `feedback`. One failure stops no other page."""
+    for student, page in feedback.pages.items():
+        address = return_address(course, student, assignment_id)
+        if address is None:
+            feedback.remarks.append((student, "did not use the exchange: send the page yourself"))
+            continue
+        try:
+            send_feedback(course, assignment_id, page, address)
+        except UserError as error:
+            feedback.undelivered.append(student)
+            feedback.remarks.append((student, f"got no page. {error}"))
+        else:
+            feedback.released.append(student)

@@ -1,12 +1,11 @@
-import re
-import subprocess
 import urllib.error
 import urllib.request
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import HW, SCRIPTS, WRONG, exported, grade, gradebook, notebook, page_of, place
+from tests.hooks.ways import formgrader
+from tests.support import HW, WRONG, exported, grade, gradebook, notebook, page_of, place
 
 HOSTILE = (
     "It shrinks, as $a<b$. <script>window.hit = 1</script> <img src=x onerror='window.hit = 1'> "
@@ -17,17 +16,8 @@ HOSTILE = (
 @pytest.fixture
 def address(course):
     place(course, "a", notebook(course, WRONG, HOSTILE), "2026-03-01 10:00")
-    command = [SCRIPTS / "autograder", "formgrader", "--no-browser", "--port", "0"]
-    with subprocess.Popen(command, cwd=course, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            found = (
-                re.search(r"(http://127.0.0.1:[1-9]\d*)/\S*token=(\w+)", line)
-                for line in server.stderr
-            )
-            yield next(filter(None, found)).groups()
-        finally:
-            server.terminate()
-            server.communicate()
+    with formgrader(course) as server:
+        yield server.base, server.token
 
 
 def test_a_ta_grades_in_the_formgrader(course, address, page):

@@ -93,3 +93,11 @@ def test_a_config_of_the_users_own_is_kept(course):
     (course / "nbgrader_config.py").write_text("# mine\n")
     run(course, "status")
     assert (course / "nbgrader_config.py").read_text() == "# mine\n"
+
+
+def test_settings_added_to_the_generated_config_are_kept(course):
+    path = course / "nbgrader_config.py"
+    edited = path.read_text() + 'c.Exchange.timezone = "Europe/Berlin"\n'
+    path.write_text(edited)
+    run(course, "collect", HW)
+    assert path.read_text() == edited

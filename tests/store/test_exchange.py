@@ -1,16 +1,14 @@
 import os
+import shutil
 
+import pytest
+
+from tests.hooks import ways
 from tests.support import HW, RIGHT, WRONG, configure, grade, grade_by_hand, notebook, run
 
 
 def submit(course, student, content, day=1):
-    stamp = f"2026-03-0{day} 10:00:00.000000 UTC"
-    folder = course / "exchange/course/inbound" / f"{student}+{HW}+{stamp}+abcdefghijkl"
-    folder.mkdir()
-    (folder / f"{HW}.ipynb").write_bytes(content)
-    (folder / "timestamp.txt").write_text(stamp)
-    (folder / "submission_secret.txt").write_text(f"{student}{day}")
-    return folder
+    return ways.submit(course, student, content, f"2026-03-0{day} 10:00:00.000000 UTC")
 
 
 def test_the_latest_attempt_counts_and_the_earlier_one_is_kept(course):
@@ -71,3 +69,56 @@ def test_export_says_that_newer_work_waits(course):
     run(course, "collect", HW)
     submit(course, "a", notebook(course, RIGHT), day=2)
     assert "to be collected: a." in run(course, "export", "--output", course / "grades.csv")
+
+
+def test_attempts_that_were_replaced_before_collecting_are_kept_too(course):
+    submit(course, "a", notebook(course, WRONG))
+    submit(course, "a", notebook(course, RIGHT), day=2)
+    run(course, "collect", HW)
+    (kept,) = course.glob(f"grading/attempts/a/{HW}/*/{HW}.ipynb")
+    assert kept.read_bytes() == notebook(course, WRONG)
+
+
+def test_mailed_work_stays_when_an_older_attempt_is_collected_after_it(course, tmp_path):
+    submit(course, "a", notebook(course, WRONG))
+    (tmp_path / "mail").mkdir()
+    (tmp_path / "mail/a.ipynb").write_bytes(notebook(course, RIGHT))
+    run(course, "collect", HW, "--from", tmp_path / "mail")
+    assert "taken in later, from a file, stays" in run(course, "collect", HW)
+    assert (course / "grading/submitted/a" / HW / "a.ipynb").exists()
+    assert "Collected 1" in run(course, "collect", HW, "--force")
+
+
+def test_work_that_was_cleared_away_is_collected_again(course):
+    submit(course, "a", notebook(course, RIGHT))
+    run(course, "collect", HW)
+    shutil.rmtree(course / "grading/submitted/a")
+    assert "Collected 1" in run(course, "collect", HW)
+
+
+def test_logins_are_matched_with_the_roster(course, tmp_path):
+    (tmp_path / "roster.csv").write_text("id,first_name,last_name\nKLee,Kim,Simulated\n")
+    run(course, "roster", tmp_path / "roster.csv")
+    submit(course, "klee", notebook(course, RIGHT))
+    submit(course, "stranger", notebook(course, RIGHT))
+    output = run(course, "collect", HW)
+    assert "KLee: handed in under the login klee" in output
+    assert "stranger: this login is not on the roster" in output
+    assert sorted(os.listdir(course / "grading/submitted")) == ["KLee", "stranger"]
+
+
+@pytest.mark.parametrize(
+    ("zone", "in_utc"), [("+08", "2026-03-01 02:00"), ("PST", "2026-03-01 18:00")]
+)
+def test_a_stamp_in_another_zone_is_read_in_that_zone(course, zone, in_utc):
+    with (course / "nbgrader_config.py").open("a") as file:
+        file.write('c.Exchange.timezone = "America/Los_Angeles"\n')
+    ways.submit(course, "a", notebook(course, RIGHT), f"2026-03-01 10:00:00.000000 {zone}")
+    run(course, "collect", HW)
+    assert (course / "grading/submitted/a" / HW / "timestamp.txt").read_text().startswith(in_utc)
+
+
+def test_work_with_an_unclear_time_is_collected_once(course):
+    ways.submit(course, "a", notebook(course, RIGHT), "2026-03-01 10:00:00.000000 XYZ")
+    assert "Collected 1" in run(course, "collect", HW)
+    assert "Collected 0" in run(course, "collect", HW)

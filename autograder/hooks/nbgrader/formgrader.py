@@ -2,17 +2,31 @@
 
 import os
 import sys
-from typing import NoReturn
+
+from jupyter_server.serverapp import ServerApp
+from traitlets.config import Config
 
 from autograder.course.settings import Course
-from autograder.store.workspace import UNCONFINED
-from autograder.workflow.status import course_status
+from autograder.hooks.nbgrader.lists import wrap_formgrader
+from autograder.hooks.nbgrader.steps import UNCONFINED
+from autograder.hooks.nbgrader.takeover import take_over
+from autograder.store.gradebook import open_gradebook
+from autograder.store.workspace import exclusively
 
 
-def start_formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> NoReturn:
-    """Becomes a Jupyter server on loopback, with its token, that sees the work folder alone."""
-    course_status(course)  # writes nbgrader's settings, and brings the penalties up to date
-    os.chdir(course.work_dir)
+def start_formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> None:
+    """Run a Jupyter server on loopback, with its token, that sees the work folder alone.
+
+    Its buttons use our workflow even where the course's own nbgrader_config.py does not say so.
+    """
+    with exclusively(course), open_gradebook(course):
+        pass  # creates the work folder, nbgrader's settings and the gradebook
+    os.environ[UNCONFINED] = "1" if unconfined else "0"
+    os.chdir(course.root if course.adopted else course.work_dir)
+    config = Config()
+    take_over(config, course.root)
+    wrap_formgrader()
+
     settings = {
         "ip": "127.0.0.1",
         "port": port,
@@ -21,8 +35,9 @@ def start_formgrader(course: Course, port: int, browser: bool, unconfined: bool)
         "open_browser": browser,
         "allow_root": True,
     }
+    # As options, these win over any of Jupyter's files of settings.
     options = [f"--ServerApp.{name}={value}" for name, value in settings.items()]
-    # Or a link into the formgrader would log in for that one page alone.
+    # Without this, a link into the formgrader would log in for that one page alone.
     options.append('--IdentityProvider.cookie_options={"path": "/"}')
-    environment = os.environ | {UNCONFINED: "1" if unconfined else "0"}
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "jupyter_server", *options], environment)
+    sys.argv = sys.argv[:1]  # nbgrader's extension would read ours as its own
+    ServerApp.launch_instance(options, config=config)

@@ -1,115 +1,101 @@
-"""Makes nbgrader's own commands and the formgrader's buttons use our engine.
+"""Leads nbgrader's programs to our workflow, when nbgrader_config.py calls `configure`.
 
-A configured preprocessor would come too late: by then nbgrader has skipped a renamed notebook
-and stopped at a copied cell. So we wrap the two converters, for our assignments only.
+The exchange and the export have settings that name a class, and we use those. The converters have
+none, and a configured preprocessor would come too late: by then nbgrader has skipped a renamed
+notebook and stopped at a copied cell. So their `start` methods are wrapped.
 """
 
-import os
+import sys
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from nbgrader.converters import Autograde, GenerateFeedback, NbGraderException
-from nbgrader.plugins import ExportPlugin
+from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
+from traitlets.config import Config
 
-from autograder.course.assignment import load_assignment
 from autograder.course.settings import Course, load_course
 from autograder.errors import UserError
-from autograder.store.workspace import (
-    UNCONFINED,
-    apply_settings,
-    put_scripts_on_path,
-)
-
-Action = Callable[[Any, Course, str, Callable[[str], bool]], None]
+from autograder.hooks.nbgrader import plugins, steps
+from autograder.store.programs import allow_any_folder_name, point_at_course
+from autograder.store.workspace import put_scripts_on_path
 
 
-def take_over(config: Any, course_root: Path) -> None:
-    put_scripts_on_path()
-    config.Autograder.course = str(course_root.resolve())
-    config.ExportApp.plugin_class = GradeExportPlugin
-    for converter, action in ((Autograde, _autograde), (GenerateFeedback, _feedback)):
-        if "start" not in vars(converter):
-            converter.start = _wrapped(converter.start, action)
+class _OurExchangeSteps(Config):
+    """ExchangeFactory's settings, in which a later line cannot replace one of our classes.
+
+    A course that names its own exchange after calling `configure` still gets it: our classes call
+    the workflow, which reads the course's settings for itself.
+    """
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, plugins.EXCHANGE_STEPS.get(key, value))
+
+
+def take_over(config: Config, course_root: Path) -> None:
+    """Point nbgrader's settings at a course, and have each step of it go through our workflow."""
     try:
-        apply_settings(config, load_course(course_root))
+        course = load_course(course_root)
     except UserError as error:
         # nbgrader would log an exception and go on with its defaults, unconfined.
         raise SystemExit(f"Error: {error}") from None
+    if not course.adopted:  # nbgrader may be running in a folder whose file says nothing else
+        config.merge(course.nbgrader)
+    point_at_course(config, course)
+    config.Autograder.course = str(course.root)
+    config.ExportApp.plugin_class = plugins.EXPORT
+    others = config.get("ExchangeFactory", {})
+    config["ExchangeFactory"] = _OurExchangeSteps({**others, **plugins.EXCHANGE_STEPS})
+    wrap_nbgrader()
 
 
-def _wrapped(stock: Callable[[Any], None], action: Action) -> Callable[[Any], None]:
+def wrap_nbgrader() -> None:
+    """Wrap what nbgrader has no setting for. Programs of other courses run on as they did."""
+    put_scripts_on_path()
+    allow_any_folder_name()
+    wrapped: dict[Any, steps.Step] = {
+        GenerateAssignment: steps.generate,
+        Autograde: steps.autograde,
+        GenerateFeedback: steps.write_feedback,
+    }
+    for converter, step in wrapped.items():
+        if getattr(converter.start, "__module__", "") != __name__:
+            converter.start = _with_our_step(converter.start, step)
+    if "nbgrader.server_extensions.formgrader" in sys.modules:
+        from autograder.hooks.nbgrader.lists import wrap_formgrader
+
+        wrap_formgrader()
+
+
+def _with_our_step(stock_start: Callable[[Any], None], step: steps.Step) -> Callable[[Any], None]:
+    """Make a `start` method that runs `step`, and leaves to nbgrader what that does not do."""
+
     def start(converter: Any) -> None:
-        if "course" not in converter.config.Autograder:
-            return stock(converter)
+        if not steps.is_taken_over(converter):
+            stock_start(converter)
+            return
         directory = converter.coursedir
-        pattern, excluded = directory.assignment_id, directory.student_id_exclude.split(",")
-
-        def chosen(student: str) -> bool:
-            return fnmatchcase(student, directory.student_id) and student not in excluded
-
+        pattern = directory.assignment_id
         try:
-            course = load_course(Path(converter.config.Autograder.course))
-            ours = [id for id in course.assignment_ids() if fnmatchcase(id, pattern)]
-            for id in ours:
-                if id == pattern or any(course.work_dir.glob(f"submitted/*/{id}")):
-                    action(converter, course, id, chosen)
-        except UserError as error:
-            converter.log.error("%s", error)
-            raise NbGraderException(str(error)) from None
-        others = (
-            [id for id in course.stock_ids() if fnmatchcase(id, pattern)] if ours else [pattern]
-        )
-        try:
-            for directory.assignment_id in others:
-                stock(converter)
+            with steps.course_of(converter, NbGraderException) as course:
+                for assignment_id in _matching(course, pattern, step):
+                    directory.assignment_id = assignment_id
+                    if not step(converter, course, assignment_id):
+                        stock_start(converter)
         finally:
             directory.assignment_id = pattern
 
     return start
 
 
-def _autograde(converter: Any, course: Course, id: str, chosen: Callable[[str], bool]) -> None:
-    from autograder.grading.job import Job
-    from autograder.reports.terminal import printable
-    from autograder.workflow.grade import grade
-
-    job = Job.of(course, load_assignment(course, id), unconfined=os.environ.get(UNCONFINED) == "1")
-    batch = grade(course, job, force=converter.force, chosen=chosen)
-    results = [each for each in batch.results if chosen(each.student)]
-    for each in results:
-        score = each.status if each.score is None else f"{each.score:g} of {batch.max_score:g}"
-        converter.log.info("%s, %s: %s", id, printable(each.student), score)
-        for concern in each.concerns:
-            converter.log.warning("%s: %s", printable(each.student), printable(concern))
-    if any(each.status == "error" for each in results):
-        raise UserError("The grader failed on some submissions. They have no score.")
-
-
-def _feedback(converter: Any, course: Course, id: str, chosen: Callable[[str], bool]) -> None:
-    from autograder.workflow.feedback import give_feedback
-
-    feedback = give_feedback(course, id, chosen=chosen)
-    converter.log.info("Wrote %d feedback pages for %s", len(feedback.pages), id)
-    for student, remark in feedback.remarks:
-        converter.log.warning("%s %s", student, remark)
-
-
-class GradeExportPlugin(ExportPlugin):  # type: ignore[misc]
-    """`nbgrader export`, with today's penalties, and a blank for a score that is not final."""
-
-    def export(self, gradebook: Any) -> None:
-        from autograder.lms import write_grades
-        from autograder.workflow.export import term_standings
-
-        try:
-            course = load_course(Path(self.config.Autograder.course))
-            standings = term_standings(course, list(map(str, self.assignment)))
-            wanted = set(map(str, self.student))
-            chosen = [each for each in standings if not wanted or each.student.id in wanted]
-            export = write_grades(Path(self.to or "grades.csv"), chosen)
-        except UserError as error:
-            raise SystemExit(f"Error: {error}") from None
-        for student, reason in export.held_back:
-            self.log.warning("%s %s", student, reason)
+def _matching(course: Course, pattern: str, step: steps.Step) -> list[str]:
+    """List the assignments that a name or a wildcard stands for."""
+    known = course.assignment_ids() + course.stock_ids()
+    if pattern in known:
+        return [pattern]
+    matching = [each for each in known if fnmatchcase(each, pattern)]
+    if not matching:
+        course.require(pattern)
+    if step is steps.generate:
+        return matching
+    return [each for each in matching if course.folders("submitted", each)]

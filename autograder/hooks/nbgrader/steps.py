@@ -1,0 +1,191 @@
+"""The steps of a term as nbgrader's programs ask for them.
+
+Each reads the program's options, makes one call to the workflow, and writes the outcome in the
+program's log, which a terminal or the formgrader's dialog shows. The workflow is imported only when
+it is needed, since every nbgrader command loads this module.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from autograder.course.assignment import load_assignment
+from autograder.course.settings import Course, load_course
+from autograder.errors import UserError
+from autograder.reports.terminal import printable
+
+if TYPE_CHECKING:
+    from autograder.audit.proofs import Proof
+    from autograder.workflow.feedback import Feedback
+
+UNCONFINED = "AUTOGRADER_UNCONFINED"  # set to 1, it is --unconfined for nbgrader's commands
+REFUSAL = "autograder stopped. The log says why."
+
+# A step takes nbgrader's program, the course and an assignment's id. It returns False where it
+# leaves the assignment to stock nbgrader.
+Step = Callable[[Any, Course, str], bool]
+
+
+class _Forward(logging.Handler):
+    """Copies our warnings into the log of one of nbgrader's programs."""
+
+    def __init__(self, target: logging.Logger) -> None:
+        super().__init__(logging.WARNING)
+        self._target = target
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._target.warning("%s", printable(record.getMessage()))
+
+
+def is_taken_over(program: Any) -> bool:
+    """Tell whether a program works for a course of ours. One that we start ourselves does not."""
+    return "course" in program.config.get("Autograder", {})
+
+
+@contextmanager
+def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
+    """Load a program's course. Our warnings and errors meanwhile go to the program's log.
+
+    An error is raised again as `failure`, the exception that the program's caller expects.
+    """
+    forward = _Forward(program.log)
+    logging.getLogger("autograder").addHandler(forward)
+    try:
+        course = load_course(Path(program.config.Autograder.course))
+        _refuse_other_places(program, course)
+        yield course
+    except UserError as error:
+        program.log.error("%s", printable(str(error)))
+        raise failure(REFUSAL) from None
+    finally:
+        logging.getLogger("autograder").removeHandler(forward)
+
+
+def _refuse_other_places(program: Any, course: Course) -> None:
+    """Stop at an option such as --db. The workflow would go by the course's files regardless."""
+    given = getattr(program.parent, "cli_config", {}).get("CourseDirectory", {})
+    for name, value in given.items():
+        is_the_courses = {
+            "course_id": value == course.id,
+            "root": Path(str(value)).resolve() == course.work_dir,
+            "db_url": value == course.db_url,
+        }
+        if not is_the_courses.get(name, not name.endswith(("_directory", "_structure"))):
+            raise UserError(
+                f"Set CourseDirectory.{name} in the course's settings, not on the command line, "
+                "so that every command agrees on it."
+            )
+
+
+def generate(program: Any, course: Course, assignment_id: str) -> bool:
+    """Build the release from the lesson as it is now."""
+    from autograder.workflow.build import build
+
+    if assignment_id in course.stock_ids():
+        source = course.source_folder(assignment_id)
+        if not any(source.glob("*.ipynb")):
+            raise UserError(
+                f"{source} holds no notebook. Put one there, or remove the folder and run "
+                "`autograder new ID`, with an id such as week_1."
+            )
+        return False
+    program.log.info("Built %s", build(course, load_assignment(course, assignment_id)))
+    return True
+
+
+def release(program: Any, course: Course, assignment_id: str) -> bool:
+    """Audit, build and release. As in nbgrader, releasing again needs --force."""
+    from autograder.store.exchange import is_released
+    from autograder.workflow import release as releasing
+
+    def show(proof: "Proof") -> None:
+        for problem in proof.problems:
+            program.log.warning("%s: %s", proof.claim, printable(problem))
+
+    if not program.force and is_released(course, assignment_id):
+        raise UserError(f"{assignment_id} is released already. Add --force to release it again.")
+    releasing.release(course, assignment_id, unconfined=_is_unconfined(), show=show)
+    program.log.info("Released %s", assignment_id)
+    return True
+
+
+def collect(program: Any, course: Course, assignment_id: str) -> bool:
+    """Take in what is new. No attempt is lost by that, so it needs no --update."""
+    from autograder.workflow import collect as collecting
+
+    found = collecting.collect(
+        course, assignment_id, before_due_date=program.before_duedate, chosen=_chosen_by(program)
+    )
+    program.log.info("Collected %d. Unchanged: %d.", len(found.collected), len(found.unchanged))
+    for name, reason in found.unmatched:
+        program.log.warning("Not collected: %s: %s", printable(name), printable(reason))
+    for note in found.notes:
+        program.log.warning("%s", printable(note))
+    return True
+
+
+def autograde(program: Any, course: Course, assignment_id: str) -> bool:
+    """Grade the chosen students with our engine."""
+    from autograder.grading.job import Job
+    from autograder.workflow.grade import grade
+
+    if assignment_id in course.stock_ids():
+        return False
+    chosen = _chosen_by(program)
+    job = Job.of(course, load_assignment(course, assignment_id), unconfined=_is_unconfined())
+    batch = grade(course, job, force=program.force, chosen=chosen)
+    results = [each for each in batch.results if chosen(each.student)]
+    for each in results:
+        student = printable(each.student)
+        score = each.status if each.score is None else f"{each.score:g} of {batch.max_score:g}"
+        program.log.info("%s, %s: %s", assignment_id, student, score)
+        for concern in each.concerns:
+            program.log.warning("%s: %s", student, printable(concern))
+    if any(each.status == "error" for each in results):
+        raise UserError("The grader failed on some submissions. They have no score.")
+    return True
+
+
+def write_feedback(program: Any, course: Course, assignment_id: str) -> bool:
+    """Write the chosen students' pages."""
+    from autograder.workflow.feedback import give_feedback
+
+    if assignment_id in course.stock_ids():
+        return False
+    _show_feedback(program, give_feedback(course, assignment_id, chosen=_chosen_by(program)))
+    return True
+
+
+def release_feedback(program: Any, course: Course, assignment_id: str) -> bool:
+    """Write the chosen students' pages afresh, and hand them back."""
+    from autograder.workflow.feedback import give_feedback
+
+    if assignment_id in course.stock_ids():
+        return False
+    feedback = give_feedback(course, assignment_id, release=True, chosen=_chosen_by(program))
+    _show_feedback(program, feedback)
+    program.log.info("Released: %d.", len(feedback.released))
+    if feedback.undelivered or not feedback.released:
+        raise UserError("Not every page was released." if feedback.released else "None went out.")
+    return True
+
+
+def _show_feedback(program: Any, feedback: "Feedback") -> None:
+    program.log.info("Pages written: %d.", len(feedback.pages))
+    for student, remark in feedback.remarks:
+        program.log.warning("%s %s", printable(student), printable(remark))
+
+
+def _chosen_by(program: Any) -> Callable[[str], bool]:
+    """Return a test of whether --student and student_id_exclude let a student through."""
+    pattern = program.coursedir.student_id or "*"
+    excluded = program.coursedir.student_id_exclude.split(",")
+    return lambda student: fnmatchcase(student, pattern) and student not in excluded
+
+
+def _is_unconfined() -> bool:
+    return os.environ.get(UNCONFINED) == "1"

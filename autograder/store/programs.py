@@ -1,0 +1,164 @@
+"""Runs nbgrader's own converter and exchange classes, with the course's settings.
+
+nbgrader takes seconds to import, so each function here imports it only when it is called.
+"""
+
+import glob
+import logging
+import sys
+from copy import deepcopy
+from enum import StrEnum
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from traitlets.config import Config
+
+from autograder.course.settings import Course
+from autograder.errors import UserError
+from autograder.store.database import gradebook_url
+from autograder.store.workspace import put_scripts_on_path
+
+log = logging.getLogger(__name__)
+
+_MODULES_THAT_GLOB = (
+    "nbgrader.apps.api",
+    "nbgrader.converters.base",
+    "nbgrader.exchange.default.collect",
+    "nbgrader.exchange.default.list",
+    "nbgrader.exchange.default.release_feedback",
+)
+
+
+class ExchangeStep(StrEnum):
+    """A step of nbgrader's exchange, by the name of its setting in ExchangeFactory."""
+
+    RELEASE_ASSIGNMENT = "release_assignment"
+    COLLECT = "collect"
+    RELEASE_FEEDBACK = "release_feedback"
+    LIST = "list"
+    FETCH_ASSIGNMENT = "fetch_assignment"
+    SUBMIT = "submit"
+    FETCH_FEEDBACK = "fetch_feedback"
+
+
+def is_custom(course: Course, step: ExchangeStep) -> bool:
+    """Tell whether the course names a class of its own for a step, as it does for ngshare."""
+    chosen = course.nbgrader.get("ExchangeFactory", {}).get(step)
+    if chosen is None:
+        return False
+    name = chosen if isinstance(chosen, str) else chosen.__module__
+    return not name.startswith("nbgrader.exchange.")
+
+
+def point_at_course(config: Config, course: Course) -> None:
+    """Write into nbgrader's settings where the course's files, gradebook and exchange are."""
+    config.CourseDirectory.root = str(course.work_dir)
+    config.CourseDirectory.course_id = course.id
+    config.CourseDirectory.db_url = gradebook_url(course)
+    if not is_custom(course, ExchangeStep.LIST):  # a custom exchange may have no folder
+        config.Exchange.root = str(course.exchange)
+
+
+def generate_release(course: Course, assignment_id: str) -> None:
+    """Turn a source folder that we wrote into the release, and record its cells.
+
+    The course's settings for conversion, such as other delimiters, are about its own notebooks,
+    and so are left out.
+    """
+    from autograder.store.generator import lesson_generator
+
+    config = Config(CourseDirectory=deepcopy(course.nbgrader.get("CourseDirectory", Config())))
+    point_at_course(config, course)
+    options = _options(config, assignment_id, "*")
+    _start(lesson_generator(**options), f"nbgrader cannot generate {assignment_id}")
+
+
+def run_exchange(
+    course: Course,
+    step: ExchangeStep,
+    assignment_id: str,
+    *,
+    login: str = "*",
+    staging: Path | None = None,
+    **settings: Any,
+) -> Any:
+    """Run one step of the course's exchange, and return what it returns.
+
+    With `staging`, the step reads and writes that folder in place of the course's own, laid out
+    as STEP/LOGIN/ASSIGNMENT.
+    """
+    from nbgrader.auth import Authenticator
+    from nbgrader.exchange import ExchangeFactory
+
+    config = deepcopy(course.nbgrader)
+    point_at_course(config, course)
+    if staging:
+        config.CourseDirectory.root = str(staging)
+        for name in ("directory_structure", "submitted_directory", "feedback_directory"):
+            config.CourseDirectory.pop(name, None)
+    options = _options(config, assignment_id, login)
+    failure = f"The exchange failed to {step.replace('_', ' ')}"
+    try:
+        step_class = getattr(ExchangeFactory(config=config), step)
+        program = step_class(authenticator=Authenticator(config=config), **options, **settings)
+    except Exception as error:  # a plugin is other people's code
+        raise UserError(f"{failure}: {error}") from error
+    return _start(program, failure)
+
+
+def _options(config: Config, assignment_id: str, login: str) -> dict[str, Any]:
+    """Return the arguments that each of nbgrader's converters and exchange classes takes."""
+    from nbgrader.coursedir import CourseDirectory
+
+    directory = CourseDirectory(config=config, assignment_id=assignment_id, student_id=login)
+    return {"coursedir": directory, "config": config, "log": logging.Logger("nbgrader")}
+
+
+class _Errors(logging.Handler):
+    """Keeps the errors that a program logs, and passes all of its log on to --verbose."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.debug("nbgrader: %s", record.getMessage())
+        if record.levelno >= logging.ERROR:
+            self.messages.append(record.getMessage())
+
+
+def _start(program: Any, failure: str) -> Any:
+    """Run a program. An error that it only logs is a failure too, since it skipped something."""
+    put_scripts_on_path()
+    allow_any_folder_name()
+    errors = _Errors()
+    program.log.addHandler(errors)
+    try:
+        outcome = program.start()
+    except Exception as error:
+        cause = errors.messages[:2] or [str(error) or type(error).__name__]
+        last_lines = dict.fromkeys(each.strip().splitlines()[-1] for each in cause if each.strip())
+        raise UserError(f"{failure}: {'. '.join(last_lines)}") from error
+    if errors.messages:
+        raise UserError(f"{failure}: {errors.messages[0]}")
+    return outcome
+
+
+def allow_any_folder_name() -> None:
+    """Make nbgrader find its files in a folder with a name such as `ML [2027]`.
+
+    It passes whole paths to `glob` unescaped, and has no setting for that. So the modules of it
+    that are loaded get a `glob` that takes the existing part of a path literally.
+    """
+    for name in _MODULES_THAT_GLOB:
+        if module := sys.modules.get(name):
+            module.glob = SimpleNamespace(glob=_glob_below_existing_folder)  # type: ignore[attr-defined]
+
+
+def _glob_below_existing_folder(pattern: str) -> list[str]:
+    for folder in (Path(pattern), *Path(pattern).parents):
+        literal = str(folder)
+        if pattern.startswith(literal) and "*" not in folder.name and folder.is_dir():
+            return glob.glob(glob.escape(literal) + pattern.removeprefix(literal))
+    return glob.glob(pattern)

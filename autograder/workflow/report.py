@@ -1,0 +1,37 @@
+"""Writes the page on how the class did."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from autograder.course.settings import Course
+from autograder.reports.class_report import report_page
+from autograder.store.gradebook import read_gradebook
+from autograder.store.ledger import Ledger
+from autograder.store.work import WorkReader
+from autograder.workflow.feedback import graded_results
+
+
+def write_report(course: Course, assignment_id: str, output: Path | None = None) -> Path:
+    """Write the class report, and return its path. Nothing else is written."""
+    course.require(assignment_id)
+    with read_gradebook(course) as book:
+        ledger = Ledger(course, book, assignment_id)
+        results, standings = graded_results(ledger), ledger.standings()
+    graded = [each.student.id for each in standings if each.state != "ungraded"]
+    current = [results[student] for student in graded if student in results]
+
+    assert ledger.job is not None
+    reader = WorkReader(course, ledger.job.assignment)
+    output = output or _default_folder(course) / f"{assignment_id}.html"
+    output.parent.mkdir(parents=True, exist_ok=True)
+    page = report_page(assignment_id, standings, current, reader, output.parent)
+    output.write_text(page, encoding="utf-8")
+    return output
+
+
+def _default_folder(course: Course) -> Path:
+    """Return reports/ in the work folder, or a private temporary folder for a read-only archive."""
+    if os.access(course.private_dir, os.W_OK):
+        return course.private_dir / "reports"
+    return Path(tempfile.mkdtemp(prefix="autograder-report-"))
