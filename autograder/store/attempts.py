@@ -252,26 +252,6 @@ def _is_duplicate(new: Attempt, old: Attempt) -> bool:
     return bool(old.time) or not new.upload or new.late == old.late
 
 
-def time_of(folder: Path) -> datetime | None:
-    """When a collected folder was handed in, if that is known."""
-    text = note_in(folder / TIMESTAMP)
-    return read_time(text) if text else None
-
-
-def read_time(text: str) -> datetime | None:
-    """A time as nbgrader writes it, such as "2027-02-03 23:59:00.000000 UTC"."""
-    with suppress(ValueError, OverflowError, OSError):
-        if text.strip().endswith(" UTC"):
-            moment = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
-        else:
-            from nbgrader.utils import parse_utc  # knows every zone, but is slow to import
-
-            moment = parse_utc(text.strip())
-        if 2000 <= moment.year < 3000:
-            return moment.replace(tzinfo=UTC)
-    return None
-
-
 def time_in(folder: Path, course: Course) -> datetime | None:
     """Return when the work in a folder was handed in, if it says. This may raise UnclearTime."""
     text = note_in(folder / TIMESTAMP).strip()
