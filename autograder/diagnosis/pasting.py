@@ -1,12 +1,12 @@
 """Writes a failing call as lines of Python, which a student can paste into their notebook."""
 
-from autograder.diagnosis.display import literal
 from autograder.diagnosis.evidence import Context
 from autograder.execution.calls import Call
 from autograder.execution.links import AXES, FIGURE, Link
 from autograder.execution.outcomes import Step
 from autograder.values import wire
 from autograder.values.handles import Handle
+from autograder.values.printing import imports_for, literal
 
 MAX_PASTED_BYTES = 6_000
 WIDTH = 76
@@ -43,6 +43,7 @@ class _Writer:
         self._changed = changed
         self._positions = {step.serial: index for index, step in enumerate(call.steps)}
         self._used: set[int] = set()  # positions
+        self._imports: set[str] = set()
         self._before: list[str] = []  # lines that go before the last step
         self._after: list[str] = []
 
@@ -52,7 +53,7 @@ class _Writer:
             f"made_{index} = {line}" if index in self._used else line
             for index, line in enumerate(written)
         ]
-        return [*history, *self._before, last, *self._after]
+        return [*sorted(self._imports), *history, *self._before, last, *self._after]
 
     def _name_of(self, link: Link) -> str:
         if link.is_drawing:
@@ -78,6 +79,7 @@ class _Writer:
         values = [
             wire.decode(each, callables.__getitem__, fetch=self._fetch) for each in step.arguments
         ]
+        self._imports.update(imports_for(values))
         texts = [literal(each, 4) for each in values]
         if step.name == "__getitem__":
             return f"{owner}[{texts[0]}]"

@@ -4,8 +4,6 @@ import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from autograder.execution.drawing import take_figure
 from autograder.execution.faults import clip, fault_of
 from autograder.execution.kept import (
@@ -19,7 +17,9 @@ from autograder.execution.links import Link, sort_of
 from autograder.execution.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.execution.stops import Hangup
 from autograder.values import wire
+from autograder.values.consumables import is_consumable
 from autograder.values.handles import Handle
+from autograder.values.kinds.randomness import is_random_generator
 
 Resolve = Callable[[str], wire.AnyCallable]  # from the key of a callable argument to the callable
 Name = Callable[[wire.AnyCallable], str]  # and back
@@ -140,9 +140,7 @@ class Functions:
         except wire.WireError as error:
             return Outcome(fault=Fault(FaultKind.OVERSIZED, text=clip(str(error))))
         changed = _changed(kept.step, arguments, name)
-        generators = tuple(
-            wire.encode(each) for each in arguments if type(each) is np.random.Generator
-        )
+        generators = tuple(map(wire.encode, filter(is_random_generator, arguments)))
         return Outcome(value, None, changed, self.output.used, kept.figure is not None, generators)
 
     def explain(self, error: BaseException, name: str, function: Any) -> Fault:
@@ -180,11 +178,11 @@ def _encode_result(kept: Kept) -> bytes:
 def _changed(step: Step, arguments: list[Any], name: Name) -> tuple[int, ...]:
     """Return the positions of the arguments that are no longer what was sent.
 
-    A random generator is meant to change, and a linked object has no sent value to compare with.
+    A generator is meant to be used up, and a linked object has no sent value to compare with.
     """
     changed = []
     for index, sent in enumerate(step.arguments or ()):
-        if type(arguments[index]) is np.random.Generator:
+        if is_consumable(arguments[index]):
             continue
         try:
             same = wire.encode(arguments[index], name) == sent

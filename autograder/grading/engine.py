@@ -58,11 +58,12 @@ class Engine:
             sitting = _Sitting(self._suite, self._solution, sandbox)
             for name in names:
                 sitting.results[name] = referee.applied(name, sitting.grade(name))
+        notes = [note for fault in sandbox.problems if (note := note_on(fault))]
         result = Result(
             submission.student,
             "graded",
             sitting.results,
-            notes=tuple(note for fault in sandbox.problems if (note := note_on(fault))),
+            notes=(*submission.notes, *notes),
             doubts=(
                 *submission.doubts,
                 *sitting.warnings_for_ta(submission),

@@ -10,11 +10,14 @@ from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call, Recording, Respondent, digest, from_recording, record
+from autograder.execution.plan import Given
 from autograder.grading.judge import Suite
 from autograder.grading.loading import load_suite
 from autograder.grading.rules.rule import RULES
 from autograder.grading.rules.verdict import course_code
-from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
+from autograder.suite.collect import collect
+from autograder.suite.collector import VISIBLE_SEED, Collector
+from autograder.suite.examples import Examples
 from autograder.suite.reference import Reference
 
 HINTS_VERSION = 1
@@ -40,6 +43,7 @@ class Hints(Struct):
     mistakes: list[RecordedMistake] = []
     slips: list[RecordedMistake] = []
     course_code: list[str] = []  # the lesson's own code, to which no rule on code applies
+    given: Given = Given()  # the lesson's cells, so that a saved file is run as the grader runs it
 
 
 def record_hints(assignment: Assignment, reference: Reference) -> bytes:
@@ -58,6 +62,7 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
         expected=record(suite.student.solution, calls + probes),
         mistakes=[_recorded(each, _about(each.exercise, calls)) for each in suite.mistakes],
         slips=_recorded_slips(suite),
+        given=Given.of(assignment),
         course_code=course_code(assignment) if (assignment.public / RULES).is_file() else [],
     )
     return msgspec.msgpack.encode(hints)
@@ -73,7 +78,7 @@ def _recorded(mistake: Mistake, calls: list[Call]) -> RecordedMistake:
 
 
 def _recorded_slips(suite: Suite) -> list[RecordedMistake]:
-    """Record the slips on each exercise's first check. Of two with the same outputs, one stays."""
+    """Record the slips on each exercise's first check. Two that are alike count once."""
     by_outputs: dict[bytes, RecordedMistake] = {}
     for exercise, (ordinary, *_) in suite.stages.items():
         calls = _about(exercise, ordinary.checks[0].calls)[:MAX_SLIP_CALLS]
@@ -81,7 +86,7 @@ def _recorded_slips(suite: Suite) -> list[RecordedMistake]:
             recorded = _recorded(slip, calls)
             outcomes = recorded.outcomes.values()
             if not any(each.fault or len(each.value) > MAX_SLIP_BYTES for each in outcomes):
-                by_outputs.setdefault(digest(recorded.outcomes), recorded)
+                by_outputs.setdefault(digest((slip.name, recorded.outcomes)), recorded)
     return list(by_outputs.values())
 
 
@@ -97,7 +102,7 @@ def read_hints(path: Path) -> Hints:
 def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suite:
     """Load the visible checks for a student's own machine, where recordings stand in for code."""
     collector = Collector(None, VISIBLE_SEED, hints.examples)
-    found = collector.collect(checks.resolve())
+    found = collect(checks.resolve(), collector)
     collector.side.solution = Respondent(from_recording(hints.expected))
 
     def replayed(each: RecordedMistake) -> Mistake:

@@ -13,7 +13,7 @@ from autograder.diagnosis.named import Mistake, matches
 from autograder.execution.calls import Answerer, Call, Respondent, digest, recording_key
 from autograder.execution.limits import OutOfTime
 from autograder.execution.outcomes import FaultKind, Outcome
-from autograder.grading.job import Outline
+from autograder.grading.outline import Outline
 from autograder.suite.check import DROPPED, Case, Check
 from autograder.suite.state import FixtureState
 

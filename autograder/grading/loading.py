@@ -8,7 +8,9 @@ from autograder.diagnosis.slips import slips_of
 from autograder.errors import UserError
 from autograder.execution.calls import Respondent
 from autograder.grading.judge import Suite
-from autograder.suite.collect import VISIBLE_SEED, Collector, Examples
+from autograder.suite.collect import collect
+from autograder.suite.collector import VISIBLE_SEED, Collector
+from autograder.suite.examples import Examples
 from autograder.suite.reference import SOLUTION, Reference, shown_path
 
 MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
@@ -27,7 +29,7 @@ def load_suite(
     solution = Respondent.of(reference.namespace)
     seed = reference.seed if hidden else VISIBLE_SEED
     collector = Collector(solution, seed, examples, exercises, reference.namespace)
-    checks = collector.collect(path)
+    checks = collect(path, collector)
     for answer in reference.answers:
         if answer.exercise not in exercises:
             raise UserError(

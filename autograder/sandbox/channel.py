@@ -1,13 +1,19 @@
-"""Framed messages over a socket, with calls back in both directions."""
+"""Framed messages over a socket, with calls back in both directions.
+
+A function that a check passes as an argument stays in the grader. The student's code gets a
+`Callback` in its place, and each use of that is a request in the opposite direction.
+"""
 
 import socket
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from msgspec import DecodeError
 
-from autograder.course.frames import MAX_TEXT
+from autograder.execution.exceptions import ancestors_of, class_like
+from autograder.execution.faults import text_of
 from autograder.execution.outcomes import encode_message
 from autograder.execution.stops import Hangup
 from autograder.sandbox.messages import CallBack, CallBackReply, Message
@@ -17,11 +23,20 @@ MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_NESTING = 20
 READY = b"+"
 _MAGIC = b"\xa6g"  # stray bytes fail at once, rather than pass for the start of a long message
-_HEADER = struct.Struct("<2sI")
+_HEADER = struct.Struct("<2sI")  # the magic, and the length of the body
 
 
 class Garbled(Hangup):
-    pass
+    """The other side sent bytes that are no message, or a message out of turn."""
+
+
+class CallbackError(Exception):
+    """A function on the other side raised. A subclass has the type of what it raised, too."""
+
+
+@lru_cache(maxsize=256)
+def _error_type(ancestors: tuple[str, ...]) -> type[Exception]:
+    return class_like(ancestors, CallbackError)
 
 
 class Callback:
@@ -34,24 +49,26 @@ class Callback:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         channel = self._channel
+        # A list is the usual case of no keywords, and is quicker to encode.
         arguments = wire.encode((args, kwargs) if kwargs else list(args), channel.offer)
-        answer = channel.request(CallBack(self.key, arguments), CallBackReply)
-        if answer.error is not None:
-            raise ValueError(answer.error)
-        return wire.decode(answer.value, channel.resolve)
+        reply = channel.request(CallBack(self.key, arguments), CallBackReply)
+        if reply.error is not None:
+            raise _error_type(reply.ancestors)(reply.error)
+        return wire.decode(reply.value, channel.resolve)
 
 
 class Channel:
-    """One end of the conversation. Subclasses say how to wait and what else they serve."""
+    """One end of the conversation. Subclasses say how to wait, and what else they serve."""
 
     def __init__(self, connection: socket.socket, decode: Callable[[bytes], Message]) -> None:
         self.connection = connection
-        self.offered: dict[str, wire.AnyCallable] = {}
+        self.offered: dict[str, wire.AnyCallable] = {}  # what the other side may call, by key
         self._decode = decode
         self._buffer = bytearray()
         self._nesting = 0
 
     def offer(self, function: wire.AnyCallable) -> str:
+        """Let the other side call a function, and return the key by which it can."""
         if isinstance(function, Callback):
             return function.key
         key = f"#{id(function)}"
@@ -59,10 +76,11 @@ class Channel:
         return key
 
     def resolve(self, key: str) -> wire.AnyCallable:
+        """Return a stand-in for the function that the other side has offered under this key."""
         return Callback(self, key)
 
     def request(self, message: Message, expected: type[Message]) -> Any:
-        """Send, then serve the other side until its reply comes."""
+        """Send a message, and serve the other side's requests until the reply comes."""
         if self._nesting >= MAX_NESTING:
             raise RecursionError("calls back are nested too deeply")
         self._nesting += 1
@@ -75,28 +93,30 @@ class Channel:
             self._nesting -= 1
 
     def serve(self, message: Message) -> Message:
+        """Answer a request of the other side."""
         if not isinstance(message, CallBack):
             raise Garbled
         try:
             arguments = wire.decode(message.arguments, self.resolve)
             args, kwargs = arguments if isinstance(arguments, tuple) else (arguments, {})
-            return CallBackReply(
-                wire.encode(self.offered[message.key](*args, **kwargs), self.offer)
-            )
+            value = self.offered[message.key](*args, **kwargs)
+            return CallBackReply(wire.encode(value, self.offer))
         except Exception as error:
-            return CallBackReply(error=str(error)[:MAX_TEXT])
+            return CallBackReply(error=text_of(error), ancestors=ancestors_of(error))
 
     def send(self, message: Message) -> None:
         body = encode_message(message)
         self.write(_HEADER.pack(_MAGIC, len(body)) + body)
 
     def receive(self) -> Message:
+        """Wait for the next message. Anything else raises `Garbled`, as soon as that is clear."""
         buffer = self._buffer
-        while len(buffer) < _HEADER.size and _MAGIC.startswith(buffer[:2]):
+        while len(buffer) < _HEADER.size and _MAGIC.startswith(buffer[: len(_MAGIC)]):
             self._fill()
         if not buffer.startswith(_MAGIC):
             raise Garbled
-        end = _HEADER.size + _HEADER.unpack_from(buffer)[1]
+        _, length = _HEADER.unpack_from(buffer)
+        end = _HEADER.size + length
         if end > MAX_MESSAGE_BYTES:
             raise Garbled
         while len(buffer) < end:

@@ -55,10 +55,11 @@ class CallBack(Message):
 
 
 class CallBackReply(Message):
-    """That function's value, or the text of its error."""
+    """That function's value, or the text and type of its error."""
 
     value: bytes = b""
     error: Text | None = None
+    ancestors: Names = ()  # as in `Fault`
 
 
 class Enter(Message):

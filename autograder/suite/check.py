@@ -11,6 +11,7 @@ import pytest
 from hypothesis.errors import UnsatisfiedAssumption
 
 from autograder.checks.failures import Mismatch, Unusable
+from autograder.errors import UserError
 from autograder.execution.calls import Call
 from autograder.execution.kept import reseed
 from autograder.execution.outcomes import Outcome
@@ -90,6 +91,8 @@ class Check:
             self.body(**self.fixtures, **wire.decode(example))
         except _NO_PASS as error:
             failure = _root_cause(error)
+        except UserError:
+            raise  # the author's, such as a comparison of objects
         except Exception:
             if not (student.suspect or student.owed):
                 raise

@@ -1,108 +1,55 @@
-"""Has pytest collect a file of checks and set up their fixtures, once."""
+"""Has pytest collect a file of checks and set up their fixtures, once for the whole class."""
 
-import inspect
 import os
 from collections.abc import Generator
 from contextlib import chdir
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import pytest
-from hypothesis import is_hypothesis_test
 
-from autograder.course.assignment import VISIBLE_CHECKS
 from autograder.errors import UserError
-from autograder.execution.calls import Respondent
+from autograder.suite import collector as _collector
 from autograder.suite import plugin
 from autograder.suite.check import Check
-from autograder.suite.examples import draw
-from autograder.suite.proxy import Module
-from autograder.suite.reference import load_reference, located, shown_path
-from autograder.suite.state import FixtureState
-from autograder.values import wire
+from autograder.suite.collector import VISIBLE_SEED as VISIBLE_SEED
+from autograder.suite.reference import located, shown_path
 
-VISIBLE_SEED = "visible"
-Examples = dict[str, list[bytes]]
+# Nothing in the user's environment or configuration may change which checks there are.
+_OPTIONS = f"""
+    -s -p no:terminal -p no:cacheprovider -p no:faulthandler -p no:logging -p no:warnings
+    -p no:unraisableexception -p no:threadexception
+    --import-mode=importlib --assert=plain -c {os.devnull}
+""".split()
+_ENVIRONMENT = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
-@dataclass(eq=False)
-class Collector:
-    """With a `solution`, each check is rehearsed on it. Students have none."""
+def collect(path: Path, collector: _collector.Collector) -> list[Check]:
+    """Return the checks in a file, or raise UserError with each problem and its line."""
+    if not path.is_file():
+        raise UserError(f"{shown_path(path)} is missing.")
+    session = _Session(collector)
+    location = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}", path.name]
+    with mock.patch.dict(os.environ, _ENVIRONMENT), chdir(path.parent):
+        pytest.main([*_OPTIONS, *location], plugins=[plugin, session])
+    if session.errors:
+        raise UserError("\n".join(session.errors))
+    return collector.checks
 
-    solution: Respondent | None
-    seed: str
-    examples: Examples = field(default_factory=dict)  # already drawn, by check
-    exercises: list[str] | None = None  # where the lesson is at hand
-    definitions: dict[str, Any] = field(default_factory=dict)  # the solution's namespace
-    checks: list[Check] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        variables = {name for name, value in self.definitions.items() if not callable(value)}
-        exceptions = {
-            name: value
-            for name, value in self.definitions.items()
-            if isinstance(value, type) and issubclass(value, BaseException)
-        }
-        reference = FixtureState(self.solution, is_solution=True, variables=variables)
-        self.side = FixtureState(solution=self.solution, variables=variables, reference=reference)
-        self.student = Module(self.side)
-        self.reference = Module(reference, exceptions)
+class _Session:
+    """A pytest plugin for one run. It hands over the collector, and notes what goes wrong."""
 
-    @classmethod
-    def standalone(cls, path: Path) -> "Collector":
-        reference = load_reference(path.parents[2] / "reference" / path.parent.name)
-        seed = VISIBLE_SEED if path.name == VISIBLE_CHECKS else reference.seed
-        return cls(Respondent.of(reference.namespace), seed, definitions=reference.namespace)
-
-    def collect(self, path: Path) -> list[Check]:
-        if not path.is_file():
-            raise UserError(f"{shown_path(path)} is missing.")
-        options = f"""
-            -s -p no:terminal -p no:cacheprovider -p no:faulthandler -p no:logging -p no:warnings
-            -p no:unraisableexception -p no:threadexception --disable-plugin-autoload
-            --import-mode=importlib --assert=plain -c {os.devnull}
-        """.split()
-        here = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}", path.name]
-        settings = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
-        with mock.patch.dict(os.environ, settings), chdir(path.parent):
-            pytest.main([*options, *here], plugins=[plugin, self])
-        if self.errors or not self.checks:
-            raise UserError("\n".join(self.errors) or f"{shown_path(path)} holds no check.")
-        return self.checks
-
-    def take(self, item: pytest.Function) -> None:
-        """Called in place of the test."""
-        exercise, points, edge = _marked(item)
-        if self.exercises is not None and exercise not in self.exercises:
-            raise ValueError(f"the lesson has no exercise {exercise!r}")
-        test: Any = getattr(item.obj, "__func__", item.obj)
-        wanted = inspect.signature(test).parameters
-        fixtures = {name: item.funcargs[name] for name in wanted if name in item.funcargs}
-        if item.instance:
-            fixtures[next(iter(wanted))] = item.instance
-        name = item.nodeid.split("::", 1)[1]
-        examples = [wire.encode({})]
-        if is_hypothesis_test(test):
-            examples = self.examples.get(name) or draw(test, fixtures, f"{self.seed} {name}")
-            test = test.hypothesis.inner_test
-        described = inspect.getdoc(test) or name.removeprefix("test_").replace("_", " ")
-        title = described.split("\n")[0]
-        check = Check(name, title, exercise, points, edge, test, fixtures, examples)
-        if self.solution:
-            self.side.respondent = self.solution
-            try:
-                check.rehearse(self.side)
-            finally:
-                self.side.respondent = None
-        self.checks.append(check)
+    def __init__(self, collector: _collector.Collector) -> None:
+        self._collector = collector
+        self.errors: list[str] = []
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        config.stash[plugin.COLLECTOR] = self
+        config.stash[plugin.COLLECTOR] = self._collector
 
     def pytest_exception_interact(self, node: Any, call: pytest.CallInfo[Any]) -> None:
+        """Note an error that was raised while the file was imported."""
         if isinstance(node, pytest.Collector) and call.excinfo:
             error = call.excinfo.value
             self.errors.append(located(error.__cause__ or error, node.path))
@@ -111,7 +58,7 @@ class Collector:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[Any]
     ) -> Generator[None, Any, Any]:
-        """A skip is an error too: it would silently change what the assignment is worth."""
+        """Note an error of one check. A skip is one too: it would silently change the points."""
         if call.excinfo:
             error, line = call.excinfo.value, (item.location[1] or 0) + 1
             failed = isinstance(error, AssertionError)
@@ -120,21 +67,6 @@ class Collector:
         return (yield)
 
 
-def _marked(item: pytest.Function) -> tuple[str, float, bool]:
-    mark = plugin.marker_of(item)
-    if item.path.name == VISIBLE_CHECKS:
-        usage = '@pytest.mark.visible("name")'
-        if mark is None or mark.name != "visible":
-            raise ValueError(f"a visible check earns no points, and is marked {usage}")
-        points: Any = 0.0
-    else:
-        usage = '@pytest.mark.points(1, exercise="name")'
-        points = mark.args[0] if mark and mark.name == "points" and mark.args else None
-        if mark is None or not (isinstance(points, int | float) and 0 <= points < 1e6):
-            raise ValueError(f"this check has no points: mark it {usage}")
-    exercise = item.funcargs.get("exercise") or plugin.exercises_of(mark)
-    if not isinstance(exercise, str):
-        raise ValueError(f"name one exercise, as in {usage}, or take the `exercise` fixture")
-    for option in mark.kwargs.keys() - {"exercise", "edge"}:
-        raise ValueError(f"the marker has no option {option!r}")
-    return exercise, float(points), bool(mark.kwargs.get("edge"))
+class Collector(_collector.Collector):
+    def collect(self, path: Path) -> list[Check]:
+        return collect(path, self)

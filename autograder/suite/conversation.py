@@ -10,8 +10,10 @@ from autograder.execution.calls import Call
 from autograder.execution.links import Link, Path, follow
 from autograder.values import wire
 from autograder.values.handles import StandIn, handle_of
+from autograder.values.kinds.containers import Items
+from autograder.values.kinds.subclasses import with_origin_of
 
-_CONTAINERS = (tuple, list, dict)
+CONTAINERS = (tuple, list, dict)
 _SCALARS = (float, int, str, np.generic)
 
 
@@ -82,9 +84,9 @@ class Conversation:
 
     def note_given(self, value: Any, returned: Returned, path: Path = ()) -> None:
         """Remember where a result and its parts came from, in case the check passes one back."""
-        if isinstance(value, (*_CONTAINERS, np.ndarray)):
+        if isinstance(value, (*CONTAINERS, np.ndarray)):
             self._given[id(value)] = value, returned, path
-        for key, part in parts_in(value):
+        for key, part in parts_in(value) if isinstance(value, CONTAINERS) else ():
             if not isinstance(part, _SCALARS):
                 self.note_given(part, returned, (*path, key))
 
@@ -129,7 +131,10 @@ class Conversation:
         encoded = wire.encode(value)
         if encoded != wire.encode(follow(returned.as_given(), path)):
             return None  # the check has changed it
-        original = follow(returned.as_returned(), path)
+        try:
+            original = follow(returned.as_returned(), path)
+        except (LookupError, TypeError):
+            return None  # it is an item of a generator or a Series, which has no path
         if _is_plain(original) and encoded == wire.encode(original):
             return None
         for each in linked_in(value):
@@ -138,22 +143,26 @@ class Conversation:
 
 
 def parts_in(value: Any) -> list[tuple[Any, Any]]:
-    """Return the keys and items of a tuple, list or dict. Any other value has none."""
-    if not isinstance(value, _CONTAINERS):
-        return []
-    return list(value.items() if isinstance(value, dict) else enumerate(value))
+    """Return the keys and items of a tuple, list, dict or generator. Other values have none."""
+    if isinstance(value, dict):
+        return list(value.items())
+    if isinstance(value, Items):
+        return list(enumerate(value.remaining()))
+    return list(enumerate(value)) if isinstance(value, CONTAINERS) else []
 
 
 def with_parts(value: Any, parts: dict[Any, Any]) -> Any:
-    """Return a container with some of its parts replaced, or the same one if none differs."""
-    if all(value[key] is part for key, part in parts.items()):
+    """Return a container like this one with some parts replaced, or itself if none differs."""
+    before = dict(parts_in(value)) if parts else {}
+    if all(before[key] is part for key, part in parts.items()):
         return value
+    after = before | parts
+    if isinstance(value, Items):
+        return Items(after.values())
     if isinstance(value, dict):
-        return {**value, **parts}
-    items = [parts.get(index, item) for index, item in enumerate(value)]
-    if isinstance(value, list):
-        return items
-    return tuple.__new__(type(value), items)  # a named tuple keeps its fields
+        return with_origin_of(value, after)  # a subclass keeps its attributes
+    plain = list if isinstance(value, list) else tuple
+    return with_origin_of(value, plain(after.values()))
 
 
 def linked_in(value: Any) -> list[Linked]:
@@ -165,6 +174,6 @@ def linked_in(value: Any) -> list[Linked]:
 
 def _is_plain(value: Any) -> bool:
     """Tell whether a decoded value is all that the object was: no handle, and no subclass."""
-    if handle_of(value) or (isinstance(value, _CONTAINERS) and type(value) not in _CONTAINERS):
+    if handle_of(value) or (isinstance(value, CONTAINERS) and type(value) not in CONTAINERS):
         return False
     return all(_is_plain(part) for _, part in parts_in(value))

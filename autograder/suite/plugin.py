@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from autograder.suite.markers import exercises_of, marker_of
+
 if TYPE_CHECKING:
-    from autograder.suite.collect import Collector
+    from autograder.suite.collector import Collector
 
 COLLECTOR: "pytest.StashKey[Collector]" = pytest.StashKey()
 _CHECK_FILES = ("test_hidden.py", "test_visible.py")
@@ -24,16 +26,9 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
 
 
-def marker_of(node: pytest.Item | pytest.Function) -> pytest.Mark | None:
-    return node.get_closest_marker("points") or node.get_closest_marker("visible")
-
-
-def exercises_of(mark: pytest.Mark) -> Any:
-    return mark.args[0] if mark.name == "visible" and mark.args else mark.kwargs.get("exercise")
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    """Import a file of checks with our Hypothesis settings, and its assignment's modules."""
     if not (isinstance(collector, pytest.Module) and collector.path.name in _CHECK_FILES):
         return (yield)
     from autograder.suite.examples import stated_settings
@@ -45,7 +40,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
-    """A check and its fixtures run where the data files are."""
+    """Run a check and its fixtures in the folder that holds the data files."""
     if item.path.name not in _CHECK_FILES:
         return (yield)
     from autograder.suite.reference import shipped_beside
@@ -55,7 +50,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    """A check that names several exercises runs once for each, and is told which."""
+    """Run a check that names several exercises once for each, and tell it which."""
     if (mark := marker_of(metafunc.definition)) and "exercise" in metafunc.fixturenames:
         names = exercises_of(mark)
         metafunc.parametrize("exercise", [names] if isinstance(names, str) else names or [])
@@ -63,21 +58,21 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.fixture(scope="module")
 def autograder_collector(request: pytest.FixtureRequest) -> "Collector":
-    """The grader's, or under plain pytest one that runs the checks against the reference."""
-    from autograder.suite.collect import Collector
+    """The grader's collector, or under plain pytest one that runs the checks on the solution."""
+    from autograder.suite.collector import Collector
 
     return request.config.stash.get(COLLECTOR, None) or Collector.standalone(request.path)
 
 
 @pytest.fixture(scope="module")
 def student(autograder_collector: "Collector") -> Any:
-    """The student's functions and classes, by name."""
+    """The student's functions, classes and variables, by name."""
     return autograder_collector.student
 
 
 @pytest.fixture(scope="module")
 def reference(autograder_collector: "Collector", request: pytest.FixtureRequest) -> Any:
-    """The functions and classes of solution.py, by name."""
+    """The functions, classes and variables of solution.py, by name."""
     if request.path.name == "test_visible.py":
         pytest.fail("students have no reference, so a visible check cannot use it", pytrace=False)
     return autograder_collector.reference
@@ -85,6 +80,7 @@ def reference(autograder_collector: "Collector", request: pytest.FixtureRequest)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    """Hand a check to the collector, in place of running it. Other tests are left to pytest."""
     ours = pyfuncitem.config.stash.get(COLLECTOR, None)
     collector: Any = ours or pyfuncitem.funcargs.get("autograder_collector")
     if not collector:

@@ -15,6 +15,7 @@ from autograder.suite.state import FixtureState
 from autograder.suite.state import plain_value as plain_value
 from autograder.values import wire
 from autograder.values.handles import Handle, handle_of
+from autograder.values.kinds.randomness import is_random_generator
 
 T = TypeVar("T")
 
@@ -82,10 +83,14 @@ class RemoteFunction(Watched):
 
 def _advance_generators(arguments: Arguments, outcome: Outcome) -> None:
     """Leave the check's random generators as the call left its copies, as Python would."""
-    ours = [each for each in arguments if type(each) is np.random.Generator]
+    ours = filter(is_random_generator, arguments)
     for generator, encoded in zip(ours, outcome.generators, strict=False):
         try:
-            generator.bit_generator.state = wire.decode(encoded).bit_generator.state
+            used = wire.decode(encoded)
+            if isinstance(generator, np.random.RandomState):
+                generator.set_state(used.get_state(legacy=False))
+            else:
+                generator.bit_generator.state = used.bit_generator.state
         except (AttributeError, ValueError):
             raise AssertionError("It damaged the random generator that it was given.") from None
 
@@ -151,10 +156,6 @@ class RemoteCollection(Remote):
 
     def __iter__(self) -> Iterator[Any]:
         yield from RemoteFunction(self._side, "__iter__", self).raw()
-
-    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Keep NumPy from fetching the items one by one whenever it meets this in a tuple."""
-        raise ValueError(f"an object of type {self._handle.type_name} is no array")
 
 
 class RemoteCallableCollection(RemoteCallable, RemoteCollection):

@@ -9,19 +9,24 @@ be passed back. That is how a cache may be a tuple in the solution and a dict in
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-import numpy as np
-
 from autograder.checks.failures import Mismatch
 from autograder.execution.calls import Call
 from autograder.execution.links import AXES, FIGURE, Link, Path, Sort
 from autograder.execution.outcomes import Outcome
-from autograder.suite.conversation import Conversation, Linked, Returned, parts_in, with_parts
+from autograder.suite.conversation import (
+    CONTAINERS,
+    Conversation,
+    Linked,
+    Returned,
+    parts_in,
+    with_parts,
+)
 from autograder.suite.state import Complaint, FixtureState, plain_value
-from autograder.values.compare import Misshapen, conform, flatten, parts_of
+from autograder.values.compare import Misshapen, all_finite, conform, parts_of
 from autograder.values.handles import Handle, handle_of
+from autograder.values.kinds.containers import Items
 
 MakeRemote = Callable[[FixtureState, Conversation, Link, Handle], Linked]
-_CONTAINERS = (tuple, list, dict)
 
 
 class NothingDrawn(AssertionError):
@@ -122,7 +127,7 @@ class Reply:
         original = as_returned()
         value = prepare(original)
         # A result that is just an array is passed back as the check has it.
-        if isinstance(value, _CONTAINERS) or isinstance(original, tuple):
+        if isinstance(value, CONTAINERS) or isinstance(original, tuple):
             returned = Returned(self._call, as_returned, lambda: prepare(as_returned()))
             self.conversation.note_given(value, returned)
         return value
@@ -151,23 +156,18 @@ class Reply:
             # A named tuple or a dict serves as well as an object, if it has what is asked of it.
             handle = handle_of(got) or Handle(type(got).__name__, key=Sort.COLLECTION)
             return self._remote(self.link_to(path), handle)
-        has_parts = isinstance(expected, _CONTAINERS) and parts_of(expected) is not None
-        if has_parts and _same_layout(got, expected):
-            return self._fit_parts(got, expected, path)
+        has_parts = isinstance(expected, CONTAINERS) and parts_of(expected) is not None
+        if (has_parts or isinstance(expected, Items)) and _same_layout(got, expected):
+            own = dict(parts_in(got))
+            parts = {key: self._fit(own[key], due, (*path, key)) for key, due in parts_in(expected)}
+            return with_parts(expected, parts)
         try:
             conformed = conform(got, expected)
         except Misshapen:
             return self._misfit(got, expected, path)
-        if not _all_finite(conformed) and _all_finite(expected):
+        if not all_finite(conformed) and all_finite(expected):
             return self._misfit(got, expected, path)
         return conformed
-
-    def _fit_parts(self, got: Any, expected: Any, path: Path) -> Any:
-        parts = {key: self._fit(got[key], part, (*path, key)) for key, part in parts_in(expected)}
-        if isinstance(expected, dict):
-            return parts
-        named = isinstance(expected, tuple) and hasattr(expected, "_fields")
-        return with_parts(expected, parts) if named else tuple(parts.values())
 
     def _misfit(self, got: Any, expected: Any, path: Path) -> Any:
         """Stand in for a part that does not fit.
@@ -179,7 +179,7 @@ class Reply:
         if (path and got is None) or any(Link(0, s.part).is_drawing for s in self._call.steps):
             self.side.suspect = self.complaint(path, got, expected)
             return self._with_remotes(got, path)
-        self._holds_caches |= bool(path) and isinstance(expected, _CONTAINERS)
+        self._holds_caches |= bool(path) and isinstance(expected, CONTAINERS)
         return Misfit(self, path, got, expected)
 
     def _drawing(self) -> Linked | None:
@@ -198,15 +198,11 @@ class Reply:
 
 
 def _may_be_cache(value: Any) -> bool:
-    return isinstance(value, _CONTAINERS) or handle_of(value) is not None
+    return isinstance(value, (*CONTAINERS, Items)) or handle_of(value) is not None
 
 
 def _same_layout(got: Any, expected: Any) -> bool:
     """Tell whether a value has the keys, or the length, of an expected container."""
     if isinstance(expected, dict):
         return isinstance(got, dict) and got.keys() == expected.keys()
-    return isinstance(got, tuple | list) and len(got) == len(expected)
-
-
-def _all_finite(value: Any) -> bool:
-    return bool(np.isfinite(flatten(value)).all())
+    return isinstance(got, tuple | list | Items) and len(parts_in(got)) == len(parts_in(expected))
