@@ -5,6 +5,7 @@ it in a worker. Each part of the workbench is loaded when a task first uses it, 
 modules: the command that only names a task must not pay for importing pytest and NumPy.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -33,6 +34,18 @@ class Workbench:
         if build not in self._kept:
             self._kept[build] = build(self)
         return cast(Kept, self._kept[build])
+
+    def fork(self) -> bool:
+        """Fork this worker, and its warm parent if it has one. Returns True in the copy."""
+        launcher: Launcher | None = vars(self).get("launcher")
+        second_parent = launcher.copy_parent() if launcher else None
+        is_copy = os.fork() == 0
+        if launcher and second_parent:
+            if is_copy:
+                launcher.switch_to(second_parent)
+            else:
+                second_parent.close()
+        return is_copy
 
     @cached_property
     def launcher(self) -> Launcher:

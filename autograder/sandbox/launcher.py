@@ -1,20 +1,26 @@
 """The worker's end of a warm parent: it starts the parent, and asks it for student processes."""
 
+import logging
 import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from autograder.errors import UserError
 from autograder.sandbox.confine import library_paths, needs_user
-from autograder.sandbox.setup import Setup, Warm
+from autograder.sandbox.setup import Request, Setup, Warm
 from autograder.sandbox.unprivileged import close_to_others, require_reachable
+
+log = logging.getLogger(__name__)
 
 # One thread and one hash seed, so that results are the same everywhere.
 STEADY_ENVIRONMENT = {
@@ -30,6 +36,8 @@ STEADY_ENVIRONMENT = {
 _STUDENT_ENVIRONMENT = {
     "JOBLIB_MULTIPROCESSING": "0",  # so that scikit-learn's `n_jobs` starts no process
     "NUMBA_NUM_THREADS": "1",
+    "JAX_PLATFORMS": "cpu",
+    "NPROC": "1",  # JAX would start several threads for each core, and pass our limit
     "USER": "student",  # for getpass.getuser(), which may not read /etc/passwd
 }
 # What Python needs to find its libraries and caches. No other variable reaches student code.
@@ -39,55 +47,95 @@ _INHERITED = (
 )
 
 
+class ParentSockets(NamedTuple):
+    """Our ends of the two sockets to a warm parent. It ends when they close."""
+
+    control: Connection
+    handover: socket.socket
+
+    def close(self) -> None:
+        self.control.close()
+        self.handover.close()
+
+
+@contextmanager
+def _new_sockets() -> Iterator[tuple[ParentSockets, list[int]]]:
+    """Yield our ends, and the descriptors of the parent's ends, which are closed afterwards."""
+    control, their_control = Pipe()
+    handover, their_handover = socket.socketpair()
+    with their_control, their_handover:
+        yield ParentSockets(control, handover), [their_control.fileno(), their_handover.fileno()]
+
+
 class Launcher:
-    """Starts a warm parent, and through it one student process at a time."""
+    """Starts a warm parent, and through it one student's process at a time."""
 
     def __init__(self, setup: Setup, secrets: Iterable[Path] = ()) -> None:
         """`secrets` are the folders to close, should file modes have to do Landlock's work."""
         if setup.readable is not None and needs_user():
-            require_reachable([Path(setup.public), *library_paths()])
-            close_to_others(secrets, map(Path, [setup.public, *setup.readable]))
+            log.info("There is no Landlock, so student code runs as an unprivileged user.")
+            require_reachable([*map(Path, setup.given_paths), *library_paths()])
+            close_to_others(secrets, map(Path, [*setup.given_paths, *setup.readable]))
             setup = replace(setup, as_user=True)
+        self._start_parent(setup)
+
+    def _start_parent(self, setup: Setup) -> None:
         self.setup = setup
-        self._control, theirs = Pipe()
-        self._handover, receiver = socket.socketpair()
-        descriptors = [theirs.fileno(), receiver.fileno()]
+        self._report: Warm | None = None
         inherited = {name: os.environ[name] for name in _INHERITED.split() if name in os.environ}
-        self._parent = subprocess.Popen(
-            [sys.executable, "-P", "-m", "autograder.sandbox.parent", *map(str, descriptors)],
-            env=inherited | STEADY_ENVIRONMENT | _STUDENT_ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            pass_fds=descriptors,
-            start_new_session=True,
-        )
-        theirs.close()
-        receiver.close()
-        self._control.send_bytes(msgspec.msgpack.encode(setup))
-        self._warm: Warm | None = None
+        with _new_sockets() as (self._sockets, theirs):
+            self._parent = subprocess.Popen(
+                [sys.executable, "-P", "-m", "autograder.sandbox.parent", *map(str, theirs)],
+                env=inherited | STEADY_ENVIRONMENT | _STUDENT_ENVIRONMENT,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=theirs,
+                start_new_session=True,
+            )
+        self._sockets.control.send_bytes(msgspec.msgpack.encode(setup))
 
     def wait(self) -> None:
         """Wait until the parent is warm. Raises `UserError` if it must not be used."""
-        if self._warm is None:
-            try:
-                self._warm = msgspec.msgpack.decode(self._control.recv_bytes(), type=Warm)
-            except (EOFError, ConnectionError):
-                self._warm = Warm(error="The process that runs the lesson's set-up cells died.")
-        if self._warm.error:
-            raise UserError(self._warm.error)
-        for fault in self._warm.faults:
-            code = f" at `{fault.frames[-1].code}`" if fault.frames else ""
-            raise UserError(
-                f"The lesson's set-up cell fails{code}: {fault.type_name}: {fault.text}"
-            )
+        report = self._report = self._report or self._read_report()
+        if report.error:
+            raise UserError(report.error)
+        for fault in report.faults:
+            at = f" at `{fault.frames[-1].code}`" if fault.frames else ""
+            raise UserError(f"The lesson's set-up cell fails{at}: {fault.type_name}: {fault.text}")
+        if libraries := report.started_libraries:
+            log.info("%s cannot be forked, so each process runs the set-up cells.", libraries[0])
+            self._parent.wait()
+            imports = [*self.setup.imports, *libraries]
+            self._start_parent(replace(self.setup, imports=imports, cells_in_child=True))
+            self.wait()
+
+    def _read_report(self) -> Warm:
+        try:
+            return msgspec.msgpack.decode(self._sockets.control.recv_bytes(), type=Warm)
+        except (EOFError, ConnectionError):
+            return Warm(error="The process that runs the lesson's set-up cells died.")
 
     def start(self, channel: socket.socket, trace: int) -> int:
         """Fork a process that talks over `channel`, and return its id."""
-        self.wait()
-        socket.send_fds(self._handover, [b"."], [channel.fileno(), trace])
-        return int(self._control.recv_bytes())
+        self._request(Request.START, [channel.fileno(), trace])
+        return int(self._sockets.control.recv_bytes())
 
     def stop(self) -> int:
         """End that process and remove its files. Returns its exit code."""
-        self._control.send_bytes(b".")
-        return int(self._control.recv_bytes())
+        self._sockets.control.send_bytes(b".")
+        return int(self._sockets.control.recv_bytes())
+
+    def copy_parent(self) -> ParentSockets:
+        """Fork a second warm parent, for a copy of this worker. That is quicker than warming up."""
+        with _new_sockets() as (ours, theirs):
+            self._request(Request.COPY, theirs)
+        return ours
+
+    def switch_to(self, sockets: ParentSockets) -> None:
+        """In the copy of a worker: leave the original's warm parent, and use this one."""
+        self._sockets.close()
+        self._sockets = sockets
+
+    def _request(self, request: Request, descriptors: list[int]) -> None:
+        self.wait()
+        socket.send_fds(self._sockets.handover, [request.value], descriptors)

@@ -1,127 +1,142 @@
-"""The warm parent: it imports the libraries and runs the set-up cells once, then only forks.
+"""The warm parent: it imports the libraries and runs the set-up cells once, and then only forks.
 
-It never holds a check, the reference or a submission, because a fork inherits memory.
+It never holds a check, the solution or a submission, because a fork inherits memory. It talks to
+its worker over two sockets: `handover` brings requests with their file descriptors, and `control`
+carries everything else. launcher.py is the other end.
 """
 
 import gc
-import importlib
 import os
 import resource
 import signal
 import socket
-import subprocess
 import sys
-import tempfile
-import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
+from typing import NoReturn
 
 import msgspec
-import numpy as np
 import psutil
 
-from autograder.course.assignment import LESSON, VISIBLE_CHECKS
 from autograder.errors import UserError
-from autograder.execution.notebook import Notebook
-from autograder.sandbox.child import Child
 from autograder.sandbox.confine import Confinement
+from autograder.sandbox.scratch import ScratchFolders
 from autograder.sandbox.selftest import prove
 from autograder.sandbox.settle import settle
-from autograder.sandbox.setup import Setup, Warm
+from autograder.sandbox.setup import Request, Setup, Warm
 from autograder.sandbox.substitutes import install_substitutes
+from autograder.sandbox.warming import make_child, started_libraries, warm_up
 
 
-def warm_up(setup: Setup) -> Notebook:
-    notebook = Notebook()
-    sys.stdout = sys.stderr = notebook.output
-    sys.dont_write_bytecode = True
-    sys.argv = [""]
-    os.chdir(setup.public)
-    sys.path.insert(0, setup.public)
-    for module in setup.imports:
-        with suppress(Exception):  # the student's own import will show the error
-            importlib.import_module(module)
-    for source in setup.cells:
-        for _, node in notebook.parse("set-up cell", source):
-            notebook.execute("set-up cell", node)
-    np.seterr(all="ignore")
-    warnings.simplefilter("ignore")
-    return notebook
+class WarmParent:
+    """Forks one student's process at a time, and removes all trace of it afterwards."""
 
+    def __init__(self, control: int, handover: int) -> None:
+        self._connect(control, handover)
+        self._setup = setup = msgspec.msgpack.decode(self._control.recv_bytes(), type=Setup)
+        self._scratch_folders = ScratchFolders(setup)
+        self._notebook = warm_up(setup)
+        self._confinement: Confinement | None = None
+        self._inherited_memory = 0
 
-def serve(control: Connection, handover: socket.socket) -> None:
-    setup = msgspec.msgpack.decode(control.recv_bytes(), type=Setup)
-    most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
-    resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
-    notebook = warm_up(setup)
-    confinement = None
-    if setup.readable is not None:
-        confinement = Confinement([*setup.readable, setup.public], as_user=setup.as_user)
-        try:
-            prove(confinement)
-        except UserError as error:
-            control.send_bytes(msgspec.msgpack.encode(Warm(error=str(error))))
-            return
-        install_substitutes()
-    shipped = [
-        path
-        for path in Path(setup.public).iterdir()
-        if path.name not in (LESSON, VISIBLE_CHECKS, "__pycache__")
-    ]
-    control.send_bytes(msgspec.msgpack.encode(Warm(notebook.problems)))
-    np.random.seed(0)  # imports numpy.random here, not in every child
-    baseline = psutil.Process().memory_info().vms
-    scratch_root = os.path.realpath(tempfile.gettempdir())
-    gc.freeze()  # or a child's first collection would copy every page
-    while descriptors := socket.recv_fds(handover, 1, 2)[1]:
-        scratch = tempfile.mkdtemp(prefix="autograder-", dir=scratch_root)
-        for path in shipped:
-            os.symlink(path, os.path.join(scratch, path.name))
-        if confinement:
-            confinement.prepare(scratch)
-        if (pid := os.fork()) == 0:
+    def _connect(self, control: int, handover: int) -> None:
+        self._control = Connection(control)
+        self._handover = socket.socket(fileno=handover)
+
+    def _disconnect(self) -> None:
+        self._control.close()
+        self._handover.close()
+
+    def serve(self) -> None:
+        """Report whether we are fit to be used, and then fork on request until the worker ends."""
+        report = self._get_ready()
+        self._control.send_bytes(msgspec.msgpack.encode(report))
+        while report == Warm():
+            request, descriptors, *_ = socket.recv_fds(self._handover, 1, 2)
+            if request == Request.START:
+                self._run_child(*descriptors)
+            elif request == Request.COPY:
+                self._copy(*descriptors)
+            else:
+                return
+
+    def _get_ready(self) -> Warm:
+        setup = self._setup
+        if not setup.cells_in_child and (libraries := started_libraries()):
+            return Warm(self._notebook.problems, started_libraries=libraries)
+        if setup.readable is not None:
+            readable = [*setup.readable, *setup.given_paths]
+            self._confinement = Confinement(readable, as_user=setup.as_user)
             try:
-                control.close()
-                handover.close()
-                child = Child(socket.socket(fileno=descriptors[0]), descriptors[1], notebook)
-                settle(scratch, setup.limits, baseline, confinement)
-                os.dup2(1, 2)  # until here, a fault of ours shows on the grader's terminal
-                child.converse()
-            except Exception as error:
-                os.write(2, f"The sandbox failed: {error!r}\n".encode())
-            finally:
-                os._exit(1)
-        for descriptor in descriptors:
-            os.close(descriptor)
+                prove(self._confinement)
+            except UserError as error:
+                return Warm(error=str(error))
+            install_substitutes()
+        self._inherited_memory = psutil.Process().memory_info().vms
+        gc.freeze()  # or a child's first collection would copy every page
+        gc.enable()
+        return Warm(self._notebook.problems)
+
+    def _copy(self, control: int, handover: int) -> None:
+        """Fork a second warm parent, which serves another worker over these sockets."""
+        if os.fork() == 0:
+            self._disconnect()
+            self._connect(control, handover)
+        else:
+            os.close(control)
+            os.close(handover)
+
+    def _run_child(self, channel: int, trace: int) -> None:
+        """Fork a student's process, send its id, and send its exit code once told to stop it."""
+        scratch = self._scratch_folders.make()
+        if self._confinement:
+            self._confinement.prepare(scratch)
+        if (pid := os.fork()) == 0:
+            self._be_child(channel, trace, scratch)
+        os.close(channel)
+        os.close(trace)
         try:
-            control.send_bytes(b"%d" % pid)
-            control.recv_bytes()  # the word to stop, or the end of the grader
+            self._control.send_bytes(b"%d" % pid)
+            self._control.recv_bytes()  # the word to stop, or the end of the worker
         finally:
-            status = _end(pid)
-            _remove(scratch, shipped)
-        control.send_bytes(b"%d" % status)
+            exit_code = _end(pid)
+            self._scratch_folders.remove(scratch)
+        self._control.send_bytes(b"%d" % exit_code)
+
+    def _be_child(self, channel: int, trace: int, scratch: str) -> NoReturn:
+        setup = self._setup
+        try:
+            self._disconnect()
+            child = make_child(setup, socket.socket(fileno=channel), trace, self._notebook)
+            settle(scratch, setup.limits, self._inherited_memory, self._confinement)
+            if setup.cells_in_child:
+                self._notebook.run_setup(setup.cells)
+                if problems := self._notebook.problems:
+                    raise RuntimeError(f"a set-up cell fails under confinement: {problems[0]}")
+            os.dup2(1, 2)  # until here, a fault of ours shows on the grader's terminal
+            child.converse()
+        except Exception as error:
+            os.write(2, f"The sandbox failed: {error!r}\n".encode())
+        finally:
+            os._exit(1)
 
 
 def _end(pid: int) -> int:
+    """Kill a student's process, and any that it started if unconfined. Return its exit code."""
     os.kill(pid, signal.SIGKILL)
     with suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _remove(scratch: str, shipped: list[Path]) -> None:
-    try:
-        for path in shipped:
-            os.unlink(os.path.join(scratch, path.name))
-        os.rmdir(scratch)
-    except OSError:
-        # In another process, so that not even a file's name stays in this one.
-        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-            subprocess.run([*command, scratch], stderr=subprocess.DEVNULL, check=False)
+def main(control: int, handover: int) -> None:
+    most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
+    resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
+    gc.disable()  # while warming up: imports make many objects, and little garbage
+    with suppress(EOFError, ConnectionError):
+        WarmParent(control, handover).serve()
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, ConnectionError):
-        serve(Connection(int(sys.argv[1])), socket.socket(fileno=int(sys.argv[2])))
+    main(int(sys.argv[1]), int(sys.argv[2]))
     os._exit(0)

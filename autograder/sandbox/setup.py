@@ -1,4 +1,6 @@
-"""What the worker and its warm parent tell each other when the parent starts."""
+"""What the worker and its warm parent tell each other."""
+
+from enum import Enum
 
 from msgspec import Struct
 
@@ -7,18 +9,37 @@ from autograder.execution.outcomes import Fault
 
 
 class Setup(Struct):
-    """All that the warm parent is told. Every student's process inherits it."""
+    """All that the warm parent is told when it starts. Every student's process inherits it."""
 
     cells: list[str]  # the lesson's set-up cells, run once for all students
-    public: str  # the folder of files that students were given
+    public: str  # the folder of the files that students were given
     limits: Limits
     readable: list[str] | None  # what a confined process may read besides; None: unconfined
     imports: list[str] = []  # modules to import once for all students; a failure is ignored
+    shipped: list[str] | None = None  # if `public` holds secrets too: the files that are not
+    test_cells: bool = False  # children run a stock notebook, and not a lesson
+    # The launcher decides these two.
     as_user: bool = False  # confine with an unprivileged user, in place of Landlock
+    cells_in_child: bool = False  # each child runs the set-up cells for itself
+
+    @property
+    def given_paths(self) -> list[str]:
+        """The assignment's files and folders that student code may read."""
+        if self.shipped is None:
+            return [self.public]
+        return [f"{self.public}/{name}" for name in self.shipped]
 
 
 class Warm(Struct):
-    """The warm parent's answer. With anything in it, no student's code may run."""
+    """The warm parent's answer. With anything in it, the parent must not be used."""
 
     faults: list[Fault] = []  # of the set-up cells
     error: str = ""  # why the sandbox cannot be trusted
+    started_libraries: list[str] = []  # which would hang in a child
+
+
+class Request(bytes, Enum):
+    """What the worker asks of a warm parent. Each request comes with two file descriptors."""
+
+    START = b"s"  # fork a student's process, with this channel and this trace file
+    COPY = b"c"  # fork another warm parent, with these two sockets for its worker

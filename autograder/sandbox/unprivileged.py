@@ -20,9 +20,13 @@ class UserGuard:
     """Runs each child as a user and group that no other process on this machine has."""
 
     def __init__(self) -> None:
+        self._claimed_by = 0  # the warm parent; a copy of it needs an id of its own
+
+    def _claim_id(self) -> None:
         # Binding an abstract name claims the id until this process ends, and leaves no file.
         self._claim = socket.socket(socket.AF_UNIX)
         self._id = next(each for each in USER_IDS if self._try_to_claim(each))
+        self._claimed_by = os.getpid()
 
     def _try_to_claim(self, user_id: int) -> bool:
         try:
@@ -33,6 +37,8 @@ class UserGuard:
 
     def prepare(self, scratch: str) -> None:
         """Give the scratch folder, and all that was put there, to the next child."""
+        if self._claimed_by != os.getpid():
+            self._claim_id()
         for path in (Path(scratch), *Path(scratch).rglob("*")):
             os.lchown(path, self._id, self._id)
 

@@ -1,24 +1,31 @@
-"""Many submissions in, a result for each out."""
+"""Many submissions in, and a result for each out."""
 
 import dataclasses
+import logging
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Protocol
 
 import msgspec
 from msgspec.structs import replace
 
-from autograder.course.assignment import VISIBLE_CHECKS, files_under
+from autograder.course.assignment import VISIBLE_CHECKS, Assignment, files_under
+from autograder.course.loading import read_work
 from autograder.course.result import Result
-from autograder.course.submission import Submission, Unreadable, is_work, read_file
+from autograder.course.stock import StockAssignment
+from autograder.course.submission import Submission, Unreadable, is_work
 from autograder.errors import UserError
 from autograder.grading import tasks
-from autograder.grading.job import Job, Outline
+from autograder.grading.job import Job
+from autograder.grading.outline import Outline
+from autograder.grading.workbench import Workbench
 from autograder.workers.pool import Pool
 
-Progress = Callable[[Iterable[Result], int, str], Iterable[Result]]
+log = logging.getLogger(__name__)
+
+Progress = Callable[[Iterable[Result], int, str], Iterable[Result]]  # results, count and label
 
 
 class Graders(Protocol):
@@ -30,7 +37,7 @@ class Graders(Protocol):
 
 
 class Broken:
-    """In place of graders whose checks do not load: the fault is ours, for every submission."""
+    """Stands in for graders whose checks do not load. Every submission gets that error."""
 
     def __init__(self, error: UserError) -> None:
         self._message = str(error)
@@ -42,28 +49,36 @@ class Broken:
         pass
 
 
-def kept_inputs(work_dir: Path, job: Job) -> Path:
-    return work_dir / "examples" / job.assignment.id / job.fingerprint
+def settle_inputs(pool: Pool, private_dir: Path) -> Outline:
+    """Draw the examples once, and give them to every worker that the pool starts from now on.
 
-
-def settle_inputs(pool: Pool, work_dir: Path) -> Outline:
-    """Draw the examples once, for every worker. They are kept, to outlast a new Hypothesis."""
-    kept = kept_inputs(work_dir, pool.job)
+    They are kept on disk under the job's fingerprint. That spares later runs the drawing, and
+    gives a late submission the same inputs even after Hypothesis was upgraded.
+    """
+    kept = private_dir / "examples" / pool.job.assignment.id / pool.job.fingerprint
     try:
         outline = msgspec.msgpack.decode(kept.read_bytes(), type=Outline)
     except (FileNotFoundError, ValueError):
-        outline = pool.run(tasks.outline)
-        if work_dir.is_dir():
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            kept.write_bytes(msgspec.msgpack.encode(outline))
+        log.info("Drawing the examples of %s.", pool.job.assignment.id)
+        outline = pool.run(_outline)
+        if private_dir.is_dir():
+            with suppress(OSError):  # `score` also works in a course that is read-only
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                kept.write_bytes(msgspec.msgpack.encode(outline))
     pool.job = dataclasses.replace(pool.job, examples=outline.examples)
     return outline
+
+
+def _outline(bench: Workbench) -> Outline:
+    if bench.job.confined:  # so students' code comes next: let its parent warm up meanwhile
+        _ = bench.launcher
+    return tasks.outline(bench)
 
 
 def grade_all(
     graders: Graders, students: Iterable[str], read: Callable[[str], Submission]
 ) -> Iterator[Result]:
-    """Results as they finish. Each student's work is read when its turn is near."""
+    """Yield results as they finish. Each student's work is read only when its turn is near."""
     unreadable: deque[Result] = deque()
 
     def readable() -> Iterator[Submission]:
@@ -78,35 +93,48 @@ def grade_all(
 
 
 def score_files(
-    job: Job, work_dir: Path, paths: list[Path], jobs: int | None, progress: Progress
+    job: Job, private_dir: Path, paths: list[Path], jobs: int | None, progress: Progress
 ) -> tuple[list[Result], float]:
-    """The results, each under its file's stem, and the most that one can earn."""
+    """Grade files, and those below folders. Return the results and the most that one can earn."""
     job.require_confinement()
-    given = {path.name for path in job.assignment.shipped_files()} | {VISIBLE_CHECKS}
-    found = [
-        file
-        for path in paths
-        for file in (files_under(path) if path.is_dir() else [path])
-        if file == path
-        or (is_work(file.name) and file.name not in given and "__MACOSX" not in file.parts)
-    ]
-    files = {str(file): file for file in {each.absolute(): each for each in found}.values()}
-    if not files:
-        raise UserError(f"There is no notebook or Python file in {', '.join(map(str, paths))}.")
-    stems = Counter(file.stem for file in files.values())
+    files = {str(file): file for file in _work_among(paths, job.assignment)}
     with closing(Pool(job, jobs)) as pool:
         graders: Graders = pool
         try:
-            max_score = settle_inputs(pool, work_dir).total
-            pool.warm(len(files))
+            max_score = settle_inputs(pool, private_dir).total
         except UserError as error:
             max_score, graders = 0.0, Broken(error)
-        graded = grade_all(graders, files, lambda key: read_file(files[key], key))
+        else:
+            pool.warm(len(files))
+            if isinstance(job.assignment, StockAssignment):
+                pool.run(tasks.prepare)  # stops us if the source notebook loses a point
+        graded = grade_all(graders, files, lambda key: read_work(files[key], key, job.assignment))
         results = list(progress(graded, len(files), "Scoring"))
+    return _named_by_stem(results, files), max_score
 
-    def named(result: Result) -> Result:
-        path = files[result.student]
-        clash = (f"This is {path}: other files have its name too.",) * (stems[path.stem] > 1)
-        return replace(result, student=path.stem, doubts=result.doubts + clash)
 
-    return [named(each) for each in sorted(results, key=lambda each: each.student)], max_score
+def _work_among(paths: list[Path], assignment: Assignment) -> list[Path]:
+    """List each file that is named, and the students' own work below each folder, once each."""
+    given = {path.name for path in assignment.shipped_files()} | {VISIBLE_CHECKS}
+
+    def is_own_work(file: Path) -> bool:
+        return is_work(file.name) and file.name not in given and "__MACOSX" not in file.parts
+
+    found: list[Path] = []
+    for path in paths:
+        found += filter(is_own_work, files_under(path)) if path.is_dir() else [path]
+    if not found:
+        raise UserError(f"There is no notebook or Python file in {', '.join(map(str, paths))}.")
+    return list({file.absolute(): file for file in found}.values())
+
+
+def _named_by_stem(results: list[Result], files: dict[str, Path]) -> list[Result]:
+    """Sort the results, and name each after its file. Where names clash, add the whole path."""
+    stems = Counter(file.stem for file in files.values())
+    named = []
+    for result in sorted(results, key=lambda each: each.student):
+        path, doubts = files[result.student], result.doubts
+        if stems[path.stem] > 1:
+            doubts += (f"This is {path}: other files have its name too.",)
+        named.append(replace(result, student=path.stem, doubts=doubts))
+    return named

@@ -26,7 +26,7 @@ PATIENCE_SECONDS = 30  # for the scheduler, and for a first worker
 
 
 class Site(WorkerPlugin):
-    """Brings the assignment to every worker, also to one that joins late."""
+    """Gives each Dask worker the assignment and a pool, even if it joins late."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -37,6 +37,7 @@ class Site(WorkerPlugin):
         write_files(self.root, self.files)
         secrets = (*self.job.secrets, Path(worker.local_directory))
         assignment = replace(self.job.assignment, root=self.root)
+        assignment.public.mkdir(parents=True, exist_ok=True)  # it may have no files
         self.pool = Pool(replace(self.job, assignment=assignment, secrets=secrets))
 
     def teardown(self, worker: Any) -> None:
@@ -45,11 +46,14 @@ class Site(WorkerPlugin):
 
 
 def _grade(site: str, submission: Submission) -> Result:
+    """Grade one submission. This is the task that runs on a Dask worker."""
     plugin: Any = get_worker().plugins[site]
     return plugin.pool.grade(submission)  # type: ignore[no-any-return]
 
 
 class Cluster:
+    """Grades submissions on the workers of a Dask scheduler, as `Pool` does on this machine."""
+
     def __init__(self, address: str, job: Job) -> None:
         self._site = f"autograder-{uuid.uuid4().hex}"
         try:
@@ -60,10 +64,12 @@ class Cluster:
             raise UserError(f"The Dask cluster at {address} cannot be used: {error}") from None
 
     def map(self, submissions: Iterable[Submission]) -> Iterator[Result]:
-        """Dask hands the work of a lost worker to another."""
-        return windowed(self._submit, submissions, sum(self._client.nthreads().values()) or 1)
+        """Yield each result as it finishes. Dask hands the work of a lost worker to another."""
+        threads = sum(self._client.nthreads().values())
+        return windowed(self._submit, submissions, threads or 1)
 
     def _submit(self, submission: Submission) -> Future[Result]:
+        """Start grading one submission. A failure of the cluster becomes an error result."""
         outcome: Future[Result] = Future()
 
         def finish(task: Any) -> None:

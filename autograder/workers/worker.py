@@ -1,7 +1,7 @@
 """A worker process: it holds one job's checks and solution, and runs one task at a time.
 
 The pool starts this module, sends it the job, and then sends tasks. Each gets one reply: its
-value, or the `UserError` that it raised.
+value, or the `UserError` that it raised. remote.py is the other end.
 """
 
 import fcntl
@@ -9,10 +9,12 @@ import gc
 import os
 import resource
 import signal
+import socket
 import sys
 import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from typing import Any
 
 import psutil
 
@@ -22,24 +24,53 @@ from autograder.grading.workbench import Workbench
 from autograder.sandbox.process import limit_callbacks
 
 MAX_GARBAGE_BYTES = 16 * 2**20
+YOUNG_OBJECTS = 50_000  # between collections; Python's few hundred slow down every import
 SPARE_MEMORY_MB = 1024  # for the checks, beyond what the student's process may use
 
 
-def serve(connection: Connection) -> None:
-    """Run tasks until the pool hangs up."""
-    job: Job = connection.recv()
-    warnings.simplefilter("ignore")
-    os.chdir(job.assignment.public)
-    limit_callbacks(job.limits.cpu_seconds)
-    bench = Workbench(job)
-    memory = Memory(job.limits.memory_mb + SPARE_MEMORY_MB)
-    while True:
-        task, arguments = connection.recv()
-        try:
-            connection.send(task(bench, *arguments))
-        except UserError as error:
-            connection.send(error)
-        memory.tidy()
+class Server:
+    """Runs the tasks that come over one connection."""
+
+    def __init__(self, connection: int, lifeline: int) -> None:
+        self._attach(connection, lifeline)
+
+    def _attach(self, connection: int, lifeline: int) -> None:
+        self._connection, self._lifeline = Connection(connection), lifeline
+        exit_with_command(lifeline)
+
+    def serve(self) -> None:
+        """Run tasks until the pool hangs up."""
+        job: Job = self._connection.recv()
+        warnings.simplefilter("ignore")
+        os.chdir(job.assignment.public)
+        limit_callbacks(job.limits.cpu_seconds)
+        bench = Workbench(job)
+        memory = Memory(job.limits.memory_mb + SPARE_MEMORY_MB)
+        while True:
+            task, arguments = self._connection.recv()
+            if task is Workbench.fork:
+                self._fork(bench)
+                continue
+            try:
+                self._connection.send(task(bench, *arguments))
+            except UserError as error:
+                self._connection.send(error)
+            memory.tidy()
+
+    def _fork(self, bench: Workbench) -> None:
+        """Make a copy of this worker, on the descriptors that follow. Reply whether that worked."""
+        with socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as pool:
+            connection, lifeline = socket.recv_fds(pool, 1, 2)[1]
+        # The solution may have started threads, as JAX does, and a copy would wait for them.
+        can_fork = sys.platform == "linux" and psutil.Process().num_threads() == 1
+        if can_fork and bench.fork():
+            self._connection.close()
+            os.close(self._lifeline)
+            self._attach(connection, lifeline)
+        else:
+            os.close(connection)
+            os.close(lifeline)
+            self._connection.send(can_fork)
 
 
 class Memory:
@@ -47,8 +78,9 @@ class Memory:
 
     def __init__(self, allowance_mb: int) -> None:
         self._allowance = allowance_mb * 2**20
-        self._usage = psutil.Process().memory_info
+        self._process = psutil.Process()
         self._modules = 0
+        gc.set_threshold(YOUNG_OBJECTS)
         self._collect_above = 0
 
     def tidy(self) -> None:
@@ -61,6 +93,11 @@ class Memory:
             self._take_baseline()
         elif self._usage().rss > self._collect_above:
             gc.collect()
+
+    def _usage(self) -> Any:
+        if self._process.pid != os.getpid():  # this worker is a copy
+            self._process = psutil.Process()
+        return self._process.memory_info()
 
     def _take_baseline(self) -> None:
         gc.freeze()  # so that a collection looks only at what comes from here on
@@ -91,7 +128,6 @@ def exit_with_command(lifeline: int) -> None:
 
 
 if __name__ == "__main__":
-    exit_with_command(int(sys.argv[2]))
     with suppress(EOFError, ConnectionError):
-        serve(Connection(int(sys.argv[1])))
+        Server(int(sys.argv[1]), int(sys.argv[2])).serve()
     os._exit(0)

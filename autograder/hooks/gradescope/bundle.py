@@ -23,7 +23,7 @@ SCRIPTS = ("setup.sh", "run_autograder")
 def write_bundle(course: Course, assignment: Assignment, output: Path, unconfined: bool) -> None:
     """Write the zip, readable by its owner alone, because it holds the solution."""
     with closing(Pool(Job.of(course, assignment, unconfined=True), 1)) as pool:
-        outline = settle_inputs(pool, course.work_dir)
+        outline = settle_inputs(pool, course.private_dir)
     files = {name: Path(__file__).with_name(name).read_bytes() for name in SCRIPTS}
     files |= {f"{COURSE}/{name}": content for name, content in assignment.files().items()}
     files |= {

@@ -21,7 +21,8 @@ from autograder.course.settings import load_course
 from autograder.course.submission import Submission, Unreadable, read_folder
 from autograder.errors import UserError
 from autograder.grading import tasks
-from autograder.grading.job import Job, Outline
+from autograder.grading.job import Job
+from autograder.grading.outline import Outline
 from autograder.hooks.gradescope import memory, results
 from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE
 from autograder.sandbox.confine import obstacle

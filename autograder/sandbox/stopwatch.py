@@ -1,0 +1,103 @@
+"""Times one request to a student's process, in a way that does not depend on the machine's load.
+
+Two clocks are limited: time on the processor, and time asleep. Waiting for a turn on a busy
+processor counts on neither.
+"""
+
+import sys
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import psutil
+
+from autograder.course.settings import Limits
+from autograder.execution.outcomes import FaultKind
+from autograder.execution.stops import Hangup
+from autograder.sandbox.progress import Position
+
+TICK_SECONDS = 0.05
+MAX_THREADS = 64
+
+
+class Clocks(NamedTuple):
+    """A number for each of the two clocks."""
+
+    cpu: float
+    asleep: float
+
+
+# How many times each limit may be used.
+ONE_ITEM = Clocks(1, 1)  # a statement, or a call
+WHOLE_BATCH = Clocks(4, 1)  # or many short calls would pass on a fast machine, and not a slow one
+WHOLE_NOTEBOOK = Clocks(10, 10)
+
+
+class Overrun(Hangup):
+    """The student's process went past a limit."""
+
+    def __init__(
+        self, kind: FaultKind, seconds: float = 0, culprit: Position | None = None
+    ) -> None:
+        self.kind: Any = kind
+        self.seconds = seconds  # the limit
+        self.culprit = culprit  # the statement or call, where one alone is to blame
+
+
+class Stopwatch:
+    """The clocks of one request. They are first read at the first tick, so quick ones are free."""
+
+    def __init__(self, limits: Limits, allowance: Clocks) -> None:
+        self._limits = Clocks(limits.cpu_seconds, limits.wall_seconds)
+        self._allowance = allowance
+        self._next_tick = time.monotonic() + TICK_SECONDS
+        self._now = self._request_began = self._item_began = Clocks(0, 0)
+        self._position: Position | None = None
+
+    def seconds_to_tick(self) -> float:
+        return self._next_tick - time.monotonic()
+
+    def advance(self, process: psutil.Process) -> bool:
+        """Read the processor's clock. Returns whether the process seems to be asleep."""
+        self._next_tick = time.monotonic() + TICK_SECONDS
+        with process.oneshot():
+            used = process.cpu_times()
+            if process.num_threads() > MAX_THREADS:
+                raise Overrun(FaultKind.MEMORY)
+        cpu = used.user + used.system + time.process_time()  # ours goes to its callbacks
+        worked = cpu - self._now.cpu >= TICK_SECONDS / 2
+        self._now = self._now._replace(cpu=cpu)
+        return not worked and not _wants_a_turn(process)
+
+    def count_sleep(self) -> None:
+        self._now = self._now._replace(asleep=self._now.asleep + TICK_SECONDS)
+
+    def enforce(self, position: Position) -> None:
+        """Raise `Overrun` if the current item, or the whole request, is past its limit."""
+        if self._position is None:
+            self._request_began = self._now
+        if position != self._position:
+            self._position, self._item_began = position, self._now
+        if not position.importing:  # a large library may take long, through no fault of the code
+            self._enforce(self._item_began, ONE_ITEM)
+        self._enforce(self._request_began, self._allowance)
+
+    def _enforce(self, since: Clocks, allowance: Clocks) -> None:
+        for clock, kind in enumerate((FaultKind.CPU, FaultKind.ASLEEP)):
+            used = self._now[clock] - since[clock]
+            limit = allowance[clock] * self._limits[clock]
+            if used <= limit:
+                continue
+            used_by_this_item = self._now[clock] - self._item_began[clock]
+            if used_by_this_item > used / 2:
+                raise Overrun(kind, limit, self._position)
+            raise Overrun(FaultKind.SLOW if kind == FaultKind.CPU else kind, limit)
+
+
+def _wants_a_turn(process: psutil.Process) -> bool:
+    """Tell whether a thread is running or waiting to. macOS says that of a sleeping one, too."""
+    for thread in process.threads() if sys.platform == "linux" else ():
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(thread.id).status() == psutil.STATUS_RUNNING:
+                return True
+    return False

@@ -1,0 +1,49 @@
+"""What the warm parent loads once for all students, and which kind of child it forks."""
+
+import importlib
+import os
+import socket
+import sys
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import psutil
+
+from autograder.execution.notebook import Notebook
+from autograder.sandbox.child import Child
+from autograder.sandbox.setup import Setup
+
+# These start threads at their first computation, and hang in a process forked after that.
+FORK_UNSAFE_LIBRARIES = ("jax", "tensorflow")
+
+
+def warm_up(setup: Setup) -> Notebook:
+    """Import the libraries and run the set-up cells, in the namespace that children inherit."""
+    notebook = Notebook()
+    sys.stdout = sys.stderr = notebook.output
+    sys.dont_write_bytecode = True
+    sys.argv = [""]
+    os.chdir(setup.public)
+    sys.path.insert(0, setup.public)
+    for module in setup.imports:
+        with suppress(Exception):  # the student's own import will show the error
+            importlib.import_module(module)
+    if not setup.cells_in_child:
+        notebook.run_setup(setup.cells)
+    np.seterr(all="ignore")
+    np.random.seed(0)  # imports numpy.random here, and not in every child
+    warnings.simplefilter("ignore")
+    return notebook
+
+
+def started_libraries() -> list[str]:
+    """Name the libraries that the set-up has left in a state that does not survive a fork."""
+    if psutil.Process().num_threads() == 1:
+        return []
+    return [name for name in FORK_UNSAFE_LIBRARIES if name in sys.modules]
+
+
+def make_child(setup: Setup, channel: socket.socket, trace: int, notebook: Notebook) -> Child:
+    """Make the object that serves the grader. This runs after the fork, before confinement."""
+    return Child(channel, trace, notebook)
