@@ -58,7 +58,15 @@ class Work:
     writing: Writing
 
     def code(self, exercise: str) -> Excerpt | None:
-        """The student's code for an exercise, from their notebook or a module beside it."""
+        """The student's code for an exercise, from their notebook or a module beside it.
+
+        Where that only gives another function this name, it is the other function's code.
+        """
+        own = self._definition(exercise)
+        alias = own and re.fullmatch(rf"(?:#.*\n)*{exercise} *= *([^\W\d]\w*)\s*", own.source)
+        return (self._definition(alias[1]) if alias else None) or own
+
+    def _definition(self, exercise: str) -> Excerpt | None:
         if cell := self.submission.defining(exercise):
             whole = Excerpt(cell.place, 1, cell.source)
             if cell.number and cell.source.count("\n") < WHOLE_CELL_LINES:

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from autograder.course.result import Finding, Result
+from autograder.course.stock import StockAssignment
 from autograder.course.students import Standing
 from autograder.reports.pages import render
 from autograder.store.work import WorkReader
@@ -51,7 +52,8 @@ def report_page(
     """The report on the current `results`. Its links are relative to `folder`, where it is put."""
     scores = [each.score for each in results if each.score is not None]
     max_score = max((each.max_score for each in results), default=0.0)
-    groups = _groups(results)
+    is_stock = isinstance(reader.assignment, StockAssignment)
+    groups = _groups(results, is_stock)
     unexplained = [group for group in groups if not group.finding.mistake]
     for group in unexplained:
         if code := reader.read(group.students[0]).code(group.exercise):
@@ -60,12 +62,13 @@ def report_page(
     return render(
         "report",
         assignment=assignment_id,
+        is_stock=is_stock,
         scores=scores,
         max_score=max_score,
         mean=statistics.mean(scores or [0]),
         median=statistics.median(scores or [0]),
         histogram=_histogram(scores, max_score),
-        passes=_passes(results),
+        passes=_passes_of_cells(results) if is_stock else _passes(results),
         mistakes=[group for group in groups if group.finding.mistake],
         unexplained=unexplained,
         attention=_attention(standings, results),
@@ -76,13 +79,14 @@ def report_page(
     )
 
 
-def _groups(results: list[Result]) -> list[MistakeGroup]:
+def _groups(results: list[Result], is_stock: bool) -> list[MistakeGroup]:
     """Students by named mistake, or else by wrong outputs. The largest group comes first."""
     groups: dict[tuple[str, str], MistakeGroup] = {}
     for result in results:
         for name, exercise in result.exercises.items():
-            for finding in exercise.findings:
-                cause = finding.mistake or finding.signature
+            # After its hint, a test cell's further findings only repeat that it failed.
+            for finding in exercise.findings[:1] if is_stock else exercise.findings:
+                cause = finding.mistake or finding.signature or finding.message
                 group = groups.setdefault((name, cause), MistakeGroup(name, finding))
                 if result.student not in group.students[-1:]:
                     group.students.append(result.student)
@@ -97,6 +101,15 @@ def _passes(results: list[Result]) -> dict[str, Counter[tuple[int, str]]]:
             for place, check in enumerate(exercise.checks):
                 passes[name][place, check.title] += bool(check.passed)
     return passes
+
+
+def _passes_of_cells(results: list[Result]) -> dict[str, Counter[tuple[int, str]]]:
+    """The same for test cells, as one list: how many earn all of each cell's points."""
+    passes: Counter[tuple[int, str]] = Counter()
+    for result in results:
+        for name, cell in result.exercises.items():
+            passes[0, name] += cell.passed
+    return {"": passes}
 
 
 def _histogram(scores: list[float], max_score: float) -> list[tuple[str, int]]:

@@ -28,6 +28,7 @@ from autograder.course.submission import (
 from autograder.course.work import ExecutedCell, StockWork, Work
 from autograder.course.written import Writing, wordings_of, writing_in
 from autograder.store.attempts import RESERVED
+from autograder.store.lesson import under_present_names
 from autograder.store.workspace import replace_file
 
 
@@ -37,9 +38,15 @@ class _StoredWordings(Struct):
 
 
 class WorkReader:
-    """Reads the work that was handed in for one assignment. It writes nothing."""
+    """Reads the work that was handed in for one assignment. It writes nothing.
 
-    def __init__(self, course: Course, assignment: Assignment) -> None:
+    `renamed` has the present name of each exercise or question, by its former names.
+    """
+
+    def __init__(
+        self, course: Course, assignment: Assignment, renamed: dict[str, str] | None = None
+    ) -> None:
+        self._renamed = renamed or {}
         self.course = course
         self.assignment = assignment
         self._wordings = _wordings_handed_out(course, assignment)
@@ -57,7 +64,8 @@ class WorkReader:
         folder = self.course.folder("submitted", student, self.assignment.id)
         if submission is None:
             try:
-                submission = read_folder(folder, student, self.assignment)
+                handed_in = read_folder(folder, student, self.assignment)
+                submission = under_present_names(handed_in, self._renamed)
             except Unreadable:
                 submission = Submission(student, "", ())
         has_questions = bool(self.assignment.having("question"))

@@ -228,3 +228,21 @@ def test_the_simulated_cases(case, tmp_path):
     else:
         assert answer_html(work, "likelihood").count('<img src="data:image/png') == 1
         assert work.writing.is_blank("update_rule")
+
+
+def test_a_saved_output_shows_under_its_question(hand_in):
+    output = {"output_type": "display_data", "data": {"image/png": SAVED}}
+    work = hand_in(lambda cells: [*cells, code("show(photo)", outputs=[output])])
+    assert f'<img src="data:image/png;base64,{SAVED}"' in answer_html(work)
+
+
+def test_the_plots_of_the_lessons_own_cells_are_no_answer(hand_in):
+    outputs = {"outputs": [{"output_type": "display_data", "data": {"image/png": SAVED}}]}
+    work = hand_in(lambda cells: [c | outputs if "plt.show" in c["source"] else c for c in cells])
+    assert work.writing.is_blank("shrinking")
+
+
+def test_the_code_of_a_renamed_exercise_is_shown(hand_in, course):
+    assignment = hand_in().assignment
+    work = WorkReader(load_course(course), assignment, {"penalty": "ridge"}).read("a")
+    assert work.code("ridge").source == RIGHT["penalty"]
