@@ -8,24 +8,27 @@ from autograder.course.assignment import HIDDEN_CHECKS, Assignment, files_under
 from autograder.suite.reference import LISTS, SEED, SOLUTION, shown_path
 
 LONG_STATEMENT = 25  # characters without spaces; a shorter one may well be part of the lesson
+SHORT_BODY = len("returnself.value")
+SHORT_SEED = 8
 
 
 def signature_problems(assignment: Assignment) -> Iterator[str]:
+    """Yield each function or method whose stub has other parameters than the solution's."""
     path = assignment.secret / SOLUTION
     solved = _signatures(path.read_text(encoding="utf-8-sig"))
     for stub in assignment.having("exercise"):
         for name, (signature, _) in _signatures(stub.source).items():
-            if (
-                name.split(".")[0] == stub.name
-                and (found := solved.get(name, ("", 1)))[0] != signature
-            ):
+            found, line = solved.get(name, ("", 1))
+            if name.split(".")[0] == stub.name and found != signature:
+                instead = f"is {name}{found}" if found else "has no such def"
                 yield (
-                    f"{shown_path(path)}:{found[1]}: the stub is {name}{signature}, and the "
-                    f"solution {f'is {name}{found[0]}' if found[0] else 'has no such def'}."
+                    f"{shown_path(path)}:{line}: the stub is {name}{signature}, and the "
+                    f"solution {instead}."
                 )
 
 
 def _signatures(source: str) -> dict[str, tuple[str, int]]:
+    """Return the parameters, without annotations, and the line of each function and method."""
     found = {}
     for node in ast.parse(source).body:
         prefix, members = (
@@ -41,6 +44,7 @@ def _signatures(source: str) -> dict[str, tuple[str, int]]:
 
 
 def stated_point_problems(assignment: Assignment) -> Iterator[str]:
+    """Yield each question whose text states other points than it is worth."""
     for question in assignment.having("question"):
         stated = re.search(r"\((\d+(?:\.\d+)?) points?\)", question.source)
         if stated and float(stated[1]) != question.points:
@@ -48,7 +52,10 @@ def stated_point_problems(assignment: Assignment) -> Iterator[str]:
 
 
 def leaks(assignment: Assignment, hints: bytes) -> Iterator[str]:
-    """`hints` is the one file of a release that is not in assignments/."""
+    """Yield each secret that a file of the release holds.
+
+    `hints` is the one such file that is not in assignments/.
+    """
     public = {shown_path(path): path.read_bytes() for path in files_under(assignment.public)}
     secrets = list(_secrets(assignment))
     for name, content in (public | {"the recorded hints": hints}).items():
@@ -59,31 +66,35 @@ def leaks(assignment: Assignment, hints: bytes) -> Iterator[str]:
 
 
 def _secrets(assignment: Assignment) -> Iterator[tuple[str, str]]:
-    if len(seed := _squeezed((assignment.secret / SEED).read_text(encoding="utf-8"))) > 8:
+    """Yield a name and the squeezed text of everything that must stay out of a release."""
+    seed = _squeezed((assignment.secret / SEED).read_text(encoding="utf-8-sig"))
+    if len(seed) > SHORT_SEED:
         yield "the seed", seed
     for path in (assignment.secret / name for name in (SOLUTION, HIDDEN_CHECKS, *LISTS)):
         source = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
         for node in ast.walk(ast.parse(source)):
-            if not isinstance(node, ast.FunctionDef):
-                continue
-            what = f"{node.name} of {shown_path(path)}:{node.lineno}"
-            body = node.body[1:] if ast.get_docstring(node) else node.body
-            for lines in (
-                [ast.unparse(each) for each in body],
-                [ast.get_source_segment(source, each) or "" for each in body],
-            ):
-                whole = _squeezed("".join(lines))
-                if path.name == SOLUTION and len(whole) > len("returnself.value"):
-                    yield what, whole
-                    if (
-                        lines[-1].startswith("return")
-                        and len(_squeezed(lines[-1])) > LONG_STATEMENT
-                    ):
-                        yield what, _squeezed(lines[-1])
-                # A hidden check that needs no reference may have a visible twin.
-                elif len(whole) > LONG_STATEMENT and (path.name in LISTS or "reference" in whole):
-                    yield what, whole
+            if isinstance(node, ast.FunctionDef):
+                what = f"{node.name} of {shown_path(path)}:{node.lineno}"
+                body = node.body[1:] if ast.get_docstring(node) else node.body
+                normalised = [ast.unparse(each) for each in body]
+                as_written = [ast.get_source_segment(source, each) or "" for each in body]
+                for statements in (normalised, as_written):
+                    yield from ((what, text) for text in _telling_parts(statements, path.name))
+
+
+def _telling_parts(statements: list[str], filename: str) -> Iterator[str]:
+    """Yield the parts of a secret function's body that would not be in a lesson by chance."""
+    whole = _squeezed("".join(statements))
+    if filename == SOLUTION and len(whole) > SHORT_BODY:
+        yield whole
+        last = _squeezed(statements[-1])
+        if last.startswith("return") and len(last) > LONG_STATEMENT:
+            yield last
+    # A hidden check that needs no reference may have a visible twin.
+    elif len(whole) > LONG_STATEMENT and (filename in LISTS or "reference" in whole):
+        yield whole
 
 
 def _squeezed(text: str) -> str:
+    """Remove spaces and comment signs, so that code is found however it is laid out."""
     return re.sub(r"[\s#]", "", text)

@@ -12,6 +12,7 @@ class AnswerTag(NamedTuple):
 
     exercise: str
     hint: str | None  # None for a right answer
+    group: str | None = None  # shared by right answers that only work together
 
 
 def mistake(exercise: str, hint: str) -> Callable[[T], T]:
@@ -26,14 +27,17 @@ def mistake(exercise: str, hint: str) -> Callable[[T], T]:
     return _tagging(AnswerTag(exercise, hint))
 
 
-def alternative(exercise: str) -> Callable[[T], T]:
+def alternative(exercise: str, *, group: str | None = None) -> Callable[[T], T]:
     """Mark another right answer to `exercise`. The audit proves that it earns everything.
+
+    Answers with the same `group` are tried together, and never alone. That suits a forward and a
+    backward pass that agree on a cache of their own.
 
     >>> @alternative("mean")
     ... def divides_first(x):
     ...     return sum(entry / len(x) for entry in x)
     """
-    return _tagging(AnswerTag(exercise, None))
+    return _tagging(AnswerTag(exercise, None, group))
 
 
 def _tagging(tag: AnswerTag) -> Callable[[T], T]:

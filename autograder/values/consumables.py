@@ -1,6 +1,7 @@
 """Values that are used up by being read: generators, and NumPy's random generators."""
 
 import copy
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -30,8 +31,15 @@ def _unused_copy(value: Any) -> Any:
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Change the leaves of a value.
+
+    A container in which nothing changes stays the same object, because a student's result that a
+    check passes back is recognised by its identity.
+    """
     if type(value) in (tuple, list):
-        return type(value)([_mapped(item, change) for item in value])
+        items = [_mapped(item, change) for item in value]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
     if type(value) is dict:
-        return {key: _mapped(item, change) for key, item in value.items()}
+        parts = {key: _mapped(item, change) for key, item in value.items()}
+        return value if all(map(operator.is_, parts.values(), value.values())) else parts
     return change(value)

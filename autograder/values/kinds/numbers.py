@@ -95,6 +95,10 @@ class Numbers(Kind):
         ours = self.table.as_array(expected)
         assert ours is not None
         theirs, exact = np.asarray(got), _exact(expected)
+        if ours.dtype.kind in "fc" and exact.any():
+            # [0.5, 1, 0] is how people write an array of floats, so rounding is allowed for. A
+            # whole number is no product of rounding, and has to be the right one.
+            exact &= approximate(theirs) == np.round(approximate(theirs))
         if exact.any():
             if not _equal(theirs[exact], ours[exact]):
                 return False

@@ -1,59 +1,63 @@
-"""The part of the audit that needs the checks at hand, and so runs in a worker."""
+"""Finds the exercises that are gradients, and proves each by finite differences.
+
+A gradient is recognised by its direction, so one that no check differences is found too. This runs
+in a worker, which holds the solution and the inputs of the checks.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
+from autograder.audit.claims import Proof
+from autograder.checks.calling import called
 from autograder.checks.gradients import differences
-from autograder.course.assignment import VISIBLE_CHECKS, Assignment
-from autograder.execution.calls import in_process
-from autograder.execution.invoke import Functions
+from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.grading.judge import Suite
-from autograder.grading.loading import load_suite
-from autograder.suite.reference import Reference
+from autograder.grading.workbench import Workbench
 from autograder.values.compare import Vector, flatten
 
 SAMPLES = 6
 MAX_PARAMETERS = 200
 PARALLEL = 0.9995  # the cosine above which a result is meant to be that gradient
 AGREEMENT = 1e-4
+SECONDS = 5.0  # for one guess at a loss, which may never end on another function's arguments
 
 
-class Inspection(Struct):
-    gradients: list[str]  # exercises that agree with finite differences of some function
-    gradient_problems: list[str]
-    visible_problems: list[str]
-
-
-def inspect_reference(assignment: Assignment, reference: Reference, suite: Suite) -> Inspection:
+def prove_gradients(bench: Workbench) -> Proof:
+    """Compare each exercise that looks like a gradient with the slopes of its loss."""
     gradients, problems = [], []
-    for name in assignment.exercises:
-        gaps = dict(_gaps_to_gradients(name, reference.namespace, suite))
+    for name in bench.job.assignment.exercises:
+        gaps = dict(_gaps_to_gradients(name, bench.reference.namespace, bench.suite))
         loss = min(gaps, key=gaps.__getitem__, default=None)
         if loss and gaps[loss] < AGREEMENT:
             gradients.append(name)
         elif loss:
             problems.append(f"{name} is {gaps[loss]:.2%} off the finite differences of {loss}.")
-    return Inspection(gradients, problems, list(_visible_problems(assignment, reference)))
+    claim = f"Gradients agree with finite differences: {', '.join(gradients) or 'none'}"
+    return Proof(claim, problems)
 
 
 def _gaps_to_gradients(
     name: str, solution: dict[str, Any], suite: Suite
 ) -> Iterator[tuple[str, float]]:
-    """A gradient is known by its direction, so one that no check differences is found too."""
+    """Yield each function whose slope points the way of exercise `name`, with the relative gap."""
     calls = [call for call in suite.stages[name][0].script if call.name == name]
     inputs = [tuple(call.arguments()) for call in calls if len(call.steps) == 1][:SAMPLES]
+    if not inputs:
+        return
     losses = [
-        key for key, each in solution.items() if getattr(each, "__module__", "") == "solution"
+        key
+        for key, each in solution.items()
+        if key != name and getattr(each, "__module__", "") == "solution"
     ]
-    for loss in losses if inputs else ():
-        count = len(inputs[0])
-        spans = [tuple(range(a, b)) for a in range(count) for b in range(a + 1, count + 1)]
-        for wrt in spans if loss != name else ():
-            with suppress(Exception):  # most functions do not take these arguments
+    count = len(inputs[0])
+    spans = [tuple(range(a, b)) for a in range(count) for b in range(a + 1, count + 1)]
+    for loss in losses:
+        for wrt in spans:
+            # Most functions do not take these arguments.
+            with suppress(Exception, OutOfTime), cpu_limit(SECONDS):
                 got, slopes = _beside_slopes(solution[name], solution[loss], inputs, wrt)
                 size = np.linalg.norm(slopes)
                 if abs(got @ slopes) > PARALLEL * np.linalg.norm(got) * size:
@@ -63,9 +67,10 @@ def _gaps_to_gradients(
 def _beside_slopes(
     function: Any, loss: Any, inputs: list[tuple[Any, ...]], wrt: tuple[int, ...]
 ) -> tuple[Vector, Vector]:
+    """Return the results of `function` and the measured slopes of `loss`, over all inputs."""
     values, slopes = [], []
     for at in inputs:
-        got = flatten(function(*at))
+        got = flatten(called(function, at))
         if not got.size == flatten(tuple(at[index] for index in wrt)).size <= MAX_PARAMETERS:
             raise ValueError("no gradient with respect to these arguments")
         slope, error = differences(loss, at, wrt)
@@ -75,12 +80,3 @@ def _beside_slopes(
     if sum(map(len, values)) < SAMPLES:
         raise ValueError("too few numbers to tell")
     return np.concatenate(values), np.concatenate(slopes)
-
-
-def _visible_problems(assignment: Assignment, reference: Reference) -> Iterator[str]:
-    suite = load_suite(assignment, reference, {}, VISIBLE_CHECKS)
-    for answer in reference.answers:
-        if answer.hint is None:
-            answerer = in_process(Functions(reference.replacing(answer)))
-            if not (result := suite.assess(answer.exercise, answerer)).passed:
-                yield f"{answer.where}: {answer.name} fails a visible check. {result.message}"

@@ -1,0 +1,163 @@
+"""The parts of the audit that run in a worker, here in process and on one small assignment."""
+
+import pytest
+
+from autograder.audit.contents import prove_contents_count
+from autograder.audit.equivalence import equals_solution
+from autograder.audit.listed import groups_in, visible_problems
+from autograder.course.assignment import load_assignment
+from autograder.course.settings import load_course
+from autograder.diagnosis.mutants import mutants_of
+from autograder.grading.job import Job
+from autograder.grading.workbench import Workbench
+
+SOLUTION = """
+import numpy as np
+
+def flat(X, scale):
+    return scale * X.reshape(-1)
+
+def root(a):
+    x = 1.0 + a * a / (1 + a * a)
+    for _ in range(10):
+        x = (x + (1 + a * a / (1 + a * a)) / x) / 2
+    return x
+
+def relu(x):
+    return np.where(x > 0, x, 0.0)
+
+def count_above(x, limit):
+    return int((x > limit).sum())
+
+def capped(x):
+    if len(x) > 5000:
+        return 2 * x
+    return np.minimum(x, 500)
+
+def letters(word):
+    return set(word)
+
+def forward(x):
+    return x * x, (x,)
+
+def backward(slope, cache):
+    return 2 * slope * cache[0]
+
+class Total:
+    def __init__(self):
+        self.calls = 0
+
+    def add(self, x):
+        self.calls += 1
+        return x.reshape(-1).sum()
+"""
+NAMES = ["flat", "root", "relu", "count_above", "capped", "letters", "forward", "backward", "Total"]
+CHECKS = """
+import numpy as np
+import pytest
+from autograder.checks import assert_matches
+
+X = np.array([0.3, -1.2, 2.6, 0.9])
+
+@pytest.mark.MARK
+def test_weakly(student, exercise):
+    '''It is right on one input.'''
+    match exercise:
+        case "flat":
+            assert_matches(student.flat, X, at=(X.reshape(2, 2), 1.0))
+        case "root":
+            assert_matches(student.root, 1.5**0.5, at=(1.0,))
+        case "relu" | "capped":
+            assert_matches(getattr(student, exercise), abs(X), at=(abs(X),))
+        case "count_above":
+            assert_matches(student.count_above, 2, at=(X, 0.55))
+        case "letters":
+            assert len(student.letters("abba")) == 2
+        case "forward":
+            assert np.allclose(student.forward(X)[0], X * X)
+        case "backward":
+            assert np.allclose(student.backward(1.0, student.forward(X)[1]), 2 * X)
+        case "Total":
+            assert_matches(student.Total().add, 2.6, at=(X,))
+"""
+PAIR = """
+from autograder.checks import alternative
+
+@alternative("forward", group="doubled")
+def keeps_twice(x):
+    return x * x, {"twice": 2 * x}
+
+@alternative("backward", group="doubled")
+def uses_twice(slope, cache):
+    return slope * cache["twice"]
+"""
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    root = tmp_path_factory.mktemp("course")
+    cells = [
+        f"def {name}():\n    raise NotImplementedError\n```\n\n```python\ncheck('{name}')"
+        for name in NAMES
+    ]
+    files = {
+        "course_config.py": 'course_id = "course"',
+        "assignments/hw/lesson.md": "".join(f"```python\n{cell}\n```\n\n" for cell in cells),
+        "assignments/hw/test_visible.py": CHECKS.replace("MARK", f"visible({NAMES})"),
+        "reference/hw/test_hidden.py": CHECKS.replace("MARK", f"points(1, exercise={NAMES})"),
+        "reference/hw/solution.py": SOLUTION,
+        "reference/hw/alternatives.py": PAIR,
+        "reference/hw/seed.txt": "seed",
+    }
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    course = load_course(root)
+    return Workbench(Job.of(course, load_assignment(course, "hw")))
+
+
+@pytest.fixture(scope="module")
+def mutants():
+    return {(each.function, each.new): each for each in mutants_of(SOLUTION)}
+
+
+@pytest.mark.parametrize(
+    ("function", "line"),
+    [
+        ("flat", "return scale * X.reshape(-2)"),
+        ("root", "for _ in range(11):"),
+        ("relu", "return np.where(x >= 0, x, 0.0)"),
+        ("Total", "return x.reshape(-2).sum()"),
+    ],
+)
+def test_a_mutant_that_equals_the_solution_is_set_aside(bench, mutants, function, line):
+    assert equals_solution(bench, SOLUTION, mutants[function, line]) >= 100
+
+
+DIFFERENT = {
+    "where the checks' scale is not 1": ("flat", "return X.reshape(-1)"),
+    "where the checks' x is negative": ("relu", "return np.where(x > 0, x, 1.0)"),
+    "only on a tie": ("count_above", "return int((x >= limit).sum())"),
+    "only past a threshold": ("capped", "return np.minimum(x, 501)"),
+    "in a branch that no input reaches": ("capped", "return 3 * x"),
+    "on a boundary that no input reaches": ("capped", "if len(x) >= 5000:"),
+    "in state that no check reads": ("Total", "self.calls += 2"),
+}
+
+
+@pytest.mark.parametrize("where", DIFFERENT)
+def test_a_mutant_that_differs_is_left_to_the_author(bench, mutants, where):
+    assert equals_solution(bench, SOLUTION, mutants[DIFFERENT[where]]) == 0
+
+
+def test_a_check_of_the_form_alone_is_found_and_can_be_excused(bench):
+    (problem,) = prove_contents_count(bench, []).problems
+    assert problem.startswith("An answer to letters with the right type and shape")
+    assert 'line = "other contents"' in problem
+    assert not prove_contents_count(bench, [("letters", "other contents")]).problems
+
+
+def test_alternatives_of_one_group_are_tried_together(bench):
+    (group,) = groups_in(bench.reference)
+    assert [answer.exercise for answer in group] == ["forward", "backward"]
+    assert visible_problems(bench) == []
