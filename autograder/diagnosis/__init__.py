@@ -1,6 +1,13 @@
-"""From failing cases to the one thing worth saying about them.
+"""Turns the failing cases of a check into the one thing worth saying about them.
 
 A wrong diagnosis is worse than none: a cause is named only when it explains every failing input.
+
+`finding.py` is the way in. To add a diagnosis, find the module for its kind of evidence:
+
+    exceptions.py   the text of an exception          forms.py     type, parts and shape
+    faults.py       a crash, an overrun, no function  numbers.py   a pattern in the numbers
+    named.py        a mistake that the author listed  factors.py   a factor that follows the input
+    slip_kinds.py   a small slip in a right answer    probes.py    further calls, on varied inputs
 """
 
 from autograder.diagnosis.evidence import Context

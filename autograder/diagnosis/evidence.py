@@ -5,13 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from autograder.diagnosis.named import Mistake
 from autograder.execution.calls import Call, Respondent
 from autograder.suite.check import Check
 
+MIN_EVIDENCE = 3  # distinct values or samples, before a pattern is more than chance
+
 
 class Cause(NamedTuple):
-    name: str
+    """Why an answer is wrong."""
+
+    name: str  # by which the class report and the JSON know it
     message: str
 
 
@@ -27,14 +33,17 @@ class Sample:
 
 @dataclass(frozen=True)
 class Context:
+    """What a rule may consult beside the failing calls."""
+
     check: Check
     student: Respondent
-    reference: Respondent | None
-    definitions: dict[str, Any]
+    solution: Respondent | None  # on a student's machine, a recording of it
+    definitions: dict[str, Any]  # where parameter names are looked up
     mistakes: list[Mistake]  # those listed for this exercise
     slips: Callable[[], list[Mistake]]  # slow to make, and seldom needed
 
     def parameter_names(self, call: Call, step: int = -1) -> list[str]:
+        """A name for each argument of one step of a call, made up where none can be found."""
         asked = call.steps[step]
         count = len(asked.arguments or ()) - len(asked.keywords)
         function = self.definitions.get(call.name)
@@ -47,3 +56,9 @@ class Context:
             names = []
         unnamed = [f"argument_{index + 1}" for index in range(len(names), count)]
         return [*(names + unnamed)[:count], *asked.keywords]
+
+
+def data_shape(arguments: list[Any]) -> tuple[int, ...]:
+    """The shape of the last argument with the most axes, which in most signatures is the data."""
+    shapes = [each.shape for each in arguments if isinstance(each, np.ndarray)]
+    return max(reversed(shapes), key=len, default=())

@@ -1,174 +1,93 @@
-"""Exceptions, crashes and overruns, in plain words."""
-
-import re
+"""Puts into plain words a call that gave no value: a missing name, an exception or an overrun."""
 
 import numpy as np
 
 from autograder.diagnosis.evidence import Cause
+from autograder.diagnosis.exceptions import advice_on, error_text
 from autograder.execution.calls import Call
-from autograder.execution.outcomes import Fault
+from autograder.execution.outcomes import Fault, FaultKind
 
-# Searched for in "Type: text". The first match wins.
-_EXCEPTIONS = (
-    (
-        "scalars_only",
-        r"(0-dimensional|length-1|size-1) arrays can be converted",
-        "Something there takes one number and was given an array. The functions of `math`, and "
-        "float(), take one number; those of NumPy, such as np.exp, take whole arrays.",
-    ),
-    (
-        "scalars_only",
-        r"truth value of an array",
-        "`if`, `and`, `or`, max() and min() need one number, and were given an array. "
-        "np.where and np.maximum work entry by entry.",
-    ),
-    (
-        "shape_error",
-        r"could not be broadcast|non-broadcastable|could not broadcast",
-        "An entry-by-entry operation met arrays whose shapes do not fit. Print the shapes there. "
-        "Often a * stands for the matrix product @, or a sum along an axis needs keepdims=True.",
-    ),
-    (
-        "shape_error",
-        r"matmul: |not aligned",
-        "The shapes in a matrix product do not fit: the last axis on the left must be as long as "
-        "the first on the right. Check the order of the factors, and any transpose.",
-    ),
-    (
-        "empty_selection",
-        r"need at least one array|zero-size array|empty sequence|iterable argument is empty",
-        "For this input there is nothing in that list or selection. Allow for that case.",
-    ),
-    ("shape_error", r"cannot reshape", "A reshape asks for a size that this input does not have."),
-    (
-        "array_for_axis",
-        r"only integer scalar arrays can be converted|cannot be interpreted as an integer",
-        "An integer, such as an axis or a count, was needed there. The second argument of np.max "
-        "and np.sum is an axis; np.maximum compares two arrays.",
-    ),
-    ("axis_error", r"^AxisError", "That array does not have the axis that you ask for."),
-    (
-        "integer_array",
-        r"Cannot cast ufunc|Integers to negative",
-        "An array of integers cannot hold the fractions of this result. Convert it to float.",
-    ),
-    (
-        "array_in_a_slot",
-        r"setting an array element with a sequence",
-        "A whole array is put where one number belongs.",
-    ),
-    (
-        "overflow",
-        r"^OverflowError",
-        "A number grew too large for a float. Rearrange so that no large number is exponentiated.",
-    ),
-    (
-        "out_of_domain",
-        r"math domain error|expected a (positive|nonnegative) input",
-        "A logarithm or root gets 0 or less there. Has a small number been rounded to 0?",
-    ),
-    (
-        "division_by_zero",
-        r"^ZeroDivisionError",
-        "Something that you divide by is 0 for this input.",
-    ),
-    (
-        "undefined_name",
-        r"^NameError",
-        "That name is not defined when your notebook is run afresh, without the lesson's example "
-        "and plot cells. Is it misspelt, not imported, or meant to be one of the arguments?",
-    ),
-    (
-        "unset_variable",
-        r"^UnboundLocalError",
-        "For this input, that variable is read before any line has set it.",
-    ),
-    ("index_error", r"^IndexError", "An index does not fit this input. Is a size hard-coded?"),
-    (
-        "none_used",
-        r"NoneType",
-        "A value there is None. Does a function that you call lack `return`?",
-    ),
-    (
-        "not_callable",
-        r"object is not callable",
-        "Brackets follow something that is no function. Is a * missing, or a name reused?",
-    ),
-    ("recursion", r"^RecursionError", "The function calls itself too deeply, perhaps for ever."),
-    ("exit", r"^SystemExit", "Your code asks Python to exit. Return a value instead."),
-    ("input", r"^EOFError", "Nobody can type an answer to input() during grading."),
-    (
-        "signature",
-        r"\(\) (takes|missing) \d+ |\(\) takes from",
-        "A function is called with another number of arguments than it takes. "
-        "Keep the parameters of the stub.",
-    ),
-)
+NOT_IMPLEMENTED = "not_implemented"  # the cause, when a stub has not been filled in
 
 
 def where(fault: Fault) -> str:
+    """The student's line at which a fault happened, as a phrase that starts with a space."""
     if not fault.frames:
         return ""
     frame = fault.frames[-1]
-    return f" at line {frame.line} of {frame.place}" + (f" (`{frame.code}`)" if frame.code else "")
+    code = f" (`{frame.code}`)" if frame.code else ""
+    return f" at line {frame.line} of {frame.place}{code}"
 
 
-def explain(fault: Fault, name: str, calls: list[Call], *, edge: bool) -> Cause:
-    """`calls` are all those that failed in this way."""
-    at = where(fault)
-    if fault.kind == "missing":
-        name = name.partition(".")[0]
-        if fault.type_name:
-            text = (
-                f"When your notebook has run, {name} is no function but of type {fault.type_name}."
-            )
-            return Cause("overwritten", f"{text} Does a later cell reuse the name?")
-        return Cause("missing", f"No {name} is defined. Keep the name that the stub has.")
-    if fault.kind != "raised":
-        return _stoppage(fault, f"Your {name}")
+def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
+    """Say why the first of these calls gave no value. All are from one check."""
+    call, fault = failures[0]
+    if fault.kind == FaultKind.MISSING:
+        return _missing(call.name, fault)
+    if fault.kind != FaultKind.RAISED:
+        return _stoppage(fault, f"Your {call.title}")
     if fault.type_name == "NotImplementedError":
-        stub = fault.frames[-1].function if fault.frames else name
-        return Cause("not_implemented", f"Your {stub} still raises NotImplementedError.")
-    error = f"{fault.type_name}: {fault.text}".strip(": ")
-    lead = f"Your {name} fails{at} with {error.rstrip('. ')}."
+        if call.reads_variable and not fault.frames:
+            return Cause(NOT_IMPLEMENTED, f"Your {call.name} is still `...`. Give it a value.")
+        stub = fault.frames[-1].function if fault.frames else call.title
+        return Cause(NOT_IMPLEMENTED, f"Your {stub} still raises NotImplementedError.")
+    fails = f"fails{where(fault)} with {error_text(fault).rstrip('. ')}."
     if fault.unread and fault.notebook_data:
         return Cause(
             "ignored_argument",
-            f"Your {name} never reads its argument {fault.unread[0]}, and reads the notebook's "
-            f"{', '.join(fault.notebook_data)} instead. It fails{at} with {error.rstrip('. ')}.",
+            f"Your {call.title} never reads its argument {fault.unread[0]}, and reads the "
+            f"notebook's {', '.join(fault.notebook_data)} instead. It {fails}",
         )
-    inputs = [call.arguments() for call in calls]
-    scalars = all(len(each) == 1 and np.isscalar(each[0]) for each in inputs)
-    if edge and scalars and fault.type_name in ("TypeError", "AttributeError", "IndexError"):
+    lead = f"Your {call.title} {fails}"
+    if edge and all(_fails_on_one_number(*each) for each in failures):
         return Cause("arrays_only", f"{lead} It works for arrays, but not for a single number.")
-    for cause, pattern, advice in _EXCEPTIONS:
-        if re.search(pattern, error):
-            return Cause(cause, f"{lead} {advice}")
+    if advice := advice_on(failures):
+        return Cause(advice.name, f"{lead} {advice.message}")
     return Cause("exception", lead)
 
 
+def _fails_on_one_number(call: Call, fault: Fault) -> bool:
+    """Whether it looks as if a single number was treated as an array."""
+    arguments = call.arguments()
+    is_one_number = len(arguments) == 1 and np.isscalar(arguments[0])
+    return is_one_number and fault.type_name in ("TypeError", "AttributeError", "IndexError")
+
+
+def _missing(name: str, fault: Fault) -> Cause:
+    if fault.type_name:
+        return Cause(
+            "overwritten",
+            f"When your notebook has run, {name} is no function but of type {fault.type_name}. "
+            "Does a later cell reuse the name?",
+        )
+    return Cause("missing", f"No {name} is defined. Keep the name that the stub has.")
+
+
 def _stoppage(fault: Fault, subject: str) -> Cause:
+    """For code that could not start or had to be stopped. `fault.text` is a reason or a limit."""
     at = where(fault)
+    reason = f": {fault.text}" if fault.text else ""
+    stopped = f"was stopped{at}"
     name, text = {
-        "syntax": ("syntax_error", f"cannot run: there is a syntax error{at}: {fault.text}."),
-        "oversized": ("oversized", f"returned a value that cannot be checked: {fault.text}."),
-        "memory": ("memory", f"was stopped{at} for using too much memory, or too many threads."),
-        "cpu": ("timeout", f"was stopped{at} after {fault.text} s. Does a loop never end?"),
-        "slow": ("timeout", f"was stopped{at} after {fault.text} s in all. The code is too slow."),
-        "asleep": ("timeout", f"was stopped{at} after sleeping or waiting for {fault.text} s."),
-        "crash": (
-            "crash",
-            f"ended the Python process{at}{': ' if fault.text else ''}{fault.text}.",
+        FaultKind.SYNTAX: ("syntax_error", f"cannot run: there is a syntax error{at}{reason}."),
+        FaultKind.OVERSIZED: ("oversized", f"returned a value that cannot be checked{reason}."),
+        FaultKind.MEMORY: ("memory", f"{stopped} for using too much memory, or too many threads."),
+        FaultKind.CPU: ("timeout", f"{stopped} after {fault.text} s. Does a loop never end?"),
+        FaultKind.SLOW: (
+            "timeout",
+            f"{stopped} after {fault.text} s in all. The code is too slow.",
         ),
-        "garbled": ("crash", "wrote to the grader's connection, and was stopped."),
-    }[fault.kind]
+        FaultKind.ASLEEP: ("timeout", f"{stopped} after sleeping or waiting for {fault.text} s."),
+        FaultKind.CRASH: ("crash", f"ended the Python process{at}{reason}."),
+        FaultKind.GARBLED: ("crash", "wrote to the grader's connection, and was stopped."),
+    }[FaultKind(fault.kind)]
     return Cause(name, f"{subject} {text}")
 
 
 def note_on(fault: Fault) -> str | None:
-    """A remark on a top-level statement that did not finish."""
-    if fault.type_name == "NotImplementedError" or fault.kind == "missing":
+    """A remark on a top-level statement that did not finish, unless it only met a stub."""
+    if fault.type_name == "NotImplementedError" or fault.kind == FaultKind.MISSING:
         return None
-    if fault.kind == "raised":
-        return f"A statement failed{where(fault)} with {fault.type_name}: {fault.text}".strip(": ")
+    if fault.kind == FaultKind.RAISED:
+        return f"A statement failed{where(fault)} with {error_text(fault)}"
     return _stoppage(fault, "A statement").message

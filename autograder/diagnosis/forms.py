@@ -1,23 +1,44 @@
 """Causes that show in the form of a result: its type, its parts, its shape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograder.diagnosis.evidence import Cause, Sample
-from autograder.values.compare import Misshapen, agrees, as_numbers, conform, describe, parts_of
+from autograder.values.compare import (
+    Misshapen,
+    agrees,
+    as_numbers,
+    conform,
+    describe,
+    near,
+    only_real_numbers,
+    parts_of,
+)
 
 # Looser than a check, because a second, harmless difference must not hide the cause.
 RTOL = 1e-4
 ATOL = 1e-5
 
+Array = NDArray[Any]
+ShapeTest = Callable[[Array, Array], bool]  # takes the student's array, and the expected one
+
 
 def alike(got: Any, expected: Any) -> bool:
-    return agrees(got, expected, RTOL, ATOL)
+    """Whether two values agree closely enough for a diagnosis."""
+    return agrees(got, expected, RTOL, ATOL, skip_handles=True)
+
+
+def close(got: Any, expected: Any) -> bool:
+    """The same for bare numbers, or for two vectors of one length."""
+    return bool(near(got, expected, RTOL, ATOL).all())
 
 
 def fits(sample: Sample, exact_shape: bool = False) -> bool:
+    """Whether a result has the expected type and shape, whatever its contents."""
     try:
         conform(sample.got, sample.expected, exact_shape=exact_shape)
     except Misshapen:
@@ -25,31 +46,29 @@ def fits(sample: Sample, exact_shape: bool = False) -> bool:
     return True
 
 
-def wrong_parts(failing: list[Sample]) -> Cause | None:
-    """For a tuple or dict that is wrong as a whole."""
+def wrong_parts(failing: list[Sample], subject: str) -> Cause | None:
+    """The cause, if a tuple or dict is wrong as a whole: reversed, cut to one part, or none."""
     shown = failing[0]
-    parts = parts_of(shown.expected)
-    if parts is None:
-        return None
-    if isinstance(shown.expected, tuple) and all(
-        isinstance(each.got, tuple | list) and alike(each.got[::-1], each.expected)
-        for each in failing
-    ):
-        return Cause("swapped_parts", "The parts of your result are right, but in reverse order.")
-    for key in parts:
+    due = describe(shown.expected)
+    if isinstance(shown.expected, tuple) and all(map(_is_reversed, failing)):
+        message = f"The parts of {uncapitalised(subject)} are right, but in reverse order."
+        return Cause("swapped_parts", message)
+    for key in parts_of(shown.expected) or ():
         if all(alike(each.got, each.expected[key]) for each in failing):
             return Cause(
-                "missing_part",
-                f"You return only {part_name(key)}. The result is {describe(shown.expected)}.",
+                "missing_part", f"{subject} should be {due}, and is only {part_name(key)}."
             )
-    if not any(same_parts(each) for each in failing):
-        return Cause(
-            "wrong_type", f"You return {describe(shown.got)}, not {describe(shown.expected)}."
-        )
+    if not any(map(same_parts, failing)):
+        return Cause("wrong_type", f"{subject} is {describe(shown.got)}, and should be {due}.")
     return None
 
 
+def _is_reversed(sample: Sample) -> bool:
+    return isinstance(sample.got, tuple | list) and alike(sample.got[::-1], sample.expected)
+
+
 def same_parts(sample: Sample) -> bool:
+    """Whether a result has the expected keys, or the expected number of parts."""
     got, expected = sample.got, sample.expected
     if isinstance(expected, dict):
         return isinstance(got, dict) and got.keys() == expected.keys()
@@ -58,45 +77,84 @@ def same_parts(sample: Sample) -> bool:
 
 
 def part_name(key: Any) -> str:
+    """What to call one part of a tuple or dict."""
     if isinstance(key, int):
-        return ("the first part", "the second part")[key] if key < 2 else f"part {key + 1}"
+        return {0: "the first part", 1: "the second part"}.get(key, f"part {key + 1}")
     return f"the entry {key!r}"
 
 
-def wrong_shape(failing: list[Sample], subject: str) -> Cause:
-    """For results that all have another type or shape than the expected one."""
+def capitalised(phrase: str) -> str:
+    return phrase[0].upper() + phrase[1:]
+
+
+def uncapitalised(phrase: str) -> str:
+    return phrase[0].lower() + phrase[1:]
+
+
+def wrong_shape(failing: list[Sample], subject: str) -> Cause | None:
+    """The cause, when all these results have another type or shape than the expected one."""
     shown = failing[0]
-    lead = f"{subject} is {describe(shown.got)}, and should be {describe(shown.expected)}."
-    pairs = [(as_numbers(each.got), as_numbers(each.expected)) for each in failing]
-    if any(got is None or expected is None for got, expected in pairs):
-        return Cause("wrong_type", lead)
-
-    def always(test: Callable[[Any, Any], Any]) -> bool:
-        return all(test(got, expected) for got, expected in pairs)
-
-    if always(alike):
-        return Cause("shape", f"{lead} The values are right; only an axis of length 1 differs.")
-    if always(lambda got, expected: alike(got.T, expected)):
-        return Cause("transposed", f"{lead} It is the transpose of the right result.")
-    if always(
-        lambda got, expected: got.size == expected.size and alike(got.ravel(), expected.ravel())
-    ):
-        return Cause("shape", f"{lead} The values are right, but the shape is lost.")
-    if always(lambda got, expected: got.ndim == 0 and alike(got + 0 * expected, expected)):
-        return Cause(
-            "scalar_for_array",
-            f"{lead} The value is right, but it must come once for each entry. Does a sum start "
-            "from a plain 0, with nothing to add for this input?",
-        )
-    if always(lambda got, e: got.ndim > e.ndim and got.size > e.size and alike(got[-1], e)):
-        return Cause("history", f"{lead} Its last entry is the right result: return that alone.")
-    for name, reduce in (("mean", np.mean), ("sum", np.sum)):
-        for axis in (None, 0, -1):
-            if always(lambda got, e, f=reduce, a=axis: got.size > e.size and alike(f(got, a), e)):  # type: ignore[misc]
-                along = "" if axis is None else f" along axis {axis}"
-                return Cause("unreduced", f"{lead} Its {name}{along} is right: take that as well.")
-        if always(lambda got, e, f=reduce: got.ndim == 0 and e.size > 1 and alike(got, f(e))):  # type: ignore[misc]
-            return Cause("overreduced", f"{lead} It is the {name} of the right entries.")
-    if always(lambda got, e: got.ndim == 2 and e.ndim < 2 and len(got) == len(got.T) > 1):
-        return Cause("broadcast", f"{lead} A column combined with a row broadcasts to a square.")
+    form, due = describe(shown.got), describe(shown.expected)
+    if form == due:  # as with two tables whose labels differ
+        return None
+    lead = f"{subject} is {form}, and should be {due}."
+    pairs = []
+    for each in failing:
+        got, expected = as_numbers(each.got), as_numbers(each.expected)
+        if got is None or expected is None or not only_real_numbers(each.expected):
+            return Cause("wrong_type", lead)
+        pairs.append((got, expected))
+    for name, test, advice in _shape_rules():
+        if all(test(got, expected) for got, expected in pairs):
+            return Cause(name, f"{lead} {advice}")
     return Cause("wrong_shape", lead)
+
+
+def _shape_rules() -> Iterator[tuple[str, ShapeTest, str]]:
+    """Each way in which a shape goes wrong: its name, how to know it, and what to say."""
+    yield "shape", alike, "The values are right; only an axis of length 1 differs."
+    yield "transposed", _is_transposed, "It is the transpose of the right result."
+    yield "shape", _is_reshaped, "The values are right, but the shape is lost."
+    yield (
+        "scalar_for_array",
+        _is_every_entry,
+        "The value is right, but it must come once for each entry. Does a sum start "
+        "from a plain 0, with nothing to add for this input?",
+    )
+    yield "history", _ends_right, "Its last entry is the right result: return that alone."
+    for word, reduce in (("mean", np.mean), ("sum", np.sum)):
+        for axis in (None, 0, -1):
+            along = "" if axis is None else f" along axis {axis}"
+            advice = f"Its {word}{along} is right: take that as well."
+            yield "unreduced", partial(_reduces_rightly, reduce, axis), advice
+        advice = f"It is the {word} of the right entries."
+        yield "overreduced", partial(_is_reduced, reduce), advice
+    yield "broadcast", _is_square, "A column combined with a row broadcasts to a square."
+
+
+def _is_transposed(got: Array, expected: Array) -> bool:
+    return alike(got.T, expected)
+
+
+def _is_reshaped(got: Array, expected: Array) -> bool:
+    return got.size == expected.size and alike(got.ravel(), expected.ravel())
+
+
+def _is_every_entry(got: Array, expected: Array) -> bool:
+    return got.ndim == 0 and alike(np.broadcast_to(got, expected.shape), expected)
+
+
+def _ends_right(got: Array, expected: Array) -> bool:
+    return got.ndim > expected.ndim and got.size > expected.size and alike(got[-1], expected)
+
+
+def _reduces_rightly(reduce: Any, axis: int | None, got: Array, expected: Array) -> bool:
+    return got.ndim > 0 and got.size > expected.size and alike(reduce(got, axis), expected)
+
+
+def _is_reduced(reduce: Any, got: Array, expected: Array) -> bool:
+    return got.ndim == 0 and expected.size > 1 and alike(got, reduce(expected))
+
+
+def _is_square(got: Array, expected: Array) -> bool:
+    return got.ndim == 2 and expected.ndim < 2 and got.shape[0] == got.shape[1] > 1

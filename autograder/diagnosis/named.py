@@ -3,27 +3,30 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from autograder.checks.failures import ATOL, RTOL
 from autograder.execution.calls import Call, Respondent
-from autograder.execution.outcomes import Outcome
-from autograder.suite.proxy import plain_value
-from autograder.values.compare import Misshapen, conform, flatten, leaves, near
-from autograder.values.wire import Opaque
+from autograder.execution.outcomes import FaultKind, Outcome
+from autograder.suite.state import plain_value
+from autograder.values.compare import agrees
+from autograder.values.handles import handle_of
 
 
 @dataclass(frozen=True)
 class Mistake:
+    """A known wrong answer: one that the author has listed, or a slip."""
+
     name: str
     exercise: str
     hint: str
     respondent: Respondent
-    passes: dict[Hashable, bool] = field(default_factory=dict)
+    passes: dict[Hashable, bool] = field(default_factory=dict)  # by stage; kept for the judge
 
 
 def matches(mistake: Mistake, log: dict[Call, Outcome], *, strictly: bool) -> bool:
-    """`strictly` also compares exact shapes, and which arguments were changed."""
+    """Whether a mistake gives a student's outcome on every call in the log.
+
+    `strictly` also compares exact shapes, and which arguments were changed.
+    """
     return bool(log) and all(
         same_outcome(outcome, mistake.respondent.ask(call), strictly=strictly)
         for call, outcome in log.items()
@@ -31,20 +34,18 @@ def matches(mistake: Mistake, log: dict[Call, Outcome], *, strictly: bool) -> bo
 
 
 def same_outcome(one: Outcome, other: Outcome, *, strictly: bool = False) -> bool:
+    """Whether two outcomes are the same exception, or values that agree."""
     if one.fault and other.fault:
-        first, second = ((f.kind, f.type_name, f.text) for f in (one.fault, other.fault))
-        return first == second and one.fault.kind == "raised"
+        both_raised = one.fault.kind == other.fault.kind == FaultKind.RAISED
+        same_type = one.fault.type_name == other.fault.type_name
+        return both_raised and same_type and one.fault.text == other.fault.text
     if one.fault or other.fault or (strictly and one.changed != other.changed):
+        return False
+    if one.drew != other.drew:
         return False
     if one.value == other.value:
         return True
-    model = plain_value(other)
-    try:
-        value = conform(plain_value(one), model, exact_shape=strictly)
-    except Misshapen:
-        return False
-    if any(isinstance(leaf, str) for leaf in leaves(model)):
-        return False
-    got, expected = flatten(value), flatten(model)
-    both_nan = np.isnan(got) & np.isnan(expected)
-    return isinstance(model, Opaque) or bool((near(got, expected, RTOL, ATOL) | both_nan).all())
+    value, model = plain_value(one), plain_value(other)
+    if handle_of(model):  # two objects cannot be compared, but they are at least both objects
+        return handle_of(value) is not None
+    return agrees(value, model, RTOL, ATOL, exact_shape=strictly, skip_handles=True)

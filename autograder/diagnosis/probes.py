@@ -1,37 +1,48 @@
-"""Extra calls that vary one argument at a time, to find one that has no effect."""
+"""Further calls on varied inputs, which show what a wrong result does not depend on."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import Cause, Context, Sample
+from autograder.diagnosis.evidence import Cause, Context, Sample, data_shape
+from autograder.diagnosis.forms import close, fits
 from autograder.diagnosis.named import same_outcome
-from autograder.execution.calls import Call
+from autograder.execution.calls import Call, Respondent
+from autograder.suite.state import plain_value
+from autograder.values.compare import conform, flatten, only_real_numbers
 
 MAX_SAMPLES = 5
+_ROWS = {"first": slice(0, 1), "last": slice(-1, None)}
 
 
-def probes_for(call: Call) -> Iterator[tuple[int, Call]]:
+def probes_for(call: Call) -> Iterator[tuple[int | None, Call]]:
+    """Every probe that may follow a call, so that a release can record the solution's replies.
+
+    Each comes with the position of the one argument that it varies, or None if it varies several.
+    """
     for position, argument in enumerate(call.arguments()):
         for other in _variations(argument):
             yield position, call.with_argument(position, other)
+    if _row_count(call) > 1:
+        for rows in _ROWS.values():
+            yield None, _cut_to(rows, call)
 
 
 def _variations(value: Any) -> list[Any]:
+    """Two other values of the same form, or none for a value that cannot safely be varied."""
     if isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
         return [0.5 - 2 * value, 3 * value + 1]
     if isinstance(value, dict) and value:
-        return [
-            dict(zip(value, each, strict=True))
-            for each in zip(*map(_variations, value.values()), strict=False)
-        ]
+        varied_values = zip(*map(_variations, value.values()), strict=False)
+        return [dict(zip(value, each, strict=True)) for each in varied_values]
     return [value + 1, value + 3] if type(value) is int else []
 
 
 def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
-    student, reference = context.student, context.reference
-    if reference is None or not all(sample.call.repeatable for sample in samples):
+    """The cause, if some argument changes the solution's result and never the student's."""
+    student, solution = context.student, context.solution
+    if solution is None or not all(sample.call.repeatable for sample in samples):
         return None
     calls = [sample.call for sample in samples if sample.failed][:MAX_SAMPLES]
     calls += [sample.call for sample in samples if not sample.failed][:MAX_SAMPLES]
@@ -39,13 +50,7 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
     ignored = []
     for position, name in enumerate(context.parameter_names(calls[0])):
         pairs = [(call, probe) for varied, call, probe in probes if varied == position]
-        telling = [
-            probe
-            for call, probe in pairs
-            if not reference.ask(probe).fault
-            and not same_outcome(reference.ask(probe), reference.ask(call))
-        ]
-        if len(telling) >= max(2, len(pairs) / 4) and all(
+        if _matters_to(solution, pairs) and all(
             student.ask(probe).value == student.ask(call).value for call, probe in pairs
         ):
             ignored.append(name)
@@ -56,3 +61,57 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
         f"Changing {' or '.join(ignored)} does not change your result, and it should. Is it left "
         "out, or is a fixed value or a variable of the notebook used in its place?",
     )
+
+
+def _matters_to(solution: Respondent, pairs: list[tuple[Call, Call]]) -> bool:
+    """Whether enough of these probes get another result than the calls that they vary."""
+    changed = sum(
+        not solution.ask(probe).fault and not same_outcome(solution.ask(probe), solution.ask(call))
+        for call, probe in pairs
+    )
+    return changed >= max(2, len(pairs) / 4)
+
+
+def only_one_row(samples: list[Sample], context: Context) -> Cause | None:
+    """The cause, if each result is the solution's for the first row alone, or for the last."""
+    failing = [each for each in samples if each.failed]
+    if context.solution is None or not all(each.call.repeatable for each in failing):
+        return None
+    if len({flatten(each.got).tobytes() for each in failing}) < 2:  # 0 every time is no evidence
+        return None
+    for word, advice in (
+        ("first", "Is `return` inside the loop?"),
+        ("last", "Does each pass of a loop overwrite the total, with = in place of +=?"),
+    ):
+        if all(_comes_from(_ROWS[word], each, context.solution) for each in failing):
+            return Cause(f"{word}_row_only", f"Only the {word} row counts in your result. {advice}")
+    return None
+
+
+def _comes_from(rows: slice, sample: Sample, solution: Respondent) -> bool:
+    """Whether a result is that for these rows, as it is or as their share of a mean."""
+    count = _row_count(sample.call)
+    if count < 2 or (outcome := solution.ask(_cut_to(rows, sample.call))).fault:
+        return False
+    alone = plain_value(outcome)
+    if not fits(Sample(sample.call, sample.got, alone, failed=True)):
+        return False
+    got = flatten(conform(sample.got, alone))
+    due = flatten(alone)
+    return only_real_numbers(alone) and (close(got, due) or close(got * count, due))
+
+
+def _row_count(call: Call) -> int:
+    shape = data_shape(call.arguments())
+    return shape[0] if shape else 0
+
+
+def _cut_to(rows: slice, call: Call) -> Call:
+    """The same call on only these rows: of the data, and of any array after it that is as long."""
+    arguments = call.arguments()
+    shape = data_shape(arguments)
+    shapes = [each.shape if isinstance(each, np.ndarray) else () for each in arguments]
+    for position in range(shapes.index(shape), len(arguments)):
+        if shapes[position][:1] == shape[:1]:
+            call = call.with_argument(position, arguments[position][rows])
+    return call

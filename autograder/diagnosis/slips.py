@@ -1,47 +1,53 @@
 """Mistakes that no author has to list: every right answer, with one small thing changed."""
 
-import ast
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from autograder.course.assignment import Assignment
-from autograder.diagnosis.mutants import mutants_of
+from autograder.diagnosis.mutants import Program
 from autograder.diagnosis.named import Mistake
+from autograder.diagnosis.slip_kinds import WORDS, slips_in
 from autograder.execution.calls import Respondent
+from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.suite.reference import SOLUTION, Reference, definition_in
 
-# The likeliest first, since two slips can give the same outputs.
-_WORDS = {
-    "sign": "one of its signs is reversed",
-    "missing_brackets": "one pair of its brackets is missing",
-    "misplaced_brackets": "one pair of its brackets is in the wrong place",
-    "product": "it has the entry-by-entry product * where the matrix product @ is due",
-    "largest": "it takes the largest entry, as np.max does, where np.maximum is due",
-    "function": "it calls a similar function in place of the right one",
-    "comparison": "one of its comparisons points the wrong way",
-    "dropped_function": "one of its function calls is left out",
-    "dropped_term": "one of its terms or factors is left out",
-    "operator": "one of its operators is another, such as * for /",
-    "constant": "one of its numbers, a constant or an axis, is another",
-    "axis": "it works along the wrong axis",
-}
+LEAD = "You get exactly what a right answer gives when "  # how every slip's hint starts
+EARLY_RETURN = "early_return_slip"
+SECONDS = 0.5  # of CPU time for one call. A slip can make a loop endless, and is then given up
 
 
 def slips_of(assignment: Assignment, reference: Reference, exercise: str) -> list[Mistake]:
-    sources = [a.source() for a in reference.answers if a.exercise == exercise and not a.hint]
+    """Every slip in the solution of one exercise, and in its right alternatives."""
+    alternatives = [each for each in reference.answers if not each.hint]
+    sources = [each.source() for each in alternatives if each.exercise == exercise]
     with suppress(StopIteration):  # the solution may be no def at all
         solution = definition_in(assignment.secret / SOLUTION, exercise, assignment.exercises)
         sources.insert(0, "\n".join(solution))
-    # These run in the grader with no limit on their time, so they must be sure to end.
-    bounded = [
-        each
-        for each in sources
-        if not any(isinstance(n, ast.While) for n in ast.walk(ast.parse(each)))
-    ]
-    mutants = [each for source in bounded for each in mutants_of(source, every_kind=True)]
+    return slips_from(sources, exercise, reference.namespace)
+
+
+def slips_from(sources: Iterable[str], exercise: str, namespace: dict[str, Any]) -> list[Mistake]:
+    """Every slip in these right answers, likeliest first. Each runs in a copy of `namespace`."""
     slips = []
-    for mutant in sorted(mutants, key=lambda each: list(_WORDS).index(each.kind)):
-        with suppress(Exception):
-            exec(mutant.source, namespace := dict(reference.namespace))
-            hint = f"You get exactly what a right answer gives when {_WORDS[mutant.kind]}."
-            slips.append(Mistake(f"{mutant.kind}_slip", exercise, hint, Respondent.of(namespace)))
+    for source, kind in _changed(sources).items():
+        with suppress(Exception, OutOfTime), cpu_limit(SECONDS):
+            exec(source, slipped := dict(namespace))
+            respondent = Respondent.of(slipped, SECONDS, give_up=True)
+            slips.append(Mistake(f"{kind}_slip", exercise, f"{LEAD}{WORDS[kind]}.", respondent))
     return slips
+
+
+def _changed(sources: Iterable[str]) -> dict[str, str]:
+    """Each changed piece of code, with the likeliest kind of slip that gives it."""
+    by_kind: dict[str, list[str]] = {kind: [] for kind in WORDS}
+    for program in map(Program, sources):
+        for definition in program.definitions:
+            for change in slips_in(definition):
+                if (changed := program.source_with(change)) != program.source:
+                    by_kind[change.kind].append(changed)
+    kinds: dict[str, str] = {}
+    for kind, changed_sources in by_kind.items():
+        for changed in changed_sources:
+            kinds.setdefault(changed, kind)
+    return kinds

@@ -235,6 +235,12 @@ def derivatives_crossed(a, b, x, y, lr):
     return a - lr * da, b - lr * db
 
 
+@mistake("update_line", "Your new a is right, but b moves by the derivative for a. Use its own.")
+def one_derivative_for_both(a, b, x, y, lr):
+    da, _ = mse_gradient(a, b, x, y)
+    return a - lr * da, b - lr * da
+
+
 @mistake("update_line", "The rate scales the derivatives alone. Yours scales a and b as well.")
 def rate_on_both(a, b, x, y, lr):
     da, db = mse_gradient(a, b, x, y)

@@ -1,5 +1,6 @@
 """The shipped assignments' checks, run in this process on the solution with a change in it."""
 
+import linecache
 from functools import cache
 
 from autograder.course.assignment import HIDDEN_CHECKS, load_assignment
@@ -22,5 +23,6 @@ def solution_of(assignment_id):
 
 
 def assessed(assignment_id, exercise, code, checks=HIDDEN_CHECKS):
-    exec(code, namespace := {})
+    linecache.cache["<cell 1>"] = (len(code), None, code.split("\n"), "<cell 1>")
+    exec(compile(code, "<cell 1>", "exec"), namespace := {})
     return suite_of(assignment_id, checks).assess(exercise, in_process(Functions(namespace)))

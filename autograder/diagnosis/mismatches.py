@@ -1,0 +1,114 @@
+"""Finds the cause of wrong values, by trying the rules in order: type, parts, shape, numbers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from autograder.checks.failures import Mismatch
+from autograder.diagnosis import forms
+from autograder.diagnosis.evidence import Cause, Context, Sample
+from autograder.diagnosis.lookalikes import early_return, lookalike
+from autograder.diagnosis.numbers import Numbers
+from autograder.diagnosis.probes import ignored_argument, only_one_row
+from autograder.suite.check import Case
+from autograder.suite.state import plain_value
+from autograder.values.compare import agrees, parts_of
+
+VAGUE = ("wrong_shape", "wrong_part", "nearly")  # true, but they leave open why
+_REST_IS_RIGHT = " The rest is right."
+
+
+def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Context) -> Cause | None:
+    """The cause that explains all these cases, each of which failed with a Mismatch."""
+    mismatches = [case.failure for case in failing if isinstance(case.failure, Mismatch)]
+    call, first = failing[0].call, mismatches[0]
+    if all(plain_value(case.outcome) is None for case in failing) and not call.reads_variable:
+        printed = all(case.outcome.printed for case in failing)
+        advice = "It prints, and print is not return." if printed else "Is a `return` missing?"
+        return Cause("nothing_returned", f"Your {call.title} returns None. {advice}")
+    if first.cause and context.check.edge and all(each.cause == first.cause for each in mismatches):
+        return Cause(*first.cause)
+    examine = Examiner(first, context).cause
+    seen = examine(samples, _subject(failing[0], first))
+    if context.check.edge or call.reads_variable or (seen and seen.name not in VAGUE):
+        return seen
+    # The rest makes further calls, and so costs more.
+    some_parts_are_right = seen is not None and seen.name == "wrong_part"
+    if not some_parts_are_right and (ignored := ignored_argument(samples, context)):
+        return early_return(samples, context) or ignored
+    return lookalike(samples, context, examine) or only_one_row(samples, context) or seen
+
+
+def _subject(case: Case, mismatch: Mismatch) -> str:
+    """What to call the value that was compared, which beside a cache is only part of a result."""
+    if case.call.reads_variable:
+        return f"Your {case.call.title}"
+    parts = parts_of(plain_value(case.outcome)) or {}
+    if parts and parts_of(mismatch.got) is None:
+        return "One part of your result"
+    return "Your result"
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Looks for a cause in the values alone, going into tuples and dicts part by part."""
+
+    standard: Mismatch  # its tolerances are the check's
+    context: Context
+
+    def cause(self, samples: list[Sample], subject: str = "Your result") -> Cause | None:
+        """`subject` is what the message calls the value that is examined."""
+        samples = sorted(samples, key=lambda each: not each.failed)
+        failing = [each for each in samples if each.failed]
+        if parts_of(failing[0].expected) is not None:
+            return self._in_parts(samples, subject)
+        fitting = [forms.fits(each, self.standard.exact_shape) for each in failing]
+        if all(fitting):
+            return Numbers(samples, subject, self.context).cause()
+        return None if any(fitting) else forms.wrong_shape(failing, subject)
+
+    def _in_parts(self, samples: list[Sample], subject: str) -> Cause | None:
+        failing = [each for each in samples if each.failed]
+        model = failing[0].expected
+        keys = _keys_of(model)
+        if any(set(_keys_of(each.expected)) != set(keys) for each in failing):
+            return None
+        if cause := forms.wrong_parts(failing, subject):
+            return cause
+        if not all(forms.same_parts(replace(each, expected=model)) for each in samples):
+            return None
+        wrong = [key for key in keys if any(self._part(each, key).failed for each in failing)]
+        if not wrong:
+            return None
+        may_share_a_cause = len(wrong) > 1 and all(map(forms.fits, samples))
+        if may_share_a_cause and (cause := Numbers(samples, subject, self.context).cause()):
+            return cause
+        causes = [self._in_part(samples, key, subject) for key in wrong]
+        return _joined(causes, others_are_right=len(wrong) < len(keys))
+
+    def _in_part(self, samples: list[Sample], key: object, whole: str) -> Cause:
+        subject = f"{forms.capitalised(forms.part_name(key))} of {forms.uncapitalised(whole)}"
+        cause = self.cause([self._part(each, key) for each in samples], subject)
+        return cause or Cause("wrong_part", f"{subject} is wrong.")
+
+    def _part(self, sample: Sample, key: object) -> Sample:
+        got, expected = sample.got[key], sample.expected[key]
+        rtol, atol, exact = self.standard.rtol, self.standard.atol, self.standard.exact_shape
+        is_right = agrees(got, expected, rtol, atol, exact_shape=exact, skip_handles=True)
+        return Sample(sample.call, got, expected, sample.failed and not is_right)
+
+
+def _keys_of(value: Any) -> list[Any]:
+    return list(parts_of(value) or ())
+
+
+def _joined(causes: list[Cause], *, others_are_right: bool) -> Cause | None:
+    """One cause from those of the wrong parts. It says only once that the rest is right."""
+    names = list(dict.fromkeys(name for each in causes for name in each.name.split("_and_")))
+    some_are_right = others_are_right or any(
+        each.message.endswith(_REST_IS_RIGHT) for each in causes
+    )
+    if names == ["wrong_part"] and not some_are_right:
+        return None
+    name = next((each for each in names if each in VAGUE), "_and_".join(names))
+    message = " ".join(each.message.removesuffix(_REST_IS_RIGHT) for each in causes)
+    return Cause(name, message + _REST_IS_RIGHT if some_are_right else message)
