@@ -1,4 +1,4 @@
-"""Auto-graded numerical exercises. Students need `check`; authors need `autograder.checks`."""
+"""Auto-graded notebook exercises. Students need `check`, and authors `autograder.checks`."""
 
 import sys
 
@@ -6,7 +6,25 @@ __all__ = ["check"]
 
 
 def check(exercise: str) -> None:
-    """Run the visible checks on the function of this name, as the caller has defined it."""
-    from autograder.student.check import check_in_notebook  # brings pytest and NumPy
+    """Run the visible checks of one exercise, and show what is wrong with it.
 
-    check_in_notebook(exercise, sys._getframe(1).f_globals)
+    The exercise is looked up by name among the caller's own definitions. The checks are those of
+    `test_visible.py` in the current folder, or beside the calling script. They earn no points.
+
+    In the folder of the assignment that `autograder init` writes:
+
+    >>> def penalty(w, strength):
+    ...     return strength * (w @ w)
+    >>> check("penalty")
+    penalty: passes
+    These are the visible checks. After you submit, hidden checks follow.
+    """
+    from autograder.student.check import check_in_session  # brings pytest and NumPy
+
+    check_in_session(exercise, sys._getframe(1).f_globals)
+
+
+if "ipykernel" in sys.modules:  # a student's notebook is importing `check`
+    from autograder.student.unfinished import go_on_past_stubs
+
+    go_on_past_stubs()

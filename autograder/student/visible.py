@@ -7,85 +7,132 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
-from autograder.course.result import ExerciseResult, Finding
+from autograder.course.assignment import VISIBLE_CHECKS
+from autograder.course.result import ExerciseResult
 from autograder.course.settings import Limits
-from autograder.diagnosis.named import Mistake
+from autograder.diagnosis.faults import NOT_IMPLEMENTED
 from autograder.errors import UserError
-from autograder.execution.calls import Call, Respondent, from_recording, in_process
+from autograder.execution.calls import Call, in_process
 from autograder.execution.invoke import Functions
-from autograder.execution.outcomes import Fault, Outcome
+from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.execution.stops import Stopped
-from autograder.grading.hints import RecordedMistake, read_hints
-from autograder.grading.judge import Suite
-from autograder.suite.collect import VISIBLE_SEED, Collector
+from autograder.grading.hints import Hints, visible_suite
+from autograder.grading.rules.names import Cells
+from autograder.grading.rules.rule import read_rules
+from autograder.grading.rules.verdict import Referee
+from autograder.student.blame import (
+    NOT_RUN,
+    called_on_copies,
+    could_explain,
+    is_stub,
+    names_used,
+    telling,
+)
 
 SECONDS = Limits().wall_seconds
 
 
 class VisibleChecks:
-    def __init__(self, checks: Path, hints: Path, functions: Functions) -> None:
-        recorded = read_hints(hints)
-        collector = Collector(None, VISIBLE_SEED, recorded.examples)
-        found = collector.collect(checks.resolve())
-        collector.side.solution = Respondent(from_recording(recorded.expected))
+    """The checks of test_visible.py in a folder, ready to run on a student's definitions.
 
-        def replayed(each: RecordedMistake) -> Mistake:
-            answer = from_recording(each.outcomes, recorded.expected)
-            return Mistake(each.name, each.exercise, each.hint, Respondent(answer))
+    `live` says that those are a running notebook's, whose cells may not all have been run.
+    """
 
-        def slips(exercise: str) -> list[Mistake]:
-            return [replayed(each) for each in recorded.slips if each.exercise == exercise]
-
-        mistakes = list(map(replayed, recorded.mistakes))
-        self._suite = Suite(
-            found, collector.side, mistakes, functions.namespace, slips, visible=True
-        )
+    def __init__(
+        self, folder: Path, hints: Hints, functions: Functions, *, live: bool = False
+    ) -> None:
+        checks = folder / VISIBLE_CHECKS
+        if not checks.is_file():
+            raise UserError(
+                f"There is no {VISIBLE_CHECKS} in {folder}. Keep your work in one folder with the "
+                "files that came with the assignment."
+            )
+        self._suite = visible_suite(checks, hints, functions.namespace)
         self._functions = functions
+        self._namespace = functions.namespace
+        self._live = live
+        self._folder = folder
+        self._hints = hints
         self._results: dict[str, ExerciseResult] = {}
         self._asked: list[Call] = []
         self.exercises = list(self._suite.stages)
 
-    def run(self, name: str) -> ExerciseResult:
+    def run(self, name: str, cells: Cells) -> ExerciseResult:
+        """Check one exercise. `cells` are the student's code, which rules on code are judged by."""
         if name not in self.exercises:
             raise UserError(
                 f"There is no exercise {name!r}. There are: {', '.join(self.exercises)}."
             )
+        result = self._checked(name)
+        if result.mistake == NOT_RUN or not (rules := read_rules(self._folder, self.exercises)):
+            return result
+        modules = {
+            path.name: path.read_text(encoding="utf-8-sig", errors="replace")
+            for path in self._folder.glob("*.py")
+            if path.name != VISIBLE_CHECKS
+        }
+        referee = Referee(rules, self.exercises, self._hints.course_code, cells, modules)
+        return referee.applied(name, result)
+
+    def _checked(self, name: str) -> ExerciseResult:
+        """The result of an exercise's checks. It is kept, since later exercises ask for it too."""
         if name not in self._results:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("ignore")
-                self._results[name] = self._blaming_helpers(name)
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                self._results[name] = self._explained(name)
         return self._results[name]
 
-    def _blaming_helpers(self, name: str) -> ExerciseResult:
-        """There is no working helper to put in here, so a diagnosis would be guesswork."""
+    def _explained(self, name: str) -> ExerciseResult:
+        """Check an exercise, and if it fails, look for a reason outside its own code."""
         self._asked.clear()
         result = self._suite.assess(name, self._answer)
         if result.passed:
             return result
-        function = self._functions.namespace.get(name)
-        if inspect.isfunction(function) and function.__code__.co_names == ("NotImplementedError",):
-            stub = Finding(f"Your {name} still raises NotImplementedError.", "not_implemented")
-            return replace(result, findings=(stub,))
-        uses = _names_used(function, self._functions.namespace)
-        uses |= {call.name for call in self._asked}
-        for helper in self.exercises[: self.exercises.index(name)]:
-            if helper in uses and self._could_explain(self.run(helper), result):
+        answer = self._namespace.get(name)
+        if is_stub(answer):
+            return telling(
+                result, f"Your {name} still raises NotImplementedError.", NOT_IMPLEMENTED
+            )
+        used = names_used(answer, self._namespace) | {call.name for call in self._asked}
+        helpers = [each for each in self.exercises[: self.exercises.index(name)] if each in used]
+        if self._live and (advice := self._cells_to_run(name, helpers)):
+            return telling(result, advice, NOT_RUN)
+        for helper in helpers:
+            if could_explain(self._checked(helper), result):
                 message = f"This needs your {helper}, which fails its own checks. Mend that first."
-                return replace(result, findings=(Finding(message),))
+                return telling(result, message)
+        return self._without_side_effects(name, helpers, result)
+
+    def _cells_to_run(self, name: str, helpers: list[str]) -> str | None:
+        """What to run first, if the failure is what a restart of the kernel leaves behind."""
+        restart = "After a restart of the kernel, every cell has to be run again."
+        if name not in self._namespace:
+            return f"There is no {name} yet. Run the cell above, which defines it. {restart}"
+        for helper in helpers:
+            if helper not in self._namespace:
+                return f"This needs your {helper}. Run the cell above that defines it. {restart}"
+        return None
+
+    def _without_side_effects(
+        self, name: str, helpers: list[str], result: ExerciseResult
+    ) -> ExerciseResult:
+        """Blame a helper that is right but for changing its arguments, if that is all it takes."""
+        for helper in helpers:
+            if not self._checked(helper).passed and inspect.isfunction(self._namespace.get(helper)):
+                with called_on_copies(helper, self._namespace):
+                    shielded = self._suite.assess(name, self._answer)
+                if shielded.passed:
+                    message = (
+                        f"Your {helper} changes its arguments, and that spoils this result. "
+                        f"Mend {helper} first."
+                    )
+                    return telling(result, message)
         return result
 
-    @staticmethod
-    def _could_explain(helper: ExerciseResult, result: ExerciseResult) -> bool:
-        """A helper that fails only an edge check cannot spoil ordinary inputs, but by its shape."""
-        always_wrong = not helper.checks[0].passed or helper.mistake == "shape"
-        return not helper.passed and (always_wrong or bool(result.checks[0].passed))
-
     def _answer(self, calls: list[Call]) -> list[Outcome]:
+        """Make calls to the student's code, and stop it if it overruns. Ctrl-C gets through."""
         self._asked += calls
         with time_limit() as expired:
             outcomes = in_process(self._functions)(calls)
@@ -93,13 +140,16 @@ class VisibleChecks:
             if outcome.fault and outcome.fault.type_name == "KeyboardInterrupt":
                 if not expired.is_set():
                     raise KeyboardInterrupt
-                raise Stopped(Fault("cpu", "", f"{SECONDS:g}", outcome.fault.frames), index)
+                raise Stopped(Fault(FaultKind.CPU, "", f"{SECONDS:g}", outcome.fault.frames), index)
         return outcomes
 
 
 @contextmanager
 def time_limit() -> Iterator[threading.Event]:
-    """Interrupts the main thread as Ctrl-C would, which works on every system."""
+    """Interrupt the main thread as Ctrl-C would, which works on every system.
+
+    The event tells that interruption from a real Ctrl-C.
+    """
     expired = threading.Event()
 
     def interrupt() -> None:
@@ -112,17 +162,3 @@ def time_limit() -> Iterator[threading.Event]:
         yield expired
     finally:
         timer.cancel()
-
-
-def _names_used(function: Any, namespace: dict[str, Any]) -> set[str]:
-    """The global names that a function reaches, through the notebook's other functions too."""
-    names: set[str] = set()
-    waiting = [function.__code__] if inspect.isfunction(function) else []
-    while waiting:
-        code = waiting.pop()
-        waiting += filter(inspect.iscode, code.co_consts)
-        for name in set(code.co_names) - names:
-            names.add(name)
-            if inspect.isfunction(used := namespace.get(name)):
-                waiting.append(used.__code__)
-    return names

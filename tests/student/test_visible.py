@@ -1,10 +1,13 @@
 """check() in a student's own process."""
 
+import doctest
+
 import numpy as np
 import pytest
 
 from autograder import check
-from tests.support import HW, RIGHT, WRONG, run
+from tests.diagnosis.shipped import solution_of
+from tests.support import HW, RIGHT, ROOT, WRONG, run
 
 
 @pytest.fixture
@@ -54,3 +57,26 @@ def test_an_unknown_name_or_a_missing_file_gets_a_plain_message(checked, monkeyp
 def test_checking_a_file_that_is_no_notebook_says_so(course):
     (path := course / "work.ipynb").write_text("{")
     assert "cut short" in run(course, "check", path, code=1)
+
+
+def test_the_example_in_its_docstring_runs(released_course, monkeypatch):
+    monkeypatch.chdir(released_course / "grading/release" / HW)
+    (example,) = doctest.DocTestFinder().find(check, globs={"check": check})
+    assert doctest.DocTestRunner().run(example) == (0, 2)
+
+
+def test_a_helper_that_changes_its_argument_is_blamed_and_its_caller_is_not(check_in):
+    folder = ROOT / "assignments/linear_classifiers"
+    in_place = solution_of("linear_classifiers").replace("w = w - lr * rows", "w -= lr * rows")
+    assert "Your fit_logistic changes its arguments" in check_in(
+        folder, in_place, "one_against_rest"
+    )
+    also_wrong = in_place.replace("np.equal(", "np.not_equal(")
+    assert "fit_logistic" not in check_in(folder, also_wrong, "one_against_rest")
+
+
+def test_a_class_that_is_still_a_stub_is_called_one(check_in):
+    stub = "class Adam:\n    def __init__(self, *settings):\n        raise NotImplementedError()"
+    assert check_in(ROOT / "assignments/neural_networks", stub, "Adam").startswith(
+        "Adam: still to do"
+    )

@@ -1,0 +1,79 @@
+"""Sets up a standalone notebook, whose first cell has just unpacked this copy of the package.
+
+It runs before any library is known to be there, so it imports only what every kernel has.
+"""
+
+import atexit
+import importlib
+import shutil
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from autograder.student.unfinished import kernel_shell
+
+_UNPACKED = Path(__file__).parents[2]
+# These stay out of the student's folder, where another notebook's would have the same names.
+_FOR_CHECKS_ONLY = ("test_visible.py", "hints.dat", "rules.toml")
+
+
+def carried_folder() -> Path | None:
+    """The folder with the visible checks, if this package came out of a standalone notebook."""
+    folder = _UNPACKED / "assignment"
+    return folder if (folder / "test_visible.py").is_file() else None
+
+
+def set_up() -> None:
+    """Install the libraries that are missing, and put the data files beside the notebook."""
+    atexit.register(shutil.rmtree, _UNPACKED, ignore_errors=True)
+    lines = (_UNPACKED / "requirements.txt").read_text(encoding="utf-8").split("\n")
+    _install([Requirement(line) for line in lines])
+    folder = _UNPACKED / "assignment"
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_file() and str(name) not in _FOR_CHECKS_ONLY:
+            _copy(path, name)
+    importlib.invalidate_caches()
+
+
+def _install(requirements: list[Requirement]) -> None:
+    """Install only what is absent. An upgrade could break the rest of a hosted notebook."""
+    if missing := [each for each in requirements if _version_of(each) is None]:
+        print(f"Installing {', '.join(each.name for each in missing)}.")
+        wanted = " ".join(f'"{each}"' for each in missing)
+        kernel_shell().run_line_magic("pip", f"install --quiet {wanted}")
+        importlib.invalidate_caches()
+    for each in requirements:
+        version = _version_of(each)
+        if version is None:
+            _warn(f"{each.name} could not be installed, and check() needs it. Are you online?")
+        elif not each.specifier.contains(version, prereleases=True):
+            _warn(f'{each.name} is version {version}. If check() fails, run: %pip install "{each}"')
+
+
+def _version_of(requirement: Requirement) -> str | None:
+    try:
+        return metadata.version(requirement.name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Write a file, but never over one that is there: it may be the student's own."""
+    try:
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+        elif target.read_bytes() != source.read_bytes():
+            print(
+                f"Your {target} is kept, though it differs from the assignment's. To get the "
+                "original, move yours away and run this cell again."
+            )
+    except OSError as error:
+        _warn(f"{target} could not be written to {Path.cwd()}: {error.strerror}.")
+
+
+def _warn(message: str) -> None:
+    print(message, file=sys.stderr)

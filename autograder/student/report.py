@@ -1,0 +1,70 @@
+"""What the visible checks show: text for a terminal, and HTML for a notebook."""
+
+import textwrap
+from collections.abc import Sequence
+from importlib import resources
+from typing import NamedTuple
+
+from jinja2 import StrictUndefined, Template
+
+from autograder.course.result import ExerciseResult
+from autograder.diagnosis.faults import NOT_IMPLEMENTED
+from autograder.reports.plots import plot_uri
+from autograder.reports.terminal import finding_text, printable
+from autograder.student.blame import NOT_RUN
+
+HIDDEN_CHECKS_FOLLOW = "These are the visible checks. After you submit, hidden checks follow."
+
+
+class State(NamedTuple):
+    """How one outcome of a check is announced."""
+
+    word: str  # in text
+    phrase: str  # in HTML
+    sign: str
+    colour: str
+
+
+PASSES = State("passes", "passes.", "✓", "#2e7d32")
+FAILS = State("FAILS", "fails.", "✗", "#b3261e")
+TO_DO = State("still to do", "is still to do.", "○", "#808080")
+UNCHECKED = State("not checked", "is not checked.", "○", "#808080")
+
+
+def state_of(result: ExerciseResult) -> State:
+    """Work that is not yet written, or not yet run, is not called a failure."""
+    if result.passed:
+        return PASSES
+    return {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED}.get(result.mistake or "", FAILS)
+
+
+def check_text(results: dict[str, ExerciseResult], notes: Sequence[str] = ()) -> str:
+    """A line for each exercise, with the first thing to mend below each that fails."""
+    lines = []
+    for name, result in results.items():
+        lines.append(f"{name}: {state_of(result).word}")
+        if result.findings:
+            lines.append(textwrap.indent(finding_text(result.findings[0]), "    ") + "\n")
+    lines += notes
+    if any(map(_was_checked, results.values())):
+        lines.append(HIDDEN_CHECKS_FOLLOW)
+    return printable("\n".join(lines).rstrip())
+
+
+def check_html(exercise: str, result: ExerciseResult) -> str:
+    """The same for one exercise, with its plot. Every value is escaped."""
+    source = resources.files(__package__).joinpath("check.html").read_text(encoding="utf-8")
+    template = Template(source, autoescape=True, trim_blocks=True, undefined=StrictUndefined)
+    finding = result.findings[0] if result.findings else None
+    html: str = template.render(
+        exercise=exercise,
+        state=state_of(result),
+        finding=finding,
+        plot=plot_uri(finding.plot) if finding and finding.plot else None,
+        outlook=HIDDEN_CHECKS_FOLLOW if _was_checked(result) else None,
+    )
+    return html
+
+
+def _was_checked(result: ExerciseResult) -> bool:
+    return state_of(result) in (PASSES, FAILS)

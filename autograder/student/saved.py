@@ -1,0 +1,124 @@
+"""`autograder check FILE`: the visible checks on a saved notebook or Python file."""
+
+import os
+import sys
+import tempfile
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from pathlib import Path
+from unittest import mock
+
+from autograder.course.assignment import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
+from autograder.course.result import Result
+from autograder.course.settings import CONFIG_NAME, find_course
+from autograder.course.submission import Submission, Unreadable, read_file
+from autograder.diagnosis.faults import note_on
+from autograder.errors import UserError
+from autograder.execution.notebook import Notebook
+from autograder.execution.plan import Given, PlannedCell, plan_cells
+from autograder.execution.runner import Runner
+from autograder.grading.hints import read_hints
+from autograder.reports.standalone import archive_in
+from autograder.student.visible import VisibleChecks, time_limit
+
+
+def check_file(file: Path, course: Path | None) -> Result:
+    """Check a saved file, with the checks that it carries, those beside it, or the course's."""
+    try:
+        submission = read_file(file, file.stem)
+    except Unreadable as problem:
+        raise UserError(str(problem)) from None
+    own_folder = file.absolute().parent
+    with tempfile.TemporaryDirectory() as scratch:
+        if carried := _unpack(submission, Path(scratch)):
+            return _check(submission, carried, carried / HINTS)
+    if (own_folder / VISIBLE_CHECKS).is_file() or not (course or _is_in_course()):
+        return _check(submission, own_folder, own_folder / HINTS)
+    found = find_course(course)
+    assignments = [load_assignment(found, each) for each in found.assignment_ids()]
+    chosen = _answered_by(submission, assignments)
+    return _check(submission, chosen.public, found.work_dir / "release" / chosen.id / HINTS, chosen)
+
+
+def _unpack(submission: Submission, scratch: Path) -> Path | None:
+    """Unpack the assignment that a standalone notebook carries. None for any other file."""
+    try:
+        for cell in submission.code:
+            if archive := archive_in(cell.source):
+                archive.extractall(scratch)
+                return scratch / "assignment"
+    except (ValueError, zipfile.BadZipFile, zlib.error):
+        raise UserError(
+            f"The first cell of {submission.filename} is damaged. Copy it from a new download."
+        ) from None
+    return None
+
+
+def _is_in_course() -> bool:
+    return any((folder / CONFIG_NAME).is_file() for folder in (Path.cwd(), *Path.cwd().parents))
+
+
+def _answered_by(submission: Submission, assignments: list[Assignment]) -> Assignment:
+    """The assignment of which a file defines the largest share of exercises."""
+
+    def share(assignment: Assignment) -> float:
+        found = [name for name in assignment.exercises if submission.defining(name)]
+        return len(found) / len(assignment.exercises)
+
+    best = max(assignments, key=share, default=None)
+    if best is None or not share(best):
+        raise UserError(f"{submission.filename} defines no exercise of this course.")
+    return best
+
+
+def _check(
+    submission: Submission, folder: Path, hints_file: Path, assignment: Assignment | None = None
+) -> Result:
+    """Run a file's cells in `folder` as the grader would, and then all the checks there."""
+    hints = read_hints(hints_file)
+    given = Given.of(assignment) if assignment else Given()
+    cells = plan_cells(submission, given)
+    code = [("set-up cell", source) for _, source in given.setup]
+    code += [(cell.place, cell.source) for cell in cells]
+    os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
+    notebook = Notebook()
+    checks = VisibleChecks(folder, hints, notebook)
+    with _as_when_graded(folder, notebook):
+        _run(notebook, given, cells)
+        results = {name: checks.run(name, code) for name in checks.exercises}
+    # Lines that fail because of a wrong function would only repeat its message.
+    problems = [
+        fault
+        for fault in notebook.problems
+        if not any(frame.function in results for frame in fault.frames)
+    ]
+    notes = (*submission.notes, *filter(None, map(note_on, problems)))
+    return Result(submission.student, "graded", results, notes=notes)
+
+
+@contextmanager
+def _as_when_graded(folder: Path, notebook: Notebook) -> Iterator[None]:
+    """Work in the assignment's folder, with nothing to read from the keyboard and nothing shown."""
+    with (
+        chdir(folder),
+        mock.patch.object(sys, "path", [str(folder), *sys.path]),
+        open(os.devnull) as nothing,
+        mock.patch.object(sys, "stdin", nothing),
+        redirect_stdout(notebook.output),
+        redirect_stderr(notebook.output),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
+
+
+def _run(notebook: Notebook, given: Given, cells: list[PlannedCell]) -> None:
+    """Run the set-up and then the cells. A statement that overruns is stopped; Ctrl-C ends all."""
+    notebook.run_setup(source for _, source in given.setup)
+    for action in Runner(notebook, cells).actions():
+        with nullcontext() if action.importing else time_limit() as expired:
+            fault = action.perform()
+        if fault and fault.type_name == "KeyboardInterrupt" and not (expired and expired.is_set()):
+            raise KeyboardInterrupt

@@ -1,0 +1,76 @@
+"""What a student sees in a real kernel."""
+
+import shutil
+
+import pytest
+
+from autograder.course.assignment import load_assignment
+from autograder.course.settings import load_course
+from autograder.reports.notebooks import source_notebook
+from tests.student.kernel import cells_of, run_all, shown
+from tests.support import HW, RIGHT, ROOT, WRONG, notebook, program
+
+pytestmark = pytest.mark.slow
+SET_UP = "import numpy as np\nfrom autograder import check"
+
+
+@pytest.fixture
+def folder(released_course, tmp_path):
+    return shutil.copytree(released_course / "grading/release" / HW, tmp_path / HW)
+
+
+def test_run_all_on_an_untouched_notebook_reaches_the_end_calmly(folder):
+    done = run_all((folder / f"{HW}.ipynb").read_bytes(), folder)
+    assert list(filter(None, map(shown, done.cells))) == [
+        "penalty: still to do\n    Your penalty still raises NotImplementedError.",
+        "penalty_gradient: still to do\n"
+        "    Your penalty_gradient still raises NotImplementedError.",
+        "Still to do: penalty. Run this cell again when you have written it.\n",
+    ]
+
+
+@pytest.mark.course
+@pytest.mark.parametrize("id", load_course(ROOT).assignment_ids())
+def test_so_does_every_shipped_lesson(id, tmp_path):
+    assignment = load_assignment(load_course(ROOT), id)
+    shutil.copytree(assignment.public, tmp_path, dirs_exist_ok=True)
+    lesson = source_notebook(assignment, dict.fromkeys(assignment.exercises, 1))
+    lesson = lesson.replace(b"### END SOLUTION", b"raise NotImplementedError()")
+    text = "".join(map(shown, run_all(lesson, tmp_path).cells))
+    assert text.count(": still to do") == len(assignment.exercises)
+    assert "FAILS" not in text
+
+
+def test_only_a_stub_is_passed_over_and_a_cell_not_yet_run_is_asked_for(folder):
+    steps = {
+        SET_UP: "",
+        "check('penalty')": "Run the cell above, which defines it.",
+        RIGHT["penalty_gradient"]: "",
+        "check('penalty_gradient')": "This needs your penalty. Run the cell above",
+        "class Model:\n    def __init__(self):\n        raise NotImplementedError": "",
+        "model = Model()": "Still to do: Model.",
+        "model.fit()": "This needs model from a cell above, which waited for Model.",
+        "modle.fit()": "NameError",
+        "def f():\n    raise NotImplementedError('for negative n')\nf()": "for negative n",
+    }
+    done = run_all(cells_of(*steps), folder, allow_errors=True)
+    for cell, expected in zip(done.cells, steps.values(), strict=True):
+        assert expected in shown(cell)
+    errors = [each.ename for cell in done.cells for each in cell.outputs if "ename" in each]
+    assert errors == ["NameError", "NotImplementedError"]
+
+
+def test_validate_shows_the_cause_and_no_line_of_ours(released_course, folder):
+    (folder / f"{HW}.ipynb").write_bytes(notebook(released_course, WRONG, "It shrinks."))
+    output = program(folder, "nbgrader", "validate", f"{HW}.ipynb")
+    assert "VALIDATION FAILED ON 1 CELL" in output
+    assert "Yours lacks the 2" in output
+    assert "Traceback" not in output
+    assert "check.py" not in output
+
+
+def test_under_nbgrader_a_stub_still_fails_its_test_cell(folder, monkeypatch):
+    monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
+    cells = cells_of(SET_UP, "def f():\n    raise NotImplementedError()", "assert f() == 1")
+    (error,) = run_all(cells, folder, allow_errors=True).cells[-1].outputs
+    assert error.ename == "NotImplementedError"
