@@ -1,6 +1,7 @@
 """Commands for writing, proving and releasing assignments."""
 
 import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -82,6 +83,8 @@ def audit(course: Course, assignment_id: str | None, jobs: int | None, unconfine
 
 def _show(proof: "Proof") -> None:
     show_proof(proof.claim, proof.problems)
+    for note in proof.notes:
+        say(textwrap.indent(note, " " * 8), "dim")
 
 
 @course_command

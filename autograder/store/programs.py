@@ -6,6 +6,8 @@ nbgrader takes seconds to import, so each function here imports it only when it 
 import glob
 import logging
 import sys
+import tempfile
+from contextlib import chdir
 from copy import deepcopy
 from enum import StrEnum
 from pathlib import Path
@@ -72,6 +74,23 @@ def generate_release(course: Course, assignment_id: str) -> None:
     point_at_course(config, course)
     options = _options(config, assignment_id, "*")
     _start(lesson_generator(**options), f"nbgrader cannot generate {assignment_id}")
+
+
+def record_stock_cells(course: Course, assignment_id: str) -> None:
+    """Have nbgrader record a stock assignment's cells in the gradebook, and release nothing."""
+    from nbgrader.converters import GenerateAssignment
+
+    config = deepcopy(course.nbgrader)
+    point_at_course(config, course)
+    with tempfile.TemporaryDirectory() as scratch:
+
+        class IntoScratch(GenerateAssignment):  # type: ignore[misc]
+            def _format_dest(self, *ids: str, escape: bool = False) -> str:
+                return f"{scratch}/{assignment_id}"
+
+        with chdir(course.root):
+            converter = IntoScratch(force=True, **_options(config, assignment_id, "*"))
+            _start(converter, f"nbgrader cannot generate {assignment_id}")
 
 
 def run_exchange(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from autograder.audit.proofs import Proof, audit
 from autograder.course.assignment import files_under, load_assignment
+from autograder.course.loading import load_any
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.grading.job import Job
@@ -22,7 +23,7 @@ def passes_audit(
     course: Course, assignment_id: str, show: ShowProof, *, jobs: int | None, unconfined: bool
 ) -> bool:
     """Audit an assignment, showing each proof as it ends."""
-    job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
+    job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
     job.require_confinement()
     passed = True
     for proof in audit(job, jobs):
