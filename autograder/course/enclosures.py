@@ -105,7 +105,7 @@ def named_in(cell: Cell, files: Sequence[Enclosure]) -> list[Enclosure]:
     return [
         file
         for file, name in names.items()
-        if "." in name and re.search(rf"(?<![\w-]){re.escape(name)}(?!\w)", text)
+        if "." in name and name in text and re.search(rf"(?<![\w-]){re.escape(name)}(?!\w)", text)
     ]
 
 

@@ -1,7 +1,7 @@
 """A student's work as people are shown it: the code of each exercise, and their writing."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ MAX_LINE_CHARACTERS = 500
 # The first line of a statement at the margin that gives something a name. This is no parser,
 # because code with a syntax error must be shown too.
 _DEFINITION = re.compile(
-    r"""^(?:@.*\n)*
+    r"""^(?:@.*\n){0,10}
     (?: (?:async\ +def|def|class)\ +(?P<defined>\w+)
       | (?:from\ +\S+\ +)?import\ +(?P<imported>.*)
       | (?P<assigned>\w[\w,\ ]*)(?::[^=\n]*)?=(?!=) )""",
@@ -56,12 +56,18 @@ class Work:
     assignment: Assignment
     submission: Submission
     writing: Writing
+    _found: dict[str, Excerpt | None] = field(default_factory=dict, init=False, compare=False)
 
     def code(self, exercise: str) -> Excerpt | None:
         """The student's code for an exercise, from their notebook or a module beside it.
 
         Where that only gives another function this name, it is the other function's code.
         """
+        if exercise not in self._found:
+            self._found[exercise] = self._follow_alias(exercise)
+        return self._found[exercise]
+
+    def _follow_alias(self, exercise: str) -> Excerpt | None:
         own = self._definition(exercise)
         alias = own and re.fullmatch(rf"(?:#.*\n)*{exercise} *= *([^\W\d]\w*)\s*", own.source)
         return (self._definition(alias[1]) if alias else None) or own

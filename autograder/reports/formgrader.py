@@ -13,7 +13,7 @@ from autograder.course.result import Result
 from autograder.course.work import Work
 from autograder.reports.notebooks import Json, cell, notebook_bytes
 from autograder.reports.pages import render, verdict_fragment
-from autograder.reports.prose import enclosures_html, passage_html, prose_html
+from autograder.reports.prose import StudentsProse, prose_html
 
 _HTML_OR_PICTURE = re.compile(r"</?[a-z]+[^<>$]*>|!\[")
 _NO_ANSWER = Markup("<p><em>No answer.</em></p>")
@@ -30,14 +30,15 @@ def formgrader_notebook(work: Work, points: dict[str, float], result: Result) ->
         cell("markdown", render("formgrader_style")),
         _html_cell(Markup(render("formgrader_heading", result=result))),
     ]
+    prose = StudentsProse()
     shown: dict[str, str] = {}  # each piece of code, and the first exercise that it is shown for
     for asked in work.assignment.having("exercise", "question"):
         if asked.role == "question":
-            cells += [_question_cell(asked), _answer_cell(asked, work)]
+            cells += [_question_cell(asked), _answer_cell(asked, work, prose)]
         else:
             cells.append(_code_cell(asked.name, work, shown))
             cells.append(_verdict_cell(asked.name, points.get(asked.name, 0), result))
-    return notebook_bytes([*cells, *_other_writing(work), *_other_code(work, shown)])
+    return notebook_bytes([*cells, *_other_writing(work, prose), *_other_code(work, shown)])
 
 
 def _question_cell(question: LessonCell) -> Json:
@@ -47,9 +48,9 @@ def _question_cell(question: LessonCell) -> Json:
     return _html_cell(prose_html(question.source))
 
 
-def _answer_cell(question: LessonCell, work: Work) -> Json:
+def _answer_cell(question: LessonCell, work: Work, prose: StudentsProse) -> Json:
     writing = work.writing
-    html = Markup("").join(map(passage_html, writing.answers[question.name]))
+    html = prose.cells(writing.answers[question.name])
     if not html:
         html = _NO_ANSWER if writing.is_blank(question.name) else _MAYBE_ELSEWHERE
     elif writing.files:
@@ -75,13 +76,13 @@ def _verdict_cell(exercise: str, points: float, result: Result) -> Json:
     return check
 
 
-def _other_writing(work: Work) -> list[Json]:
+def _other_writing(work: Work, prose: StudentsProse) -> list[Json]:
     """Whatever might be an answer, and stands under no question."""
     writing = work.writing
     passages = [*writing.elsewhere, *writing.retired]
     if any(not answer for answer in writing.answers.values()):
         passages += writing.in_code
-    parts = [*map(passage_html, passages), enclosures_html(writing.files)]
+    parts = [*(prose.cells([each]) for each in passages), prose.files(writing.files)]
     if not any(parts):
         return []
     heading = Markup('<h2 id="other-writing">Other writing, pictures and files</h2>')

@@ -6,7 +6,8 @@ of a stock assignment's author.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -18,9 +19,14 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from autograder.course.enclosures import DATA_URI, Enclosure, from_base64, spelling_key
 from autograder.course.written import Passage
 
-MAX_MARKDOWN_CHARACTERS = 50_000  # a longer text is shown as it was typed
+# Past these, text is shown as it was typed and a picture is only named. They keep a submission
+# from making its page slow to write or too large to open.
+MAX_MARKDOWN_IN_A_CELL = 20_000  # characters
+MAX_MARKDOWN_ON_A_PAGE = 100_000
+MAX_ENCLOSED_ON_A_PAGE_MB = 60
 
-_IMG_TAG = re.compile(r"""<img\s[^<>]*?src=(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]+))[^<>]*>""", re.I)
+_IMG_TAG = re.compile(r"<img\s[^<>]*>", re.IGNORECASE)
+_SRC = re.compile(r"""\ssrc=(?:"([^"]*)"|'([^']*)'|([^\s>]+))""", re.IGNORECASE)
 _WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _MATH_TOKENS = {"math_inline": False, "math_inline_double": True, "math_block": True}
 
@@ -31,41 +37,69 @@ def prose_html(text: str) -> Markup:
     return _render(text, _Pictures(()))
 
 
-def passage_html(passage: Passage, *, trust_html: bool = False) -> Markup:
-    """A cell of a notebook. Pictures that its text does not place are shown after it.
-
-    `trust_html` is for a cell that is just as the course's author wrote it.
-    """
-    if trust_html:
-        return _authors_html(passage.source, passage.enclosures)
-    return _cell_html(passage.source, passage.enclosures, is_code=passage.cell.kind == "code")
-
-
 @lru_cache(maxsize=1024)
-def _authors_html(source: str, enclosures: tuple[Enclosure, ...]) -> Markup:
-    """It is cached, since every student's notebook holds the same."""
-    pictures = [each for each in enclosures if each.picture_type]
-    return _cell_html(source, pictures, trust_html=True)
+def authors_html(source: str, enclosures: tuple[Enclosure, ...]) -> Markup:
+    """A cell that is just as the course's author wrote it, with their HTML let through."""
+    text, pasted = _without_pasted_pictures(source)
+    pictures = _Pictures([each for each in (*enclosures, *pasted) if each.picture_type])
+    return _render(text, pictures, trust_html=True)
 
 
-def _cell_html(
-    source: str, enclosed: Sequence[Enclosure], *, is_code: bool = False, trust_html: bool = False
-) -> Markup:
-    enclosures = list(enclosed)
+class StudentsProse:
+    """Renders one student's cells for one page, within the limits of a page."""
+
+    def __init__(self) -> None:
+        self._characters_left = MAX_MARKDOWN_ON_A_PAGE
+        self._bytes_left = MAX_ENCLOSED_ON_A_PAGE_MB * 2**20
+
+    def cells(self, passages: Iterable[Passage]) -> Markup:
+        """Cells in a row. Pictures that a cell's text does not place are shown after it."""
+        return Markup("").join(map(self._cell, passages))
+
+    def text(self, text: str) -> Markup:
+        """Markdown that has no pictures."""
+        return prose_html(text) if self._may_parse(text) else _as_typed(text)
+
+    def files(self, enclosures: Iterable[Enclosure]) -> Markup:
+        """Each picture, and a link that saves each other file."""
+        return _paragraphs(map(self._if_there_is_room, enclosures))
+
+    def _cell(self, passage: Passage) -> Markup:
+        text, pasted = _without_pasted_pictures(passage.source)
+        enclosures = [*passage.enclosures, *pasted]
+        if passage.cell.kind == "code":
+            return _as_typed(text) + self.files(enclosures)
+        if not enclosures:
+            return self.text(text)
+        pictures = _Pictures([self._if_there_is_room(each) for each in enclosures])
+        body = _render(text, pictures) if self._may_parse(text) else _as_typed(text)
+        return body + _paragraphs(pictures.unplaced)
+
+    def _may_parse(self, text: str) -> bool:
+        if len(text) > min(MAX_MARKDOWN_IN_A_CELL, self._characters_left):
+            return False
+        self._characters_left -= len(text)
+        return True
+
+    def _if_there_is_room(self, enclosure: Enclosure) -> Enclosure:
+        if len(enclosure.content or b"") > self._bytes_left:
+            return replace(enclosure, content=None)
+        self._bytes_left -= len(enclosure.content or b"")
+        return enclosure
+
+
+def _without_pasted_pictures(source: str) -> tuple[str, list[Enclosure]]:
+    """Colab pastes a picture into the text itself, where it would be slow to parse. Name it."""
+    pasted: list[Enclosure] = []
 
     def set_aside(found: re.Match[str]) -> str:
-        """Colab pastes a picture into the text itself, where it would be slow to parse."""
-        enclosures.append(from_base64(f"pasted-picture-{len(enclosures) + 1}", found[1]))
-        return enclosures[-1].name
+        pasted.append(from_base64(f"pasted-picture-{len(pasted) + 1}", found[1]))
+        return pasted[-1].name
 
-    text = DATA_URI.sub(set_aside, source)
-    pictures = _Pictures(enclosures)
-    body = _as_typed(text) if is_code else _render(text, pictures, trust_html)
-    return body + enclosures_html(pictures.unplaced)
+    return DATA_URI.sub(set_aside, source), pasted
 
 
-def enclosures_html(enclosures: Sequence[Enclosure]) -> Markup:
-    """Each picture, and a link that saves each other file."""
+def _paragraphs(enclosures: Iterable[Enclosure]) -> Markup:
     return Markup("").join(Markup("<p>{}</p>").format(_enclosure(each)) for each in enclosures)
 
 
@@ -73,14 +107,14 @@ class _Pictures:
     """The enclosures of one cell, and which of them its text has placed so far."""
 
     def __init__(self, enclosures: Sequence[Enclosure]) -> None:
-        self._all = enclosures
+        self._by_name = {self._key(each.name): each for each in reversed(enclosures)}
         self.unplaced = list(enclosures)
 
     def named(self, address: str) -> Enclosure | None:
-        wanted = self._key(address.removeprefix("attachment:"))
-        return next((each for each in self._all if self._key(each.name) == wanted), None)
+        return self._by_name.get(self._key(address.removeprefix("attachment:")))
 
     def place(self, address: str) -> Markup:
+        """The picture at this address, or words that say why it is not shown."""
         enclosure = self.named(address)
         if enclosure is None and _WEB_ADDRESS.match(address):
             return Markup('<a href="{0}" rel="noreferrer">a picture at {0}</a>').format(address)
@@ -113,12 +147,10 @@ def _as_typed(text: str) -> Markup:
 
 
 def _render(text: str, pictures: _Pictures, trust_html: bool = False) -> Markup:
-    if len(text) > MAX_MARKDOWN_CHARACTERS:
-        return _as_typed(text)
-
     def as_markdown(tag: re.Match[str]) -> str:
         """An <img> tag is the usual way to size a picture. Any other stays text."""
-        address = tag[tag.lastindex or 0]
+        source = _SRC.search(tag[0])
+        address = source[source.lastindex or 0] if source else ""
         if not pictures.named(address):
             return tag[0]
         # Markdown is not read inside an author's HTML block, so there the picture goes in at once.

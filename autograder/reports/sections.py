@@ -9,7 +9,7 @@ from markupsafe import Markup
 from autograder.course.result import ExerciseResult, Result
 from autograder.course.students import Mark, Standing
 from autograder.course.work import Excerpt, Work
-from autograder.reports.prose import passage_html, prose_html
+from autograder.reports.prose import StudentsProse, prose_html
 
 MAX_TITLE_CHARACTERS = 100
 _LEAD = re.compile(r"\s*(?:\#+ +(?P<heading>.+)|\*\*(?P<bold>[^*\n]+)\*\*[.:]?)")
@@ -71,12 +71,13 @@ def failing_lines(verdicts: Iterable[ExerciseResult], place: str) -> frozenset[i
 
 
 def _add_writing(sections: dict[str, Section], work: Work) -> None:
+    prose = StudentsProse()
     for number, question in enumerate(work.assignment.having("question"), 1):
         if section := sections.get(question.name):
             title, text = split_title(question.source)
             section.title = title or f"Question {number}"
             section.question = prose_html(text)
-            section.answer = Markup("").join(map(passage_html, work.writing.answers[question.name]))
+            section.answer = prose.cells(work.writing.answers[question.name])
 
 
 def split_title(question: str) -> tuple[str, str]:

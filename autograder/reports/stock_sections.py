@@ -5,19 +5,21 @@ them out. A marking scheme is never shown.
 """
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from markupsafe import Markup
 
 from autograder.course.cells import Cell
-from autograder.course.enclosures import Enclosure, attached_to, named_in
+from autograder.course.enclosures import attached_to, named_in
 from autograder.course.result import Result
 from autograder.course.stock import SourceCell, SourceNotebook, replace_regions
+from autograder.course.stock_settings import Delimiters
 from autograder.course.students import Mark, Standing
 from autograder.course.work import Excerpt, ExecutedCell, StockWork
 from autograder.course.written import Passage
-from autograder.reports.prose import enclosures_html, passage_html, prose_html
+from autograder.reports.prose import StudentsProse, authors_html, prose_html
 from autograder.reports.sections import Section, failing_lines
 
 MAX_OUTPUT_CHARACTERS = 20_000  # of one output
@@ -51,6 +53,7 @@ class ShownNotebook:
 def notebooks_of(standing: Standing, result: Result, work: StockWork) -> list[ShownNotebook]:
     """Each notebook of the assignment, with the student's marks in place."""
     shown = []
+    prose = StudentsProse()
     for notebook in work.assignment.notebooks:
         marks = _marks_by_cell(standing, notebook)
         sections = {
@@ -69,7 +72,7 @@ def notebooks_of(standing: Standing, result: Result, work: StockWork) -> list[Sh
         cells = []
         for executed in work.notebooks.get(notebook.name, ()):
             source = sources.pop(executed.cell.label, None)  # a copy of a cell is a plain one
-            cell = _shown(executed, source, authors_texts, work)
+            cell = _shown(executed, source, authors_texts, work, prose)
             if cell.code:
                 cell.failing_lines = failing_lines(verdicts, cell.code.place)
             if source and (mark := marks.get(source.grade_id)):
@@ -86,43 +89,55 @@ def _marks_by_cell(standing: Standing, notebook: SourceNotebook) -> dict[str, Ma
 
 
 def _shown(
-    executed: ExecutedCell, source: SourceCell | None, authors_texts: set[str], work: StockWork
+    executed: ExecutedCell,
+    source: SourceCell | None,
+    authors_texts: set[str],
+    work: StockWork,
+    prose: StudentsProse,
 ) -> ShownCell:
+    """A cell's text and outputs. `source` is the author's version, if nbgrader tracks the cell."""
     cell, settings = executed.cell, work.assignment.settings
+    shown = ShownCell(is_answer=bool(source and source.is_answer))
     visible = cell.source
-    has_hidden_part = False
     if source and not source.is_answer:
-        secret = [settings.mark_scheme_marks]
-        if settings.feedback_hides_tests:
-            secret.append(settings.hidden_test_marks)
-            has_hidden_part = settings.hidden_test_marks[0] in source.source
-        for marks in secret:
-            if marks[0] in source.source:
-                has_marks = marks[0] in visible and marks[1] in visible
-                visible = replace_regions(visible, marks) if has_marks else source.released
-    shown = ShownCell(is_answer=bool(source and source.is_answer), has_hidden_part=has_hidden_part)
+        visible = _without(settings.mark_scheme_marks, visible, source)
+        if settings.feedback_hides_tests and settings.hidden_test_marks[0] in source.source:
+            visible = _without(settings.hidden_test_marks, visible, source)
+            shown.has_hidden_part = True
     if cell.kind == "code":
         shown.code = Excerpt(cell.place, 1, visible)
-        if not has_hidden_part:  # a traceback would quote the hidden test
-            shown.outputs = Markup("").join(map(_output_html, executed.outputs))
+        if not shown.has_hidden_part:  # a traceback would quote the hidden test
+            shown.outputs = Markup("").join(_output_html(each, prose) for each in executed.outputs)
+        return shown
+    cell = replace(cell, source=visible)
+    enclosures = (*attached_to(cell), *named_in(cell, work.files))
+    if visible.strip() in authors_texts:
+        shown.text = authors_html(visible, enclosures)
     else:
-        text = Cell(cell.kind, visible, cell.number, attachments=cell.attachments)
-        passage = Passage(text, (*attached_to(text), *named_in(text, work.files)))
-        shown.text = passage_html(passage, trust_html=visible.strip() in authors_texts)
+        shown.text = prose.cells([Passage(cell, enclosures)])
     return shown
 
 
-def _output_html(output: dict[str, Any]) -> Markup:
+def _without(marks: Delimiters, text: str, source: SourceCell) -> str:
+    """A cell's text less the author's regions between these marks."""
+    if marks[0] not in source.source:
+        return text
+    if marks[0] in text:
+        with suppress(ValueError):
+            return replace_regions(text, marks)
+    return source.released  # the marks are gone or broken, so the region cannot be told
+
+
+def _output_html(output: dict[str, Any], prose: StudentsProse) -> Markup:
     """One output. HTML that the student's code made is shown in its plain form."""
     data = output.get("data")
     data = data if isinstance(data, dict) else {}
     for kind in _PICTURE_TYPES:
         if kind in data:
             figure = Cell("code", "", 0, attachments={"A figure": {kind: data[kind]}})
-            pictures: list[Enclosure] = attached_to(figure)
-            return enclosures_html(pictures)
+            return prose.files(attached_to(figure))
     if formatted := data.get("text/markdown") or data.get("text/latex"):
-        return Markup('<div class="prose">{}</div>').format(prose_html(_joined(formatted)))
+        return Markup('<div class="prose">{}</div>').format(prose.text(_joined(formatted)))
     if output.get("output_type") == "error":
         text = _joined(output.get("traceback"), "\n")
     else:

@@ -6,7 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autograder.reports.prose import prose_html
+from autograder.course.cells import Cell
+from autograder.course.enclosures import Enclosure
+from autograder.course.written import Passage
+from autograder.reports import prose
+from autograder.reports.prose import StudentsProse, prose_html
 from autograder.reports.sections import split_title
 
 PIECES = [
@@ -43,9 +47,8 @@ def test_no_text_can_run_load_or_restyle_anything(pieces):
         ("$\\def\\a{\\a\\a}\\a$", "<code>\\def"),
         ("| a |\n|---|\n| 1 |", "<td>1</td>"),
         ("![](https://a.example/p.png)", "a picture at https://a.example/p.png</a>"),
-        ("*" * 60_000, "<pre>***"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_what_is_shown(text, html):
     assert html in prose_html(text)
@@ -62,3 +65,12 @@ def test_what_is_shown(text, html):
 )
 def test_a_question_has_the_title_that_opens_it(question, title, rest):
     assert split_title(question) == (title, rest)
+
+
+def test_past_the_limits_of_a_page_text_is_still_shown_and_pictures_named(monkeypatch):
+    monkeypatch.setattr(prose, "MAX_MARKDOWN_ON_A_PAGE", 20)
+    monkeypatch.setattr(prose, "MAX_ENCLOSED_ON_A_PAGE_MB", 1)
+    photo = Enclosure("a.png", b"\x89PNG" * 200_000, 800_000)
+    html = StudentsProse().cells([Passage(Cell("markdown", "*x* ![](a.png)", 1), (photo,))] * 2)
+    assert (html.count("<img"), html.count("<em>x</em>")) == (1, 1)
+    assert "<pre>*x* ![](a.png)</pre><p><em>(a.png, of 1 MB, is too large" in html
