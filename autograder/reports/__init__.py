@@ -1,1 +1,5 @@
-"""From results to what people read."""
+"""Turns results into what people read: text for the terminal, pages, notebooks and JSON.
+
+`pages` writes the feedback page, `class_report` the TA's report, and `formgrader` the notebook in
+which a TA grades by hand. Their HTML is in `templates/`.
+"""

@@ -1,21 +1,17 @@
-"""Results as HTML. Every value is escaped, and no page loads or runs anything.
-
-`check()` uses this module in the student's own notebook, so it imports little.
-"""
+"""Results as HTML. Every value is escaped, and no page loads or runs anything."""
 
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from autograder.course.result import ExerciseResult, Result
 from autograder.course.students import Standing
+from autograder.course.work import StockWork, Work
 from autograder.reports.plots import plot_uri
-from autograder.reports.terminal import HIDDEN_CHECKS_FOLLOW
-
-if TYPE_CHECKING:
-    from autograder.course.work import Work
+from autograder.reports.sections import sections_of
+from autograder.reports.stock_sections import notebooks_of
 
 
 @cache
@@ -45,17 +41,8 @@ def verdict_fragment(result: ExerciseResult, plots: bool = True) -> Markup:
     return Markup(render("verdict", result=result, plots=plots))
 
 
-def check_fragment(exercise: str, result: ExerciseResult) -> str:
-    """What `check()` shows in a notebook."""
-    return render("check", exercise=exercise, result=result, outlook=HIDDEN_CHECKS_FOLLOW)
-
-
-def feedback_page(standing: Standing, result: Result, work: "Work | None" = None) -> str:
+def feedback_page(standing: Standing, result: Result, work: Work | None = None) -> str:
     """The page that a student gets back. With `work`, it shows their own code and writing."""
-    from autograder.course.work import StockWork
-    from autograder.reports.sections import sections_of
-    from autograder.reports.stock_sections import notebooks_of
-
     if standing.state != "graded":
         return render("feedback", standing=standing, result=result, sections=[])
     if isinstance(work, StockWork):

@@ -1,4 +1,4 @@
-"""The end of a batch: the table, the JSON and the exit code."""
+"""Ends a batch: prints its table, writes its JSON, and sets the exit code."""
 
 import json
 import sys
@@ -16,25 +16,37 @@ def summarise(
     file: Path | None,
     notes: Sequence[str] = (),
 ) -> None:
-    """Exits with 1 if the grader itself failed on any submission."""
+    """Show the results, and write them to `file` if one is named.
+
+    Exits with 1 if the grader itself failed on any submission.
+    """
     results = sorted(results, key=lambda each: each.student)
     if file:
-        document = {
-            "format_version": FORMAT_VERSION,
-            "assignment": assignment_id,
-            "submissions": [each.public(max_score) for each in results],
-        }
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(document, indent=1) + "\n")
+        _write_json(file, assignment_id, results, max_score)
     if len(results) == 1:
-        for name, exercise in results[0].exercises.items():
-            say(f"{name}  {exercise.score:g}/{exercise.max_score:g}  {exercise.help_note}", "bold")
-            for finding in exercise.findings:
-                say(finding_text(finding) + "\n")
-        for note in results[0].notes:
-            say(note)
+        _show_in_full(results[0])
     show_results(results, max_score)
     for note in notes:
         say(note)
     if any(each.status == "error" for each in results):
         sys.exit(1)
+
+
+def _write_json(file: Path, assignment_id: str, results: list[Result], max_score: float) -> None:
+    document = {
+        "format_version": FORMAT_VERSION,
+        "assignment": assignment_id,
+        "submissions": [each.public(max_score) for each in results],
+    }
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(document, indent=1) + "\n")
+
+
+def _show_in_full(result: Result) -> None:
+    """Print all that one student's feedback page would say."""
+    for name, exercise in result.exercises.items():
+        say(f"{name}  {exercise.score:g}/{exercise.max_score:g}  {exercise.help_note}", "bold")
+        for finding in exercise.findings:
+            say(finding_text(finding) + "\n")
+    for note in result.notes:
+        say(note)

@@ -1,4 +1,4 @@
-"""Results as text."""
+"""Prints results, lists and tables in the terminal. All that commands say goes through here."""
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,24 +10,26 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
-from autograder.course.result import ExerciseResult, Finding, Result
+from autograder.course.result import Finding, Result
 
 T = TypeVar("T")
-HIDDEN_CHECKS_FOLLOW = "These are the visible checks. After you submit, hidden checks follow."
-MAX_ROWS = 100
+MAX_ROWS = 100  # a larger class gets no table of scores
+MAX_LOSSES_LISTED = 3
 WIDTH = 96
 
 
 def printable(text: str) -> str:
-    """Students' text must not steer the terminal."""
+    """Replace control characters by "?", so that a student's text cannot steer the terminal."""
     return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
 
 
 def say(text: str = "", style: str = "") -> None:
+    """Print text as it is: brackets in it are not read as markup."""
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
 def say_list(heading: str, lines: Iterable[str]) -> None:
+    """Print a bulleted list under a heading, or nothing if the list is empty."""
     if items := list(lines):
         say(heading, "bold")
         for item in items:
@@ -35,6 +37,7 @@ def say_list(heading: str, lines: Iterable[str]) -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. None shows as "-"."""
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for header in headers:
         grid.add_column(header, overflow="fold")
@@ -46,10 +49,13 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def _cell(value: object) -> str:
-    return "-" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return "-"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def progress(items: Iterable[T], total: int, label: str) -> Iterable[T]:
+    """Yield the items, with a progress bar if a person is watching."""
     console = Console(stderr=True)
     return track(
         items, label, total, console=console, transient=True, disable=not console.is_terminal
@@ -57,7 +63,7 @@ def progress(items: Iterable[T], total: int, label: str) -> Iterable[T]:
 
 
 def show_results(results: list[Result], max_score: float) -> None:
-    """A row for each student, or for a large class just the mean, and who needs a human."""
+    """Print each student's score, unless the class is large, the mean, and who needs a human."""
     if 0 < len(results) <= MAX_ROWS:
         rows = ((each.student, each.score, losses(each)) for each in results)
         table(["Student", f"Of {max_score:g}", "Points lost"], rows)
@@ -71,7 +77,7 @@ def show_results(results: list[Result], max_score: float) -> None:
 
 
 def say_grouped(heading: str, remarks: Iterable[tuple[str, str]]) -> None:
-    """Each remark once, after the names of all whom it is about."""
+    """Print each remark once, after the names of all whom it is about."""
     groups: dict[str, list[str]] = {}
     for name, text in remarks:
         groups.setdefault(text, []).append(name)
@@ -79,26 +85,20 @@ def say_grouped(heading: str, remarks: Iterable[tuple[str, str]]) -> None:
 
 
 def losses(result: Result) -> str:
+    """Where a student lost points and why, in a few words. Without a score, the result's status."""
     lost = [
         f"{name}: {(each.mistake or 'no known cause').replace('_', ' ')}"
         for name, each in result.exercises.items()
         if not each.passed
     ]
-    if len(lost) > 3:
-        lost[2:] = [f"and {len(lost) - 2} more"]
+    if len(lost) > MAX_LOSSES_LISTED:
+        named = MAX_LOSSES_LISTED - 1
+        lost[named:] = [f"and {len(lost) - named} more"]
     return ", ".join(lost) if result.status == "graded" else result.status
 
 
-def check_text(results: dict[str, ExerciseResult], notes: Sequence[str] = ()) -> str:
-    lines = []
-    for name, result in results.items():
-        lines.append(f"{name}: {'passes' if result.passed else 'FAILS'}")
-        if result.findings:
-            lines.append(textwrap.indent(finding_text(result.findings[0]), "    ") + "\n")
-    return printable("\n".join([*lines, *notes, HIDDEN_CHECKS_FOLLOW]))
-
-
 def finding_text(finding: Finding) -> str:
+    """A finding as plain text: its message, the call to try, both results and the traceback."""
     return "\n".join(_finding_lines(finding))
 
 
@@ -117,6 +117,7 @@ def _finding_lines(finding: Finding) -> Iterator[str]:
 
 
 def show_proof(claim: str, problems: list[str]) -> None:
+    """Print one line of an audit, and under it whatever speaks against the claim."""
     say(f"  {'FAIL' if problems else 'ok  '}  {claim}", "bold red" if problems else "")
     for problem in problems:
         say(textwrap.indent(problem, " " * 10))
