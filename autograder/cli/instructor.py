@@ -89,11 +89,17 @@ def _show(proof: "Proof") -> None:
 
 @course_command
 @assignment_argument
-def build(course: Course, assignment_id: str) -> None:
+@click.option("--standalone", is_flag=True, help="Also pack it into one notebook, as for Colab.")
+def build(course: Course, assignment_id: str, standalone: bool) -> None:
     """Generate the folder that students get."""
     from autograder.workflow import build as building
+    from autograder.workflow.standalone import write_standalone
 
-    say(f"Built {building.build(course, load_assignment(course, assignment_id))}")
+    assignment = load_assignment(course, assignment_id)
+    release = building.build(course, assignment)
+    say(f"Built {release}")
+    if standalone:
+        say(f"Wrote {write_standalone(course, assignment, release)}. Hand out that file alone.")
 
 
 @course_command

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autograder.course.loading import load_any
 from autograder.course.result import Result
 from autograder.course.settings import Course
-from autograder.course.students import Standing
+from autograder.course.students import Standing, State
 from autograder.course.work import Work
 from autograder.errors import UserError
 from autograder.reports.pages import feedback_page
@@ -15,6 +16,7 @@ from autograder.store.attempts import SECRET, TIMESTAMP, exchange_stamp, note_in
 from autograder.store.edits import keep_page_edits, sealed
 from autograder.store.gradebook import open_gradebook
 from autograder.store.ledger import Ledger
+from autograder.store.lesson import former_names
 from autograder.store.outbound import notebook_names, return_address, send_feedback
 from autograder.store.work import WorkReader
 from autograder.store.workspace import exclusively, replace_file
@@ -46,7 +48,9 @@ def give_feedback(
         ledger = Ledger(course, book, assignment_id)
         results = graded_results(ledger)
         standings = [
-            each for each in ledger.settle() if each.state != "missing" and chosen(each.student.id)
+            each
+            for each in ledger.settle()
+            if each.state != State.MISSING and chosen(each.student.id)
         ]
         book.commit()
         feedback = _write_pages(ledger, standings, results)
@@ -65,14 +69,21 @@ def graded_results(ledger: Ledger) -> dict[str, Result]:
     return results
 
 
+def work_reader(ledger: Ledger) -> WorkReader:
+    """Make a reader of the students' work, which knows the earlier names of exercises."""
+    assignment = ledger.job.assignment if ledger.job else load_any(ledger.course, ledger.id)
+    return WorkReader(ledger.course, assignment, former_names(ledger.book, ledger.id))
+
+
 def _write_pages(ledger: Ledger, standings: list[Standing], results: dict[str, Result]) -> Feedback:
-    assert ledger.job is not None
-    reader = WorkReader(ledger.course, ledger.job.assignment)
+    reader = work_reader(ledger)
     feedback = Feedback()
     for standing in standings:
         student = standing.student.id
         if student not in results:
-            feedback.remarks.append((student, "has work that is not graded yet, so has no page"))
+            by_stock = standing.state == State.GRADED
+            reason = "was graded by stock nbgrader" if by_stock else standing.holdup
+            feedback.remarks.append((student, f"{reason}, so has no page: run `autograder grade`"))
             continue
         page = write_page(ledger, standing, results[student], reader.read(student))
         if page:
@@ -98,10 +109,11 @@ def write_page(
         keep_page_edits(course, old)
 
     page = None
-    if standing.state in ("graded", "unreadable"):
+    if standing.state in (State.GRADED, State.UNREADABLE):
         submitted = course.folder("submitted", student, ledger.id)
         names = notebook_names(submitted)
         page = folder / f"{ledger.id if ledger.id in names or not names else names[0]}.html"
+        work = work or work_reader(ledger).read(student)
         replace_file(page, sealed(feedback_page(standing, result, work).encode()))
         if student in ledger.work:
             _copy_address(submitted, folder)

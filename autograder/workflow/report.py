@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 
 from autograder.course.settings import Course
+from autograder.course.students import State
 from autograder.reports.class_report import report_page
 from autograder.store.gradebook import read_gradebook
 from autograder.store.ledger import Ledger
-from autograder.store.work import WorkReader
-from autograder.workflow.feedback import graded_results
+from autograder.workflow.feedback import graded_results, work_reader
 
 
 def write_report(course: Course, assignment_id: str, output: Path | None = None) -> Path:
@@ -18,11 +18,10 @@ def write_report(course: Course, assignment_id: str, output: Path | None = None)
     with read_gradebook(course) as book:
         ledger = Ledger(course, book, assignment_id)
         results, standings = graded_results(ledger), ledger.standings()
-    graded = [each.student.id for each in standings if each.state != "ungraded"]
+        reader = work_reader(ledger)
+    graded = [each.student.id for each in standings if each.state != State.UNGRADED]
     current = [results[student] for student in graded if student in results]
 
-    assert ledger.job is not None
-    reader = WorkReader(course, ledger.job.assignment)
     output = output or _default_folder(course) / f"{assignment_id}.html"
     output.parent.mkdir(parents=True, exist_ok=True)
     page = report_page(assignment_id, standings, current, reader, output.parent)

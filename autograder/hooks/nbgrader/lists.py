@@ -18,7 +18,7 @@ from nbgrader.utils import as_timezone, temp_attrs
 
 from autograder.course import scaffold
 from autograder.course.settings import Course, load_course
-from autograder.course.students import Standing
+from autograder.course.students import Standing, State
 from autograder.errors import UserError
 from autograder.hooks.nbgrader import plugins, steps
 from autograder.store.dates import deadline_of
@@ -139,7 +139,7 @@ class _WithOurTotals:
         if not row["autograded"]:
             return row
         standing = self._standing(row["name"], row["student"])
-        if standing is None or standing.state in ("ungraded", "error"):
+        if standing is None or standing.state in (State.UNGRADED, State.ERROR):
             return row | {"autograded": False, "score": 0.0}
         return row | {"score": standing.score, "needs_manual_grade": not standing.final}
 
@@ -149,7 +149,7 @@ class _WithOurTotals:
             return rows
         for row in rows:
             standing = self._standing(assignment_id, row["student"])
-            if standing and standing.state == "graded":
+            if standing and standing.state == State.GRADED:
                 row["score"] = standing.score
         return rows
 
@@ -197,11 +197,15 @@ def _saving_assignment(stock_put: Callable[[Any, str], None]) -> Callable[[Any, 
         course = load_course(Path(app.config.Autograder.course))
         assignment_id = assignment_id.strip()
         is_new = assignment_id not in course.assignment_ids() + course.stock_ids()
-        # First, so that nothing is written for a request that nbgrader refuses.
+        _settle(course)  # so that this date counts as later than any in course_config.py
         stock_put(handler, assignment_id)
         if is_new and not course.adopted and scaffold.is_assignment_id(assignment_id):
             scaffold.copy_starter(course.root, assignment_id)
-        with suppress(UserError):  # the list shows two dates that conflict
-            settle_course(course)
+        _settle(course)
 
     return put
+
+
+def _settle(course: Course) -> None:
+    with suppress(UserError):  # two dates that conflict are shown in the list, to be mended there
+        settle_course(course)
