@@ -123,3 +123,12 @@ def test_the_memory_limit_is_fitted_into_the_container(tmp_path, monkeypatch):
     assert memory.fitted(Limits(), 3072) == Limits()
     with pytest.raises(UserError, match="384 MB are too few"):
         memory.fitted(Limits(), 384)
+
+
+def test_what_the_assignment_imports_is_installed_unless_its_author_lists_it(course):
+    assignment = load_assignment(load_course(course), HW)
+    (assignment.secret / "helper.py").write_text("import json, pandas\nfrom sklearn import svm")
+    (assignment.secret / "requirements.txt").write_text("Pandas<9\n")
+    lines = requirements_for(assignment).splitlines()
+    assert f"scikit-learn=={metadata.version('scikit-learn')}" in lines
+    assert [line for line in lines if "andas" in line] == ["Pandas<9"]
