@@ -1,10 +1,11 @@
-"""Commands for collecting, grading and returning work."""
+"""Commands for grading work and exporting the grades."""
 
 from functools import partial
 from pathlib import Path
 
 import click
 
+from autograder.cli import roster as _roster  # noqa: F401 (it adds its commands)
 from autograder.cli.base import (
     EXISTING,
     INPUT,
@@ -15,7 +16,6 @@ from autograder.cli.base import (
     jobs_option,
     unconfined_option,
 )
-from autograder.course.assignment import load_assignment
 from autograder.course.settings import Course
 from autograder.course.students import State
 from autograder.reports.terminal import progress, say, say_grouped, say_list, table
@@ -46,17 +46,6 @@ def status(course: Course) -> None:
 
 
 @course_command
-@click.argument("file", type=INPUT)
-def roster(course: Course, file: Path) -> None:
-    """Load students from an LMS's or nbgrader's CSV."""
-    from autograder.workflow.roster import load_roster
-
-    loaded = load_roster(course, file)
-    say(f"Students loaded: {len(loaded.students)}.")
-    say_list("Note:", loaded.notes)
-
-
-@course_command
 @assignment_argument
 @jobs_option
 @click.option("--force", is_flag=True, help="Grade again what has not changed, too.")
@@ -73,11 +62,12 @@ def grade(
     scheduler: str | None,
 ) -> None:
     """Grade what was collected, into the gradebook and feedback pages."""
+    from autograder.course.loading import load_any
     from autograder.grading.job import Job
     from autograder.reports.summary import summarise
     from autograder.workflow import grade as grading
 
-    job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
+    job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
     cluster = None
     if scheduler:
         from autograder.workers.cluster import Cluster
@@ -120,12 +110,13 @@ def score(
     unconfined: bool,
 ) -> None:
     """Grade any notebooks or Python files. Changes no grade."""
+    from autograder.course.loading import load_any
     from autograder.grading.job import Job
     from autograder.reports.summary import summarise
     from autograder.workers.batch import score_files
 
-    job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
-    results, max_score = score_files(job, course.work_dir, list(paths), jobs, progress)
+    job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
+    results, max_score = score_files(job, course.private_dir, list(paths), jobs, progress)
     summarise(assignment_id, results, max_score, json_file)
 
 

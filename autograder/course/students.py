@@ -74,6 +74,7 @@ class Standing:
     days_late: int = 0
     penalty: float = 0.0
     hold: str = ""  # what a person must settle before the score may be handed on
+    remarks: tuple[Mark, ...] = ()  # comments on a stock assignment's answers that have no points
 
     @property
     def raw_score(self) -> float:

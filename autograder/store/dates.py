@@ -44,9 +44,8 @@ class Dates:
         }
         self._copies = self._read_copies()
         self._entries = book.entries(assignment_id)
-        rows = book.db.rows("SELECT id, duedate FROM assignment WHERE name = :id", id=assignment_id)
-        self._row: str = rows[0][0] if rows else ""
-        self._stored_due = read_time(rows[0][1]) if rows else None
+        self._row = book.assignment_row(assignment_id) or ""
+        self._stored_due = book.due_date(assignment_id)
         self._edited_extensions: set[str] = set()  # students for whom the gradebook's holds
 
         due = self._due_in_force()

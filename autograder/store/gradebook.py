@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -33,6 +33,7 @@ _NOTEBOOKS = f"{_SUBMISSIONS} CROSS JOIN notebook book CROSS JOIN submitted_note
 _OF_SUBMISSIONS = f"""{_OF_ASSIGNMENT} AND book.assignment_id = a.id
     AND n.assignment_id = s.id AND n.notebook_id = book.id"""
 BY_HAND = "(grade.manual_score IS NOT NULL OR coalesce(grade.extra_credit, 0) <> 0)"
+_TEXT = "coalesce(nullif(r.manual_comment, ''), r.auto_comment)"
 _MAX_PARAMETERS = 500  # of one query, which is well within every database's limit
 
 
@@ -151,10 +152,19 @@ class Gradebook:
 
     # An assignment's cells
 
+    def assignment_ids(self) -> list[str]:
+        """The assignments that have ever been generated."""
+        return sorted(name for (name,) in self.db.rows("SELECT name FROM assignment"))
+
     def assignment_row(self, assignment: str) -> str | None:
         """The id of an assignment's row, or None if it has never been generated."""
         rows = self.db.rows("SELECT id FROM assignment WHERE name = :name", name=assignment)
         return rows[0][0] if rows else None
+
+    def due_date(self, assignment: str) -> datetime | None:
+        """The due date as stored. `dates.deadline_of` gives the one that is in force."""
+        rows = self.db.rows("SELECT duedate FROM assignment WHERE name = :name", name=assignment)
+        return read_time(rows[0][0]) if rows else None
 
     def notebook_rows(self, assignment: str) -> dict[str, str]:
         """The id of the row of each of an assignment's notebooks, by name."""
@@ -231,44 +241,62 @@ class Gradebook:
 
     def marks(self, assignment: str, students: list[str] | None = None) -> dict[str, list[Mark]]:
         """Each student's mark for each cell with points. `students` may spare reading others'."""
-        values = {"assignment": assignment}
-        cells = f"{_NOTEBOOKS} CROSS JOIN base_cell c"
-        condition = f"{_OF_SUBMISSIONS} AND c.notebook_id = book.id"
-        if students and len(students) <= _MAX_PARAMETERS:
-            named = {f"student{index}": student for index, student in enumerate(students)}
-            condition += f" AND s.student_id IN ({', '.join(f':{name}' for name in named)})"
-            values |= named
-        comment_rows = self.db.rows(
-            f"""SELECT n.id, c.name, coalesce(nullif(m.manual_comment, ''), m.auto_comment)
-            FROM {cells} CROSS JOIN comment m
-            WHERE {condition} AND m.cell_id = c.id AND m.notebook_id = n.id""",
-            **values,
-        )
-        grade_rows = self.db.rows(
-            f"""SELECT s.student_id, n.id, c.id, g.auto_score, g.manual_score, g.extra_credit,
-            g.needs_manual_grade FROM {cells} CROSS JOIN grade g
-            WHERE {condition} AND g.cell_id = c.id AND g.notebook_id = n.id""",
-            **values,
-        )
-        comments = {(notebook, name): text for notebook, name, text in comment_rows}
-        cell_by_id = {cell.id: cell for cell in self.cells(assignment)}
+        cells = {cell.id: cell for cell in self.cells(assignment)}
+        comments = {
+            (student, cells[cell_id].key): text
+            for student, cell_id, text in self._by_cell("comment", _TEXT, assignment, students)
+        }
+        # An exercise's points are in the cell of its check, and its comment in the answer's.
+        prefix = CHECK_PREFIX if assignment in self.course.assignment_ids() else ""
+        columns = "r.auto_score, r.manual_score, r.extra_credit, r.needs_manual_grade"
         marks = defaultdict(list)
-        for student, notebook, cell_id, automatic, manual, extra, pending in grade_rows:
-            cell = cell_by_id[cell_id]
-            name = cell.key.name.removeprefix(CHECK_PREFIX)
+        for student, cell_id, *grade in self._by_cell("grade", columns, assignment, students):
+            automatic, manual, extra, pending = grade
+            cell = cells[cell_id]
+            answer = CellKey(cell.key.notebook, cell.key.name.removeprefix(prefix))
             score = automatic if manual is None else manual
             mark = Mark(
-                name,
+                answer.name,
                 None if score is None else round(score + (extra or 0), 6),
                 cell.points or 0.0,
                 manual=manual is not None,
                 pending=bool(pending) or score is None,
-                comment=comments.get((notebook, name)) or "",
-                notebook=cell.key.notebook,
+                comment=comments.get((student, answer)) or "",
+                notebook=answer.notebook,
                 extra_credit=extra or 0.0,
             )
             marks[student].append(mark)
         return marks
+
+    def remarks(self, assignment: str, students: list[str] | None = None) -> dict[str, list[Mark]]:
+        """Each student's comments on answers that have no points, as marks without a score."""
+        keys = {cell.id: cell.key for cell in self.cells(assignment)}
+        with_points = self.points(assignment)
+        remarks = defaultdict(list)
+        for student, cell_id, text in self._by_cell("comment", _TEXT, assignment, students):
+            key = keys[cell_id]
+            if text and key not in with_points:
+                remarks[student].append(
+                    Mark(key.name, None, 0.0, comment=text, notebook=key.notebook)
+                )
+        return remarks
+
+    def _by_cell(
+        self, table: str, columns: str, assignment: str, students: list[str] | None
+    ) -> list[Any]:
+        """Read `grade` or `comment` as `r`. Each row starts with its student and its cell's id."""
+        named, condition = {}, ""
+        if students and len(students) <= _MAX_PARAMETERS:
+            named = {f"student{index}": student for index, student in enumerate(students)}
+            condition = f"AND s.student_id IN ({', '.join(f':{name}' for name in named)})"
+        return self.db.rows(
+            f"""SELECT s.student_id, c.id, {columns}
+            FROM {_NOTEBOOKS} CROSS JOIN base_cell c CROSS JOIN {table} r
+            WHERE {_OF_SUBMISSIONS} AND c.notebook_id = book.id
+            AND r.cell_id = c.id AND r.notebook_id = n.id {condition}""",
+            assignment=assignment,
+            **named,
+        )
 
     def withdraw(self, assignment: str, entries: list[Entry]) -> None:
         """Take out automatic scores that no longer hold, so that nothing shows them as current."""

@@ -7,7 +7,7 @@ made: the gradebook is compared with the last total on record, and the differenc
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 from msgspec import Struct
@@ -29,6 +29,7 @@ class Total(Struct, frozen=True):
     penalty: float
     submitted: datetime | None
     origin: Origin | None
+    due: datetime | None = None  # with any extension
 
     def __str__(self) -> str:
         return "no score" if self.score is None else f"{self.score:g} of {self.max_score:g}"
@@ -40,7 +41,7 @@ class Change:
 
     assignment: str
     student: str
-    recorded: datetime
+    recorded: datetime | None  # None for what has happened since the last command that wrote
     before: Total | None
     after: Total
     reasons: list[str]
@@ -64,13 +65,13 @@ def remember_totals(
     entries, max_score = book.entries(assignment), book.max_score(assignment)
     chosen = list(entries if students is None else entries.keys() & set(students))
     marks, latest = book.marks(assignment, chosen), _latest(book, assignment)
-    now = datetime.now(UTC)
+    due, now = book.due_date(assignment), datetime.now(UTC)
     changes, rows = [], []
     for student in sorted(chosen):
         entry = entries[student]
         if entry.fingerprint == WITHDRAWN:
             continue
-        total = _total(entry, marks[student], max_score)
+        total = _total(entry, marks[student], max_score, due)
         number, before = latest.get(student, (0, None))
         if total == before:
             continue
@@ -103,7 +104,7 @@ def students_on_record(book: Gradebook, assignment: str) -> set[str]:
 
 
 def history_of(book: Gradebook, assignment: str, student: str) -> list[Change]:
-    """One student's totals in an assignment, the oldest first."""
+    """One student's totals in an assignment, from the oldest to the one in the gradebook now."""
     rows = book.db.rows(
         """SELECT h.recorded, h.total, h.reasons FROM autograder_history h
         JOIN submitted_assignment s ON s.id = h.submission_id AND s.student_id = :student
@@ -114,12 +115,46 @@ def history_of(book: Gradebook, assignment: str, student: str) -> list[Change]:
     changes: list[Change] = []
     for recorded, total, reasons in rows:
         before = changes[-1].after if changes else None
-        time = read_time(recorded)
-        assert time is not None
         changes.append(
-            Change(assignment, student, time, before, _decode(total), json.loads(reasons))
+            Change(
+                assignment,
+                student,
+                read_time(recorded),
+                before,
+                _decode(total),
+                json.loads(reasons),
+            )
         )
+    entry = book.entries(assignment).get(student)
+    if entry and entry.fingerprint != WITHDRAWN:
+        marks = book.marks(assignment, [student])[student]
+        now = _total(entry, marks, book.max_score(assignment), book.due_date(assignment))
+        last = changes[-1].after if changes else None
+        if last is None or _points(last) != _points(now):
+            found = list(_reasons(last, now)) if last else []
+            changes.append(Change(assignment, student, None, last, now, found))
     return changes
+
+
+def join(book: Gradebook, earlier: str, later: str, reasons: list[str]) -> None:
+    """Put one submission's history before another's, with `reasons` where the two meet."""
+    query = """SELECT recorded, total, reasons FROM autograder_history
+        WHERE submission_id = :id ORDER BY number"""
+    first, second = (book.db.rows(query, id=id) for id in (earlier, later))
+    if second:
+        second[0] = (*second[0][:2], json.dumps(reasons))
+    elif first:
+        first.append((datetime.now(UTC), first[-1][1], json.dumps(reasons)))
+    book.db.run_each(
+        "DELETE FROM autograder_history WHERE submission_id = :id", [{"id": earlier}, {"id": later}]
+    )
+    book.db.run_each(
+        "INSERT INTO autograder_history VALUES (:id, :number, :time, :total, :reasons)",
+        (
+            {"id": later, "number": number, "time": read_time(time), "total": total, "reasons": why}
+            for number, (time, total, why) in enumerate(first + second, 1)
+        ),
+    )
 
 
 def _latest(book: Gradebook, assignment: str) -> dict[str, tuple[int, Total]]:
@@ -133,7 +168,7 @@ def _latest(book: Gradebook, assignment: str) -> dict[str, tuple[int, Total]]:
     return {student: (number, _decode(total)) for student, number, total in rows}
 
 
-def _total(entry: Entry, marks: list[Mark], max_score: float) -> Total:
+def _total(entry: Entry, marks: list[Mark], max_score: float, due: datetime | None) -> Total:
     has_score = state_with(entry.status, marks) == State.GRADED
     return Total(
         total_of(marks, entry.penalty) if has_score else None,
@@ -142,6 +177,7 @@ def _total(entry: Entry, marks: list[Mark], max_score: float) -> Total:
         entry.penalty,
         entry.timestamp,
         entry.origin,
+        due and due + (entry.extension or timedelta()),
     )
 
 
@@ -157,6 +193,8 @@ def _reasons(before: Total, after: Total) -> Iterator[str]:
         yield "other work was graded"
     elif before.submitted != after.submitted:
         yield "the time of submission changed"
+    if before.due != after.due:
+        yield "the due date changed"
     if old and new:
         if old.checks != new.checks:
             yield "the assignment or its limits changed"

@@ -1,13 +1,16 @@
 """Where each student stands now: the gradebook, the collected work and the deadlines together."""
 
 import hashlib
+import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
-from autograder.course.assignment import load_assignment
 from autograder.course.deadlines import Deadline
+from autograder.course.loading import load_any
 from autograder.course.settings import Course
+from autograder.course.stock import StockAssignment
 from autograder.course.students import (
     Mark,
     Standing,
@@ -16,13 +19,18 @@ from autograder.course.students import (
     state_with,
     total_of,
 )
+from autograder.errors import UserError
 from autograder.grading.job import Job
 from autograder.store import history
+from autograder.store.attempts import TIMESTAMP, note_in
 from autograder.store.dates import Dates
 from autograder.store.gradebook import Entry, Gradebook
 from autograder.store.late_plugin import LatePlugin, has_late_plugin
+from autograder.store.stock_cells import source_cells
 from autograder.store.submitted import collected
 from autograder.store.versions import differences, versions_for
+
+log = logging.getLogger(__name__)
 
 
 class Ledger:
@@ -35,13 +43,11 @@ class Ledger:
         self, course: Course, book: Gradebook, assignment_id: str, job: Job | None = None
     ) -> None:
         self.course, self.book, self.id = course, book, assignment_id
-        self.is_stock = assignment_id in course.stock_ids()
-        if job is None and not self.is_stock:
-            job = Job.of(course, load_assignment(course, assignment_id))
-        self.job = job  # None for an assignment of stock nbgrader
+        self.is_stock = assignment_id not in course.assignment_ids()
+        self.job = job or _job_for(course, assignment_id, self.is_stock)
         self.dates = Dates(course, book, assignment_id)
         self.dropped = book.dropped()
-        everyones_work = collected(course, assignment_id, job.fingerprint if job else "")
+        everyones_work = collected(course, assignment_id, self.job.fingerprint if self.job else "")
         self.work = {id: work for id, work in everyones_work.items() if id not in self.dropped}
         self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
         self._students = book.students()
@@ -61,6 +67,8 @@ class Ledger:
         modules = {name: text for name, text in assignment.files().items() if name.endswith(".py")}
         sources = [text.decode(errors="replace") for text in modules.values()]
         sources += [cell.source for cell in assignment.having("setup", "exercise", "example")]
+        for notebook in assignment.notebooks if isinstance(assignment, StockAssignment) else ():
+            sources += [cell.source for cell in notebook.cells if cell.cell_type == "code"]
         own_names = {part for name in modules for part in name.removesuffix(".py").split("/")}
         return versions_for(sources, own_names)
 
@@ -72,10 +80,27 @@ class Ledger:
         work = self.work.get(student)
         if entry is None or work is None:
             return entry is not None
-        if self.job is None or (self.is_stock and entry.fingerprint is None):
-            return entry.timestamp == work.time  # stock nbgrader graded it, and keeps no more
-        same_files = entry.origin is None or entry.origin.work == work.digest
-        return same_files and entry.fingerprint == work.fingerprint
+        if self.job is None or (self.is_stock and entry.origin is None):
+            return self._has_same_time(student, entry)
+        return entry.fingerprint == work.fingerprint and self.is_of_same_work(student, entry)
+
+    def is_of_same_work(self, student: str, entry: Entry) -> bool:
+        """Tell whether a grade is known to be of the files that count now, whatever graded them."""
+        work = self.work[student]
+        if entry.origin:
+            return entry.origin.work == work.digest
+        if entry.fingerprint is None:
+            return self._has_same_time(student, entry)
+        return entry.fingerprint == work.fingerprint
+
+    def _has_same_time(self, student: str, entry: Entry) -> bool:
+        """Compare times, which is all that stock nbgrader keeps of the work that it graded."""
+        work = self.work[student]
+        if entry.timestamp == work.time:
+            return True
+        # nbgrader misreads some time zones, but its copy of the file has the same text.
+        copy = note_in(self.course.folder("autograded", student, self.id) / TIMESTAMP)
+        return bool(copy) and copy == note_in(work.folder / TIMESTAMP)
 
     def upgrades_since(self, entry: Entry) -> list[str]:
         """Say how the grader or a library has changed since we made a result.
@@ -102,25 +127,30 @@ class Ledger:
     def standings(self) -> list[Standing]:
         """Return the standing of everyone on the roster, and of anyone who has handed work in."""
         entries, marks = self.book.entries(self.id), self.book.marks(self.id)
-        max_score = self.book.max_score(self.id)
+        max_score, remarks = self.book.max_score(self.id), self.remarks()
         standings = []
         for student in sorted((self._students.keys() | self.work.keys()) - self.dropped):
             entry = entries.get(student)
             if entry and self.is_current(student, entry):
                 state = state_with(entry.status, marks[student])
-                standings.append(self.standing(student, state, marks[student], max_score, entry))
+                standings.append(
+                    self.standing(
+                        student, state, max_score, entry, marks[student], remarks[student]
+                    )
+                )
             else:
                 state = State.UNGRADED if student in self.work else State.MISSING
-                standings.append(self.standing(student, state, [], max_score))
+                standings.append(self.standing(student, state, max_score))
         return standings
 
     def standing(
         self,
         student: str,
         state: State,
-        marks: list[Mark],
         max_score: float,
         entry: Entry | None = None,
+        marks: Sequence[Mark] = (),
+        remarks: Sequence[Mark] = (),
     ) -> Standing:
         """Put one student's marks together with their time, their deadline and their penalty."""
         work = self.work.get(student)
@@ -149,7 +179,12 @@ class Ledger:
             days_late=max(days_late, 1) if penalty else days_late,
             penalty=penalty,
             hold=hold,
+            remarks=tuple(sorted(remarks, key=self._place_of)),
         )
+
+    def remarks(self, students: list[str] | None = None) -> dict[str, list[Mark]]:
+        """The comments on answers without points. With checks, those belong to the marks."""
+        return self.book.remarks(self.id, students) if self.is_stock else defaultdict(list)
 
     def settle(self) -> list[Standing]:
         """Write dates and penalties into the gradebook, record the totals, and return them.
@@ -173,7 +208,7 @@ class Ledger:
             entry = entries[standing.student.id]
             if standing.penalty != entry.penalty:
                 penalties[entry.id] = standing.penalty
-            if standing.submitted and standing.submitted != entry.timestamp:
+            if entry.fingerprint and standing.submitted and standing.submitted != entry.timestamp:
                 times[entry.id] = standing.submitted
         book.save_penalties(penalties)
         book.save_times(times)
@@ -198,7 +233,7 @@ class Ledger:
         return not self.is_stock or bool(self.course.deadlines.get(self.id, Deadline()).due)
 
     def _penalty_of_nbgrader(
-        self, student: str, marks: list[Mark], time: datetime | None, entry: Entry | None
+        self, student: str, marks: Sequence[Mark], time: datetime | None, entry: Entry | None
     ) -> float:
         graded_by_stock = entry is not None and entry.fingerprint is None
         if self._plugin is None or graded_by_stock:
@@ -212,17 +247,35 @@ class Ledger:
         return self._plugin.penalty(student, marks, seconds_late) if is_late else 0.0
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        cells = self.job.assignment.having("exercise", "question") if self.job else []
-        return {cell.name: index for index, cell in enumerate(cells)}
+    def _places(self) -> dict[tuple[str, str], int]:
+        """The position of each exercise, question or cell in the assignment."""
+        if self.job is None:
+            return {}
+        assignment = self.job.assignment
+        if isinstance(assignment, StockAssignment):
+            return {key: index for index, key in enumerate(source_cells(assignment))}
+        cells = assignment.having("exercise", "question")
+        return {(self.id, cell.name): index for index, cell in enumerate(cells)}
 
     def _place_of(self, mark: Mark) -> int:
-        return self._places.get(mark.name, 0)
+        return self._places.get((mark.notebook, mark.name), 0)
+
+
+def _job_for(course: Course, assignment_id: str, is_stock: bool) -> Job | None:
+    """Return None for a stock assignment whose source is gone or damaged: its grades stand."""
+    try:
+        return Job.of(course, load_any(course, assignment_id))
+    except UserError as error:
+        if not is_stock:
+            raise
+        log.info("%s cannot be graded: %s", assignment_id, error)
+        return None
 
 
 def _digest(standing: Standing) -> str:
     """Identify all that a student is told of a grade. It is stored, so it may not change."""
     marks = [(mark.score, mark.pending, mark.comment) for mark in standing.marks]
+    marks += [(None, False, remark.comment) for remark in standing.remarks]
     time = standing.submitted and standing.submitted.timestamp()
     facts = (str(standing.state), marks, standing.penalty, time)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from autograder.course.assignment import CHECK_PREFIX, Assignment
-from autograder.course.submission import Cell, Submission
+from autograder.course.submission import Submission
 from autograder.store.gradebook import Gradebook, new_id
 from autograder.store.history import remember_totals
 
@@ -80,13 +80,22 @@ def former_names(book: Gradebook, assignment_id: str) -> dict[str, str]:
 
 def under_present_names(submission: Submission, renamed: dict[str, str]) -> Submission:
     """Let work that was written before a rename answer under the new names."""
-    cells = [replace(cell, label=renamed.get(cell.label, cell.label)) for cell in submission.cells]
+    if not renamed:
+        return submission
+    aliases: dict[int, str] = {}  # lines to add, by the number of the cell
     for former, name in renamed.items():
         is_code = former.isidentifier() and name.isidentifier()
-        if is_code and submission.defining(former) and not submission.defining(name):
-            source = f"# The exercise was renamed after this was written.\n{name} = {former}"
-            cells.append(Cell("code", source, cells[-1].number + 1))
-    return replace(submission, cells=tuple(cells))
+        if is_code and not submission.defining(name) and (cell := submission.defining(former)):
+            aliases[cell.number] = f"{aliases.get(cell.number, '')}\n\n{name} = {former}  # renamed"
+    cells = tuple(
+        replace(
+            cell,
+            source=cell.source + aliases.get(cell.number, ""),
+            label=renamed.get(cell.label, cell.label),
+        )
+        for cell in submission.cells
+    )
+    return replace(submission, cells=cells)
 
 
 def _cells_in(notebook: bytes) -> dict[str, _LessonCell]:

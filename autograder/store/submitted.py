@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import stat
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from autograder.course.ipynb import MAX_SAVED_MB
 from autograder.course.settings import Course
-from autograder.course.submission import MAX_FILE_MB, is_work
+from autograder.course.submission import is_work
 from autograder.course.times import UnclearTime
 from autograder.store.attempts import LATE_MARK, RESERVED, time_in
+
+_FINGERPRINTED_MB = 50  # of a larger file, the fingerprint has the size alone
 
 
 @dataclass(frozen=True)
@@ -46,26 +50,29 @@ def _digests(folder: Path, checks: str) -> tuple[str, str]:
     for path in sorted(f"{at}/{name}" for at, _, names in os.walk(top) for name in names):
         inside, name = path[len(top) :], os.path.basename(path)
         is_litter = "/." in inside or "/__pycache__/" in inside
-        hashes = []
-        if is_work(name) or name in RESERVED:
-            hashes.append(fingerprint)
-        if name not in RESERVED and not is_litter:
-            hashes.append(digest)
-        content = _identifying_bytes(path, inside) if hashes else b""
-        for each in hashes:
-            each.update(content)
+        in_fingerprint = is_work(name) or name in RESERVED
+        in_digest = name not in RESERVED and not is_litter
+        if not (in_fingerprint or in_digest):
+            continue
+        heading, content = _read(path, inside)
+        if in_fingerprint:
+            fingerprint.update(heading)
+            fingerprint.update(content if len(content) <= _FINGERPRINTED_MB * 2**20 else b"")
+        if in_digest:
+            digest.update(heading)
+            digest.update(content)
     return fingerprint.hexdigest(), digest.hexdigest()[:16]
 
 
-def _identifying_bytes(path: str, name: str) -> bytes:
-    """A file's name, size and content. A link or an outsize file is not read."""
-    found = b""
+def _read(path: str, name: str) -> tuple[bytes, bytes]:
+    """Return a file's name and size, and its content. A link or an outsize file is not read."""
+    heading = b""
     try:
-        size = os.lstat(path).st_size
-        found = os.fsencode(f"{name}\0{size}\0")
-        if size <= MAX_FILE_MB * 2**20 and os.path.isfile(path) and not os.path.islink(path):
-            with open(path, "rb") as file:
-                found += file.read()
+        status = os.lstat(path)
+        heading = os.fsencode(f"{name}\0{status.st_size}\0")
+        if status.st_size > MAX_SAVED_MB * 2**20 or not stat.S_ISREG(status.st_mode):
+            return heading, b""
+        with open(path, "rb") as file:
+            return heading, file.read()
     except OSError:  # grading will say why
-        found += b"unreadable"
-    return found
+        return heading, b"unreadable"

@@ -9,7 +9,7 @@ from autograder.course.settings import Course
 from autograder.course.students import Standing, State
 from autograder.errors import UserError
 from autograder.store.cautions import cautions
-from autograder.store.exchange import uncollected, waiting_in_exchange
+from autograder.store.exchange import uncollected_students
 from autograder.store.gradebook import Gradebook, is_writable, open_gradebook, read_gradebook
 from autograder.store.ledger import Ledger
 from autograder.store.workspace import exclusively
@@ -50,11 +50,10 @@ def export(
 def _ledgers(course: Course, book: Gradebook, assignment_ids: list[str]) -> list[Ledger]:
     for id in assignment_ids:
         course.require(id)
-    begun = (
-        id
-        for id in course.assignment_ids() + course.stock_ids()
-        if book.points(id) or course.folders("submitted", id)
-    )
+    known = course.assignment_ids() + course.stock_ids()
+    if course.adopted:  # its gradebook may reach back further than its sources
+        known += [id for id in book.assignment_ids() if id not in known]
+    begun = (id for id in known if book.points(id) or course.folders("submitted", id))
     return [Ledger(course, book, id) for id in assignment_ids or begun]
 
 
@@ -86,8 +85,7 @@ def _with_pending_as_zero(standing: Standing) -> Standing:
 
 def _doubts(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
     """Say where the work that was graded may not be the work that should count."""
-    inbound = waiting_in_exchange(ledger.course, ledger.id)[0]
-    if waiting := ", ".join(uncollected(ledger.course, ledger.id, inbound)):
+    if waiting := ", ".join(uncollected_students(ledger.course, ledger.book, ledger.id)):
         yield f"{ledger.id}: Newer work waits in the exchange, to be collected: {waiting}."
     results = ledger.book.results(ledger.id)
     for each in standings:

@@ -1,15 +1,123 @@
-"""Keeps the list of the course's students."""
+"""Keeps the list of the course's students: loading it, dropping one, and merging two."""
 
+import itertools
+from contextlib import suppress
 from pathlib import Path
 
 from autograder import lms
 from autograder.course.settings import Course
-from autograder.store.gradebook import open_gradebook
+from autograder.course.students import Student
+from autograder.errors import UserError
+from autograder.store import people
+from autograder.store.attempts import Attempts
+from autograder.store.gradebook import Gradebook, open_gradebook
 from autograder.store.workspace import exclusively
 
 
 def load_roster(course: Course, path: Path) -> lms.Roster:
+    """Add the students of a class list, and update known ones. Nobody is dropped by this."""
     with exclusively(course), open_gradebook(course) as book:
-        roster = lms.read_roster(path, list(book.students().values()))
+        known = book.students()
+        # Work may have been collected under a login before any roster was loaded.
+        unlisted = sorted(_ids_with_work(course) - known.keys() - book.aliases().keys())
+        roster = lms.read_roster(path, [*known.values(), *map(Student, unlisted)], book.aliases())
         book.save_students(roster.students)
+        people.save_aliases(book, roster.aliases)
+        if back := sorted(book.dropped() & {each.id for each in roster.students}):
+            people.enrol(book, back)
+            roster.notes.append(f"Enrolled again, with their earlier work: {', '.join(back)}.")
         return roster
+
+
+def drop_student(course: Course, name: str) -> str:
+    """Leave a student out from now on, keeping all their work and grades. Return their id."""
+    with exclusively(course), open_gradebook(course) as book:
+        student = find_student(course, book, name)
+        if student not in book.students():
+            book.save_students([Student(student)])
+        people.drop(book, student)
+        return student
+
+
+def enrol_student(course: Course, name: str) -> str:
+    """Take back a student who was dropped. Return their id."""
+    with exclusively(course), open_gradebook(course) as book:
+        student = find_student(course, book, name)
+        if student not in book.dropped():
+            raise UserError(f"{student} has not been dropped.")
+        people.enrol(book, [student])
+        return student
+
+
+def merge_students(course: Course, old_name: str, new_name: str) -> list[str]:
+    """Give all the attempts and grades of one id to another. Return what the TA should know.
+
+    The old id stays known as a login of that student. If this is stopped, run it again.
+    """
+    with exclusively(course), open_gradebook(course) as book:
+        old, new = (find_student(course, book, name) for name in (old_name, new_name))
+        if old == new:
+            raise UserError(f"{old_name} and {new_name} are the same student already: {new}.")
+        people.merge_details(book, old, new)
+        notes = []
+        # The gradebook may also hold assignments whose source has been removed.
+        for id in dict.fromkeys([*_assignment_ids(course), *book.assignment_ids()]):
+            notes += _merge_assignment(course, book, id, old, new)
+            book.commit()
+        people.retire_id(book, old, new)
+        if new in book.dropped():
+            notes.append(f"{new} is dropped. `autograder enrol {new}` takes them back.")
+        return notes
+
+
+def find_student(course: Course, book: Gradebook, name: str) -> str:
+    """Return the id of the student whom a TA has named, or stop if there is none."""
+    if name in _ids_with_work(course):
+        return name
+    if student := book.student_id_for(name):
+        return student
+    raise UserError(f"There is no student {name!r}, on the roster or among the collected work.")
+
+
+def _assignment_ids(course: Course) -> list[str]:
+    return course.assignment_ids() + course.stock_ids()
+
+
+def _ids_with_work(course: Course) -> set[str]:
+    return {
+        student for id in _assignment_ids(course) for student in course.folders("submitted", id)
+    }
+
+
+def _merge_assignment(course: Course, book: Gradebook, id: str, old: str, new: str) -> list[str]:
+    theirs, ours = Attempts.of(course, old, id), Attempts.of(course, new, id)
+    both_handed_in = theirs.graded.is_dir() and ours.graded.is_dir()
+    has_attempts = theirs.graded.is_dir() or theirs.superseded.is_dir()
+    old_counts = has_attempts and ours.absorb(theirs)
+    notes = people.merge_submissions(book, id, old, new, old_counts=old_counts)
+    for step in ("autograded", "feedback"):
+        source, target = course.folder(step, old, id), course.folder(step, new, id)
+        if source.is_dir() and target.is_dir():
+            _set_aside(course, target if old_counts else source, f"{old}-{id}-{step}")
+        if source.is_dir():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+    for step in ("submitted", "attempts", "autograded", "feedback"):
+        folder = course.folder(step, old, id)
+        for emptied in (folder, *[folder.parent] * (folder.parent.name == old)):
+            with suppress(OSError):
+                emptied.rmdir()
+    if both_handed_in:
+        notes.append(
+            f"{id}: both handed in, and the attempt of {old if old_counts else new} counts. "
+            f"`autograder attempts {id} {new}` lists them all."
+        )
+    return notes
+
+
+def _set_aside(course: Course, folder: Path, name: str) -> None:
+    """Move a folder of derived files out of the way. A person may have edited one of them."""
+    shelf = course.private_dir / "merged"
+    shelf.mkdir(exist_ok=True)
+    places = (shelf / f"{name}-{number}" for number in itertools.count(1))
+    folder.rename(next(place for place in places if not place.exists()))

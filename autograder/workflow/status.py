@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from autograder.course.settings import Course
 from autograder.course.students import Standing, State
-from autograder.store.exchange import uncollected, waiting_in_exchange
+from autograder.store.exchange import is_released, uncollected_students, used_exchange
 from autograder.store.gradebook import open_gradebook, read_gradebook
 from autograder.store.ledger import Ledger
 from autograder.store.workspace import exclusively
@@ -19,7 +19,7 @@ class Status(NamedTuple):
     collected: int
     graded: int
     for_a_human: int
-    returned: int | None  # not known for an assignment of stock nbgrader
+    returned: int | None  # not known where stock nbgrader did the grading
     next_command: str
     notes: list[str]
 
@@ -41,13 +41,15 @@ def settle_course(course: Course) -> None:
 
 def _status(ledger: Ledger) -> Status:
     course, id = ledger.course, ledger.id
-    released = (course.exchange / course.id / "outbound" / id).is_dir()
-    inbound = waiting_in_exchange(course, id)[0]
-    to_collect = len(uncollected(course, id, inbound))
+    released = is_released(course, id)
+    to_collect = len(uncollected_students(course, ledger.book, id))
     handed_in = [each for each in ledger.standings() if each.state != State.MISSING]
     graded = [each for each in handed_in if each.state != State.UNGRADED]
     final = [each for each in graded if each.final]
-    returned = ledger.returned(final)
+    entries = ledger.book.entries(id)
+    # Of what stock nbgrader graded, it is not known whether it was handed back.
+    tracked = [each for each in final if entries[each.student.id].fingerprint is not None]
+    returned = ledger.returned(tracked)
     outdated = ledger.outdated(graded)
 
     if to_collect:
@@ -56,9 +58,9 @@ def _status(ledger: Ledger) -> Status:
         release = "nbgrader release_assignment" if ledger.is_stock else "autograder release"
         command = f"autograder collect {id}" if released else f"{release} {id}"
     elif outdated or any(each.state in (State.UNGRADED, State.ERROR) for each in handed_in):
-        command = f"autograder grade {id}" if ledger.job else f"nbgrader autograde {id}"
+        command = f"autograder grade {id}"
     else:
-        command = _after_grading(ledger, graded, len(returned) < len(final), bool(inbound))
+        command = _after_grading(ledger, graded, len(returned) < len(tracked))
 
     notes = list(ledger.dates.notes)
     notes += [f"{id}: {cause} since {len(ids)} were graded." for cause, ids in outdated.items()]
@@ -69,15 +71,13 @@ def _status(ledger: Ledger) -> Status:
         len(handed_in),
         len(graded),
         len(graded) - len(final),
-        len(returned) if ledger.job else None,
+        len(returned) if tracked or not final else None,
         command,
         notes,
     )
 
 
-def _after_grading(
-    ledger: Ledger, graded: list[Standing], any_to_return: bool, by_exchange: bool
-) -> str:
+def _after_grading(ledger: Ledger, graded: list[Standing], any_to_return: bool) -> str:
     """Choose the next command once every submission has its automatic scores."""
     id = ledger.id
     if held := [each.student.id for each in graded if each.hold]:
@@ -85,9 +85,7 @@ def _after_grading(
     if any(each.state == State.GRADED and each.pending for each in graded):
         return "autograder formgrader"
     any_unreadable = any(each.state == State.UNREADABLE for each in graded)
-    if ledger.job is None and not any_unreadable:
-        return f"nbgrader generate_feedback {id}"
-    if any_to_return and by_exchange:
+    if any_to_return and used_exchange(ledger.course, id):
         return f"autograder feedback {id} --release"
     if any_to_return:
         return f"autograder export {id} --into SHEET --column NAME --output FILE"

@@ -1,0 +1,37 @@
+"""A small course in the middle of its term, for tests that need grades and start no worker.
+
+first_version_course.zip was built and graded by commit e48c493, from the assignment that `init`
+wrote. Its students are simulated. The work is due on 2027-02-03 at 23:59 in Berlin, and each day
+late costs 1 of the 10 points.
+
+    sample_a  right, on time; 1.5 and a comment for the question; handed back   9.5
+    sample_b  one exercise wrong but given 3 by hand; 0.5; two days late        5.5
+    sample_c  right, question blank, within an extension to 2027-02-10          8
+    sample_d  a damaged file
+    sample_e  nothing
+
+exported.csv and graded.json in it are what that version wrote.
+"""
+
+import zipfile
+from pathlib import Path
+
+from tests.support import exported
+
+SCORES = {"sample_a": "9.5", "sample_b": "5.5", "sample_c": "8.0", "sample_d": "", "sample_e": ""}
+
+
+def unpack_term(root):
+    with zipfile.ZipFile(Path(__file__).with_name("first_version_course.zip")) as archive:
+        archive.extractall(root)
+    return root
+
+
+def column(course, name="score", *options):
+    """One column of the export, by student."""
+    return {student: row[name] for student, row in exported(course, *options).items()}
+
+
+def snapshot(folder):
+    """Every file and folder below one, with what it holds."""
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
