@@ -6,7 +6,7 @@ inside its body, so that --help stays quick.
 
 import sys
 
-from autograder.cli import attempts, handling, instructor, student, ta  # noqa: F401 (they add their commands)
+from autograder.cli import attempts, handling, instructor, roster, student, ta  # noqa: F401 (they add their commands)
 from autograder.cli.base import commands
 
 

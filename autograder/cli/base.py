@@ -17,7 +17,7 @@ from autograder.errors import UserError
 TERM_ORDER = """
     demo init new audit build release solutions gradescope check
     status roster collect grade score formgrader feedback report export
-    attempts use-attempt set-time
+    history attempts use-attempt set-time drop enrol merge
 """.split()  # noqa: SIM905
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
