@@ -84,8 +84,9 @@ def notebooks_of(standing: Standing, result: Result, work: StockWork) -> list[Sh
 
 
 def _marks_by_cell(standing: Standing, notebook: SourceNotebook) -> dict[str, Mark]:
-    own = (mark for mark in standing.marks if mark.notebook == notebook.name)
-    return {mark.name: mark for mark in own}
+    """The scores of one notebook's cells, and the comments on its cells without points."""
+    marks = (*standing.remarks, *standing.marks)
+    return {mark.name: mark for mark in marks if mark.notebook == notebook.name}
 
 
 def _shown(

@@ -1,0 +1,102 @@
+"""The feedback page and the class report of a stock assignment, from what autograded/ holds."""
+
+import base64
+
+import pytest
+
+from autograder.course.result import CheckResult, ExerciseResult, Finding, Result
+from autograder.course.settings import load_course
+from autograder.course.stock import load_stock
+from autograder.course.students import Mark, Standing, State, Student
+from autograder.reports.class_report import report_page
+from autograder.reports.notebooks import cell, notebook_bytes
+from autograder.reports.pages import feedback_page
+from autograder.store.work import WorkReader
+
+HIDING = "c.GenerateFeedback.preprocessors = ['nbgrader.preprocessors.ClearHiddenTests']"
+TEST = "assert f(1) == 1\n### BEGIN HIDDEN TESTS\nassert f(731) == 731\n### END HIDDEN TESTS"
+TASK = "Draw it.\n=== BEGIN MARK SCHEME ===\nA point for axes.\n=== END MARK SCHEME ==="
+INTRODUCTION = '<b class="note">Read</b> $x^2$ <img src="map.png">'
+PICTURE = b"\x89PNG simulated"
+FAILED = ExerciseResult((CheckResult("t", 2, False),), (Finding("Twice.", signature="s"),))
+RESULT = Result("a", "graded", {"one/tested": FAILED})
+STANDING = Standing(
+    "ps1",
+    Student("a"),
+    State.GRADED,
+    4,
+    marks=(Mark("tested", 0, 2, notebook="one"), Mark("other", 0, 2, notebook="two")),
+    remarks=(Mark("answer", None, 0, comment="Why *twice*?", notebook="one"),),
+)
+
+
+def cells(answer, outputs=()):
+    task = cell("markdown", TASK, "task", points=0)
+    task["metadata"]["nbgrader"] |= {"task": True, "grade": False}
+    return [
+        cell("markdown", INTRODUCTION),
+        cell("code", answer, "answer", answer=True) | {"outputs": list(outputs)},
+        cell("code", TEST, "tested", points=2),
+        task,
+    ]
+
+
+@pytest.fixture
+def reader(tmp_path):
+    def reader(settings=""):
+        (tmp_path / "nbgrader_config.py").write_text(f"c = get_config()\n{settings}\n")
+        shown = [
+            {
+                "output_type": "display_data",
+                "data": {"text/html": "<hr>", "text/plain": ["a", "b"]},
+            },
+            {"output_type": "display_data", "data": {"image/png": "iVBORw0KGgo="}},
+            {"output_type": "stream", "name": "stderr", "text": "\x1b[31m<script>"},
+        ]
+        ran = [*cells("f = lambda x: 2 * x", shown), cell("markdown", "<b class='mine'>Mine</b>")]
+        ran[2]["outputs"] = [{"output_type": "error", "traceback": ["at f(731)", "AssertionError"]}]
+        files = {
+            "source/ps1/one.ipynb": notebook_bytes(cells("f = abs  # the solution")),
+            "source/ps1/two.ipynb": notebook_bytes([cell("code", "pass", "other", points=2)]),
+            "autograded/a/ps1/one.ipynb": notebook_bytes(ran),
+            "autograded/a/ps1/map.png": PICTURE,
+        }
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content)
+        course = load_course(tmp_path)
+        return WorkReader(course, load_stock(course, "ps1"))
+
+    return reader
+
+
+def test_the_page_shows_each_cell_with_its_outputs_hint_and_comment(reader):
+    html = feedback_page(STANDING, RESULT, reader().read("a"))
+    in_order = ["0 / 4", "2 * x", ">ab<", "iVBORw0KGgo=", ">&lt;script&gt;<", "<em>twice</em>"]
+    in_order += ['id="one/tested"', "assert f(731)", "at f(731)\nAssertionError", "Twice."]
+    places = [html.index(each) for each in in_order]
+    assert places == sorted(places)
+    assert 'two.ipynb <span class="aside">was not handed in' in html
+    for absent in ("the solution", "A point for axes", "<hr>"):
+        assert absent not in html
+
+
+def test_the_authors_html_is_shown_and_the_students_stays_text(reader):
+    html = feedback_page(STANDING, RESULT, reader().read("a"))
+    assert '<b class="note">Read</b> <math' in html
+    assert base64.b64encode(PICTURE).decode() in html
+    assert "&lt;b class='mine'&gt;" in html
+
+
+def test_hidden_tests_are_left_out_where_the_courses_feedback_leaves_them_out(reader):
+    html = feedback_page(STANDING, RESULT, reader(HIDING).read("a"))
+    assert "731" not in html
+    assert "assert f(1) == 1" in html
+    assert "This cell also has hidden tests." in html
+
+
+def test_the_report_shows_the_answer_above_a_failed_test_cell(reader, tmp_path):
+    html = report_page("ps1", [STANDING], [RESULT], reader(), tmp_path)
+    assert "<h3>one/tested: 1 student</h3>" in html
+    assert "<pre>f = lambda x: 2 * x</pre>" in html
+    assert "mistakes.py" not in html
