@@ -3,6 +3,7 @@
 from autograder.checks import strategies
 from autograder.checks.answers import alternative, mistake
 from autograder.checks.compare import assert_matches, assert_unchanged, assert_well_behaved
+from autograder.checks.distributions import assert_distribution
 from autograder.checks.formulas import formula
 from autograder.checks.gradients import assert_gradient
 from autograder.checks.properties import (
@@ -15,6 +16,7 @@ from autograder.checks.subgradients import assert_subgradient, assert_subgradien
 __all__ = [
     "alternative",
     "assert_descends",
+    "assert_distribution",
     "assert_gradient",
     "assert_matches",
     "assert_row_order_ignored",

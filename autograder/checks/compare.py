@@ -1,10 +1,12 @@
 """Assertions that compare a result with the solution's, or with a known value."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from autograder.checks.calling import Arguments, Watched, arguments, changed, returned
 from autograder.checks.failures import ATOL, RTOL, Changed, Mismatch
+from autograder.checks.freedom import UpTo, nearest_answer
 from autograder.values.compare import agrees
 from autograder.values.consumables import replayable
 
@@ -17,12 +19,15 @@ def assert_matches(
     rtol: float = RTOL,
     atol: float = ATOL,
     exact_shape: bool = False,
+    up_to: UpTo | None = None,
 ) -> None:
     """`function(*at)` equals `expected`, which is a value or the function that gives it.
 
-    Without `at`, the first argument is a value too, such as a student's variable.
+    Without `at`, the first argument is a value too, such as a student's variable. `up_to`
+    names what may differ among right answers, such as "row order" or "relabelling".
 
     >>> assert_matches(lambda x: [x, 2 * x], [0.5, 1.0], at=(0.5,))
+    >>> assert_matches([1, 1, 0], [0, 0, 1], up_to="relabelling")
     >>> assert_matches(3_000_001, 3_000_000)
     Traceback (most recent call last):
     autograder.checks.failures.Mismatch: returned 3000001; expected: 3000000
@@ -37,8 +42,12 @@ def assert_matches(
         at = arguments(at)
         expected = returned(expected, at) if callable(expected) else replayable(expected)
         got = returned(function, at)
-    if not agrees(got, expected, rtol, atol, exact_shape=exact_shape):
-        raise Mismatch(got, expected, exact_shape, rtol, atol)
+    failure = Mismatch(got, expected, exact_shape, rtol, atol)
+    if up_to is not None:
+        failure.align = partial(nearest_answer, up_to=up_to, rtol=rtol, atol=atol)
+        failure.expected, failure.origin = failure.align(got, expected), "nearest right answer"
+    if not agrees(got, failure.expected, rtol, atol, exact_shape=exact_shape):
+        raise failure
 
 
 def assert_unchanged(function: Callable[..., Any], *, at: Arguments) -> None:

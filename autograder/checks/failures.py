@@ -26,7 +26,10 @@ class Mismatch(AssertionError):
     origin: str = "expected"  # what the expected value is, for a reader
     kink: bool = False  # many values are right here, and `expected` is the nearest one
     cause: tuple[str, str] | None = None  # a name and a message, if the assertion knows why
+    # With many right answers: `align(got, other)` rearranges another result to be nearest `got`.
+    align: Callable[[Any, Any], Any] | None = None
     paths: Callable[[], LossPaths] | None = None
+    path_labels: tuple[str, str] = ("steps", "value")  # for the axes of a plot of `paths`
 
     def __str__(self) -> str:
         try:

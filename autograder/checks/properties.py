@@ -9,6 +9,7 @@ import numpy as np
 from autograder.checks.calling import Arguments, arguments, called
 from autograder.checks.compare import assert_matches
 from autograder.checks.failures import ATOL, RTOL, LossPaths, Mismatch, Path, Unusable
+from autograder.checks.gradients import total
 from autograder.values.compare import (
     Positions,
     agrees,
@@ -102,7 +103,7 @@ def assert_same_descent(
         heights = []
         for count in counts:
             shortened[steps] = count
-            heights.append(float(loss(called(optimiser, tuple(shortened)))))
+            heights.append(total(loss(called(optimiser, tuple(shortened)))))
         return counts, heights
 
     def paths() -> LossPaths:
@@ -111,5 +112,5 @@ def assert_same_descent(
     try:
         assert_matches(function, expected, at=at)
     except Mismatch as mismatch:
-        mismatch.paths = paths
+        mismatch.paths, mismatch.path_labels = paths, ("steps", "loss")
         raise

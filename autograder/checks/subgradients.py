@@ -7,6 +7,7 @@ import numpy as np
 
 from autograder.checks.calling import Arguments, arguments, called, remembered, returned
 from autograder.checks.failures import ATOL, RTOL, Mismatch
+from autograder.checks.gradients import total
 from autograder.values.compare import (
     Misshapen,
     Positions,
@@ -70,8 +71,8 @@ def assert_subgradient_inequality(
     steps = np.vstack([sign * np.eye(point.size) for sign in (0.5, -0.5)])
 
     def rises() -> Any:
-        heights = [float(called(of, moved(at, wrt, point + step))) for step in steps]
-        return np.array(heights) - float(called(of, at))
+        heights = [total(called(of, moved(at, wrt, point + step))) for step in steps]
+        return np.array(heights) - total(called(of, at))
 
     rise = remembered(of, ("rises", wrt), at, rises)
     slope = conform(called(function, at), unflatten(point, parameters(at, wrt)))

@@ -33,6 +33,7 @@ __all__ = [
     "parameters",
     "parts_of",
     "perturbed",
+    "precision",
     "require_comparable",
     "unflatten",
 ]
@@ -142,6 +143,11 @@ def flatten(value: Any) -> Vector:
 def unflatten(vector: Vector, like: Any) -> Any:
     """The inverse of `flatten`."""
     return TABLE.refill(like, vector)
+
+
+def precision(value: Any) -> float:
+    """Return the machine epsilon of the shortest floats that `unflatten` makes for a value."""
+    return max(kind.precision(each) for kind, each in TABLE.walk(value))
 
 
 def all_finite(value: Any) -> bool:

@@ -2,12 +2,16 @@
 
 import copy
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from autograder.values.conversions import is_generator
 from autograder.values.kinds.containers import Items
 from autograder.values.kinds.randomness import is_random_generator
+from autograder.values.kinds.tensors import is_jax_key
 
 
 def is_consumable(value: Any) -> bool:
@@ -22,6 +26,21 @@ def replayable(value: Any) -> Any:
 def fresh(value: Any) -> Any:
     """Copy what a call would use up in a value, so that the next call meets the same."""
     return _mapped(value, _unused_copy)
+
+
+def reseeded(value: Any, number: int) -> Any:
+    """Replace each random generator in a value by an unrelated one, which `number` selects."""
+
+    def another(leaf: Any) -> Any:
+        if is_jax_key(leaf):
+            return sys.modules["jax"].random.fold_in(leaf, number % 2**32)
+        if not is_random_generator(leaf):
+            return leaf
+        seed = [*copy.deepcopy(leaf).bytes(16), abs(number), int(number < 0)]
+        is_legacy = isinstance(leaf, np.random.RandomState)
+        return np.random.RandomState(seed) if is_legacy else np.random.default_rng(seed)
+
+    return _mapped(value, another)
 
 
 def _unused_copy(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """What a kind of value must be able to do, and the table that picks the kind for a value."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -103,6 +104,10 @@ class Kind:
     def numbers(self, value: Any) -> Vector:
         """Return a value's numbers as one real vector, in which the diagnosis seeks patterns."""
         return np.empty(0)
+
+    def precision(self, value: Any) -> float:
+        """Return the machine epsilon of the floats that `refill` makes."""
+        return sys.float_info.epsilon
 
     def refill(self, like: Any, numbers: Vector) -> Any:
         """Return a value like this one with other numbers: the inverse of `numbers`."""

@@ -10,6 +10,7 @@ from autograder.values.kinds.objects import Objects
 from autograder.values.kinds.randomness import RandomGenerators
 from autograder.values.kinds.sets import Sets
 from autograder.values.kinds.sparse import SparseArrays
+from autograder.values.kinds.tensors import JaxArrays, TorchTensors
 from autograder.values.kinds.text import Bytes, Nothing, Text
 from autograder.values.kinds.times import Times
 
@@ -20,6 +21,7 @@ TABLE = Table(
         Text,
         Bytes,
         Sequences,
+        SparseArrays,  # before Dicts: a dok_array is a dict too
         Dicts,
         Sets,
         Generators,
@@ -27,9 +29,10 @@ TABLE = Table(
         Times,
         MaskedArrays,
         OtherArrays,
-        SparseArrays,
         Series,
         DataFrames,
+        TorchTensors,
+        JaxArrays,
         RandomGenerators,
         Objects,  # last: it takes whatever is left
     ],
