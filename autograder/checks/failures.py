@@ -24,7 +24,6 @@ class Mismatch(AssertionError):
     rtol: float = RTOL
     atol: float = ATOL
     origin: str = "expected"  # what the expected value is, for a reader
-    kink: bool = False  # many values are right here, and `expected` is the nearest one
     cause: tuple[str, str] | None = None  # a name and a message, if the assertion knows why
     # With many right answers: `align(got, other)` rearranges another result to be nearest `got`.
     align: Callable[[Any, Any], Any] | None = None

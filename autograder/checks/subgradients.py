@@ -54,9 +54,7 @@ def assert_subgradient(
     if not near(target, nearest, RTOL, ATOL).all():
         expected = unflatten(nearest, base)
         cause = _KINK if len(spans) else None
-        raise Mismatch(
-            got, expected, origin="nearest true subgradient", kink=len(spans) > 0, cause=cause
-        )
+        raise Mismatch(got, expected, origin="nearest true subgradient", cause=cause)
 
 
 def assert_subgradient_inequality(

@@ -35,14 +35,12 @@ __all__ = [
     "Handle",
     "Keep",
     "Name",
-    "Opaque",
     "Resolve",
     "WireError",
     "decode",
     "encode",
 ]
 
-Opaque = Handle
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(Annotated[list[Token], msgspec.Meta(max_length=MAX_ITEMS)]).decode
 

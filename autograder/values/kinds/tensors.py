@@ -74,7 +74,7 @@ class _Tensors(Kind):
         return got if got.shape == expected.shape else got.reshape(expected.shape)
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
-        """Short floats cannot meet the usual `atol` in a sum of large terms, so it grows with them."""
+        """Raise `atol` with the largest entry, or short floats could not meet it in a sum."""
         ours, epsilon = self._array(expected), self.precision(expected)
         if tolerance.atol and ours.dtype.kind in "fc":
             largest = float(np.abs(ours[np.isfinite(ours)]).max(initial=0))
