@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow course lint bench
+.PHONY: setup demo test test-slow test-frameworks course lint bench
 
 setup: .venv/installed
 
@@ -20,6 +20,10 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+
+test-frameworks: setup
+	$(BIN)/python -m pip install --quiet --requirement tests/frameworks-requirements.txt
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m frameworks
 
 course: setup
 	$(BIN)/autograder audit
