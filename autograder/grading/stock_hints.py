@@ -20,7 +20,7 @@ from autograder.course.result import Finding
 from autograder.course.stock import SourceCell
 from autograder.course.stock_settings import StockSettings
 from autograder.diagnosis import Context, diagnose
-from autograder.diagnosis.display import lines_for
+from autograder.diagnosis.pasting import lines_for
 from autograder.execution.calls import Call, Respondent
 from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.execution.outcomes import FATAL, Fault, FaultKind, Outcome
