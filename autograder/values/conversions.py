@@ -48,7 +48,7 @@ def conversion_for(value: Any) -> Conversion | None:
         return None
     if isinstance(value, numbers.Number):
         return _plain_number
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and _is_from_a_library(type(value)):
         return lambda mapping: dict(first_items(mapping.items()))
     if isinstance(value, range | MappingView):
         return first_items
@@ -65,6 +65,14 @@ def conversion_for(value: Any) -> Conversion | None:
 def is_generator(value: Any) -> bool:
     """Recognise a generator or one of Python's own iterators. Any other class stays an object."""
     return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools")
+
+
+def _is_from_a_library(cls: type) -> bool:
+    """A mapping that the course or a student wrote may be the exercise, so it stays an object."""
+    if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
+        return True
+    path = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+    return cls.__module__ != "__main__" and "-packages" in path
 
 
 def _has_own_kind(value: Any) -> bool:

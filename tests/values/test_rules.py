@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import subprocess
 import sys
-from collections import Counter, OrderedDict, defaultdict, namedtuple
+from collections import Counter, OrderedDict, UserDict, defaultdict, namedtuple
 from decimal import Decimal
 from fractions import Fraction
 
@@ -228,3 +228,11 @@ def test_plain_values_import_no_optional_library():
         "print({'pandas', 'scipy', 'torch', 'jax'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_librarys_mapping_is_a_dict_and_the_courses_own_is_an_object():
+    class HashTable(UserDict):
+        pass
+
+    assert arrived(UserDict(a=1)) == {"a": 1}
+    assert arrived(HashTable(a=1)) == Handle("HashTable")

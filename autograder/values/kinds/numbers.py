@@ -75,6 +75,8 @@ class Numbers(Kind):
         return Decimal("NaN") if number.is_snan() else number  # a signalling nan raises on ==
 
     def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
+        if _both_plain_floats(got, expected):
+            return np.asarray(got)[()]
         wanted = self.table.as_array(expected)
         array = self.table.as_array(got)
         assert wanted is not None
@@ -92,6 +94,8 @@ class Numbers(Kind):
         return array.reshape(wanted.shape)[()]
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
+        if _both_plain_floats(got, expected):
+            return bool(near(got, expected, tolerance.rtol, tolerance.atol).all())
         ours = self.table.as_array(expected)
         assert ours is not None
         theirs, exact = np.asarray(got), _exact(expected)
@@ -227,6 +231,13 @@ def stacked(arrays: list[Array]) -> Array | None:
     if together is None or (together.dtype.kind in "fc" and not all(map(_fits_a_float, arrays))):
         return np.stack([array.astype(object) for array in arrays])
     return together
+
+
+def _both_plain_floats(got: Any, expected: Any) -> bool:
+    """Recognise the usual case, which needs no conversion: doubles in the same shape."""
+    if type(got) is type(expected) is np.ndarray:
+        return bool(got.dtype == expected.dtype == np.float64 and got.shape == expected.shape)
+    return isinstance(got, float) and isinstance(expected, float)
 
 
 def _nearest_float(number: Any) -> float | complex:
