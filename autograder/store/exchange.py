@@ -20,7 +20,7 @@ from autograder.course.students import Student
 from autograder.errors import UserError
 from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, exchange_stamp, note_in
 from autograder.store.dates import deadline_of
-from autograder.store.gradebook import Gradebook, read_gradebook
+from autograder.store.gradebook import Gradebook
 from autograder.store.inbound import Inbound, fetch_inbound, list_inbound
 from autograder.store.programs import ExchangeStep, is_custom, run_exchange
 
@@ -227,14 +227,3 @@ def _suspicions(inbound: Inbound, due: datetime | None) -> list[str]:
         claimed = inbound.time.astimezone(UTC)
         found.append(f"it claims {claimed:%F %R} UTC, but was written at {written:%F %R} UTC")
     return found
-
-
-def waiting_in_exchange(course: Course, assignment_id: str) -> tuple[list[Inbound], list[str]]:
-    """Superseded by `used_exchange`."""
-    return _listed(course, assignment_id), []
-
-
-def uncollected(course: Course, assignment_id: str, latest: list[Inbound]) -> list[str]:
-    """Superseded by `uncollected_students`."""
-    with read_gradebook(course) as book:
-        return uncollected_students(course, book, assignment_id)

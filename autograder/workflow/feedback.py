@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autograder.course.assignment import Assignment
 from autograder.course.loading import load_any
 from autograder.course.result import Result
 from autograder.course.settings import Course
+from autograder.course.stock import StockAssignment
 from autograder.course.students import Standing, State
 from autograder.course.work import Work
 from autograder.errors import UserError
@@ -108,19 +110,28 @@ def write_page(
     for old in old_pages:
         keep_page_edits(course, old)
 
-    page = None
+    pages = []
     if standing.state in (State.GRADED, State.UNREADABLE):
-        submitted = course.folder("submitted", student, ledger.id)
-        names = notebook_names(submitted)
-        page = folder / f"{ledger.id if ledger.id in names or not names else names[0]}.html"
         work = work or work_reader(ledger).read(student)
-        replace_file(page, sealed(feedback_page(standing, result, work).encode()))
+        content = sealed(feedback_page(standing, result, work).encode())
+        submitted = course.folder("submitted", student, ledger.id)
+        pages = [folder / f"{name}.html" for name in _page_names(work.assignment, submitted)]
+        for page in pages:
+            replace_file(page, content)
         if student in ledger.work:
             _copy_address(submitted, folder)
-    for old in old_pages:
-        if old != page:
-            old.unlink()
-    return page
+    for old in set(old_pages) - set(pages):
+        old.unlink()
+    return pages[0] if pages else None
+
+
+def _page_names(assignment: Assignment, submitted: Path) -> list[str]:
+    """Name the page as stock nbgrader would: after each notebook that was asked for and came."""
+    asked = [assignment.id]
+    if isinstance(assignment, StockAssignment):
+        asked = [notebook.name for notebook in assignment.notebooks]
+    came = notebook_names(submitted)
+    return [name for name in asked if name in came] or came[:1] or asked[:1]
 
 
 def _copy_address(submitted: Path, folder: Path) -> None:
