@@ -2,10 +2,10 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from autograder.cli import roster as _roster  # noqa: F401 (it adds its commands)
 from autograder.cli.base import (
     EXISTING,
     INPUT,
@@ -20,6 +20,9 @@ from autograder.course.settings import Course
 from autograder.course.students import State
 from autograder.reports.terminal import progress, say, say_grouped, say_list, table
 
+if TYPE_CHECKING:
+    from autograder.workflow.grade import Batch
+
 json_option = click.option("--json", "json_file", type=OUTPUT, help="Write the results here too.")
 
 
@@ -29,18 +32,21 @@ def status(course: Course) -> None:
     from autograder.workflow.status import course_status
 
     rows = course_status(course)
-    headers = [
-        "Assignment",
-        "Released",
-        "To collect",
-        "Collected",
-        "Graded",
-        "For a human",
-        "Returned",
+    cells = [
+        {
+            "Assignment": each.assignment,
+            "Released": "yes" if each.released else "no",
+            "To collect": each.to_collect,
+            "Collected": each.collected,
+            "Graded": each.graded,
+            "For a human": each.for_a_human,
+            "Returned": each.returned,
+        }
+        for each in rows
     ]
-    table(
-        headers, ([each.assignment, "yes" if each.released else "no", *each[2:-2]] for each in rows)
-    )
+    if not cells:
+        return say("This course has no assignment yet.")
+    table(list(cells[0]), (list(row.values()) for row in cells))
     say_list("Note:", (note for each in rows for note in each.notes))
     say_list("Next:", dict.fromkeys(each.next_command for each in rows if each.next_command))
 
@@ -66,6 +72,7 @@ def grade(
     from autograder.grading.job import Job
     from autograder.reports.summary import summarise
     from autograder.workflow import grade as grading
+    from autograder.workflow.preparation import NOTHING_CHANGED, BrokenCourse
 
     job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
     cluster = None
@@ -77,22 +84,25 @@ def grade(
         batch = grading.grade(
             course, job, jobs=jobs, force=force, cluster=cluster, progress=progress
         )
-    except grading.BrokenCourse as broken:
-        notes = ["Nothing was graded, and no grade was changed."]
-        return summarise(assignment_id, broken.results, broken.max_score, json_file, notes)
-    notes = [f"Graded {batch.graded_now} now. Unchanged: {len(batch.results) - batch.graded_now}."]
-    notes += batch.cautions
-    if pending := sum(
-        each.state == State.GRADED and bool(each.pending) for each in batch.standings
-    ):
-        notes.append(f"Waiting for manual grades: {pending}. Run `autograder formgrader`.")
-    notes.append(f"Feedback pages are in {course.folder('feedback', 'STUDENT', assignment_id)}.")
+    except BrokenCourse as broken:
+        summarise(assignment_id, broken.results, broken.max_score, json_file, [NOTHING_CHANGED])
+    else:
+        notes = _closing_words(course, assignment_id, batch)
+        summarise(assignment_id, batch.results, batch.max_score, json_file, notes)
+
+
+def _closing_words(course: Course, assignment_id: str, batch: "Batch") -> list[str]:
+    unchanged = len(batch.results) - batch.graded_now
+    lines = [f"Graded {batch.graded_now} now. Unchanged: {unchanged}.", *batch.cautions]
+    waiting = [each for each in batch.standings if each.state == State.GRADED and each.pending]
+    if waiting:
+        lines.append(f"Waiting for manual grades: {len(waiting)}. Run `autograder formgrader`.")
+    lines.append(f"Feedback pages are in {course.folder('feedback', 'STUDENT', assignment_id)}.")
     if batch.changes:
-        notes.append(f"Totals that changed: {len(batch.changes)}. `autograder history` says why.")
-        notes += [
-            f"  - {each.student}: from {each.before} to {each.after}" for each in batch.changes
-        ]
-    summarise(assignment_id, batch.results, batch.max_score, json_file, notes)
+        lines.append(f"Totals that changed: {len(batch.changes)}. `autograder history` says why.")
+    for change in batch.changes:
+        lines.append(f"  - {change.student}: from {change.before} to {change.after}")
+    return lines
 
 
 @course_command

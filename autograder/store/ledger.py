@@ -4,31 +4,24 @@ import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from dataclasses import replace
 from functools import cached_property
 
 from autograder.course.deadlines import Deadline
 from autograder.course.loading import load_any
 from autograder.course.settings import Course
 from autograder.course.stock import StockAssignment
-from autograder.course.students import (
-    Mark,
-    Standing,
-    State,
-    Student,
-    state_with,
-    total_of,
-)
+from autograder.course.students import Mark, Standing, State, Student, state_with
 from autograder.errors import UserError
 from autograder.grading.job import Job
 from autograder.store import history
 from autograder.store.attempts import TIMESTAMP, note_in
 from autograder.store.dates import Dates
 from autograder.store.gradebook import Entry, Gradebook
-from autograder.store.late_plugin import LatePlugin, has_late_plugin
+from autograder.store.penalties import Penalties
 from autograder.store.stock_cells import source_cells
 from autograder.store.submitted import collected
-from autograder.store.versions import differences, versions_for
+from autograder.store.versions import differences, versions_of
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +44,7 @@ class Ledger:
         self.work = {id: work for id, work in everyones_work.items() if id not in self.dropped}
         self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
         self._students = book.students()
-        self._plugin = LatePlugin(course) if has_late_plugin(course) else None
+        self._penalties = Penalties(course, assignment_id, is_stock=self.is_stock)
 
     @property
     def deadline(self) -> Deadline:
@@ -61,16 +54,7 @@ class Ledger:
     @cached_property
     def versions(self) -> dict[str, str]:
         """The versions of the grader and of the assignment's libraries, as installed now."""
-        if self.job is None:
-            return {}
-        assignment = self.job.assignment
-        modules = {name: text for name, text in assignment.files().items() if name.endswith(".py")}
-        sources = [text.decode(errors="replace") for text in modules.values()]
-        sources += [cell.source for cell in assignment.having("setup", "exercise", "example")]
-        for notebook in assignment.notebooks if isinstance(assignment, StockAssignment) else ():
-            sources += [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-        own_names = {part for name in modules for part in name.removesuffix(".py").split("/")}
-        return versions_for(sources, own_names)
+        return versions_of(self.job.assignment) if self.job else {}
 
     def is_current(self, student: str, entry: Entry | None) -> bool:
         """Tell whether the gradebook's grade is of the work and the checks that are there now.
@@ -131,17 +115,26 @@ class Ledger:
         standings = []
         for student in sorted((self._students.keys() | self.work.keys()) - self.dropped):
             entry = entries.get(student)
-            if entry and self.is_current(student, entry):
-                state = state_with(entry.status, marks[student])
-                standings.append(
-                    self.standing(
-                        student, state, max_score, entry, marks[student], remarks[student]
-                    )
-                )
-            else:
-                state = State.UNGRADED if student in self.work else State.MISSING
+            state = self._state(student, entry, marks[student])
+            if state in (State.MISSING, State.UNGRADED):
                 standings.append(self.standing(student, state, max_score))
+            else:
+                own = (marks[student], remarks[student])
+                standings.append(self.standing(student, state, max_score, entry, *own))
         return standings
+
+    def _state(self, student: str, entry: Entry | None, marks: list[Mark]) -> State:
+        not_graded = State.UNGRADED if student in self.work else State.MISSING
+        if entry is None or not self.is_current(student, entry):
+            return not_graded
+        # nbgrader also has rows for work that it never graded: made to grant an extension, or
+        # left by a run that crashed. Their empty scores must not pass for answers to be read.
+        if entry.fingerprint is None:
+            empty = [mark.score is None for mark in marks]
+            is_unfinished = any(empty) if student in self.work else all(empty)
+            if is_unfinished and not self.course.folder("autograded", student, self.id).exists():
+                return not_graded
+        return state_with(entry.status, marks)
 
     def standing(
         self,
@@ -156,18 +149,13 @@ class Ledger:
         work = self.work.get(student)
         time = work.time if work else entry.timestamp if entry else None
         due = self.deadline.for_student(student)
-        days_late = self.course.late.days_late(time, due) if time and due else 0
-        if self._follows_our_policy:
-            penalty = self.course.late.penalty(days_late, total_of(marks), max_score)
-        else:
-            penalty = self._penalty_of_nbgrader(student, marks, time, entry)
         hold = ""
         if work and work.unclear_time:
             hold = (
                 f"has a time that is not clear ({work.unclear_time}): "
                 f"settle it with `autograder set-time {self.id} STUDENT TIME`"
             )
-        return Standing(
+        standing = Standing(
             self.id,
             self._students.get(student) or Student(student),
             state,
@@ -176,11 +164,14 @@ class Ledger:
             due=due,
             submitted=time and time.astimezone(self.course.timezone),
             marked_late=bool(work and work.marked_late),
-            days_late=max(days_late, 1) if penalty else days_late,
-            penalty=penalty,
+            days_late=self.course.late.days_late(time, due) if time and due else 0,
             hold=hold,
             remarks=tuple(sorted(remarks, key=self._place_of)),
         )
+        if entry and (penalty := self._penalties.of(standing, entry)):
+            # By nbgrader's clock, work may be late within the deadline's last minute.
+            return replace(standing, penalty=penalty, days_late=max(standing.days_late, 1))
+        return standing
 
     def remarks(self, students: list[str] | None = None) -> dict[str, list[Mark]]:
         """The comments on answers without points. With checks, those belong to the marks."""
@@ -224,27 +215,6 @@ class Ledger:
         """Pick those whose grade is still the one that was last handed back."""
         sent = {student: entry.returned for student, entry in self.book.entries(self.id).items()}
         return [each for each in standings if sent.get(each.student.id) == _digest(each)]
-
-    @cached_property
-    def _follows_our_policy(self) -> bool:
-        """Whether `late` in course_config.py sets the penalties, and not nbgrader's settings."""
-        if self._plugin and not self.course.late.percent_per_day:
-            return False
-        return not self.is_stock or bool(self.course.deadlines.get(self.id, Deadline()).due)
-
-    def _penalty_of_nbgrader(
-        self, student: str, marks: Sequence[Mark], time: datetime | None, entry: Entry | None
-    ) -> float:
-        graded_by_stock = entry is not None and entry.fingerprint is None
-        if self._plugin is None or graded_by_stock:
-            return entry.penalty if entry else 0.0
-        due = self.deadline.for_student(student)
-        if not (time and due and marks):
-            return 0.0
-        seconds_late = time.timestamp() - due.timestamp()
-        # Under stock nbgrader a deadline ends on the second, and a stock assignment keeps that.
-        is_late = seconds_late > 0 if self.is_stock else self.course.late.days_late(time, due) > 0
-        return self._plugin.penalty(student, marks, seconds_late) if is_late else 0.0
 
     @cached_property
     def _places(self) -> dict[tuple[str, str], int]:

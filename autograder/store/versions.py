@@ -1,13 +1,15 @@
 """The versions of what a score depends on besides the course: the grader, Python and libraries."""
 
 import hashlib
-import re
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+
+from autograder.course.assignment import Assignment
+from autograder.course.imports import libraries_for_grading, libraries_in
+from autograder.course.stock import StockAssignment
 
 GRADER = "autograder"
 # The grader is known by a digest of these folders, since its version number misses a mend that
@@ -23,18 +25,16 @@ _DECIDING_FOLDERS = (
     "grading",
 )
 _ALWAYS_IMPORTED = ("numpy", "IPython")
-# No parser, because a notebook's cells may hold magics, and its stubs may be incomplete.
-_IMPORT = re.compile(
-    r"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import|import[ \t]+(.+))", re.M
-)
 
 
-def versions_for(sources: Iterable[str], own_modules: Iterable[str] = ()) -> dict[str, str]:
-    """Return the version of the grader, of Python, and of each library that the sources import."""
-    modules = {module for source in sources for module in _imported_by(source)}
-    libraries = modules - sys.stdlib_module_names - {GRADER, *own_modules}
+def versions_of(assignment: Assignment) -> dict[str, str]:
+    """Return the version of the grader, of Python, and of each library that is imported."""
+    libraries = {*_ALWAYS_IMPORTED, *libraries_for_grading(assignment)}
+    for notebook in assignment.notebooks if isinstance(assignment, StockAssignment) else ():
+        code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+        libraries.update(libraries_in(code, (path.stem for path in assignment.shipped_files())))
     versions = {GRADER: _grader_digest(), "Python": "{}.{}".format(*sys.version_info)}
-    for module in sorted(libraries.union(_ALWAYS_IMPORTED)):
+    for module in sorted(libraries):
         versions |= _installed(module)
     return versions
 
@@ -49,13 +49,6 @@ def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
                 f"{name} changed" if name == GRADER else f"{name} went from {old} to {new}"
             )
     return found
-
-
-def _imported_by(source: str) -> list[str]:
-    modules = []
-    for package, listed in _IMPORT.findall(source):
-        modules += [package] if package else re.findall(r"(?:^|,)\s*(\w+)", listed)
-    return modules
 
 
 @cache

@@ -89,5 +89,4 @@ class Recorder:
             origin=Origin(work.digest, self._job.fingerprint, ledger.versions),
             has_changed=has_changed,
         )
-        penalty = earlier.penalty if earlier else 0.0
-        return record, Entry(submission_id, work.time, None, penalty, work.fingerprint)
+        return record, Entry(submission_id, work.time, None, 0.0, work.fingerprint)

@@ -7,7 +7,7 @@ import pytest
 from autograder.course.settings import load_course
 from autograder.workflow.status import settle_course
 from tests.store.term import SCORES, column
-from tests.support import HW, configure, edit, gradebook, run
+from tests.support import HW, configure, edit, exported, gradebook, run
 
 PENALTY = "late_submission_penalty"
 
@@ -100,6 +100,14 @@ def test_two_extensions_stop_the_command(term):
     assert (
         "extension of sample_c is 2027-02-04 23:59 CET in the gradebook, and 2027-02-12" in output
     )
+
+
+def test_an_extension_granted_before_any_work_is_no_grade(term):
+    with gradebook(term) as book:
+        book.add_submission(HW, "sample_e")
+        book.grant_extension(HW, "sample_e", days=2)
+    row = exported(term, "--pending-as-zero")["sample_e"]
+    assert (row["duedate"], row["score"]) == ("2027-02-05 22:59:00", "")
 
 
 def test_an_extension_finds_its_student_in_any_letter_case(term):

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
 from autograder.store import versions
 from autograder.store.gradebook import read_gradebook
@@ -61,13 +62,13 @@ def test_grading_it_again_keeps_all_and_an_upgrade_outdates_it_once_more(term, m
     assert "Graded 4 now" in grade(term)[1]
 
 
-def test_versions_follow_the_imports_of_an_assignment():
-    sources = [
-        "import os, scipy.linalg as la\n%time 1",
-        "def f():\n    from sklearn.svm import SVC",
-    ]
-    found = versions.versions_for([*sources, "import helpers"], own_modules=["helpers"])
-    assert found.keys() == {"autograder", "Python", "IPython", "numpy", "scipy", "scikit-learn"}
+def test_versions_follow_the_imports_of_an_assignment(term):
+    (term / "reference" / HW / "helpers.py").write_text(
+        "import os, scipy.linalg as la, solution\ndef f():\n    from sklearn.svm import SVC"
+    )
+    found = versions.versions_of(load_assignment(load_course(term), HW))
+    assert {"autograder", "Python", "numpy", "matplotlib", "scipy", "scikit-learn"} <= found.keys()
+    assert not {"os", "solution", "pandas"} & found.keys()
 
 
 def test_queries_write_nothing(term, tmp_path):

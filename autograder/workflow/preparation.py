@@ -1,0 +1,69 @@
+"""What `grade` does before it touches a grade: prove the assignment, and record its cells."""
+
+from typing import Any, cast
+
+from autograder.course.assignment import CHECK_PREFIX, LESSON, Assignment
+from autograder.course.markdown_cells import keep_cells
+from autograder.course.result import Result
+from autograder.course.stock import StockAssignment
+from autograder.errors import UserError
+from autograder.grading import tasks
+from autograder.store.gradebook import Gradebook
+from autograder.store.programs import record_stock_cells
+from autograder.store.stock_cells import edited_tests, require_same_cells
+from autograder.store.work import remember_lesson
+from autograder.workers.batch import settle_inputs
+from autograder.workers.pool import Pool
+from autograder.workflow.build import cell_points, generate
+
+NOTHING_CHANGED = "Nothing was graded, and no grade was changed."
+
+
+class BrokenCourse(UserError):
+    """The assignment itself cannot be graded. `results` say so for each student who waited."""
+
+    def __init__(self, cause: UserError, students: list[str], max_score: float) -> None:
+        super().__init__(f"{cause}\n{NOTHING_CHANGED}")
+        self.results = [Result(student, "error", message=str(cause)) for student in students]
+        self.max_score = max_score
+
+
+def prepare(book: Gradebook, pool: Pool, students: list[str], *, workers: int) -> list[str]:
+    """Get a pool and the gradebook ready to grade these students. Return warnings for the TA."""
+    assignment = pool.job.assignment
+    book.commit()  # nbgrader may write through a connection of its own
+    try:
+        points = settle_inputs(pool, book.course.private_dir).points
+        pool.warm(workers)
+        warnings: list[str] = pool.run(cast(Any, tasks.prepare)) or []
+        if isinstance(assignment, StockAssignment):
+            return warnings + _prepare_test_cells(book, assignment)
+    except UserError as error:
+        raise BrokenCourse(error, students, automatic_points(book, assignment)) from None
+    _prepare_checks(book, pool, points)
+    return warnings
+
+
+def automatic_points(book: Gradebook, assignment: Assignment) -> float:
+    """Return the most that a submission can earn with no TA's help."""
+    if isinstance(assignment, StockAssignment):
+        return round(sum(cell.points for cell in assignment.test_cells), 6)
+    points = book.graded_cells(assignment.id)
+    return round(sum(points[name] for name in points if name.startswith(CHECK_PREFIX)), 6)
+
+
+def _prepare_checks(book: Gradebook, pool: Pool, points: dict[str, float]) -> None:
+    """Build if the lesson has changed, or if a course that uses an LMS has never done so."""
+    course, assignment = book.course, pool.job.assignment
+    remember_lesson(course, assignment)
+    lesson = (assignment.public / LESSON).read_text(encoding="utf-8-sig", errors="replace")
+    keep_cells(course, assignment.id, lesson)
+    if book.graded_cells(assignment.id) != cell_points(assignment, points):
+        generate(course, pool)
+
+
+def _prepare_test_cells(book: Gradebook, assignment: StockAssignment) -> list[str]:
+    if not book.notebook_rows(assignment.id):
+        record_stock_cells(book.course, assignment.id)
+    require_same_cells(book, assignment)
+    return edited_tests(book, assignment)
