@@ -12,6 +12,8 @@ from functools import cached_property
 from types import CodeType
 from typing import Any, NamedTuple
 
+from IPython.core.interactiveshell import InteractiveShell
+
 from autograder.course.frames import Frame, filename_of
 from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
@@ -36,8 +38,8 @@ class Statement(NamedTuple):
 class Notebook(Functions):
     """The variables of a notebook, and what went wrong while they were made."""
 
-    def __init__(self) -> None:
-        super().__init__(quiet_shell().user_ns)
+    def __init__(self, shell: InteractiveShell | None = None) -> None:
+        super().__init__((shell or quiet_shell()).user_ns)
         # An edited check cell still runs, and must not start the visible checks. The top package
         # is loaded already; importing it here would make a cycle.
         vars(sys.modules["autograder"])["check"] = do_nothing
@@ -115,11 +117,6 @@ class Notebook(Functions):
     def forget(self, fault: Fault) -> None:
         """Take back a problem that the student need not hear of."""
         self.problems = [each for each in self.problems if each is not fault]
-
-    def parse(self, place: str, source: str) -> Iterable[tuple[int, Statement | Invalid]]:
-        return enumerate(self.compile(place, source))
-
-    execute = run
 
 
 def _defined_by(node: ast.stmt) -> str:

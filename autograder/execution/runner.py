@@ -125,9 +125,8 @@ class Runner:
         """Whether the student has defined `name`. A stub must not replace that."""
         if name in self._notebook.broken:
             return True  # wrongly, and the student is to be told of that
-        value = self._notebook.namespace.get(name)
-        is_from_setup = value is self._after_setup.get(name)
-        return callable(value) and not is_from_setup and name not in self._stubs
+        is_from_setup = self._notebook.namespace.get(name) is self._after_setup.get(name)
+        return not is_from_setup and name not in self._stubs
 
     def _put_back(self, variables: tuple[str, ...]) -> None:
         """Have the effect of running a set-up cell, without the time that it takes."""

@@ -13,6 +13,12 @@ _IDLE_MAGICS = "matplotlib timeit pip conda uv debug pdb autoreload reset bash s
 class QuietShell(InteractiveShell):
     """IPython with no shell escapes: `!pip install` must change nothing."""
 
+    def init_extension_manager(self) -> None:
+        super().init_extension_manager()
+        # Loading it reads the source of every imported module, and there is nothing to reload.
+        assert self.extension_manager is not None
+        self.extension_manager.loaded.add("autoreload")
+
     def system(self, cmd: str) -> None:
         pass
 

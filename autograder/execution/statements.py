@@ -114,11 +114,17 @@ def bound_by(node: ast.stmt) -> str:
 
 
 def is_stub(node: ast.stmt) -> bool:
-    """Whether a function, or every public method of a class, only raises NotImplementedError."""
+    """Whether a statement defines a name, and leaves all the work to the student.
+
+    That is `name = ...`, or a function that only raises NotImplementedError, or a class whose
+    public methods all do.
+    """
     if isinstance(node, ast.ClassDef):
         methods = [each for each in node.body if isinstance(each, ast.FunctionDef)]
         public = [each for each in methods if not each.name.startswith("_")] or methods
         return bool(public) and all(map(is_stub, public))
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        return isinstance(node.value, ast.Constant) and node.value.value is ...
     if not isinstance(node, ast.FunctionDef):
         return False
     match node.body[1:] if ast.get_docstring(node, clean=False) else node.body:

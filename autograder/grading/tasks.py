@@ -3,40 +3,67 @@
 The command imports this module only to name a task, so each task imports what it needs itself.
 """
 
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from autograder.course.result import Result
+from autograder.course.stock import StockAssignment
 from autograder.course.submission import Submission
 from autograder.grading.outline import Outline
+from autograder.grading.stock_source import outline_of, require_supported, with_autotests
 from autograder.grading.workbench import Workbench
 
-
-class Grader(Protocol):
-    """An engine: it turns one submission into one result."""
-
-    def grade(self, submission: Submission) -> Result: ...
+if TYPE_CHECKING:
+    from autograder.grading.engine import Engine
+    from autograder.grading.stock_engine import StockEngine
 
 
-def _engine(bench: Workbench) -> Grader:
-    """Build the engine that suits the job."""
+def _engine(bench: Workbench) -> "Engine":
+    """Build the engine for an assignment with checks."""
     launcher = bench.launcher  # warms up while we import the rest
     from autograder.grading.engine import Engine
 
     return Engine(bench.job.assignment, bench.reference, bench.suite, launcher)
 
 
-def prepare(bench: Workbench) -> None:
-    """Load all that grading needs, and wait for the warm parent. Fails if a set-up cell does."""
+def _stock_engine(bench: Workbench) -> "StockEngine":
+    """Build the engine for an assignment with test cells."""
+    assignment = bench.job.assignment
+    assert isinstance(assignment, StockAssignment)
+    require_supported(assignment)
+    launcher = None if assignment.in_kernel else bench.launcher
+    from autograder.grading.stock_engine import StockEngine
+
+    return StockEngine(with_autotests(assignment, bench.job.examples), launcher)
+
+
+def prepare(bench: Workbench) -> list[str]:
+    """Load all that grading needs, and return warnings for the TA.
+
+    This raises UserError if a set-up cell fails, or if a source notebook loses a point through us.
+    """
+    if isinstance(bench.job.assignment, StockAssignment):
+        return bench.once(_stock_engine).prepare()
     bench.once(_engine)
     bench.launcher.wait()
+    return []
 
 
 def grade(bench: Workbench, submission: Submission) -> Result:
+    """Grade one submission, with the engine that suits the assignment."""
+    if isinstance(bench.job.assignment, StockAssignment):
+        return bench.once(_stock_engine).grade(submission)
     return bench.once(_engine).grade(submission)
+
+
+def grade_with_seed(bench: Workbench, submission: Submission, seed: int) -> Result:
+    """Score a stock submission under another seed for random numbers, and seek no hints."""
+    return bench.once(_stock_engine).grade(submission, seed)
 
 
 def outline(bench: Workbench) -> Outline:
     """Find what each exercise is worth, and draw the examples."""
+    if isinstance(bench.job.assignment, StockAssignment):
+        return outline_of(bench.job.assignment)
     return bench.suite.outline()
 
 

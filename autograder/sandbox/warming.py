@@ -10,7 +10,9 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
+from autograder.execution.kernel import Kernel
 from autograder.execution.notebook import Notebook
+from autograder.sandbox.cell_child import CellChild
 from autograder.sandbox.child import Child
 from autograder.sandbox.setup import Setup
 
@@ -20,10 +22,12 @@ FORK_UNSAFE_LIBRARIES = ("jax", "tensorflow")
 
 def warm_up(setup: Setup) -> Notebook:
     """Import the libraries and run the set-up cells, in the namespace that children inherit."""
-    notebook = Notebook()
-    sys.stdout = sys.stderr = notebook.output
     sys.dont_write_bytecode = True
     sys.argv = [""]
+    if setup.test_cells:
+        return Kernel(setup.imports)
+    notebook = Notebook()
+    sys.stdout = sys.stderr = notebook.output
     os.chdir(setup.public)
     sys.path.insert(0, setup.public)
     for module in setup.imports:
@@ -46,4 +50,6 @@ def started_libraries() -> list[str]:
 
 def make_child(setup: Setup, channel: socket.socket, trace: int, notebook: Notebook) -> Child:
     """Make the object that serves the grader. This runs after the fork, before confinement."""
+    if isinstance(notebook, Kernel):
+        return CellChild(channel, trace, notebook)
     return Child(channel, trace, notebook)

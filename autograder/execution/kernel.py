@@ -1,0 +1,95 @@
+"""Runs whole cells as a Jupyter kernel does, for assignments whose tests are cells.
+
+Here a cell stops at its first error and shows its outputs, because nbgrader's score depends on
+both. A kernel of our own can be warmed once and forked for each student, which Jupyter's cannot.
+"""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from autograder.execution.capture import Stream
+from autograder.execution.comparisons import Comparisons
+from autograder.execution.faults import text_of
+from autograder.execution.kernel_shell import kernel_shell
+from autograder.execution.notebook import Notebook
+from autograder.execution.outcomes import Fault
+from autograder.execution.outputs import Output, OutputKind
+
+_ENVIRONMENT = {
+    "NBGRADER_EXECUTION": "autograde",
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+}
+_ALWAYS_IMPORTED = ("numpy.random", "numpy.testing", "unittest")
+
+
+class Kernel(Notebook):
+    """A notebook's namespace in which whole cells run. It takes over this process's streams."""
+
+    def __init__(self, imports: Iterable[str]) -> None:
+        os.environ.update(_ENVIRONMENT)
+        self.shell = kernel_shell()
+        super().__init__(self.shell)
+        sys.stdout = Stream(self.shell.capture, OutputKind.STDOUT)
+        sys.stderr = Stream(self.shell.capture, OutputKind.STDERR)
+        for module in (*_ALWAYS_IMPORTED, *imports):
+            with suppress(Exception, SystemExit):  # the notebook's own import will show the error
+                importlib.import_module(module)
+        self._rehearse()
+        self.comparisons = Comparisons(self.namespace)
+
+    def _rehearse(self) -> None:
+        """Do once what would be slow the first time in each fork, such as loading fonts."""
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            self.shell.run_cell("1 / 0", silent=True)
+            show = self.shell.display_formatter.format  # type: ignore[union-attr]
+            if pandas := sys.modules.get("pandas"):
+                show(pandas.DataFrame({"a": [1.0], "b": ["c"]}))
+            if pyplot := sys.modules.get("matplotlib.pyplot"):
+                pyplot.plot([0, 1], label="$x^2$")
+                pyplot.legend()
+                self.shell.events.trigger("post_execute")  # draws the figure, and closes it
+        self.shell.capture.take()
+
+    def run_cell(self, place: str, source: str) -> tuple[list[Output], Fault | None]:
+        """Run a cell. Returns its outputs, and its exception if it raised one."""
+        self.shell.name_next_cell(place)
+        task = self._loop.create_task(self._execute(source))
+        try:
+            error = self._loop.run_until_complete(task)
+        except BaseException as interruption:  # it came while the cell was awaiting something
+            task.cancel()
+            error = interruption
+        fault = self.explain(error, "", None) if error is not None else None
+        outputs = self.shell.capture.take()
+        if error is not None and not any(each.kind is OutputKind.ERROR for each in outputs):
+            name, text = type(error).__name__, text_of(error)
+            self.shell.capture.fail(name, text, f"{name}: {text}")
+            outputs = outputs + self.shell.capture.take()
+        return outputs, fault
+
+    async def _execute(self, source: str) -> BaseException | None:
+        """Run a cell inside the event loop, as a kernel does whether or not the cell awaits."""
+        shell = self.shell
+        result: Any
+        if python := self._as_coroutine(source):
+            result = await shell.run_cell_async(source, True, transformed_cell=python)
+            shell.events.trigger("post_execute")
+        else:
+            result = shell.run_cell(source, store_history=True)
+        if result.error_before_exec is not None:
+            return result.error_before_exec  # type: ignore[no-any-return]
+        return result.error_in_exec  # type: ignore[no-any-return]
+
+    def _as_coroutine(self, source: str) -> str:
+        """The cell as Python if it awaits at its top level, and otherwise nothing."""
+        if "await" in source or "async" in source:
+            with suppress(Exception):  # running the cell will report it
+                python: str = self.shell.transform_cell(source)
+                if self.shell.should_run_async(source, transformed_cell=python):
+                    return python
+        return ""

@@ -1,0 +1,134 @@
+"""One submission to a stock assignment in, one result out."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from autograder.course.result import Result
+from autograder.course.stock import StockAssignment
+from autograder.course.submission import Submission
+from autograder.errors import UserError
+from autograder.execution.stops import Hangup
+from autograder.grading.refusals import with_refusals
+from autograder.grading.stock_doubts import doubts_about
+from autograder.grading.stock_hints import HintFinder
+from autograder.grading.stock_proof import prove
+from autograder.grading.stock_recording import CallRecorder, Usages
+from autograder.grading.stock_result import result_of
+from autograder.grading.stock_run import (
+    Executor,
+    ForkExecutor,
+    NotebookRun,
+    Observer,
+    run_submission,
+)
+from autograder.grading.stock_source import solution_of
+from autograder.sandbox.launcher import Launcher
+
+logger = logging.getLogger(__name__)
+
+
+class StockEngine:
+    """Grades submissions by running the assignment's test cells in them."""
+
+    def __init__(self, assignment: StockAssignment, launcher: Launcher | None) -> None:
+        """`assignment` has its AUTOTEST lines expanded. With no launcher, a real kernel runs it."""
+        self.assignment = assignment
+        self._launcher = launcher
+
+    @cached_property
+    def solution_runs(self) -> dict[str, NotebookRun]:
+        """The source notebooks, run as a submission is."""
+        executor = self._executor(0, [], {})
+        return run_submission(solution_of(self.assignment), self.assignment, executor)
+
+    def prepare(self) -> list[str]:
+        """Raise UserError if the solution loses a point to our runner. Returns warnings."""
+        warnings = prove(self.assignment, self.solution_runs)
+        logger.info("Hints were recorded for %d test cells.", len(self._usages))
+        return warnings
+
+    def grade(self, submission: Submission, seed: int | None = None) -> Result:
+        """Run and score a submission.
+
+        An audit gives a `seed` for Python's and NumPy's random generators, and gets no hints.
+        """
+        try:
+            finders = self._hint_finders() if seed is None else {}
+            executor = self._executor(seed or 0, self._replaced_by_solution, finders)
+            runs = run_submission(submission, self.assignment, executor)
+            result = self._with_doubts(result_of(submission, self.assignment, runs), runs)
+            return _with_hints(result, finders.values())
+        except UserError as error:
+            return Result(submission.student, "error", message=str(error))
+        except (Exception, Hangup) as error:
+            logger.info("Grading %s failed.", submission.student, exc_info=True)
+            return Result(submission.student, "error", message=f"The grader failed: {error!r}")
+
+    def _executor(
+        self, seed: int, unguarded: list[str], observers: Mapping[str, Observer]
+    ) -> Executor:
+        if self._launcher:
+            return ForkExecutor(self.assignment, self._launcher, seed, unguarded, observers)
+        from autograder.grading.stock_jupyter import JupyterExecutor
+
+        return JupyterExecutor(self.assignment)
+
+    def _hint_finders(self) -> dict[str, HintFinder]:
+        settings = self.assignment.settings
+        return {each.name: HintFinder(self._usages, settings) for each in self.assignment.notebooks}
+
+    @cached_property
+    def _usages(self) -> Usages:
+        """What each test cell asks of the solution. Recording it takes a run of its own.
+
+        It wraps the solution's functions, which could change a score.
+        """
+        if not self._launcher:
+            return {}
+        mark = self.assignment.settings.autotest_mark
+        recorders = {each.name: CallRecorder(each, mark) for each in self.assignment.notebooks}
+        executor = self._executor(0, self._replaced_by_solution, recorders)
+        try:
+            run_submission(solution_of(self.assignment), self.assignment, executor)
+        except Exception:
+            logger.info("No hints could be recorded.", exc_info=True)
+            return {}
+        return {name: used for each in recorders.values() for name, used in each.usages.items()}
+
+    @cached_property
+    def _replaced_by_solution(self) -> list[str]:
+        """The comparison functions that the author replaces on purpose, which must stay so."""
+        cells = (cell for run in self.solution_runs.values() for cell in run.cells)
+        return sorted({name for cell in cells if cell.ran for name in cell.ran.restored})
+
+    def _with_doubts(self, result: Result, runs: dict[str, NotebookRun]) -> Result:
+        doubts = [
+            doubt
+            for name, run in runs.items()
+            for doubt in doubts_about(run, self.solution_runs[name])
+        ]
+        result = replace(result, doubts=(*result.doubts, *doubts))
+        if not self._launcher or self._launcher.setup.readable is None:
+            return result
+        in_tests, in_own_cells = {}, []
+        for cell in (cell for run in runs.values() for cell in run.cells):
+            fault = cell.ran.fault if cell.ran else None
+            if fault and fault.refused and cell.score and cell.cell.given:
+                own_frames = tuple(each for each in fault.frames if each.place != cell.cell.place)
+                in_tests[cell.cell.given.name] = replace(fault, frames=own_frames)
+            elif fault and fault.refused and cell.cell.is_students_own:
+                in_own_cells.append(fault)
+        return with_refusals(result, in_tests, in_own_cells)
+
+
+def _with_hints(result: Result, finders: Iterable[HintFinder]) -> Result:
+    """Put each hint before the bare error of its test cell."""
+    exercises, doubts = dict(result.exercises), result.doubts
+    for finder in finders:
+        doubts += tuple(finder.doubts)
+        for name, hints in finder.hints.items():
+            exercises[name] = replace(exercises[name], findings=hints + exercises[name].findings)
+    return replace(result, exercises=exercises, doubts=doubts)

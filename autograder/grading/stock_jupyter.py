@@ -1,0 +1,135 @@
+"""The two jobs that are left to nbgrader's own code and a real Jupyter kernel.
+
+These are expanding AUTOTEST lines, and running an assignment that our runner cannot. Nothing here
+is confined. nbgrader is slow to import, so this module is imported only when it is needed.
+"""
+
+import json
+import logging
+import os
+import resource
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import nbformat
+from jupyter_client.kernelspec import NoSuchKernel
+from nbclient.exceptions import DeadKernelError
+from nbgrader.preprocessors import Execute, InstantiateTests
+
+from autograder.course.stock import SourceNotebook, StockAssignment
+from autograder.course.submission import files_in
+from autograder.errors import UserError
+from autograder.execution.outputs import Output, OutputKind
+from autograder.grading.stock_restore import RestoredCell
+from autograder.grading.stock_run import NotebookRun, scored
+from autograder.sandbox.messages import CellRan
+
+logger = logging.getLogger(__name__)
+
+
+def expand_autotests(source: SourceNotebook, assignment: StockAssignment) -> list[str]:
+    """The source of each cell, with AUTOTEST lines turned into tests of the solution's values."""
+    if not assignment.autotest:
+        raise UserError(f"{source.filename} has AUTOTEST lines, but there is no autotests.yml.")
+    expander = InstantiateTests(log=logger, **assignment.autotest["options"])
+    notebook = _notebook(source, [(cell.cell_type, cell.source) for cell in source.cells])
+    for node, cell in zip(notebook.cells, source.cells, strict=True):
+        node.metadata.update(nbformat.from_dict(cell.metadata))
+    templates = {expander.autotest_filename: assignment.autotest["templates"].encode()}
+    with _working_folder(assignment, templates) as folder:
+        try:
+            notebook, _ = expander.preprocess(notebook, {"metadata": {"path": str(folder)}})
+        except Exception as error:  # nbgrader raises all sorts, a bare Exception among them
+            raise UserError(
+                f"nbgrader cannot expand the AUTOTEST lines of {source.filename}: {error!r}"
+            ) from None
+    return [node.source for node in notebook.cells]
+
+
+@dataclass(frozen=True)
+class JupyterExecutor:
+    """Runs a notebook as stock nbgrader does. Cells after one that kills the kernel stay unrun."""
+
+    assignment: StockAssignment
+
+    def execute(
+        self, source: SourceNotebook, cells: list[RestoredCell], files: dict[str, bytes]
+    ) -> NotebookRun:
+        notebook = _notebook(source, [("code", cell.source if cell.runs else "") for cell in cells])
+        execute = Execute(log=logger, timeout=int(self.assignment.settings.timeout))
+        started = [0]
+        execute.on_cell_start = lambda cell, cell_index: started.append(cell_index)
+        finished = len(cells)
+        with _working_folder(self.assignment, files) as folder:
+            before = _stamps(folder)
+            try:
+                execute.preprocess(notebook, {"metadata": {"path": str(folder)}})
+            except NoSuchKernel as error:
+                raise UserError(
+                    f"{source.filename} needs the kernel {error.name}, which is not installed."
+                ) from None
+            except DeadKernelError:
+                finished = started[-1]
+            written = {
+                path.relative_to(folder).as_posix(): path.read_bytes()
+                for path, stamp in _stamps(folder).items()
+                if before.get(path) != stamp
+            }
+        runs = []
+        for index, (cell, node) in enumerate(zip(cells, notebook.cells, strict=True)):
+            has_run = cell.runs and index < finished
+            ran = CellRan([_output(each) for each in node.outputs]) if has_run else None
+            runs.append(scored(cell, ran, self.assignment))
+        return NotebookRun(source, runs, written)
+
+
+def _notebook(source: SourceNotebook, cells: list[tuple[str, str]]) -> Any:
+    code, text = nbformat.v4.new_code_cell, nbformat.v4.new_markdown_cell
+    notebook = nbformat.v4.new_notebook()
+    notebook.cells = [(code if kind == "code" else text)(content) for kind, content in cells]
+    if "kernelspec" in source.metadata:
+        notebook.metadata.kernelspec = nbformat.from_dict(source.metadata["kernelspec"])
+    return notebook
+
+
+@contextmanager
+def _working_folder(assignment: StockAssignment, files: dict[str, bytes]) -> Iterator[Path]:
+    """A copy of the assignment's files, and the surroundings that nbgrader gives a kernel."""
+    most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
+    resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
+    with (
+        tempfile.TemporaryDirectory(prefix="autograder-", ignore_cleanup_errors=True) as name,
+        mock.patch.dict(os.environ, NBGRADER_EXECUTION="autograde"),
+    ):
+        os.environ.pop("MPLBACKEND", None)  # so that the kernel shows figures
+        for path in assignment.shipped_files():
+            copy = Path(name, path.relative_to(assignment.public))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
+        for relative, content in files.items():
+            with suppress(OSError):  # a file is in the way of its folder
+                Path(name, relative).parent.mkdir(parents=True, exist_ok=True)
+                Path(name, relative).write_bytes(content)
+        yield Path(name)
+
+
+def _stamps(folder: Path) -> dict[Path, int]:
+    return {path: path.stat().st_mtime_ns for path in files_in(folder, lambda name: True, 10_000)}
+
+
+def _output(saved: Any) -> Output:
+    if saved.output_type == "stream":
+        return Output(OutputKind(saved.name), saved.text)
+    if saved.output_type == "error":
+        return Output(OutputKind.ERROR, "\n".join(saved.traceback), b"", saved.ename, saved.evalue)
+    forms = dict(saved.data)
+    plain = forms.pop("text/plain", "")
+    return Output(
+        OutputKind(saved.output_type), plain, json.dumps([forms, saved.metadata]).encode()
+    )

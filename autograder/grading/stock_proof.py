@@ -1,0 +1,100 @@
+"""Proves, before any student is graded, that our runner gives the source notebooks their points.
+
+A point that the solution loses to the runner or the sandbox would be lost by the whole class. One
+that it also loses in a real kernel is the author's affair: stock nbgrader grades such an assignment
+all the same, so we do too, with a warning.
+"""
+
+from autograder.course.stock import SourceCell, StockAssignment
+from autograder.diagnosis.faults import where
+from autograder.errors import UserError
+from autograder.execution.outcomes import Fault, FaultKind
+from autograder.grading.stock_result import error_of
+from autograder.grading.stock_run import CellRun, NotebookRun, run_submission
+from autograder.grading.stock_scoring import Basis, CellScore, quote
+from autograder.grading.stock_source import solution_of, use_a_kernel
+
+_TIMEOUTS = (FaultKind.CPU, FaultKind.SLOW, FaultKind.ASLEEP)
+
+
+def prove(assignment: StockAssignment, runs: dict[str, NotebookRun]) -> list[str]:
+    """Raise UserError if these runs of the source lost a point through us. Returns warnings."""
+    lost = [
+        (run, test, cell_run, score)
+        for run in runs.values()
+        for test, cell_run, score in run.tests()
+        if score.points != test.points
+    ]
+    if lost and not assignment.in_kernel:
+        for run, test, cell_run, _ in lost:
+            if (fault := _missing_library(run, cell_run)) and test.points:
+                remedy = f"Install it beside autograder. {use_a_kernel(assignment)}"
+                raise _refusal(run, test, f"{fault.text}{where(fault)}", remedy)
+        in_kernel = _points_in_a_kernel(assignment)
+        for run, test, cell_run, score in lost:
+            if (score.points or 0) < (in_kernel[test.name] or 0):
+                raise _refusal(run, test, *_cause_and_remedy(run, cell_run, score, assignment))
+    return [
+        f"The source notebook itself earns {score.points or 0:g} of {test.points:g} in "
+        f"{test.name}, as it does under stock nbgrader: {_symptom(cell_run, score)}."
+        for _, test, cell_run, score in lost
+        if test.points
+    ]
+
+
+def _points_in_a_kernel(assignment: StockAssignment) -> dict[str, float | None]:
+    from autograder.grading.stock_jupyter import JupyterExecutor
+
+    runs = run_submission(solution_of(assignment), assignment, JupyterExecutor(assignment))
+    return {test.name: score.points for run in runs.values() for test, _, score in run.tests()}
+
+
+def _refusal(run: NotebookRun, test: SourceCell, cause: str, remedy: str) -> UserError:
+    return UserError(
+        f"Nothing was graded, because the solution in {run.source.filename} loses points in the "
+        f"test cell {test.grade_id}: {cause}. {remedy}"
+    )
+
+
+def _leading_to(run: NotebookRun, test: CellRun) -> list[CellRun]:
+    """A test cell and the cells above it, nearest first. The cause may lie in any of them."""
+    end = next(index for index, each in enumerate(run.cells) if each is test)
+    return run.cells[end::-1]
+
+
+def _missing_library(run: NotebookRun, test: CellRun) -> Fault | None:
+    for each in _leading_to(run, test):
+        if each.ran and each.ran.fault and each.ran.fault.type_name == "ModuleNotFoundError":
+            return each.ran.fault
+    return None
+
+
+def _cause_and_remedy(
+    run: NotebookRun, test: CellRun, score: CellScore, assignment: StockAssignment
+) -> tuple[str, str]:
+    kernel = use_a_kernel(assignment)
+    unconfined = f"Use --unconfined if you trust the submissions. {kernel}"
+    for each in _leading_to(run, test):
+        fault, place = each.ran.fault if each.ran else None, each.cell.place
+        if each.ran and each.ran.skipped:
+            return f"{place} runs the shell command `{quote(each.ran.skipped[0])}`", unconfined
+        if fault and fault.refused:
+            error = f"{fault.type_name}: {fault.text}"
+            return f"the sandbox refused what it tries{where(fault)} ({error})", unconfined
+        if fault and fault.kind is FaultKind.MEMORY:
+            remedy = 'Raise the limit in course_config.py, as in `limits = {"memory_mb": 4096}`.'
+            return f"{place} needs more memory or threads than it may use", f"{remedy} {kernel}"
+        if fault and fault.kind in _TIMEOUTS:
+            remedy = "Raise c.Execute.timeout in nbgrader_config.py."
+            return f"{place} takes more than {fault.text} s on one core", f"{remedy} {kernel}"
+    return f"{_symptom(test, score)}, though it passes in a Jupyter kernel", kernel
+
+
+def _symptom(run: CellRun, score: CellScore) -> str:
+    if score.basis is Basis.ERROR:
+        fault = error_of(run)
+        error = f"{fault.type_name}: {quote(fault.text)}".strip(": ")
+        return f"it fails with {error}" if fault.type_name else f"it was stopped ({fault.kind})"
+    if score.basis is Basis.WARNING:
+        return f"it prints the warning `{quote(score.text)}`"
+    return "it is never reached" if score.basis is Basis.NOT_RUN else f"it ends in {score.text}"

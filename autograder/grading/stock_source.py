@@ -1,0 +1,124 @@
+"""What a worker takes from a stock assignment's source: its imports, tests and solution."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+
+from autograder.course.cells import Cell
+from autograder.course.stock import SourceNotebook, StockAssignment, replace_regions
+from autograder.course.submission import Submission
+from autograder.errors import UserError
+from autograder.grading.outline import Outline
+
+_NEVER_PRELOADED = {"__future__", "this", "antigravity", "autograder"}
+
+
+def require_supported(assignment: StockAssignment) -> None:
+    """Refuse an assignment that our runner cannot even try."""
+    if steps := assignment.settings.custom_steps:
+        raise UserError(
+            f"This course changes how nbgrader grades, by {' and '.join(steps)}, and we cannot "
+            f"follow that. Use `nbgrader autograde {assignment.id}`."
+        )
+    for notebook in () if assignment.in_kernel else assignment.notebooks:
+        if notebook.language.lower() != "python":
+            raise UserError(
+                f"{notebook.filename} is in {notebook.language}, and our runner knows only Python. "
+                f"{use_a_kernel(assignment)}"
+            )
+
+
+def use_a_kernel(assignment: StockAssignment) -> str:
+    """The way on for an assignment that our runner cannot grade."""
+    return (
+        "To run this assignment as stock nbgrader does, slowly and unconfined, put "
+        f'`assignments = {{"{assignment.id}": {{"kernel": True}}}}` in course_config.py, which '
+        "`autograder init .` makes."
+    )
+
+
+def solution_of(assignment: StockAssignment) -> Submission:
+    """The source notebooks, as if a student had handed them in."""
+    notebooks = {
+        notebook.name: tuple(
+            Cell(
+                kind="code" if cell.cell_type == "code" else "markdown",
+                source=cell.source,
+                number=number,
+                label=cell.grade_id or cell.cell_id,
+                tags=tuple(cell.metadata.get("tags", ())),
+            )
+            for number, cell in enumerate(notebook.cells, 1)
+        )
+        for notebook in assignment.notebooks
+    }
+    return Submission("solution", "the source notebook", (), notebooks=notebooks)
+
+
+def libraries_of(assignment: StockAssignment) -> list[str]:
+    """The modules that the notebooks and their helper modules import, less those helpers.
+
+    `from a import b` gives `a` and `a.b`, since `b` may be a module.
+    """
+    shipped = assignment.shipped_files()
+    local = {path.relative_to(assignment.public).parts[0].removesuffix(".py") for path in shipped}
+    sources = [path.read_text("utf-8", "replace") for path in shipped if path.suffix == ".py"]
+    for notebook in assignment.notebooks:
+        sources += [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    modules = [module for source in sources for module in _imports_in(source)]
+    # pandas and the magics import pyplot for themselves.
+    if any(".plot" in source or "%matplotlib" in source for source in sources):
+        modules.append("matplotlib.pyplot")
+    left_out = local | _NEVER_PRELOADED
+    return [name for name in dict.fromkeys(modules) if name.partition(".")[0] not in left_out]
+
+
+def _imports_in(source: str) -> Iterator[str]:
+    from autograder.execution.statements import statements  # brings IPython
+
+    for statement in statements(source) if "import" in source else ():
+        for node in ast.walk(statement) if isinstance(statement, ast.stmt) else ():
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def outline_of(assignment: StockAssignment) -> Outline:
+    """The points of each test cell. The `examples` are the cells of notebooks with AUTOTEST lines.
+
+    Expanding those takes a kernel, so like drawn examples they are made once and then kept.
+    """
+    expanded = {}
+    for notebook in assignment.notebooks:
+        if _has_autotests(notebook, assignment):
+            from autograder.grading.stock_jupyter import expand_autotests
+
+            sources = expand_autotests(notebook, assignment)
+            code = zip(notebook.cells, sources, strict=True)
+            expanded[notebook.name] = [s.encode() for cell, s in code if cell.cell_type == "code"]
+    return Outline({cell.name: cell.points for cell in assignment.test_cells}, expanded)
+
+
+def with_autotests(assignment: StockAssignment, kept: dict[str, list[bytes]]) -> StockAssignment:
+    """The assignment with its AUTOTEST lines expanded, as in `kept` or else anew."""
+    expanded = kept or outline_of(assignment).examples
+    notebooks = []
+    for notebook in assignment.notebooks:
+        sources = iter(expanded.get(notebook.name, ()))
+        cells = []
+        for cell in notebook.cells:
+            source = next(sources, b"").decode() if cell.cell_type == "code" else ""
+            if source and cell.is_locked:
+                released = replace_regions(source, assignment.settings.hidden_test_marks)
+                cell = replace(cell, source=source, released=released)
+            cells.append(cell)
+        notebooks.append(replace(notebook, cells=tuple(cells)))
+    return replace(assignment, notebooks=tuple(notebooks))
+
+
+def _has_autotests(notebook: SourceNotebook, assignment: StockAssignment) -> bool:
+    code = (cell.source for cell in notebook.cells if cell.cell_type == "code")
+    comments = (line for each in code for line in each.split("\n") if line.lstrip().startswith("#"))
+    return any(assignment.settings.autotest_mark in line for line in comments)
