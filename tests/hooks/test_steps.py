@@ -9,6 +9,7 @@ from autograder.errors import UserError
 from autograder.workflow import feedback
 from tests.hooks import parcels
 from tests.hooks.ways import nbgrader, released_page, submit
+from tests.store.term import SCORES, column, unpack_term
 from tests.support import (
     HW,
     RIGHT,
@@ -33,7 +34,7 @@ def mail(course, student, content):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     (folder / f"{student}.ipynb").write_bytes(content)
-    run(course, "collect", HW, "--from", folder)
+    assert "Collected 1" in run(course, "collect", HW, "--from", folder)
 
 
 def counted(course, student, name=f"{HW}.ipynb"):
@@ -184,7 +185,8 @@ def test_a_custom_exchange_carries_the_whole_cycle(course, tmp_path):
     run(course, "release", HW, "--force")
     assert "hints.dat" in zipfile.ZipFile(depot / f"release~{HW}~all.zip").namelist()
 
-    (tmp_path / "roster.csv").write_text("id,first_name,last_name\nKLee,Kim,Simulated\n")
+    roster = "id,first_name,last_name\nKLee,Kim,Simulated\nzed,Zed,Simulated\n"
+    (tmp_path / "roster.csv").write_text(roster)
     run(course, "roster", tmp_path / "roster.csv")
     stamp = "2026-03-01 10:00:00.000000 UTC"
     for login in ("klee", "zed"):
@@ -212,3 +214,13 @@ def test_before_duedate_takes_the_last_attempt_that_was_on_time(course):
     nbgrader(course, "collect", HW, "--before-duedate")
     run(course, "collect", HW)
     assert counted(course, "a") == on_time
+
+
+def test_nbgraders_commands_go_on_with_a_term_of_the_first_version(tmp_path):
+    course = unpack_term(tmp_path / "course")
+    config = (course / "nbgrader_config.py").read_text()
+    assert "edited" not in nbgrader(course, "generate_assignment", HW)
+    nbgrader(course, "generate_feedback", HW)
+    assert "5.5 / 10" in page_of(course, "sample_b").read_text()
+    assert column(course) == SCORES
+    assert (course / "nbgrader_config.py").read_text() == config
