@@ -174,12 +174,9 @@ class _Trial:
     def _naming(self, message: str) -> str:
         """Make a message say what it is about, since one test cell may use several names."""
         name = self.usage.name
-        if re.search(rf"\b[Yy]our {name}\b", message):
-            return message
         if self.usage.is_variable:
             message = message.replace(", on every input tried", "")
-            return re.sub(r"\b([Yy]our) result", rf"\1 {name}", message)
-        return f"{name}: {message}"
+        return message if re.search(rf"\b[Yy]our {name}\b", message) else f"{name}: {message}"
 
     def _on_missing_exception(self, case: Case) -> Finding:
         due = self.usage.outcomes[case.call].fault
