@@ -83,6 +83,10 @@ class _Writer:
         texts = [literal(each, 4) for each in values]
         if step.name == "__getitem__":
             return f"{owner}[{texts[0]}]"
+        if step.name == "__setitem__":
+            return f"{owner}[{texts[0]}] = {texts[1]}"
+        if step.name == "__setattr__":
+            return f"{owner}.{values[0]} = {texts[1]}"
         if self._changed is not None and step is self._call.steps[-1]:
             variable = texts[self._changed] = f"my_{names[self._changed]}"
             self._before.append(f"{variable} = {literal(values[self._changed])}")

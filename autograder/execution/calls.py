@@ -14,6 +14,7 @@ from autograder.checks.formulas import Formula
 from autograder.execution.drawing import empty_canvas
 from autograder.execution.invoke import Functions
 from autograder.execution.limits import OutOfTime, cpu_limit
+from autograder.execution.links import AXES, FIGURE
 from autograder.execution.outcomes import (
     MAX_CALLS,
     Fault,
@@ -66,6 +67,11 @@ class Call:
     def reads_variable(self) -> bool:
         """Whether this is about a variable of the notebook, and not about a function or class."""
         return self.root.arguments is None
+
+    @property
+    def reads_figure(self) -> bool:
+        """Whether this reads something from a figure that an earlier step drew."""
+        return any(step.part in (AXES, FIGURE) for step in self.steps)
 
     @property
     def repeatable(self) -> bool:

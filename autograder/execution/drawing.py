@@ -1,12 +1,18 @@
-"""Catches what a call draws with Matplotlib, so that a check can read it afterwards.
+"""Catches what code draws with Matplotlib, for a check to read or for a person to look at.
 
 Nothing here imports Matplotlib: code that has not imported it cannot have drawn.
 """
 
+import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+MAX_PICTURES = 4  # for one question
+MAX_PICTURE_BYTES = 2 * 2**20
+MAX_PIXELS = 1200  # along either side
+DOTS_PER_INCH = 100
 
 
 def _registry() -> Any:
@@ -20,8 +26,8 @@ def _do_nothing(*args: Any, **kwargs: Any) -> None:
 
 
 @contextmanager
-def empty_canvas() -> Iterator[None]:
-    """Hide the open figures from the block, and keep it from showing or closing its own."""
+def empty_canvas(when_shown: Callable[..., None] = _do_nothing) -> Iterator[None]:
+    """Hide the open figures from the block, and call `when_shown` for `plt.show` or `plt.close`."""
     registry, pyplot = _registry(), sys.modules.get("matplotlib.pyplot")
     if not (registry and pyplot):
         yield
@@ -30,7 +36,7 @@ def empty_canvas() -> Iterator[None]:
     registry.figs.clear()
     functions = vars(pyplot)
     originals = {name: functions[name] for name in ("show", "close")}
-    functions.update(dict.fromkeys(originals, _do_nothing))
+    functions.update(dict.fromkeys(originals, when_shown))
     try:
         yield
     finally:
@@ -38,21 +44,24 @@ def empty_canvas() -> Iterator[None]:
         registry.figs.update(hidden)
 
 
-def take_figure(result: Any) -> Any:
-    """Return the figure that a call returned or drew, or None. Every open figure is closed.
-
-    A closed figure can still be read, and the next call does not draw into it.
-    """
+def _close_all() -> list[Any]:
+    """Close the open figures, and return them. A closed figure can still be read."""
     registry = _registry()
-    opened = []
-    if registry and registry.figs:
-        opened = [manager.canvas.figure for manager in registry.figs.values()]
-        registry.destroy_all()
+    if not (registry and registry.figs):
+        return []
+    figures = [manager.canvas.figure for manager in registry.figs.values()]
+    registry.destroy_all()
+    return figures
+
+
+def take_figure(result: Any) -> Any:
+    """Return the figure that a call returned or drew, or None. The next call starts afresh."""
+    figures = _close_all()
     if _is_a(result, "matplotlib.figure", "Figure"):
-        opened.append(result)
+        figures.append(result)
     elif _is_axes(result):
-        opened.append(result.figure)
-    return next((figure for figure in reversed(opened) if figure.axes), None)
+        figures.append(result.figure)
+    return next((figure for figure in reversed(figures) if figure.axes), None)
 
 
 def axes_of(result: Any, figure: Any) -> Any:
@@ -66,4 +75,39 @@ def _is_axes(value: Any) -> bool:
 
 def _is_a(value: Any, module_name: str, class_name: str) -> bool:
     module = sys.modules.get(module_name)
-    return module is not None and isinstance(value, getattr(module, class_name))
+    return module is not None and isinstance(value, getattr(module, class_name, ()))
+
+
+class Easel:
+    """Collects the figures that Jupyter would show under one cell."""
+
+    def __init__(self) -> None:
+        self._shown: list[Any] = []
+        self._open: dict[int, Any] = {}  # pyplot's entries, between two statements
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Let one statement of the cell go on drawing where the last one stopped."""
+        with empty_canvas(self._show):
+            if registry := _registry():
+                registry.figs.update(self._open)
+            try:
+                yield
+            finally:
+                if registry := _registry():
+                    self._open = dict(registry.figs)
+                    registry.figs.clear()
+
+    def _show(self, *args: Any, **kwargs: Any) -> None:
+        self._shown += _close_all()
+
+    def figures(self) -> list[Any]:
+        left_open = [manager.canvas.figure for manager in self._open.values()]
+        return [figure for figure in (*self._shown, *left_open) if figure.axes]
+
+
+def as_png(figure: Any) -> bytes:
+    """Render a figure, at a lower resolution if it is large."""
+    resolution = min(DOTS_PER_INCH, MAX_PIXELS / max(figure.get_size_inches()))
+    figure.savefig(file := io.BytesIO(), format="png", dpi=resolution, bbox_inches="tight")
+    return file.getvalue()

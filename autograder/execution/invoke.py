@@ -51,6 +51,7 @@ class Functions:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
         self.broken: dict[str, Fault] = {}  # definitions that did not run, and why
+        self.module_sources: dict[str, str] = {}  # what was last run of each module with stubs
         self.output = Sink()
         self.on_exhaustion: Callable[[], None] = lambda: None
         self._recent = RecentCases()

@@ -7,10 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
+from autograder.course.lesson import Option
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call, Recording, Respondent, digest, from_recording, record
 from autograder.execution.plan import Given
+from autograder.grading.choices import visible_check
 from autograder.grading.judge import Suite
 from autograder.grading.loading import load_suite
 from autograder.grading.rules.rule import RULES
@@ -44,12 +46,21 @@ class Hints(Struct):
     slips: list[RecordedMistake] = []
     course_code: list[str] = []  # the lesson's own code, to which no rule on code applies
     given: Given = Given()  # the lesson's cells, so that a saved file is run as the grader runs it
+    variables: list[str] = []  # the names that the visible checks read, and do not call
+    choices: dict[str, tuple[Option, ...]] = {}  # the options of each multiple choice
+    stub_modules: dict[str, list[str]] = {}  # the files that students fill in, and their exercises
 
 
 def record_hints(assignment: Assignment, reference: Reference) -> bytes:
-    """Run the solution and the wrong answers on the visible inputs, and encode their outputs."""
+    """Run the solution and the wrong answers on the visible inputs, and encode their outputs.
+
+    Nothing is recorded of a variable: its value is the answer, and a wrong one is close to it.
+    """
     suite = load_suite(assignment, reference, {}, VISIBLE_CHECKS)
-    calls = [call for check in suite.checks for call in check.calls]
+    asked = [call for check in suite.checks for call in check.calls]
+    calls = [call for call in asked if not call.reads_variable]
+    variables = {*assignment.variables, *(call.name for call in asked if call.reads_variable)}
+    mistakes = [each for each in suite.mistakes if each.exercise not in variables]
     probes = [
         probe
         for check in suite.checks
@@ -60,8 +71,11 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
     hints = Hints(
         examples={check.id: check.examples for check in suite.checks},
         expected=record(suite.student.solution, calls + probes),
-        mistakes=[_recorded(each, _about(each.exercise, calls)) for each in suite.mistakes],
+        mistakes=[_recorded(each, _about(each.exercise, calls)) for each in mistakes],
         slips=_recorded_slips(suite),
+        variables=sorted(variables),
+        choices=assignment.choices,
+        stub_modules=assignment.stub_modules,
         given=Given.of(assignment),
         course_code=course_code(assignment) if (assignment.public / RULES).is_file() else [],
     )
@@ -69,7 +83,7 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
 
 
 def _about(exercise: str, calls: list[Call]) -> list[Call]:
-    return [call for call in calls if call.name == exercise]
+    return [call for call in calls if call.name == exercise and not call.reads_variable]
 
 
 def _recorded(mistake: Mistake, calls: list[Call]) -> RecordedMistake:
@@ -101,8 +115,12 @@ def read_hints(path: Path) -> Hints:
 
 def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suite:
     """Load the visible checks for a student's own machine, where recordings stand in for code."""
-    collector = Collector(None, VISIBLE_SEED, hints.examples)
+    variables = hints.variables
+    if not hints.examples:  # there is no hints.dat, so the student's own names have to tell
+        variables = [name for name, value in namespace.items() if not callable(value)]
+    collector = Collector(None, VISIBLE_SEED, hints.examples, variables=variables)
     found = collect(checks.resolve(), collector)
+    found += [visible_check(*each, collector.student) for each in hints.choices.items()]
     collector.side.solution = Respondent(from_recording(hints.expected))
 
     def replayed(each: RecordedMistake) -> Mistake:
@@ -113,4 +131,6 @@ def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suit
         return [replayed(each) for each in hints.slips if each.exercise == exercise]
 
     mistakes = [replayed(each) for each in hints.mistakes]
-    return Suite(found, collector.side, mistakes, namespace, slips, visible=True)
+    return Suite(
+        found, collector.side, mistakes, namespace, slips, visible=True, choices=hints.choices
+    )

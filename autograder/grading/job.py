@@ -41,17 +41,21 @@ class Job:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when a score might: with checks, reference or limits, but not prose."""
+        """A digest that changes when a score might: with checks, solution or limits, not prose."""
         limits = [float(each) for each in msgspec.structs.astuple(self.limits)]
         if isinstance(self.assignment, StockAssignment):
             return _digest((self.assignment.digest(), limits))
-        files = self.assignment.files()
-        del files[f"assignments/{self.assignment.id}/{LESSON}"]
-        setup = [cell.source for cell in self.assignment.having("setup")]
-        asked = [
-            (cell.name, cell.points) for cell in self.assignment.having("exercise", "question")
-        ]
-        return _digest((digest_files(files), setup, asked, limits, self.seed))
+        assignment = self.assignment
+        figures = [cell.name for cell in assignment.cells if cell.figure]
+        files = assignment.files()
+        del files[f"assignments/{assignment.id}/{LESSON}"]
+        setup = [cell.source for cell in assignment.having("setup")]
+        asked = [(cell.name, cell.points) for cell in assignment.having("exercise", "question")]
+        facts: list[object] = [digest_files(files), setup, asked, limits, self.seed]
+        # These come last, and only if there are any, so that older fingerprints still fit.
+        if assignment.variables or figures:
+            facts += [assignment.variables, assignment.choices, figures]
+        return _digest(facts)
 
     def require_confinement(self) -> None:
         """Stop before any student code runs, if it is to be confined and cannot be."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -13,6 +13,7 @@ from autograder.diagnosis.named import Mistake, matches
 from autograder.execution.calls import Answerer, Call, Respondent, digest, recording_key
 from autograder.execution.limits import OutOfTime
 from autograder.execution.outcomes import FaultKind, Outcome
+from autograder.grading.choices import Options, finding_for, forgiving_spelling
 from autograder.grading.outline import Outline
 from autograder.suite.check import DROPPED, Case, Check
 from autograder.suite.state import FixtureState
@@ -64,6 +65,7 @@ class Suite:
     definitions: dict[str, Any]  # where parameter names are looked up
     slips: Callable[[str], list[Mistake]]  # by exercise
     visible: bool = False
+    choices: Mapping[str, Options] = field(default_factory=dict)  # by exercise
 
     def __post_init__(self) -> None:
         self.stages: dict[str, list[Stage]] = {}  # by exercise; the ordinary stage comes first
@@ -83,6 +85,8 @@ class Suite:
 
         A failure of an ordinary check, or a fatal one, settles it: later stages are not run.
         """
+        if options := self.choices.get(exercise):
+            answer = forgiving_spelling(answer, exercise, options)
         results: list[CheckResult] = []
         findings: list[Finding] = []
         settled = False
@@ -166,6 +170,9 @@ class Suite:
     ) -> Finding:
         listed = [each for each in self.mistakes if each.exercise == check.exercise]
         named = self._named_mistake(stage, listed, replies)
+        options, outcome = self.choices.get(check.exercise), next(iter(replies.values()), None)
+        if options and outcome and not outcome.fault:
+            return finding_for(check.exercise, options, outcome, named)
         self.student.respondent = student
         slips = partial(self.slips, check.exercise)
         context = Context(check, student, self.student.solution, self.definitions, listed, slips)

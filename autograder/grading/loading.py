@@ -1,13 +1,16 @@
 """Loads an assignment's checks, mistakes and solution, ready to judge."""
 
 from functools import cache, partial
+from pathlib import Path
 
 from autograder.course.assignment import HIDDEN_CHECKS, Assignment
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.slips import slips_of
 from autograder.errors import UserError
 from autograder.execution.calls import Respondent
+from autograder.grading.choices import validate_choices, visible_check
 from autograder.grading.judge import Suite
+from autograder.suite.check import Check
 from autograder.suite.collect import collect
 from autograder.suite.collector import VISIBLE_SEED, Collector
 from autograder.suite.examples import Examples
@@ -19,34 +22,76 @@ MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
 def load_suite(
     assignment: Assignment, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
 ) -> Suite:
-    """The checks of one file, validated and rehearsed on the solution."""
-    exercises = assignment.exercises
-    for name in exercises:
-        if not callable(reference.namespace.get(name)):
-            raise UserError(f"{shown_path(assignment.secret / SOLUTION)}:1: {name} is missing.")
+    """Load the checks of one file, validate them, and rehearse them on the solution."""
+    _validate_answers(assignment, reference)
     hidden = filename == HIDDEN_CHECKS
     path = (assignment.secret if hidden else assignment.public) / filename
-    solution = Respondent.of(reference.namespace)
-    seed = reference.seed if hidden else VISIBLE_SEED
-    collector = Collector(solution, seed, examples, exercises, reference.namespace)
+    collector = Collector(
+        solution=Respondent.of(reference.namespace),
+        seed=reference.seed if hidden else VISIBLE_SEED,
+        examples=examples,
+        exercises=assignment.exercises,
+        definitions=reference.namespace,
+        variables=assignment.variables,
+    )
     checks = collect(path, collector)
+    if not hidden:
+        _refuse_telling_choices(assignment, checks)
+        for name, options in assignment.choices.items():
+            checks.append(visible_check(name, options, collector.student))
+    _require_ordinary_checks(assignment, checks, path)
+    return Suite(
+        checks,
+        collector.side,
+        _mistakes(reference),
+        reference.namespace,
+        slips=cache(partial(_slips, assignment, reference)),
+        visible=not hidden,
+        choices=assignment.choices,
+    )
+
+
+def _validate_answers(assignment: Assignment, reference: Reference) -> None:
+    """Require a solution to each exercise, and an exercise for each listed answer."""
+    solution = reference.namespace
+    for name in assignment.exercises:
+        if not (name in solution if name in assignment.variables else callable(solution.get(name))):
+            raise UserError(f"{shown_path(assignment.secret / SOLUTION)}:1: {name} is missing.")
     for answer in reference.answers:
-        if answer.exercise not in exercises:
+        if answer.exercise not in assignment.exercises:
             raise UserError(
                 f"{answer.where}: there is no exercise {answer.exercise!r}. Edit or delete this."
             )
-    for name in exercises:
+    validate_choices(assignment, reference)
+
+
+def _refuse_telling_choices(assignment: Assignment, checks: list[Check]) -> None:
+    for check in checks:
+        for call in check.calls:
+            if call.name in assignment.choices:
+                raise UserError(
+                    f"{check.where}: {call.name} is a multiple choice, which gets its visible "
+                    "check by itself. Any other could give the answer away, so delete this one."
+                )
+
+
+def _require_ordinary_checks(assignment: Assignment, checks: list[Check], path: Path) -> None:
+    if not checks:
+        raise UserError(f"{shown_path(path)} holds no check.")
+    for name in assignment.exercises:
         if not any(check.exercise == name and not check.edge for check in checks):
             raise UserError(f"{shown_path(path)}:1: {name} needs a check that is no edge check.")
-    mistakes = [
-        Mistake(
-            each.name,
-            each.exercise,
-            each.hint,
-            Respondent.of(reference.replacing(each), MISTAKE_SECONDS, give_up=True),
-        )
-        for each in reference.answers
-        if each.hint
-    ]
-    slips = cache(partial(slips_of, assignment, reference))
-    return Suite(checks, collector.side, mistakes, reference.namespace, slips, visible=not hidden)
+
+
+def _mistakes(reference: Reference) -> list[Mistake]:
+    mistakes = []
+    for each in reference.answers:
+        if each.hint:
+            respondent = Respondent.of(reference.replacing(each), MISTAKE_SECONDS, give_up=True)
+            mistakes.append(Mistake(each.name, each.exercise, each.hint, respondent))
+    return mistakes
+
+
+def _slips(assignment: Assignment, reference: Reference, exercise: str) -> list[Mistake]:
+    """A variable has one value, which one of many slips could give by chance."""
+    return [] if exercise in assignment.variables else slips_of(assignment, reference, exercise)

@@ -1,21 +1,29 @@
-"""A lesson as a notebook: nbgrader's source for the release, and the solutions."""
+"""Writes a lesson as a notebook: nbgrader's source for the release, or the solutions."""
 
 import ast
 import json
 import re
 from typing import Any
 
-from autograder.course.assignment import ANSWER_PLACEHOLDER, CHECK_PREFIX, Assignment, LessonCell
+from autograder.course.assignment import (
+    ANSWER_PLACEHOLDER,
+    CHECK_PREFIX,
+    FIGURE_PLACEHOLDER,
+    Assignment,
+)
+from autograder.course.lesson import LessonCell, blank_for
 
 Json = dict[str, Any]
 _STUB_LINE = re.compile(r"^([ \t]*)raise NotImplementedError.*$", re.MULTILINE)
+_EMPTY_REGION = r"\1### BEGIN SOLUTION\n\1### END SOLUTION"  # nbgrader turns this into its stub
+_VALID_CELL_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
 def notebook_bytes(cells: list[Json]) -> bytes:
-    """Cells keep their nbgrader id as their own, which survives tools that strip metadata."""
+    """Make a notebook. A cell's id is its nbgrader label, so that survives stripped metadata."""
     for number, each in enumerate(cells):
         label = each["metadata"].get("nbgrader", {}).get("grade_id") or each.get("id", "")
-        each["id"] = label if re.fullmatch(r"[\w-]{1,64}", label, re.ASCII) else f"cell-{number}"
+        each["id"] = label if _VALID_CELL_ID.fullmatch(label) else f"cell-{number}"
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
     notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
@@ -25,39 +33,45 @@ def notebook_bytes(cells: list[Json]) -> bytes:
 def cell(
     kind: str, source: str, label: str = "", *, answer: bool = False, points: float | None = None
 ) -> Json:
-    """With a `label`, nbgrader knows the cell: as an answer, as one with points, or both."""
+    """Make a cell. With a `label`, nbgrader knows it: as an answer, as one with points, or both."""
     made: Json = {"cell_type": kind, "source": source, "metadata": {}}
     if kind == "code":
         made |= {"execution_count": None, "outputs": []}
     if label:
-        made["metadata"]["nbgrader"] = {
+        marks = {
             "schema_version": 3,
             "grade_id": label,
             "solution": answer,
             "grade": points is not None,
             "locked": not answer,
             "task": False,
-        } | ({} if points is None else {"points": points})
+        }
+        made["metadata"]["nbgrader"] = marks if points is None else marks | {"points": points}
     return made
 
 
 def source_notebook(assignment: Assignment, points: dict[str, float]) -> bytes:
-    """It holds no answer: nbgrader's solution regions are empty, and become the stubs."""
+    """Make the notebook from which nbgrader generates the release. It holds no answer."""
     cells = []
     for each in assignment.cells:
-        if each.role == "exercise":
-            source = _STUB_LINE.sub(r"\1### BEGIN SOLUTION\n\1### END SOLUTION", each.source)
+        if each.module:
+            pointer = cell("code", each.released, each.name, answer=True)
+            cells.append(_as_written(pointer, module=each.module))
+        elif each.is_variable:
+            cells.append(_as_written(cell("code", each.source, each.name, answer=True)))
+        elif each.role == "exercise":
+            source = _STUB_LINE.sub(_EMPTY_REGION, each.source)
             cells.append(cell("code", source, each.name, answer=True))
         elif each.role == "check":
             label = CHECK_PREFIX + each.name
             cells.append(cell("code", each.source, label, points=points[each.name]))
-        else:
+        elif each.role == "setup":
             # Not locked: nbgrader would then refuse a new set-up cell once grading has begun.
-            cells.append(_given(each) | {"id": each.name} if each.role == "setup" else _given(each))
-        if each.role == "question":
-            cells.append(
-                cell("markdown", ANSWER_PLACEHOLDER, each.name, answer=True, points=each.points)
-            )
+            cells.append(_given(each) | {"id": each.name})
+        elif each.role == "question":
+            cells += [_given(each), _answer_cell(each)]
+        else:
+            cells.append(_given(each))
     return notebook_bytes(cells)
 
 
@@ -65,40 +79,71 @@ def _given(each: LessonCell) -> Json:
     return cell("markdown" if each.role in ("text", "question") else "code", each.source)
 
 
+def _answer_cell(question: LessonCell) -> Json:
+    name, points = question.name, question.points
+    if question.figure:
+        return _as_written(cell("code", FIGURE_PLACEHOLDER, name, answer=True, points=points))
+    return cell("markdown", ANSWER_PLACEHOLDER, name, answer=True, points=points)
+
+
+def _as_written(answer: Json, **facts: str) -> Json:
+    """Mark an answer cell so that generating the release does not blank it."""
+    answer["metadata"]["autograder"] = {"as_written": True, **facts}
+    return answer
+
+
 def solutions_notebook(assignment: Assignment) -> bytes:
+    """Make the lesson with every stub solved, and the model answer under each question."""
     cells = []
     for each in assignment.cells:
-        is_stub = each.role == "exercise"
-        cells.append(cell("code", solved(assignment, each)) if is_stub else _given(each))
-        model = assignment.secret / f"{each.name}.md"
-        if each.role == "question" and model.is_file():
-            cells.append(cell("markdown", f"**Answer.** {model.read_text(encoding='utf-8-sig')}"))
+        if each.role == "exercise":
+            cells.append(cell("code", solved(assignment, each)))
+        else:
+            cells.append(_given(each))
+        if each.role == "question":
+            if drawing := model_answer(assignment, each, ".py"):
+                cells.append(cell("code", drawing))
+            if text := model_answer(assignment, each, ".md"):
+                cells.append(cell("markdown", f"**Answer.** {text}"))
     return notebook_bytes(cells)
 
 
-def solved(assignment: Assignment, stub: LessonCell) -> str:
-    """The solution's code for one stub, under the stub's docstring."""
-    from autograder.suite.reference import SOLUTION, definition_in
+def model_answer(assignment: Assignment, question: LessonCell, suffix: str) -> str:
+    """Read the author's answer to a question: text in <name>.md, or code in <name>.py."""
+    path = assignment.secret / f"{question.name}{suffix}"
+    is_wanted = question.figure or suffix == ".md"
+    return path.read_text(encoding="utf-8-sig") if is_wanted and path.is_file() else ""
 
-    *support, definition = definition_in(
-        assignment.secret / SOLUTION, stub.name, assignment.exercises
-    )
-    setup = {line for each in assignment.having("setup") for line in each.source.split("\n")}
-    asked: Any = next(n for n in ast.parse(stub.source).body if getattr(n, "name", "") == stub.name)
-    given: Any = ast.parse(definition).body[0]
-    if (
-        ast.get_docstring(asked)
-        and not ast.get_docstring(given)
-        and given.body[0].lineno > given.lineno
-    ):
-        lines = definition.split("\n")
-        first = min(
-            each.lineno for each in (given.body[0], *getattr(given.body[0], "decorator_list", ()))
-        )
-        lines.insert(
-            first - 1,
-            " " * given.body[0].col_offset
-            + str(ast.get_source_segment(stub.source, asked.body[0])),
-        )
-        definition = "\n".join(lines)
+
+def solved(assignment: Assignment, stub: LessonCell) -> str:
+    """Return the solution's code for one stub, with the helpers that the set-up does not give."""
+    from autograder.suite.definitions import definition_in  # only authors' commands need these
+    from autograder.suite.reference import SOLUTION
+
+    path = assignment.secret / SOLUTION
+    *support, definition = definition_in(path, stub.name, assignment.exercises)
+    given = [] if stub.module else assignment.having("setup")
+    setup = {line for each in given for line in each.source.split("\n")}
+    if stub.is_variable:
+        definition = blank_for(stub.name).sub(lambda _: definition, stub.source)
+    else:
+        definition = _with_docstring_of(stub, definition)
     return "\n\n\n".join([*(each for each in support if each not in setup), definition])
+
+
+def _with_docstring_of(stub: LessonCell, definition: str) -> str:
+    """Copy the stub's docstring into a definition that has none."""
+    nodes = ast.parse(stub.source).body
+    asked: Any = next(node for node in nodes if getattr(node, "name", "") == stub.name)
+    answer = ast.parse(definition).body[0]
+    if not isinstance(answer, ast.FunctionDef | ast.ClassDef):
+        return definition
+    first = answer.body[0]
+    is_one_line = first.lineno == answer.lineno
+    if is_one_line or ast.get_docstring(answer) or not ast.get_docstring(asked):
+        return definition
+    top = min(node.lineno for node in (first, *getattr(first, "decorator_list", ())))
+    docstring = ast.get_source_segment(stub.source, asked.body[0])
+    lines = definition.split("\n")
+    lines.insert(top - 1, f"{' ' * first.col_offset}{docstring}")
+    return "\n".join(lines)

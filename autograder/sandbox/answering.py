@@ -2,6 +2,7 @@
 
 import inspect
 import socket
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Callback, Channel
 from autograder.sandbox.messages import Message, Ran, Run, decode_request
+from autograder.values import wire
+
+_STAND_IN = "_autograder_stand_in"
 
 
 class Answering(Channel):
@@ -33,6 +37,7 @@ class Answering(Channel):
         return super().serve(message)
 
     def _run(self, run: Run) -> list[Outcome]:
+        """Make the calls, marking each so that a hang can be traced to it."""
         # A warning costs nothing, even where a scratch cell or another function made it an error.
         np.seterr(all="ignore")
         warnings.resetwarnings()
@@ -51,28 +56,48 @@ class Answering(Channel):
                 break
         return outcomes
 
+    def pin(self, values: dict[str, bytes], helpers: list[str]) -> None:
+        """Put right values and working functions in the place of the student's, for good.
+
+        This is done between any two statements, so that what follows is computed from them.
+        """
+        for name, encoded in values.items():
+            self._functions.namespace[name] = wire.decode(encoded)
+        for helper in helpers:
+            if not hasattr(self._functions.namespace.get(helper), _STAND_IN):
+                self._replace(helper)
+
     @contextmanager
     def _helped(self, helpers: list[str]) -> Iterator[None]:
-        """Put calls back in the place of the student's own functions, under every alias."""
-        namespace = self._functions.namespace
-        replaced: dict[str, Any] = {}
-        for helper in helpers:
-            own = namespace.get(helper)
-            stand_in = _with_parameters_of(own, Callback(self, helper))
-            aliases = [name for name, value in namespace.items() if value is own and callable(own)]
-            for name in aliases or [helper]:
-                replaced.setdefault(name, own)
-                namespace[name] = stand_in
+        """Put calls back in the place of the student's own functions, during the block."""
+        replaced = [entry for helper in helpers for entry in self._replace(helper)]
         try:
             yield
         finally:
-            namespace.update(replaced)
-            for name in [name for name, own in replaced.items() if own is None]:
-                del namespace[name]
+            for namespace, name, own in reversed(replaced):
+                namespace[name] = own
+                if own is None:
+                    del namespace[name]
+
+    def _replace(self, helper: str) -> list[tuple[dict[str, Any], str, Any]]:
+        """Replace one function under each of its aliases. Return where, and what was there."""
+        notebook = self._functions.namespace
+        own = notebook.get(helper)
+        stand_in = _with_parameters_of(own, Callback(self, helper))
+        modules = [sys.modules.get(name) for name in self._functions.module_sources]
+        namespaces = [notebook, *(vars(each) for each in modules if each)]
+        if callable(own):
+            places = [(each, name) for each in namespaces for name in each if each[name] is own]
+        else:
+            places = [(each, helper) for each in namespaces]
+        replaced = [(namespace, name, namespace.get(name)) for namespace, name in places]
+        for namespace, name in places:
+            namespace[name] = stand_in
+        return replaced
 
 
 def _with_parameters_of(own: Any, callback: Callback) -> Any:
-    """Students may have renamed the parameters, and pass arguments under their own names."""
+    """Wrap a call back so that it takes the keywords of the student's function, renamed or not."""
 
     def stand_in(*args: Any, **kwargs: Any) -> Any:
         if kwargs and callable(own):
@@ -80,4 +105,5 @@ def _with_parameters_of(own: Any, callback: Callback) -> Any:
             args, kwargs = bound.args, bound.kwargs
         return callback(*args, **kwargs)
 
+    setattr(stand_in, _STAND_IN, True)
     return stand_in

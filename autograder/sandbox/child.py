@@ -7,15 +7,20 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
+from autograder.execution.drawing import MAX_PICTURE_BYTES, MAX_PICTURES, Easel, as_png
+from autograder.execution.kept import reseed
+from autograder.execution.modules import loading
 from autograder.execution.notebook import Notebook
-from autograder.execution.outcomes import FaultKind
-from autograder.execution.runner import Runner
-from autograder.sandbox.answering import Answering, reseed
+from autograder.execution.outcomes import MAX_PROBLEMS, Fault, FaultKind
+from autograder.execution.runner import Action, Runner
+from autograder.sandbox.answering import Answering
 from autograder.sandbox.channel import READY
-from autograder.sandbox.messages import Load, Loaded, Message
+from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message
 
 RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room to say so
 
@@ -26,6 +31,7 @@ class Child(Answering):
     def __init__(self, connection: socket.socket, trace: int, notebook: Notebook) -> None:
         super().__init__(connection, trace, notebook)
         self._notebook = notebook
+        self._easels: dict[int, Easel] = {}  # by cell
         self._reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
         notebook.on_exhaustion = self._reserve.close
         # These write a traceback from C, so they work when the interpreter is stuck or broken.
@@ -42,25 +48,83 @@ class Child(Answering):
     def serve(self, message: Message) -> Message:
         if isinstance(message, Load):
             return self._load(message)
+        if isinstance(message, Draw):
+            return self._draw(message)
         return super().serve(message)
 
     def _load(self, load: Load) -> Loaded:
-        """Run the submission's cells, marking each step so that a hang can be traced to it."""
-        _write_modules(load.modules)
-        for action in Runner(self._notebook, load.cells, load.skip, load.caution).actions():
+        """Run the submission, marking each step so that a hang can be traced to it."""
+        _copy_links(load.stub_modules)
+        _write_modules(load.modules, replacing=load.stub_modules)
+        self._easels = {cell: Easel() for cell in load.drawing_cells}
+        for action in self._actions(load):
             self._mark(action.cell, action.statement, action.importing)
             if action.importing:  # or a module written a moment ago is found only some of the time
                 sys.path_importer_cache.pop(tempfile.gettempdir(), None)
-            fault = action.perform()
+            self.pin(load.pinned, load.helpers)
+            easel = self._easels.get(action.cell)
+            with easel.in_use() if easel else nullcontext():
+                fault = action.perform()
             if fault and fault.kind == FaultKind.MEMORY:
                 return Loaded([fault])
+        self.pin(load.pinned, load.helpers)
         return Loaded(self._notebook.problems)
 
+    def _actions(self, load: Load) -> Iterator[Action]:
+        yield from self._loading_modules(load)
+        yield from Runner(self._notebook, load.cells, load.skip, load.caution).actions()
+        yield from self._loading_modules(load)  # a cell may have written one, with %%writefile
 
-def _write_modules(modules: dict[str, str]) -> None:
-    """Put the student's Python files in the working folder. The assignment's own files win."""
+    def _loading_modules(self, load: Load) -> Iterator[Action]:
+        """Yield the statements of the modules with stubs, numbered as cells after the last."""
+        for cell, (filename, exercises) in enumerate(load.stub_modules.items(), len(load.cells)):
+            statements = loading(self._notebook, Path(filename).absolute(), exercises)
+            for index, (importing, run) in enumerate(statements):
+                if (cell, index) not in load.skip:
+                    yield Action(cell, index, importing, partial(self._noting_fault, run))
+
+    def _noting_fault(self, run: Callable[[], Fault | None]) -> Fault | None:
+        fault = run()
+        if fault and len(self._notebook.problems) < MAX_PROBLEMS:
+            self._notebook.problems.append(fault)
+        return fault
+
+    def _draw(self, draw: Draw) -> Drawn:
+        """Render figures. Matplotlib finds some errors, such as a bad formula, only now."""
+        figures = [figure for cell in draw.cells for figure in self._easels[cell].figures()]
+        pictures, fault = [], None
+        if len(figures) > MAX_PICTURES:
+            fault = Fault(FaultKind.OVERSIZED, text=f"only {MAX_PICTURES} figures are shown")
+        for index, figure in enumerate(figures[:MAX_PICTURES]):
+            self._mark(0, index, False)
+            try:
+                picture = as_png(figure)
+            except Exception as error:
+                fault = self._notebook.explain(error, "", None)
+                continue
+            if len(picture) > MAX_PICTURE_BYTES:
+                fault = Fault(FaultKind.OVERSIZED, text="the picture is too large")
+            else:
+                pictures.append(picture)
+        return Drawn(pictures, fault)
+
+
+def _copy_links(names: Collection[str]) -> None:
+    """Turn the links to these files of the assignment into copies, which can be overwritten."""
+    for path in map(Path, names):
+        content = path.read_bytes()
+        path.unlink()
+        path.write_bytes(content)
+
+
+def _write_modules(modules: dict[str, str], replacing: Collection[str]) -> None:
+    """Put the student's Python files in the working folder.
+
+    The assignment's own files win, except those that students are meant to fill in.
+    """
     for name, source in modules.items():
-        if not os.path.lexists(name) and not os.path.islink(name.partition("/")[0]):
+        is_taken = os.path.lexists(name) or os.path.islink(name.partition("/")[0])
+        if name in replacing or not is_taken:
             with suppress(OSError):  # a file is in the way of its folder
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_text(source, encoding="utf-8")

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from autograder.course.frames import Text
+from autograder.execution.drawing import MAX_PICTURE_BYTES, MAX_PICTURES
 from autograder.execution.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
 from autograder.execution.outputs import MAX_OUTPUTS, Output
 from autograder.execution.plan import PlannedCell
@@ -26,6 +27,10 @@ class Load(Message):
     modules: dict[str, str]  # the source of each Python file, by its relative path
     skip: list[tuple[int, int]]  # the cell and statement of whatever stopped an earlier try
     caution: Caution
+    stub_modules: dict[str, list[str]] = {}  # the files that students fill in, with their exercises
+    drawing_cells: list[int] = []  # those whose figures are kept for `Draw`
+    pinned: dict[str, bytes] = {}  # variables that keep these values, whatever the cells assign
+    helpers: list[str] = []  # functions that are likewise replaced, by calls back
 
 
 class Loaded(Message):
@@ -45,6 +50,21 @@ class Ran(Message):
     """What came of each call."""
 
     outcomes: Annotated[list[Outcome], Meta(max_length=MAX_CALLS)]
+
+
+class Draw(Message):
+    """Asks for the figures that these cells drew."""
+
+    cells: list[int]
+
+
+class Drawn(Message):
+    """The figures as PNG files, and why one is missing if it could not be rendered."""
+
+    pictures: Annotated[
+        list[Annotated[bytes, Meta(max_length=MAX_PICTURE_BYTES)]], Meta(max_length=MAX_PICTURES)
+    ]
+    fault: Fault | None = None
 
 
 class CallBack(Message):
@@ -121,7 +141,7 @@ class Observed(Message):
     data: bytes
 
 
-_Request = Load | Run | Enter | Put | RunCell | Gather | Observe
-_Reply = Loaded | Ran | Done | CellRan | Gathered | Observed
+_Request = Load | Run | Draw | Enter | Put | RunCell | Gather | Observe
+_Reply = Loaded | Ran | Drawn | Done | CellRan | Gathered | Observed
 decode_request = msgspec.msgpack.Decoder(_Request | CallBack | CallBackReply).decode
 decode_reply = msgspec.msgpack.Decoder(_Reply | CallBack | CallBackReply).decode

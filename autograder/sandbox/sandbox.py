@@ -1,37 +1,54 @@
 """A submission that can be called. It is loaded again, in a new process, after any fatal fault."""
 
 import signal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from autograder.course.frames import Frame
 from autograder.execution.faults import clip
-from autograder.execution.outcomes import MAX_FRAMES, Fault, Outcome, Step
+from autograder.execution.outcomes import MAX_FRAMES, Fault, FaultKind, Outcome, Step
 from autograder.execution.plan import PlannedCell
 from autograder.execution.statements import Caution
 from autograder.execution.stops import Hangup, Stopped
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import Load, Loaded, Ran, Run
+from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message, Ran, Run
 from autograder.sandbox.process import Overrun, Process
 from autograder.sandbox.progress import Position
 from autograder.values import wire
 
 STOPS_PER_CAUTION = 3
+_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+Callables = dict[str, wire.AnyCallable]
 
 
 class Sandbox:
     """One submission in a confined process, which is started at the first call."""
 
     def __init__(
-        self, launcher: Launcher, cells: list[PlannedCell], modules: dict[str, str]
+        self,
+        launcher: Launcher,
+        cells: list[PlannedCell],
+        modules: dict[str, str],
+        stub_modules: Mapping[str, list[str]] | None = None,
+        drawing_cells: Sequence[int] = (),
     ) -> None:
         self._launcher = launcher
-        self._load = Load(cells, modules, skip=[], caution=Caution.NONE)
+        self._load = Load(
+            cells,
+            modules,
+            skip=[],
+            caution=Caution.NONE,
+            stub_modules=dict(stub_modules or {}),
+            drawing_cells=list(drawing_cells),
+        )
+        self._load_helpers: Callables = {}
         self._process: Process | None = None
         self._stops: list[Fault] = []
         self._errors: list[Fault] = []
-        self._running = False
+        self._asking = False
         self._hopeless = False  # it cannot be loaded even with the greatest caution
 
     @property
@@ -44,92 +61,114 @@ class Sandbox:
         """Whether the notebook was stopped so often that sound statements were skipped too."""
         return self._load.caution > Caution.NONE
 
+    def pin(self, values: dict[str, bytes], helpers: Callables) -> None:
+        """Run the notebook again, with these values and functions in place of the student's."""
+        if (values, list(helpers)) != (self._load.pinned, self._load.helpers):
+            self.close()
+            self._load.pinned, self._load.helpers = values, list(helpers)
+        self._load_helpers = helpers
+
     def run(
-        self,
-        calls: list[tuple[Step, ...]],
-        callables: dict[str, wire.AnyCallable],
-        helpers: dict[str, wire.AnyCallable],
+        self, calls: list[tuple[Step, ...]], callables: Callables, helpers: Callables
     ) -> list[Outcome]:
         """Make the calls, with `helpers` in place of the student's functions of those names."""
-        process = self._process or self._start()
-        outer, nested = process.offered, self._running
-        process.offered = outer | callables | helpers
-        self._running = True
-        try:
-            outcomes: list[Outcome] = process.ask(Run(calls, list(helpers)), Ran).outcomes
-            if outcomes and (fault := outcomes[-1].fault) and fault.kind == "memory" and not nested:
-                self.close()
-                raise Stopped(fault, len(outcomes) - 1)
-            if len(outcomes) != len(calls):
-                raise Garbled
+        request = Run(calls, list(helpers))
+        outcomes: list[Outcome] = self._ask(request, Ran, callables | helpers).outcomes
+        last_fault = outcomes[-1].fault if outcomes else None
+        if last_fault and last_fault.kind == FaultKind.MEMORY and not self._asking:
+            self.close()
+            raise Stopped(last_fault, len(outcomes) - 1)
+        if len(outcomes) == len(calls):
             return outcomes
+        if self._asking:
+            raise Garbled
+        self.close()
+        raise Stopped(Fault(FaultKind.GARBLED))
+
+    def draw(self, cells: list[int]) -> Drawn:
+        """Render the figures that these cells drew."""
+        drawn: Drawn = self._ask(Draw(cells), Drawn, {})
+        return drawn
+
+    def _ask(self, request: Message, expected: type[Message], offered: Callables) -> Any:
+        """Make a request, during which the student's code may call back what is offered.
+
+        A function that is called back may make a request in turn. If the process hangs or dies,
+        the outermost request ends it and raises `Stopped`.
+        """
+        process = self._process or self._start()
+        outer, nested = process.offered, self._asking
+        process.offered, self._asking = outer | offered, True
+        try:
+            return process.ask(request, expected)
         except Hangup as hangup:
             if nested:
                 raise
             fault, where = self._autopsy(process, hangup)
             raise Stopped(fault, where.item if where else 0) from None
         finally:
-            process.offered, self._running = outer, nested
+            process.offered, self._asking = outer, nested
 
     def _start(self) -> Process:
         """Load the submission. A statement that hangs or crashes is skipped at the next try."""
-        if self._hopeless:
-            raise Stopped(self._stops[-1])
         load = self._load
-        while True:
+        while not self._hopeless:
             process = self._process = Process(self._launcher)
-            try:
-                self._errors = process.ask(load, Loaded).problems
-                if not (self._errors and self._errors[0].kind == "memory"):
-                    return process
-                self._process = None
-                fault = self._errors.pop(0)
-                where: Position | None = process.end()[1]
-            except Hangup as hangup:
-                fault, where = self._autopsy(process, hangup)
-                if isinstance(hangup, Overrun):
-                    if hangup.culprit not in (None, where):  # it finished before it was ended
-                        fault = replace(fault, frames=())
-                    where = hangup.culprit
+            process.offered = dict(self._load_helpers)
+            stop = self._try_loading(process)
+            if stop is None:
+                return process
+            fault, where = stop
             self._stops.append(fault)
             if where:
-                load.skip.append(where[:2])
+                load.skip.append((where.cell, where.item))
             if not where or len(load.skip) % STOPS_PER_CAUTION == 0:
-                if load.caution == max(Caution):
-                    self._hopeless = True
-                    raise Stopped(fault)
-                load.caution = Caution(load.caution + 1)
+                self._hopeless = load.caution == max(Caution)
+                load.caution = Caution(min(load.caution + 1, max(Caution)))
+        raise Stopped(self._stops[-1])
+
+    def _try_loading(self, process: Process) -> tuple[Fault, Position | None] | None:
+        """Run the cells. If the process had to be ended, return why, and the statement to blame."""
+        try:
+            self._errors = process.ask(self._load, Loaded).problems
+        except Hangup as hangup:
+            fault, where = self._autopsy(process, hangup)
+            if not isinstance(hangup, Overrun):
+                return fault, where
+            if hangup.culprit not in (None, where):  # it finished before it was ended
+                fault = replace(fault, frames=())
+            return fault, hangup.culprit
+        if self._errors and self._errors[0].kind == FaultKind.MEMORY:
+            self._process = None
+            return self._errors.pop(0), process.end()[1]
+        return None
 
     def _autopsy(self, process: Process, hangup: Hangup) -> tuple[Fault, Position | None]:
         """End a process that hung, crashed or broke the rules, and say why and where it was."""
         if isinstance(hangup, Overrun):
             process.dump_traceback()
         self._process = None
-        code, position, dumped = process.end()
+        exit_code, position, dumped = process.end()
         if isinstance(hangup, Garbled):
             # Code runs on after it has written stray bytes, so its position tells nothing.
-            return Fault("garbled"), None
-        sources = {place: source for place, source, *_ in self._load.cells}
-        frames = [
-            Frame(
-                place,
-                line,
-                clip(name),
-                clip("".join(sources[place].split("\n")[line - 1 : line]).strip()),
-            )
-            for place, line, name in dict.fromkeys(dumped)
-            if place in sources
-        ]
+            return Fault(FaultKind.GARBLED), None
+        frames = self._frames(dumped)
         if isinstance(hangup, Overrun):
-            kind, text = hangup.kind, f"{hangup.seconds:g}"
-        else:
-            kind, text = "crash", (signal.strsignal(-code) or "") if -code in _CRASHES else ""
-        return Fault(kind, "", text, tuple(frames[-MAX_FRAMES:])), position
+            return Fault(hangup.kind, "", f"{hangup.seconds:g}", frames), position
+        reason = signal.strsignal(-exit_code) if -exit_code in _CRASHES else None
+        return Fault(FaultKind.CRASH, "", reason or "", frames), position
+
+    def _frames(self, dumped: list[tuple[str, int, str]]) -> tuple[Frame, ...]:
+        """Add the student's source to the lines of a traceback that faulthandler wrote."""
+        sources = {place: source for place, source, *_ in self._load.cells}
+        frames = []
+        for place, line, function in dict.fromkeys(dumped):
+            if place in sources:
+                code = "".join(sources[place].split("\n")[line - 1 : line]).strip()
+                frames.append(Frame(place, line, clip(function), clip(code)))
+        return tuple(frames[-MAX_FRAMES:])
 
     def close(self) -> None:
         if self._process:
             process, self._process = self._process, None
             process.end()
-
-
-_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)

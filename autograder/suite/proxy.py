@@ -54,9 +54,14 @@ class RemoteFunction(Watched):
         return self._perform(args, kwargs).raw()
 
     def changes(self, *args: Any) -> tuple[int, ...]:
-        """This call stays out of an object's history, so that it keeps step with the solution's."""
+        """Return the positions of the arguments that a call changes.
+
+        If the function has just been called with these arguments, that call tells. A new call
+        stays out of an object's history, so that the object keeps step with the solution's.
+        """
         _, call = self._new_call(args, {})
-        return tuple(index for index in self._side.ask(call).changed if 0 <= index < len(args))
+        outcome = self._side.just_asked(call) or self._side.ask(call)
+        return tuple(index for index in outcome.changed if 0 <= index < len(args))
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
         """Only what follows from a plain function of the solution is kept between students."""
@@ -114,6 +119,12 @@ class Remote(Linked):
             return method
         return _reply(self._side, self._conversation, call, outcome).in_expected_form()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+        else:
+            RemoteFunction(self._side, "__setattr__", self).raw(name, value)
+
     def _for_other_side(self) -> Any:
         raise AssertionError(
             f"An object of type {self._handle.type_name} stays with the code that made it, and "
@@ -153,6 +164,9 @@ class RemoteCollection(Remote):
 
     def __getitem__(self, key: Any) -> Any:
         return RemoteFunction(self._side, "__getitem__", self)(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        RemoteFunction(self._side, "__setitem__", self).raw(key, value)
 
     def __iter__(self) -> Iterator[Any]:
         yield from RemoteFunction(self._side, "__iter__", self).raw()

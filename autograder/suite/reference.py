@@ -1,20 +1,24 @@
-"""The answers in reference/<id>/: the solution, named mistakes and right alternatives."""
+"""Loads the answers in reference/<id>/: the solution, named mistakes and right alternatives."""
 
 import ast
+import inspect
 import linecache
+import os
 import re
 import sys
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
+from autograder.execution.kept import reseed
+from autograder.suite.definitions import definition_in as definition_in
+from autograder.suite.definitions import names_in, statements_of
 
 SOLUTION = "solution.py"
 SEED = "seed.txt"
@@ -23,106 +27,112 @@ LISTS = ("mistakes.py", "alternatives.py")
 
 @dataclass(frozen=True)
 class ListedAnswer:
+    """A function or class that an author has marked with `@mistake` or `@alternative`."""
+
     name: str
     exercise: str
     hint: str | None  # None for a right answer
     function: Any
     path: Path
+    gives_variable: bool = False  # the exercise is a variable, and the function returns its value
 
     def source(self) -> str:
-        """This answer as a student would write it: what it needs, then the definition."""
+        """Write this answer as a student would: what it needs, and then the definition.
+
+        An answer that builds on the solution reaches it under the name `right_<exercise>`.
+        """
         pieces = definition_in(self.path, self.name)
-        own_name = re.compile(rf"(?<![\w.]){self.exercise}\b")
-        if self.exercise in _names_in(ast.parse("\n".join(pieces))):  # it builds on the solution
+        if self.exercise in names_in(ast.parse("\n".join(pieces))):
+            own_name = re.compile(rf"(?<![\w.]){self.exercise}\b")
             pieces = [own_name.sub(r"right_\g<0>", piece) for piece in pieces]
             pieces.insert(0, f"right_{self.exercise} = {self.exercise}")
-        pieces[-1] = re.sub(rf"\b{self.name}\b", self.exercise, pieces[-1], count=1)
+        if self.gives_variable:
+            pieces.append(f"{self.exercise} = {self.name}()")
+        else:
+            pieces[-1] = re.sub(rf"\b{self.name}\b", self.exercise, pieces[-1], count=1)
         return "\n\n\n".join(pieces)
 
     @property
     def where(self) -> str:
-        text = self.path.read_text(encoding="utf-8-sig")
-        line = next(n.lineno for n in _statements(text) if getattr(n, "name", "") == self.name)
+        """The file and line of the definition, for a message to the author."""
+        body = statements_of(self.path.read_text(encoding="utf-8-sig"))
+        line = next(each.lineno for each in body if getattr(each, "name", "") == self.name)
         return f"{shown_path(self.path)}:{line}"
 
-
-def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[str]:
-    """The statements of a file that `name` needs, and last its own. `without` are left out."""
-    text = path.read_text(encoding="utf-8-sig")
-    lines, body = text.split("\n"), _statements(text)
-    node = next(each for each in reversed(body) if getattr(each, "name", None) == name)
-    support = [each for each in body if _is_support(each) and not _names_bound(each) & {name}]
-    support = [each for each in support if getattr(each, "name", None) not in without]
-    wanted = _names_in(node)
-    for _ in support:  # a helper may need another
-        wanted |= {n for each in support if wanted & _names_bound(each) for n in _names_in(each)}
-    needed = [ast.unparse(each) for each in support if wanted & _names_bound(each)]
-    is_labelled = not _is_support(node)
-    decorators = [] if is_labelled else getattr(node, "decorator_list", [])
-    first = min(each.lineno for each in (node, *decorators))
-    return [*needed, "\n".join(lines[first - 1 : node.end_lineno])]
-
-
-@lru_cache(maxsize=8)
-def _statements(text: str) -> list[ast.stmt]:
-    return ast.parse(text).body
-
-
-@lru_cache(maxsize=1024)
-def _is_support(node: ast.stmt) -> bool:
-    """In a submission, the solution's names are the student's own functions."""
-    if isinstance(node, ast.ImportFrom):
-        return (node.module or "").split(".")[0] not in ("solution", "autograder")
-    decorators = map(ast.unparse, getattr(node, "decorator_list", ()))
-    return not any(each.startswith(("mistake(", "alternative(")) for each in decorators)
-
-
-def _names_in(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
-def _names_bound(node: ast.stmt) -> set[str]:
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return {(alias.asname or alias.name).split(".")[0] for alias in node.names}
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return {node.name}
-    return {
-        each.id
-        for each in ast.walk(node)
-        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-    }
+    def value(self) -> Any:
+        """Return what this answer puts in the exercise's place."""
+        if not self.gives_variable:
+            return self.function
+        try:
+            with chdir(shipped_beside(self.path.parent)):
+                return self.function()
+        except Exception as error:
+            raise UserError(located(error, self.path)) from None
 
 
 @dataclass(frozen=True)
 class Reference:
-    namespace: dict[str, Any]
+    """What an assignment's secret folder holds, apart from the checks."""
+
+    namespace: dict[str, Any]  # the solution's
     answers: list[ListedAnswer]
     seed: str
 
     def replacing(self, answer: ListedAnswer) -> dict[str, Any]:
-        return self.namespace | {answer.exercise: answer.function}
+        """Return the solution's names, with this answer in the place of its exercise."""
+        return self.namespace | {answer.exercise: answer.value()}
 
 
 def load_reference(secret: Path) -> Reference:
+    """Run the solution and the lists of answers. An error in one is a UserError with its line."""
     for name, purpose in ((SOLUTION, "a right answer to each exercise"), (SEED, "any secret text")):
         if not (secret / name).is_file():
             raise UserError(f"{shown_path(secret / name)} is missing. It holds {purpose}.")
+    reseed()  # so that every worker gets the same variables
     with importable(secret):
-        solution = sys.modules["solution"] = _run(secret / SOLUTION)
-        answers = [
-            ListedAnswer(name, label.exercise, label.hint, value, path)
-            for path in (secret / name for name in LISTS)
-            if path.is_file()
-            for name, value in vars(_run(path)).items()
-            if (label := getattr(value, "__dict__", {}).get(ANSWER_TAG))
-        ]
-    return Reference(
-        vars(solution), answers, (secret / SEED).read_text(encoding="utf-8-sig").strip()
-    )
+        solution = vars(_run(secret / SOLUTION))
+        _fill_in_stubs(solution, shipped_beside(secret))
+        lists = [secret / name for name in LISTS if (secret / name).is_file()]
+        answers = [answer for path in lists for answer in _answers_in(path, solution)]
+    return Reference(solution, answers, (secret / SEED).read_text(encoding="utf-8-sig").strip())
+
+
+def _answers_in(path: Path, solution: dict[str, Any]) -> Iterator[ListedAnswer]:
+    for name, value in vars(_run(path)).items():
+        if tag := getattr(value, "__dict__", {}).get(ANSWER_TAG):
+            gives_variable = _gives_variable(value, solution.get(tag.exercise))
+            yield ListedAnswer(name, tag.exercise, tag.hint, value, path, gives_variable)
+
+
+def _gives_variable(answer: Any, solved: Any) -> bool:
+    """Tell whether an answer is to a variable, which may hold something callable like a network."""
+    if not callable(solved):
+        return True
+    is_definition = hasattr(solved, "__name__")
+    return not is_definition and not inspect.signature(answer).parameters
+
+
+def _fill_in_stubs(solution: dict[str, Any], public: Path) -> None:
+    """Put the solution's definitions in the place of the stubs in the modules that it imported.
+
+    A module's given code may call a stub beside it, and must then reach a working one.
+    """
+    modules = [each for each in list(sys.modules.values()) if _folder_of(each) == str(public)]
+    for module in modules:
+        for name, value in vars(module).items():
+            solved = solution.get(name)
+            if getattr(solved, "__module__", "") == "solution" and _is_stub(value):
+                vars(module)[name] = solved
+
+
+def _is_stub(value: Any) -> bool:
+    members = vars(value).values() if isinstance(value, type) else [value]
+    functions = filter(inspect.isfunction, members)
+    return any("NotImplementedError" in each.__code__.co_names for each in functions)
 
 
 def _run(path: Path) -> ModuleType:
-    """From source every time: cached bytecode misses an edit made within the same second."""
+    """Run a file as a module, from its source: bytecode misses an edit within the same second."""
     module = sys.modules[path.stem] = ModuleType(path.stem)
     module.__file__ = str(path)
     linecache.checkcache(str(path))
@@ -134,39 +144,45 @@ def _run(path: Path) -> ModuleType:
 
 
 def located(error: BaseException, path: Path, line: int | None = None) -> str:
-    """An author's error, at the last line of their file that it passed through."""
-    frames = [
-        each for each in traceback.extract_tb(error.__traceback__) if each.filename == str(path)
-    ]
-    line = frames[-1].lineno if frames else getattr(error, "lineno", line)
+    """Describe an author's error, at the last line of their file that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [each.lineno for each in frames if each.filename == str(path)]
+    line = lines[-1] if lines else getattr(error, "lineno", line)
     text = getattr(error, "msg", None) or str(error)
-    return f"{shown_path(path)}:{line or 1}: {type(error).__name__}{': ' if text else ''}{text}"
+    description = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return f"{shown_path(path)}:{line or 1}: {description}"
 
 
 def shown_path(path: Path) -> str:
+    """Name a file of an assignment from the course's root, as in reference/<id>/solution.py."""
     return "/".join(path.parts[-3:])
 
 
 def shipped_beside(folder: Path) -> Path:
-    """Where the data files and helper modules are, for the checks in `folder`."""
+    """Return the folder that has the data files and helper modules for the checks in `folder`."""
     public = folder.parent.parent / "assignments" / folder.name
     return public if folder.parent.name == "reference" and public.is_dir() else folder
 
 
 @contextmanager
 def importable(folder: Path) -> Iterator[None]:
-    """Let a check use its assignment's data and helper modules, and forget them afterwards."""
+    """Let the block use an assignment's data and helper modules, and forget those afterwards."""
     folders = [str(folder), str(shipped_beside(folder))]
-    before, bytecode = set(sys.modules), sys.dont_write_bytecode
+    loaded_before, bytecode_setting = set(sys.modules), sys.dont_write_bytecode
     sys.path[:0] = folders
     sys.dont_write_bytecode = True
     try:
         with chdir(shipped_beside(folder)):
             yield
     finally:
-        sys.dont_write_bytecode = bytecode
+        sys.dont_write_bytecode = bytecode_setting
         for each in folders:
             sys.path.remove(each)
-        for name in set(sys.modules) - before:
-            if str(Path(vars(sys.modules[name]).get("__file__") or "").parent) in folders:
+        for name in set(sys.modules) - loaded_before:
+            if _folder_of(sys.modules[name]) in folders:
                 del sys.modules[name]
+
+
+def _folder_of(module: Any) -> str:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return os.path.dirname(file) if isinstance(file, str) else ""

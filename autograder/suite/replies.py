@@ -22,7 +22,7 @@ from autograder.suite.conversation import (
     with_parts,
 )
 from autograder.suite.state import Complaint, FixtureState, plain_value
-from autograder.values.compare import Misshapen, all_finite, conform, parts_of
+from autograder.values.compare import Misshapen, all_finite, comparable, conform, parts_of
 from autograder.values.handles import Handle, handle_of
 from autograder.values.kinds.containers import Items
 
@@ -110,9 +110,14 @@ class Reply:
 
     def complaint(self, path: Path, got: Any, expected: Any) -> Complaint:
         """Say what is wrong with a part. The whole result is shown, unless it holds a cache."""
+        exchange = self._call, self._outcome
+        if self._call.reads_figure and type(got) is type(expected) is list and not comparable(expected):
+            reader = self._call.steps[-1].name
+            problem = f"In your figure, {reader} finds {len(got)}, and not {len(expected)}."
+            return Complaint(AssertionError(problem), exchange)
         if path and self._due and not self._holds_caches:
             got, expected = plain_value(self._outcome), plain_value(self._due)
-        return Complaint(Mismatch(got, expected), (self._call, self._outcome))
+        return Complaint(Mismatch(got, expected), exchange)
 
     def excuse(self) -> None:
         """Accept a whole result of another form, because the check has passed it back."""
@@ -176,7 +181,7 @@ class Reply:
         part that is None, since `is None` cannot be intercepted. And anything read from a figure,
         since a right figure may have other points or more lines than the solution's.
         """
-        if (path and got is None) or any(Link(0, s.part).is_drawing for s in self._call.steps):
+        if (path and got is None) or self._call.reads_figure:
             self.side.suspect = self.complaint(path, got, expected)
             return self._with_remotes(got, path)
         self._holds_caches |= bool(path) and isinstance(expected, CONTAINERS)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from autograder.execution.calls import Call, Respondent
+from autograder.execution.calls import Call, Respondent, recording_key
 from autograder.execution.exceptions import class_like
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.conversation import Conversation
@@ -71,6 +71,14 @@ class FixtureState:
         if self.is_solution:
             raise RuntimeError(f"the reference's {call.name} failed: {summary(outcome.fault)}")
         raise self._failure(call, outcome, outcome.fault)
+
+    def just_asked(self, call: Call) -> Outcome | None:
+        """Return the last outcome, if that was a value for the same function and arguments."""
+        if not self.log or len(call.steps) > 1:
+            return None
+        last, outcome = self.log[-1]
+        is_same = recording_key(last) == recording_key(call)
+        return outcome if is_same and not outcome.fault else None
 
     def due(self, call: Call) -> Outcome | None:
         """Return what the solution gives for a call, or None if there is no asking it."""

@@ -2,48 +2,72 @@
 
 import json
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
-from autograder.reports.notebooks import solved
+from autograder.reports.notebooks import model_answer, solved
 from autograder.suite.reference import load_reference
 
 
 @dataclass
 class AnswerBank:
-    right: dict[str, list[str]]  # sources, by exercise
+    """The source of every answer that an assignment's author has written."""
+
+    right: dict[str, list[str]]  # by exercise; the solution's comes first
     wrong: list[tuple[str, str]]  # an exercise, and a source
+    figures: dict[str, str] = field(default_factory=dict)  # by question: the code that draws it
 
     @classmethod
     def of(cls, assignment: Assignment) -> "AnswerBank":
-        bank = cls(
-            {stub.name: [solved(assignment, stub)] for stub in assignment.having("exercise")}, []
-        )
+        right = {stub.name: [solved(assignment, stub)] for stub in assignment.having("exercise")}
+        wrong = []
         for answer in load_reference(assignment.secret).answers:
             source = answer.source()
-            if source.startswith(f"right_{answer.exercise} = "):
-                source = f"{bank.right[answer.exercise][0]}\n\n\n{source}"
+            builds_on_solution = source.startswith(f"right_{answer.exercise} = ")
+            if builds_on_solution:
+                source = f"{right[answer.exercise][0]}\n\n\n{source}"
             if answer.hint:
-                bank.wrong.append((answer.exercise, source))
+                wrong.append((answer.exercise, source))
             else:
-                bank.right[answer.exercise].append(source)
-        return bank
+                right[answer.exercise].append(source)
+        questions = assignment.having("question")
+        figures = {each.name: model_answer(assignment, each, ".py") for each in questions}
+        return cls(right, wrong, {name: code for name, code in figures.items() if code})
 
     def draw(self, rng: random.Random, mistakes: int) -> dict[str, str]:
-        """One student's code. The mistakes listed first are drawn most often, as in a class."""
+        """Pick one student's code. The mistakes listed first are drawn most often."""
         answers = {name: rng.choice(sources) for name, sources in self.right.items()}
         for name in rng.sample(list(answers), min(mistakes, len(answers))):
             if listed := [source for exercise, source in self.wrong if exercise == name]:
-                answers[name] = rng.choices(listed, [1 / (n + 1) for n in range(len(listed))])[0]
-        return answers
+                weights = [1 / rank for rank in range(1, len(listed) + 1)]
+                answers[name] = rng.choices(listed, weights)[0]
+        return answers | self.figures
 
 
 def filled_in(released: bytes, answers: dict[str, str], writing: str = ANSWER_PLACEHOLDER) -> bytes:
-    """The released notebook with these answers in its cells."""
+    """Return the released notebook with these answers in its cells, by their labels.
+
+    The cell for a stub in a module only says where to write, and stays as it is.
+    """
     notebook = json.loads(released)
     for cell in notebook["cells"]:
         marks = cell["metadata"].get("nbgrader", {})
-        if marks.get("solution"):
-            is_code = cell["cell_type"] == "code"
-            cell["source"] = answers.get(marks["grade_id"], cell["source"]) if is_code else writing
+        if not marks.get("solution") or "module" in cell["metadata"].get("autograder", {}):
+            continue
+        if cell["cell_type"] == "code":
+            cell["source"] = answers.get(marks["grade_id"], cell["source"])
+        else:
+            cell["source"] = writing
     return json.dumps(notebook, indent=1).encode()
+
+
+def filled_modules(assignment: Assignment, answers: dict[str, str]) -> dict[str, bytes]:
+    """Return each module with stubs, by file name, with these answers in the place of its stubs."""
+    sources = {
+        filename: (assignment.public / filename).read_text(encoding="utf-8-sig")
+        for filename in assignment.stub_modules
+    }
+    for stub in assignment.having("exercise"):
+        if stub.module and stub.name in answers:
+            sources[stub.module] = sources[stub.module].replace(stub.source, answers[stub.name])
+    return {filename: source.encode() for filename, source in sources.items()}

@@ -1,0 +1,162 @@
+"""Finds the role of each cell of a lesson: text, set-up, exercise, check, question or example."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from autograder.course.markdown_cells import MarkdownCell
+from autograder.course.settings import NAME_PATTERN
+
+Role = Literal["text", "question", "setup", "exercise", "check", "example"]
+Option = str | int | bool
+
+_CHECK_CALL = re.compile(r"""\s*check\(["'](\w+)["']\)\s*""")
+_STUB_STATEMENT = "raise NotImplementedError"
+
+
+@dataclass(frozen=True)
+class LessonCell:
+    """One cell of a lesson. A stub in a module counts as a cell just above its check."""
+
+    role: Role
+    source: str
+    name: str = ""  # of the exercise, the exercise checked, the question or the set-up cell
+    points: float = 0  # of a question
+    figure: bool = False  # the question is answered by code that draws
+    is_variable: bool = False  # the exercise is `name = ...`
+    options: tuple[Option, ...] = ()  # what such a variable may be, for a multiple choice
+    module: str = ""  # the file that holds the stub, if the lesson does not
+
+    @property
+    def released(self) -> str:
+        """What the student's notebook holds for this cell."""
+        if self.module:
+            return (
+                f"# Write {self.name} in {self.module}, and save that file before you check.\n"
+                f"# Hand in {self.module} together with this notebook."
+            )
+        return self.source
+
+
+class LessonError(ValueError):
+    """A fault in the cell that has this source."""
+
+    def __init__(self, problem: str, source: str) -> None:
+        super().__init__(problem)
+        self.source = source
+
+
+def read_lesson(written: list[MarkdownCell], modules: Mapping[str, str]) -> tuple[LessonCell, ...]:
+    """Classify a lesson's cells. `modules` has the source of each Python file beside it."""
+    checked = {name for cell in written if (name := _checked_by(cell))}
+    cells: list[LessonCell] = []
+    for cell in written:
+        try:
+            _append(_classify(cell, checked), cells, modules)
+        except ValueError as error:
+            raise LessonError(str(error), cell.source) from None
+    for cell in cells:
+        if cell.role == "exercise" and cell.name not in checked:
+            raise LessonError(f'no cell holds check("{cell.name}")', cell.source)
+    return tuple(cells)
+
+
+def _append(cell: LessonCell, cells: list[LessonCell], modules: Mapping[str, str]) -> None:
+    """Add a cell to those above it, with its number if it is a set-up cell."""
+    if cell.role == "setup":
+        count = sum(each.role == "setup" for each in cells)
+        cells.append(replace(cell, name=f"setup-{count + 1}"))
+        return
+    rivals = cells
+    if cell.role == "check":
+        if not any(each.role == "exercise" and each.name == cell.name for each in cells):
+            _append(_stub_in_module(cell.name, modules), cells, modules)
+        rivals = [each for each in cells if each.role == "check"]
+    if cell.name and any(each.name == cell.name for each in rivals):
+        raise ValueError(f"{cell.name} appears twice")
+    cells.append(cell)
+
+
+def _checked_by(cell: MarkdownCell) -> str:
+    """Return the exercise that a cell checks, if that is all it does."""
+    call = _CHECK_CALL.fullmatch(cell.source) if cell.cell_type == "code" else None
+    return call[1] if call else ""
+
+
+def _classify(cell: MarkdownCell, checked: Collection[str]) -> LessonCell:
+    if "question" in cell.metadata:
+        return _question(cell)
+    if cell.cell_type != "code":
+        return LessonCell("text", cell.source)
+    if "setup" in cell.metadata.get("tags", ()):
+        return LessonCell("setup", cell.source)
+    if name := _checked_by(cell):
+        return LessonCell("check", cell.source, name)
+    variables = [name for name in checked if blank_for(name).search(cell.source)]
+    if "options" in cell.metadata and not variables:
+        raise ValueError('options belong to a stub such as `answer = ...`, with check("answer")')
+    if not variables and _STUB_STATEMENT not in cell.source:
+        return LessonCell("example", cell.source)
+    try:
+        definitions = [node.name for node in _stubs_in(cell.source)]
+    except SyntaxError as error:
+        raise ValueError(f"this stub is not valid Python: {error.msg}") from None
+    if len(definitions) + len(variables) != 1:
+        raise ValueError("give each stub, a function, a class or a variable, a cell of its own")
+    if definitions:
+        return LessonCell("exercise", cell.source, definitions[0])
+    options = _options(cell.metadata["options"]) if "options" in cell.metadata else ()
+    return LessonCell("exercise", cell.source, variables[0], is_variable=True, options=options)
+
+
+def _question(cell: MarkdownCell) -> LessonCell:
+    name, points = str(cell.metadata["question"]), cell.metadata.get("points")
+    if not (isinstance(points, int | float) and points >= 0 and re.match(NAME_PATTERN, name)):
+        raise ValueError('mark a question as in <!-- #region question="why" points=2 -->')
+    figure = cell.metadata.get("figure", False)
+    if not isinstance(figure, bool):
+        raise ValueError("ask for a figure with figure=true")
+    return LessonCell("question", cell.source, name, float(points), figure=figure)
+
+
+def _options(written: Any) -> tuple[Option, ...]:
+    """Validate the options of a multiple choice. They must differ in more than their case."""
+    is_list = isinstance(written, list) and all(isinstance(each, Option) for each in written)
+    if not is_list or not 2 <= len(written) == len({str(each).casefold() for each in written}):
+        raise ValueError('list two or more different options, as in options=["a", "b", "c"]')
+    return tuple(written)
+
+
+def blank_for(name: str) -> re.Pattern[str]:
+    """Return the pattern of the line `name = ...`, which is the stub of a variable."""
+    return re.compile(rf"^{name}[ \t]*=[ \t]*\.\.\.(?=[ \t]*(#.*)?$)", re.MULTILINE)
+
+
+def _stubs_in(source: str) -> list[ast.FunctionDef | ast.ClassDef]:
+    """Return the top-level functions and classes that raise NotImplementedError."""
+    return [
+        node
+        for node in ast.parse(source).body
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and _STUB_STATEMENT in ast.unparse(node)
+    ]
+
+
+def _stub_in_module(name: str, modules: Mapping[str, str]) -> LessonCell:
+    """Find the stub for a check that has none above it, in the Python files beside the lesson."""
+    found = []
+    for filename, source in modules.items():
+        try:
+            stubs = _stubs_in(source) if name in source else []
+        except SyntaxError as error:
+            raise ValueError(f"line {error.lineno} of {filename} is not valid Python") from None
+        for node in stubs:
+            if node.name == name:
+                stub = ast.get_source_segment(source, node) or ""
+                found.append(LessonCell("exercise", stub, name, module=filename))
+    if not found:
+        raise ValueError(f"no stub named {name} comes before this check")
+    if len(found) > 1:
+        raise ValueError(f"both {found[0].module} and {found[1].module} hold a stub named {name}")
+    return found[0]

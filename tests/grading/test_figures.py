@@ -1,0 +1,122 @@
+"""Figures: read by a check, or drawn for a person to grade."""
+
+import io
+import json
+
+import matplotlib
+import pytest
+from matplotlib.image import imread
+
+from autograder.course.submission import parse
+from autograder.reports.notebooks import source_notebook
+from autograder.workflow.simulated import filled_in
+from tests.grading.workshop import assess, cell, lesson_for, pool_for, suite_of, write_course
+
+SETUP = "import matplotlib.pyplot as plt\nimport numpy as np"
+SOLUTION = f"""{SETUP}
+
+
+def draw(x):
+    _, ax = plt.subplots()
+    ax.plot(x, x**2)
+    ax.set_xlabel("x")
+    return ax
+
+
+def bars(heights):
+    plt.bar(range(len(heights)), heights)
+"""
+HIDDEN = """
+@points(1, exercise="draw")
+@pytest.mark.parametrize("x", [np.array([1.0, 2.0, 4.0]), np.array([-1.0, 3.0])])
+def test_curve(student, x):
+    ax = student.draw(x)
+    assert_matches(ax.get_lines()[0].get_ydata(), x**2)
+    assert ax.get_xlabel(), "Label the horizontal axis."
+
+
+@points(1, exercise="bars")
+def test_bars(student):
+    patches = student.bars([3.0, 1.0]).patches
+    assert len(patches) == 2 and patches[1].get_height() == 1
+    assert [each.get_height() for each in patches] == [3, 1]
+"""
+QUESTION = (
+    '<!-- #region question="sketch" points=2 figure=true -->\nDraw it.\n<!-- #endregion -->\n'
+)
+CURVE = "plt.plot(x, x**2); plt.xlabel('x')"
+
+
+@pytest.fixture(scope="module")
+def assignment(tmp_path_factory):
+    matplotlib.use("Agg")
+    lesson = f"{lesson_for(SOLUTION, SETUP)}{QUESTION}\n{cell('print(1)')}"
+    return write_course(tmp_path_factory.mktemp("figures"), SOLUTION, HIDDEN, lesson=lesson)
+
+
+@pytest.fixture(scope="module")
+def drawing(assignment):
+    suite = suite_of(assignment)
+    return lambda body: assess(suite, "draw", f"{SOLUTION}\ndef draw(x):\n    {body}")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        CURVE,
+        f"{CURVE}; plt.show(); plt.close()",
+        f"{CURVE}; return plt.gcf()",
+        f"{CURVE}; return plt.axhline(0)",
+        "plt.xlabel('x'); return plt.plot(list(x), [each * each for each in x])",
+    ],
+)
+def test_a_right_figure_passes_whatever_is_returned(drawing, body):
+    assert drawing(body).passed
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("pass", "draws nothing"),
+        ("plt.plot(x, -(x**2))", "wrong sign"),
+        ("plt.plot(x, x**2)", "Label the horizontal axis."),
+        ("plt.plot([1]); plt.xlabel('x')", "shape"),
+        ("plt.scatter(x, x**2)", "In your figure, get_lines finds 0"),
+    ],
+)
+def test_a_wrong_figure_is_told_why(drawing, body, words):
+    result = drawing(body)
+    assert result.score == 0
+    assert words in result.message
+
+
+def test_the_students_own_open_figure_is_left_alone(drawing):
+    import matplotlib.pyplot as plt
+
+    own = plt.figure()
+    assert drawing(CURVE).passed
+    assert (plt.get_fignums(), own.axes) == ([own.number], [])
+    plt.close(own)
+
+
+@pytest.mark.slow
+def test_a_question_gets_the_pictures_that_its_cell_draws(assignment):
+    def graded(code):
+        released = source_notebook(assignment, {"draw": 2, "bars": 1})
+        answers = {"draw": f"{SOLUTION}\nplt.plot([1, 2])", "bars": "", "sketch": code}
+        notebook = json.loads(filled_in(released, answers))
+        result = pool.grade(parse(json.dumps(notebook).encode(), "a.ipynb", "simulated"))
+        assert result.score == result.max_score == 3
+        return result
+
+    with pool_for(assignment) as pool:
+        result = graded("plt.figure(facecolor='red')\nplt.plot([1])\nplt.show()\ndraw(np.ones(2))")
+        corners = {name: imread(io.BytesIO(png))[0, 0, :3] for name, png in result.outputs.items()}
+        assert {name: list(rgb) for name, rgb in corners.items()} == {
+            "sketch-1.png": [1, 0, 0],
+            "sketch-2.png": [1, 1, 1],
+        }
+        assert graded("x = 1").outputs == {}
+        result = graded(r"plt.title(r'$\nonsense$')")
+        assert not result.outputs
+        assert "A figure for sketch cannot be shown" in result.doubts[0]
