@@ -57,9 +57,9 @@ def read_lesson(written: list[MarkdownCell], modules: Mapping[str, str]) -> tupl
             _append(_classify(cell, checked), cells, modules)
         except ValueError as error:
             raise LessonError(str(error), cell.source) from None
-    for cell in cells:
-        if cell.role == "exercise" and cell.name not in checked:
-            raise LessonError(f'no cell holds check("{cell.name}")', cell.source)
+    for stub in cells:
+        if stub.role == "exercise" and stub.name not in checked:
+            raise LessonError(f'no cell holds check("{stub.name}")', stub.source)
     return tuple(cells)
 
 

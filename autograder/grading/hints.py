@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
 from autograder.course.lesson import Option
+from autograder.course.settings import Limits
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call, Recording, Respondent, digest, from_recording, record
@@ -25,6 +26,7 @@ from autograder.suite.reference import Reference
 HINTS_VERSION = 1
 MAX_SLIP_CALLS = 20
 MAX_SLIP_BYTES = 400
+WALL_SECONDS = Limits().wall_seconds
 
 
 class RecordedMistake(Struct):
@@ -49,9 +51,12 @@ class Hints(Struct):
     variables: list[str] = []  # the names that the visible checks read, and do not call
     choices: dict[str, tuple[Option, ...]] = {}  # the options of each multiple choice
     stub_modules: dict[str, list[str]] = {}  # the files that students fill in, and their exercises
+    wall_seconds: float = WALL_SECONDS  # the course's limit on one request
 
 
-def record_hints(assignment: Assignment, reference: Reference) -> bytes:
+def record_hints(
+    assignment: Assignment, reference: Reference, wall_seconds: float = WALL_SECONDS
+) -> bytes:
     """Run the solution and the wrong answers on the visible inputs, and encode their outputs.
 
     Nothing is recorded of a variable: its value is the answer, and a wrong one is close to it.
@@ -76,6 +81,7 @@ def record_hints(assignment: Assignment, reference: Reference) -> bytes:
         variables=sorted(variables),
         choices=assignment.choices,
         stub_modules=assignment.stub_modules,
+        wall_seconds=wall_seconds,
         given=Given.of(assignment),
         course_code=course_code(assignment) if (assignment.public / RULES).is_file() else [],
     )

@@ -111,7 +111,8 @@ class Reply:
     def complaint(self, path: Path, got: Any, expected: Any) -> Complaint:
         """Say what is wrong with a part. The whole result is shown, unless it holds a cache."""
         exchange = self._call, self._outcome
-        if self._call.reads_figure and type(got) is type(expected) is list and not comparable(expected):
+        both_lists = isinstance(got, list) and isinstance(expected, list)
+        if self._call.reads_figure and both_lists and not comparable(expected):
             reader = self._call.steps[-1].name
             problem = f"In your figure, {reader} finds {len(got)}, and not {len(expected)}."
             return Complaint(AssertionError(problem), exchange)

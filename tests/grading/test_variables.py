@@ -97,6 +97,11 @@ def test_rows(student, exercise):
 def test_model(student):
     assert student.model.slope > 0
 """
+TELLING = """
+@visible("robust")
+def test_choice(student):
+    assert student.robust == "median"
+"""
 MISTAKES = """
 from solution import data
 
@@ -232,12 +237,7 @@ def test_the_release_records_nothing_of_a_variable(hints):
             {"lesson": LESSON.replace("scaled = ...", "scaled = ...\ntable = ...")},
             "cell of its own",
         ),
-        (
-            {
-                "visible": f'{VISIBLE}\n@visible("robust")\ndef test_it(student):\n    student.robust'
-            },
-            "could give the answer away",
-        ),
+        ({"visible": VISIBLE + TELLING}, "could give the answer away"),
     ],
 )
 def test_an_authors_slip_is_refused(tmp_path, changes, message):
