@@ -1,4 +1,4 @@
-"""The audit of an assignment with checks: its claims, in the order in which they are proved."""
+"""The audit's claims about an assignment, in the order in which they are proved."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,8 +9,10 @@ from autograder.audit.contents import prove_contents_count
 from autograder.audit.excuses import read_excuses
 from autograder.audit.gradients import prove_gradients
 from autograder.audit.mutation import prove_mutants_lose
+from autograder.audit.stock import stock_proofs
 from autograder.course.assignment import Assignment
 from autograder.course.result import Result
+from autograder.course.stock import StockAssignment
 from autograder.errors import UserError
 from autograder.grading import tasks
 from autograder.grading.job import Job
@@ -22,11 +24,22 @@ __all__ = ["Proof", "audit"]
 
 def audit(job: Job, jobs: int | None = None) -> Iterator[Proof]:
     """Yield each proof as soon as it is done. An author's error ends the audit, as a failed one."""
+    if isinstance(job.assignment, StockAssignment):
+        claim, proofs = (
+            "The source notebooks can be graded",
+            stock_proofs(job, job.assignment, jobs),
+        )
+    else:
+        claim, proofs = "The checks load, and the solution passes them", _lesson_proofs(job, jobs)
     try:
-        with closing(Pool(job, jobs)) as pool:
-            yield from _proofs(pool)
+        yield from proofs
     except UserError as error:
-        yield Proof("The checks load, and the solution passes them", [str(error)])
+        yield Proof(claim, [str(error)])
+
+
+def _lesson_proofs(job: Job, jobs: int | None) -> Iterator[Proof]:
+    with closing(Pool(job, jobs)) as pool:
+        yield from _proofs(pool)
 
 
 def _proofs(pool: Pool) -> Iterator[Proof]:
