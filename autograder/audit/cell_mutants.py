@@ -1,15 +1,11 @@
 """Mutants of a stock assignment's answer cells, in the lines that students have to write."""
 
-import ast
-import copy
-from collections.abc import Iterator
-from itertools import zip_longest
 from typing import NamedTuple
 
+from autograder.audit.line_mutants import mutants_in_lines
 from autograder.course.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
 from autograder.course.stock_settings import Delimiters
-from autograder.diagnosis.mutants import Mutant, mutations_in
-from autograder.execution.statements import statements
+from autograder.diagnosis.mutants import Mutant
 
 NO_MUTANTS = "# no mutants"  # a comment by which an author says that a line's mutants are right
 
@@ -24,32 +20,14 @@ class CellMutant(NamedTuple):
 
 def mutants_of_cells(assignment: StockAssignment) -> list[CellMutant]:
     """Return the mutants of every autograded answer, in the order of the notebooks."""
+    marks = assignment.settings.solution_marks
     return [
         CellMutant(notebook, cell, mutant)
         for notebook in assignment.notebooks
         for cell in notebook.having(CellRole.ANSWER)
         if cell.cell_type == "code" and notebook.language.lower() == "python"
-        for mutant in _mutants_of(cell, assignment.settings.solution_marks)
+        for mutant in mutants_in_lines(cell.name, cell.source, _students_lines(cell.source, marks))
     ]
-
-
-def _mutants_of(cell: SourceCell, marks: Delimiters) -> Iterator[Mutant]:
-    body = list(statements(cell.source))
-    if not all(isinstance(statement, ast.stmt) for statement in body):
-        return
-    tree = ast.Module([each for each in body if isinstance(each, ast.stmt)], [])
-    original, lines = ast.unparse(tree), _students_lines(cell.source, marks)
-    seen = {original}
-    for change in mutations_in(tree):
-        if getattr(change.node, "lineno", None) not in lines:
-            continue
-        # deepcopy takes the replacement for a copy that it has already made.
-        source = ast.unparse(copy.deepcopy(tree, {id(change.node): change.replacement}))
-        if source not in seen:
-            seen.add(source)
-            pairs = zip_longest(original.split("\n"), source.split("\n"), fillvalue="")
-            old, new = next(pair for pair in pairs if pair[0] != pair[1])
-            yield Mutant(cell.name, old.strip(), new.strip(), source)
 
 
 def _students_lines(source: str, marks: Delimiters) -> set[int]:

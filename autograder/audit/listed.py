@@ -79,7 +79,7 @@ def visible_problems(bench: Workbench) -> list[str]:
     for group in groups_in(reference):
         if group[0].hint is not None:
             continue
-        namespace = reference.namespace | {each.exercise: each.function for each in group}
+        namespace = reference.namespace | {each.exercise: each.value() for each in group}
         for answer in group:
             result = suite.assess(answer.exercise, in_process(Functions(namespace)))
             if not result.passed:

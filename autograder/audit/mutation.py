@@ -3,14 +3,15 @@
 from autograder.audit.claims import Proof, Trial, as_diff, grade_trials
 from autograder.audit.equivalence import equals_solution
 from autograder.audit.excuses import OTHER_CONTENTS, SURVIVORS, Excuse, how_to_excuse
-from autograder.diagnosis.mutants import mutants_of
+from autograder.audit.variables import has_same_value, mutants_of_variables
+from autograder.diagnosis.mutants import Mutant, mutants_of
 from autograder.workers.pool import Pool
 
 
 def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proof:
     """A mutant must lose points, be excused by the author, or equal the solution."""
     exercises = pool.job.assignment.exercises
-    mutants = mutants_of(solution)
+    mutants = mutants_of(solution) + pool.run(mutants_of_variables, solution)
     trials = [
         Trial([each.source], each.function if each.function in exercises else None)
         for each in mutants
@@ -24,8 +25,8 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
             survivors.append((mutant.function, mutant.new))
             if survivors[-1] in excuses:
                 continue
-            if count := pool.run(equals_solution, solution, mutant):
-                set_aside.append(as_diff(mutant, f"equals the solution on {count} fresh inputs"))
+            if reason := _why_it_is_the_solution(pool, solution, mutant):
+                set_aside.append(as_diff(mutant, reason))
             else:
                 advice = how_to_excuse(mutant.function, mutant.new)
                 problems.append(f"{as_diff(mutant, 'keeps full marks')}\n{advice}")
@@ -38,3 +39,10 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
     aside = f", {len(set_aside)} are set aside" if set_aside else ""
     claim = f"Of {len(mutants)} mutants, {lose} lose points{aside} and {right} are marked as right"
     return Proof(claim, problems, set_aside)
+
+
+def _why_it_is_the_solution(pool: Pool, solution: str, mutant: Mutant) -> str | None:
+    if mutant.function in pool.job.assignment.variables:
+        return "has the solution's value" if pool.run(has_same_value, mutant) else None
+    count = pool.run(equals_solution, solution, mutant)
+    return f"equals the solution on {count} fresh inputs" if count else None

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from autograder.audit.variables import assignments_to
 from autograder.course.assignment import HIDDEN_CHECKS, Assignment, files_under
 from autograder.suite.reference import LISTS, SEED, SOLUTION, shown_path
 
@@ -61,8 +62,15 @@ def leaks(assignment: Assignment, hints: bytes) -> Iterator[str]:
     for name, content in (public | {"the recorded hints": hints}).items():
         # A notebook keeps its lines as JSON strings, and a comment hides nothing.
         text = _squeezed(re.sub(r'\\n",\s*"', "", content.decode(errors="replace")))
-        for what in dict.fromkeys(what for what, secret in secrets if secret in text):
+        for what in dict.fromkeys(what for what, secret in secrets if _holds(text, secret)):
             yield f"{name} gives away {what}."
+
+
+def _holds(text: str, secret: str) -> bool:
+    """`rate=0.15` does not hold `rate=0.1`."""
+    if secret not in text or not secret[-1].isdigit():
+        return secret in text
+    return bool(re.search(rf"{re.escape(secret)}(?!\.?\d)", text))
 
 
 def _secrets(assignment: Assignment) -> Iterator[tuple[str, str]]:
@@ -72,6 +80,11 @@ def _secrets(assignment: Assignment) -> Iterator[tuple[str, str]]:
         yield "the seed", seed
     for path in (assignment.secret / name for name in (SOLUTION, HIDDEN_CHECKS, *LISTS)):
         source = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
+        for name in assignment.variables if path.name == SOLUTION else ():
+            for statement in assignments_to(name, source):
+                what = f"{name} of {shown_path(path)}:{statement.lineno}"
+                yield what, _squeezed(ast.unparse(statement))
+                yield what, _squeezed(ast.get_source_segment(source, statement) or what)
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.FunctionDef):
                 what = f"{node.name} of {shown_path(path)}:{node.lineno}"
