@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from autograder.values import plain
 from autograder.values.handles import Handle
 from autograder.values.table import TABLE
 from autograder.values.tokens import (
@@ -38,6 +39,7 @@ __all__ = [
     "Resolve",
     "WireError",
     "decode",
+    "decode_plain",
     "encode",
 ]
 
@@ -64,6 +66,14 @@ def encode(value: Any, name: Name | None = None, *, keep: Keep | None = None) ->
     `name` gives a callable the key by which it can be called back. `keep` is handed each other
     object of no known kind, at any depth, and gives the key of its handle.
     """
+    try:
+        return _pack(plain.tokens_of(value))
+    except plain.NotPlain:
+        pass
+    return _encode_by_table(value, name, keep)
+
+
+def _encode_by_table(value: Any, name: Name | None, keep: Keep | None) -> bytes:
     out = Writer(TABLE.encode, name, keep)
     out.write(value)
     data = _pack(out.tokens)
@@ -80,6 +90,22 @@ def decode(data: bytes, resolve: Resolve | None = None, *, fetch: Fetch | None =
     """
     if len(data) > MAX_BYTES:
         raise too_large()
+    try:
+        return decode_plain(data)
+    except plain.NotPlain:
+        pass
+    return _decode_by_table(data, resolve, fetch)
+
+
+def decode_plain(data: bytes) -> Any:
+    """Decode a plain value, or raise `plain.NotPlain`."""
+    try:
+        return plain.value_of(_unpack(data))
+    except msgspec.DecodeError:
+        raise plain.NotPlain from None
+
+
+def _decode_by_table(data: bytes, resolve: Resolve | None, fetch: Fetch | None) -> Any:
     try:
         source = Reader(_unpack(data), TABLE.decode, resolve, fetch)
         value = source.read()
