@@ -1,7 +1,7 @@
 """Calls into a student's code, and what comes of them, as plain data."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -41,16 +41,11 @@ FATAL = (
     FaultKind.GARBLED,
 )
 
-if TYPE_CHECKING:
-    _Kind = FaultKind | str
-else:
-    _Kind = FaultKind
-
 
 class Fault(Struct, frozen=True, array_like=True):
     """Why a call gave no value, or a statement did not finish."""
 
-    kind: _Kind
+    kind: FaultKind
     type_name: Text = ""
     text: Text = ""
     frames: Annotated[tuple[Frame, ...], Meta(max_length=MAX_FRAMES)] = ()

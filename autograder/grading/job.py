@@ -11,7 +11,6 @@ from autograder.course.assignment import HIDDEN_CHECKS, LESSON, Assignment, dige
 from autograder.course.settings import Course, Limits
 from autograder.course.stock import StockAssignment
 from autograder.errors import UserError
-from autograder.grading.outline import Outline as Outline
 from autograder.sandbox.confine import obstacle
 
 

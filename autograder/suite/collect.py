@@ -10,10 +10,9 @@ from unittest import mock
 import pytest
 
 from autograder.errors import UserError
-from autograder.suite import collector as _collector
 from autograder.suite import plugin
 from autograder.suite.check import Check
-from autograder.suite.collector import VISIBLE_SEED as VISIBLE_SEED
+from autograder.suite.collector import Collector
 from autograder.suite.reference import located, shown_path
 
 # Nothing in the user's environment or configuration may change which checks there are.
@@ -25,7 +24,7 @@ _OPTIONS = f"""
 _ENVIRONMENT = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
-def collect(path: Path, collector: _collector.Collector) -> list[Check]:
+def collect(path: Path, collector: Collector) -> list[Check]:
     """Return the checks in a file, or raise UserError with each problem and its line."""
     if not path.is_file():
         raise UserError(f"{shown_path(path)} is missing.")
@@ -41,7 +40,7 @@ def collect(path: Path, collector: _collector.Collector) -> list[Check]:
 class _Session:
     """A pytest plugin for one run. It hands over the collector, and notes what goes wrong."""
 
-    def __init__(self, collector: _collector.Collector) -> None:
+    def __init__(self, collector: Collector) -> None:
         self._collector = collector
         self.errors: list[str] = []
 
@@ -65,8 +64,3 @@ class _Session:
             note = " (the reference solution fails this check)" if failed else ""
             self.errors.append(located(error, item.path, line) + note)
         return (yield)
-
-
-class Collector(_collector.Collector):
-    def collect(self, path: Path) -> list[Check]:
-        return collect(path, self)
