@@ -22,6 +22,7 @@ from autograder.course.result import Result
 from autograder.course.settings import Course
 from autograder.course.students import Mark, Student
 from autograder.store import schema
+from autograder.store.autograded import is_written_by_stock
 from autograder.store.database import Database, connect, read_interval, read_time, sqlite_file
 
 WITHDRAWN = ""  # the fingerprint of a result that no longer holds
@@ -213,13 +214,14 @@ class Gradebook:
             assignment, "autograder_result", "r.fingerprint, r.status, r.returned"
         )
         origins = self.beside(assignment, "autograder_origin", "r.origin")
+        superseded = self._superseded(assignment, origins)
         entries = {}
         for student, id, time, extension, penalty in submissions:
             entry = Entry(id, read_time(time), read_interval(extension), penalty or 0.0)
-            if student in results:
+            if student in results and student not in superseded:
                 fingerprint, status, returned = results[student]
                 entry = entry._replace(fingerprint=fingerprint, status=status, returned=returned)
-            if student in origins:
+            if student in origins and student not in superseded:
                 entry = entry._replace(origin=_decode_origin(origins[student][0]))
             entries[student] = entry
         return entries
@@ -227,8 +229,20 @@ class Gradebook:
     def results(self, assignment: str) -> dict[str, Result]:
         """The stored result of each student, whether or not it still holds."""
         stored = sorted(self.beside(assignment, "autograder_result", "r.result").items())
+        origins = self.beside(assignment, "autograder_origin", "r.submission_id")
+        superseded = self._superseded(assignment, origins)
         # After a merge, a result still names the id under which it was graded.
-        return {id: replace(_decode_result(text), student=id) for id, (text,) in stored}
+        return {
+            id: replace(_decode_result(text), student=id)
+            for id, (text,) in stored
+            if id not in superseded
+        }
+
+    def _superseded(self, assignment: str, students: Iterable[str]) -> set[str]:
+        """Pick those whom stock nbgrader has graded since we did. Our result is then ignored."""
+        if assignment in self.course.assignment_ids():
+            return set()
+        return {each for each in students if is_written_by_stock(self.course, each, assignment)}
 
     def beside(self, assignment: str, table: str, columns: str) -> dict[str, list[str]]:
         """Read one of our tables, as `r`, that has a row for a submission. Keyed by student."""

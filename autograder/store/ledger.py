@@ -16,6 +16,7 @@ from autograder.errors import UserError
 from autograder.grading.job import Job
 from autograder.store import history
 from autograder.store.attempts import TIMESTAMP, note_in
+from autograder.store.autograded import is_written_by_stock
 from autograder.store.dates import Dates
 from autograder.store.gradebook import Entry, Gradebook
 from autograder.store.penalties import Penalties
@@ -84,7 +85,8 @@ class Ledger:
             return True
         # nbgrader misreads some time zones, but its copy of the file has the same text.
         copy = note_in(self.course.folder("autograded", student, self.id) / TIMESTAMP)
-        return bool(copy) and copy == note_in(work.folder / TIMESTAMP)
+        is_same_text = bool(copy) and copy == note_in(work.folder / TIMESTAMP)
+        return is_same_text and is_written_by_stock(self.course, student, self.id)
 
     def upgrades_since(self, entry: Entry) -> list[str]:
         """Say how the grader or a library has changed since we made a result.

@@ -1,7 +1,5 @@
 """What `grade` does before it touches a grade: prove the assignment, and record its cells."""
 
-from typing import Any, cast
-
 from autograder.course.assignment import CHECK_PREFIX, LESSON, Assignment
 from autograder.course.markdown_cells import keep_cells
 from autograder.course.result import Result
@@ -35,7 +33,7 @@ def prepare(book: Gradebook, pool: Pool, students: list[str], *, workers: int) -
     try:
         points = settle_inputs(pool, book.course.private_dir).points
         pool.warm(workers)
-        warnings: list[str] = pool.run(cast(Any, tasks.prepare)) or []
+        warnings = pool.run(tasks.prepare)
         if isinstance(assignment, StockAssignment):
             return warnings + _prepare_test_cells(book, assignment)
     except UserError as error:

@@ -74,12 +74,15 @@ class Recorder:
         """Store one result and its files, and return it with its entry in the gradebook."""
         ledger, student = self._ledger, result.student
         work, earlier = ledger.work[student], self._earlier.get(student)
+        is_same_work = earlier is not None and ledger.is_of_same_work(student, earlier)
         record = self._records.keep(result, self._submissions.pop(student, None))
-        is_other_work = earlier is not None and not ledger.is_of_same_work(student, earlier)
 
         def has_changed(graded_answer: str | None, answer: str) -> bool:
-            # Stock nbgrader keeps no digest. In other work, any answer may then be new.
-            return is_other_work and not (graded_answer and same_answer(graded_answer, answer))
+            if earlier is None or is_same_work:
+                return False
+            if earlier.fingerprint is None or graded_answer is None:
+                return True  # stock nbgrader keeps no digest, so any answer may be new
+            return not same_answer(graded_answer, answer)
 
         submission_id = self._writer.write(
             result,
