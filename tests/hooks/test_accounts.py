@@ -45,6 +45,7 @@ class Account:
                 "HOME": str(self.home),
                 "PATH": f"{self.hub}/env/bin:{sysconfig.get_path('scripts')}:/usr/bin:/bin",
                 "JUPYTER_CONFIG_PATH": str(self.hub / "etc"),
+                "TMPDIR": str(self.home),
                 "PYTHONPATH": str(self.hub / "etc"),
             },
             user=self._entry.pw_uid,
@@ -146,3 +147,8 @@ def test_the_cycle_works_across_accounts_and_shows_nobody_anothers_files(people,
 
     bob.run("nbgrader", "submit", HW, f"--student={ann.name}")
     assert f"{ann.name}: it was handed in from the account {bob.name}" in teach("collect", HW)
+
+    assert instructor.attempt("chmod", "-R", "a-w", "course").returncode == 0  # the term's archive
+    report = Path(teach("report", HW).split()[-1])
+    assert bob.name in report.read_text()
+    assert not bob.can_read(report)

@@ -116,3 +116,7 @@ def test_every_button(course, page, tmp_path):
         grade_by_hand(course, "prompt", "shrinking", 2)
         assert "Released: 3." in press(page, HW, "release-feedback")
         assert "10 / 10" in released_page(course, prompt).read_text()
+
+        configure(course, "limit = 3")
+        page.reload()
+        assert "there is no setting `limit`" in press(page, HW, "collect", "error")

@@ -33,7 +33,7 @@ def test_plain_autograde_and_feedback_use_our_engine(course):
     assert "Yours lacks the 2" in page_of(course, "copier").read_text()
 
 
-def test_an_assignment_for_stock_nbgrader_is_graded_the_stock_way(course):
+def test_an_assignment_for_stock_nbgrader_is_graded_beside_ours(course):
     def written(answer):
         test = cell("code", "assert seven == 7", "test", points=5)
         return notebook_bytes([cell("code", answer, "answer", answer=True), test])
@@ -44,7 +44,7 @@ def test_an_assignment_for_stock_nbgrader_is_graded_the_stock_way(course):
     place(course, "a", written("seven = 3 + 4"), name="old.ipynb", assignment="old")
     program(course, "nbgrader", "autograde", "old")
     assert exported(course, "old")["a"]["score"] == "5.0"
-    assert "stock nbgrader" in run(course, "grade", "old", code=1)
+    assert "Graded 0 now. Unchanged: 1." in run(course, "grade", "old")
 
 
 def test_penalties_follow_the_settings_with_no_regrading_and_nbgrader_agrees(course):

@@ -28,6 +28,8 @@ from autograder.workflow.status import settle_course
 
 Row = dict[str, Any]  # one line of one of the formgrader's tables
 
+_last_loaded: dict[str, Course] = {}  # by the course's folder
+
 
 def wrap_formgrader() -> None:
     """Make the formgrader's handlers use this module, for courses of ours."""
@@ -54,7 +56,14 @@ class _WithOurAssignments(NbGraderAPI):  # type: ignore[misc]
 
     @cached_property
     def course(self) -> Course:
-        return load_course(Path(self.config.Autograder.course))
+        """The course, or as it last loaded while its settings have an error in them."""
+        root = self.config.Autograder.course
+        try:
+            _last_loaded[root] = load_course(Path(root))
+        except UserError:
+            if root not in _last_loaded:
+                raise
+        return _last_loaded[root]
 
     def get_source_assignments(self) -> set[str]:
         return {*super().get_source_assignments(), *self.course.assignment_ids()}

@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autograder.course.assignment import load_assignment
+from autograder.course.loading import load_any
 from autograder.course.settings import Course, load_course
 from autograder.errors import UserError
 from autograder.reports.terminal import printable
+from autograder.store.gradebook import read_gradebook
 
 if TYPE_CHECKING:
     from autograder.audit.proofs import Proof
@@ -133,10 +135,8 @@ def autograde(program: Any, course: Course, assignment_id: str) -> bool:
     from autograder.grading.job import Job
     from autograder.workflow.grade import grade
 
-    if assignment_id in course.stock_ids():
-        return False
     chosen = _chosen_by(program)
-    job = Job.of(course, load_assignment(course, assignment_id), unconfined=_is_unconfined())
+    job = Job.of(course, load_any(course, assignment_id), unconfined=_is_unconfined())
     batch = grade(course, job, force=program.force, chosen=chosen)
     results = [each for each in batch.results if chosen(each.student)]
     for each in results:
@@ -145,6 +145,11 @@ def autograde(program: Any, course: Course, assignment_id: str) -> bool:
         program.log.info("%s, %s: %s", assignment_id, student, score)
         for concern in each.concerns:
             program.log.warning("%s: %s", student, printable(concern))
+    for change in batch.changes:
+        student = printable(change.student)
+        program.log.info("%s: the total went from %s to %s", student, change.before, change.after)
+    for caution in batch.cautions:
+        program.log.warning("%s", printable(caution))
     if any(each.status == "error" for each in results):
         raise UserError("The grader failed on some submissions. They have no score.")
     return True
@@ -154,7 +159,7 @@ def write_feedback(program: Any, course: Course, assignment_id: str) -> bool:
     """Write the chosen students' pages."""
     from autograder.workflow.feedback import give_feedback
 
-    if assignment_id in course.stock_ids():
+    if _graded_by_stock_alone(course, assignment_id):
         return False
     _show_feedback(program, give_feedback(course, assignment_id, chosen=_chosen_by(program)))
     return True
@@ -164,7 +169,7 @@ def release_feedback(program: Any, course: Course, assignment_id: str) -> bool:
     """Write the chosen students' pages afresh, and hand them back."""
     from autograder.workflow.feedback import give_feedback
 
-    if assignment_id in course.stock_ids():
+    if _graded_by_stock_alone(course, assignment_id):
         return False
     feedback = give_feedback(course, assignment_id, release=True, chosen=_chosen_by(program))
     _show_feedback(program, feedback)
@@ -172,6 +177,15 @@ def release_feedback(program: Any, course: Course, assignment_id: str) -> bool:
     if feedback.undelivered or not feedback.released:
         raise UserError("Not every page was released." if feedback.released else "None went out.")
     return True
+
+
+def _graded_by_stock_alone(course: Course, assignment_id: str) -> bool:
+    """Tell whether only nbgrader has results to make pages of, as from before `init`."""
+    if assignment_id not in course.stock_ids():
+        return False
+    with read_gradebook(course) as book:
+        entries = book.entries(assignment_id).values()
+    return bool(entries) and all(entry.fingerprint is None for entry in entries)
 
 
 def _show_feedback(program: Any, feedback: "Feedback") -> None:

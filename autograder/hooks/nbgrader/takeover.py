@@ -5,6 +5,7 @@ none, and a configured preprocessor would come too late: by then nbgrader has sk
 notebook and stopped at a copied cell. So their `start` methods are wrapped.
 """
 
+import logging
 import sys
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -19,6 +20,8 @@ from autograder.errors import UserError
 from autograder.hooks.nbgrader import plugins, steps
 from autograder.store.programs import allow_any_folder_name, point_at_course
 from autograder.store.workspace import put_scripts_on_path
+
+log = logging.getLogger(__name__)
 
 
 class _OurExchangeSteps(Config):
@@ -37,16 +40,26 @@ def take_over(config: Config, course_root: Path) -> None:
     try:
         course = load_course(course_root)
     except UserError as error:
-        # nbgrader would log an exception and go on with its defaults, unconfined.
-        raise SystemExit(f"Error: {error}") from None
-    if not course.adopted:  # nbgrader may be running in a folder whose file says nothing else
-        config.merge(course.nbgrader)
-    point_at_course(config, course)
-    config.Autograder.course = str(course.root)
+        # After an ordinary exception, nbgrader would go on with its defaults, unconfined.
+        if not _is_in_a_server():
+            raise SystemExit(f"Error: {error}") from None
+        # A server reads its settings at each request, and must outlive a typing error in them.
+        # Each button loads the course again, and shows the error.
+        log.error("%s", error)
+    else:
+        if not course.adopted:  # nbgrader may be running in a folder whose file says nothing else
+            config.merge(course.nbgrader)
+        point_at_course(config, course)
+    config.Autograder.course = str(course_root.resolve())
     config.ExportApp.plugin_class = plugins.EXPORT
     others = config.get("ExchangeFactory", {})
     config["ExchangeFactory"] = _OurExchangeSteps({**others, **plugins.EXCHANGE_STEPS})
     wrap_nbgrader()
+
+
+def _is_in_a_server() -> bool:
+    server = sys.modules.get("jupyter_server.serverapp")
+    return bool(server and server.ServerApp.initialized())
 
 
 def wrap_nbgrader() -> None:
