@@ -79,7 +79,7 @@ def _check(
 ) -> Result:
     """Run a file's cells in `folder` as the grader would, and then all the checks there."""
     hints = read_hints(hints_file)
-    given = Given.of(assignment) if assignment else Given()
+    given = Given.of(assignment) if assignment else hints.given
     cells = plan_cells(submission, given)
     code = [("set-up cell", source) for _, source in given.setup]
     code += [(cell.place, cell.source) for cell in cells]
