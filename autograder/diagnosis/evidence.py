@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograder.diagnosis.named import Mistake
+from autograder.diagnosis.named import Align, Mistake
 from autograder.execution.calls import Call, Respondent
 from autograder.suite.check import Check
 
@@ -29,6 +29,7 @@ class Sample:
     got: Any
     expected: Any
     failed: bool
+    align: Align | None = None
 
 
 @dataclass(frozen=True)

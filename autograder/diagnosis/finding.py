@@ -11,7 +11,7 @@ from autograder.course.result import Finding
 from autograder.diagnosis import faults
 from autograder.diagnosis.evidence import Context, Sample
 from autograder.diagnosis.mismatches import VAGUE, cause_of_mismatch
-from autograder.diagnosis.named import Mistake
+from autograder.diagnosis.named import Align, Mistake
 from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.plots import plot_for
 from autograder.execution.outcomes import FATAL, Fault, FaultKind
@@ -101,7 +101,8 @@ def _on_mismatch(
     """The call gave another value than the one expected."""
     call, check = failing[0].call, context.check
     cases = failing + passing
-    samples = [sample for sample in map(_sample, cases) if sample and sample.call.name == call.name]
+    sampled = (_sample(case, mismatch.align) for case in cases)
+    samples = [each for each in sampled if each and each.call.name == call.name]
     cause = None
     if find_cause and len(samples) == len(cases):
         cause = cause_of_mismatch(failing, samples, context)
@@ -128,12 +129,12 @@ def _on_assertion(case: Case, context: Context) -> Finding:
     )
 
 
-def _sample(case: Case) -> Sample | None:
+def _sample(case: Case, align: Align | None) -> Sample | None:
     """A case as a value and the one expected. None if it failed in another way."""
     if isinstance(case.failure, Mismatch):
-        return Sample(case.call, case.failure.got, case.failure.expected, failed=True)
+        return Sample(case.call, case.failure.got, case.failure.expected, failed=True, align=align)
     value = plain_value(case.outcome)
-    return None if case.failure else Sample(case.call, value, value, failed=False)
+    return None if case.failure else Sample(case.call, value, value, failed=False, align=align)
 
 
 def _signature(failing: list[Case]) -> str:

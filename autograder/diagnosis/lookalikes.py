@@ -8,7 +8,7 @@ import numpy as np
 
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample
 from autograder.diagnosis.forms import alike
-from autograder.diagnosis.named import Mistake
+from autograder.diagnosis.named import Mistake, aligned
 from autograder.diagnosis.slips import EARLY_RETURN, LEAD
 from autograder.suite.state import plain_value
 from autograder.values.compare import Misshapen, Vector, conform, flatten, only_real_numbers
@@ -92,6 +92,7 @@ def _compared_with(mistake: Mistake, samples: list[Sample]) -> Iterator[Sample]:
         value = plain_value(outcome)
         if outcome.fault or not np.isfinite(flatten(value)).all():
             return
+        value = aligned(each.got, value, each.align)
         yield Sample(each.call, each.got, value, failed=not alike(each.got, value))
 
 

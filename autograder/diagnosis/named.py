@@ -1,7 +1,9 @@
 """Recognises the mistakes that an author has listed, by their outputs."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from autograder.checks.failures import ATOL, RTOL
 from autograder.execution.calls import Call, Respondent
@@ -9,6 +11,8 @@ from autograder.execution.outcomes import FaultKind, Outcome
 from autograder.suite.state import plain_value
 from autograder.values.compare import agrees
 from autograder.values.handles import handle_of
+
+Align = Callable[[Any, Any], Any]  # see `Mismatch.align`
 
 
 @dataclass(frozen=True)
@@ -22,18 +26,30 @@ class Mistake:
     passes: dict[Hashable, bool] = field(default_factory=dict)  # by stage; kept for the judge
 
 
-def matches(mistake: Mistake, log: dict[Call, Outcome], *, strictly: bool) -> bool:
+def aligned(value: Any, other: Any, align: Align | None) -> Any:
+    """`other`, rearranged to be nearest `value`, where a check takes many answers as one."""
+    if align:
+        with suppress(ValueError):  # the two differ in form
+            return align(value, other)
+    return other
+
+
+def matches(
+    mistake: Mistake, log: dict[Call, Outcome], *, strictly: bool, align: Align | None = None
+) -> bool:
     """Whether a mistake gives a student's outcome on every call in the log.
 
     `strictly` also compares exact shapes, and which arguments were changed.
     """
     return bool(log) and all(
-        same_outcome(outcome, mistake.respondent.ask(call), strictly=strictly)
+        same_outcome(outcome, mistake.respondent.ask(call), strictly=strictly, align=align)
         for call, outcome in log.items()
     )
 
 
-def same_outcome(one: Outcome, other: Outcome, *, strictly: bool = False) -> bool:
+def same_outcome(
+    one: Outcome, other: Outcome, *, strictly: bool = False, align: Align | None = None
+) -> bool:
     """Whether two outcomes are the same exception, or values that agree."""
     if one.fault and other.fault:
         both_raised = one.fault.kind == other.fault.kind == FaultKind.RAISED
@@ -48,4 +64,5 @@ def same_outcome(one: Outcome, other: Outcome, *, strictly: bool = False) -> boo
     value, model = plain_value(one), plain_value(other)
     if handle_of(model):  # two objects cannot be compared, but they are at least both objects
         return handle_of(value) is not None
+    model = aligned(value, model, align)
     return agrees(value, model, RTOL, ATOL, exact_shape=strictly, skip_handles=True)

@@ -26,7 +26,9 @@ class CheckFailed(AssertionError):
 
 def check_in_session(exercise: str, namespace: dict[str, Any]) -> None:
     """Check one exercise among these definitions, and show the outcome."""
-    exercise = getattr(exercise, "__name__", exercise)  # check(sigmoid) is a natural slip
+    if not isinstance(exercise, str):  # check(sigmoid), without quotes, is a natural slip
+        names = (name for name, value in namespace.items() if value is exercise and name[0] != "_")
+        exercise = getattr(exercise, "__name__", None) or next(names, repr(exercise))
     folder = carried_folder() or _own_folder(namespace)
     in_notebook = kernel_shell() is not None
     try:

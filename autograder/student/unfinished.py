@@ -11,7 +11,7 @@ import os
 import sys
 import traceback
 from contextlib import suppress
-from types import TracebackType
+from types import FrameType, TracebackType
 from typing import Any
 
 
@@ -36,7 +36,7 @@ def go_on_past_stubs() -> None:
         cells = WaitingCells(shell)
         # IPython turns the handler into a method of the shell, which a bound method cannot be.
         shell.set_custom_exc(
-            (NotImplementedError, NameError),
+            (Exception,),
             lambda _shell, _type, error, frames, tb_offset=None: cells.handle(error, frames),
         )
         shell.events.register("post_run_cell", cells.after_cell)
@@ -74,13 +74,24 @@ class WaitingCells:
             self._unset |= dict.fromkeys(_names_set_by(cell), stub)
 
     def _stub_behind(self, error: BaseException, frames: TracebackType) -> str | None:
+        """The name of the unwritten function, class or variable that caused an exception."""
         if isinstance(error, NameError):
             return self._unset.get(error.name or "")
-        frame, _ = list(traceback.walk_tb(frames))[-1]
-        is_in_notebook = frame.f_globals is self._shell.user_global_ns
-        if error.args or not is_in_notebook or frame.f_code.co_name == "<module>":
-            return None
-        return frame.f_code.co_qualname.removesuffix(".__init__")
+        stack = [frame for frame, _ in traceback.walk_tb(frames)]
+        if isinstance(error, NotImplementedError):
+            code = stack[-1].f_code
+            is_stub = self._is_students(stack[-1]) and not error.args and code.co_name != "<module>"
+            return code.co_qualname.removesuffix(".__init__") if is_stub else None
+        for frame in filter(self._is_students, stack):
+            for name in frame.f_code.co_names:
+                if frame.f_globals.get(name) is ... and not name.startswith("_"):
+                    return name  # a variable's stub is `name = ...`
+        return None
+
+    def _is_students(self, frame: FrameType) -> bool:
+        """Whether some running code is in the notebook, or in a module beside it."""
+        in_notebook = frame.f_globals is self._shell.user_global_ns
+        return in_notebook or os.path.dirname(frame.f_code.co_filename) == os.getcwd()
 
 
 def _names_set_by(node: ast.AST) -> set[str]:

@@ -24,6 +24,7 @@ SOLUTIONS = {
     "arrangements": "math.factorial(n + 25)",
     "with_gap": "np.r_[np.nan, np.arange(1.0, n)]",
     "share": "Fraction(n, 7)",
+    "rows": "np.column_stack([np.arange(n) + 1.0, np.arange(n) ** 2])",
     "with_object": "np.arange(1.0, n), object()",
 }
 CHECKS = """
@@ -38,6 +39,8 @@ def test_values(student, reference, exercise, case):
     theirs, ours = getattr(student, exercise), getattr(reference, exercise)
     if exercise == "with_object":
         assert_matches(theirs(case)[0], ours(case)[0])
+    elif exercise == "rows":
+        assert_matches(theirs, ours, at=(case,), up_to="row order")
     else:
         assert_matches(theirs, ours, at=(case,))
 """
@@ -59,6 +62,12 @@ CASES = [
     ("with_gap", "2 * r", "factor", "2 times"),
     ("with_gap", "np.nan_to_num(r)", None, "fails the check"),
     ("share", "-r", "sign", "the wrong sign"),
+    (
+        "rows",
+        "np.column_stack([np.arange(n) + 1, np.arange(n) ** 3])[::-1]",
+        "constant_slip",
+        "num",
+    ),
     ("with_object", "-r[0], None", "sign", "One part of your result has the right size"),
 ]
 

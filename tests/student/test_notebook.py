@@ -10,7 +10,6 @@ from autograder.reports.notebooks import source_notebook
 from tests.student.kernel import cells_of, run_all, shown
 from tests.support import HW, RIGHT, ROOT, WRONG, notebook, program
 
-pytestmark = pytest.mark.slow
 SET_UP = "import numpy as np\nfrom autograder import check"
 
 
@@ -19,6 +18,7 @@ def folder(released_course, tmp_path):
     return shutil.copytree(released_course / "grading/release" / HW, tmp_path / HW)
 
 
+@pytest.mark.slow
 def test_run_all_on_an_untouched_notebook_reaches_the_end_calmly(folder):
     done = run_all((folder / f"{HW}.ipynb").read_bytes(), folder)
     assert list(filter(None, map(shown, done.cells))) == [
@@ -41,6 +41,7 @@ def test_so_does_every_shipped_lesson(id, tmp_path):
     assert "FAILS" not in text
 
 
+@pytest.mark.slow
 def test_only_a_stub_is_passed_over_and_a_cell_not_yet_run_is_asked_for(folder):
     steps = {
         SET_UP: "",
@@ -50,6 +51,9 @@ def test_only_a_stub_is_passed_over_and_a_cell_not_yet_run_is_asked_for(folder):
         "class Model:\n    def __init__(self):\n        raise NotImplementedError": "",
         "model = Model()": "Still to do: Model.",
         "model.fit()": "This needs model from a cell above, which waited for Model.",
+        "rate = ...": "",
+        "np.ones(2) * rate": "Still to do: rate.",
+        "1 / 0": "division by zero",
         "modle.fit()": "NameError",
         "def f():\n    raise NotImplementedError('for negative n')\nf()": "for negative n",
     }
@@ -57,9 +61,10 @@ def test_only_a_stub_is_passed_over_and_a_cell_not_yet_run_is_asked_for(folder):
     for cell, expected in zip(done.cells, steps.values(), strict=True):
         assert expected in shown(cell)
     errors = [each.ename for cell in done.cells for each in cell.outputs if "ename" in each]
-    assert errors == ["NameError", "NotImplementedError"]
+    assert errors == ["ZeroDivisionError", "NameError", "NotImplementedError"]
 
 
+@pytest.mark.slow
 def test_validate_shows_the_cause_and_no_line_of_ours(released_course, folder):
     (folder / f"{HW}.ipynb").write_bytes(notebook(released_course, WRONG, "It shrinks."))
     output = program(folder, "nbgrader", "validate", f"{HW}.ipynb")
@@ -69,6 +74,7 @@ def test_validate_shows_the_cause_and_no_line_of_ours(released_course, folder):
     assert "check.py" not in output
 
 
+@pytest.mark.slow
 def test_under_nbgrader_a_stub_still_fails_its_test_cell(folder, monkeypatch):
     monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
     cells = cells_of(SET_UP, "def f():\n    raise NotImplementedError()", "assert f() == 1")

@@ -1,6 +1,7 @@
 """check() in a student's own process."""
 
 import doctest
+import runpy
 
 import numpy as np
 import pytest
@@ -80,3 +81,24 @@ def test_a_class_that_is_still_a_stub_is_called_one(check_in):
     assert check_in(ROOT / "assignments/neural_networks", stub, "Adam").startswith(
         "Adam: still to do"
     )
+
+
+def test_a_rule_on_code_is_checked_and_is_not_blamed_for_a_later_mistake(course, capsys):
+    folder = course / "grading/release" / HW
+    (folder / "rules.toml").write_text("[penalty]\nmax_loop_depth = 0")
+    looping = "def penalty(w, s):\n    return s * sum(each * each for each in w)"
+    checks = "check('penalty')\ncheck('penalty_gradient')"
+    script = folder / "mine.py"
+    script.write_text(f"{looping}\n{WRONG['penalty_gradient']}\n{checks}")
+    runpy.run_path(str(script), {"check": check})
+    output = " ".join(capsys.readouterr().out.split())
+    assert "earns points only without loops" in output
+    assert "Yours lacks the 2" in output
+
+
+def test_the_exercise_may_be_given_without_its_quotes(released_course, monkeypatch, capsys):
+    monkeypatch.chdir(released_course / "grading/release" / HW)
+    exec(f"{RIGHT['penalty']}\ncheck(penalty)\ncheck(np.ones(2))", {"np": np, "check": check})
+    output, errors = capsys.readouterr()
+    assert output.startswith("penalty: passes")
+    assert errors.startswith("There is no exercise")
