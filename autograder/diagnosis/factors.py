@@ -97,7 +97,7 @@ def _described(
     times = f"is {abs(size * factor.values[0]):.5g} times what it should be"
     divisor = round(1 / size)
     if factor.name == "factor":
-        name, text = "factor", f"{times}, on every input tried."
+        name, text = "factor", f"{times}, on every input tried." if any(inputs) else f"{times}."
     elif factor.name == "sum_for_mean" and divisor > 1 and close(size * divisor, 1.0):
         name, text = _fixed_divisor(divisor, inputs) or _with_remark(factor, times, size)
     else:

@@ -21,7 +21,8 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
     """The cause that explains all these cases, each of which failed with a Mismatch."""
     mismatches = [case.failure for case in failing if isinstance(case.failure, Mismatch)]
     call, first = failing[0].call, mismatches[0]
-    if all(plain_value(case.outcome) is None for case in failing) and not call.reads_variable:
+    is_read = call.reads_variable or call.reads_figure  # and so has no arguments to vary
+    if all(plain_value(case.outcome) is None for case in failing) and not is_read:
         printed = all(case.outcome.printed for case in failing)
         advice = "It prints, and print is not return." if printed else "Is a `return` missing?"
         return Cause("nothing_returned", f"Your {call.title} returns None. {advice}")
@@ -29,7 +30,7 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
         return Cause(*first.cause)
     examine = Examiner(first, context).cause
     seen = examine(samples, _subject(failing[0], first))
-    if context.check.edge or call.reads_variable or (seen and seen.name not in VAGUE):
+    if context.check.edge or is_read or (seen and seen.name not in VAGUE):
         return seen
     # The rest makes further calls, and so costs more.
     some_parts_are_right = seen is not None and seen.name == "wrong_part"
@@ -40,6 +41,8 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
 
 def _subject(case: Case, mismatch: Mismatch) -> str:
     """What to call the value that was compared, which beside a cache is only part of a result."""
+    if case.call.reads_figure:
+        return f"What {case.call.steps[-1].name} reads from your figure"
     if case.call.reads_variable:
         return f"Your {case.call.title}"
     parts = parts_of(plain_value(case.outcome)) or {}

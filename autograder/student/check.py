@@ -29,11 +29,13 @@ def check_in_session(exercise: str, namespace: dict[str, Any]) -> None:
     if not isinstance(exercise, str):  # check(sigmoid), without quotes, is a natural slip
         names = (name for name, value in namespace.items() if value is exercise and name[0] != "_")
         exercise = getattr(exercise, "__name__", None) or next(names, repr(exercise))
-    folder = carried_folder() or _own_folder(namespace)
+    own_folder = _own_folder(namespace)
+    folder = carried_folder() or own_folder
     in_notebook = kernel_shell() is not None
     try:
         hints = read_hints(folder / HINTS)
-        checks = VisibleChecks(folder, hints, Functions(namespace), live=in_notebook)
+        checks = VisibleChecks(folder, hints, Functions(namespace), own_folder, live=in_notebook)
+        checks.load_modules()
         result = checks.run(exercise, _code_behind(namespace))
     except UserError as error:
         if in_nbgrader():

@@ -11,7 +11,7 @@ from autograder.course.result import ExerciseResult
 from autograder.diagnosis.faults import NOT_IMPLEMENTED
 from autograder.reports.plots import plot_uri
 from autograder.reports.terminal import finding_text, printable
-from autograder.student.blame import NOT_RUN
+from autograder.student.blame import CHOSEN, NOT_RUN
 
 HIDDEN_CHECKS_FOLLOW = "These are the visible checks. After you submit, hidden checks follow."
 
@@ -29,13 +29,13 @@ PASSES = State("passes", "passes.", "✓", "#2e7d32")
 FAILS = State("FAILS", "fails.", "✗", "#b3261e")
 TO_DO = State("still to do", "is still to do.", "○", "#808080")
 UNCHECKED = State("not checked", "is not checked.", "○", "#808080")
+ANSWERED = State("is one of the options", "is one of the options.", "○", "#808080")
+_BY_CAUSE = {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED, CHOSEN: ANSWERED}
 
 
 def state_of(result: ExerciseResult) -> State:
     """Work that is not yet written, or not yet run, is not called a failure."""
-    if result.passed:
-        return PASSES
-    return {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED}.get(result.mistake or "", FAILS)
+    return _BY_CAUSE.get(result.mistake or "", PASSES if result.passed else FAILS)
 
 
 def check_text(results: dict[str, ExerciseResult], notes: Sequence[str] = ()) -> str:

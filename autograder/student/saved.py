@@ -11,6 +11,8 @@ from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redi
 from pathlib import Path
 from unittest import mock
 
+from msgspec.structs import replace
+
 from autograder.course.assignment import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
 from autograder.course.result import Result
 from autograder.course.settings import CONFIG_NAME, find_course
@@ -20,7 +22,7 @@ from autograder.errors import UserError
 from autograder.execution.notebook import Notebook
 from autograder.execution.plan import Given, PlannedCell, plan_cells
 from autograder.execution.runner import Runner
-from autograder.grading.hints import read_hints
+from autograder.grading.hints import Hints, read_hints
 from autograder.reports.standalone import archive_in
 from autograder.student.visible import VisibleChecks, time_limit
 
@@ -34,13 +36,15 @@ def check_file(file: Path, course: Path | None) -> Result:
     own_folder = file.absolute().parent
     with tempfile.TemporaryDirectory() as scratch:
         if carried := _unpack(submission, Path(scratch)):
-            return _check(submission, carried, carried / HINTS)
+            return _check(submission, own_folder, carried, read_hints(carried / HINTS))
     if (own_folder / VISIBLE_CHECKS).is_file() or not (course or _is_in_course()):
-        return _check(submission, own_folder, own_folder / HINTS)
+        return _check(submission, own_folder, own_folder, read_hints(own_folder / HINTS))
     found = find_course(course)
     assignments = [load_assignment(found, each) for each in found.assignment_ids()]
     chosen = _answered_by(submission, assignments)
-    return _check(submission, chosen.public, found.work_dir / "release" / chosen.id / HINTS, chosen)
+    hints = read_hints(found.work_dir / "release" / chosen.id / HINTS)  # it may not be built
+    hints = replace(hints, given=Given.of(chosen), stub_modules=chosen.stub_modules)
+    return _check(submission, own_folder, chosen.public, hints)
 
 
 def _unpack(submission: Submission, scratch: Path) -> Path | None:
@@ -74,25 +78,24 @@ def _answered_by(submission: Submission, assignments: list[Assignment]) -> Assig
     return best
 
 
-def _check(
-    submission: Submission, folder: Path, hints_file: Path, assignment: Assignment | None = None
-) -> Result:
+def _check(submission: Submission, own_folder: Path, folder: Path, hints: Hints) -> Result:
     """Run a file's cells in `folder` as the grader would, and then all the checks there."""
-    hints = read_hints(hints_file)
-    given = Given.of(assignment) if assignment else hints.given
+    given = hints.given
     cells = plan_cells(submission, given)
     code = [("set-up cell", source) for _, source in given.setup]
     code += [(cell.place, cell.source) for cell in cells]
     os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
     notebook = Notebook()
-    checks = VisibleChecks(folder, hints, notebook)
+    checks = VisibleChecks(folder, hints, notebook, own_folder)
     with _as_when_graded(folder, notebook):
-        _run(notebook, given, cells)
+        failed_in_modules = checks.load_modules()
+        _run(notebook, hints, cells)
+        checks.load_modules()  # a cell may have written one
         results = {name: checks.run(name, code) for name in checks.exercises}
     # Lines that fail because of a wrong function would only repeat its message.
     problems = [
         fault
-        for fault in notebook.problems
+        for fault in (*failed_in_modules, *notebook.problems)
         if not any(frame.function in results for frame in fault.frames)
     ]
     notes = (*submission.notes, *filter(None, map(note_on, problems)))
@@ -114,11 +117,11 @@ def _as_when_graded(folder: Path, notebook: Notebook) -> Iterator[None]:
         yield
 
 
-def _run(notebook: Notebook, given: Given, cells: list[PlannedCell]) -> None:
+def _run(notebook: Notebook, hints: Hints, cells: list[PlannedCell]) -> None:
     """Run the set-up and then the cells. A statement that overruns is stopped; Ctrl-C ends all."""
-    notebook.run_setup(source for _, source in given.setup)
+    notebook.run_setup(source for _, source in hints.given.setup)
     for action in Runner(notebook, cells).actions():
-        with nullcontext() if action.importing else time_limit() as expired:
+        with nullcontext() if action.importing else time_limit(hints.wall_seconds) as expired:
             fault = action.perform()
         if fault and fault.type_name == "KeyboardInterrupt" and not (expired and expired.is_set()):
             raise KeyboardInterrupt

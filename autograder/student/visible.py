@@ -12,11 +12,11 @@ import numpy as np
 
 from autograder.course.assignment import VISIBLE_CHECKS
 from autograder.course.result import ExerciseResult
-from autograder.course.settings import Limits
 from autograder.diagnosis.faults import NOT_IMPLEMENTED
 from autograder.errors import UserError
 from autograder.execution.calls import Call, in_process
 from autograder.execution.invoke import Functions
+from autograder.execution.modules import refresh_modules
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.execution.stops import Stopped
 from autograder.grading.hints import Hints, visible_suite
@@ -24,6 +24,7 @@ from autograder.grading.rules.names import Cells
 from autograder.grading.rules.rule import read_rules
 from autograder.grading.rules.verdict import Referee
 from autograder.student.blame import (
+    CHOSEN,
     NOT_RUN,
     called_on_copies,
     could_explain,
@@ -32,17 +33,23 @@ from autograder.student.blame import (
     telling,
 )
 
-SECONDS = Limits().wall_seconds
-
 
 class VisibleChecks:
     """The checks of test_visible.py in a folder, ready to run on a student's definitions.
 
-    `live` says that those are a running notebook's, whose cells may not all have been run.
+    `own_folder` is where the student's file is, with any module that they fill in.
+    `live` says that the definitions are a running notebook's, in which some cells may not
+    have been run.
     """
 
     def __init__(
-        self, folder: Path, hints: Hints, functions: Functions, *, live: bool = False
+        self,
+        folder: Path,
+        hints: Hints,
+        functions: Functions,
+        own_folder: Path,
+        *,
+        live: bool = False,
     ) -> None:
         checks = folder / VISIBLE_CHECKS
         if not checks.is_file():
@@ -56,6 +63,11 @@ class VisibleChecks:
         self._live = live
         self._folder = folder
         self._hints = hints
+        self._modules = {path.name: path for path in folder.glob("*.py")}
+        self._modules.pop(VISIBLE_CHECKS)
+        for filename in hints.stub_modules:
+            own_copy = own_folder / filename
+            self._modules[filename] = own_copy if own_copy.is_file() else folder / filename
         self._results: dict[str, ExerciseResult] = {}
         self._asked: list[Call] = []
         self.exercises = list(self._suite.stages)
@@ -67,14 +79,43 @@ class VisibleChecks:
                 f"There is no exercise {name!r}. There are: {', '.join(self.exercises)}."
             )
         result = self._checked(name)
-        if result.mistake == NOT_RUN or not (rules := read_rules(self._folder, self.exercises)):
+        if result.passed and name in self._hints.choices:
+            return telling(
+                result, "Whether it is the right one is graded after you submit.", CHOSEN
+            )
+        return result if result.mistake == NOT_RUN else self._held_to_rule(name, result, cells)
+
+    def load_modules(self) -> list[Fault]:
+        """Load the modules that the student fills in, as last saved. Gives what failed in them."""
+        faults = []
+        for filename, names in self._hints.stub_modules.items():
+            with time_limit(self._hints.wall_seconds) as expired:
+                try:
+                    folder = self._modules[filename].parent
+                    faults += refresh_modules(self._functions, folder, {filename: names})
+                except KeyboardInterrupt:
+                    if not expired.is_set():
+                        raise
+                    raise UserError(
+                        f"{filename} takes too long to load. Does a loop never end?"
+                    ) from None
+        return faults
+
+    def _held_to_rule(self, name: str, result: ExerciseResult, cells: Cells) -> ExerciseResult:
+        """The same result, unless the exercise has a rule on code and breaks it."""
+        if not (rules := read_rules(self._folder, self.exercises)):
             return result
+        imports = [
+            ("set-up cell", f"from {Path(filename).stem} import {', '.join(names)}")
+            for filename, names in self._hints.stub_modules.items()
+        ]
         modules = {
-            path.name: path.read_text(encoding="utf-8-sig", errors="replace")
-            for path in self._folder.glob("*.py")
-            if path.name != VISIBLE_CHECKS
+            filename: path.read_text(encoding="utf-8-sig", errors="replace")
+            for filename, path in self._modules.items()
+            if path.is_file()
         }
-        referee = Referee(rules, self.exercises, self._hints.course_code, cells, modules)
+        given = self._hints.course_code
+        referee = Referee(rules, self.exercises, given, [*imports, *cells], modules)
         return referee.applied(name, result)
 
     def _checked(self, name: str) -> ExerciseResult:
@@ -97,7 +138,7 @@ class VisibleChecks:
             )
         used = names_used(answer, self._namespace) | {call.name for call in self._asked}
         helpers = [each for each in self.exercises[: self.exercises.index(name)] if each in used]
-        if self._live and (advice := self._cells_to_run(name, helpers)):
+        if self._live and (advice := self._cells_to_run(name, helpers, result)):
             return telling(result, advice, NOT_RUN)
         for helper in helpers:
             if could_explain(self._checked(helper), result):
@@ -105,9 +146,11 @@ class VisibleChecks:
                 return telling(result, message)
         return self._without_side_effects(name, helpers, result)
 
-    def _cells_to_run(self, name: str, helpers: list[str]) -> str | None:
+    def _cells_to_run(self, name: str, helpers: list[str], result: ExerciseResult) -> str | None:
         """What to run first, if the failure is what a restart of the kernel leaves behind."""
         restart = "After a restart of the kernel, every cell has to be run again."
+        if result.mistake == "syntax_error":  # in a module, where running a cell will not help
+            return None
         if name not in self._namespace:
             return f"There is no {name} yet. Run the cell above, which defines it. {restart}"
         for helper in helpers:
@@ -134,18 +177,19 @@ class VisibleChecks:
     def _answer(self, calls: list[Call]) -> list[Outcome]:
         """Make calls to the student's code, and stop it if it overruns. Ctrl-C gets through."""
         self._asked += calls
-        with time_limit() as expired:
+        with time_limit(self._hints.wall_seconds) as expired:
             outcomes = in_process(self._functions)(calls)
         for index, outcome in enumerate(outcomes):
             if outcome.fault and outcome.fault.type_name == "KeyboardInterrupt":
                 if not expired.is_set():
                     raise KeyboardInterrupt
-                raise Stopped(Fault(FaultKind.CPU, "", f"{SECONDS:g}", outcome.fault.frames), index)
+                limit = f"{self._hints.wall_seconds:g}"
+                raise Stopped(Fault(FaultKind.CPU, "", limit, outcome.fault.frames), index)
         return outcomes
 
 
 @contextmanager
-def time_limit() -> Iterator[threading.Event]:
+def time_limit(seconds: float) -> Iterator[threading.Event]:
     """Interrupt the main thread as Ctrl-C would, which works on every system.
 
     The event tells that interruption from a real Ctrl-C.
@@ -156,7 +200,7 @@ def time_limit() -> Iterator[threading.Event]:
         expired.set()
         _thread.interrupt_main()
 
-    timer = threading.Timer(SECONDS, interrupt)
+    timer = threading.Timer(seconds, interrupt)
     timer.start()
     try:
         yield expired
