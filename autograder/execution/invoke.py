@@ -15,6 +15,7 @@ from autograder.execution.kept import (
 )
 from autograder.execution.links import Link, sort_of
 from autograder.execution.outcomes import Fault, FaultKind, Outcome, Step
+from autograder.execution.plain_arguments import PlainArguments, changed_among, copies_of
 from autograder.execution.stops import Hangup
 from autograder.values import wire
 from autograder.values.consumables import is_consumable
@@ -55,6 +56,7 @@ class Functions:
         self.output = Sink()
         self.on_exhaustion: Callable[[], None] = lambda: None
         self._recent = RecentCases()
+        self._plain = PlainArguments()
 
     def perform(
         self, steps: tuple[Step, ...], resolve: Resolve, name: Name, *, keep: bool = False
@@ -64,6 +66,8 @@ class Functions:
         With `keep`, its result stays alive for later steps. A history is only replayed when its
         objects were not kept, or have since been used by a call that is not part of it.
         """
+        if len(steps) == 1 and not keep and (outcome := self._perform_plain(steps[0])):
+            return outcome
         history, last = steps[:-1], steps[-1]
         results = self._recent.results_of(last.case) if keep or history else KeptResults()
         current = last
@@ -86,6 +90,30 @@ class Functions:
             take_figure(None)
             called = current.name if current.target is None else steps[0].name
             return Outcome(fault=self.explain(error, called, self.namespace.get(called)))
+
+    def _perform_plain(self, step: Step) -> Outcome | None:
+        """Make the usual call, of a function on numbers and arrays, quickly. Others give None."""
+        function = self.namespace.get(step.name)
+        if step.arguments is None or step.keywords or not callable(function):
+            return None
+        if (originals := self._plain.originals(step.arguments)) is None:
+            return None
+        arguments = copies_of(originals)
+        self.output.used = False
+        try:
+            result = function(*arguments)
+            kept = Kept(step, result, take_figure(result), None, step.serial)
+            try:
+                value = _encode_result(kept)
+            except wire.WireError as error:
+                return Outcome(fault=Fault(FaultKind.OVERSIZED, text=clip(str(error))))
+        except Hangup:
+            raise
+        except BaseException as error:
+            take_figure(None)
+            return Outcome(fault=self.explain(error, step.name, function))
+        changed = changed_among(arguments, originals)
+        return Outcome(value, None, changed, self.output.used, kept.figure is not None)
 
     def _replay(self, step: Step, results: KeptResults, resolve: Resolve) -> None:
         """Do a step again, with the random numbers that it met the first time."""
@@ -161,7 +189,7 @@ class Functions:
 
 def _encode_result(kept: Kept) -> bytes:
     """Encode a result. An iterator is used up by that, so its items are kept in its place."""
-    if not isinstance(kept.result, Iterator):
+    if not (hasattr(kept.result, "__next__") and isinstance(kept.result, Iterator)):
         return wire.encode(kept.result, keep=sort_of)
     objects: list[Any] = []
 
