@@ -70,7 +70,7 @@ def _combined(made: type[Exception], other: type) -> type[Exception]:
         try:
             combined = type(other.__name__, bases, members)
             combined("")
-        except TypeError:
+        except Exception:  # a clash of layouts, or whatever the class's own hooks raise
             continue
         return combined
     return made

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from autograder.checks.failures import Mismatch
 from autograder.course.result import CheckResult, ExerciseResult, Finding
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.named import Mistake, matches
@@ -169,7 +170,7 @@ class Suite:
         student: Respondent,
     ) -> Finding:
         listed = [each for each in self.mistakes if each.exercise == check.exercise]
-        named = self._named_mistake(stage, listed, replies)
+        named = self._named_mistake(stage, listed, replies, cases)
         options, outcome = self.choices.get(check.exercise), next(iter(replies.values()), None)
         if options and outcome and not outcome.fault:
             return finding_for(check.exercise, options, outcome, named)
@@ -206,7 +207,7 @@ class Suite:
         return cases
 
     def _named_mistake(
-        self, stage: Stage, listed: list[Mistake], replies: dict[Call, Outcome]
+        self, stage: Stage, listed: list[Mistake], replies: dict[Call, Outcome], cases: list[Case]
     ) -> Mistake | None:
         """Find the mistake that gave these very outputs, and first goes wrong where they do."""
         ordinary, *edges = self.stages[stage.checks[0].exercise]
@@ -217,9 +218,11 @@ class Suite:
             for mistake in listed:
                 for each in earlier:
                     self._passes(each, mistake)
+        mismatches = [case.failure for case in cases if isinstance(case.failure, Mismatch)]
+        align = mismatches[0].align if mismatches else None  # where there are many right answers
         for mistake in listed:
             if (
-                matches(mistake, replies, strictly=is_edge)
+                matches(mistake, replies, strictly=is_edge, align=align)
                 and not self._passes(stage, mistake)
                 and (not is_edge or self._passes(ordinary, mistake))
             ):

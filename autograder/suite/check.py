@@ -67,6 +67,7 @@ class Check:
     calls: list[Call] = field(default_factory=list)  # what it asked of the solution
     script: list[Call] = field(default_factory=list)  # those calls that can be sent in advance
     max_calls: int = MIN_CALLS_ALLOWED  # in one example
+    with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -85,7 +86,8 @@ class Check:
         return self._attempt(example, student, self.max_calls)
 
     def _attempt(self, example: bytes, student: FixtureState, max_calls: int | None) -> Case:
-        student.begin(zlib.crc32(example, zlib.crc32(self.id.encode())), max_calls)
+        case = zlib.crc32(example, zlib.crc32(self.id.encode()))
+        student.begin(case, max_calls, live=example in self.with_objects)
         failure: BaseException | None = None
         try:
             self.body(**self.fixtures, **wire.decode(example))
@@ -124,6 +126,8 @@ class Check:
             self.calls += calls
             if not student.conversation.uses_results:
                 self.script += calls
+            if student.reference and student.reference.conversation.uses_objects:
+                self.with_objects.add(example)
             self.max_calls = max(self.max_calls, CALLS_ALLOWED_PER_REHEARSED * len(calls))
         if not usable:
             raise ValueError("none of this check's examples is usable")

@@ -54,6 +54,7 @@ class Conversation:
     def __init__(self, case: int = 0) -> None:
         self.case = case
         self.uses_results = False  # some call has built on the result of another
+        self.uses_objects = False  # and has done so through a link, not a copy
         self._count = 0
         self._histories: dict[int, Call] = {}  # by serial: all that has touched its result
         self._given: dict[int, tuple[Any, Returned, Path]] = {}  # by the id of a part
@@ -94,7 +95,7 @@ class Conversation:
         """Merge the histories of the linked results, and of the objects that they came from."""
         if not links:
             return Call()
-        self.uses_results = True
+        self.uses_results = self.uses_objects = True
         serials = {step.serial for link in links for step in self._histories[link.serial].steps}
         histories = {id(self._histories[n]): self._histories[n] for n in serials}.values()
         steps = {step.serial: step for each in histories for step in each.steps}

@@ -17,8 +17,7 @@ from typing import Any
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 from autograder.execution.kept import reseed
-from autograder.suite.definitions import definition_in as definition_in
-from autograder.suite.definitions import names_in, statements_of
+from autograder.suite.definitions import definition_in, names_in, statements_of
 
 SOLUTION = "solution.py"
 SEED = "seed.txt"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from autograder.execution.calls import Call, Respondent, recording_key
 from autograder.execution.exceptions import class_like
+from autograder.execution.kept import reseed
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.conversation import Conversation
 from autograder.values import wire
@@ -47,15 +48,22 @@ class FixtureState:
         self._failure_types: dict[Hashable, type[Exception]] = {}
         self.begin(0)
 
-    def begin(self, case: int, max_calls: int | None = None) -> None:
-        """Start an example. `case` is a number that no other example has."""
+    def begin(self, case: int, max_calls: int | None = None, *, live: bool = False) -> None:
+        """Start an example. `case` is a number that no other example has.
+
+        The reference's replies are usually kept between students. With `live` it is run afresh: an
+        object that had to be rebuilt might not be the one that the kept replies came from.
+        """
         self.conversation = Conversation(case)
         self.log: list[Exchange] = []
         self.suspect: Complaint | None = None  # to blame if the check itself raises an error
         self.owed: list[Complaint] = []  # these fail the example, even if the check passes
         self._max_calls = max_calls
+        self._live = live and self.is_solution
+        if self._live:
+            reseed()
         if self.reference:
-            self.reference.begin(-case)
+            self.reference.begin(-case, live=live)
 
     def ask(self, call: Call) -> Outcome:
         """Make a call. If it gives no value, raise what the check should see."""
@@ -63,7 +71,7 @@ class FixtureState:
             raise RuntimeError("call `student` in the check itself, not in a fixture")
         if len(self.log) == self._max_calls:
             raise AssertionError(f"It was still unfinished after {len(self.log):,} calls.")
-        outcome = self.respondent.ask(call)
+        outcome = self.respondent.fetch([call])[0] if self._live else self.respondent.ask(call)
         if not self.is_solution:
             self.log.append((call, outcome))
         if outcome.fault is None:
@@ -105,12 +113,21 @@ class FixtureState:
         failure = self._failure_types[key](text)
         vars(failure)["fault"] = fault
         complaint = Complaint(failure, (call, outcome))
-        # A stub raises a RuntimeError too, and a missing function fails with an Exception.
-        stub = "builtins.NotImplementedError"
-        is_stub = stub in fault.ancestors and stub not in expected
-        if expected and (is_stub or not fault.ancestors):
+        if _could_pass_unnoticed(set(fault.ancestors), set(expected)):
             self.owed.append(complaint)
         return self.blame(complaint)
+
+
+def _could_pass_unnoticed(raised: set[str], expected: set[str]) -> bool:
+    """Tell whether a check might swallow a failure that is not the exception it waits for.
+
+    A StopIteration quietly ends a loop over `map`. A stub's NotImplementedError is a RuntimeError,
+    and a function that is missing, and so raised nothing, still fails with an Exception.
+    """
+    unexpected = raised - expected
+    if "builtins.StopIteration" in unexpected:
+        return True
+    return bool(expected) and ("builtins.NotImplementedError" in unexpected or not raised)
 
 
 def summary(fault: Fault) -> str:

@@ -78,6 +78,18 @@ def halvings(x):
 
 def shrink(x):
     return x / 2
+
+
+class _Secret:
+    def __init__(self):
+        self.number = np.random.default_rng().random()
+
+    def is_near(self, guess):
+        return abs(guess - self.number) < 1e-6
+
+
+def secret():
+    return _Secret()
 """
 HIDDEN = """
 x, w = np.array([1.0, 2.0, 3.0]), np.array([0.5, -1.0, 2.0])
@@ -175,6 +187,19 @@ def test_until_small(student):
     size = 8.0
     while size > 1:
         size = student.shrink(size)
+
+
+@points(1, exercise="shrink", edge=True)
+def test_through_map(student):
+    for got, due in zip(map(student.shrink, [-2.0]), [-1.0]):
+        assert got == due
+
+
+@points(1, exercise="secret")
+def test_with_a_random_object_of_the_reference(student, reference):
+    student.secret()
+    hidden = reference.secret()
+    assert hidden.is_near(student.shrink(2 * hidden.number))
 """
 MISTAKES = """
 @mistake("collect", "The default list is shared between calls.")
@@ -305,6 +330,16 @@ def test_a_check_that_waits_for_convergence_ends(suite, result_of, monkeypatch):
     assert check.max_calls == 5000
     monkeypatch.setattr(check, "max_calls", 50)
     assert "unfinished after 50 calls" in result_of("shrink", "shrink = lambda x: x").message
+
+
+def test_a_stop_iteration_does_not_end_the_checks_loop(result_of):
+    assert result_of("shrink", "shrink = lambda x: x / 2 if x > 0 else next(iter(()))").score == 1
+
+
+def test_the_references_objects_agree_with_what_it_has_replied(result_of):
+    for error in (1e-9, 2e-9):
+        result_of("Tally")
+        assert result_of("secret", f"shrink = lambda x: x / 2 + {error}").passed
 
 
 def test_a_diagnosis_that_fails_costs_only_the_hint(result_of, monkeypatch):
