@@ -73,12 +73,16 @@ class Work:
         return (self._definition(alias[1]) if alias else None) or own
 
     def _definition(self, exercise: str) -> Excerpt | None:
+        modules = [Excerpt(name, 1, text) for name, text in self.submission.modules.items()]
+        stubs = self.assignment.stub_modules
+        homes = [each for each in modules if exercise in stubs.get(each.place, ())]
+        if in_its_module := _last_definition(exercise, homes):
+            return in_its_module
         if cell := self.submission.defining(exercise):
             whole = Excerpt(cell.place, 1, cell.source)
             if cell.number and cell.source.count("\n") < WHOLE_CELL_LINES:
                 return whole
             return _last_definition(exercise, [whole]) or whole
-        modules = [Excerpt(name, 1, text) for name, text in self.submission.modules.items()]
         return _last_definition(exercise, modules)
 
     def code_digest(self, exercise: str) -> str:
@@ -103,12 +107,15 @@ class Work:
     def _helpers(self) -> dict[str, list[str]]:
         """The source of each statement that defines a name, by that name."""
         helpers: dict[str, list[str]] = {}
-        for cell in self.submission.code:
-            for names, definition in _definitions(Excerpt(cell.place, 1, cell.source)):
+        sources = [cell.source for cell in self.submission.code]
+        for filename, source in self.submission.modules.items():
+            sources.append(source)
+            if filename not in self.assignment.stub_modules:
+                helpers[filename.removesuffix(".py")] = [source]  # used as `module.function`
+        for source in sources:
+            for names, definition in _definitions(Excerpt("", 1, source)):
                 for name in names:
                     helpers.setdefault(name, []).append(definition.source.strip())
-        for filename, source in self.submission.modules.items():
-            helpers.setdefault(filename.removesuffix(".py"), []).append(source)
         return helpers
 
 

@@ -7,9 +7,9 @@ So whatever is the student's own and fits under no question is kept too, for the
 import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
+from autograder.course.assignment import ANSWER_PLACEHOLDER, FIGURE_PLACEHOLDER, Assignment
 from autograder.course.cells import Cell
 from autograder.course.enclosures import Enclosure, attached_to, named_in
 from autograder.course.submission import Submission, Unreadable, is_work, parse
@@ -26,6 +26,7 @@ _COMMENT_OR_STRING = re.compile(
 )
 _NAMES_A_QUESTION = re.compile(r"\b(answer|question|q\s?\d)", re.IGNORECASE)
 _STUB_COMMENT = "YOUR CODE HERE"
+PLACEHOLDERS = (ANSWER_PLACEHOLDER, FIGURE_PLACEHOLDER)  # what an untouched answer cell holds
 
 # Each text that a release has held, stripped, with the question that it asks, or else "".
 Wordings = Mapping[str, str]
@@ -53,6 +54,18 @@ class Writing:
     files: list[Enclosure] = field(default_factory=list)  # those that no cell names
     retired: list[Passage] = field(default_factory=list)  # answers to questions since dropped
     unseen: set[str] = field(default_factory=set)  # questions that their notebook does not ask
+    undrawn: set[str] = field(default_factory=set)  # those whose code drew no figure when graded
+
+    def add_figures(self, question: str, figures: list[Enclosure]) -> None:
+        """Show with an answer's code the figures that it drew, in place of its saved outputs."""
+        answer = self.answers[question]
+        code = [index for index, each in enumerate(answer) if each.cell.kind == "code"]
+        if figures and code:
+            for index in code:
+                answer[index] = replace(answer[index], enclosures=())
+            answer[code[-1]] = replace(answer[code[-1]], enclosures=tuple(figures))
+        elif answer:
+            self.undrawn.add(question)
 
     def is_blank(self, question: str) -> bool:
         """Whether nothing that was handed in could be an answer to this question."""
@@ -92,7 +105,7 @@ def same_answer(stored: str, current: str) -> bool:
 def wordings_of(assignment: Assignment) -> dict[str, str]:
     """The texts of the lesson as it is now."""
     return {
-        cell.source.strip(): cell.name if cell.role == "question" else ""
+        cell.released.strip(): cell.name if cell.role == "question" else ""
         for cell in assignment.cells
     }
 
@@ -112,11 +125,12 @@ def writing_in(
     questions = [cell.name for cell in assignment.having("question")]
     writing = Writing({name: [] for name in questions}, unseen=set(questions))
     other_code = _sort_cells(submission, assignment, given, files, writing)
+    other_code += [Passage(Cell("code", source, 0)) for source in submission.modules.values()]
     writing.in_code = _with_prose(other_code, "\n".join(given))
     passages = [*writing.elsewhere, *writing.in_code, *writing.retired]
     passages += [each for answer in writing.answers.values() for each in answer]
     named = {enclosure.name for each in passages for enclosure in each.enclosures}
-    known = {*given, ANSWER_PLACEHOLDER, *(cell.source.strip() for cell in submission.cells)}
+    known = {*given, *PLACEHOLDERS, *(cell.source.strip() for cell in submission.cells)}
     writing.files = [
         file for file in files if file.name not in named and not _adds_no_text(file, known)
     ]
@@ -143,7 +157,7 @@ def _sort_cells(
         elif is_given or cell.label in exercises:
             under = given.get(text, "")
         writing.unseen.discard(under)
-        is_untouched = is_given or text in ("", ANSWER_PLACEHOLDER)
+        is_untouched = is_given or text in ("", *PLACEHOLDERS)
         # The plots that the lesson's own code cells draw are no answer. A pasted picture may be.
         if is_untouched and (cell.kind == "code" or not cell.attachments):
             continue

@@ -157,11 +157,11 @@ class _Trial:
         failing = [case for case in cases if case.failure]
         if any(case.outcome.fault for case in failing):
             return finding
-        if not finding.mistake and self.usage.nearby:
-            # A test cell has few inputs, and a pattern needs several to be more than chance.
+        if self.usage.nearby:
+            # A test cell has few inputs. More show a pattern, and tell one cause from another.
             wider = diagnose(cases + self.cases(self.usage.nearby), self.context, None)
-            if wider.mistake:
-                finding = replace(finding, message=wider.message, mistake=wider.mistake)
+            if wider.mistake and not wider.frames:
+                finding = wider
         if not finding.mistake:
             what = "has another value" if self.usage.is_variable else "gives another result"
             finding = replace(finding, message=f"Your {name} {what} than the solution's.")

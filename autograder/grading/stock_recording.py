@@ -140,12 +140,28 @@ def _is_an_answer(outcome: Outcome | None) -> bool:
 
 
 def _nearby(call: Call) -> Iterator[Call]:
-    """The call with one argument changed a little, so that it most likely stays a fair input."""
+    """The call with its arguments changed a little, so that they most likely stay fair."""
     arguments = call.arguments()
+    if shorter := _without_last_row(call, arguments):
+        yield shorter
     for step in (1, 2):
         for position, argument in enumerate(arguments):
             if (other := _nudged(argument, step)) is not None:
                 yield call.with_argument(position, other)
+
+
+def _without_last_row(call: Call, arguments: list[Any]) -> Call | None:
+    """The call on one row less, in all its longest arrays and lists."""
+    lengths = [
+        len(each) if type(each) is list or (type(each) is np.ndarray and each.ndim) else 0
+        for each in arguments
+    ]
+    if max(lengths) < 3:
+        return None
+    for position, argument in enumerate(arguments):
+        if lengths[position] == max(lengths):
+            call = call.with_argument(position, argument[:-1])
+    return call
 
 
 def _nudged(value: Any, step: int) -> Any:

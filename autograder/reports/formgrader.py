@@ -11,6 +11,7 @@ from markupsafe import Markup
 from autograder.course.assignment import CHECK_PREFIX, LessonCell
 from autograder.course.result import Result
 from autograder.course.work import Work
+from autograder.course.written import PLACEHOLDERS
 from autograder.reports.notebooks import Json, cell, notebook_bytes
 from autograder.reports.pages import render, verdict_fragment
 from autograder.reports.prose import StudentsProse, prose_html
@@ -20,6 +21,10 @@ _NO_ANSWER = Markup("<p><em>No answer.</em></p>")
 _MAYBE_ELSEWHERE = Markup(
     '<p><em>No answer here, but it may be among <a href="#other-writing">their other writing, '
     "pictures and files</a>.</em></p>"
+)
+_UNDRAWN = Markup(
+    "<p><em>No figure was drawn when this was graded. Any picture above was saved by the student."
+    "</em></p>"
 )
 _ALSO_FILES = Markup('<p><em>They also handed in <a href="#other-writing">{}</a>.</em></p>')
 
@@ -51,6 +56,8 @@ def _question_cell(question: LessonCell) -> Json:
 def _answer_cell(question: LessonCell, work: Work, prose: StudentsProse) -> Json:
     writing = work.writing
     html = prose.cells(writing.answers[question.name])
+    if question.name in writing.undrawn:
+        html += _UNDRAWN
     if not html:
         html = _NO_ANSWER if writing.is_blank(question.name) else _MAYBE_ELSEWHERE
     elif writing.files:
@@ -91,7 +98,7 @@ def _other_writing(work: Work, prose: StudentsProse) -> list[Json]:
 
 def _other_code(work: Work, shown: dict[str, str]) -> list[Json]:
     """The student's own code that is not shown under an exercise or a question."""
-    known = {each.source.strip() for each in work.assignment.cells} | {""}
+    known = {each.released.strip() for each in work.assignment.cells} | {"", *PLACEHOLDERS}
     known |= {source.strip() for source in shown}
     known |= {each.source.strip() for answer in work.writing.answers.values() for each in answer}
     sources = [each.source for each in work.submission.code if each.source.strip() not in known]

@@ -29,6 +29,7 @@ class Section:
     failing_lines: frozenset[int] = frozenset()
     question: Markup | None = None
     answer: Markup | None = None
+    is_undrawn: bool = False  # the answer is code that should have drawn a figure
 
     @property
     def has_full_marks(self) -> bool:
@@ -78,6 +79,7 @@ def _add_writing(sections: dict[str, Section], work: Work) -> None:
             section.title = title or f"Question {number}"
             section.question = prose_html(text)
             section.answer = prose.cells(work.writing.answers[question.name])
+            section.is_undrawn = question.name in work.writing.undrawn
 
 
 def split_title(question: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from autograder.course.cells import Cell
 from autograder.course.enclosures import attached_to, named_in
-from autograder.course.result import Result
+from autograder.course.result import Finding, Result
 from autograder.course.stock import SourceCell, SourceNotebook, replace_regions
 from autograder.course.stock_settings import Delimiters
 from autograder.course.students import Mark, Standing
@@ -39,6 +39,17 @@ class ShownCell:
     has_hidden_part: bool = False
     section: Section | None = None  # with its score
     comment: Markup | None = None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The hints for a test cell, less any that only repeats the traceback in its output."""
+        verdict = self.section.verdict if self.section else None
+        place = self.code.place if self.code and self.outputs else None
+        return [
+            finding
+            for finding in (verdict.findings if verdict else ())
+            if finding.mistake or all(frame.place != place for frame in finding.frames)
+        ]
 
 
 @dataclass

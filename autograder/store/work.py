@@ -6,14 +6,16 @@ handed out. Those are kept in lessons/<assignment>.json.
 
 import filecmp
 import json
+import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
+from autograder.course.assignment import Assignment
 from autograder.course.enclosures import Enclosure, enclosures_in
 from autograder.course.settings import Course
 from autograder.course.stock import StockAssignment
@@ -26,7 +28,7 @@ from autograder.course.submission import (
     read_folder,
 )
 from autograder.course.work import ExecutedCell, StockWork, Work
-from autograder.course.written import Writing, wordings_of, writing_in
+from autograder.course.written import PLACEHOLDERS, Writing, wordings_of, writing_in
 from autograder.store.attempts import RESERVED
 from autograder.store.lesson import under_present_names
 from autograder.store.workspace import replace_file
@@ -70,8 +72,23 @@ class WorkReader:
                 submission = Submission(student, "", ())
         has_questions = bool(self.assignment.having("question"))
         files = self._files(folder, submission) if has_questions or not submission.cells else []
-        writing = writing_in(submission, self.assignment, files, self._wordings)
+        own_modules = {
+            name: source
+            for name, source in submission.modules.items()
+            if Path(name).name not in self._shipped
+        }
+        own = replace(submission, modules=own_modules)
+        writing = writing_in(own, self.assignment, files, self._wordings)
+        for question in self.assignment.having("question"):
+            if question.figure:
+                writing.add_figures(question.name, self._figures(student, question.name))
         return Work(self.assignment, submission, writing)
+
+    def _figures(self, student: str, question: str) -> list[Enclosure]:
+        """What the student's code drew for a question when it was graded."""
+        folder = self.course.folder("autograded", student, self.assignment.id)
+        figure = re.compile(rf"{re.escape(question)}-\d+\.png")
+        return enclosures_in(folder, lambda path: not figure.fullmatch(path.name))
 
     def _read_executed(self, student: str, assignment: StockAssignment) -> StockWork:
         """Work on a stock assignment comes from autograded/, which has the tests and outputs."""
@@ -127,10 +144,9 @@ def _wordings_handed_out(course: Course, assignment: Assignment) -> dict[str, st
         cells = read_file(release, "").cells
         wordings |= {cell.source.strip(): "" for cell in cells}
         for question, answer in pairwise(cells):
-            if answer.source.strip() == ANSWER_PLACEHOLDER:
+            if answer.source.strip() in PLACEHOLDERS:
                 wordings[question.source.strip()] = answer.label
-    wordings.pop(ANSWER_PLACEHOLDER, None)
-    return wordings
+    return {text: question for text, question in wordings.items() if text not in PLACEHOLDERS}
 
 
 def _stored_wordings(path: Path) -> dict[str, str]:

@@ -133,6 +133,7 @@ def test_a_picture_shows_under_its_question_however_it_came(hand_in, how):
         (code("def f():\n    return 1  # Q1: shrinks"), {}),
         (code('"""Shrinks."""'), {}),
         (code("print('one step multiplies w by a factor that is below one')"), {}),
+        (None, {"answers.py": b"# One step shrinks w."}),
         (None, {"answers.pdf": b"%PDF-1.4"}),
         (None, {"scans/IMG_1.HEIC": b"simulated"}),
         (None, {"answers.ipynb": json.dumps({"cells": [text("Mine.")]}).encode()}),
@@ -245,4 +246,10 @@ def test_the_plots_of_the_lessons_own_cells_are_no_answer(hand_in):
 def test_the_code_of_a_renamed_exercise_is_shown(hand_in, course):
     assignment = hand_in().assignment
     work = WorkReader(load_course(course), assignment, {"penalty": "ridge"}).read("a")
-    assert work.code("ridge").source == RIGHT["penalty"]
+    assert work.code("ridge").source.startswith(RIGHT["penalty"] + "\n")
+
+
+def test_an_exercise_that_only_names_another_function_shows_that_function(hand_in):
+    mine = code("def mine(w, s):\n    return 0")
+    work = hand_in(lambda cells: [mine, *cells], answers={"penalty": "penalty = mine"})
+    assert work.code("penalty").source == mine["source"]

@@ -71,6 +71,12 @@ def test_one_tested_input_is_enough_with_those_near_it():
     assert hint.lines == "f(3.0)"
 
 
+def test_one_tested_array_is_enough_to_tell_a_sum_from_a_factor():
+    test = "assert f(np.array([1.0, 2, 4])) == 7"
+    (hint,) = observe(MEAN_SQUARE, test, MEAN_SQUARE.replace("mean", "sum")).hints["c1"]
+    assert hint.mistake == "sum_for_mean"
+
+
 def test_a_variable_gets_a_hint_that_does_not_give_its_value():
     test = "assert np.allclose(w, [1.5, 2.5, 4, 7])"
     solution = "w = np.array([1.5, 2.5, 4, 7])"

@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from autograder.course.frames import Frame
 from autograder.course.result import CheckResult, ExerciseResult, Finding, Result
 from autograder.course.settings import load_course
 from autograder.course.stock import load_stock
@@ -12,13 +13,16 @@ from autograder.reports.class_report import report_page
 from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.reports.pages import feedback_page
 from autograder.store.work import WorkReader
+from tests.stock import courses
+from tests.support import run
 
 HIDING = "c.GenerateFeedback.preprocessors = ['nbgrader.preprocessors.ClearHiddenTests']"
 TEST = "assert f(1) == 1\n### BEGIN HIDDEN TESTS\nassert f(731) == 731\n### END HIDDEN TESTS"
 TASK = "Draw it.\n=== BEGIN MARK SCHEME ===\nA point for axes.\n=== END MARK SCHEME ==="
 INTRODUCTION = '<b class="note">Read</b> $x^2$ <img src="map.png">'
 PICTURE = b"\x89PNG simulated"
-FAILED = ExerciseResult((CheckResult("t", 2, False),), (Finding("Twice.", signature="s"),))
+BARE_ERROR = Finding("The test fails.", frames=(Frame("cell 3", 1, "<module>", "assert"),))
+FAILED = ExerciseResult((CheckResult("t", 2, False),), (Finding("Twice."), BARE_ERROR))
 RESULT = Result("a", "graded", {"one/tested": FAILED})
 STANDING = Standing(
     "ps1",
@@ -77,7 +81,7 @@ def test_the_page_shows_each_cell_with_its_outputs_hint_and_comment(reader):
     places = [html.index(each) for each in in_order]
     assert places == sorted(places)
     assert 'two.ipynb <span class="aside">was not handed in' in html
-    for absent in ("the solution", "A point for axes", "<hr>"):
+    for absent in ("the solution", "A point for axes", "<hr>", BARE_ERROR.message):
         assert absent not in html
 
 
@@ -100,3 +104,33 @@ def test_the_report_shows_the_answer_above_a_failed_test_cell(reader, tmp_path):
     assert "<h3>one/tested: 1 student</h3>" in html
     assert "<pre>f = lambda x: 2 * x</pre>" in html
     assert "mistakes.py" not in html
+
+
+@pytest.mark.slow
+def test_grade_and_report_give_hints_with_no_work_from_the_author(tmp_path, page):
+    source = [
+        courses.cell("import numpy as np"),
+        courses.answer("f", "def f(x):\n    return np.mean(x**2)\nw = np.array([1.0, 2, 5])"),
+        courses.tested("of_f", "assert f(np.array([1.0, 2, 4])) == 7"),
+        courses.tested("of_w", "assert w.sum() == 8"),
+    ]
+    answers = {
+        "summed": "def f(x):\n    return np.sum(x**2)\nw = -np.array([1.0, 2, 5])",
+        "dotted": "def f(x):\n    return x @ x\nw = np.array([1.0, 2, 5])",
+        "fixed": "def f(x):\n    return 7\nw = np.array([1.0, 2, 5])",
+        "right": "def f(x):\n    return x @ x / len(x)\nw = np.array([1.0, 2, 5])",
+    }
+    courses.make_course(tmp_path, {"p": source})
+    for student, answer in answers.items():
+        notebook = courses.changed(source, f=answer)
+        courses.write_notebook(tmp_path / "submitted" / student / "ps/p.ipynb", notebook)
+    run(tmp_path, "grade", "ps")
+    run(tmp_path, "report", "ps", "--output", tmp_path / "report.html")
+
+    page.goto((tmp_path / "report.html").as_uri())
+    (remark,) = page.locator("#attention li").all_inner_texts()
+    assert remark.startswith("fixed: f passes its tests, but disagrees with the solution")
+    assert page.inner_text("#mistakes tr").startswith("2\tof_f: sum for mean.")
+    page.locator("#mistakes tr").first.get_by_text("summed").click()
+    assert "times what it should be, and this input has" in page.inner_text(":target .message")
+    assert "Your w has the right size, but the wrong sign" in page.inner_text("#of_w .message")
