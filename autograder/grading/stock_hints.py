@@ -174,8 +174,6 @@ class _Trial:
     def _naming(self, message: str) -> str:
         """Make a message say what it is about, since one test cell may use several names."""
         name = self.usage.name
-        if self.usage.is_variable:
-            message = message.replace(", on every input tried", "")
         return message if re.search(rf"\b[Yy]our {name}\b", message) else f"{name}: {message}"
 
     def _on_missing_exception(self, case: Case) -> Finding:
