@@ -112,20 +112,28 @@ class Dates:
         stored: datetime | None,
     ) -> None:
         """Note that an edit of the gradebook holds, or stop if course_config.py was edited too."""
-        if configured is None:
-            return
         both = (
             f"{self._id}: {what} is {self._spelled(stored)} in the gradebook, and "
             f"{self._spelled(configured)} in {CONFIG_NAME}."
         )
-        if _same(configured, copied):
+        if configured is None:
+            # The first version kept no copies. Its user may have just deleted this from the file.
+            is_first_sight = self._row not in self._copies and self._is_from_first_version
+            if is_first_sight and stored:
+                self.notes.append(f"{both} The gradebook's holds, until it is cleared there.")
+        elif _same(configured, copied):
             self.notes.append(f"{both} The gradebook's was set later, so it holds.")
         elif stored is not None:
             raise DeadlineConflict(
-                f"{both} Both were changed. To keep the gradebook's, write it into {CONFIG_NAME}. "
-                "To keep the other, set or clear it in the formgrader or with `nbgrader db` "
-                "(for an extension, `nbgrader grant_extension`)."
+                f"{both} {'Both were changed' if copied else 'Either may be the newer'}. "
+                f"To keep the gradebook's, write it into {CONFIG_NAME}. To keep the other, set or "
+                "clear the gradebook's: a due date in the formgrader or with `nbgrader db`, and an "
+                "extension with nbgrader's `Gradebook.grant_extension`."
             )
+
+    @property
+    def _is_from_first_version(self) -> bool:
+        return any(entry.fingerprint and not entry.origin for entry in self._entries.values())
 
     def _local(self, moment: datetime) -> datetime:
         return moment.astimezone(self._course.timezone)

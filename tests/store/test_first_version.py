@@ -15,7 +15,7 @@ from autograder.store import versions
 from autograder.store.gradebook import read_gradebook
 from autograder.workflow.status import course_status, settle_course
 from tests.store.term import SCORES, column, snapshot, unpack_term
-from tests.support import HW, SCRIPTS, exported, grade, gradebook, page_of, rows_of, run
+from tests.support import HW, SCRIPTS, edit, exported, grade, gradebook, page_of, rows_of, run
 
 SHEET = (
     "Student,ID,SIS User ID,SIS Login ID,Section,HW (1)\n"
@@ -30,6 +30,13 @@ def test_it_exports_what_it_did_before_and_after_the_first_write(term):
     assert exported(term) == rows_of(term / "exported.csv")
     (status,) = course_status(load_course(term))
     assert (status.collected, status.graded, status.for_a_human, status.returned) == (4, 4, 1, 1)
+
+
+def test_dates_edited_before_the_first_write_are_not_guessed_at(term):
+    edit(term / "course_config.py", '"sample_c": "2027-02-10"', "")
+    assert "extension of sample_c is 2027-02-10 23:59 CET in the gradebook" in run(term, "status")
+    edit(term / "course_config.py", '"2027-02-03 23:59"', '"2027-02-04 23:59"')
+    assert "Either may be the newer" in run(term, "status", code=1)
 
 
 def test_its_scores_are_exported_with_a_warning_until_they_are_made_again(term):
