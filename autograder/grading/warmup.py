@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from autograder.course.imports import libraries_for_answers
 from autograder.course.stock import StockAssignment
 from autograder.grading.job import Job
 from autograder.grading.stock_source import libraries_of
@@ -25,4 +26,6 @@ def setup_for(job: Job) -> Setup:
         setup.shipped = [path.as_posix() for path in shipped]  # the notebooks hold the solutions
         setup.imports = libraries_of(assignment)
         setup.test_cells = True
+    else:
+        setup.imports = libraries_for_answers(assignment)
     return setup
