@@ -53,7 +53,9 @@ class Cell:
 
     @property
     def looks_unanswered(self) -> bool:
-        """Whether the cell still raises NotImplementedError, and nothing in it returns."""
+        """Whether the cell is `name = ...`, or raises NotImplementedError and never returns."""
+        if "..." in self.source and re.fullmatch(r"\w+ *= *\.\.\. *(#.*)?", bare_code(self.source)):
+            return True
         if "NotImplementedError" not in self.source:
             return False
         code = bare_code(self.source)

@@ -167,7 +167,7 @@ def read_folder(folder: Path, student: str, assignment: Assignment) -> Submissio
         return next(iter(read.values()))
 
     attempted = {path: _attempted(work, assignment) for path, work in read.items()}
-    parts = {path: [path, *_imported(path, read)] for path in read}
+    parts = {path: [path, *_imported(path, read, assignment)] for path in read}
     effort = {path: len(set().union(*(attempted[part] for part in parts[path]))) for path in read}
     if not read or (problems and not any(effort.values())):
         raise Unreadable(" ".join(problems) or "No notebook or Python file was handed in.")
@@ -219,11 +219,12 @@ def _relative_name(path: Path, folder: Path) -> str:
     return clean_text(path.relative_to(folder).as_posix())
 
 
-def _imported(path: Path, read: dict[Path, Submission]) -> list[Path]:
-    """The Python files beside or below a file, from which it takes names."""
+def _imported(path: Path, read: dict[Path, Submission], assignment: Assignment) -> list[Path]:
+    """The Python files from which a file takes names, and those that students are to fill in."""
     modules = re.findall(r"^from (\w[\w.]*) import", _code(read[path]), re.MULTILINE)
     files = {path.parent / f"{module.replace('.', '/')}.py" for module in modules}
-    return [each for each in read if each in files]
+    files |= {path.parent / name for name in assignment.stub_modules}
+    return [each for each in read if each in files and each != path]
 
 
 def _code(submission: Submission) -> str:

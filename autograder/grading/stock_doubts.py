@@ -61,7 +61,8 @@ def _about_answers_elsewhere(run: NotebookRun) -> Iterator[str]:
     for above, below in pairwise(each.cell for each in run.cells):
         if above.given and above.saved and above.role is CellRole.MANUAL:
             is_untouched = above.saved.source == above.given.released
-            if is_untouched and below.given is None and below.is_students_own:
+            is_added = below.given is None and below.is_students_own
+            if is_untouched and is_added and below.source != above.given.released:
                 yield (
                     f"{above.given.name} is untouched and scores 0, but the student added "
                     f"{below.place} below it, which may be the answer."

@@ -106,6 +106,7 @@ def _working_folder(assignment: StockAssignment, files: dict[str, bytes]) -> Ite
     with (
         tempfile.TemporaryDirectory(prefix="autograder-", ignore_cleanup_errors=True) as name,
         mock.patch.dict(os.environ, NBGRADER_EXECUTION="autograde"),
+        _quiet_stderr(),
     ):
         os.environ.pop("MPLBACKEND", None)  # so that the kernel shows figures
         for path in assignment.shipped_files():
@@ -117,6 +118,19 @@ def _working_folder(assignment: StockAssignment, files: dict[str, bytes]) -> Ite
                 Path(name, relative).parent.mkdir(parents=True, exist_ok=True)
                 Path(name, relative).write_bytes(content)
         yield Path(name)
+
+
+@contextmanager
+def _quiet_stderr() -> Iterator[None]:
+    """Keep a kernel's own log off the TA's terminal. It writes to the descriptor it inherits."""
+    terminal = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nothing:
+            os.dup2(nothing.fileno(), 2)
+        yield
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
 
 
 def _stamps(folder: Path) -> dict[Path, int]:

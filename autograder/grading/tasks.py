@@ -71,4 +71,4 @@ def hints(bench: Workbench) -> bytes:
     """Record the contents of the release's hints.dat."""
     from autograder.grading.hints import record_hints
 
-    return record_hints(bench.job.assignment, bench.reference)
+    return record_hints(bench.job.assignment, bench.reference, bench.job.limits.wall_seconds)

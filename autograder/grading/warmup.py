@@ -28,4 +28,6 @@ def setup_for(job: Job) -> Setup:
         setup.test_cells = True
     else:
         setup.imports = libraries_for_answers(assignment)
+        if any(cell.figure for cell in assignment.cells):
+            setup.imports += ["matplotlib.pyplot", "matplotlib.backends.backend_agg"]
     return setup

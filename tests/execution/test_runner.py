@@ -73,6 +73,11 @@ def test_a_stub_replaces_no_answer(run, cells, given):
     assert (notebook.namespace["f"](), notebook.problems) == (7, [])
 
 
+def test_an_untouched_variable_replaces_no_answer(run):
+    assert run("rate = 0", "rate = ...").namespace["rate"] == 0
+    assert run("rate = ...").namespace["rate"] is ...
+
+
 def test_an_untouched_class_replaces_no_answer_but_a_changed_one_does(run):
     answer = CLASS_STUB.replace("raise NotImplementedError()", "return 7")
     assert run(answer, CLASS_STUB).namespace["C"]().n() == 7
