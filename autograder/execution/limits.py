@@ -5,13 +5,19 @@ make a loop endless.
 """
 
 import signal
+import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 from autograder.execution.stops import Hangup
 
+if sys.platform != "win32":
+    import resource
+
+GRACE_SECONDS = 10  # past the limit, until the process is ended
 _REPEAT_SECONDS = 0.01  # the code may catch the first interruption with a bare `except`
 
 
@@ -23,19 +29,27 @@ class OutOfTime(Hangup):
 def cpu_limit(seconds: float) -> Iterator[None]:
     """Raise `OutOfTime` in the block once it has used this much CPU time.
 
-    Limits may be nested. Signals reach only the main thread on Unix, which is where workers
-    judge. Anywhere else the block runs without a limit.
+    Python cannot interrupt a loop inside C code, such as `sum(range(20**20))`. The kernel then ends
+    the process with SIGXCPU, and the pool goes on with a new worker.
+
+    Limits may be nested. Signals reach only the main thread on Unix, which is where workers judge.
+    Anywhere else the block runs without a limit.
     """
-    if not hasattr(signal, "SIGPROF") or threading.current_thread() is not threading.main_thread():
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
         return
     if signal.getsignal(signal.SIGPROF) is not _interrupt:
         signal.signal(signal.SIGPROF, _interrupt)
-    outer = signal.setitimer(signal.ITIMER_PROF, seconds, _REPEAT_SECONDS)
+    outer_limit, ceiling = resource.getrlimit(resource.RLIMIT_CPU)
+    last_resort = int(time.process_time() + seconds + GRACE_SECONDS) + 1
+    if ceiling == resource.RLIM_INFINITY or last_resort < ceiling:
+        resource.setrlimit(resource.RLIMIT_CPU, (last_resort, ceiling))
+    outer_timer = signal.setitimer(signal.ITIMER_PROF, seconds, _REPEAT_SECONDS)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_PROF, *outer)
+        signal.setitimer(signal.ITIMER_PROF, *outer_timer)
+        resource.setrlimit(resource.RLIMIT_CPU, (outer_limit, ceiling))
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -93,5 +93,7 @@ def _mistakes(reference: Reference) -> list[Mistake]:
 
 
 def _slips(assignment: Assignment, reference: Reference, exercise: str) -> list[Mistake]:
-    """A variable has one value, which one of many slips could give by chance."""
-    return [] if exercise in assignment.variables else slips_of(assignment, reference, exercise)
+    """A variable gets none: it has one value, which one of many slips could give by chance."""
+    if exercise in assignment.variables or not reference.with_slips:
+        return []
+    return slips_of(assignment, reference, exercise)

@@ -1,0 +1,46 @@
+"""The limit on the CPU time of the author's code."""
+
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from autograder.execution.calls import Call, Respondent
+from autograder.execution.outcomes import FaultKind
+
+ENDLESS = """
+calls = []
+
+def f(n):
+    calls.append(n)
+    while n:
+        pass
+"""
+STALLED = """
+import resource
+from autograder.execution import limits
+
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+limits.GRACE_SECONDS = 0
+with limits.cpu_limit(0.01):
+    sum(range(20**20))
+"""
+
+
+@pytest.mark.parametrize(("give_up", "made"), [(False, [1, 0]), (True, [1])])
+def test_an_endless_call_is_stopped(give_up, made):
+    before = resource.getrlimit(resource.RLIMIT_CPU)
+    exec(ENDLESS, namespace := {})
+    respondent = Respondent.of(namespace, 0.05, give_up=give_up)
+    endless, quick = (respondent.ask(Call().then("f", [n], {}, None)) for n in (1, 0))
+    assert endless.fault.kind == FaultKind.CPU
+    assert (bool(quick.fault), namespace["calls"]) == (give_up, made)
+    assert resource.getrlimit(resource.RLIMIT_CPU) == before
+    assert signal.getitimer(signal.ITIMER_PROF) == (0, 0)
+
+
+@pytest.mark.slow
+def test_a_loop_that_python_cannot_interrupt_ends_the_process():
+    assert subprocess.run([sys.executable, "-c", STALLED]).returncode == -signal.SIGXCPU
