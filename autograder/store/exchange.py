@@ -190,8 +190,11 @@ def _came_later_another_way(attempts: Attempts, inbound: Inbound) -> bool:
 
 
 def _write_receipt(attempts: Attempts, inbound: Inbound) -> None:
+    """Note that a submission was taken in, unless it was still being copied to the exchange."""
+    assert inbound.folder is not None
+    is_whole = (inbound.folder / TIMESTAMP).exists()  # nbgrader writes that after the files
     receipt = attempts.superseded / inbound.receipt_name
-    if not receipt.exists():
+    if is_whole and not receipt.exists():
         receipt.parent.mkdir(parents=True, exist_ok=True)
         receipt.write_text(inbound.login, encoding="utf-8")
 

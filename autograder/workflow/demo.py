@@ -22,7 +22,7 @@ from autograder.workflow.feedback import give_feedback
 from autograder.workflow.grade import Batch, grade
 from autograder.workflow.release import release
 from autograder.workflow.report import write_report
-from autograder.workflow.simulated import AnswerBank, filled_in
+from autograder.workflow.simulated import AnswerBank, filled_in, filled_modules
 
 STUDENTS = [f"simulated{number:02}" for number in range(1, 41)]
 WRITING = "This simulated student's answer stands here."
@@ -49,7 +49,7 @@ def run_demo(original: Course, assignment: Assignment, unconfined: bool) -> None
     say(f"3. Collected and graded, in {seconds:.1f} s with the wait for one endless loop")
 
     say("4. A simulated TA grades the written answers, and the students fetch their feedback")
-    _grade_writing(course, assignment.id)
+    _grade_writing(course, assignment)
     give_feedback(course, assignment.id, release=True)
     for student in STUDENTS:
         _as_student(ExchangeStep.FETCH_FEEDBACK, course, assignment.id, student)
@@ -118,6 +118,8 @@ def _hand_in(course: Course, assignment: Assignment) -> None:
             answers[first] = ENDLESS.format(first)
         if student != idle:
             path.write_bytes(filled_in(path.read_bytes(), answers, WRITING))
+            for name, module in filled_modules(assignment, answers).items():
+                (path.parent / name).write_bytes(module)
         _as_student(ExchangeStep.SUBMIT, course, assignment.id, student)
 
 
@@ -139,14 +141,15 @@ def _as_student(step: ExchangeStep, course: Course, assignment_id: str, student:
     )
 
 
-def _grade_writing(course: Course, assignment_id: str) -> None:
+def _grade_writing(course: Course, assignment: Assignment) -> None:
     """Give each written answer half or all of its points, as a TA would in the formgrader."""
     rng = random.Random(0)
+    questions = {each.name for each in assignment.having("question")}
     with Gradebook(gradebook_url(course), course.id) as book:
-        notebooks = book.notebook_submissions(assignment_id, assignment_id)
+        notebooks = book.notebook_submissions(assignment.id, assignment.id)
         for notebook in sorted(notebooks, key=lambda each: each.student.id):
             for each in notebook.grades:
-                if each.needs_manual_grade and each.cell_type == "markdown":
+                if each.needs_manual_grade and each.name in questions:
                     each.manual_score = each.max_score * rng.choice([0.5, 1, 1])
                     each.needs_manual_grade = False
         book.db.commit()

@@ -159,6 +159,8 @@ class Term(RuleBasedStateMachine):
             if account.due != account.configured_due:  # both sides have now been changed
                 refusal = run(self.course, "feedback", HW, code=1)
                 assert all(f"{each:%F %R}" in refusal for each in (due, account.due))
+                listed = self.server.ask("GET", f"assignment/{HW}")["display_duedate"]
+                assert f"{due:%F %R}" in listed
                 self.server.ask("PUT", f"assignment/{HW}", in_formgrader)
             account.configured_due = due
         elif way == "nbgrader":

@@ -14,6 +14,7 @@ from unittest.mock import patch
 from nbgrader import apps
 from nbgrader.utils import notebook_hash
 
+from autograder.store.workspace import put_scripts_on_path
 from tests.support import HW, SCRIPTS
 
 APPS = {
@@ -30,6 +31,7 @@ APPS = {
 
 def nbgrader(folder, command, *arguments, fails=False):
     """Run one of nbgrader's commands in this process, to save its start-up. Return its log."""
+    put_scripts_on_path()  # as in an activated environment
     app, log = APPS[command](), StringIO()
     with chdir(folder), patch.object(sys, "path", [*sys.path]), patch.object(sys, "excepthook"):
         app.initialize(list(arguments))

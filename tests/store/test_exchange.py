@@ -122,3 +122,15 @@ def test_work_with_an_unclear_time_is_collected_once(course):
     ways.submit(course, "a", notebook(course, RIGHT), "2026-03-01 10:00:00.000000 XYZ")
     assert "Collected 1" in run(course, "collect", HW)
     assert "Collected 0" in run(course, "collect", HW)
+
+
+def test_work_that_was_still_arriving_is_collected_again_when_it_is_whole(course):
+    whole = notebook(course, RIGHT)
+    folder = submit(course, "a", whole[:100])
+    for name in ("timestamp.txt", "submission_secret.txt"):
+        (folder / name).unlink()
+    run(course, "collect", HW)
+    shutil.rmtree(folder)
+    submit(course, "a", whole)
+    assert "Collected 1" in run(course, "collect", HW)
+    assert (course / "grading/submitted/a" / HW / f"{HW}.ipynb").read_bytes() == whole
