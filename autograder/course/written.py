@@ -80,6 +80,12 @@ class Writing:
             [each.source.strip() for each in passages] + [each.digest for each in enclosures],
         )
 
+    @property
+    def unplaced(self) -> list[Passage]:
+        """What stands under no question. Code is among it only if some answer is missing."""
+        lacks_an_answer = not all(self.answers.values())
+        return [*self.elsewhere, *self.retired, *(self.in_code if lacks_an_answer else ())]
+
     def _candidates(self, question: str) -> list[Passage]:
         """The answer, or where there is none, everything that might be it."""
         may_be_renamed = self.retired if question in self.unseen else []

@@ -28,7 +28,7 @@ from autograder.execution.stops import Hangup, Stopped
 from autograder.execution.witness import Keep
 from autograder.grading.stock_recording import Ask, Usage, Usages, replay, send
 from autograder.suite.check import Case, Check
-from autograder.suite.proxy import plain_value
+from autograder.suite.state import plain_value
 from autograder.values.compare import agrees
 from autograder.values.printing import shown
 

@@ -18,7 +18,7 @@ from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call
 from autograder.execution.outcomes import FaultKind, Outcome
 from autograder.execution.witness import Keep, Noted, Recall, Replay, Request, Watch
-from autograder.suite.proxy import plain_value
+from autograder.suite.state import plain_value
 from autograder.values.compare import all_finite, comparable
 
 Ask = Callable[[bytes], bytes]  # sends a request to the witness in a notebook's process

@@ -86,10 +86,7 @@ def _verdict_cell(exercise: str, points: float, result: Result) -> Json:
 def _other_writing(work: Work, prose: StudentsProse) -> list[Json]:
     """Whatever might be an answer, and stands under no question."""
     writing = work.writing
-    passages = [*writing.elsewhere, *writing.retired]
-    if any(not answer for answer in writing.answers.values()):
-        passages += writing.in_code
-    parts = [*(prose.cells([each]) for each in passages), prose.files(writing.files)]
+    parts = [*(prose.cells([each]) for each in writing.unplaced), prose.files(writing.files)]
     if not any(parts):
         return []
     heading = Markup('<h2 id="other-writing">Other writing, pictures and files</h2>')

@@ -10,7 +10,7 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.students import Standing
 from autograder.course.work import StockWork, Work
 from autograder.reports.plots import plot_uri
-from autograder.reports.sections import sections_of
+from autograder.reports.sections import other_writing, sections_of
 from autograder.reports.stock_sections import notebooks_of
 
 
@@ -44,9 +44,14 @@ def verdict_fragment(result: ExerciseResult, plots: bool = True) -> Markup:
 def feedback_page(standing: Standing, result: Result, work: Work | None = None) -> str:
     """The page that a student gets back. With `work`, it shows their own code and writing."""
     if standing.state != "graded":
-        return render("feedback", standing=standing, result=result, sections=[])
+        return render("feedback", standing=standing, result=result, sections=[], other_writing="")
     if isinstance(work, StockWork):
         notebooks = notebooks_of(standing, result, work)
         return render("stock_feedback", standing=standing, result=result, notebooks=notebooks)
-    sections = sections_of(standing, result, work)
-    return render("feedback", standing=standing, result=result, sections=sections)
+    return render(
+        "feedback",
+        standing=standing,
+        result=result,
+        sections=sections_of(standing, result, work),
+        other_writing=other_writing(work),
+    )

@@ -82,6 +82,17 @@ def _add_writing(sections: dict[str, Section], work: Work) -> None:
             section.is_undrawn = question.name in work.writing.undrawn
 
 
+def other_writing(work: Work | None) -> Markup:
+    """What the TA may have graded as an answer, where a question has none under it."""
+    if work is None or all(work.writing.answers.values()):
+        return Markup()
+    prose = StudentsProse()
+    pictures = [file for file in work.writing.files if file.picture_type]
+    others = ", ".join(file.name for file in work.writing.files if not file.picture_type)
+    named = Markup("<p>{}</p>").format(others) if others else Markup()
+    return prose.cells(work.writing.unplaced) + prose.files(pictures) + named
+
+
 def split_title(question: str) -> tuple[str, str]:
     """A question's title, which is the heading or bold words that open it, and its other text.
 

@@ -1,4 +1,4 @@
-"""Figures that are graded by hand, and code in a module, reach the TA and the student."""
+"""Figures graded by hand, loose files and code in a module reach the TA and the student."""
 
 import base64
 import json
@@ -91,3 +91,13 @@ def test_code_in_a_module_changes_with_what_it_uses(hand_in):
         for each in (LAYERS, LAYERS.replace("pass", "1"), LAYERS.replace("= 0", "= 1"))
     )
     assert first == unrelated != changed
+
+
+def test_the_student_sees_what_may_have_been_graded_in_place_of_an_answer(hand_in, tmp_path):
+    assignment = hand_in().assignment
+    folder = load_course(tmp_path).folder("submitted", "a", assignment.id)
+    (folder / "scan.png").write_bytes(SAVED)
+    (folder / "proof.pdf").write_bytes(b"%PDF")
+    for page in both_pages(hand_in()):
+        assert base64.b64encode(SAVED).decode() in page
+        assert "proof.pdf" in page
