@@ -72,6 +72,11 @@ DISAGREE = {
     "text for bytes": ("a", b"a"),
     "a number for a duration": (5, np.timedelta64(5, "s")),
     "a duration for a number": (np.timedelta64(5, "s"), 5),
+    "milliseconds read as seconds": (pd.Timestamp(18 * 10**11, unit="s"), dt.date(2027, 1, 15)),
+    "the same, in a zone": (
+        pd.Timestamp(18 * 10**11, unit="s", tz="UTC"),
+        pd.Timestamp(0, tz="UTC"),
+    ),
     "an object for a number": (object(), 1.0),
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograder.values.kinds.arrays import object_array
-from autograder.values.kinds.times import zone_name, zone_named
+from autograder.values.kinds.times import beyond_the_calendar, zone_name, zone_named
 from autograder.values.tokens import Reader, Writer
 
 _NULLABLE_DTYPE = re.compile(r"U?Int(8|16|32|64)|Float(32|64)|boolean|string|str")
@@ -56,8 +56,9 @@ def read_column(source: Reader) -> Any:
         ordered, codes = source.take(bool), source.read(np.ndarray)
         values = pd.Categorical.from_codes(codes, pd.Index(read_column(source)), ordered)
     elif form == b"zoned":
-        zone = read_zone(source)
-        values = pd.DatetimeIndex(source.read(np.ndarray), tz="UTC").tz_convert(zone)
+        zone, values = read_zone(source), source.read(np.ndarray)
+        if not beyond_the_calendar(values):
+            values = pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
     elif form == b"period":
         dtype = pd.PeriodDtype(_dtype_name(source, _PERIOD_DTYPE))
         values = pd.arrays.PeriodArray(source.read(np.ndarray), dtype)

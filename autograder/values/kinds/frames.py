@@ -259,7 +259,8 @@ class DataFrames(_Labelled):
 
     def literal(self, value: Any, indent: int) -> str:
         labels = value.columns
-        is_simple = labels.is_unique and labels.names == [None] and labels.inferred_type == "string"
+        is_text = all(isinstance(label, str) for label in labels)
+        is_simple = is_text and labels.is_unique and labels.names == [None]
         keys = labels if is_simple else range(len(labels))
         pairs = zip(keys, self._columns(value), strict=True)
         entries = [f"{key!r}: {self._column_literal(column)}" for key, column in pairs]

@@ -17,6 +17,7 @@ TIME_DTYPE = re.compile(r"(datetime64|timedelta64)(\[\d{0,9}[a-zA-Z]{1,2}\])?")
 _TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 _PARSED: dict[bytes, Any] = {b"date": dt.date, b"datetime": dt.datetime, b"time": dt.time}
 _EPOCH = dt.datetime(1970, 1, 1)
+_FIRST_DAY, _LAST_DAY = np.datetime64(dt.date.min), np.datetime64(dt.date.max)
 _SECONDS_IN = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1, "generic": 1} | {
     unit: Fraction(1, 1000**power)
     for power, unit in enumerate(("ms", "us", "ns", "ps", "fs", "as"), 1)
@@ -87,7 +88,10 @@ class Times(Kind):
         return _family(value)
 
     def show(self, value: Any) -> str:
-        return str(value)
+        try:
+            return str(value)
+        except (NotImplementedError, ValueError, OverflowError):  # pandas, past the year 9999
+            return str(value.to_numpy())
 
     def literal(self, value: Any, indent: int) -> str:
         if isinstance(value, np.generic):
@@ -120,6 +124,12 @@ def perturbed_times(times: Any) -> Any:
     ticks = np.where(np.isnat(times), 0, times.astype(np.int64) ^ 1)
     has_unit = np.datetime_data(times.dtype)[0] != "generic"
     return ticks.view(times.dtype if has_unit else f"{times.dtype.kind}8[s]")
+
+
+def beyond_the_calendar(times: Any) -> bool:
+    """Say whether any of NumPy's dates lies outside the years 1 to 9999, where zones are known."""
+    days = times.astype("datetime64[D]")
+    return bool(((days <= _FIRST_DAY) | (days >= _LAST_DAY)).any())
 
 
 def time_dtype(name: str) -> np.dtype[Any]:
@@ -163,15 +173,20 @@ def _reading(value: Any) -> tuple[Any, ...]:
         if isinstance(value, np.timedelta64):
             return "months", ticks * (12 if unit == "Y" else 1)
         return _reading(value.astype("datetime64[D]"))
+    if hasattr(value, "to_numpy"):  # pandas has nanoseconds, and years past 9999
+        if getattr(value, "tzinfo", None) is None:
+            return _reading(value.to_numpy())
+        in_utc = _reading(value.to_numpy())[0]
+        if beyond_the_calendar(value.to_numpy()):
+            return in_utc, "no zone has rules for that year"
+        return in_utc + _seconds(value.utcoffset()), value.utcoffset()
     if isinstance(value, dt.timedelta):
-        return _seconds(value) + Fraction(getattr(value, "nanoseconds", 0), 10**9), None
+        return _seconds(value), None
     if isinstance(value, dt.time):
         return value.replace(tzinfo=None), value.utcoffset()
     if not isinstance(value, dt.datetime):
         return _seconds(value - _EPOCH.date()), None
-    on_the_clock = dt.datetime.combine(value.date(), value.time())
-    nanoseconds = Fraction(getattr(value, "nanosecond", 0), 10**9)  # pandas has these
-    return _seconds(on_the_clock - _EPOCH) + nanoseconds, value.utcoffset()
+    return _seconds(value.replace(tzinfo=None) - _EPOCH), value.utcoffset()
 
 
 def _seconds(span: dt.timedelta) -> Fraction:
