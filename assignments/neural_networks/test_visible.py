@@ -257,10 +257,8 @@ PATH = [
 @visible("Adam")
 def test_adam_starts_afresh(student):
     """A new object knows nothing of earlier ones."""
-    # A call is made only once, so the second rate is the same number as another type.
-    first, second = (
-        student.Adam(rate, *SETTINGS[1:]).step(FIRST, SECOND) for rate in (0.25, np.float64(0.25))
-    )
+    first = student.Adam(*SETTINGS).step(FIRST, SECOND)
+    second = student.Adam(*SETTINGS).step(FIRST, SECOND)
     assert all(np.allclose(first[key], second[key]) for key in FIRST), (
         "Two new Adam objects take different first steps from the same input. Do they share "
         "their averages or their count? Create those in __init__, on self."

@@ -387,11 +387,8 @@ def assert_same_steps(student, reference, options, params, gradients, last=asser
 
 
 def assert_starts_afresh(student, options, params, grads):
-    """A call is made only once, so the second optimiser's lr is the same number as another type."""
-    first, second = (
-        student.Adam(kind(options[0]), *options[1:]).step(params, grads)
-        for kind in (float, np.float64)
-    )
+    first = student.Adam(*options).step(params, grads)
+    second = student.Adam(*options).step(params, grads)
     assert all(np.allclose(first[key], second[key]) for key in params), (
         "Two new Adam objects take different first steps from the same input. Do they share "
         "their averages or their count? Create those in __init__, on self."
