@@ -50,9 +50,11 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
     ignored = []
     for position, name in enumerate(context.parameter_names(calls[0])):
         pairs = [(call, probe) for varied, call, probe in probes if varied == position]
-        if _matters_to(solution, pairs) and all(
-            student.ask(probe).value == student.ask(call).value for call, probe in pairs
-        ):
+        # A probe may lie outside what the exercise allows. The solution then fails on it.
+        valid = [(call, probe) for call, probe in pairs if not solution.ask(probe).fault]
+        changes = sum(not same_outcome(*map(solution.ask, pair)) for pair in valid)
+        matters = changes >= max(2, len(pairs) / 4)
+        if matters and all(student.ask(a).value == student.ask(b).value for a, b in valid):
             ignored.append(name)
     if not ignored:
         return None
@@ -61,15 +63,6 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
         f"Changing {' or '.join(ignored)} does not change your result, and it should. Is it left "
         "out, or is a fixed value or a variable of the notebook used in its place?",
     )
-
-
-def _matters_to(solution: Respondent, pairs: list[tuple[Call, Call]]) -> bool:
-    """Whether enough of these probes get another result than the calls that they vary."""
-    changed = sum(
-        not solution.ask(probe).fault and not same_outcome(solution.ask(probe), solution.ask(call))
-        for call, probe in pairs
-    )
-    return changed >= max(2, len(pairs) / 4)
 
 
 def only_one_row(samples: list[Sample], context: Context) -> Cause | None:
