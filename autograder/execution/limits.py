@@ -32,14 +32,15 @@ def cpu_limit(seconds: float) -> Iterator[None]:
     Python cannot interrupt a loop inside C code, such as `sum(range(20**20))`. The kernel then ends
     the process with SIGXCPU, and the pool goes on with a new worker.
 
-    Limits may be nested. Signals reach only the main thread on Unix, which is where workers judge.
-    Anywhere else the block runs without a limit.
+    Of nested limits the tighter holds. Signals reach only the main thread on Unix, which is where
+    workers judge. Anywhere else the block runs without a limit.
     """
     if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
         return
     if signal.getsignal(signal.SIGPROF) is not _interrupt:
         signal.signal(signal.SIGPROF, _interrupt)
+    seconds = min(seconds, signal.getitimer(signal.ITIMER_PROF)[0] or seconds)
     outer_limit, ceiling = resource.getrlimit(resource.RLIMIT_CPU)
     last_resort = int(time.process_time() + seconds + GRACE_SECONDS) + 1
     if ceiling == resource.RLIM_INFINITY or last_resort < ceiling:

@@ -13,6 +13,7 @@ from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call, Recording, Respondent, digest, from_recording, record
 from autograder.execution.plan import Given
+from autograder.execution.probing import ask_probe
 from autograder.grading.choices import visible_check
 from autograder.grading.judge import Suite
 from autograder.grading.loading import load_suite
@@ -66,16 +67,18 @@ def record_hints(
     calls = [call for call in asked if not call.reads_variable]
     variables = {*assignment.variables, *(call.name for call in asked if call.reads_variable)}
     mistakes = [each for each in suite.mistakes if each.exercise not in variables]
+    solution = suite.student.solution
+    assert solution
     probes = [
         probe
         for check in suite.checks
         for call in _about(check.exercise, check.calls)
-        for _, probe in probes_for(call)
+        for position, probe in probes_for(call)
+        if not ask_probe(solution, probe, position).fault
     ]
-    assert suite.student.solution
     hints = Hints(
         examples={check.id: check.examples for check in suite.checks},
-        expected=record(suite.student.solution, calls + probes),
+        expected=record(solution, calls + probes),
         mistakes=[_recorded(each, _about(each.exercise, calls)) for each in mistakes],
         slips=_recorded_slips(suite),
         variables=sorted(variables),

@@ -69,7 +69,8 @@ class Sitting:
         helpers = self._helpers(suspects, used)
         if not (values or (is_variable and helpers)):
             return own
-        self._sandbox.pin(values, helpers)
+        was_endless = any(_is_fatal(self.results[each]) for each in helpers)
+        self._sandbox.pin(values, helpers, retry=was_endless)
         helped = self._assess(name, self._helpers(self._failed_before(name), used))
         if _verdict(helped) == _verdict(own):
             return own

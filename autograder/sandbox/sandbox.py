@@ -61,11 +61,16 @@ class Sandbox:
         """Whether the notebook was stopped so often that sound statements were skipped too."""
         return self._load.caution > Caution.NONE
 
-    def pin(self, values: dict[str, bytes], helpers: Callables) -> None:
-        """Run the notebook again, with these values and functions in place of the student's."""
+    def pin(self, values: dict[str, bytes], helpers: Callables, *, retry: bool) -> None:
+        """Run the notebook again, with these values and functions in place of the student's.
+
+        With `retry`, the statements that had to be stopped get another chance.
+        """
         if (values, list(helpers)) != (self._load.pinned, self._load.helpers):
             self.close()
             self._load.pinned, self._load.helpers = values, list(helpers)
+            if retry:
+                self._load.skip, self._load.caution, self._hopeless = [], Caution.NONE, False
         self._load_helpers = helpers
 
     def run(

@@ -11,16 +11,15 @@ import pytest
 from hypothesis.errors import UnsatisfiedAssumption
 
 from autograder.checks.failures import Mismatch, Unusable
-from autograder.errors import UserError
 from autograder.execution.calls import Call
 from autograder.execution.kept import reseed
 from autograder.execution.outcomes import Outcome
 from autograder.suite.conversation import linked_in
 from autograder.suite.reference import shown_path
 from autograder.suite.replies import Misfit
-from autograder.suite.state import CallFailed, Exchange, FixtureState, summary
+from autograder.suite.state import CallFailed, Exchange, FixtureState, plain_value, summary
 from autograder.values import wire
-from autograder.values.compare import Misshapen
+from autograder.values.compare import Incomparable, Misshapen, comparable
 
 DROPPED = (Unusable, UnsatisfiedAssumption)
 _NO_PASS = (
@@ -93,13 +92,10 @@ class Check:
             self.body(**self.fixtures, **wire.decode(example))
         except _NO_PASS as error:
             failure = _root_cause(error)
-        except UserError:
-            raise  # the author's, such as a comparison of objects
-        except Exception:
-            if not (student.suspect or student.owed):
+        except Exception as error:
+            failure = _students_doing(error, student, rehearsing=max_calls is None)
+            if failure is None:
                 raise
-            if student.suspect:
-                failure = student.blame(student.suspect)
         if student.owed:
             failure = student.blame(student.owed[0])
         return Case(student.log, failure)
@@ -139,6 +135,23 @@ class Check:
 
 def _repeatable(calls: list[Call]) -> list[Call]:
     return [call for call in dict.fromkeys(calls) if call.repeatable]
+
+
+def _students_doing(
+    error: Exception, student: FixtureState, *, rehearsing: bool
+) -> Exception | None:
+    """Return the failure behind an error in the check's own code, or None if the check is at fault.
+
+    The check ran without error on the solution. So a reply that was unlike the solution's is taken
+    to be the cause.
+    """
+    if student.misfits:
+        return student.misfits[-1]._failure()  # type: ignore[no-any-return]
+    if isinstance(error, Incomparable):
+        if rehearsing or all(comparable(plain_value(outcome)) for _, outcome in student.log):
+            return None
+        return AssertionError("It returns an object that cannot be compared.")
+    return student.blame(student.suspect) if student.suspect else None
 
 
 def _root_cause(failure: BaseException) -> BaseException:

@@ -43,6 +43,8 @@ class Misfit(Linked):
         self._pair = got, expected
 
     def _passed_back(self) -> None:
+        side = self._reply.side
+        side.misfits = [each for each in side.misfits if each is not self]
         self._reply.excuse()
 
     def _failure(self) -> Exception:
@@ -186,7 +188,8 @@ class Reply:
             self.side.suspect = self.complaint(path, got, expected)
             return self._with_remotes(got, path)
         self._holds_caches |= bool(path) and isinstance(expected, CONTAINERS)
-        return Misfit(self, path, got, expected)
+        self.side.misfits.append(misfit := Misfit(self, path, got, expected))
+        return misfit
 
     def _drawing(self) -> Linked | None:
         """Return the Axes or Figure of a function whose job is to draw, whatever it returned."""

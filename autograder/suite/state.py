@@ -57,6 +57,7 @@ class FixtureState:
         self.conversation = Conversation(case)
         self.log: list[Exchange] = []
         self.suspect: Complaint | None = None  # to blame if the check itself raises an error
+        self.misfits: list[Any] = []  # the parts that did not fit, and were not passed back
         self.owed: list[Complaint] = []  # these fail the example, even if the check passes
         self._max_calls = max_calls
         self._live = live and self.is_solution

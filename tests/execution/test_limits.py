@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+from autograder.execution import probing
 from autograder.execution.calls import Call, Respondent
 from autograder.execution.outcomes import FaultKind
+from autograder.execution.probing import ask_probe
 
 ENDLESS = """
 calls = []
@@ -39,6 +41,16 @@ def test_an_endless_call_is_stopped(give_up, made):
     assert (bool(quick.fault), namespace["calls"]) == (give_up, made)
     assert resource.getrlimit(resource.RLIMIT_CPU) == before
     assert signal.getitimer(signal.ITIMER_PROF) == (0, 0)
+
+
+def test_after_one_endless_probe_no_other_of_its_kind_is_run(monkeypatch):
+    monkeypatch.setattr(probing, "PROBE_SECONDS", 0.05)
+    exec(ENDLESS, namespace := {})
+    solution = Respondent.of(namespace, seconds=3600)
+    asked = [(1, 0), (2, 0), (0, None)]
+    outcomes = [ask_probe(solution, Call().then("f", [n], {}, None), at) for n, at in asked]
+    assert [bool(each.fault) for each in outcomes] == [True, True, False]
+    assert namespace["calls"] == [1, 0]
 
 
 @pytest.mark.slow

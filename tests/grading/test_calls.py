@@ -98,6 +98,7 @@ x, w = np.array([1.0, 2.0, 3.0]), np.array([0.5, -1.0, 2.0])
 @points(1, exercise="forward")
 def test_forward(student):
     out, _ = student.forward(x, w)
+    assert_matches(x * w, out)  # the student's on the expected side, as in a test of symmetry
     assert np.allclose(out, x * w)
 
 

@@ -258,6 +258,7 @@ def test_a_wrong_earlier_answer_costs_once(assignment):
         assert list(wrong) == ["centre"]
         assert result.exercises["table"].helpers == ("centre",)
         assert list(failed("np.std(x)", "np.var(x)")[0]) == ["spread"]
+        assert list(failed("np.std(x)", "__import__('os')._exit(1)")[0]) == ["spread"]
         assert list(failed("centre = data.mean()", "centre = ...")[0]) == ["centre"]
         wrong, _ = failed("data.mean()\nscaled = (data - centre)", "0\nscaled = (centre - data)")
         assert (list(wrong), wrong["scaled"].mistake) == (["centre", "scaled"], "sign")
