@@ -36,10 +36,15 @@ class Kernel(Notebook):
         super().__init__(self.shell)
         sys.stdout = Stream(self.shell.capture, OutputKind.STDOUT)
         sys.stderr = Stream(self.shell.capture, OutputKind.STDERR)
-        for module in (*_ALWAYS_IMPORTED, *imports):
+        self.preload([*_ALWAYS_IMPORTED, *imports])
+        self._rehearse()
+
+    def preload(self, modules: Iterable[str]) -> None:
+        """Import modules now, so that no fork has to. They do not enter the namespace."""
+        for module in modules:
             with suppress(Exception, SystemExit):  # the notebook's own import will show the error
                 importlib.import_module(module)
-        self._rehearse()
+        self.shell.capture.take()
         self.comparisons = Comparisons(self.namespace)
 
     def _rehearse(self) -> None:

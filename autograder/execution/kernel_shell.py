@@ -113,6 +113,10 @@ class ZMQInteractiveShell(QuietShell):
         kind, error, _ = sys.exc_info()
         self.showtraceback((kind, error, None))
 
+    def _format_exception_for_storage(self, *args: Any, **options: Any) -> dict[str, Any]:
+        """IPython 9 formats each traceback again, for a history that is switched off here."""
+        return {}
+
     def _tee(self, channel: str) -> AbstractContextManager[None]:  # type: ignore[override]
         """IPython 9 keeps a second, unlimited copy of all that is printed. This leaves it out."""
         return nullcontext()
@@ -126,7 +130,6 @@ def kernel_shell() -> ZMQInteractiveShell:
         display_pub_class=_Publisher,
         displayhook_class=_ResultHook,
         compiler_class=_Compiler,
-        xmode="Minimal",
     )
     shell.set_hook("show_in_pager", do_nothing)  # `name?` adds no output to a notebook
     _adapt_magics(shell)

@@ -41,6 +41,12 @@ def warm_up(setup: Setup) -> Notebook:
     return notebook
 
 
+def preload(notebook: Notebook, modules: list[str]) -> None:
+    """Import more modules: those that a stock source notebook turned out to load as it ran."""
+    assert isinstance(notebook, Kernel)
+    notebook.preload(name for name in modules if not name.startswith(FORK_UNSAFE_LIBRARIES))
+
+
 def started_libraries() -> list[str]:
     """Name the libraries that the set-up has left in a state that does not survive a fork."""
     if psutil.Process().num_threads() == 1:
