@@ -5,8 +5,10 @@ hold all of it, and show one total for each student: the one that follows from t
 TERM_SEED and TERM_EXAMPLES in the environment give other and longer runs.
 """
 
+import inspect
 import math
 import os
+import random
 import re
 import shutil
 import sqlite3
@@ -18,12 +20,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -32,9 +33,23 @@ from tests.hooks.ways import formgrader, nbgrader, released_page, submit
 from tests.support import HW, RIGHT, WRONG, configure, edit, exported, gradebook, notebook, run
 
 SEED = int(os.environ.get("TERM_SEED", "1"))
-EXAMPLES = int(os.environ.get("TERM_EXAMPLES", "3"))
-STUDENTS = st.sampled_from(["ann", "bob"])
-WAYS = st.sampled_from(["ours", "nbgrader", "button"])
+EXAMPLES = int(os.environ.get("TERM_EXAMPLES", "2"))
+WAYS = ("ours", "nbgrader", "button")
+DECK = [
+    *[(step, {}) for step in ("hand_in", "hand_in", "mail", "correct_time", "mark", "mark")],
+    *[("edit_lesson", {"change": change}) for change in ("wording", "points", "question")],
+    *[
+        (step, {"way": way})
+        for step in ("generate", "collect", "grade", "release_feedback", "move_due_date")
+        for way in WAYS
+    ],
+]
+DRAWN = {
+    "student": st.sampled_from(["bob", "ann"]),
+    "right": st.sampled_from([True, False]),
+    "score": st.sampled_from([0.5, 0, 2]),
+    "days": st.sampled_from([-3, -1, -6, 4]),  # from now
+}
 EXTRA = '\n<!-- #region question="extra" points=0 -->\nAny remarks?\n<!-- #endregion -->\n'
 
 
@@ -68,6 +83,21 @@ class Term(RuleBasedStateMachine):
         self.course, self.server, self.scratch = course, server, course.parent
         self.lesson = course / "assignments" / HW / "lesson.md"
         self.account = account
+        self.deck = []
+
+    @rule(data=st.data())
+    def take_a_step(self, data):
+        """Draw from a deck, so that even a short run takes every step in every way.
+
+        With a rule for each step, Hypothesis would leave most of them out of each run.
+        """
+        if not self.deck:
+            self.deck = random.Random(SEED).sample(DECK, len(DECK))
+        name, given = self.deck.pop(data.draw(st.integers(0, len(self.deck) - 1)))
+        note(f"{name} {given}")
+        step = getattr(self, name)
+        drawn = inspect.signature(step).parameters.keys() - given.keys()
+        step(**given, **{each: data.draw(DRAWN[each], each) for each in sorted(drawn)})
 
     def step(self, way, ours, stock, *buttons):
         if way == "ours":
@@ -97,14 +127,12 @@ class Term(RuleBasedStateMachine):
         self.mark("ann", 1.5)
         self.move_due_date("button", days=-2)
 
-    @rule(student=STUDENTS, right=st.booleans())
     def hand_in(self, student, right):
         content, score = self.new_work(right)
         now = datetime.now(UTC)
         folder = submit(self.course, student, content, f"{now:%F %T.%f} UTC")
         self.account.waiting[student] = Attempt(content, score, now, folder)
 
-    @rule(student=STUDENTS, right=st.booleans())
     def mail(self, student, right):
         content, score = self.new_work(right)
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
@@ -113,13 +141,11 @@ class Term(RuleBasedStateMachine):
         self.account.waiting.pop(student, None)
         self.count(student, Attempt(content, score, None))
 
-    @rule(way=WAYS)
     def collect(self, way):
         self.step(way, ["collect", HW], "collect", f"assignment/{HW}/collect")
         while self.account.waiting:
             self.count(*self.account.waiting.popitem())
 
-    @rule(student=STUDENTS, days=st.sampled_from([-6, -1]))
     def correct_time(self, student, days):
         if student in self.account.waiting:
             self.collect("ours")
@@ -128,8 +154,6 @@ class Term(RuleBasedStateMachine):
         self.account.counted[student] = replace(self.account.counted[student], time=time)
         self.account.ungraded.add(student)
 
-    @precondition(lambda self: self.account.ungraded)
-    @rule(way=WAYS)
     def grade(self, way):
         buttons = [
             f"submission/{HW}/{student}/autograde" for student in sorted(self.account.ungraded)
@@ -137,7 +161,6 @@ class Term(RuleBasedStateMachine):
         self.step(way, ["grade", HW], "autograde", *buttons)
         self.account.ungraded.clear()
 
-    @rule(student=STUDENTS, score=st.sampled_from([0, 0.5, 2]))
     def mark(self, student, score):
         self.account.serial += 1
         comment = f"Comment {self.account.serial}."
@@ -148,7 +171,6 @@ class Term(RuleBasedStateMachine):
         self.server.ask("PUT", f"comment/{comment_id}", {"manual_comment": comment})
         self.account.marks[student] = (score, comment)
 
-    @rule(way=WAYS, days=st.sampled_from([-3, -2, 4]))
     def move_due_date(self, way, days):
         account = self.account
         account.serial += 1
@@ -170,7 +192,6 @@ class Term(RuleBasedStateMachine):
             self.server.ask("PUT", f"assignment/{HW}", in_formgrader)
         account.due = due
 
-    @rule(change=st.sampled_from(["wording", "points", "question"]))
     def edit_lesson(self, change):
         text = self.lesson.read_text()
         if change == "wording":
@@ -184,13 +205,11 @@ class Term(RuleBasedStateMachine):
             self.lesson.write_text(text.replace(EXTRA, "") if EXTRA in text else text + EXTRA)
         self.account.ungraded |= self.account.counted.keys()
 
-    @rule(way=WAYS)
     def generate(self, way):
         self.step(way, ["build", HW], "generate_assignment", f"assignment/{HW}/assign")
         built = (self.course / "grading/release" / HW / f"{HW}.ipynb").read_text()
         assert built.count("Take note.") == self.lesson.read_text().count("Take note.")
 
-    @rule(way=WAYS)
     def release_feedback(self, way):
         reached = {
             student: attempt.inbound
@@ -277,7 +296,7 @@ def test_no_order_of_steps_loses_anything_or_splits_a_total(course):
 
         bounds = settings(
             max_examples=EXAMPLES,
-            stateful_step_count=15,
+            stateful_step_count=len(DECK),
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )

@@ -117,6 +117,10 @@ def test_every_button(course, page, tmp_path):
         assert "Released: 3." in press(page, HW, "release-feedback")
         assert "10 / 10" in released_page(course, prompt).read_text()
 
+        run(course, "drop", "newcomer")
+        for path in ("students", f"submissions/{HW}", f"submitted_notebooks/{HW}/{HW}"):
+            assert len(server.ask("GET", path)) == 3
+
         configure(course, "limit = 3")
         page.reload()
         assert "there is no setting `limit`" in press(page, HW, "collect", "error")

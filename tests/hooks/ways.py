@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -91,6 +92,12 @@ class Formgrader:
         return outcome.get("log", "")
 
 
+def is_listening(base):
+    """Jupyter logs its address a moment before it listens there."""
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(base.rpartition(":")[2]))) == 0
+
+
 @contextmanager
 def formgrader(course):
     command = [SCRIPTS / "autograder", "formgrader", "--no-browser", "--port", "0"]
@@ -98,7 +105,7 @@ def formgrader(course):
     log = course.parent / "formgrader.log"
     with log.open("w") as file, subprocess.Popen(command, cwd=course, stderr=file) as server:
         try:
-            while not (found := address.search(log.read_text())):
+            while not ((found := address.search(log.read_text())) and is_listening(found[1])):
                 assert server.poll() is None, log.read_text()
                 time.sleep(0.1)
             yield Formgrader(*found.groups())

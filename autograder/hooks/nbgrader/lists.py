@@ -113,8 +113,7 @@ class _WithOurTotals:
 
     def get_submissions(self, assignment_id: str) -> list[Row]:
         rows = self._api.get_submissions(assignment_id)
-        dropped = self._dropped
-        return [self._submission(row) for row in rows if row["student"] not in dropped]
+        return [self._submission(row) for row in rows if row["student"] not in self._dropped]
 
     def get_submission(self, assignment_id: str, student_id: str) -> Row | None:
         row = self._api.get_submission(assignment_id, student_id)
@@ -125,14 +124,16 @@ class _WithOurTotals:
 
     def get_notebook_submissions(self, assignment_id: str, notebook_id: str) -> list[Row]:
         rows = self._api.get_notebook_submissions(assignment_id, notebook_id)
-        return self._notebooks(assignment_id, rows)
+        enrolled = [row for row in rows if row["student"] not in self._dropped]
+        return self._notebooks(assignment_id, enrolled)
 
     def get_student_notebook_submissions(self, student_id: str, assignment_id: str) -> list[Row]:
         rows = self._api.get_student_notebook_submissions(student_id, assignment_id)
         return self._notebooks(assignment_id, rows)
 
     def get_students(self) -> list[Row]:
-        return [self._student(row) for row in self._api.get_students()]
+        rows = self._api.get_students()
+        return [self._student(row) for row in rows if row["id"] not in self._dropped]
 
     def get_student(self, student_id: str) -> Row | None:
         row = self._api.get_student(student_id)
