@@ -9,6 +9,7 @@ from autograder.diagnosis.evidence import Cause, Context, Sample, data_shape
 from autograder.diagnosis.forms import close, fits
 from autograder.diagnosis.named import same_outcome
 from autograder.execution.calls import Call, Respondent
+from autograder.execution.probing import ask_probe
 from autograder.suite.state import plain_value
 from autograder.values.compare import conform, flatten, only_real_numbers
 
@@ -51,7 +52,9 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
     for position, name in enumerate(context.parameter_names(calls[0])):
         pairs = [(call, probe) for varied, call, probe in probes if varied == position]
         # A probe may lie outside what the exercise allows. The solution then fails on it.
-        valid = [(call, probe) for call, probe in pairs if not solution.ask(probe).fault]
+        valid = [
+            (call, probe) for call, probe in pairs if not ask_probe(solution, probe, position).fault
+        ]
         changes = sum(not same_outcome(*map(solution.ask, pair)) for pair in valid)
         matters = changes >= max(2, len(pairs) / 4)
         if matters and all(student.ask(a).value == student.ask(b).value for a, b in valid):
@@ -84,7 +87,7 @@ def only_one_row(samples: list[Sample], context: Context) -> Cause | None:
 def _comes_from(rows: slice, sample: Sample, solution: Respondent) -> bool:
     """Whether a result is that for these rows, as it is or as their share of a mean."""
     count = _row_count(sample.call)
-    if count < 2 or (outcome := solution.ask(_cut_to(rows, sample.call))).fault:
+    if count < 2 or (outcome := ask_probe(solution, _cut_to(rows, sample.call), None)).fault:
         return False
     alone = plain_value(outcome)
     if not fits(Sample(sample.call, sample.got, alone, failed=True)):
