@@ -28,8 +28,8 @@ MAX_CALLS_NOTED = 20  # of one function, by one test cell
 MAX_VALUE_BYTES = 500_000  # of one call's arguments, one result or one variable
 MAX_REPLY_BYTES = 8_000_000
 SLOWEST_CALL_NOTED = 0.1  # seconds of CPU time
-SECONDS_TO_REPLAY = 1.0  # of CPU time, for one call
-MAX_OVERRUNS = 2  # after so many calls of one request overrun, the rest are not made
+SECONDS_TO_REPLAY = 0.5  # of CPU time, for one call
+SECONDS_FOR_A_REQUEST = 1.0  # once its calls have used this much, the rest are not made
 
 
 class _Request(Struct, tag=True, array_like=True):
@@ -154,12 +154,12 @@ class Witness:
         functions = Functions(self._namespace)
         overrun = Outcome(fault=Fault(FaultKind.CPU, text=f"{SECONDS_TO_REPLAY:g}"))
         outcomes = []
-        overruns, room = 0, MAX_REPLY_BYTES
+        room = MAX_REPLY_BYTES
+        deadline = time.process_time() + SECONDS_FOR_A_REQUEST
         quiet = warnings.catch_warnings(action="ignore")
         with redirect_stdout(functions.output), np.errstate(all="ignore"), quiet:
             for step in steps:
-                outcome = _perform(functions, step) if overruns < MAX_OVERRUNS else None
-                overruns += outcome is None
+                outcome = _perform(functions, step) if time.process_time() < deadline else None
                 if outcome and len(outcome.value) > min(room, 2 * MAX_VALUE_BYTES):
                     outcome = Outcome(fault=Fault(FaultKind.OVERSIZED, text="it is far too large"))
                 outcomes.append(outcome or overrun)

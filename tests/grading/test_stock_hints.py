@@ -162,6 +162,13 @@ def test_an_answer_that_never_ends_on_a_nearby_input_costs_nothing(monkeypatch):
     assert (finder.passed, finder.doubts) == ([True], [])
 
 
+def test_a_solution_that_never_ends_on_a_varied_input_still_gives_hints(monkeypatch):
+    monkeypatch.setattr(witness, "SECONDS_TO_REPLAY", 0.05)
+    solution = "def f(n):\n    while n % 2:\n        pass\n    return n"
+    (hint,) = observe(solution, "assert f(2) == 2", "def f(n):\n    pass").hints["c1"]
+    assert hint.mistake == "nothing_returned"
+
+
 @pytest.mark.parametrize("trouble", [RuntimeError(), Stopped(None)])
 def test_trouble_costs_only_the_hint(monkeypatch, trouble):
     def fail(*arguments):
