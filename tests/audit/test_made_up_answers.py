@@ -10,6 +10,9 @@ from autograder.course.settings import load_course
 from autograder.diagnosis.mutants import mutants_of
 from autograder.grading.job import Job
 from autograder.grading.workbench import Workbench
+from tests.audit.courses import stubs_and_checks, write_course
+
+pytestmark = pytest.mark.slow
 
 SOLUTION = """
 import numpy as np
@@ -95,23 +98,14 @@ def uses_twice(slope, cache):
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    root = tmp_path_factory.mktemp("course")
-    cells = [
-        f"def {name}():\n    raise NotImplementedError\n```\n\n```python\ncheck('{name}')"
-        for name in NAMES
-    ]
-    files = {
-        "course_config.py": 'course_id = "course"',
-        "assignments/hw/lesson.md": "".join(f"```python\n{cell}\n```\n\n" for cell in cells),
-        "assignments/hw/test_visible.py": CHECKS.replace("MARK", f"visible({NAMES})"),
-        "reference/hw/test_hidden.py": CHECKS.replace("MARK", f"points(1, exercise={NAMES})"),
-        "reference/hw/solution.py": SOLUTION,
-        "reference/hw/alternatives.py": PAIR,
-        "reference/hw/seed.txt": "seed",
-    }
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+    root = write_course(
+        tmp_path_factory.mktemp("course"),
+        stubs_and_checks(NAMES),
+        solution=SOLUTION,
+        visible=CHECKS.replace("MARK", f"visible({NAMES})"),
+        hidden=CHECKS.replace("MARK", f"points(1, exercise={NAMES})"),
+        alternatives=PAIR,
+    )
     course = load_course(root)
     return Workbench(Job.of(course, load_assignment(course, "hw")))
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.audit.courses import write_course
 from tests.support import run
 
 pytestmark = pytest.mark.slow
@@ -67,20 +68,15 @@ def as_a_float():
 
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
-    root = tmp_path_factory.mktemp("course")
-    lesson = "".join(f"```python\n{cell}\n```\n\n" for cell in CELLS)
-    files = {
-        "course_config.py": 'course_id = "simulated"',
-        "assignments/hw/lesson.md": f"{lesson}Say, rate = 0.25 will do.",
-        "assignments/hw/test_visible.py": CHECKS.replace("MARK", "visible("),
-        "reference/hw/test_hidden.py": CHECKS.replace("MARK", "points(1, exercise="),
-        "reference/hw/solution.py": SOLUTION,
-        "reference/hw/alternatives.py": ALTERNATIVES,
-        "reference/hw/seed.txt": "seed",
-    }
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+    root = write_course(
+        tmp_path_factory.mktemp("course"),
+        CELLS,
+        solution=SOLUTION,
+        visible=CHECKS.replace("MARK", "visible("),
+        hidden=CHECKS.replace("MARK", "points(1, exercise="),
+        alternatives=ALTERNATIVES,
+        prose="Say, rate = 0.25 will do.",
+    )
     return " ".join(run(root, "audit", "hw", "--jobs", 1, code=1).split())
 
 

@@ -9,6 +9,7 @@ from autograder.course.settings import load_course
 from autograder.course.submission import parse
 from autograder.grading.job import Job
 from autograder.workers.pool import Pool
+from tests.audit.courses import stubs_and_checks, write_course
 from tests.support import run
 
 pytestmark = pytest.mark.slow
@@ -75,39 +76,28 @@ def definitions(column):
     return IMPORTS + "\n".join(bodies)
 
 
-def write_course(root, solution):
-    stubs = (f"def {name}(x):\n    raise NotImplementedError" for name in EXERCISES)
-    sources = [*stubs, *(f"check('{name}')" for name in EXERCISES)]
-    cells = (f"```python\n{source}\n```\n\n" for source in sources)
+def course_with(root, solution):
     arguments = ", ".join(f"'{name}': {row[0]}" for name, row in EXERCISES.items())
     head = f"{IMPORTS}import pytest\nfrom autograder.checks import *\nX = {{{arguments}}}\n"
-    files = {
-        "course_config.py": 'course_id = "simulated"',
-        "assignments/hw/lesson.md": "".join(cells),
-        "assignments/hw/test_visible.py": f"""{head}
+    visible = f"""{head}
 @pytest.mark.visible({list(EXERCISES)})
 def test_kept(student, exercise):
     '''It leaves its argument alone.'''
     assert_unchanged(getattr(student, exercise), at=(X[exercise],))
-""",
-        "reference/hw/test_hidden.py": f"""{head}
+"""
+    hidden = f"""{head}
 @pytest.mark.points(1, exercise={list(EXERCISES)})
 def test_same(student, reference, exercise):
     '''It agrees with the solution.'''
     assert_matches(getattr(student, exercise), getattr(reference, exercise), at=(X[exercise],))
-""",
-        "reference/hw/solution.py": solution,
-        "reference/hw/seed.txt": "seed",
-    }
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return root
+"""
+    cells = stubs_and_checks(EXERCISES, "x")
+    return write_course(root, cells, solution=solution, visible=visible, hidden=hidden)
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    course = load_course(write_course(tmp_path_factory.mktemp("course"), definitions(1)))
+    course = load_course(course_with(tmp_path_factory.mktemp("course"), definitions(1)))
     with closing(Pool(Job.of(course, load_assignment(course, "hw")), 1)) as pool:
         return [pool.grade(parse(definitions(column).encode(), "a.py", "a")) for column in (2, 3)]
 
@@ -125,7 +115,7 @@ def test_another_right_answer_earns_everything_and_a_wrong_one_is_told(results, 
 
 @pytest.mark.parametrize("command", ["audit", "score"])
 def test_comparing_an_unknown_kind_stops_the_author_and_names_the_check(tmp_path, command):
-    root = write_course(tmp_path, definitions(1) + "def power(x):\n    return 1, slice(x)\n")
+    root = course_with(tmp_path, definitions(1) + "def power(x):\n    return 1, slice(x)\n")
     files = [root / "reference/hw/solution.py"] if command == "score" else []
     output = " ".join(run(root, command, "hw", *files, code=1).split())
     assert "reference/hw/test_hidden.py:" in output

@@ -64,7 +64,7 @@ class Times(Kind):
         if not (_is_nat(got) or _is_nat(expected)) and _family(got) != _family(expected):
             raise self.misshapen(got, expected)
         # A check may read `.year`, say, so it gets the solution's type where nothing is lost.
-        with suppress(ValueError, TypeError, OverflowError, AttributeError):
+        with suppress(ValueError, TypeError, OverflowError, AttributeError, NotImplementedError):
             converted = self._in_type_of(expected, got)
             if type(converted) is type(expected) and _reading(converted) == _reading(got):
                 return converted
