@@ -51,3 +51,9 @@ def test_the_order_of_keys_is_stated_and_checked_visibly_wherever_it_is_graded()
     )
     result = assessed("neural_networks", "sgd_epoch", by_position, VISIBLE_CHECKS)
     assert result.mistake == "paired_by_position"
+
+
+def test_a_gradient_with_one_misshapen_part_loses_points_and_is_no_error():
+    summed = solution_of("neural_networks").replace("hidden_errors, axis=0", "hidden_errors")
+    result = assessed("neural_networks", "backward", summed)
+    assert (result.score, result.mistake) == (0, "bias_summed_over_units")

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -24,7 +24,10 @@ from autograder.execution.plan import Given, PlannedCell, plan_cells
 from autograder.execution.runner import Runner
 from autograder.grading.hints import Hints, read_hints
 from autograder.reports.standalone import archive_in
-from autograder.student.visible import VisibleChecks, time_limit
+from autograder.student.interrupts import Overrun, time_limit
+from autograder.student.visible import VisibleChecks
+
+IMPORT_SECONDS = 600  # a large library can be slow to load, through no fault of the student's
 
 
 def check_file(file: Path, course: Path | None) -> Result:
@@ -121,7 +124,6 @@ def _run(notebook: Notebook, hints: Hints, cells: list[PlannedCell]) -> None:
     """Run the set-up and then the cells. A statement that overruns is stopped; Ctrl-C ends all."""
     notebook.run_setup(source for _, source in hints.given.setup)
     for action in Runner(notebook, cells).actions():
-        with nullcontext() if action.importing else time_limit(hints.wall_seconds) as expired:
-            fault = action.perform()
-        if fault and fault.type_name == "KeyboardInterrupt" and not (expired and expired.is_set()):
-            raise KeyboardInterrupt
+        seconds = IMPORT_SECONDS if action.importing else hints.wall_seconds
+        with suppress(Overrun), time_limit(seconds) as limit:
+            limit.stopped(action.perform())

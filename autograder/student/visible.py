@@ -1,16 +1,14 @@
 """The visible checks, run in the student's own process."""
 
-import _thread
 import inspect
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from autograder.course.assignment import VISIBLE_CHECKS
+from autograder.course.frames import Frame
 from autograder.course.result import ExerciseResult
 from autograder.diagnosis.faults import NOT_IMPLEMENTED
 from autograder.errors import UserError
@@ -32,6 +30,7 @@ from autograder.student.blame import (
     names_used,
     telling,
 )
+from autograder.student.interrupts import Overrun, time_limit
 
 
 class VisibleChecks:
@@ -80,25 +79,20 @@ class VisibleChecks:
             )
         result = self._checked(name)
         if result.passed and name in self._hints.choices:
-            return telling(
-                result, "Whether it is the right one is graded after you submit.", CHOSEN
-            )
+            message = "Whether it is the right one is graded after you submit."
+            return telling(result, message, CHOSEN)
         return result if result.mistake == NOT_RUN else self._held_to_rule(name, result, cells)
 
     def load_modules(self) -> list[Fault]:
         """Load the modules that the student fills in, as last saved. Gives what failed in them."""
         faults = []
         for filename, names in self._hints.stub_modules.items():
-            with time_limit(self._hints.wall_seconds) as expired:
-                try:
-                    folder = self._modules[filename].parent
+            folder = self._modules[filename].parent
+            try:
+                with time_limit(self._hints.wall_seconds):
                     faults += refresh_modules(self._functions, folder, {filename: names})
-                except KeyboardInterrupt:
-                    if not expired.is_set():
-                        raise
-                    raise UserError(
-                        f"{filename} takes too long to load. Does a loop never end?"
-                    ) from None
+            except Overrun:
+                raise UserError(f"{filename} takes too long to load. Is a loop endless?") from None
         return faults
 
     def _held_to_rule(self, name: str, result: ExerciseResult, cells: Cells) -> ExerciseResult:
@@ -133,9 +127,8 @@ class VisibleChecks:
             return result
         answer = self._namespace.get(name)
         if is_stub(answer):
-            return telling(
-                result, f"Your {name} still raises NotImplementedError.", NOT_IMPLEMENTED
-            )
+            message = f"Your {name} still raises NotImplementedError."
+            return telling(result, message, NOT_IMPLEMENTED)
         used = names_used(answer, self._namespace) | {call.name for call in self._asked}
         helpers = [each for each in self.exercises[: self.exercises.index(name)] if each in used]
         if self._live and (advice := self._cells_to_run(name, helpers, result)):
@@ -177,32 +170,18 @@ class VisibleChecks:
     def _answer(self, calls: list[Call]) -> list[Outcome]:
         """Make calls to the student's code, and stop it if it overruns. Ctrl-C gets through."""
         self._asked += calls
-        with time_limit(self._hints.wall_seconds) as expired:
-            outcomes = in_process(self._functions)(calls)
-        for index, outcome in enumerate(outcomes):
-            if outcome.fault and outcome.fault.type_name == "KeyboardInterrupt":
-                if not expired.is_set():
-                    raise KeyboardInterrupt
-                limit = f"{self._hints.wall_seconds:g}"
-                raise Stopped(Fault(FaultKind.CPU, "", limit, outcome.fault.frames), index)
+        answer = in_process(self._functions)
+        outcomes: list[Outcome] = []
+        frames: tuple[Frame, ...] = ()
+        with suppress(Overrun), time_limit(self._hints.wall_seconds) as limit:
+            for call in calls:  # one at a time, or the next would start the endless loop again
+                (outcome,) = answer([call])
+                if outcome.fault and limit.stopped(outcome.fault):
+                    frames = outcome.fault.frames
+                if limit.expired:
+                    break
+                outcomes.append(outcome)
+        if len(outcomes) < len(calls):
+            seconds = f"{self._hints.wall_seconds:g}"
+            raise Stopped(Fault(FaultKind.CPU, text=seconds, frames=frames), len(outcomes))
         return outcomes
-
-
-@contextmanager
-def time_limit(seconds: float) -> Iterator[threading.Event]:
-    """Interrupt the main thread as Ctrl-C would, which works on every system.
-
-    The event tells that interruption from a real Ctrl-C.
-    """
-    expired = threading.Event()
-
-    def interrupt() -> None:
-        expired.set()
-        _thread.interrupt_main()
-
-    timer = threading.Timer(seconds, interrupt)
-    timer.start()
-    try:
-        yield expired
-    finally:
-        timer.cancel()

@@ -33,6 +33,7 @@ VISIBLE = """
 @visible("halve")
 def test_halve(student):
     assert_matches(student.halve, 2.5, at=(5,))
+    assert_matches(student.halve, 0.5, at=(1,))
 
 
 @visible("rate")

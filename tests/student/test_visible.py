@@ -102,3 +102,9 @@ def test_the_exercise_may_be_given_without_its_quotes(released_course, monkeypat
     output, errors = capsys.readouterr()
     assert output.startswith("penalty: passes")
     assert errors.startswith("There is no exercise")
+
+
+def test_ctrl_c_ends_a_check(checked):
+    interrupted = "def penalty_gradient(w, s):\n    raise KeyboardInterrupt"
+    with pytest.raises(KeyboardInterrupt):
+        checked(RIGHT | {"penalty_gradient": interrupted}, "penalty_gradient")
