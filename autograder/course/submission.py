@@ -20,6 +20,7 @@ from autograder.course.ipynb import (
     limit_size,
     notebook_cells,
 )
+from autograder.course.result import Result
 
 __all__ = [
     "MAX_CELLS",
@@ -60,6 +61,7 @@ class Submission:
     # under the name of its source notebook, and every other file by its relative path.
     notebooks: dict[str, tuple[Cell, ...]] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
+    previous: Result | None = None  # of this very work, by the same versions; parts may be reused
 
     @property
     def code(self) -> list[Cell]:
