@@ -11,6 +11,7 @@ assignments = {
     "linear_regression": {},
     "linear_classifiers": {},
     "neural_networks": {},
+    "clustering": {},
 }
 
 # late = {"grace_minutes": 15, "percent_per_day": 10, "max_percent": 50}
