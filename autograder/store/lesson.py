@@ -8,12 +8,14 @@ renamed cell move with it, and those of a dropped cell are kept aside until it c
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from autograder.course.assignment import CHECK_PREFIX, Assignment
-from autograder.course.submission import Submission
+from autograder.course.submission import Cell, Submission
 from autograder.store.gradebook import Gradebook, new_id
 from autograder.store.history import remember_totals
+from autograder.suite.definitions import definition_in
 
 # The lines in which a stub of the source notebook and the same stub of the release differ.
 _STUB_BODY = re.compile(r"^\s*(### (BEGIN|END) SOLUTION|# YOUR CODE HERE|raise NotImpl.*)$", re.M)
@@ -27,7 +29,7 @@ class _LessonCell(NamedTuple):
     kind: str  # "code" or "markdown"
     points: float | None
     is_answer: bool
-    wording: str  # the stub of an exercise, or the text of a question
+    wording: str  # what tells it from any other: the text above it, and its stub
 
 
 def adopt_lesson(book: Gradebook, assignment: Assignment, source_notebook: bytes) -> list[str]:
@@ -39,7 +41,7 @@ def adopt_lesson(book: Gradebook, assignment: Assignment, source_notebook: bytes
     entries = book.entries(assignment.id)
     if notebook is None or not entries:
         return []  # nbgrader makes the rows afresh
-    cells = _cells_in(source_notebook)
+    cells = _cells_in(source_notebook, assignment.public)
     stored = {cell.key.name for cell in book.cells(assignment.id)}
     points = {name: cell.points for name, cell in cells.items() if cell.points is not None}
     if stored == cells.keys() and book.graded_cells(assignment.id) == points:
@@ -83,10 +85,17 @@ def under_present_names(submission: Submission, renamed: dict[str, str]) -> Subm
     if not renamed:
         return submission
     aliases: dict[int, str] = {}  # lines to add, by the number of the cell
+    modules = dict(submission.modules)
     for former, name in renamed.items():
-        is_code = former.isidentifier() and name.isidentifier()
-        if is_code and not submission.defining(name) and (cell := submission.defining(former)):
-            aliases[cell.number] = f"{aliases.get(cell.number, '')}\n\n{name} = {former}  # renamed"
+        if not (former.isidentifier() and name.isidentifier()) or submission.defining(name):
+            continue
+        alias = f"\n\n{name} = {former}  # renamed"
+        if cell := submission.defining(former):
+            aliases[cell.number] = aliases.get(cell.number, "") + alias
+        for filename, source in submission.modules.items():
+            module = Cell("code", source, 0)
+            if module.defines(former) and not module.defines(name):
+                modules[filename] += alias
     cells = tuple(
         replace(
             cell,
@@ -95,27 +104,37 @@ def under_present_names(submission: Submission, renamed: dict[str, str]) -> Subm
         )
         for cell in submission.cells
     )
-    return replace(submission, cells=cells)
+    return replace(submission, cells=cells, modules=modules)
 
 
-def _cells_in(notebook: bytes) -> dict[str, _LessonCell]:
+def _cells_in(notebook: bytes, folder: Path) -> dict[str, _LessonCell]:
+    """Read a source or released notebook. `folder` has the modules that go with it."""
     cells, previous = {}, ""
     for cell in json.loads(notebook)["cells"]:
         source, marks = "".join(cell["source"]), cell["metadata"].get("nbgrader", {})
         points = float(marks["points"]) if marks.get("grade") else None
         is_answer = bool(marks.get("solution"))
         if is_answer or points is not None:
-            is_question = is_answer and points is not None
-            wording = previous if is_question else _STUB_BODY.sub("", source)
-            cells[marks["grade_id"]] = _LessonCell(cell["cell_type"], points, is_answer, wording)
+            name, stub = marks["grade_id"], source if points is None else ""
+            if module := cell["metadata"].get("autograder", {}).get("module"):
+                stub = _stub_in(folder / module, name)
+            wording = _STUB_BODY.sub("", f"{previous}\n{stub}")
+            cells[name] = _LessonCell(cell["cell_type"], points, is_answer, wording)
         previous = source
     return cells
+
+
+def _stub_in(module: Path, name: str) -> str:
+    try:
+        return definition_in(module, name)[-1]
+    except (OSError, SyntaxError, ValueError, StopIteration):
+        return new_id()  # which is like no other wording
 
 
 def _released_cells(book: Gradebook, assignment_id: str) -> dict[str, _LessonCell]:
     path = book.course.release_folder(assignment_id) / f"{assignment_id}.ipynb"
     try:
-        return _cells_in(path.read_bytes())
+        return _cells_in(path.read_bytes(), path.parent)
     except (OSError, ValueError, KeyError):
         return {}  # then a rename counts as a drop, which loses nothing either
 

@@ -4,6 +4,12 @@ import re
 
 import pytest
 
+from autograder.course.assignment import load_assignment
+from autograder.course.settings import load_course
+from autograder.course.submission import Cell, Submission
+from autograder.reports.notebooks import source_notebook
+from autograder.store.gradebook import open_gradebook
+from autograder.store.lesson import adopt_lesson, former_names, under_present_names
 from tests.store.term import SCORES, column
 from tests.support import (
     HW,
@@ -19,7 +25,6 @@ from tests.support import (
     run,
 )
 
-pytestmark = pytest.mark.slow
 OTHER_QUESTION = (
     '\n<!-- #region question="sparse" points=1 -->\nIs it sparse?\n<!-- #endregion -->\n'
 )
@@ -59,11 +64,13 @@ def change_the_lesson_back_and_forth(course):
     assert comment_on(course, "decay") == "Say by how much."
 
 
+@pytest.mark.slow
 def test_cells_can_be_renamed_dropped_added_and_brought_back(term):
     grade(term)
     change_the_lesson_back_and_forth(term)
 
 
+@pytest.mark.slow
 def test_an_exercise_can_be_made_worth_nothing(term):
     checks = term / "reference" / HW / "test_hidden.py"
     edit(checks, '3, exercise="penalty_gradient"', '0, exercise="penalty_gradient"')
@@ -75,6 +82,7 @@ def test_an_exercise_can_be_made_worth_nothing(term):
     assert "4.5 / 5" in page_of(term, "sample_a").read_text()
 
 
+@pytest.mark.slow
 def test_a_manual_grade_waits_only_if_its_own_answer_changed(term):
     grade(term)
     reworded = WRONG | {"penalty": "def penalty(w, strength):\n    return strength * sum(w * w)"}
@@ -91,3 +99,42 @@ def test_a_manual_grade_waits_only_if_its_own_answer_changed(term):
     assert "sample_b's manual grade of penalty_gradient was given to an earlier answer" in output
     assert "sample_b's manual grade of shrinking" not in output
     assert column(term, "score", "--pending-as-zero") == SCORES | {"sample_b": "", "sample_c": ""}
+
+
+def adopt(course, lesson, layers=""):
+    """Give the gradebook a new lesson as `build` does, and return the names that it has seen go."""
+    folder, release = course / "assignments" / HW, course / "grading/release" / HW
+    (folder / "lesson.md").write_text(lesson)
+    (folder / "layers.py").write_text(layers)
+    assignment = load_assignment(load_course(course), HW)
+    source = source_notebook(assignment, dict.fromkeys(assignment.exercises, 1.0))
+    with open_gradebook(load_course(course)) as book:
+        adopt_lesson(book, assignment, source)
+        (release / f"{HW}.ipynb").write_bytes(source)
+        (release / "layers.py").write_text(layers)
+        return former_names(book, HW)
+
+
+def variable(name, text):
+    return (f'{text}\n\n```python\n{name} = ...\n```\n\n```python\ncheck("{name}")\n```\n',)
+
+
+def in_module(name, text):
+    lesson = f'```python\nfrom layers import {name}\n```\n\n```python\ncheck("{name}")\n```\n'
+    return lesson, f'def {name}(x):\n    """{text}"""\n    raise NotImplementedError()\n'
+
+
+@pytest.mark.parametrize("exercise", [variable, in_module])
+def test_only_the_same_exercise_counts_as_renamed(term, exercise):
+    assert adopt(term, *exercise("first", "Give the mean.")) == {}
+    assert adopt(term, *exercise("second", "Give the median.")) == {}
+    assert adopt(term, *exercise("third", "Give the median.")) == {"second": "third"}
+    assert adopt(term, *exercise("last", "Give the median.")) == {"second": "last", "third": "last"}
+
+
+def test_a_former_name_answers_only_where_the_new_one_is_missing():
+    cells = (Cell("code", "def a(): return 1\ndef c(): return 2\ndef d(): return 3", 1),)
+    work = Submission("sample", "", cells, modules={"layers.py": "def e(): return 4"})
+    work = under_present_names(work, {"a": "b", "c": "d", "e": "f"})
+    exec(f"{work.cells[0].source}\n{work.modules['layers.py']}", names := {})
+    assert [names[name]() for name in "bdf"] == [1, 3, 4]
