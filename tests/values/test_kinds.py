@@ -74,6 +74,7 @@ def test_a_perturbed_value_has_the_same_form_and_disagrees(samples):
             assert not same(other, value), shown(value)
 
 
+@pytest.mark.slow
 def test_a_value_prints_without_an_internal_name_and_can_be_pasted(samples):
     for value, _ in samples:
         assert " at 0x" not in shown(value) + describe(value)
@@ -83,6 +84,7 @@ def test_a_value_prints_without_an_internal_name_and_can_be_pasted(samples):
         assert agrees(eval(literal(value, 4), names), value, 0, 0, exact_shape=True)
 
 
+@pytest.mark.slow
 def test_forged_tokens_give_a_usable_value_or_are_refused(samples):
     rng = np.random.default_rng(0)
     odd = [-1, 0, 1, 2, 2**62, 1.5, None, True, b"", b"O", b"list", b"tuple", b"frame", b"f8"]
