@@ -1,6 +1,7 @@
 """The results of earlier steps, kept alive so that later steps can use them."""
 
 import random
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,6 +73,8 @@ def restore_random_state(state: RandomState) -> None:
 
 
 def reseed() -> None:
-    """Seed the two global random generators, so that every run starts alike."""
+    """Seed the global random generators, so that every run starts alike."""
     random.seed(0)
     np.random.seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)

@@ -59,7 +59,8 @@ class Workbench:
         from autograder.suite.reference import load_reference
 
         reference = load_reference(self.job.assignment.secret)
-        return replace(reference, seed=self.job.seed or reference.seed)
+        seed = self.job.seed or reference.seed
+        return replace(reference, seed=seed, with_slips=self.job.with_slips)
 
     @cached_property
     def suite(self) -> "Suite":

@@ -12,7 +12,6 @@ import numpy as np
 
 from autograder.execution.drawing import empty_canvas
 from autograder.execution.invoke import Functions
-from autograder.execution.kept import reseed as reseed
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Callback, Channel

@@ -125,6 +125,11 @@ class Launcher:
         self._sockets.control.send_bytes(b".")
         return int(self._sockets.control.recv_bytes())
 
+    def preload(self, modules: list[str]) -> None:
+        """Have the parent import more modules, for the processes that it starts from now on."""
+        self._request(Request.IMPORT, [])
+        self._sockets.control.send_bytes(msgspec.msgpack.encode(modules))
+
     def copy_parent(self) -> ParentSockets:
         """Fork a second warm parent, for a copy of this worker. That is quicker than warming up."""
         with _new_sockets() as (ours, theirs):

@@ -19,13 +19,15 @@ import msgspec
 import psutil
 
 from autograder.errors import UserError
+from autograder.sandbox import progress
 from autograder.sandbox.confine import Confinement
+from autograder.sandbox.practice import import_late_parts, practise
 from autograder.sandbox.scratch import ScratchFolders
 from autograder.sandbox.selftest import prove
 from autograder.sandbox.settle import settle
 from autograder.sandbox.setup import Request, Setup, Warm
 from autograder.sandbox.substitutes import install_substitutes
-from autograder.sandbox.warming import make_child, started_libraries, warm_up
+from autograder.sandbox.warming import make_child, preload, started_libraries, warm_up
 
 
 class WarmParent:
@@ -57,11 +59,15 @@ class WarmParent:
                 self._run_child(*descriptors)
             elif request == Request.COPY:
                 self._copy(*descriptors)
+            elif request == Request.IMPORT:
+                preload(self._notebook, msgspec.msgpack.decode(self._control.recv_bytes()))
+                self._freeze()
             else:
                 return
 
     def _get_ready(self) -> Warm:
         setup = self._setup
+        import_late_parts()
         if not setup.cells_in_child and (libraries := started_libraries()):
             return Warm(self._notebook.problems, started_libraries=libraries)
         if setup.readable is not None:
@@ -72,10 +78,16 @@ class WarmParent:
             except UserError as error:
                 return Warm(error=str(error))
             install_substitutes()
-        self._inherited_memory = psutil.Process().memory_info().vms
-        gc.freeze()  # or a child's first collection would copy every page
+        if not setup.test_cells:
+            practise()
+        self._freeze()
         gc.enable()
         return Warm(self._notebook.problems)
+
+    def _freeze(self) -> None:
+        """Take all that is in memory now as what children inherit."""
+        self._inherited_memory = psutil.Process().memory_info().vms
+        gc.freeze()  # or a child's first collection would copy every page
 
     def _copy(self, control: int, handover: int) -> None:
         """Fork a second warm parent, which serves another worker over these sockets."""
@@ -113,6 +125,7 @@ class WarmParent:
                 self._notebook.run_setup(setup.cells)
                 if problems := self._notebook.problems:
                     raise RuntimeError(f"a set-up cell fails under confinement: {problems[0]}")
+            progress.time_imports(trace)
             os.dup2(1, 2)  # until here, a fault of ours shows on the grader's terminal
             child.converse()
         except Exception as error:

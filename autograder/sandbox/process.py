@@ -26,6 +26,7 @@ from autograder.sandbox.stopwatch import (
     TICK_SECONDS,
     WHOLE_BATCH,
     WHOLE_NOTEBOOK,
+    Clocks,
     Stopwatch,
 )
 from autograder.sandbox.stopwatch import Overrun as Overrun
@@ -64,6 +65,11 @@ class Process(Channel):
             return self.request(message, expected)
         finally:
             self._asking = nested
+
+    @property
+    def last_request(self) -> Clocks:
+        """The time that the latest outermost request has used."""
+        return self._stopwatch.spent()
 
     def interrupt(self, expected: type[Message], seconds: float) -> Any:
         """After an `Overrun`, send Ctrl-C and wait up to `seconds` more for the same reply."""
@@ -110,7 +116,7 @@ class Process(Channel):
         # The socket is looked at last: a process that has just called back is waiting for us.
         if seems_asleep and not self._poll.poll(0):
             self._stopwatch.count_sleep()
-        self._stopwatch.enforce(progress.position(self.trace))
+        self._stopwatch.enforce(progress.position(self.trace), progress.import_seconds(self.trace))
 
     @cached_property
     def _watched(self) -> psutil.Process:

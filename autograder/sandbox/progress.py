@@ -1,20 +1,28 @@
 """A file that both sides share: how far the student's code has got, and its last traceback.
 
 The grader reads it while the code runs, and after it has hung or crashed. The student's process can
-write anything into it, so it is used only to choose what to skip and what to say.
+write anything into it, so it is used only to choose what to skip, what to say, and which of two
+time limits applies.
 """
 
+import math
 import mmap
 import os
 import re
 import struct
+import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from autograder.course.frames import place_of
 
-_MARK = struct.Struct("<ii?")  # a Position, at the start of the file; the traceback follows it
+# The file holds a Position, then the seconds spent on importing, and then the traceback.
+_MARK = struct.Struct("<ii?")
+_SECONDS = struct.Struct("<d")
+_HEADER_BYTES = _MARK.size + _SECONDS.size
+_LONGEST_MODULE_SECONDS = 0.5
 _NOT_STARTED = -1
 _MAX_TRACEBACK_BYTES = 2**15
 _FRAME = re.compile(r'File "(<[^">]+>)", line (\d{1,9}) in (\S+)')
@@ -30,7 +38,7 @@ class Position(NamedTuple):
 
 def prepare(trace: int) -> None:
     """Write the first position into a new, empty file."""
-    os.write(trace, _MARK.pack(0, _NOT_STARTED, False))
+    os.write(trace, _MARK.pack(0, _NOT_STARTED, False) + _SECONDS.pack(0))
 
 
 def marker(trace: int) -> Callable[[int, int, bool], None]:
@@ -44,8 +52,40 @@ def position(trace: int) -> Position:
     return Position(*_MARK.unpack(recorded.ljust(_MARK.size, b"\0")))
 
 
+class _ImportClock:
+    """An import finder that finds nothing, and adds up the CPU time spent on importing.
+
+    A finder is not told when an import ends. But a library loads module after module, so the time
+    between two searches that follow closely is taken for importing.
+    """
+
+    def __init__(self, trace: int) -> None:
+        self._header = mmap.mmap(trace, _HEADER_BYTES)
+        self._last_search = -math.inf
+        self._total = 0.0
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        now = time.process_time()
+        gap, self._last_search = now - self._last_search, now
+        if gap < _LONGEST_MODULE_SECONDS:
+            self._total += gap
+            _SECONDS.pack_into(self._header, _MARK.size, self._total)
+
+
+def time_imports(trace: int) -> None:
+    """Record from now on how long this process spends on importing."""
+    sys.meta_path.insert(0, _ImportClock(trace))
+
+
+def import_seconds(trace: int) -> float:
+    """The time spent on importing that was last recorded."""
+    recorded = os.pread(trace, _SECONDS.size, _MARK.size)
+    seconds: float = _SECONDS.unpack(recorded.ljust(_SECONDS.size, b"\0"))[0]
+    return seconds if math.isfinite(seconds) else 0.0
+
+
 def last_frames(trace: int) -> list[tuple[str, int, str]]:
     """Place, line and function of each cell in faulthandler's traceback, outermost first."""
-    dump = os.pread(trace, _MAX_TRACEBACK_BYTES, _MARK.size).decode(errors="replace")
+    dump = os.pread(trace, _MAX_TRACEBACK_BYTES, _HEADER_BYTES).decode(errors="replace")
     frames = reversed(_FRAME.findall(dump))
     return [(place_of(filename), int(line), name) for filename, line, name in frames]

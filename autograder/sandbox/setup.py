@@ -39,7 +39,8 @@ class Warm(Struct):
 
 
 class Request(bytes, Enum):
-    """What the worker asks of a warm parent. Each request comes with two file descriptors."""
+    """What the worker asks of a warm parent."""
 
-    START = b"s"  # fork a student's process, with this channel and this trace file
-    COPY = b"c"  # fork another warm parent, with these two sockets for its worker
+    START = b"s"  # fork a student's process, with the channel and trace file that come along
+    COPY = b"c"  # fork another warm parent, with the two sockets that come along
+    IMPORT = b"i"  # import the modules that follow on `control`

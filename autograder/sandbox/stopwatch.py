@@ -7,7 +7,7 @@ processor counts on neither.
 import sys
 import time
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
@@ -39,7 +39,7 @@ class Overrun(Hangup):
     def __init__(
         self, kind: FaultKind, seconds: float = 0, culprit: Position | None = None
     ) -> None:
-        self.kind: Any = kind
+        self.kind = kind
         self.seconds = seconds  # the limit
         self.culprit = culprit  # the statement or call, where one alone is to blame
 
@@ -52,6 +52,7 @@ class Stopwatch:
         self._allowance = allowance
         self._next_tick = time.monotonic() + TICK_SECONDS
         self._now = self._request_began = self._item_began = Clocks(0, 0)
+        self._imports_before_item = 0.0
         self._position: Position | None = None
 
     def seconds_to_tick(self) -> float:
@@ -69,17 +70,28 @@ class Stopwatch:
         self._now = self._now._replace(cpu=cpu)
         return not worked and not _wants_a_turn(process)
 
+    def spent(self) -> Clocks:
+        """Return what the request has used, from its first tick to its latest."""
+        began = self._request_began
+        return Clocks(self._now.cpu - began.cpu, self._now.asleep - began.asleep)
+
     def count_sleep(self) -> None:
         self._now = self._now._replace(asleep=self._now.asleep + TICK_SECONDS)
 
-    def enforce(self, position: Position) -> None:
-        """Raise `Overrun` if the current item, or the whole request, is past its limit."""
+    def enforce(self, position: Position, import_seconds: float) -> None:
+        """Raise `Overrun` if the current item, or the whole request, is past its limit.
+
+        A large library takes long to import, through no fault of the code that needs it. So an
+        import counts only towards the request, wherever it stands.
+        """
         if self._position is None:
             self._request_began = self._now
         if position != self._position:
             self._position, self._item_began = position, self._now
-        if not position.importing:  # a large library may take long, through no fault of the code
-            self._enforce(self._item_began, ONE_ITEM)
+            self._imports_before_item = import_seconds
+        if not position.importing:
+            began, importing = self._item_began, import_seconds - self._imports_before_item
+            self._enforce(Clocks(began.cpu + importing, began.asleep), ONE_ITEM)
         self._enforce(self._request_began, self._allowance)
 
     def _enforce(self, since: Clocks, allowance: Clocks) -> None:

@@ -11,8 +11,7 @@ from autograder.execution.links import Link, Sort
 from autograder.execution.outcomes import Outcome
 from autograder.suite.conversation import Conversation, Linked, linked_in
 from autograder.suite.replies import Reply
-from autograder.suite.state import FixtureState
-from autograder.suite.state import plain_value as plain_value
+from autograder.suite.state import FixtureState, plain_value
 from autograder.values import wire
 from autograder.values.handles import Handle, handle_of
 from autograder.values.kinds.randomness import is_random_generator

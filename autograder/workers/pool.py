@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from queue import Empty, LifoQueue
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from autograder.course.loading import without_text
 from autograder.course.result import Result
@@ -17,7 +18,7 @@ from autograder.errors import UserError
 from autograder.grading import tasks
 from autograder.grading.job import Job
 from autograder.grading.workbench import Workbench
-from autograder.workers.remote import Worker, WorkerLost
+from autograder.workers.remote import Worker, WorkerLost, WorkerOverran
 
 log = logging.getLogger(__name__)
 
@@ -59,21 +60,27 @@ class Pool:
         The task is a function at the top level of an importable module. A `UserError` that it
         raises is raised here.
         """
-        with self._borrowed(prepared=task in (tasks.grade, tasks.prepare)) as worker:
-            reply = worker.run(partial(task, **keywords), *arguments)
-            if isinstance(reply, Result) and reply.status == "error":
-                self._discard(worker)  # whatever went wrong must not reach the next student
-        return cast(Reply, reply)
-
-    def ask(self, service: str) -> Any:
-        if service == "inspect":
-            return self.run(_inspect)
-        return self.run(getattr(tasks, "prepare" if service == "ready" else service))
+        needs_preparing = task in (tasks.grade, tasks.prepare)
+        while True:
+            with self._borrowed(prepared=needs_preparing) as worker:
+                try:
+                    reply = worker.run(partial(task, **keywords), *arguments)
+                except WorkerOverran:
+                    if not worker.job.with_slips:
+                        raise
+                    log.info("A slip could not be stopped, so the diagnosis does without slips.")
+                    self.job = replace(self.job, with_slips=False)
+                    continue
+                if isinstance(reply, Result) and reply.status == "error":
+                    self._discard(worker)  # whatever went wrong must not reach the next student
+                return cast(Reply, reply)
 
     def grade(self, submission: Submission) -> Result:
         """Grade one submission. A fault of the grader comes back as a result, with an error."""
+        if not any(cell.figure for cell in self.job.assignment.cells):  # found by their questions
+            submission = without_text(submission)
         try:
-            return self.run(tasks.grade, without_text(submission))
+            return self.run(tasks.grade, submission)
         except UserError as error:
             return Result(submission.student, "error", message=str(error))
 
@@ -106,8 +113,12 @@ class Pool:
         except UserError:
             self._discard(worker)
             raise
-        if worker in self._started:
+        if worker not in self._started:
+            return
+        if worker.job.with_slips == self.job.with_slips:
             self._idle.put(worker)
+        else:
+            self._discard(worker)
 
     def _prepare(self, worker: Worker) -> None:
         """Have a worker load everything, after which it limits its own memory."""
@@ -127,14 +138,9 @@ class Pool:
         return worker
 
     def _discard(self, worker: Worker) -> None:
-        log.info("A worker met an error, and is ended.")
+        log.info("A worker is replaced.")
         worker.kill()
         self._started.remove(worker)  # or its pipe stays open, one more for each error
-
-
-def _inspect(bench: Workbench) -> Any:
-    inspection = __import__("autograder.audit.inspection", fromlist=["inspect_reference"])
-    return inspection.inspect_reference(bench.job.assignment, bench.reference, bench.suite)
 
 
 def windowed(

@@ -19,10 +19,15 @@ from autograder.sandbox.launcher import STEADY_ENVIRONMENT
 log = logging.getLogger(__name__)
 
 PATIENCE = 100  # times the student's limits, before a silent worker counts as stuck
+_STUCK = "The checks did not finish. Does one of them loop for ever?"
 
 
 class WorkerLost(UserError):
     """A worker died, got stuck or was stopped before it replied."""
+
+
+class WorkerOverran(WorkerLost):
+    """The kernel ended a worker, because code of the author's ran on and could not be stopped."""
 
 
 class Worker:
@@ -33,7 +38,7 @@ class Worker:
 
     def __init__(self, job: Job) -> None:
         self.prepared = False  # whether it has loaded all that grading needs
-        self._job = job
+        self.job = job
         self._patience = 60 + PATIENCE * (job.limits.cpu_seconds + job.limits.wall_seconds)
         self._process: subprocess.Popen[bytes] | None = None  # a copy is not our child
         self._job_sent = False
@@ -58,7 +63,7 @@ class Worker:
 
     def copy(self) -> "Worker | None":
         """Fork this worker with all that it has loaded, or return None if it cannot be forked."""
-        other = Worker(self._job)
+        other = Worker(self.job)
         other.prepared, other._job_sent = self.prepared, True
         with other._connecting() as descriptors, _reporting_loss(), self._socket() as ours:
             self._send(Workbench.fork, ())
@@ -69,7 +74,7 @@ class Worker:
     def _connecting(self) -> Iterator[list[int]]:
         """Make the two pipes, and yield the descriptors of the worker's ends."""
         self._connection, their_connection = Pipe()
-        their_lifeline, self._lifeline = Pipe(duplex=False)  # it ends when this closes
+        self._lifeline, their_lifeline = socket.socketpair()  # it ends when this closes
         with self._socket() as ours:  # or a large task for a stuck worker would block for good
             timeout = struct.pack("ll", int(self._patience), 0)
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
@@ -91,13 +96,18 @@ class Worker:
     def _send(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         if not self._job_sent:
             self._job_sent = True
-            self._connection.send(self._job)
+            self._connection.send(self.job)
         self._connection.send((task, arguments))
 
     def _receive(self) -> Any:
         if not self._connection.poll(self._patience):
             raise TimeoutError
-        return self._connection.recv()
+        try:
+            return self._connection.recv()
+        except EOFError:
+            if self._lifeline.recv(1):  # a worker writes there only as it dies of SIGXCPU
+                raise WorkerOverran(_STUCK) from None
+            raise
 
     def kill(self) -> None:
         """End the worker. Its warm parent then ends the student's process and tidies up."""
@@ -117,6 +127,6 @@ def _reporting_loss() -> Iterator[None]:
     try:
         yield
     except (BlockingIOError, TimeoutError):
-        raise WorkerLost("The checks did not finish. Does one of them loop for ever?") from None
+        raise WorkerLost(_STUCK) from None
     except (EOFError, OSError):
         raise WorkerLost("The process that runs the checks died.") from None

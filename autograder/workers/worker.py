@@ -4,6 +4,7 @@ The pool starts this module, sends it the job, and then sends tasks. Each gets o
 value, or the `UserError` that it raised. remote.py is the other end.
 """
 
+import faulthandler
 import fcntl
 import gc
 import os
@@ -37,6 +38,9 @@ class Server:
     def _attach(self, connection: int, lifeline: int) -> None:
         self._connection, self._lifeline = Connection(connection), lifeline
         exit_with_command(lifeline)
+        # This writes from C, so the pool learns the cause of our death even if Python is stuck.
+        faulthandler.register(signal.SIGXCPU, lifeline, all_threads=False, chain=True)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold the solution
 
     def serve(self) -> None:
         """Run tasks until the pool hangs up."""

@@ -7,7 +7,7 @@ import pytest
 
 from autograder.course.settings import Limits
 from autograder.workers.pool import Pool
-from tests.sandbox.classroom import ROOT, grade, job_for, notebook
+from tests.sandbox.classroom import ROOT, function, grade, job_for, notebook
 
 pytestmark = pytest.mark.slow
 
@@ -90,3 +90,40 @@ def test_ordinary_code_works(pool, name):
 def test_nothing_else_became_readable(pool, name):
     (note,) = grade(pool, notebook("import os", STILL_REFUSED[name])).notes
     assert "PermissionError" in note
+
+
+def test_student_and_ta_are_told_when_a_refusal_cost_points(pool):
+    wrapped = """
+        import subprocess
+        try:
+            subprocess.run(['true'])
+        except OSError as error:
+            raise RuntimeError('no helper') from error
+        """
+    result = grade(pool, notebook(gd_step=function("gd_step", wrapped)))
+    assert result.score == 24
+    for (text,) in (result.notes, result.doubts):
+        assert "gd_step lost points because the sandbox refused" in text
+
+
+def test_a_refused_statement_is_named_as_a_possible_cause(pool):
+    setting = "import socket\nscale = socket.socket() and 1"
+    result = grade(
+        pool, notebook(setting, gd_step=function("gd_step", "return w - scale * lr * grad"))
+    )
+    assert "That may be why gd_step lost points" in result.doubts[0]
+
+
+def test_an_import_inside_a_function_is_not_charged_to_the_call():
+    """The modules take 1.6 s together: twice what a call may use, and half what its batch may."""
+    writes = """
+        slow = 'import time\\nend = time.process_time() + 0.02\\nwhile time.process_time() < end: 0'
+        for number in range(80):
+            open(f'part{number}.py', 'w').write(slow)
+        open('library.py', 'w').write('\\n'.join(f'import part{n}' for n in range(80)))
+        import importlib; importlib.invalidate_caches()
+        """
+    answer = function("gd_step", "import library\nreturn w - lr * grad")
+    with closing(Pool(replace(job_for(ROOT), limits=Limits(cpu_seconds=0.8)), 1)) as pool:
+        result = grade(pool, notebook(writes, gd_step=answer))
+    assert (result.exercises["gd_step"].message, result.notes) == ("All checks pass.", ())

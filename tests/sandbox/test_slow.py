@@ -6,6 +6,7 @@ import pytest
 
 from autograder.course.settings import Limits
 from autograder.diagnosis.faults import explain
+from autograder.execution.calls import Call
 from autograder.execution.outcomes import Step
 from autograder.execution.stops import Stopped
 from autograder.sandbox.launcher import Launcher
@@ -44,4 +45,5 @@ def test_short_calls_are_not_taken_for_an_endless_one(call):
 def test_a_slow_batch_and_an_endless_call_are_stopped_and_told_apart(call, names, says):
     with pytest.raises(Stopped) as stopped:
         call(names)
-    assert explain(stopped.value.fault, names[-1], [], edge=False).message.endswith(says)
+    failure = Call((Step(names[-1], ()),)), stopped.value.fault
+    assert explain([failure], edge=False).message.endswith(says)

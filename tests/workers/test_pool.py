@@ -1,5 +1,6 @@
-"""Workers do not outlive the command that started them."""
+"""How workers start, are replaced and end."""
 
+import os
 import subprocess
 import sys
 import time
@@ -7,7 +8,9 @@ import time
 import psutil
 import pytest
 
-from tests.sandbox.classroom import copy_course, survivors
+from autograder.course.submission import parse
+from tests.grading.workshop import graded, pool_for, write_course
+from tests.sandbox.classroom import copy_course, descendants, survivors
 
 
 @pytest.mark.slow
@@ -26,3 +29,45 @@ def test_a_worker_that_spins_in_c_ends_with_its_killed_command(tmp_path):
         process.kill()
     assert started
     assert left == []
+
+
+@pytest.mark.slow
+def test_a_slip_that_cannot_be_interrupted_costs_only_the_hint(tmp_path):
+    solution = "def f(n):\n    return n / 7 + sum(range(n // 10**12))"  # a slip has * for //
+    hidden = """
+from hypothesis import given, strategies
+from autograder.execution import limits
+limits.GRACE_SECONDS = 0
+
+@points(1, exercise="f")
+@given(n=strategies.integers(20, 25))
+def test_values(student, reference, n):
+    assert_matches(student.f, reference.f, at=(n,))
+"""
+    with pool_for(write_course(tmp_path, solution, hidden)) as pool:
+        pool.size = 2
+        pool.warm(2)
+        wrong = graded(pool, "import numpy as np\ndef f(n):\n    return np.sin(n)")
+        assert (wrong.score, pool.job.with_slips) == (0, False)
+        assert graded(pool, solution).score == 1
+
+
+@pytest.mark.slow
+def test_copies_of_a_worker_grade_apart_and_outlive_the_original(tmp_path):
+    solution = "def f():\n    return 1"
+    hidden = '@points(1, exercise="f")\ndef test_one(student):\n    assert student.f() == 1'
+    others = descendants()
+    with pool_for(write_course(tmp_path, solution, hidden)) as pool:
+        pool.size = 3
+        pool.warm(3)
+        started = descendants() - others
+        assert len(started) == 6  # three workers, and the warm parent of each
+        answers = [parse(f"def f(): return {n % 2}".encode(), "a.py", str(n)) for n in range(12)]
+        scores = {int(each.student): each.score for each in pool.map(answers)}
+        assert scores == {n: n % 2 for n in range(12)}
+        (original,) = (each for each in started if each.ppid() == os.getpid())
+        original.kill()
+        statuses = [each.status for each in pool.map(answers)]
+        assert statuses.count("error") <= 1
+        started |= descendants() - others
+    assert survivors(started) == []
