@@ -35,22 +35,41 @@ def cpu_limit(seconds: float) -> Iterator[None]:
     Of nested limits the tighter holds. Signals reach only the main thread on Unix, which is where
     workers judge. Anywhere else the block runs without a limit.
     """
-    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+    if sys.platform == "win32" or not _receives_signals():
         yield
         return
-    if signal.getsignal(signal.SIGPROF) is not _interrupt:
-        signal.signal(signal.SIGPROF, _interrupt)
     seconds = min(seconds, signal.getitimer(signal.ITIMER_PROF)[0] or seconds)
     outer_limit, ceiling = resource.getrlimit(resource.RLIMIT_CPU)
     last_resort = int(time.process_time() + seconds + GRACE_SECONDS) + 1
     if ceiling == resource.RLIM_INFINITY or last_resort < ceiling:
         resource.setrlimit(resource.RLIMIT_CPU, (last_resort, ceiling))
+    try:
+        with interrupt_after(seconds):
+            yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_CPU, (outer_limit, ceiling))
+
+
+@contextmanager
+def interrupt_after(seconds: float) -> Iterator[None]:
+    """The timer of `cpu_limit` alone, for use in a confined process.
+
+    Such a process may not change its own limits, and its parent ends it if it stalls in C code.
+    """
+    if sys.platform == "win32" or not _receives_signals():
+        yield
+        return
+    if signal.getsignal(signal.SIGPROF) is not _interrupt:
+        signal.signal(signal.SIGPROF, _interrupt)
     outer_timer = signal.setitimer(signal.ITIMER_PROF, seconds, _REPEAT_SECONDS)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_PROF, *outer_timer)
-        resource.setrlimit(resource.RLIMIT_CPU, (outer_limit, ceiling))
+
+
+def _receives_signals() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

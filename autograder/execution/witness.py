@@ -19,7 +19,7 @@ import numpy as np
 from msgspec import Struct
 
 from autograder.execution.invoke import Functions
-from autograder.execution.limits import OutOfTime, cpu_limit
+from autograder.execution.limits import OutOfTime, interrupt_after
 from autograder.execution.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.values import wire
 from autograder.values.compare import comparable
@@ -175,7 +175,7 @@ def _perform(functions: Functions, step: Step) -> Outcome | None:
         raise wire.WireError("a call that is replayed has no callable argument")
 
     try:
-        with cpu_limit(SECONDS_TO_REPLAY):
+        with interrupt_after(SECONDS_TO_REPLAY):
             return functions.perform((step,), no_callable, lambda function: "")
     except OutOfTime:
         return None
