@@ -43,10 +43,10 @@ def keep_build_edits(course: Course, assignment_id: str, new_source: dict[Path, 
         edited = [course.work_dir / name for name in changed]
     for path in edited:
         log.warning(
-            "%s %s, and is now generated anew. A copy is kept as %s. "
+            "%s %s, and building undoes that. A copy is kept as %s. "
             "To change what students get, edit assignments/%s.",
             _name(course, path),
-            "was edited" if generated else "may have been edited",
+            "was edited or added" if generated else "may have been edited",
             _keep(course, path),
             assignment_id,
         )

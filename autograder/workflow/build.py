@@ -9,7 +9,8 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from autograder.course.assignment import CHECK_PREFIX, HINTS, Assignment
+from autograder.course.assignment import CHECK_PREFIX, HINTS, LESSON, Assignment
+from autograder.course.markdown_cells import keep_cells
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.grading import tasks
@@ -54,6 +55,8 @@ def generate(course: Course, pool: Pool) -> None:
     files = _handout(assignment, f"{assignment.id}.ipynb", notebook, pool.run(tasks.hints))
 
     remember_lesson(course, assignment)
+    lesson = (assignment.public / LESSON).read_text(encoding="utf-8-sig", errors="replace")
+    keep_cells(course, assignment.id, lesson)
     with open_gradebook(course) as book:
         for note in adopt_lesson(book, assignment, notebook):
             log.warning("%s", note)
