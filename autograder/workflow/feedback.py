@@ -16,10 +16,10 @@ from autograder.errors import UserError
 from autograder.reports.pages import feedback_page
 from autograder.store.attempts import SECRET, TIMESTAMP, exchange_stamp, note_in
 from autograder.store.edits import keep_page_edits, sealed
+from autograder.store.exchange.outbound import notebook_names, return_address, send_feedback
 from autograder.store.gradebook import open_gradebook
 from autograder.store.ledger import Ledger
 from autograder.store.lesson import former_names
-from autograder.store.outbound import notebook_names, return_address, send_feedback
 from autograder.store.work import WorkReader
 from autograder.store.workspace import exclusively, replace_file
 

@@ -10,7 +10,7 @@ from autograder.course.loading import load_any
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.grading.job import Job
-from autograder.store.outbound import send_assignment
+from autograder.store.exchange.outbound import send_assignment
 from autograder.store.workspace import exclusively
 from autograder.workflow.build import build
 

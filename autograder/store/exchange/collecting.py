@@ -20,8 +20,8 @@ from autograder.course.students import Student
 from autograder.errors import UserError
 from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, exchange_stamp, note_in
 from autograder.store.dates import deadline_of
+from autograder.store.exchange.inbound import Inbound, fetch_inbound, list_inbound
 from autograder.store.gradebook import Gradebook
-from autograder.store.inbound import Inbound, fetch_inbound, list_inbound
 from autograder.store.programs import ExchangeStep, is_custom, run_exchange
 
 log = logging.getLogger(__name__)

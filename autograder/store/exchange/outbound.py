@@ -8,7 +8,7 @@ from pathlib import Path
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.store.attempts import SECRET, TIMESTAMP, exchange_stamp, note_in
-from autograder.store.exchange import is_released, login_used
+from autograder.store.exchange.collecting import is_released, login_used
 from autograder.store.programs import ExchangeStep, is_custom, run_exchange
 
 
