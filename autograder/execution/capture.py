@@ -106,10 +106,10 @@ class Capture:
         rich = b""
         if others:
             rich = json.dumps([others, metadata or {}], default=_as_text, skipkeys=True).encode()
-        if len(plain) + len(rich) > self._display_room:
+        if len(plain.encode()) + len(rich) > self._display_room:
             rich = b""
             plain = plain[:200] + ("" if kind is OutputKind.RESULT else _LEFT_OUT)
-        self._display_room -= len(plain) + len(rich)
+        self._display_room -= len(plain.encode()) + len(rich)
         return Output(kind, plain, rich)
 
 
@@ -133,6 +133,10 @@ class Stream(io.TextIOBase):
         # nbgrader's IgnorePattern drops whole pieces of stderr, so their bounds matter.
         if self._kind is OutputKind.STDERR:
             self._capture.end_printing()
+
+    def fileno(self) -> int:
+        """The process's own descriptor. What is written straight to it is not kept."""
+        return 1 if self._kind is OutputKind.STDOUT else 2
 
     def writable(self) -> bool:
         return True

@@ -24,7 +24,7 @@ from autograder.grading.stock_run import (
     Observer,
     run_submission,
 )
-from autograder.grading.stock_source import solution_of
+from autograder.grading.stock_source import solution_of, worth_preloading
 from autograder.sandbox.launcher import Launcher
 
 logger = logging.getLogger(__name__)
@@ -40,9 +40,19 @@ class StockEngine:
 
     @cached_property
     def solution_runs(self) -> dict[str, NotebookRun]:
-        """The source notebooks, run as a submission is."""
-        executor = self._executor(0, [], {})
-        return run_submission(solution_of(self.assignment), self.assignment, executor)
+        """The source notebooks, run as a submission is.
+
+        Libraries import many of their parts only at first use. The warm parent learns from this
+        run which those are, and imports them once for the whole class.
+        """
+        solution = solution_of(self.assignment)
+        if not self._launcher:
+            return run_submission(solution, self.assignment, self._executor(0, [], {}))
+        loaded: list[str] = []
+        executor = ForkExecutor(self.assignment, self._launcher, loaded_modules=loaded)
+        runs = run_submission(solution, self.assignment, executor)
+        self._launcher.preload(worth_preloading(loaded, self.assignment))
+        return runs
 
     def prepare(self) -> list[str]:
         """Raise UserError if the solution loses a point to our runner. Returns warnings."""

@@ -30,7 +30,7 @@ def prove(assignment: StockAssignment, runs: dict[str, NotebookRun]) -> list[str
             if (fault := _missing_library(run, cell_run)) and test.points:
                 remedy = f"Install it beside autograder. {use_a_kernel(assignment)}"
                 raise _refusal(run, test, f"{fault.text}{where(fault)}", remedy)
-        in_kernel = _points_in_a_kernel(assignment)
+        in_kernel = _points_in_a_kernel(assignment, runs, {run.source.name for run, *_ in lost})
         for run, test, cell_run, score in lost:
             if (score.points or 0) < (in_kernel[test.name] or 0):
                 raise _refusal(run, test, *_cause_and_remedy(run, cell_run, score, assignment))
@@ -42,11 +42,23 @@ def prove(assignment: StockAssignment, runs: dict[str, NotebookRun]) -> list[str
     ]
 
 
-def _points_in_a_kernel(assignment: StockAssignment) -> dict[str, float | None]:
+def _points_in_a_kernel(
+    assignment: StockAssignment, ours: dict[str, NotebookRun], doubtful: set[str]
+) -> dict[str, float | None]:
+    """Score the doubtful notebooks in a real kernel, with those whose files they may need."""
     from autograder.grading.stock_jupyter import JupyterExecutor
 
-    runs = run_submission(solution_of(assignment), assignment, JupyterExecutor(assignment))
+    solution = solution_of(assignment)
+    for name, run in ours.items():
+        wrote_or_tried = run.written or any(_was_refused(each) for each in run.cells)
+        if name not in doubtful and not wrote_or_tried:
+            del solution.notebooks[name]
+    runs = run_submission(solution, assignment, JupyterExecutor(assignment))
     return {test.name: score.points for run in runs.values() for test, _, score in run.tests()}
+
+
+def _was_refused(run: CellRun) -> bool:
+    return bool(run.ran and (run.ran.skipped or (run.ran.fault and run.ran.fault.refused)))
 
 
 def _refusal(run: NotebookRun, test: SourceCell, cause: str, remedy: str) -> UserError:

@@ -102,6 +102,7 @@ class ForkExecutor:
     seed: int = 0
     unguarded: list[str] = field(default_factory=list)
     observers: Mapping[str, Observer] = field(default_factory=dict)  # by the notebook's name
+    loaded_modules: list[str] | None = None  # if given, each notebook adds those that it imported
 
     def execute(
         self, source: SourceNotebook, cells: list[RestoredCell], files: dict[str, bytes]
@@ -118,6 +119,8 @@ class ForkExecutor:
                     if room < 0:
                         run.ran.outputs = _errors_only(run.ran.outputs)
             written = session.written_files()
+            if self.loaded_modules is not None:
+                self.loaded_modules.extend(session.loaded_modules())
             if observer and not session.was_restarted:  # a new process has kept nothing for it
                 with suppress(Stopped):
                     observer.at_end(session.observe)

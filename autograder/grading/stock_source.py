@@ -10,7 +10,7 @@ from autograder.course.submission import Submission
 from autograder.errors import UserError
 from autograder.grading.outline import Outline
 
-_NEVER_PRELOADED = {"__future__", "this", "antigravity", "autograder"}
+_NEVER_PRELOADED = {"__future__", "__main__", "this", "antigravity", "autograder"}
 
 
 def require_supported(assignment: StockAssignment) -> None:
@@ -61,7 +61,6 @@ def libraries_of(assignment: StockAssignment) -> list[str]:
     `from a import b` gives `a` and `a.b`, since `b` may be a module.
     """
     shipped = assignment.shipped_files()
-    local = {path.relative_to(assignment.public).parts[0].removesuffix(".py") for path in shipped}
     sources = [path.read_text("utf-8", "replace") for path in shipped if path.suffix == ".py"]
     for notebook in assignment.notebooks:
         sources += [cell.source for cell in notebook.cells if cell.cell_type == "code"]
@@ -69,7 +68,13 @@ def libraries_of(assignment: StockAssignment) -> list[str]:
     # pandas and the magics import pyplot for themselves.
     if any(".plot" in source or "%matplotlib" in source for source in sources):
         modules.append("matplotlib.pyplot")
-    left_out = local | _NEVER_PRELOADED
+    return worth_preloading(modules, assignment)
+
+
+def worth_preloading(modules: list[str], assignment: StockAssignment) -> list[str]:
+    """Leave out the assignment's own modules, and those that act when they are imported."""
+    shipped = (path.relative_to(assignment.public) for path in assignment.shipped_files())
+    left_out = _NEVER_PRELOADED | {path.parts[0].removesuffix(".py") for path in shipped}
     return [name for name in dict.fromkeys(modules) if name.partition(".")[0] not in left_out]
 
 

@@ -94,6 +94,11 @@ class CellSession:
             return {}
         return {name: content for name, content in files.items() if _is_plain_name(name)}
 
+    def loaded_modules(self) -> list[str]:
+        """The modules that the process has imported so far."""
+        ran = self.run(RunCell("listing", "print(*__import__('sys').modules)", False, False))
+        return [name for output in (ran.outputs if ran else ()) for name in output.text.split()]
+
     def close(self) -> None:
         if self._process:
             process, self._process = self._process, None

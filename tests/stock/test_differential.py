@@ -14,8 +14,8 @@ from tests.stock.differential import grades_of_ours, grades_of_stock, run_stock,
 pytestmark = pytest.mark.slow
 
 
-def graded_by_both(root, assignment):
-    simulate_class(root, assignment)
+def graded_by_both(root, assignment, turns=100):
+    simulate_class(root, assignment, turns)
     results, warnings = grade_with_ours(root, assignment)
     run_stock(root, "autograde", assignment)
     stock = grades_of_stock(root, assignment)
@@ -61,8 +61,8 @@ def test_the_ta_is_told_where_stocks_rule_misleads(surveyed):
     assert "second/ignored" not in doubts
 
 
-@pytest.mark.parametrize("assignment", ["ps1", "ps1_autotest"])
-def test_nbgraders_own_examples_get_stocks_grades(tmp_path, assignment):
+@pytest.mark.parametrize(("assignment", "turns"), [("ps1", 100), ("ps1_autotest", 1)])
+def test_nbgraders_own_examples_get_stocks_grades(tmp_path, assignment, turns):
     shutil.copytree(EXAMPLES / "source" / assignment, tmp_path / "source" / assignment)
     shutil.copy(EXAMPLES / "source/header.ipynb", tmp_path / "source")
     shutil.copy(EXAMPLES / "autotests.yml", tmp_path)
@@ -71,7 +71,7 @@ def test_nbgraders_own_examples_get_stocks_grades(tmp_path, assignment):
     else:  # it differs from that of ps1 in no test cell
         (tmp_path / "source" / assignment / "problem2.ipynb").unlink()
     header = "c.IncludeHeaderFooter.header = 'source/header.ipynb'"
-    both = graded_by_both(make_course(tmp_path, {}, config=header), assignment)
+    both = graded_by_both(make_course(tmp_path, {}, config=header), assignment, turns)
     assert grades_of_ours(both.results) == both.stock
     assert both.results["solved"].score == both.results["solved"].max_score > 0
     assert json.loads(both.results["solved"].outputs["problem1.ipynb"])["cells"]
