@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from autograder.execution.faults import clip
-from autograder.execution.kernel import Kernel
+from autograder.execution.kernel.kernel import Kernel
 from autograder.execution.outcomes import MAX_NAMES
 from autograder.execution.witness import Witness
 from autograder.sandbox.child import Child

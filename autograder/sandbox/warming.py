@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
-from autograder.execution.kernel import Kernel
+from autograder.execution.kernel.kernel import Kernel
 from autograder.execution.notebook import Notebook
 from autograder.sandbox.cell_child import CellChild
 from autograder.sandbox.child import Child

@@ -16,8 +16,8 @@ from IPython.utils.text import SList
 from traitlets.config import Config
 
 from autograder.course.frames import filename_of, place_of
-from autograder.execution.capture import Capture
 from autograder.execution.faults import text_of
+from autograder.execution.kernel.capture import Capture
 from autograder.execution.outputs import OutputKind
 from autograder.execution.shell import QuietShell, do_nothing
 

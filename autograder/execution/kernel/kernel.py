@@ -12,10 +12,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from autograder.execution.capture import Stream
-from autograder.execution.comparisons import Comparisons
 from autograder.execution.faults import text_of
-from autograder.execution.kernel_shell import kernel_shell
+from autograder.execution.kernel.capture import Stream
+from autograder.execution.kernel.comparisons import Comparisons
+from autograder.execution.kernel.shell import kernel_shell
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import Fault
 from autograder.execution.outputs import Output, OutputKind
