@@ -38,7 +38,7 @@ SOURCE = [
     manual("why", "Because."),
     manual("how", "Thus."),
 ]
-LATER = [answer("keep", "n = 4"), tested("test_n", "n + 0.0", 4)]
+LATER = [answer("keep", "n = 4\n__import__('colorsys');"), tested("test_n", "n + 0.0", 4)]
 SOLVED = changed(SOURCE, test_triple="assert double", why="YOUR ANSWER HERE")
 STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
 RELEASED = changed(SOLVED, double=STUB, triple=STUB, how="YOUR ANSWER HERE")
@@ -68,6 +68,9 @@ DEAF = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n    while T
 CASES = {
     "right": Case(SOLVED),
     "wrong in a hidden test": Case(changed(SOLVED, triple="triple = lambda x: 2 * x"), (1, 0)),
+    "needs what the source loads late": doubling(
+        "import sys; return 2 * x * ('colorsys' in sys.modules)", (1, 2)
+    ),
     "every cell copied": Case([each for c in SOLVED for each in (c, c)]),
     "renamed": Case(SOLVED, doubt="Graded hw (1).ipynb as first.ipynb", filename="hw (1).ipynb"),
     "metadata stripped": Case([c | {"metadata": {}} for c in SOLVED]),
