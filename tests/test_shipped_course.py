@@ -1,4 +1,4 @@
-"""The four assignments. `make test` takes the first one's demo, and `make course` the rest."""
+"""The shipped assignments. `make test` takes the first one's demo, and `make course` the rest."""
 
 import re
 import tempfile
@@ -27,7 +27,7 @@ def test_the_solutions_run_from_top_to_bottom(id, tmp_path):
     outputs = [each for cell in notebook.cells for each in cell.get("outputs", [])]
     text = "".join(each.get("text") or each.data["text/plain"] for each in outputs)
     assert (
-        text.count(": passes")
+        text.count(": passes") + text.count(": is one of the options")
         == sum(cell.source.startswith("check(") for cell in notebook.cells)
         >= 7
     )

@@ -80,7 +80,7 @@ def _stoppage(fault: Fault, subject: str) -> Cause:
         FaultKind.ASLEEP: ("timeout", f"{stopped} after sleeping or waiting for {fault.text} s."),
         FaultKind.CRASH: ("crash", f"ended the Python process{at}{reason}."),
         FaultKind.GARBLED: ("crash", "wrote to the grader's connection, and was stopped."),
-    }[FaultKind(fault.kind)]
+    }[fault.kind]
     return Cause(name, f"{subject} {text}")
 
 

@@ -44,6 +44,7 @@ def _install(requirements: list[Requirement]) -> None:
         print(f"Installing {', '.join(each.name for each in missing)}.")
         wanted = " ".join(f'"{each}"' for each in missing)
         kernel_shell().run_line_magic("pip", f"install --quiet {wanted}")
+        print("No restart is needed.")  # %pip has just suggested one
         importlib.invalidate_caches()
     for each in requirements:
         version = _version_of(each)

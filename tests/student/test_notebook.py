@@ -4,11 +4,9 @@ import shutil
 
 import pytest
 
-from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
-from autograder.reports.notebooks import source_notebook
 from tests.student.kernel import cells_of, run_all, shown
-from tests.support import HW, RIGHT, ROOT, WRONG, notebook, program
+from tests.support import HW, RIGHT, ROOT, WRONG, copy_of, notebook, program, run
 
 SET_UP = "import numpy as np\nfrom autograder import check"
 
@@ -32,12 +30,13 @@ def test_run_all_on_an_untouched_notebook_reaches_the_end_calmly(folder):
 @pytest.mark.course
 @pytest.mark.parametrize("id", load_course(ROOT).assignment_ids())
 def test_so_does_every_shipped_lesson(id, tmp_path):
-    assignment = load_assignment(load_course(ROOT), id)
-    shutil.copytree(assignment.public, tmp_path, dirs_exist_ok=True)
-    lesson = source_notebook(assignment, dict.fromkeys(assignment.exercises, 1))
-    lesson = lesson.replace(b"### END SOLUTION", b"raise NotImplementedError()")
-    text = "".join(map(shown, run_all(lesson, tmp_path).cells))
-    assert text.count(": still to do") == len(assignment.exercises)
+    run(copy_of(id, tmp_path), "build", id)
+    release = tmp_path / "grading/release" / id
+    done = run_all((release / f"{id}.ipynb").read_bytes(), release)
+    text = "".join(map(shown, done.cells))
+    assert text.count(": still to do") == sum(
+        each.source.startswith("check(") for each in done.cells
+    )
     assert "FAILS" not in text
 
 

@@ -76,6 +76,7 @@ def test_a_variable_or_a_choice(check_in, folder, code, exercise, start):
     assert check_in(folder, code, exercise).startswith(start)
 
 
+@pytest.mark.slow
 def test_a_module_is_read_again_each_time(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     namespace = {"check": check}
