@@ -115,6 +115,7 @@ class Sitting:
                     self.refusals.setdefault(name, outcome.fault)
             return outcomes
 
+        self._sandbox.renew_allowance()
         return self._suite.assess(name, answer)
 
 

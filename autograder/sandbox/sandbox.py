@@ -17,9 +17,11 @@ from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message, Ran, Run
 from autograder.sandbox.process import Overrun, Process
 from autograder.sandbox.progress import Position
+from autograder.sandbox.stopwatch import Clocks
 from autograder.values import wire
 
 STOPS_PER_CAUTION = 3
+SINGLE_CALLS = Clocks(20, 3)  # how many times each limit may be used by those of one exercise
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 Callables = dict[str, wire.AnyCallable]
 
@@ -49,6 +51,7 @@ class Sandbox:
         self._stops: list[Fault] = []
         self._errors: list[Fault] = []
         self._asking = False
+        self._spent = Clocks(0, 0)  # by calls that came alone, since `renew_allowance`
         self._hopeless = False  # it cannot be loaded even with the greatest caution
 
     @property
@@ -84,11 +87,31 @@ class Sandbox:
             self.close()
             raise Stopped(last_fault, len(outcomes) - 1)
         if len(outcomes) == len(calls):
+            if len(calls) == 1 and not self._asking:
+                self._charge_last_request()
             return outcomes
         if self._asking:
             raise Garbled
         self.close()
         raise Stopped(Fault(FaultKind.GARBLED))
+
+    def renew_allowance(self) -> None:
+        """Start afresh the time that an exercise's single calls share."""
+        self._spent = Clocks(0, 0)
+
+    def _charge_last_request(self) -> None:
+        """Stop code that keeps within the limit on each of many calls, and so stalls a batch."""
+        assert self._process
+        last, limits = self._process.last_request, self._launcher.setup.limits
+        self._spent = Clocks(self._spent.cpu + last.cpu, self._spent.asleep + last.asleep)
+        for kind, spent, allowed in (
+            (FaultKind.SLOW, self._spent.cpu, SINGLE_CALLS.cpu * limits.cpu_seconds),
+            (FaultKind.ASLEEP, self._spent.asleep, SINGLE_CALLS.asleep * limits.wall_seconds),
+        ):
+            if spent > allowed:
+                self.renew_allowance()
+                self.close()
+                raise Stopped(Fault(kind, text=f"{allowed:g}"))
 
     def draw(self, cells: list[int]) -> Drawn:
         """Render the figures that these cells drew."""

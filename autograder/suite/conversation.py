@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from autograder.values.kinds.subclasses import with_origin_of
 
 CONTAINERS = (tuple, list, dict)
 _SCALARS = (float, int, str, np.generic)
+_MAX_COMPARED = 100  # the latest results and parts, among which a copy's original is sought
 
 
 class Linked(StandIn):
@@ -68,10 +70,13 @@ class Conversation:
     ) -> Call:
         """Make the next call, with the history of its owner and of the objects that it is given."""
         links = [owner] if owner else []
+
+        def prepared(argument: Any) -> Any:
+            return self._sendable(self._uncopied(argument), name, links)
+
         if args:
-            args = tuple(self._sendable(each, name, links) for each in args)
-        if kwargs:
-            kwargs = {key: self._sendable(each, name, links) for key, each in kwargs.items()}
+            args = tuple(map(prepared, args))
+        kwargs = {key: prepared(each) for key, each in kwargs.items()}
         target, part = owner or (None, b"")
         serial, self._count = self._count, self._count + 1
         history = self._history_of(links)
@@ -101,6 +106,19 @@ class Conversation:
         steps = {step.serial: step for each in histories for step in each.steps}
         callables = {key: value for each in histories for key, value in each.callables.items()}
         return Call(tuple(steps[serial] for serial in sorted(steps)), callables)
+
+    def _uncopied(self, value: Any) -> Any:
+        """Return the result that a container is a copy of, or else the container itself.
+
+        Assertions copy what they hand to a lambda, which may then pass it back.
+        """
+        if not (isinstance(value, CONTAINERS) and value) or id(value) in self._given:
+            return value
+        for given, _, _ in islice(reversed(self._given.values()), _MAX_COMPARED):
+            is_alike = type(given) is type(value) and len(given) == len(value)
+            if is_alike and wire.encode(given) == wire.encode(value):
+                return given
+        return value
 
     def _sendable(self, value: Any, function: str, links: list[Link]) -> Any:
         """Return an argument as it is to be encoded, and add the links in it to `links`."""

@@ -202,6 +202,16 @@ def test_with_a_random_object_of_the_reference(student, reference):
     hidden = reference.secret()
     assert hidden.is_near(student.shrink(2 * hidden.number))
 """
+SLOPE = """
+@points(1, exercise="backward")
+def test_slope(student, reference):
+    def slope(x):
+        return student.backward(np.ones(3), student.forward(x, w)[1])
+
+    assert_gradient(slope, of=lambda x: reference.forward(x, w)[0], at=(x,))
+    _, cache = student.forward(x, w)
+    assert_matches(lambda dout, kept: student.backward(dout, kept), w, at=(np.ones(3), cache))
+"""
 MISTAKES = """
 @mistake("collect", "The default list is shared between calls.")
 def shared_default(x, seen=[]):
@@ -270,6 +280,15 @@ def test_the_solution_earns_everything(assignment, result_of):
 def test_a_cache_of_any_form_can_be_passed_back(result_of, cache):
     assert result_of("forward", CACHES[cache]).passed
     assert result_of("backward", CACHES[cache]).passed
+
+
+@pytest.mark.parametrize("solved", ["tuple", "dict", "array", "named tuple", "object"])
+def test_the_solutions_own_cache_may_have_any_form_too(tmp_path, solved):
+    hidden = HIDDEN[: HIDDEN.index('@points(1, exercise=["noisy"')] + SLOPE
+    suite = suite_of(write_course(tmp_path, f"import numpy as np\n{CACHES[solved]}", hidden))
+    for cache, code in CACHES.items():
+        for exercise in ("forward", "backward"):
+            assert assess(suite, exercise, f"import numpy as np\n{code}").passed, cache
 
 
 @pytest.mark.parametrize("out", ["x + w", "None", "(x * w)[:2]", "x * np.nan", "object()", "3.0"])
