@@ -98,7 +98,7 @@ def require_comparable(expected: Any) -> None:
 def only_real_numbers(value: Any) -> bool:
     """Say whether `flatten` tells all of a value's contents: no text, labels or complex numbers."""
     return all(
-        isinstance(TABLE.classify(leaf)[0], Numbers | Sequences) and as_numbers(leaf) is not None
+        isinstance(TABLE.kind_of(leaf)[0], Numbers | Sequences) and as_numbers(leaf) is not None
         for leaf in leaves(value)
     )
 

@@ -1,7 +1,7 @@
 """Near relatives of the kinds, which are turned into a kind before anything else is done.
 
-So a student may return a range, a `np.matrix` or a generator where the solution gives a list or an
-array. The original type is lost.
+So a student may return a range or a `np.matrix` where the solution gives a list or an array.
+The original type is lost.
 """
 
 import numbers

@@ -137,7 +137,7 @@ class Table:
         self._conversion_for = conversion_for
         self._by_type: dict[Any, Kind] = {}
 
-    def classify(self, value: Any) -> tuple[Kind, Any]:
+    def kind_of(self, value: Any) -> tuple[Kind, Any]:
         """Return the kind of a value, and the value as that kind takes it."""
         key = type(value)
         key = value.dtype if key is np.ndarray else key
@@ -145,46 +145,46 @@ class Table:
             return kind, value
         convert = self._conversion_for(value)
         if convert and (converted := convert(value)) is not value:
-            return self.classify(converted)
+            return self.kind_of(converted)
         kind = next(each for each in self.kinds if each.recognises(value))
         if not convert:
             self._by_type[key] = kind
         return kind, value
 
     def encode(self, value: Any, out: Writer) -> None:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         kind.encode(value, out)
 
     def decode(self, tag: bytes, source: Reader) -> Any:
         return self._by_tag[tag].decode(tag, source)
 
     def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
-        kind, expected = self.classify(expected)
-        return kind.conform(self.classify(got)[1], expected, exact_shape)
+        kind, expected = self.kind_of(expected)
+        return kind.conform(self.kind_of(got)[1], expected, exact_shape)
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
         """Say whether `got` has both the form and the contents of `expected`."""
-        kind, expected = self.classify(expected)
+        kind, expected = self.kind_of(expected)
         try:
-            got = kind.conform(self.classify(got)[1], expected, tolerance.exact_shape)
+            got = kind.conform(self.kind_of(got)[1], expected, tolerance.exact_shape)
         except Misshapen:
             return False
         return kind.agrees(got, expected, tolerance)
 
     def contrast(self, got: Any, expected: Any, tolerance: Tolerance) -> str:
-        kind, expected = self.classify(expected)
+        kind, expected = self.kind_of(expected)
         try:
-            got = kind.conform(self.classify(got)[1], expected, tolerance.exact_shape)
+            got = kind.conform(self.kind_of(got)[1], expected, tolerance.exact_shape)
         except Misshapen as problem:
             return f"It has {problem}."
         return kind.contrast(got, expected, tolerance)
 
     def describe(self, value: Any) -> str:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         return kind.describe(value)
 
     def show(self, value: Any) -> str:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         return kind.show(value)
 
     def show_some(self, values: Iterable[Any], most: int = MAX_SHOWN_ITEMS) -> str:
@@ -197,30 +197,30 @@ class Table:
         return ", ".join(texts)
 
     def literal(self, value: Any, indent: int = 0) -> str:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         return kind.literal(value, indent)
 
     def perturb(self, value: Any) -> Any:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         return kind.perturb(value)
 
     def parts(self, value: Any) -> dict[Any, Any] | None:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         return kind.parts(value)
 
     def as_array(self, value: Any) -> Array | None:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         return kind.as_array(value)
 
     def numbers(self, value: Any) -> Vector:
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         return kind.numbers(value)
 
     def numbers_of_all(self, values: Iterable[Any]) -> Vector:
         return np.concatenate([np.empty(0), *map(self.numbers, values)])
 
     def refill(self, like: Any, numbers: Vector) -> Any:
-        kind, like = self.classify(like)
+        kind, like = self.kind_of(like)
         return kind.refill(like, numbers)
 
     def refill_all(self, likes: Iterable[Any], numbers: Vector) -> list[Any]:
@@ -234,7 +234,7 @@ class Table:
 
     def walk(self, value: Any) -> Iterator[tuple[Kind, Any]]:
         """Yield a value and all that it holds, at any depth, each with its kind."""
-        kind, value = self.classify(value)
+        kind, value = self.kind_of(value)
         yield kind, value
         for child in kind.children(value):
             yield from self.walk(child)

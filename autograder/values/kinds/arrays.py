@@ -60,7 +60,7 @@ class OtherArrays(Kind):
             return got.reshape(expected.shape)
         items = [got]
         for length in expected.shape:  # unpack one level of nested lists for each axis
-            rows = [items_of(self.table.classify(item)[1], self.table) for item in items]
+            rows = [items_of(self.table.kind_of(item)[1], self.table) for item in items]
             if any(row is None or len(row) != length for row in rows):
                 raise self.misshapen(got, expected)
             items = [item for row in rows for item in row or ()]

@@ -103,7 +103,7 @@ class Sequences(Kind):
 
     def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
         if self._is_array(expected):
-            return self._numbers.conform(got, expected, exact_shape)
+            return self._numbers.conform(_as_lists(got), expected, exact_shape)
         items = items_of(got, self.table)
         if items is None or len(items) != len(expected):
             raise self.misshapen(got, expected)
@@ -170,6 +170,13 @@ class Sequences(Kind):
         if self._is_array(like):
             return self._numbers.refill(like, numbers)
         return subclasses.with_origin_of(like, _like(like, self.table.refill_all(like, numbers)))
+
+
+def _as_lists(value: Any) -> Any:
+    """Turn generators into lists. One may stand for a list of numbers, but not for an array."""
+    if isinstance(value, Items):
+        value = value.remaining()
+    return [_as_lists(item) for item in value] if isinstance(value, list) else value
 
 
 def _is_ordinary_number(value: Any) -> bool:
@@ -297,9 +304,6 @@ class Generators(Kind):
 
     def children(self, value: Items) -> Iterable[Any]:
         return value.remaining()
-
-    def as_array(self, value: Items) -> Array | None:
-        return self.table.as_array(value.remaining())
 
     def numbers(self, value: Items) -> Vector:
         return self.table.numbers(value.remaining())
