@@ -1,73 +1,153 @@
-"""Runs every measurement once, and prints the table."""
+"""Runs every measurement once, and prints the table and how each goal stands."""
 
 import compileall
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
+
+import click
 
 from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
 from autograder.reports.terminal import say, table
 from autograder.store.workspace import put_scripts_on_path
 from autograder.workers.pool import available_cores
-from autograder.workflow.simulated import AnswerBank
+from benchmarks.existing import ExistingCourse
 from benchmarks.measure import Cost, on_cores
-from benchmarks.ours import Ours
+from benchmarks.ours import Ours, starter_assignment
 from benchmarks.peers import Peers
-from benchmarks.students import Simulated, simulate
+from benchmarks.students import Simulated
 
 ROOT = Path(__file__).parent.parent
-CLASS, LARGE_CLASS, SAMPLE, FEW = 500, 5000, 15, 3
 HEADERS = ["Grader", "Cores", "Notebooks", "Wall s", "CPU s", "Peak MB", "ms each", "x nbgrader"]
 
 
-def main(scratch: Path) -> None:
-    assignment = load_assignment(load_course(ROOT), "gradient_descent")
-    bank = AnswerBank.of(assignment)
-    students = simulate(bank, LARGE_CLASS)
-    ours, peers = Ours(assignment, scratch, students[0]), Peers(assignment, scratch)
-    costs: dict[tuple[str, int], Cost] = {}
+class Sizes(NamedTuple):
+    """How many submissions each measurement has."""
 
-    def note(label: str, cost: Cost) -> Cost:
+    usual: int = 500
+    large: int = 5000
+    existing: int = 100
+    nbgrader: int = 6  # the time for one is taken off, which leaves out start-up
+    others: int = 3  # likewise, for the slow rows that no goal depends on
+
+
+class Benchmark:
+    """One run of all the measurements, in a scratch folder."""
+
+    def __init__(self, scratch: Path, sizes: Sizes, *, full: bool) -> None:
+        self._scratch, self._sizes, self._full = scratch, sizes, full
+        assignment = load_assignment(load_course(ROOT), "gradient_descent")
+        self._ours, self._peers = Ours(assignment, scratch), Peers(assignment, scratch)
+        self._students = self._ours.simulate(sizes.usual)
+        self._rows: list[list[object]] = []
+        self._remarks: list[str] = []
+        self._nbgrader_each = 0.0
+
+    def run(self) -> None:
+        nbgrader_for_one = self._time_peers()
+        usual = self._time_usual_class(nbgrader_for_one)
+        self._time_one_core(usual)
+        unlike = self._ours.simulate(self._sizes.usual, unlike=True)
+        self._note("autograder, no outputs alike", self._ours.grade(unlike))
+        self._time_large_class()
+        self._time_existing_course()
+        table(HEADERS, self._rows)
+        for remark in self._remarks:
+            say(remark)
+
+    def _note(self, label: str, cost: Cost, *, compared: bool = True) -> Cost:
         say(f"{label}: {cost.submissions} in {cost.wall:.1f} s")
-        costs[label, available_cores()] = cost
+        figures = [round(each, 1) for each in (cost.wall, cost.cpu)]
+        figures += [round(cost.peak_mb), round(1000 * cost.each)]
+        ratio = round(self._nbgrader_each / cost.each, 1) if compared else ""
+        self._rows.append([label, available_cores(), cost.submissions, *figures, ratio])
         return cost
 
-    def without_start_up(peer: Callable[[list[Simulated]], Cost]) -> Cost:
-        return peer(students[:SAMPLE]).beyond(peer(students[:FEW]))
+    def _time_peers(self) -> Cost:
+        """Time the other graders. Return what nbgrader takes for one notebook, with start-up."""
+        peers, students = self._peers, self._students
 
-    for grader in (peers.nbgrader, peers.otter, ours.grade):  # these runs compile the bytecode
-        grader(students[:FEW])
-    for cores in sorted({1, available_cores()}):
-        with on_cores(cores):
-            note("nbgrader", without_start_up(peers.nbgrader))
-            note("Otter", without_start_up(peers.otter))
-            first, again = ours.grade(students[:CLASS])
-            note("autograder", first)
-    note("nbgrader, with plot cells", without_start_up(partial(peers.nbgrader, plots=True)))
-    note("autograder, no outputs alike", ours.grade(simulate(bank, CLASS, unlike=True))[0])
-    large = note("autograder, large class", ours.grade(students)[0])
-    few, few_again = ours.grade(students[:FEW])
+        def without_start_up(peer: Callable[[list[Simulated]], Cost]) -> Cost:
+            return peer(students[: self._sizes.others]).beyond(peer(students[:1]))
 
-    rows = []
-    stock = min(cost.each for (label, _), cost in costs.items() if label == "nbgrader")
-    for (label, cores), cost in costs.items():
-        ratio = stock / cost.each
-        figures = (cost.wall, cost.cpu, round(cost.peak_mb), 1000 * cost.each, ratio)
-        rows.append([label, cores, cost.submissions, *(round(each, 1) for each in figures)])
-    table(HEADERS, rows)
-    say(f"Each notebook has {len(ours.notebook) // 1000} kB. {FEW} take {few.wall:.1f} s.")
-    say(f"In the large class, each takes {large.each / first.each:.2f} times as long.")
-    share = again.beyond(few_again).wall / first.beyond(few).wall
-    say(f"A rerun takes {again.wall:.2f} s. Start-up aside, that is {share:.1%} of the first run.")
-    say(f"check() in a warm notebook takes {ours.check_seconds:.2f} s.")
+        peers.nbgrader(students[:1])  # compiles the bytecode
+        for_one = peers.nbgrader(students[:1])
+        nbgrader = peers.nbgrader(students[: self._sizes.nbgrader]).beyond(for_one)
+        self._nbgrader_each = nbgrader.each
+        self._note("nbgrader", nbgrader)
+        if self._full:
+            with_plots = partial(peers.nbgrader, plots=True)
+            self._note("nbgrader, with plot cells", without_start_up(with_plots))
+        if find_spec("otter"):
+            peers.otter(students[:1])  # compiles the bytecode
+            self._note("Otter", without_start_up(peers.otter))
+        else:
+            self._remarks.append("Otter is not installed, so it was not timed.")
+        return for_one
+
+    def _time_usual_class(self, nbgrader_for_one: Cost) -> Cost:
+        ours = self._ours
+        first, again, late = ours.grade_three_times(self._students)
+        self._remarks += [
+            f"Each notebook has {len(ours.notebook) // 1000} kB. "
+            f"`build` took {ours.build.wall:.1f} s, and grading uses the examples that it drew.",
+            f"A rerun with nothing changed takes {again.wall:.1f} s.",
+            f"One late submission takes {late.wall:.1f} s, and {nbgrader_for_one.wall:.1f} s "
+            "under nbgrader, both with start-up.",
+            f"check() in a warm notebook takes {ours.check_seconds:.2f} s.",
+        ]
+        return self._note("autograder", first)
+
+    def _time_one_core(self, on_all_cores: Cost) -> None:
+        """Find what the second core adds, and how much it could: virtual cores may share one."""
+        if available_cores() != 2:
+            self._remarks.append("The gain from a second core is measured only on two cores.")
+            return
+        with on_cores(1):
+            alone = self._note("autograder", self._ours.grade(self._students))
+        gain = alone.each / on_all_cores.each
+        possible = alone.each / self._ours.grade_side_by_side(self._students).each
+        self._remarks.append(
+            f"Two cores give {gain:.2f} times one. Two separate one-core runs side by side give "
+            f"{possible:.2f} times, so we reach {gain / possible:.0%} of that."
+        )
+
+    def _time_large_class(self) -> None:
+        """This row is for memory. The small assignment keeps it within the ten minutes."""
+        if self._full:
+            ours, label = self._ours, "autograder"
+        else:
+            ours = Ours(starter_assignment(self._scratch), self._scratch)
+            label = "autograder, the starter assignment"
+        self._note(label, ours.grade(ours.simulate(self._sizes.large)), compared=self._full)
+
+    def _time_existing_course(self) -> None:
+        course = ExistingCourse(self._scratch)
+        stock = course.nbgrader(self._sizes.others).beyond(course.nbgrader(1))
+        self._nbgrader_each = stock.each
+        self._note("nbgrader, its own example course", stock)
+        self._note("autograder, that course", course.autograder(self._sizes.existing))
 
 
-if __name__ == "__main__":
+@click.command()
+@click.option("--full", is_flag=True, help="Add the slow rows, which take ten minutes more.")
+@click.option("--trial", is_flag=True, help="Use tiny classes, to see that the benchmark works.")
+def main(full: bool, trial: bool) -> None:
+    """Time autograder against stock nbgrader and Otter."""
+    started = time.monotonic()
     put_scripts_on_path()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compileall.compile_dir(ROOT / "autograder", quiet=1)
     with tempfile.TemporaryDirectory(prefix="autograder-bench-") as folder:
-        main(Path(folder))
+        Benchmark(Path(folder), Sizes(6, 6, 4, 2, 2) if trial else Sizes(), full=full).run()
+    say(f"The benchmark took {(time.monotonic() - started) / 60:.1f} minutes.")
+
+
+if __name__ == "__main__":
+    main()

@@ -17,6 +17,8 @@ SAMPLE_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Cost:
+    """What grading some submissions took, in seconds and megabytes."""
+
     submissions: int
     wall: float
     cpu: float
@@ -33,7 +35,10 @@ class Cost:
 
 
 def measure(command: str, folder: Path, submissions: int) -> Cost:
-    """CPU time is all that our cores spent, less our own: a killed worker reports none."""
+    """Run a shell command, and find its cost.
+
+    CPU time is all that our cores spent, less our own, because a killed worker reports none.
+    """
     peak, done = 0, threading.Event()
 
     def watch() -> None:
@@ -51,6 +56,7 @@ def measure(command: str, folder: Path, submissions: int) -> Cost:
 
 
 def run(command: str, folder: Path) -> None:
+    """Run a shell command quietly. If it fails, stop and show what it printed."""
     with tempfile.TemporaryFile("w+") as log:
         if subprocess.run(command, shell=True, cwd=folder, stdout=log, stderr=log).returncode:
             log.seek(0)
@@ -70,6 +76,7 @@ def _busy() -> float:
 
 @contextmanager
 def on_cores(count: int) -> Iterator[None]:
+    """Keep this process, and all that it starts, to so many cores."""
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(allowed)[:count])
     try:

@@ -1,19 +1,23 @@
 """`autograder grade`, from collected notebooks to gradebook and feedback pages."""
 
 import json
+import os
 import shutil
 import statistics
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import nbformat
 from nbclient import NotebookClient
 
-from autograder.course.assignment import Assignment, write_files
-from autograder.workflow.simulated import filled_in
+from autograder.course.assignment import Assignment, load_assignment, write_files
+from autograder.course.settings import load_course
+from autograder.workflow.simulated import AnswerBank, filled_in
 from benchmarks.measure import Cost, measure, run
-from benchmarks.students import Simulated
+from benchmarks.students import Simulated, simulate
 
 _TIMED_CHECKS = """
 import time
@@ -23,49 +27,89 @@ for _ in range(5):
     print(time.perf_counter() - started)"""
 
 
+def starter_assignment(scratch: Path) -> Assignment:
+    """Make a new course, and return the small assignment that it comes with."""
+    run("autograder init starter", scratch)
+    course = load_course(scratch / "starter")
+    return load_assignment(course, course.assignment_ids()[0])
+
+
 class Ours:
-    def __init__(self, assignment: Assignment, scratch: Path, right: Simulated) -> None:
+    """A built course, of which each measurement grades a fresh copy."""
+
+    def __init__(self, assignment: Assignment, scratch: Path) -> None:
         self._id, self._scratch = assignment.id, scratch
-        self._built = scratch / "built"
+        self._bank = AnswerBank.of(assignment)
+        self._command = f"autograder grade {self._id}"
+        self._built = scratch / f"built-{self._id}"
         assignment.copy_to(self._built)
         (self._built / "course_config.py").write_text('course_id = "simulated"')
-        run(f"autograder build {self._id}", self._built)
-        shutil.rmtree(self._built / "grading/examples")
+        self.build = measure(f"autograder build {self._id}", self._built, 1)
+        self.notebook, self.check_seconds = self._run_notebook(assignment.exercises[0])
 
-        # Students hand in a notebook that they have run, with its pictures.
+    def _run_notebook(self, exercise: str) -> tuple[bytes, float]:
+        """Solve and run the release, as students do before they hand it in, and time a check."""
         folder = self._built / "grading/release" / self._id
+        (right,) = self.simulate(1)
         solved = filled_in((folder / f"{self._id}.ipynb").read_bytes(), right.answers)
         notebook: Any = nbformat.reads(solved.decode(), 4)
-        timed = nbformat.v4.new_code_cell(_TIMED_CHECKS.format(assignment.exercises[0]))
-        notebook.cells.append(timed)
+        notebook.cells.append(nbformat.v4.new_code_cell(_TIMED_CHECKS.format(exercise)))
         NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
         printed = "".join(each.get("text", "") for each in notebook.cells.pop().outputs)
-        self.check_seconds = statistics.median(map(float, printed.split()))
-        self.notebook = nbformat.writes(notebook).encode()
+        return nbformat.writes(notebook).encode(), statistics.median(map(float, printed.split()))
 
-    def grade(self, students: list[Simulated]) -> tuple[Cost, Cost]:
-        """The first run, and one with nothing changed."""
+    def simulate(self, count: int, *, unlike: bool = False) -> list[Simulated]:
+        return simulate(self._bank, count, unlike=unlike)
+
+    def grade(self, students: list[Simulated]) -> Cost:
+        with self._course_of(students) as course:
+            return measure(self._command, course, len(students))
+
+    def grade_three_times(self, students: list[Simulated]) -> tuple[Cost, Cost, Cost]:
+        """Time the first run, one with nothing changed, and one with a late submission."""
+        late = self.simulate(len(students) + 1)[-1]
+        everyone = students.copy()
+        with self._course_of(everyone) as course:
+            first, again = (measure(self._command, course, len(students)) for _ in range(2))
+            self._hand_in(course, late)
+            everyone.append(late)  # so that this score is confirmed too
+            return first, again, measure(self._command, course, 1)
+
+    def grade_side_by_side(self, students: list[Simulated]) -> Cost:
+        """Grade the class twice at once, each time on one core."""
+        with self._course_of(students) as one, self._course_of(students) as other:
+            pairs = zip(sorted(os.sched_getaffinity(0)), (one, other), strict=False)
+            left, right = (f"taskset -c {n} {self._command} --course '{at}'" for n, at in pairs)
+            return measure(f"{left} & {right} && wait $!", self._scratch, 2 * len(students))
+
+    @contextmanager
+    def _course_of(self, students: list[Simulated]) -> Iterator[Path]:
+        """Yield a course with these submissions, and confirm their scores afterwards."""
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             course = shutil.copytree(self._built, Path(folder, "course"))
-            for each in students:
-                files = {
-                    f"{self._id}.ipynb": filled_in(self.notebook, each.answers, "Simulated."),
-                    "timestamp.txt": b"2027-02-03 12:00:00.000000 UTC",
-                }
-                write_files(course / "grading/submitted" / each.id / self._id, files)
-            run("sync", course)
-            command = f"autograder grade {self._id}"
-            first, again = (measure(command, course, len(students)) for _ in range(2))
-            run(f"{command} --json out.json", course)
-            entries = json.loads((course / "out.json").read_text())["submissions"]
-            for each, entry in zip(students, entries, strict=True):
-                parts = entry["exercises"].items()
-                lost = {name for name, part in parts if part["score"] < part["max_score"]}
-                page = course / "grading/feedback" / each.id / self._id / f"{self._id}.html"
-                if (
-                    entry["status"] != "graded"
-                    or lost != {each.wrong} - {None}
-                    or not page.exists()
-                ):
-                    raise SystemExit(f"autograder is wrong about {each.id}: {entry}")
-            return first, again
+            for student in students:
+                self._hand_in(course, student)
+            os.sync()
+            yield course
+            self._confirm(course, students)
+
+    def _hand_in(self, course: Path, student: Simulated) -> None:
+        files = {
+            f"{self._id}.ipynb": filled_in(self.notebook, student.answers, "Simulated."),
+            "timestamp.txt": b"2027-02-03 12:00:00.000000 UTC",
+        }
+        write_files(course / "grading/submitted" / student.id / self._id, files)
+
+    def _confirm(self, course: Path, students: list[Simulated]) -> None:
+        """Stop unless each student has a page, and lost points for the wrong exercise alone."""
+        feedback = course / "grading/feedback"
+        for student in students:  # first, because the next command would write a missing page
+            if not (feedback / student.id / self._id / f"{self._id}.html").exists():
+                raise SystemExit(f"autograder wrote no page for {student.id}.")
+        run(f"{self._command} --json out.json", course)
+        entries = json.loads((course / "out.json").read_text())["submissions"]
+        for student, entry in zip(students, entries, strict=True):
+            parts = entry["exercises"].items()
+            lost = {name for name, part in parts if part["score"] < part["max_score"]}
+            if entry["status"] != "graded" or lost != {student.wrong} - {None}:
+                raise SystemExit(f"autograder is wrong about {student.id}: {entry}")

@@ -39,6 +39,8 @@ open("lost.json", "w").write(json.dumps(lost))
 
 @dataclass
 class Peers:
+    """Runs the other graders, with our hidden checks as their tests, and confirms their scores."""
+
     assignment: Assignment
     scratch: Path
 
@@ -55,6 +57,7 @@ class Peers:
         }
 
     def _notebook(self, *, tests: bool, plots: bool = False) -> bytes:
+        """Make the lesson as a peer's source notebook, with a test cell for each check if asked."""
         cells = []
         for each in self.assignment.cells:
             if each.role == "exercise":

@@ -19,18 +19,24 @@ def nudged(function, factor):
 
 @dataclass(frozen=True)
 class Simulated:
+    """A simulated student, with the source of an answer to each exercise."""
+
     id: str
     answers: dict[str, str]
     wrong: str | None  # the exercise with a mistake
 
     def confirm(self, grader: str, lost: set[str]) -> None:
-        """`lost` are the exercises that lost points. Only we charge a mistake just once."""
-        if self.wrong not in lost if self.wrong else lost:
+        """Stop unless the right exercises lost points. A peer may charge a mistake twice."""
+        is_right = self.wrong in lost if self.wrong else not lost
+        if not is_right:
             raise SystemExit(f"{grader} is wrong: {self.id} lost {lost}, not {self.wrong}.")
 
 
 def simulate(bank: AnswerBank, count: int, *, unlike: bool = False) -> list[Simulated]:
-    """Every third has a mistake. No two have a cell in common, or with `unlike` an output."""
+    """Make a class in which every third student has a mistake.
+
+    No two have the text of a cell in common, and with `unlike` no output either.
+    """
     rng, students = random.Random(0), []
     for number in range(1, count + 1):
         id = f"simulated{number:04}"
