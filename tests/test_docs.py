@@ -40,6 +40,8 @@ def test_links_and_commands_exist():
         text = page.read_text()
         for target in re.findall(r"\]\(([\w./-]+)[#)]", text):
             assert (page.parent / target).exists(), (page, target)
-        for name, rest in re.findall(r"(?:^|`)autograder ([a-z][a-z-]*)([^`#\n]*)", text, re.MULTILINE):
+        for name, rest in re.findall(
+            r"(?:^|`)autograder ([a-z][a-z-]*)([^`#\n]*)", text, re.MULTILINE
+        ):
             known = {option for each in commands.commands[name].params for option in each.opts}
             assert set(re.findall(r"--[\w-]+", rest)) <= known, (page, name)

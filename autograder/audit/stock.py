@@ -15,7 +15,7 @@ from autograder.course.submission import Submission
 from autograder.errors import UserError
 from autograder.grading import tasks
 from autograder.grading.job import Job
-from autograder.grading.stock_source import solution_of
+from autograder.grading.stock.source import solution_of
 from autograder.grading.workbench import Workbench
 from autograder.workers.pool import Pool
 

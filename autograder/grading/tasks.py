@@ -9,12 +9,12 @@ from autograder.course.result import Result
 from autograder.course.stock import StockAssignment
 from autograder.course.submission import Submission
 from autograder.grading.outline import Outline
-from autograder.grading.stock_source import outline_of, require_supported, with_autotests
+from autograder.grading.stock.source import outline_of, require_supported, with_autotests
 from autograder.grading.workbench import Workbench
 
 if TYPE_CHECKING:
     from autograder.grading.engine import Engine
-    from autograder.grading.stock_engine import StockEngine
+    from autograder.grading.stock.engine import StockEngine
 
 
 def _engine(bench: Workbench) -> "Engine":
@@ -31,7 +31,7 @@ def _stock_engine(bench: Workbench) -> "StockEngine":
     assert isinstance(assignment, StockAssignment)
     require_supported(assignment)
     launcher = None if assignment.in_kernel else bench.launcher
-    from autograder.grading.stock_engine import StockEngine
+    from autograder.grading.stock.engine import StockEngine
 
     return StockEngine(with_autotests(assignment, bench.job.examples), launcher)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from autograder.course.imports import libraries_for_answers
 from autograder.course.stock import StockAssignment
 from autograder.grading.job import Job
-from autograder.grading.stock_source import libraries_of
+from autograder.grading.stock.source import libraries_of
 from autograder.sandbox.confine import readable_paths
 from autograder.sandbox.setup import Setup
 

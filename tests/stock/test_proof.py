@@ -3,7 +3,7 @@
 import pytest
 
 from autograder.errors import UserError
-from autograder.grading.stock_source import require_supported
+from autograder.grading.stock.source import require_supported
 from tests.stock.courses import (
     PYTHON,
     answer,

@@ -12,19 +12,19 @@ from autograder.course.submission import Submission
 from autograder.errors import UserError
 from autograder.execution.stops import Hangup
 from autograder.grading.refusals import with_refusals
-from autograder.grading.stock_doubts import doubts_about
-from autograder.grading.stock_hints import HintFinder
-from autograder.grading.stock_proof import prove
-from autograder.grading.stock_recording import CallRecorder, Usages
-from autograder.grading.stock_result import result_of
-from autograder.grading.stock_run import (
+from autograder.grading.stock.doubts import doubts_about
+from autograder.grading.stock.hints import HintFinder
+from autograder.grading.stock.proof import prove
+from autograder.grading.stock.recording import CallRecorder, Usages
+from autograder.grading.stock.result import result_of
+from autograder.grading.stock.run import (
     Executor,
     ForkExecutor,
     NotebookRun,
     Observer,
     run_submission,
 )
-from autograder.grading.stock_source import solution_of, worth_preloading
+from autograder.grading.stock.source import solution_of, worth_preloading
 from autograder.sandbox.launcher import Launcher
 
 logger = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class StockEngine:
     ) -> Executor:
         if self._launcher:
             return ForkExecutor(self.assignment, self._launcher, seed, unguarded, observers)
-        from autograder.grading.stock_jupyter import JupyterExecutor
+        from autograder.grading.stock.jupyter import JupyterExecutor
 
         return JupyterExecutor(self.assignment)
 

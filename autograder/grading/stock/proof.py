@@ -9,10 +9,10 @@ from autograder.course.stock import SourceCell, StockAssignment
 from autograder.diagnosis.faults import where
 from autograder.errors import UserError
 from autograder.execution.outcomes import Fault, FaultKind
-from autograder.grading.stock_result import error_of
-from autograder.grading.stock_run import CellRun, NotebookRun, run_submission
-from autograder.grading.stock_scoring import Basis, CellScore, quote
-from autograder.grading.stock_source import solution_of, use_a_kernel
+from autograder.grading.stock.result import error_of
+from autograder.grading.stock.run import CellRun, NotebookRun, run_submission
+from autograder.grading.stock.scoring import Basis, CellScore, quote
+from autograder.grading.stock.source import solution_of, use_a_kernel
 
 _TIMEOUTS = (FaultKind.CPU, FaultKind.SLOW, FaultKind.ASLEEP)
 
@@ -46,7 +46,7 @@ def _points_in_a_kernel(
     assignment: StockAssignment, ours: dict[str, NotebookRun], doubtful: set[str]
 ) -> dict[str, float | None]:
     """Score the doubtful notebooks in a real kernel, with those whose files they may need."""
-    from autograder.grading.stock_jupyter import JupyterExecutor
+    from autograder.grading.stock.jupyter import JupyterExecutor
 
     solution = solution_of(assignment)
     for name, run in ours.items():

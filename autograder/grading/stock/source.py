@@ -98,7 +98,7 @@ def outline_of(assignment: StockAssignment) -> Outline:
     expanded = {}
     for notebook in assignment.notebooks:
         if _has_autotests(notebook, assignment):
-            from autograder.grading.stock_jupyter import expand_autotests
+            from autograder.grading.stock.jupyter import expand_autotests
 
             sources = expand_autotests(notebook, assignment)
             code = zip(notebook.cells, sources, strict=True)

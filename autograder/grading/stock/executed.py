@@ -7,7 +7,7 @@ import msgspec
 
 from autograder.course.stock import CellRole, SourceCell
 from autograder.execution.outputs import Output, OutputKind
-from autograder.grading.stock_run import CellRun, NotebookRun
+from autograder.grading.stock.run import CellRun, NotebookRun
 
 Json = dict[str, Any]
 _decode_rich = msgspec.json.Decoder(tuple[Json, Json]).decode

@@ -26,8 +26,8 @@ from autograder.course.stock import SourceNotebook, StockAssignment
 from autograder.course.submission import files_in
 from autograder.errors import UserError
 from autograder.execution.outputs import Output, OutputKind
-from autograder.grading.stock_restore import RestoredCell
-from autograder.grading.stock_run import NotebookRun, scored
+from autograder.grading.stock.restore import RestoredCell
+from autograder.grading.stock.run import NotebookRun, scored
 from autograder.sandbox.messages import CellRan
 
 logger = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from autograder.course.stock import CellRole
 from autograder.execution.outcomes import FaultKind
-from autograder.grading.stock_run import NotebookRun
-from autograder.grading.stock_scoring import Basis, CellScore, quote
+from autograder.grading.stock.run import NotebookRun
+from autograder.grading.stock.scoring import Basis, CellScore, quote
 
 
 def doubts_about(run: NotebookRun, solution: NotebookRun) -> Iterator[str]:

@@ -12,9 +12,9 @@ from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on, where
 from autograder.execution.outcomes import Fault, FaultKind
 from autograder.execution.outputs import OutputKind
-from autograder.grading.stock_executed import executed_notebook
-from autograder.grading.stock_run import CellRun, NotebookRun
-from autograder.grading.stock_scoring import Basis, CellScore, quote
+from autograder.grading.stock.executed import executed_notebook
+from autograder.grading.stock.run import CellRun, NotebookRun
+from autograder.grading.stock.scoring import Basis, CellScore, quote
 
 NO_RESPONSE = "No response."  # nbgrader's comment on an answer that was left as released
 MAX_NOTES = 5  # about the student's own cells, in one notebook

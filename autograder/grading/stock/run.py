@@ -12,8 +12,8 @@ from autograder.course.stock_work import RESERVED_NAMES
 from autograder.course.submission import Submission
 from autograder.execution.outputs import Output, OutputKind
 from autograder.execution.stops import Stopped
-from autograder.grading.stock_restore import RestoredCell, restore
-from autograder.grading.stock_scoring import Basis, CellScore, as_kept, quote, score_of
+from autograder.grading.stock.restore import RestoredCell, restore
+from autograder.grading.stock.scoring import Basis, CellScore, as_kept, quote, score_of
 from autograder.sandbox.cell_session import CellSession
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import CellRan, Enter, RunCell

@@ -26,7 +26,7 @@ from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.execution.outcomes import FATAL, Fault, FaultKind, Outcome
 from autograder.execution.stops import Hangup, Stopped
 from autograder.execution.witness import Keep
-from autograder.grading.stock_recording import Ask, Usage, Usages, replay, send
+from autograder.grading.stock.recording import Ask, Usage, Usages, replay, send
 from autograder.suite.check import Case, Check
 from autograder.suite.state import plain_value
 from autograder.values.compare import agrees

@@ -10,9 +10,9 @@ from autograder.course.stock import CellRole, SourceCell, SourceNotebook
 from autograder.course.stock_settings import StockSettings
 from autograder.execution import witness
 from autograder.execution.stops import Stopped
-from autograder.grading import stock_hints
-from autograder.grading.stock_hints import HintFinder
-from autograder.grading.stock_recording import CallRecorder
+from autograder.grading.stock import hints as stock_hints
+from autograder.grading.stock.hints import HintFinder
+from autograder.grading.stock.recording import CallRecorder
 
 SETTINGS = StockSettings.of(Config(), "ps1")
 MEAN_SQUARE = "def f(x):\n    return float(np.mean(x**2))"
