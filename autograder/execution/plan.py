@@ -15,7 +15,7 @@ from autograder.course.assignment import Assignment
 from autograder.course.cells import Cell, bare_code
 from autograder.course.submission import Submission
 from autograder.execution import names
-from autograder.execution.statements import COMPILE_FLAGS, statements
+from autograder.execution.statements import COMPILE_FLAGS, bound_by, is_stub, statements
 
 
 class Origin(StrEnum):
@@ -36,6 +36,15 @@ class PlannedCell(NamedTuple):
     source: str
     origin: Origin = Origin.STUDENT
     provides: tuple[str, ...] = ()  # the variables that it sets, unless it is the student's
+
+    def is_stub(self, node: ast.stmt) -> bool:
+        """Tell whether a statement of this cell is a stub: a bare one, or the lesson's own."""
+        return is_stub(node) or (self.origin is Origin.STUB and bound_by(node) in self.provides)
+
+    def gives_way(self, node: ast.stmt) -> bool:
+        """Tell whether a statement of this cell is left out when its name has an answer already."""
+        is_text = self.origin is Origin.SAVED_AS_TEXT and bound_by(node) in self.provides
+        return is_text or self.is_stub(node)
 
 
 class Given(Struct, frozen=True):

@@ -19,7 +19,7 @@ from autograder.execution import names
 from autograder.execution.notebook import Notebook, Statement
 from autograder.execution.outcomes import Fault
 from autograder.execution.plan import Origin, PlannedCell
-from autograder.execution.statements import Caution, Invalid, bound_by, is_stub, needed
+from autograder.execution.statements import Caution, Invalid, bound_by, needed
 
 WHOLE_CELL = -1  # in place of a statement's index, while a cell is being compiled
 Address = tuple[int, int]  # the index of a cell, and of a statement in it
@@ -103,11 +103,9 @@ class Runner:
         notebook, cell = self._notebook, self._cells[address[0]]
         name, stub = "", False
         if isinstance(statement, Statement):
-            name = bound_by(statement.node)
-            stub = is_stub(statement.node) or (cell.origin is Origin.STUB and name in cell.provides)
-        gives_way = stub or (cell.origin is Origin.SAVED_AS_TEXT and name in cell.provides)
-        if gives_way and self._is_answered(name):
-            return None
+            name, stub = bound_by(statement.node), cell.is_stub(statement.node)
+            if cell.gives_way(statement.node) and self._is_answered(name):
+                return None
         fault = notebook.run(cell.place, statement)
         if fault is None and stub:
             self._stubs.add(name)

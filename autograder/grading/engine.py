@@ -3,7 +3,6 @@
 import logging
 import traceback
 from contextlib import closing
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,13 +11,14 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
+from autograder.execution.plan import PlannedCell
 from autograder.grading.cells import cells_to_run
 from autograder.grading.figures import drawing_cells, pictures_for
 from autograder.grading.judge import Suite
 from autograder.grading.refusals import with_refusals
 from autograder.grading.reuse import Reuse, basis_of
 from autograder.grading.rules.rule import read_rules
-from autograder.grading.rules.verdict import Referee, course_code
+from autograder.grading.rules.verdict import Referee, course_code, importing
 from autograder.grading.sitting import Sitting
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.sandbox import Sandbox
@@ -57,7 +57,7 @@ class Engine:
         cells = cells_to_run(submission, assignment)
         figures = drawing_cells(submission, assignment, cells)
         drawing = [index for indexes in figures.values() for index in indexes]
-        referee = self._referee(submission)
+        referee = self._referee(submission, cells)
         reuse = Reuse(submission.previous, self._basis)
         names = [submission.only] if submission.only else assignment.exercises
         with closing(
@@ -98,13 +98,11 @@ class Engine:
             return result
         return with_refusals(result, sitting.refusals, [each for each in problems if each.refused])
 
-    def _referee(self, submission: Submission) -> Referee:
+    def _referee(self, submission: Submission, cells: list[PlannedCell]) -> Referee:
         """Make the judge of the rules on code, which sees all that the runner runs."""
         assignment = self._assignment
-        cells = [("set-up cell", cell.source) for cell in assignment.having("setup")]
-        for filename, names in assignment.stub_modules.items():
-            cells.append(("set-up cell", f"from {Path(filename).stem} import {', '.join(names)}"))
-        cells += [(cell.place, cell.source) for cell in submission.code]
+        setup = [PlannedCell("set-up cell", cell.source) for cell in assignment.having("setup")]
+        cells = [*setup, *importing(assignment.stub_modules), *cells]
         return Referee(
             self._rules, assignment.exercises, self._course_code, cells, submission.modules
         )

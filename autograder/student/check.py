@@ -8,6 +8,7 @@ from typing import Any
 from autograder.course.assignment import HINTS
 from autograder.errors import UserError
 from autograder.execution.invoke import Functions
+from autograder.execution.plan import PlannedCell
 from autograder.grading.hints import read_hints
 from autograder.grading.rules.names import Cells
 from autograder.student.carried import carried_folder
@@ -62,5 +63,5 @@ def _own_folder(namespace: dict[str, Any]) -> Path:
 def _code_behind(namespace: dict[str, Any]) -> Cells:
     """The text of a script, or every cell that a notebook has run so far."""
     if script := namespace.get("__file__"):
-        return [("your file", "".join(linecache.getlines(script)))]
-    return [("your cell", source) for source in namespace.get("_ih", ())]
+        return [PlannedCell("your file", "".join(linecache.getlines(script)))]
+    return [PlannedCell("your cell", source) for source in namespace.get("_ih", ())]

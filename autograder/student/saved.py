@@ -85,8 +85,7 @@ def _check(submission: Submission, own_folder: Path, folder: Path, hints: Hints)
     """Run a file's cells in `folder` as the grader would, and then all the checks there."""
     given = hints.given
     cells = plan_cells(submission, given)
-    code = [("set-up cell", source) for _, source in given.setup]
-    code += [(cell.place, cell.source) for cell in cells]
+    code = [PlannedCell("set-up cell", source) for _, source in given.setup] + cells
     os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
     notebook = Notebook()
     checks = VisibleChecks(folder, hints, notebook, own_folder)

@@ -20,7 +20,7 @@ from autograder.execution.stops import Stopped
 from autograder.grading.hints import Hints, visible_suite
 from autograder.grading.rules.names import Cells
 from autograder.grading.rules.rule import read_rules
-from autograder.grading.rules.verdict import Referee
+from autograder.grading.rules.verdict import Referee, importing
 from autograder.student.blame import (
     CHOSEN,
     NOT_RUN,
@@ -99,10 +99,7 @@ class VisibleChecks:
         """The same result, unless the exercise has a rule on code and breaks it."""
         if not (rules := read_rules(self._folder, self.exercises)):
             return result
-        imports = [
-            ("set-up cell", f"from {Path(filename).stem} import {', '.join(names)}")
-            for filename, names in self._hints.stub_modules.items()
-        ]
+        imports = importing(self._hints.stub_modules)
         modules = {
             filename: path.read_text(encoding="utf-8-sig", errors="replace")
             for filename, path in self._modules.items()

@@ -1,10 +1,14 @@
+import nbformat
 import pytest
 
 from autograder.course.result import CheckResult, ExerciseResult
+from autograder.course.submission import parse
 from autograder.errors import UserError
+from autograder.execution.plan import PlannedCell
 from autograder.grading.rules.names import Program
 from autograder.grading.rules.rule import Rule, read_rules
 from autograder.grading.rules.verdict import Referee
+from tests.grading.workshop import cell, pool_for, write_course
 
 GIVEN = "def show(A):\n    for row in A:\n        np.linalg.det(row)"
 SETUP = f"import numpy as np\n{GIVEN}"
@@ -17,7 +21,7 @@ MODULES = {"tools.py": "import numpy\ndef quick(A):\n    return numpy.linalg.inv
 
 
 def judged(rule, code):
-    cells = [("set-up cell", SETUP), ("cell 2", code.replace(" | ", "\n"))]
+    cells = [PlannedCell("set-up cell", SETUP), PlannedCell("cell 2", code.replace(" | ", "\n"))]
     given = [each.digest() for each in Program(cells[:1], {}).statements]
     referee = Referee({"f": rule}, ["loss", "other", "f"], given, cells, MODULES)
     result = referee.applied("f", ExerciseResult((CheckResult("It is right.", 3, True),)))
@@ -44,6 +48,12 @@ def judged(rule, code):
         ("def f(A): return np.linalg.inv(A) | f = cache(f)", "inv at line 1"),
         ("def f(A): np.linalg.inv(A) | if False: |  def f(A): 1", "inv at line 1"),
         ("def f(A): np.linalg.inv(A) | def f(A): raise NotImplementedError()", "inv at line 1"),
+        ("f = np.linalg.det(A) | f = ...", "det at line 1"),
+        (
+            "class f: |  go = np.linalg.inv | class f: |  def __init__(s): s.n = 1 | "
+            " def go(s): raise NotImplementedError()",
+            "inv at line 2",
+        ),
         ("t = {} | t['k'] = np.linalg.inv | def f(A): t['k'](A)", "inv at line 2"),
         ("import tools | def f(A): return tools.quick(A)", "inv at line 3 of tools.py"),
         ("from tools import * | def f(A): return quick(A)", "inv at line 3 of tools.py"),
@@ -136,3 +146,23 @@ def test_a_rule_that_could_never_apply_is_refused(tmp_path, text, cause):
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(UserError, match=cause):
         read_rules(tmp_path, ["f"])
+
+
+def test_an_answer_above_a_stub_with_given_lines_is_held_to_its_rule(tmp_path):
+    stub = "def least(x):\n    x = list(x)\n    raise NotImplementedError()"
+    assignment = write_course(
+        tmp_path,
+        "def least(x):\n    return min(x)",
+        '@points(1, exercise="least")\ndef test_it(student): assert student.least([2, 1]) == 1',
+        lesson=cell("import numpy as np", 'tags=["setup"]') + cell(stub) + cell('check("least")'),
+        public={"rules.toml": '[least]\nforbid = ["sorted"]'},
+    )
+
+    def result_of(answer):
+        cells = [nbformat.v4.new_code_cell(source) for source in (answer, stub)]
+        saved = nbformat.writes(nbformat.v4.new_notebook(cells=cells))
+        return pool.grade(parse(saved.encode(), "work.ipynb", "simulated")).exercises["least"]
+
+    with pool_for(assignment) as pool:
+        assert result_of("def least(x):\n    return min(x)").passed
+        assert result_of("def least(x):\n    return sorted(x)[0]").mistake == "broken_rule"

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeGuard
 
-from autograder.execution.statements import statements
+from autograder.execution.plan import PlannedCell
+from autograder.execution.statements import bound_by, statements
 
 Path = tuple[str, ...]  # a dotted name, in its parts
-Cells = Iterable[tuple[str, str]]  # the place of each, such as "cell 3", and its source
+Cells = Iterable[PlannedCell]
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -95,20 +96,23 @@ class Program:
         self.statements: list[Statement] = []
         self._notebook = self._read(cells)
         self._modules = {
-            name.removesuffix(".py"): self._read([(name, source)])
+            name.removesuffix(".py"): self._read([PlannedCell(name, source)])
             for name, source in modules.items()
         }
 
     def _read(self, cells: Cells) -> Scope:
+        """Read the statements that the runner would keep, so that the graded code is judged."""
         scope = Scope()
-        for place, source in cells:
-            lines = source.split("\n")
-            for node in statements(source):
-                if isinstance(node, ast.stmt) and not _is_stub(node):
-                    self.statements.append(
-                        Statement(node, place, lines, scope, len(self.statements))
-                    )
-                    _bind(self.statements[-1])
+        for cell in cells:
+            lines = cell.source.split("\n")
+            for node in statements(cell.source):
+                if not isinstance(node, ast.stmt) or cell.is_stub(node):
+                    continue
+                if cell.gives_way(node) and bound_by(node) in scope.bindings:
+                    continue
+                statement = Statement(node, cell.place, lines, scope, len(self.statements))
+                self.statements.append(statement)
+                _bind(statement)
         return scope
 
     def definitions(self, exercise: str) -> list[Outside | Statement]:
@@ -132,7 +136,8 @@ class Program:
         while scope.parent and name not in scope.bindings:
             scope = scope.parent
         if name in others and not scope.parent:
-            yield Outside(".".join(path))  # it answers for itself, so that a breach costs once
+            # Another exercise is held to its own rule, so its callers are not charged as well.
+            yield Outside(".".join(path))
             return
 
         bindings = scope.live(name, before)
@@ -225,13 +230,3 @@ def _same_scope(node: ast.AST) -> Iterator[ast.AST]:
     if not isinstance(node, (*FUNCTIONS, *COMPREHENSIONS, ast.ClassDef)):
         for child in ast.iter_child_nodes(node):
             yield from _same_scope(child)
-
-
-def _is_stub(node: ast.stmt) -> bool:
-    """Tell whether a definition is still a stub, which replaces no answer."""
-    if not isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return False
-    body = node.body[1:] if ast.get_docstring(node) else node.body
-    return bool(body) and all(
-        _is_stub(each) or ast.unparse(each).startswith("raise NotImplementedError") for each in body
-    )

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from autograder.course.assignment import Assignment
 from autograder.course.result import ExerciseResult, Finding
+from autograder.execution.plan import PlannedCell
 from autograder.grading.rules.names import Cells, Program
 from autograder.grading.rules.rule import Rule
 from autograder.grading.rules.search import Sighting, search
@@ -16,13 +18,21 @@ BROKEN_RULE = "broken_rule"
 
 def course_code(assignment: Assignment) -> list[str]:
     """List digests of the statements that the course itself provides. No rule applies to those."""
-    cells = [(cell.name, cell.source) for cell in assignment.having("setup", "example")]
+    cells = [PlannedCell(cell.name, cell.source) for cell in assignment.having("setup", "example")]
     modules = {
         path.name: path.read_text(encoding="utf-8-sig")
         for path in assignment.shipped_files()
         if path.suffix == ".py"
     }
     return [statement.digest() for statement in Program(cells, modules).statements]
+
+
+def importing(stub_modules: Mapping[str, list[str]]) -> list[PlannedCell]:
+    """Make cells that import each exercise from its module, as the runner in effect does."""
+    return [
+        PlannedCell("set-up cell", f"from {Path(filename).stem} import {', '.join(names)}")
+        for filename, names in stub_modules.items()
+    ]
 
 
 class Referee:
