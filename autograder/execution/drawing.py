@@ -21,12 +21,8 @@ def _registry() -> Any:
     return module and module.Gcf
 
 
-def _do_nothing(*args: Any, **kwargs: Any) -> None:
-    pass
-
-
 @contextmanager
-def empty_canvas(when_shown: Callable[..., None] = _do_nothing) -> Iterator[None]:
+def empty_canvas(when_shown: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hide the open figures from the block, and call `when_shown` for `plt.show` or `plt.close`."""
     registry, pyplot = _registry(), sys.modules.get("matplotlib.pyplot")
     if not (registry and pyplot):
@@ -36,7 +32,12 @@ def empty_canvas(when_shown: Callable[..., None] = _do_nothing) -> Iterator[None
     registry.figs.clear()
     functions = vars(pyplot)
     originals = {name: functions[name] for name in ("show", "close")}
-    functions.update(dict.fromkeys(originals, when_shown))
+
+    # A plain function, because pyplot sets attributes on `show` when it loads its backend.
+    def stand_in(*args: Any, **kwargs: Any) -> None:
+        when_shown()
+
+    functions.update(dict.fromkeys(originals, stand_in))
     try:
         yield
     finally:
@@ -98,7 +99,7 @@ class Easel:
                     self._open = dict(registry.figs)
                     registry.figs.clear()
 
-    def _show(self, *args: Any, **kwargs: Any) -> None:
+    def _show(self) -> None:
         self._shown += _close_all()
 
     def figures(self) -> list[Any]:

@@ -101,9 +101,9 @@ def test_the_students_own_open_figure_is_left_alone(drawing):
 
 @pytest.mark.slow
 def test_a_question_gets_the_pictures_that_its_cell_draws(assignment):
-    def graded(code):
+    def graded(code, earlier="plt.plot([1, 2])"):
         released = source_notebook(assignment, {"draw": 2, "bars": 1})
-        answers = {"draw": f"{SOLUTION}\nplt.plot([1, 2])", "bars": "", "sketch": code}
+        answers = {"draw": f"{SOLUTION}\n{earlier}", "bars": "", "sketch": code}
         notebook = json.loads(filled_in(released, answers))
         result = pool.grade(parse(json.dumps(notebook).encode(), "a.ipynb", "simulated"))
         assert result.score == result.max_score == 3
@@ -117,6 +117,8 @@ def test_a_question_gets_the_pictures_that_its_cell_draws(assignment):
             "sketch-2.png": [1, 1, 1],
         }
         assert graded("x = 1").outputs == {}
+        first_to_draw = graded("plt.hist([1, 2])", earlier="")
+        assert (list(first_to_draw.outputs), first_to_draw.notes) == (["sketch-1.png"], ())
         result = graded(r"plt.title(r'$\nonsense$')")
         assert not result.outputs
         assert "A figure for sketch cannot be shown" in result.doubts[0]
