@@ -125,6 +125,13 @@ def _work_among(paths: list[Path], assignment: Assignment) -> list[Path]:
         found += filter(is_own_work, files_under(path)) if path.is_dir() else [path]
     if not found:
         raise UserError(f"There is no notebook or Python file in {', '.join(map(str, paths))}.")
+    # A module with stubs is read as part of the notebook beside it.
+    with_notebook = {file.parent for file in found if file.name not in assignment.stub_modules}
+    found = [
+        file
+        for file in found
+        if not (file.name in assignment.stub_modules and file.parent in with_notebook)
+    ]
     return list({file.absolute(): file for file in found}.values())
 
 

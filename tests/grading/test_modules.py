@@ -9,6 +9,7 @@ from autograder.course.submission import read_folder
 from autograder.execution.invoke import Functions
 from autograder.execution.modules import refresh_modules
 from autograder.reports.notebooks import source_notebook
+from autograder.workers.batch import score_files
 from autograder.workflow.simulated import filled_modules
 from tests.grading.workshop import cell, pool_for, suite_of, write_course
 
@@ -122,6 +123,9 @@ def test_the_students_file_is_the_one_that_is_graded(assignment, tmp_path):
         assert grade(RIGHT | {"relu": "def relu(x)\n    return x"})[0] == {"relu": "syntax_error"}
         clipping = "def relu(x):\n    return np.clip(x, 0, None)"
         assert grade(RIGHT | {"relu": clipping})[0] == {"relu": "broken_rule"}
+        first = tmp_path / "0"
+        scored, _ = score_files(pool.job, tmp_path, list(first.iterdir()), 1, lambda all, *_: all)
+        assert [each.score for each in scored] == [3]
         wrong, result = grade(None)
         assert wrong == {"relu": "not_implemented", "scaled_relu": "not_implemented"}
         assert result.doubts == ("layers.py was not handed in. It holds relu, scaled_relu.",)
