@@ -4,6 +4,10 @@ It earns everything where the checks look at the form of a result and never at w
 runs in a worker.
 """
 
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 from msgspec.structs import replace
 
 from autograder.audit.claims import Proof
@@ -14,6 +18,7 @@ from autograder.grading.workbench import Workbench
 from autograder.suite.state import plain_value
 from autograder.values import wire
 from autograder.values.compare import perturbed
+from autograder.values.kinds.frames import is_labelled
 
 
 def prove_contents_count(bench: Workbench, excuses: list[Excuse]) -> Proof:
@@ -21,12 +26,25 @@ def prove_contents_count(bench: Workbench, excuses: list[Excuse]) -> Proof:
         f"An answer to {name} with the right type and shape, but other contents, keeps full "
         f"marks.\n{how_to_excuse(name, OTHER_CONTENTS)}"
         for name in bench.job.assignment.exercises
-        if (name, OTHER_CONTENTS) not in excuses and _other_contents_pass(bench, name)
+        if (name, OTHER_CONTENTS) not in excuses
+        and all(_passes_with(alter, bench, name) for alter in (perturbed, _perturbed_but_first))
     ]
     return Proof("Answers of the right type and shape with other contents lose points", problems)
 
 
-def _other_contents_pass(bench: Workbench, exercise: str) -> bool:
+def _perturbed_but_first(value: Any) -> Any:
+    """Keep the first of a row of entries. With all of them changed, labels are only renamed."""
+    if type(value) is tuple:
+        return tuple(map(_perturbed_but_first, value))
+    other = perturbed(value)
+    is_array = isinstance(value, np.ndarray) or is_labelled(value)
+    is_row = isinstance(value, list) or (is_array and value.ndim == 1)
+    if is_row and len(value) > 1:
+        getattr(other, "iloc", other)[0] = getattr(value, "iloc", value)[0]
+    return other
+
+
+def _passes_with(alter: Callable[[Any], Any], bench: Workbench, exercise: str) -> bool:
     """An exercise that only ever returns None has no contents to change, and so gives False."""
     solution = Respondent.of(bench.reference.namespace)
     altered: list[Call] = []
@@ -35,7 +53,7 @@ def _other_contents_pass(bench: Workbench, exercise: str) -> bool:
         outcome = solution.ask(call)
         if call.name != exercise or outcome.fault:
             return outcome
-        other = wire.encode(perturbed(plain_value(outcome)))
+        other = wire.encode(alter(plain_value(outcome)))
         if other != outcome.value:
             altered.append(call)
         return replace(outcome, value=other)

@@ -14,6 +14,9 @@ from autograder.values.handles import handle_of
 T = TypeVar("T")
 Arguments = tuple[Any, ...]
 
+# For the example that is running, by id. Each value is held too, so that its id is not reused.
+_originals: dict[int, tuple[Any, Callable[[], Any]]] = {}
+
 
 class Watched:
     """A function of `student` or `reference`. It gets copies of its arguments, and reports back."""
@@ -33,6 +36,20 @@ class Watched:
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
         """Return `compute()`, which depends on this function and `at` alone, so it may be kept."""
         raise NotImplementedError
+
+
+def note_as_returned(value: Any, original: Callable[[], Any]) -> None:
+    """Note that a check was given `value` in the solution's form, and how to get it as it came."""
+    _originals[id(value)] = value, original
+
+
+def forget_as_returned() -> None:
+    _originals.clear()
+
+
+def as_returned(value: Any) -> Any:
+    """Return a student's result as it came. Any other value stays as it is."""
+    return _originals[id(value)][1]() if id(value) in _originals else value
 
 
 def arguments(at: Any) -> Arguments:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from autograder.checks.calling import Arguments, Watched, arguments, changed, returned
+from autograder.checks.calling import Arguments, Watched, arguments, as_returned, changed, returned
 from autograder.checks.failures import ATOL, RTOL, Changed, Mismatch
 from autograder.checks.freedom import UpTo, nearest_answer
 from autograder.values.compare import agrees
@@ -37,7 +37,9 @@ def assert_matches(
     if at is None:
         if isinstance(expected, Watched):
             raise TypeError("give the functions their arguments, as in at=(x,)")
-        got, expected = replayable(function), replayable(expected)
+        # The solution's form would hide a wrong shape, and has no room for another order.
+        got = as_returned(function) if exact_shape or up_to else function
+        got, expected = replayable(got), replayable(expected)
     else:
         at = arguments(at)
         expected = returned(expected, at) if callable(expected) else replayable(expected)

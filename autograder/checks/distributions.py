@@ -61,10 +61,10 @@ def assert_distribution(
         raise TypeError(
             "`expected` is a function, or a distribution such as scipy.stats.norm(0, 1)"
         )
-    threshold, found, due = _largest_gap(sample, shares)
+    which, found, due = _largest_gap(sample, shares)
     if abs(found - due) > allowed:
         raise AssertionError(
-            f"Of {sample.size:,} of your values, {found:.1%} are below {threshold:.4g}, where "
+            f"Of {sample.size:,} of your values, {found:.1%} are {which}, where "
             f"{due:.1%} should be. They have a mean of {sample.mean():.3g} and a standard "
             f"deviation of {sample.std():.3g}, where {mean:.3g} and {deviation:.3g} are due."
         )
@@ -129,13 +129,13 @@ def _require_within(sample: Vector, lowest: float, highest: float) -> None:
         )
 
 
-def _largest_gap(sample: Vector, shares: Shares) -> tuple[float, float, float]:
-    """Return the threshold where two distributions differ most, and the shares below it."""
+def _largest_gap(sample: Vector, shares: Shares) -> tuple[str, float, float]:
+    """Say for which values two distributions differ most, and return their share in each."""
     slack, steps = _rounding(sample), np.arange(sample.size + 1) / sample.size
     just_above, just_below = sample + slack, sample - slack
     due_above, due_below = shares(just_above), shares(just_below)
     surplus, shortfall = steps[1:] - due_above, due_below - steps[:-1]
     high, low = int(surplus.argmax()), int(shortfall.argmax())
     if surplus[high] >= shortfall[low]:
-        return just_above[high], steps[high + 1], due_above[high]
-    return just_below[low], steps[low], due_below[low]
+        return f"at most {sample[high]:.4g}", steps[high + 1], due_above[high]
+    return f"below {sample[low]:.4g}", steps[low], due_below[low]

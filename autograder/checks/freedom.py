@@ -12,7 +12,7 @@ import numpy as np
 from autograder.values.compare import Misshapen, agrees, conform, describe, near, parts_of
 from autograder.values.kind import Array
 from autograder.values.kinds.containers import items_of
-from autograder.values.kinds.frames import cells_of
+from autograder.values.kinds.frames import cells_of, is_labelled
 from autograder.values.kinds.numbers import approximate
 from autograder.values.pairing import pair_off
 from autograder.values.printing import shown
@@ -85,7 +85,7 @@ def _holds_arrays(parts: tuple[Any, ...]) -> bool:
 def _nearest(parts: list[_Part], rtol: float, atol: float) -> list[Any]:
     """Rearrange the expected value of each part. If a form is wrong, all stay as they are."""
     reordered = [part for part in parts if part.freedom.order]
-    if any(_is_labelled(part.expected) or _numbers(part.expected) is None for part in reordered):
+    if any(is_labelled(part.expected) or _numbers(part.expected) is None for part in reordered):
         if len(parts) > 1 or parts[0].freedom.signs:
             raise ValueError("only arrays of numbers can share an order, or change order and signs")
         return [_rows_paired_off(parts[0], rtol, atol)]
@@ -108,10 +108,6 @@ def _nearest(parts: list[_Part], rtol: float, atol: float) -> list[Any]:
     return nearest
 
 
-def _is_labelled(value: Any) -> bool:
-    return hasattr(type(value), "iloc")
-
-
 def _numbers(value: Any) -> Array | None:
     return None if np.ma.isMaskedArray(value) else TABLE.as_array(value)
 
@@ -124,7 +120,7 @@ def _required_numbers(value: Any) -> Array:
 
 def _like(expected: Any, array: Array) -> Any:
     """Give an array the labels of a Series or a DataFrame."""
-    return type(expected)(array, *expected.axes) if _is_labelled(expected) else array
+    return type(expected)(array, *expected.axes) if is_labelled(expected) else array
 
 
 def _with_nearer_sign(part: _Part) -> Any:
@@ -261,7 +257,7 @@ def _rows_paired_off(part: _Part, rtol: float, atol: float) -> Any:
     """Reorder a DataFrame, a Series, or a list of anything, so that as many rows as can match."""
     got, expected, axis = part.got, part.expected, part.freedom.axis
     # Labels go with their rows, unless they only count them.
-    is_table = _is_labelled(expected)
+    is_table = is_labelled(expected)
     with_labels = is_table and not _only_counts(expected.axes[axis])
     ours = _rows_of(expected, axis, with_labels)
     if ours is None:
@@ -296,7 +292,7 @@ def _only_counts(index: Any) -> bool:
 
 
 def _rows_of(value: Any, axis: int, with_labels: bool) -> list[Any] | None:
-    if not _is_labelled(value):
+    if not is_labelled(value):
         return items_of(value, TABLE) if axis == 0 else None
     table = value.to_frame() if value.ndim == 1 else value.T if axis else value
     columns = [cells_of(column) for _, column in table.items()]

@@ -1,5 +1,6 @@
 """Causes that show in the numbers of a result that has the right shape."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +21,11 @@ from autograder.values.compare import (
 )
 
 LARGE_INPUT = 15  # from about here, an exponential swamps whatever is added to it
+_LONE_FACTORS = (
+    (-1, "sign", "has the wrong sign."),
+    (100, "percentage", "is 100 times too large, as a percentage is in place of a share."),
+    (0.01, "percentage", "is 100 times too small, as a share is in place of a percentage."),
+)
 
 
 class Numbers:
@@ -58,6 +64,7 @@ class Numbers:
             self._through_floats,
             self._truncated,
             self._rounded,
+            self._lone_number,
             self._unchanged,
             self._scaled,
             self._shifted,
@@ -140,6 +147,21 @@ class Numbers:
         for decimals in range(6):
             if np.allclose(got, expected.round(decimals), rtol=0, atol=1e-12):
                 return Cause("rounded", f"{self._subject} is rounded to {decimals} decimals.")
+        return None
+
+    def _lone_number(self) -> Cause | None:
+        """A variable gives only one number to go by, so its many digits must be the evidence."""
+        if not self._samples[0].call.reads_variable or len(np.unique(self._expected)) > 1:
+            return None
+        got, expected = float(self._got[0]), float(self._expected[0])
+        if np.ptp(self._got) or expected == float(f"{expected:.3g}"):
+            return None
+        for factor, name, what in _LONE_FACTORS:
+            if math.isclose(got, factor * expected, rel_tol=RTOL):
+                return Cause(name, f"{self._subject} {what}")
+        is_near = math.isclose(got, expected, rel_tol=0.05)
+        if is_near and any(got == round(expected, decimals) for decimals in range(6)):
+            return Cause("rounded", f"{self._subject} is rounded. Give it with all its digits.")
         return None
 
     def _unchanged(self) -> Cause | None:

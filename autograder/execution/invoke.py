@@ -52,6 +52,7 @@ class Functions:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
         self.broken: dict[str, Fault] = {}  # definitions that did not run, and why
+        self.failed_assignments: dict[str, Fault] = {}  # of which an earlier value may remain
         self.module_sources: dict[str, str] = {}  # what was last run of each module with stubs
         self.output = Sink()
         self.on_exhaustion: Callable[[], None] = lambda: None
@@ -155,13 +156,16 @@ class Functions:
         """Return the function that a step calls, or the variable that it reads."""
         name = step.name
         found = self.namespace.get(name)
-        if step.arguments is None and found is Ellipsis:
-            unanswered = Fault(FaultKind.RAISED, NotImplementedError.__name__)
-            raise _Undefined(self.broken.get(name) or unanswered)
+        why_undefined = self.broken.get(name)
+        if step.arguments is None:
+            why_undefined = why_undefined or self.failed_assignments.get(name)
+            if found is Ellipsis:
+                unanswered = Fault(FaultKind.RAISED, NotImplementedError.__name__)
+                raise _Undefined(why_undefined or unanswered)
         if callable(found) or (step.arguments is None and name in self.namespace):
             return found
         type_name = clip(type(found).__name__) if name in self.namespace else ""
-        raise _Undefined(self.broken.get(name) or Fault(FaultKind.MISSING, type_name))
+        raise _Undefined(why_undefined or Fault(FaultKind.MISSING, type_name))
 
     def _outcome(self, kept: Kept, arguments: list[Any], name: Name) -> Outcome:
         try:

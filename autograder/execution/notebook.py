@@ -85,7 +85,10 @@ class Notebook(Functions):
         except Hangup:
             raise
         except BaseException as error:
-            return self._record(self.explain(error, "", None), name)
+            fault = self.explain(error, "", None)
+            if not name and (variable := bound_by(statement.node)):
+                self.failed_assignments[variable] = fault
+            return self._record(fault, name)
         if statement.is_result and value is not None:
             self.namespace["_"] = value
         self.broken.pop(name, None)

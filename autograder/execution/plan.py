@@ -5,6 +5,8 @@ kind of cell is treated in its own way. This goes by text alone, and runs none o
 """
 
 import ast
+import re
+from dataclasses import replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -70,6 +72,24 @@ def plan_cells(submission: Submission, given: Given) -> list[PlannedCell]:
     checks = {source.strip() for source in given.checks}
     cells = [cell for cell in submission.code if cell.source.strip() not in checks]
     return [PlannedCell(cell.place, cell.source, *_classify(cell, given)) for cell in cells]
+
+
+def cells_until_checked(submission: Submission, given: Given, variable: str) -> list[PlannedCell]:
+    """The cells to run to get a variable as its `check` saw it, where later cells may change it.
+
+    This is empty if no later cell mentions the variable.
+    """
+    checks_it = re.compile(rf"""\bcheck\(\s*["']{variable}["']""")
+    code = submission.code
+    is_defined = False
+    for count, cell in enumerate(code, 1):
+        is_defined = is_defined or (cell.defines(variable) and not cell.looks_unanswered)
+        if is_defined and checks_it.search(cell.source):
+            later = plan_cells(replace(submission, cells=tuple(code[count:])), given)
+            if any(re.search(rf"\b{variable}\b", each.source) for each in later):
+                return plan_cells(replace(submission, cells=tuple(code[:count])), given)
+            break
+    return []
 
 
 def _classify(cell: Cell, given: Given) -> tuple[Origin, tuple[str, ...]]:

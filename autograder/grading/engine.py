@@ -11,8 +11,7 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
-from autograder.execution.plan import PlannedCell
-from autograder.grading.cells import cells_to_run
+from autograder.execution.plan import Given, PlannedCell, cells_until_checked, plan_cells
 from autograder.grading.figures import drawing_cells, pictures_for
 from autograder.grading.judge import Suite
 from autograder.grading.refusals import with_refusals
@@ -34,6 +33,7 @@ class Engine:
         self, assignment: Assignment, reference: Reference, suite: Suite, launcher: Launcher
     ) -> None:
         self._assignment = assignment
+        self._given = Given.of(assignment)
         self._solution = reference.namespace
         self._suite = suite
         self._launcher = launcher
@@ -54,7 +54,7 @@ class Engine:
 
     def _grade(self, submission: Submission) -> Result:
         assignment = self._assignment
-        cells = cells_to_run(submission, assignment)
+        cells = plan_cells(submission, self._given)
         figures = drawing_cells(submission, assignment, cells)
         drawing = [index for indexes in figures.values() for index in indexes]
         referee = self._referee(submission, cells)
@@ -71,10 +71,13 @@ class Engine:
             pictures, remarks = pictures_for(figures, sandbox)
             problems, cut_short = sandbox.problems, sandbox.cut_short
             if assignment.variables:
-                code = "\n".join([*(cell.source for cell in cells), *submission.modules.values()])
+                code = _all_code(submission, cells)
                 for name in names:
                     if (again := sitting.grade_again(name, code)) is not results[name]:
                         results[name] = referee.applied(name, again)
+        for name in assignment.variables:
+            if name in results and not results[name].passed and name not in assignment.choices:
+                results[name] = self._or_as_checked(name, submission, results)
 
         remarks += self._files_not_handed_in(submission, results)
         notes = [*submission.notes, *remarks, *filter(None, map(note_on, problems))]
@@ -98,6 +101,25 @@ class Engine:
             return result
         return with_refusals(result, sitting.refusals, [each for each in problems if each.refused])
 
+    def _or_as_checked(
+        self, name: str, submission: Submission, results: dict[str, ExerciseResult]
+    ) -> ExerciseResult:
+        """Grade a variable as it was at its `check`, and return the better of its two results.
+
+        Students go on to add a column to a right table, or use its name for something else.
+        """
+        assignment = self._assignment
+        if not (cells := cells_until_checked(submission, self._given, name)):
+            return results[name]
+        sandbox = Sandbox(self._launcher, cells, submission.modules, assignment.stub_modules)
+        with closing(sandbox):
+            sitting = Sitting(assignment, self._suite, self._solution, sandbox)
+            sitting.results.update(results)
+            sitting.results[name] = sitting.grade(name)
+            earlier = sitting.grade_again(name, _all_code(submission, cells))
+        earlier = self._referee(submission, cells).applied(name, earlier)
+        return earlier if earlier.score > results[name].score else results[name]
+
     def _referee(self, submission: Submission, cells: list[PlannedCell]) -> Referee:
         """Make the judge of the rules on code, which sees all that the runner runs."""
         assignment = self._assignment
@@ -119,6 +141,10 @@ class Engine:
             if absent and unanswered:
                 remarks.append(f"{filename} was not handed in. It holds {', '.join(unanswered)}.")
         return remarks
+
+
+def _all_code(submission: Submission, cells: list[PlannedCell]) -> str:
+    return "\n".join([*(cell.source for cell in cells), *submission.modules.values()])
 
 
 def _without_source(error: Exception) -> str:

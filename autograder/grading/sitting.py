@@ -17,6 +17,7 @@ from autograder.course.result import ExerciseResult
 from autograder.execution.calls import Call
 from autograder.execution.outcomes import Fault, Outcome
 from autograder.grading.judge import Suite
+from autograder.grading.rules.verdict import BROKEN_RULE
 from autograder.sandbox.sandbox import Callables, Sandbox
 from autograder.values import wire
 from autograder.values.compare import comparable
@@ -58,9 +59,9 @@ class Sitting:
         """
         own = self.results[name]
         is_variable = name in self._variables
-        if own.passed or name in self._choices or _is_fatal(own):
+        if own.passed or name in self._choices or _is_fatal(own) or own.mistake == BROKEN_RULE:
             return own
-        # An unanswered variable may be the echo of a line that failed on an earlier mistake.
+        # A variable may be missing only because an earlier mistake made its line fail.
         if own.mistake in _UNANSWERED and not is_variable:
             return own
         suspects = [each for each in self._failed_before(name) if _is_used(each, code)]

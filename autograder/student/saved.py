@@ -14,13 +14,14 @@ from unittest import mock
 from msgspec.structs import replace
 
 from autograder.course.assignment import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
-from autograder.course.result import Result
+from autograder.course.result import ExerciseResult, Result
 from autograder.course.settings import CONFIG_NAME, find_course
 from autograder.course.submission import Submission, Unreadable, read_file
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
 from autograder.execution.notebook import Notebook
-from autograder.execution.plan import Given, PlannedCell, plan_cells
+from autograder.execution.outcomes import Fault
+from autograder.execution.plan import Given, PlannedCell, cells_until_checked, plan_cells
 from autograder.execution.runner import Runner
 from autograder.grading.hints import Hints, read_hints
 from autograder.reports.standalone import archive_in
@@ -83,10 +84,26 @@ def _answered_by(submission: Submission, assignments: list[Assignment]) -> Assig
 
 def _check(submission: Submission, own_folder: Path, folder: Path, hints: Hints) -> Result:
     """Run a file's cells in `folder` as the grader would, and then all the checks there."""
-    given = hints.given
-    cells = plan_cells(submission, given)
-    code = [PlannedCell("set-up cell", source) for _, source in given.setup] + cells
     os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
+    results, faults = _check_cells(plan_cells(submission, hints.given), own_folder, folder, hints)
+    for name in hints.variables:
+        is_settled = name not in results or results[name].passed or name in hints.choices
+        if not is_settled and (cells := cells_until_checked(submission, hints.given, name)):
+            as_checked = _check_cells(cells, own_folder, folder, hints)[0][name]
+            results[name] = as_checked if as_checked.passed else results[name]
+    # Lines that fail because of a wrong function would only repeat its message.
+    problems = [
+        fault for fault in faults if not any(frame.function in results for frame in fault.frames)
+    ]
+    notes = (*submission.notes, *filter(None, map(note_on, problems)))
+    return Result(submission.student, "graded", results, notes=notes)
+
+
+def _check_cells(
+    cells: list[PlannedCell], own_folder: Path, folder: Path, hints: Hints
+) -> tuple[dict[str, ExerciseResult], list[Fault]]:
+    """Run cells in a new namespace. Return each exercise's result, and the lines that failed."""
+    code = [PlannedCell("set-up cell", source) for _, source in hints.given.setup] + cells
     notebook = Notebook()
     checks = VisibleChecks(folder, hints, notebook, own_folder)
     with _as_when_graded(folder, notebook):
@@ -94,14 +111,7 @@ def _check(submission: Submission, own_folder: Path, folder: Path, hints: Hints)
         _run(notebook, hints, cells)
         checks.load_modules()  # a cell may have written one
         results = {name: checks.run(name, code) for name in checks.exercises}
-    # Lines that fail because of a wrong function would only repeat its message.
-    problems = [
-        fault
-        for fault in (*failed_in_modules, *notebook.problems)
-        if not any(frame.function in results for frame in fault.frames)
-    ]
-    notes = (*submission.notes, *filter(None, map(note_on, problems)))
-    return Result(submission.student, "graded", results, notes=notes)
+    return results, [*failed_in_modules, *notebook.problems]
 
 
 @contextmanager

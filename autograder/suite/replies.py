@@ -9,6 +9,9 @@ be passed back. That is how a cache may be a tuple in the solution and a dict in
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
+from autograder.checks.calling import note_as_returned
 from autograder.checks.failures import Mismatch
 from autograder.execution.calls import Call
 from autograder.execution.links import AXES, FIGURE, Link, Path, Sort
@@ -22,9 +25,11 @@ from autograder.suite.conversation import (
     with_parts,
 )
 from autograder.suite.state import Complaint, FixtureState, plain_value
+from autograder.values import wire
 from autograder.values.compare import Misshapen, all_finite, comparable, conform, parts_of
 from autograder.values.handles import Handle, handle_of
 from autograder.values.kinds.containers import Items
+from autograder.values.kinds.frames import is_labelled
 
 MakeRemote = Callable[[FixtureState, Conversation, Link, Handle], Linked]
 
@@ -105,7 +110,14 @@ class Reply:
             if got is None or not (_may_be_cache(got) or _may_be_cache(expected)):
                 raise self.side.blame(complaint)
             self.side.owed.append(complaint)
+        elif isinstance(value, (*CONTAINERS, np.ndarray, np.generic)):
+            note_as_returned(value, lambda: self._unless_changed(value, due))
         return value
+
+    def _unless_changed(self, value: Any, due: Outcome) -> Any:
+        """Return the raw result in place of `value`, unless the check has changed that since."""
+        as_given = self._fit(plain_value(self._outcome), plain_value(due), ())
+        return self.raw() if wire.encode(value) == wire.encode(as_given) else value
 
     def link_to(self, path: Path) -> Link:
         return Link.to(self._call.steps[-1].serial, path)
@@ -172,7 +184,10 @@ class Reply:
         try:
             conformed = conform(got, expected)
         except Misshapen:
-            return self._misfit(got, expected, path)
+            if not _differ_in_labels(got, expected):
+                return self._misfit(got, expected, path)
+            # The check may allow another order, so it is for the check to judge the labels.
+            self.side.suspect, conformed = self.complaint(path, got, expected), got
         if not all_finite(conformed) and all_finite(expected):
             return self._misfit(got, expected, path)
         return conformed
@@ -208,6 +223,11 @@ class Reply:
 
 def _may_be_cache(value: Any) -> bool:
     return isinstance(value, (*CONTAINERS, Items)) or handle_of(value) is not None
+
+
+def _differ_in_labels(got: Any, expected: Any) -> bool:
+    """Tell whether two values that do not conform are pandas tables of one shape all the same."""
+    return is_labelled(expected) and type(got) is type(expected) and got.shape == expected.shape
 
 
 def _same_layout(got: Any, expected: Any) -> bool:

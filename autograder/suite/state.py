@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from autograder.checks.calling import forget_as_returned
 from autograder.execution.calls import Call, Respondent, recording_key
 from autograder.execution.exceptions import class_like
 from autograder.execution.kept import reseed
@@ -55,6 +56,7 @@ class FixtureState:
         object that had to be rebuilt might not be the one that the kept replies came from.
         """
         self.conversation = Conversation(case)
+        forget_as_returned()
         self.log: list[Exchange] = []
         self.suspect: Complaint | None = None  # to blame if the check itself raises an error
         self.misfits: list[Any] = []  # the parts that did not fit, and were not passed back

@@ -2,9 +2,12 @@
 
 import random
 
+import nbformat
 import numpy as np
 import pytest
 
+from autograder.audit.contents import prove_contents_count
+from autograder.course.submission import parse
 from autograder.errors import UserError
 from autograder.execution.calls import Call, in_process, recording_key
 from autograder.execution.invoke import Functions
@@ -12,6 +15,7 @@ from autograder.grading.hints import read_hints, record_hints, visible_suite
 from autograder.suite.reference import load_reference
 from autograder.workflow.simulated import AnswerBank
 from tests.grading.workshop import assess, cell, graded, pool_for, suite_of, write_course
+from tests.support import program
 
 SETUP = "import numpy as np\nimport pandas as pd\n\ndata = np.array([1.0, 2.0, 4.0, 9.0])"
 LESSON = "".join(
@@ -262,3 +266,76 @@ def test_a_wrong_earlier_answer_costs_once(assignment):
         assert list(failed("centre = data.mean()", "centre = ...")[0]) == ["centre"]
         wrong, _ = failed("data.mean()\nscaled = (data - centre)", "0\nscaled = (centre - data)")
         assert (list(wrong), wrong["scaled"].mistake) == (["centre", "scaled"], "sign")
+
+
+def one_variable(root, solution, hidden):
+    lesson = cell(SETUP, 'tags=["setup"]') + cell("v = ...") + cell('check("v")')
+    check = f'@points(1, exercise="v")\ndef test_it(student, reference):\n    {hidden}'
+    visible = '@visible("v")\ndef test_it(student):\n    assert np.size(student.v) < 3'
+    return write_course(root, f"{SETUP}\nv = {solution}", check, lesson=lesson, visible=visible)
+
+
+TABLE = "pd.DataFrame({'n': [3, 1, 2]}, index=list('abc'))"
+
+
+@pytest.mark.parametrize(
+    ("solution", "options", "right", "wrong"),
+    [
+        (TABLE, "up_to='row order'", f"{TABLE}.sort_values('n')", f"{TABLE}.set_axis(list('cba'))"),
+        (TABLE, "", TABLE, f"{TABLE}.sort_values('n')"),
+        (TABLE, "", TABLE, f"{TABLE}.set_axis(list('xyz'))"),
+        ("[[1, 2], [3]]", "up_to='row order'", "[[3], [1, 2]]", "[[1], [2, 3]]"),
+        ("data", "exact_shape=True", "data.copy()", "data[:, None]"),
+        ("2.5", "exact_shape=True", "5 / 2", "np.array([2.5])"),
+    ],
+)
+def test_a_variable_is_compared_as_a_result_is(tmp_path, solution, options, right, wrong):
+    hidden = f"assert_matches(student.v, reference.v, {options})"
+    suite = suite_of(one_variable(tmp_path, solution, hidden))
+    scores = [assess(suite, "v", f"{SETUP}\nv = {each}").score for each in (right, wrong)]
+    assert scores == [1, 0]
+
+
+def test_what_a_check_changes_in_a_variable_stays_changed(tmp_path):
+    hidden = "(v := student.v).sort(); assert_matches(v, reference.v, exact_shape=True)"
+    suite = suite_of(one_variable(tmp_path, "data", hidden))
+    assert assess(suite, "v", f"{SETUP}\nv = data[::-1]").passed
+
+
+def test_one_wrong_number_is_told_why(tmp_path):
+    suite = suite_of(one_variable(tmp_path, "3 / 7", "assert_matches(student.v, reference.v)"))
+    answers = {"0.43": "rounded", "300 / 7": "percentage", "-3 / 7": "sign", "0": None, "0.5": None}
+    assert {each: assess(suite, "v", f"v = {each}").mistake for each in answers} == answers
+
+
+def test_the_audit_does_not_take_a_relabelling_for_other_contents(tmp_path):
+    hidden = "assert_matches(student.v, reference.v, up_to='relabelling')"
+    assignment = one_variable(tmp_path, "np.array([0, 0, 1, 2, 1])", hidden)
+    with pool_for(assignment) as pool:
+        assert not pool.run(prove_contents_count, []).problems
+
+
+def notebook_of(*sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    return nbformat.writes(nbformat.v4.new_notebook(cells=cells)).encode()
+
+
+@pytest.mark.slow
+def test_a_variable_counts_as_it_was_checked_or_as_it_ends(tmp_path):
+    assignment = one_variable(tmp_path, "[1, 2]", "assert_matches(student.v, reference.v)")
+
+    def result_of(first, later):
+        work = notebook_of(first, 'check("v")', later)
+        return pool.grade(parse(work, "work.ipynb", "simulated")).exercises["v"]
+
+    with pool_for(assignment) as pool:
+        assert result_of("v = [1, 2]", "v.append(3)").passed
+        assert result_of("v = [1, 2]", "v = 'something else'").passed
+        assert result_of("v = [0, 0]", "v = [1, 2]").passed
+        assert not result_of("v = [0, 0]", "v.append(3)").passed
+        assert "(`v = one`) with NameError" in result_of("v = one", "").message
+
+    folder = assignment.public
+    (folder / "hints.dat").write_bytes(record_hints(assignment, load_reference(assignment.secret)))
+    (folder / "work.ipynb").write_bytes(notebook_of("v = [1, 2]", 'check("v")', "v.append(3)"))
+    assert "passes" in program(folder, "autograder", "check", "work.ipynb")

@@ -25,6 +25,11 @@ def _is_pandas(value: Any, *type_names: str) -> bool:
     return any(isinstance(value, getattr(pandas, name, ())) for name in type_names)
 
 
+def is_labelled(value: Any) -> bool:
+    """Say whether a value is a Series or a DataFrame."""
+    return _is_pandas(value, "Series", "DataFrame")
+
+
 def cells_of(column: Any) -> Any:
     """Return the values of a Series or an Index in a form that other kinds can compare.
 
