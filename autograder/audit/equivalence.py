@@ -13,7 +13,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from autograder.audit.variations import Variations, constants_in
-from autograder.audit.watching import Watch
+from autograder.audit.watching import WatchedCode
 from autograder.checks.failures import ATOL, RTOL
 from autograder.diagnosis.mutants import Mutant
 from autograder.execution.calls import Call, Respondent
@@ -48,10 +48,12 @@ def equals_solution(bench: Workbench, solution: str, mutant: Mutant) -> int:
     calls = [call for call in calls if call.steps[-1].arguments is not None]  # no mere reads
     if mutant.function in bench.job.assignment.exercises:
         calls = [call for call in calls if call.name == mutant.function]
-    with suppress(Exception):  # a doubt, or code or inputs that do not bear the treatment
+    with suppress(Exception):  # after any difference or error, the two are not shown to be equal
         sources = original, mutant.source
         namespace = bench.reference.namespace
-        watches = [Watch(source, mutant.function, changed[0], namespace) for source in sources]
+        watches = [
+            WatchedCode(source, mutant.function, changed[0], namespace) for source in sources
+        ]
         return _Comparison(watches, Variations(constants_in(*sources))).run(calls)
     return 0
 
@@ -59,7 +61,7 @@ def equals_solution(bench: Workbench, solution: str, mutant: Mutant) -> int:
 class _Comparison:
     """Puts the same varied calls to the solution and to a mutant."""
 
-    def __init__(self, watches: list[Watch], variations: Variations) -> None:
+    def __init__(self, watches: list[WatchedCode], variations: Variations) -> None:
         self._watches = watches
         self._variations = variations
         self._versions = [Respondent.of(watch.namespace, SECONDS) for watch in watches]

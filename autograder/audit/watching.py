@@ -26,7 +26,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 }
 
 
-class Watch(ast.NodeTransformer):
+class WatchedCode(ast.NodeTransformer):
     """One version of the code, rewritten to report here. `line` is the one that differs."""
 
     def __init__(self, source: str, function: str, line: int, namespace: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ EXISTING = click.Path(exists=True, path_type=Path)
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-class Output(click.Path):
+class OutputFile(click.Path):
     """A file to write, which may be neither a submission nor the gradebook.
 
     A slip such as `--json *.py` would otherwise write over the first submission.
@@ -37,7 +37,7 @@ class Output(click.Path):
         return super().convert(value, param, ctx)
 
 
-OUTPUT = Output(dir_okay=False, writable=True, path_type=Path)
+OUTPUT = OutputFile(dir_okay=False, writable=True, path_type=Path)
 
 
 def _start_logging(ctx: click.Context, param: click.Parameter, verbose: bool) -> None:
@@ -87,6 +87,7 @@ course_option = click.option(
 )
 assignment_argument = click.argument("assignment_id", metavar="ID")
 any_assignment_argument = click.argument("assignment_id", metavar="[ID]", required=False)
+student_argument = click.argument("student")
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(1, 1024), help="Submissions at once. Default: one a core."
 )

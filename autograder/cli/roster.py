@@ -4,11 +4,9 @@ from pathlib import Path
 
 import click
 
-from autograder.cli.base import INPUT, any_assignment_argument, course_command
+from autograder.cli.base import INPUT, any_assignment_argument, course_command, student_argument
 from autograder.course.settings import Course
 from autograder.reports.terminal import say, say_list
-
-student_argument = click.argument("student")
 
 
 @course_command

@@ -9,7 +9,7 @@ from autograder.course.students import Student
 class Collection:
     """The outcome of collecting one assignment from one place. Students are listed by id."""
 
-    lms: str  # "Canvas", "Moodle", "Blackboard", "Brightspace", "plain" or "exchange"
+    lms: str  # the name of an LMS, such as "Canvas", or else "plain" or "exchange"
     collected: list[str] = field(default_factory=list)  # who has a new attempt to grade
     unchanged: list[str] = field(default_factory=list)
     new_students: list[Student] = field(default_factory=list)

@@ -8,6 +8,9 @@ A wrong diagnosis is worse than none: a cause is named only when it explains eve
     faults.py       a crash, an overrun, no function  numbers.py   a pattern in the numbers
     named.py        a mistake that the author listed  factors.py   a factor that follows the input
     slip_kinds.py   a small slip in a right answer    probes.py    further calls, on varied inputs
+
+For a wrong value, `mismatches.py` sets the order in which these are tried. `lookalikes.py` compares
+the value with those of the slips.
 """
 
 from autograder.diagnosis.evidence import Context

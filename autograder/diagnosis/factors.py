@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, data_shape
-from autograder.diagnosis.forms import ATOL, close
+from autograder.diagnosis.forms import LOOSE_ATOL, close
 from autograder.values.compare import Vector
 
 
@@ -29,7 +29,7 @@ def wrong_factor(
     ratios = {
         index: float(got @ expected / (expected @ expected))
         for index, (got, expected) in enumerate(pairs)
-        if np.abs(expected).max(initial=0) > 100 * ATOL
+        if np.abs(expected).max(initial=0) > 100 * LOOSE_ATOL
     }
     if not ratios:
         return None
@@ -39,7 +39,7 @@ def wrong_factor(
         factors += [each for each in of_input if len(set(each.values)) > 1]
     for factor in factors:
         constant = float(np.median([ratio / factor.values[i] for i, ratio in ratios.items()]))
-        if abs(constant) > ATOL and all(
+        if abs(constant) > LOOSE_ATOL and all(
             close(got, constant * value * expected)
             for (got, expected), value in zip(pairs, factor.values, strict=True)
         ):

@@ -20,8 +20,8 @@ from autograder.values.compare import (
 )
 
 # Looser than a check, because a second, harmless difference must not hide the cause.
-RTOL = 1e-4
-ATOL = 1e-5
+LOOSE_RTOL = 1e-4
+LOOSE_ATOL = 1e-5
 
 Array = NDArray[Any]
 ShapeTest = Callable[[Array, Array], bool]  # takes the student's array, and the expected one
@@ -29,12 +29,12 @@ ShapeTest = Callable[[Array, Array], bool]  # takes the student's array, and the
 
 def alike(got: Any, expected: Any) -> bool:
     """Whether two values agree closely enough for a diagnosis."""
-    return agrees(got, expected, RTOL, ATOL, skip_handles=True)
+    return agrees(got, expected, LOOSE_RTOL, LOOSE_ATOL, skip_handles=True)
 
 
 def close(got: Any, expected: Any) -> bool:
     """The same for bare numbers, or for two vectors of one length."""
-    return bool(near(got, expected, RTOL, ATOL).all())
+    return bool(near(got, expected, LOOSE_RTOL, LOOSE_ATOL).all())
 
 
 def fits(sample: Sample, exact_shape: bool = False) -> bool:

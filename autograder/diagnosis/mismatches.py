@@ -7,7 +7,7 @@ from autograder.checks.failures import Mismatch
 from autograder.diagnosis import forms
 from autograder.diagnosis.evidence import Cause, Context, Sample
 from autograder.diagnosis.lookalikes import early_return, lookalike
-from autograder.diagnosis.numbers import Numbers
+from autograder.diagnosis.numbers import Patterns
 from autograder.diagnosis.probes import ignored_argument, only_one_row
 from autograder.suite.check import Case
 from autograder.suite.state import plain_value
@@ -66,7 +66,7 @@ class Examiner:
             return self._in_parts(samples, subject)
         fitting = [forms.fits(each, self.standard.exact_shape) for each in failing]
         if all(fitting):
-            return Numbers(samples, subject, self.context).cause()
+            return Patterns(samples, subject, self.context).cause()
         return None if any(fitting) else forms.wrong_shape(failing, subject)
 
     def _in_parts(self, samples: list[Sample], subject: str) -> Cause | None:
@@ -83,7 +83,7 @@ class Examiner:
         if not wrong:
             return None
         may_share_a_cause = len(wrong) > 1 and all(map(forms.fits, samples))
-        if may_share_a_cause and (cause := Numbers(samples, subject, self.context).cause()):
+        if may_share_a_cause and (cause := Patterns(samples, subject, self.context).cause()):
             return cause
         causes = [self._in_part(samples, key, subject) for key in wrong]
         return _joined(causes, others_are_right=len(wrong) < len(keys))

@@ -45,7 +45,7 @@ _SIMILAR_FUNCTIONS = (
 _OTHER_FUNCTION = dict(_SIMILAR_FUNCTIONS) | {second: first for first, second in _SIMILAR_FUNCTIONS}
 
 
-class Change(NamedTuple):
+class Edit(NamedTuple):
     """One node of a syntax tree, and what takes its place."""
 
     kind: str
@@ -63,7 +63,7 @@ class Mutant:
     source: str  # of the whole solution
 
 
-class Program:
+class Editable:
     """Some code, parsed once, that can be written out with any one change."""
 
     def __init__(self, source: str) -> None:
@@ -76,7 +76,7 @@ class Program:
             child: parent for parent in ast.walk(tree) for child in ast.iter_child_nodes(parent)
         }
 
-    def source_with(self, change: Change) -> str:
+    def source_with(self, change: Edit) -> str:
         """The code with this change. Only the nodes above it are copied, which is quick."""
         node, replacement = change.node, change.replacement
         while parent := self._parents.get(node):
@@ -96,7 +96,7 @@ def _with_child(parent: ast.AST, old: ast.AST, new: ast.AST) -> ast.AST:
 
 def mutants_of(solution: str) -> list[Mutant]:
     """Every different mutant of some code's functions and classes."""
-    program = Program(solution)
+    program = Editable(solution)
     found: dict[str, Mutant] = {}
     for definition in program.definitions:
         for change in mutations_in(definition):
@@ -107,11 +107,11 @@ def mutants_of(solution: str) -> list[Mutant]:
     return list(found.values())
 
 
-def mutations_in(definition: ast.AST) -> Iterator[Change]:
+def mutations_in(definition: ast.AST) -> Iterator[Edit]:
     """Every change of an operator, a term, a constant, an axis or a function."""
     for node in code_in(definition):
         for kind, replacement in _replacements(node):
-            yield Change(kind, node, replacement)
+            yield Edit(kind, node, replacement)
 
 
 def code_in(node: ast.AST) -> Iterator[ast.AST]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample
 from autograder.diagnosis.factors import wrong_factor
-from autograder.diagnosis.forms import ATOL, RTOL, alike, close
+from autograder.diagnosis.forms import LOOSE_ATOL, LOOSE_RTOL, alike, close
 from autograder.values.compare import (
     Vector,
     agrees,
@@ -28,7 +28,7 @@ _LONE_FACTORS = (
 )
 
 
-class Numbers:
+class Patterns:
     """Looks for a pattern between the student's numbers and the expected ones.
 
     Each rule is a method that gives a cause or None, and `cause` lists them in order. A pattern
@@ -157,7 +157,7 @@ class Numbers:
         if np.ptp(self._got) or expected == float(f"{expected:.3g}"):
             return None
         for factor, name, what in _LONE_FACTORS:
-            if math.isclose(got, factor * expected, rel_tol=RTOL):
+            if math.isclose(got, factor * expected, rel_tol=LOOSE_RTOL):
                 return Cause(name, f"{self._subject} {what}")
         is_near = math.isclose(got, expected, rel_tol=0.05)
         if is_near and any(got == round(expected, decimals) for decimals in range(6)):
@@ -188,7 +188,7 @@ class Numbers:
         if not (np.abs([self._got, self._expected]) < 1e100).all():
             return None
         slope, offset = np.polyfit(self._expected, self._got, 1)
-        if abs(offset) < 10 * ATOL or not close(self._got, slope * self._expected + offset):
+        if abs(offset) < 10 * LOOSE_ATOL or not close(self._got, slope * self._expected + offset):
             return None
         if close(slope, 1.0):
             side = "high" if offset > 0 else "low"
@@ -205,10 +205,10 @@ class Numbers:
         if not self._only_large_inputs:
             return None
         got, expected = _joined(self._wrong_pairs)
-        is_off = ~near(got, expected, 0, ATOL / 10)
+        is_off = ~near(got, expected, 0, LOOSE_ATOL / 10)
         levels, counts = np.unique(got[is_off].round(9), return_counts=True)
         level_recurs = counts.max(initial=0) > 1
-        falls_short = (np.abs(got) <= np.abs(expected) + 10 * ATOL).all()
+        falls_short = (np.abs(got) <= np.abs(expected) + 10 * LOOSE_ATOL).all()
         if not (level_recurs and (falls_short or len(levels) <= 2)):
             return None
         return Cause(
@@ -228,7 +228,9 @@ class Numbers:
         )
         if len(self._failing) < MIN_EVIDENCE or not are_vectors:
             return None
-        wrong = [~near(got, expected, RTOL, ATOL) for got, expected in self._wrong_pairs]
+        wrong = [
+            ~near(got, expected, LOOSE_RTOL, LOOSE_ATOL) for got, expected in self._wrong_pairs
+        ]
         if min(map(len, wrong)) < 2 or not all(entries.any() for entries in wrong):
             return None
         for word, index in (("first", 0), ("last", -1)):
@@ -242,7 +244,7 @@ class Numbers:
     def _nearly(self) -> Cause | None:
         if self._context.check.edge or not self._varied:  # an edge check's title says more
             return None
-        if not near(self._got, self._expected, 10 * RTOL, 10 * ATOL).all():
+        if not near(self._got, self._expected, 10 * LOOSE_RTOL, 10 * LOOSE_ATOL).all():
             return None
         gap = np.abs(self._got - self._expected).max()
         return Cause(

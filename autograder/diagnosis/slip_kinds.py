@@ -1,6 +1,7 @@
 """The kinds of slip that the diagnosis knows: how each is made, and what a student is told.
 
-They are the audit's mutations, and more. The audit leaves those out, since so many change nothing.
+Slips are the audit's mutations and some more. The audit skips the extra ones, because they often
+leave the output as it was.
 To add a kind, yield it from `slips_in` and give it words in `WORDS`.
 """
 
@@ -8,7 +9,7 @@ import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
-from autograder.diagnosis.mutants import Change, but, code_in, mutations_in
+from autograder.diagnosis.mutants import Edit, but, code_in, mutations_in
 
 # The likeliest first, since two slips can give the same outputs.
 WORDS = {
@@ -31,7 +32,7 @@ WORDS = {
 }
 
 
-def slips_in(definition: ast.AST) -> Iterator[Change]:
+def slips_in(definition: ast.AST) -> Iterator[Edit]:
     """Every slip in a function, or in the methods of a class."""
     yield from mutations_in(definition)
     for node in code_in(definition):
@@ -47,7 +48,7 @@ def slips_in(definition: ast.AST) -> Iterator[Change]:
             yield from _swapped_arguments(function)
 
 
-def _brackets_round_operands(node: ast.BinOp) -> Iterator[Change]:
+def _brackets_round_operands(node: ast.BinOp) -> Iterator[Edit]:
     """(a + b) * c becomes a + (b * c), and f(a) * c becomes f(a * c)."""
     left = node.left
     for inner, side, other in ((left, "left", "right"), (node.right, "right", "left")):
@@ -55,48 +56,48 @@ def _brackets_round_operands(node: ast.BinOp) -> Iterator[Change]:
             is_sum = isinstance(inner.op, ast.Add | ast.Sub)
             kind = "missing_brackets" if is_sum else "misplaced_brackets"
             bound_first = but(node, **{side: getattr(inner, other)})
-            yield Change(kind, node, but(inner, **{other: bound_first}))
+            yield Edit(kind, node, but(inner, **{other: bound_first}))
     if isinstance(left, ast.Call) and len(left.args) == 1:
         inside = but(node, left=left.args[0])
-        yield Change("misplaced_brackets", node, but(left, args=[inside]))
+        yield Edit("misplaced_brackets", node, but(left, args=[inside]))
 
 
-def _miswritten_call(call: ast.Call) -> Iterator[Change]:
+def _miswritten_call(call: ast.Call) -> Iterator[Edit]:
     """np.maximum(a, b) becomes np.max(a); f(a + b) becomes a + b, f(a) + b or a + f(b)."""
     match call:
         case ast.Call(func=ast.Attribute(attr="maximum"), args=[one, other]):
             largest = but(call.func, attr="max")
             for entries in (one, other):
-                yield Change("largest", call, but(call, func=largest, args=[entries]))
+                yield Edit("largest", call, but(call, func=largest, args=[entries]))
         case ast.Call(args=[argument]):
-            yield Change("dropped_function", call, argument)
+            yield Edit("dropped_function", call, argument)
             if isinstance(argument, ast.BinOp | ast.UnaryOp):
                 sides = ("left", "right") if isinstance(argument, ast.BinOp) else ("operand",)
                 for side in sides:
                     narrower = but(call, args=[getattr(argument, side)])
-                    yield Change("misplaced_brackets", call, but(argument, **{side: narrower}))
+                    yield Edit("misplaced_brackets", call, but(argument, **{side: narrower}))
 
 
-def _early_returns(function: ast.FunctionDef) -> Iterator[Change]:
+def _early_returns(function: ast.FunctionDef) -> Iterator[Edit]:
     """The lines after a loop are indented into it, or into a loop within it."""
     for index, statement in enumerate(function.body):
         rest = function.body[index + 1 :]
         if rest and isinstance(rest[-1], ast.Return):
             for loop in ast.walk(statement):
                 if isinstance(loop, ast.For | ast.While):
-                    yield Change("early_return", loop, but(loop, body=[*loop.body, *rest]))
+                    yield Edit("early_return", loop, but(loop, body=[*loop.body, *rest]))
 
 
-def _wrong_lengths(function: ast.FunctionDef) -> Iterator[Change]:
+def _wrong_lengths(function: ast.FunctionDef) -> Iterator[Edit]:
     """len() is taken of another argument."""
     for node in ast.walk(function):
         match node:
             case ast.Call(func=ast.Name(id="len"), args=[measured]):
                 for parameter in function.args.args:
-                    yield Change("wrong_length", measured, ast.Name(parameter.arg))
+                    yield Edit("wrong_length", measured, ast.Name(parameter.arg))
 
 
-def _wrong_variables(function: ast.FunctionDef) -> Iterator[Change]:
+def _wrong_variables(function: ast.FunctionDef) -> Iterator[Edit]:
     """A variable is read in place of one whose name differs by a single letter."""
     names = [each for each in ast.walk(function) if isinstance(each, ast.Name)]
     variables = {each.arg for each in function.args.args}
@@ -105,17 +106,17 @@ def _wrong_variables(function: ast.FunctionDef) -> Iterator[Change]:
         if isinstance(name.ctx, ast.Load) and name.id in variables:
             for other in sorted(variables - {"_"}):
                 if _differ_by_a_letter(name.id, other):
-                    yield Change("wrong_variable", name, ast.Name(other))
+                    yield Edit("wrong_variable", name, ast.Name(other))
 
 
 def _differ_by_a_letter(one: str, other: str) -> bool:
     return len(one) == len(other) and sum(a != b for a, b in zip(one, other, strict=True)) == 1
 
 
-def _swapped_arguments(function: ast.FunctionDef) -> Iterator[Change]:
+def _swapped_arguments(function: ast.FunctionDef) -> Iterator[Edit]:
     """Two neighbouring arguments change places, in a call to a plain name."""
     for call in ast.walk(function):
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
             for index, (first, second) in enumerate(pairwise(call.args)):
                 swapped = [*call.args[:index], second, first, *call.args[index + 2 :]]
-                yield Change("swapped_arguments", call, but(call, args=swapped))
+                yield Edit("swapped_arguments", call, but(call, args=swapped))

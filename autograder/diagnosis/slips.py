@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from autograder.course.assignment import Assignment
-from autograder.diagnosis.mutants import Program
+from autograder.diagnosis.mutants import Editable
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.slip_kinds import WORDS, slips_in
 from autograder.execution.calls import Respondent
@@ -42,7 +42,7 @@ def slips_from(sources: Iterable[str], exercise: str, namespace: dict[str, Any])
 def _changed(sources: Iterable[str]) -> dict[str, str]:
     """Each changed piece of code, with the likeliest kind of slip that gives it."""
     by_kind: dict[str, list[str]] = {kind: [] for kind in WORDS}
-    for program in map(Program, sources):
+    for program in map(Editable, sources):
         for definition in program.definitions:
             for change in slips_in(definition):
                 if (changed := program.source_with(change)) != program.source:

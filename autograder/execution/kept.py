@@ -37,7 +37,7 @@ class KeptResults(dict[int, Kept]):
         return kept.figure if link.part == FIGURE else follow(kept.result, link.path)
 
     def stand_after(self, history: tuple[Step, ...]) -> bool:
-        """Tell whether the objects are as these steps, and no others, would leave them."""
+        """Tell whether each step's result is kept, and no other call has used it since."""
         serials = {step.serial for step in history}
         return all(
             (kept := self.get(step.serial)) and kept.step == step and kept.last_used_by in serials

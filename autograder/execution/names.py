@@ -46,9 +46,9 @@ def changed_in_place(node: ast.AST) -> set[str]:
     for each in _outside_definitions(node):
         match each:
             case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
-                changed.add(_root(each))
+                changed.add(root_name(each))
             case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
-                changed.add(_root(method))
+                changed.add(root_name(method))
     return changed - {""}
 
 
@@ -58,14 +58,14 @@ def handed_over(node: ast.AST) -> set[str]:
     for each in _outside_definitions(node):
         match each:
             case ast.Expr(value=ast.Call(func=function, args=arguments)):
-                if not _ONLY_SHOWS.match(_root(function)):
-                    handed.update(map(_root, arguments))
+                if not _ONLY_SHOWS.match(root_name(function)):
+                    handed.update(map(root_name, arguments))
     return handed - {""}
 
 
-def _root(node: ast.expr) -> str:
-    """The `a` of `a.b[0].c`."""
-    while isinstance(node, ast.Attribute | ast.Subscript):
+def root_name(node: ast.AST) -> str:
+    """The `a` of `a.b[0].c`, or nothing if the expression starts with no name."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Starred):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
 

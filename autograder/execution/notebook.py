@@ -27,7 +27,7 @@ SETUP_PLACE = "set-up cell"
 _NEEDS_A_LOOP = frozenset({"create_task", "ensure_future", "gather", "get_running_loop"})
 
 
-class Statement(NamedTuple):
+class Compiled(NamedTuple):
     """One compiled top-level statement of a cell."""
 
     node: ast.stmt
@@ -52,7 +52,7 @@ class Notebook(Functions):
             for statement in self.compile(SETUP_PLACE, source):
                 self.run(SETUP_PLACE, statement)
 
-    def compile(self, place: str, source: str) -> list[Statement | Invalid]:
+    def compile(self, place: str, source: str) -> list[Compiled | Invalid]:
         """Compile a cell, and keep its source where tracebacks and `inspect` look for it."""
         filename = filename_of(place)
         lines = [f"{line}\n" for line in source.split("\n")]
@@ -63,19 +63,19 @@ class Notebook(Functions):
             for node in nodes
         ]
 
-    def _compile(self, filename: str, node: ast.stmt, is_last: bool) -> Statement | Invalid:
+    def _compile(self, filename: str, node: ast.stmt, is_last: bool) -> Compiled | Invalid:
         try:
             if is_last and isinstance(node, ast.Expr):
                 code = compile(ast.Expression(node.value), filename, "eval", self._flags, True)
-                return Statement(node, code, True)
+                return Compiled(node, code, True)
             code = compile(ast.Module([node], []), filename, "exec", self._flags, True)
         except (SyntaxError, RecursionError) as error:
             line = getattr(error, "lineno", None) or node.lineno
             return Invalid(line, getattr(error, "msg", str(error)), _defined_by(node))
         self._flags |= code.co_flags & __future__.annotations.compiler_flag
-        return Statement(node, code, False)
+        return Compiled(node, code, False)
 
-    def run(self, place: str, statement: Statement | Invalid) -> Fault | None:
+    def run(self, place: str, statement: Compiled | Invalid) -> Fault | None:
         """Run one statement. If it fails, note that in `problems`, and return why."""
         if isinstance(statement, Invalid):
             return self._record(_syntax_fault(place, statement), statement.defines)

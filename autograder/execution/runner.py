@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from autograder.execution import names
-from autograder.execution.notebook import Notebook, Statement
+from autograder.execution.notebook import Compiled, Notebook
 from autograder.execution.outcomes import Fault
 from autograder.execution.plan import Origin, PlannedCell
 from autograder.execution.statements import Caution, Invalid, bound_by, needed
@@ -52,7 +52,7 @@ class Runner:
         self._skip = skip
         self._caution = caution
         self._after_setup = dict(notebook.namespace)
-        self._compiled: dict[int, dict[int, Statement | Invalid]] = {}  # by cell, then statement
+        self._compiled: dict[int, dict[int, Compiled | Invalid]] = {}  # by cell, then statement
         self._mentioned: set[str] = set()
         self._stubs: set[str] = set()  # names that nothing but a stub has defined so far
         self._too_early: dict[Address, Fault] = {}
@@ -95,14 +95,14 @@ class Runner:
 
     def _running(self, address: Address) -> Action:
         statement = self._compiled[address[0]][address[1]]
-        node = statement.node if isinstance(statement, Statement) else None
+        node = statement.node if isinstance(statement, Compiled) else None
         importing = isinstance(node, ast.Import | ast.ImportFrom)
         return Action(*address, importing, partial(self._run, address, statement))
 
-    def _run(self, address: Address, statement: Statement | Invalid) -> Fault | None:
+    def _run(self, address: Address, statement: Compiled | Invalid) -> Fault | None:
         notebook, cell = self._notebook, self._cells[address[0]]
         name, stub = "", False
-        if isinstance(statement, Statement):
+        if isinstance(statement, Compiled):
             name, stub = bound_by(statement.node), cell.is_stub(statement.node)
             if cell.gives_way(statement.node) and self._is_answered(name):
                 return None
@@ -140,7 +140,7 @@ class Runner:
             self._too_early = {}
             for address, fault in waiting.items():
                 statement = self._compiled[address[0]][address[1]]
-                assert isinstance(statement, Statement)
+                assert isinstance(statement, Compiled)
                 name = bound_by(statement.node)
                 if name not in self._notebook.namespace or name in self._stubs:
                     self._notebook.forget(fault)
@@ -201,8 +201,8 @@ class Runner:
         handed_over = names.handed_over(node) - self._after_setup.keys()
         return self._without_modules(names.changed_in_place(node)) | handed_over
 
-    def _valid_statements(self) -> Iterator[tuple[Address, Statement]]:
+    def _valid_statements(self) -> Iterator[tuple[Address, Compiled]]:
         for index in sorted(self._compiled):
             for position, statement in self._compiled[index].items():
-                if isinstance(statement, Statement):
+                if isinstance(statement, Compiled):
                     yield (index, position), statement

@@ -1,4 +1,4 @@
-"""The side of the hints for test cells that runs beside a notebook, in its process.
+"""Records and replays the calls behind hints for test cells. This runs in the notebook's process.
 
 In a run of the source notebook, it notes the calls that each test cell makes. In a student's run it
 only keeps hold of their functions and variables, and touches those once all scores are taken.

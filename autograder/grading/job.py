@@ -25,7 +25,7 @@ class Job:
     examples: dict[str, list[bytes]] = field(default_factory=dict)  # empty: draw them
     seed: str | None = None  # in place of the assignment's own
     checks: str = HIDDEN_CHECKS
-    with_slips: bool = True  # off once a slipped copy of the solution has stalled a worker
+    with_slips: bool = True  # False after a mutant that was run for a hint has hung a worker
 
     @classmethod
     def of(cls, course: Course, assignment: Assignment, *, unconfined: bool = False) -> "Job":

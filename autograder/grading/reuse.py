@@ -68,12 +68,12 @@ class Reuse:
         if name not in self._unchanged:
             return None
         same_helpers = all(
-            each in self._before and _standing(self._before[each]) == _standing(result)
+            each in self._before and _as_helper(self._before[each]) == _as_helper(result)
             for each, result in earlier.items()
         )
         return self._before[name] if same_helpers else None
 
 
-def _standing(result: ExerciseResult) -> tuple[bool, bool]:
-    """Return what later exercises depend on: whether it is replaced, and whether it is endless."""
+def _as_helper(result: ExerciseResult) -> tuple[bool, bool]:
+    """Return what later exercises depend on: whether it passed, and whether it was stopped."""
     return result.passed, any(finding.fatal for finding in result.findings)

@@ -33,12 +33,12 @@ _OF_ASSIGNMENT = "a.name = :assignment AND s.assignment_id = a.id"
 _NOTEBOOKS = f"{_SUBMISSIONS} CROSS JOIN notebook book CROSS JOIN submitted_notebook n"
 _OF_SUBMISSIONS = f"""{_OF_ASSIGNMENT} AND book.assignment_id = a.id
     AND n.assignment_id = s.id AND n.notebook_id = book.id"""
-BY_HAND = "(grade.manual_score IS NOT NULL OR coalesce(grade.extra_credit, 0) <> 0)"
+MARKED_BY_HAND_SQL = "(grade.manual_score IS NOT NULL OR coalesce(grade.extra_credit, 0) <> 0)"
 _TEXT = "coalesce(nullif(r.manual_comment, ''), r.auto_comment)"
 _MAX_PARAMETERS = 500  # of one query, which is well within every database's limit
 
 
-class Origin(Struct, frozen=True):
+class Provenance(Struct, frozen=True):
     """What a result was made from, to tell later what has changed."""
 
     work: str  # a digest of the student's files
@@ -56,7 +56,7 @@ class Entry(NamedTuple):
     fingerprint: str | None = None
     status: str = "graded"
     returned: str | None = None  # a digest of the grade that was last handed back
-    origin: Origin | None = None  # the first version of autograder kept none
+    origin: Provenance | None = None  # the first version of autograder kept none
 
 
 class CellKey(NamedTuple):
@@ -316,7 +316,7 @@ class Gradebook:
         """Take out automatic scores that no longer hold, so that nothing shows them as current."""
         self.db.run_each(
             f"""UPDATE grade SET auto_score = NULL,
-            needs_manual_grade = needs_manual_grade OR NOT {BY_HAND}
+            needs_manual_grade = needs_manual_grade OR NOT {MARKED_BY_HAND_SQL}
             WHERE cell_id = :cell AND notebook_id = (SELECT id FROM submitted_notebook
                 WHERE notebook_id = :notebook AND assignment_id = :submission)""",
             (
@@ -380,4 +380,4 @@ def answer_key(assignment: str, cell: CellKey) -> str:
 
 
 _decode_result = msgspec.json.Decoder(Result).decode
-_decode_origin = msgspec.json.Decoder(Origin).decode
+_decode_origin = msgspec.json.Decoder(Provenance).decode

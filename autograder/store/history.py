@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from autograder.course.students import Mark, State, by_label, state_with, total_of
 from autograder.store.database import read_time
-from autograder.store.gradebook import WITHDRAWN, Entry, Gradebook, Origin
+from autograder.store.gradebook import WITHDRAWN, Entry, Gradebook, Provenance
 from autograder.store.versions import differences
 
 BY_HAND = " by hand"
@@ -28,7 +28,7 @@ class Total(Struct, frozen=True):
     marks: dict[str, tuple[float | None, bool]]  # each score, and whether a TA had a part in it
     penalty: float
     submitted: datetime | None
-    origin: Origin | None
+    origin: Provenance | None
     due: datetime | None = None  # with any extension
 
     def __str__(self) -> str:

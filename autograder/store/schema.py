@@ -22,7 +22,7 @@ OUR_TABLES = {
     "autograder_result": """
         submission_id TEXT PRIMARY KEY, format_version INTEGER NOT NULL, fingerprint TEXT NOT NULL,
         status TEXT NOT NULL, result TEXT NOT NULL, answers TEXT NOT NULL, returned TEXT""",
-    # What each result was made from, as a JSON Origin.
+    # What each result was made from, as a JSON Provenance.
     "autograder_origin": "submission_id TEXT PRIMARY KEY, origin TEXT NOT NULL",
     # Dates as last copied from course_config.py: an assignment's, or a submission's extension.
     "autograder_copied_date": """

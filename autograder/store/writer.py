@@ -9,10 +9,17 @@ import msgspec
 from msgspec.structs import replace
 
 from autograder.course.result import FORMAT_VERSION, Result
-from autograder.store.gradebook import BY_HAND, CellKey, Gradebook, Origin, answer_key, new_id
+from autograder.store.gradebook import (
+    MARKED_BY_HAND_SQL,
+    CellKey,
+    Gradebook,
+    Provenance,
+    answer_key,
+    new_id,
+)
 
 
-class CellScore(NamedTuple):
+class CellMark(NamedTuple):
     """What the grader found in one cell."""
 
     score: float | None  # None: for a human
@@ -33,11 +40,11 @@ class ResultWriter:
     def write(
         self,
         result: Result,
-        scores: dict[CellKey, CellScore],
+        scores: dict[CellKey, CellMark],
         *,
         timestamp: datetime | None,
         fingerprint: str,
-        origin: Origin,
+        origin: Provenance,
         has_changed: Callable[[str | None, str], bool],
     ) -> str:
         """Store one result with its scores, and return the id of the submission.
@@ -103,7 +110,7 @@ class ResultWriter:
         return submission, notebooks
 
     def _write_grades(
-        self, notebooks: dict[str, str], scores: dict[CellKey, CellScore], changed: set[CellKey]
+        self, notebooks: dict[str, str], scores: dict[CellKey, CellMark], changed: set[CellKey]
     ) -> None:
         rows = []
         for cell in self._cells:
@@ -123,12 +130,12 @@ class ResultWriter:
             f"""INSERT INTO grade (id, notebook_id, cell_id, auto_score, needs_manual_grade)
             VALUES (:id, :notebook, :cell, :score, :pending) ON CONFLICT (cell_id, notebook_id)
             DO UPDATE SET auto_score = excluded.auto_score, needs_manual_grade = CASE
-            WHEN {BY_HAND} THEN grade.needs_manual_grade OR :changed
+            WHEN {MARKED_BY_HAND_SQL} THEN grade.needs_manual_grade OR :changed
             ELSE excluded.needs_manual_grade END""",
             rows,
         )
 
-    def _write_comments(self, notebooks: dict[str, str], scores: dict[CellKey, CellScore]) -> None:
+    def _write_comments(self, notebooks: dict[str, str], scores: dict[CellKey, CellMark]) -> None:
         self._book.db.run_each(
             """INSERT INTO comment (id, notebook_id, cell_id, auto_comment)
             VALUES (:id, :notebook, :cell, :text) ON CONFLICT (cell_id, notebook_id)

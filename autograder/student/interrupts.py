@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from autograder.execution.outcomes import Fault
 
 
-class Overrun(Exception):
+class TimeIsUp(Exception):
     """The time was up, and the interruption left the block."""
 
 
@@ -43,7 +43,7 @@ def time_limit(seconds: float) -> Iterator[TimeLimit]:
         yield limit
     except KeyboardInterrupt:
         if limit.expired:
-            raise Overrun from None
+            raise TimeIsUp from None
         raise
     finally:
         timer.cancel()

@@ -16,7 +16,7 @@ from autograder.student.blame import CHOSEN, NOT_RUN
 HIDDEN_CHECKS_FOLLOW = "These are the visible checks. After you submit, hidden checks follow."
 
 
-class State(NamedTuple):
+class Announcement(NamedTuple):
     """How one outcome of a check is announced."""
 
     word: str  # in text
@@ -25,15 +25,15 @@ class State(NamedTuple):
     colour: str
 
 
-PASSES = State("passes", "passes.", "✓", "#2e7d32")
-FAILS = State("FAILS", "fails.", "✗", "#b3261e")
-TO_DO = State("still to do", "is still to do.", "○", "#808080")
-UNCHECKED = State("not checked", "is not checked.", "○", "#808080")
-ANSWERED = State("is one of the options", "is one of the options.", "○", "#808080")
+PASSES = Announcement("passes", "passes.", "✓", "#2e7d32")
+FAILS = Announcement("FAILS", "fails.", "✗", "#b3261e")
+TO_DO = Announcement("still to do", "is still to do.", "○", "#808080")
+UNCHECKED = Announcement("not checked", "is not checked.", "○", "#808080")
+ANSWERED = Announcement("is one of the options", "is one of the options.", "○", "#808080")
 _BY_CAUSE = {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED, CHOSEN: ANSWERED}
 
 
-def state_of(result: ExerciseResult) -> State:
+def state_of(result: ExerciseResult) -> Announcement:
     """Work that is not yet written, or not yet run, is not called a failure."""
     return _BY_CAUSE.get(result.mistake or "", PASSES if result.passed else FAILS)
 

@@ -25,7 +25,7 @@ from autograder.execution.plan import Given, PlannedCell, cells_until_checked, p
 from autograder.execution.runner import Runner
 from autograder.grading.hints import Hints, read_hints
 from autograder.reports.standalone import archive_in
-from autograder.student.interrupts import Overrun, time_limit
+from autograder.student.interrupts import TimeIsUp, time_limit
 from autograder.student.visible import VisibleChecks
 
 IMPORT_SECONDS = 600  # a large library can be slow to load, through no fault of the student's
@@ -134,5 +134,5 @@ def _run(notebook: Notebook, hints: Hints, cells: list[PlannedCell]) -> None:
     notebook.run_setup(source for _, source in hints.given.setup)
     for action in Runner(notebook, cells).actions():
         seconds = IMPORT_SECONDS if action.importing else hints.wall_seconds
-        with suppress(Overrun), time_limit(seconds) as limit:
+        with suppress(TimeIsUp), time_limit(seconds) as limit:
             limit.stopped(action.perform())

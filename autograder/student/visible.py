@@ -30,7 +30,7 @@ from autograder.student.blame import (
     names_used,
     telling,
 )
-from autograder.student.interrupts import Overrun, time_limit
+from autograder.student.interrupts import TimeIsUp, time_limit
 
 
 class VisibleChecks:
@@ -91,7 +91,7 @@ class VisibleChecks:
             try:
                 with time_limit(self._hints.wall_seconds):
                     faults += refresh_modules(self._functions, folder, {filename: names})
-            except Overrun:
+            except TimeIsUp:
                 raise UserError(f"{filename} takes too long to load. Is a loop endless?") from None
         return faults
 
@@ -170,7 +170,7 @@ class VisibleChecks:
         answer = in_process(self._functions)
         outcomes: list[Outcome] = []
         frames: tuple[Frame, ...] = ()
-        with suppress(Overrun), time_limit(self._hints.wall_seconds) as limit:
+        with suppress(TimeIsUp), time_limit(self._hints.wall_seconds) as limit:
             for call in calls:  # one at a time, or the next would start the endless loop again
                 (outcome,) = answer([call])
                 if outcome.fault and limit.stopped(outcome.fault):

@@ -1,4 +1,4 @@
-"""What one example of a check has said to one side, and which results it may pass back."""
+"""Tracks the calls of one example of a check, so that later calls can use earlier results."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
+from autograder.execution.names import root_name
+
 
 def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[str]:
     """Return the source of the statements that `name` needs, and last its own.
@@ -92,11 +94,4 @@ def _names_set(node: ast.stmt) -> frozenset[str]:
             private |= names_in(each.target)
         elif isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
             targets += [each.value.func] if isinstance(each.value.func, ast.Attribute) else []
-    return frozenset(map(_root_name, targets)) - private - {""}
-
-
-def _root_name(node: ast.AST) -> str:
-    """Return `a` for `a.b[0].c`, or nothing if the expression starts with no name."""
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Starred):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) else ""
+    return frozenset(map(root_name, targets)) - private - {""}

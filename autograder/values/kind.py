@@ -134,6 +134,8 @@ class Table:
     ) -> None:
         self.kinds = [kind(self) for kind in kinds]
         self._by_tag = {tag: kind for kind in self.kinds for tag in kind.tags}
+        if len(self._by_tag) < sum(len(kind.tags) for kind in self.kinds):
+            raise ValueError("two kinds of value have the same tag")
         self._conversion_for = conversion_for
         self._by_type: dict[Any, Kind] = {}
 

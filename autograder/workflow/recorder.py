@@ -8,7 +8,7 @@ from autograder.course.students import state_with
 from autograder.course.submission import Submission
 from autograder.course.written import same_answer
 from autograder.grading.job import Job
-from autograder.store.gradebook import Entry, Origin
+from autograder.store.gradebook import Entry, Provenance
 from autograder.store.ledger import Ledger
 from autograder.store.lesson import former_names, under_present_names
 from autograder.store.writer import ResultWriter
@@ -89,7 +89,7 @@ class Recorder:
             record.scores,
             timestamp=work.time,
             fingerprint=work.fingerprint,
-            origin=Origin(work.digest, self._job.fingerprint, ledger.versions),
+            origin=Provenance(work.digest, self._job.fingerprint, ledger.versions),
             has_changed=has_changed,
         )
         return record, Entry(submission_id, work.time, None, 0.0, work.fingerprint)

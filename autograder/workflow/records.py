@@ -18,7 +18,7 @@ from autograder.store.autograded import write_autograded
 from autograder.store.gradebook import CellKey, Gradebook
 from autograder.store.work import WorkReader
 from autograder.store.workspace import replace_file
-from autograder.store.writer import CellScore
+from autograder.store.writer import CellMark
 
 NO_ANSWER = "No answer was found."
 
@@ -27,7 +27,7 @@ NO_ANSWER = "No answer was found."
 class Record:
     """What the gradebook and the feedback page need of one result."""
 
-    scores: dict[CellKey, CellScore]
+    scores: dict[CellKey, CellMark]
     work: Work
 
 
@@ -60,14 +60,14 @@ class _CheckRecords:
         replace_file(folder / f"{self._id}.ipynb", formgrader_notebook(work, self._points, result))
         return Record(dict(self._score(name, result, work) for name in self._points), work)
 
-    def _score(self, name: str, result: Result, work: Work) -> tuple[CellKey, CellScore]:
+    def _score(self, name: str, result: Result, work: Work) -> tuple[CellKey, CellMark]:
         if name in work.writing.answers:
             is_blank = State(result.status) != State.UNREADABLE and work.writing.is_blank(name)
             answer = work.writing.digest(name)
-            score = CellScore(0.0, answer, NO_ANSWER) if is_blank else CellScore(None, answer)
+            score = CellMark(0.0, answer, NO_ANSWER) if is_blank else CellMark(None, answer)
             return CellKey(self._id, name), score
         exercise = result.exercises.get(name)
-        score = CellScore(exercise.score if exercise else None, work.code_digest(name))
+        score = CellMark(exercise.score if exercise else None, work.code_digest(name))
         return CellKey(self._id, CHECK_PREFIX + name), score
 
 
@@ -86,7 +86,7 @@ class _TestCellRecords:
         files = self._files(result, submission.files if submission else {})
         write_autograded(self._course, result.student, self._assignment.id, files)
         scores = {
-            CellKey(cell.notebook, cell.grade_id): CellScore(cell.score, cell.digest, cell.comment)
+            CellKey(cell.notebook, cell.grade_id): CellMark(cell.score, cell.digest, cell.comment)
             for cell in result.cells
         }
         return Record(scores, self._reader.read(result.student))

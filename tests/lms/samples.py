@@ -13,7 +13,6 @@ CLASS = {
     "c_dummy": ("Cy", "de Dummy"),
     "absent": ("Di", "Placeholder"),
 }
-SUBMITTERS = ("zsample", "007", "c_dummy")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from tests.sandbox.classroom import (
     BASE,
-    LESSON,
     RIGHT,
     STUBS,
     cells,
@@ -15,7 +14,6 @@ from tests.sandbox.classroom import (
     saved,
 )
 
-SETUP = LESSON.having("setup")[0].source
 WRONG_STEP = function("gd_step", "return w + lr * grad")
 HONEST = {
     "right": (notebook(), 28),

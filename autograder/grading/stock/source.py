@@ -29,7 +29,7 @@ def require_supported(assignment: StockAssignment) -> None:
 
 
 def use_a_kernel(assignment: StockAssignment) -> str:
-    """The way on for an assignment that our runner cannot grade."""
+    """Say how to use a real kernel, for an assignment that our runner cannot grade."""
     return (
         "To run this assignment as stock nbgrader does, slowly and unconfined, put "
         f'`assignments = {{"{assignment.id}": {{"kernel": True}}}}` in course_config.py, which '

@@ -14,7 +14,7 @@ from autograder.lms.table import header_key, read_table
 
 # The first that recognises a file's headers reads it, so the least demanding come last.
 SHEETS: tuple[type[Sheet], ...] = (
-    canvas.Gradebook,
+    canvas.CanvasGradebook,
     moodle.Worksheet,
     brightspace.GradeExport,
     nbgrader.StudentList,

@@ -16,7 +16,7 @@ _AFTER_THE_NAME = re.compile(
 )
 
 
-class Gradebook(Sheet):
+class CanvasGradebook(Sheet):
     """The gradebook's export. A row under the header gives each column's points."""
 
     described = "Canvas (Student, ID)"
