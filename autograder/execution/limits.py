@@ -5,7 +5,6 @@ make a loop endless.
 """
 
 import signal
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -14,7 +13,8 @@ from types import FrameType
 
 from autograder.execution.stops import Hangup
 
-if sys.platform != "win32":
+_HAS_TIMERS = hasattr(signal, "setitimer")  # Windows has none, and check() runs there too
+if _HAS_TIMERS:
     import resource
 
 GRACE_SECONDS = 10  # past the limit, until the process is ended
@@ -35,7 +35,7 @@ def cpu_limit(seconds: float) -> Iterator[None]:
     Of nested limits the tighter holds. Signals reach only the main thread on Unix, which is where
     workers judge. Anywhere else the block runs without a limit.
     """
-    if sys.platform == "win32" or not _receives_signals():
+    if not _receives_signals():
         yield
         return
     seconds = min(seconds, signal.getitimer(signal.ITIMER_PROF)[0] or seconds)
@@ -56,7 +56,7 @@ def interrupt_after(seconds: float) -> Iterator[None]:
 
     Such a process may not change its own limits, and its parent ends it if it stalls in C code.
     """
-    if sys.platform == "win32" or not _receives_signals():
+    if not _receives_signals():
         yield
         return
     if signal.getsignal(signal.SIGPROF) is not _interrupt:
@@ -69,7 +69,7 @@ def interrupt_after(seconds: float) -> Iterator[None]:
 
 
 def _receives_signals() -> bool:
-    return threading.current_thread() is threading.main_thread()
+    return _HAS_TIMERS and threading.current_thread() is threading.main_thread()
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
