@@ -30,7 +30,7 @@ WRONG = {
     "A class, and an error for bad input": ("Average", "ValueError", "KeyError", "KeyError"),
     "A function as an argument": ("slope_at", "/ 2e-5", "/ 1e-5", "slope_at"),
     "Stubs in a module": ("relu", "np.maximum(x, 0)", "np.abs(x)", "relu"),
-    FRAMEWORKS: ("Net", "torch.tanh", "torch.relu", "Net"),
+    FRAMEWORKS: ("Net", "torch.tanh", "", "one of its function calls is left out"),
 }
 
 

@@ -15,26 +15,36 @@ from autograder.suite.reference import SOLUTION, Reference
 
 LEAD = "You get exactly what a right answer gives when "  # how every slip's hint starts
 EARLY_RETURN = "early_return_slip"
-SECONDS = 0.5  # of CPU time for one call. A slip can make a loop endless, and is then given up
+# A slip can make a loop endless. It is given up after a call that takes this much CPU time.
+LEAST_SECONDS, MOST_SECONDS = 0.1, 0.5
+TIMES_THE_SOLUTION = 10
 
 
-def slips_of(assignment: Assignment, reference: Reference, exercise: str) -> list[Mistake]:
-    """Every slip in the solution of one exercise, and in its right alternatives."""
+def slips_of(
+    assignment: Assignment, reference: Reference, exercise: str, solution_seconds: float
+) -> list[Mistake]:
+    """Every slip in the solution of one exercise, and in its right alternatives.
+
+    `solution_seconds` is what the solution's slowest example took.
+    """
     alternatives = [each for each in reference.answers if not each.hint]
     sources = [each.source() for each in alternatives if each.exercise == exercise]
     with suppress(StopIteration):  # the solution may be no def at all
         solution = definition_in(assignment.secret / SOLUTION, exercise, assignment.exercises)
         sources.insert(0, "\n".join(solution))
-    return slips_from(sources, exercise, reference.namespace)
+    seconds = min(max(LEAST_SECONDS, TIMES_THE_SOLUTION * solution_seconds), MOST_SECONDS)
+    return slips_from(sources, exercise, reference.namespace, seconds)
 
 
-def slips_from(sources: Iterable[str], exercise: str, namespace: dict[str, Any]) -> list[Mistake]:
+def slips_from(
+    sources: Iterable[str], exercise: str, namespace: dict[str, Any], seconds: float
+) -> list[Mistake]:
     """Every slip in these right answers, likeliest first. Each runs in a copy of `namespace`."""
     slips = []
     for source, kind in _changed(sources).items():
-        with suppress(Exception, OutOfTime), cpu_limit(SECONDS):
+        with suppress(Exception, OutOfTime), cpu_limit(MOST_SECONDS):
             exec(source, slipped := dict(namespace))
-            respondent = Respondent.of(slipped, SECONDS, give_up=True)
+            respondent = Respondent.of(slipped, seconds, give_up=True)
             slips.append(Mistake(f"{kind}_slip", exercise, f"{LEAD}{WORDS[kind]}.", respondent))
     return slips
 

@@ -45,7 +45,7 @@ def load_suite(
         collector.side,
         _mistakes(reference),
         reference.namespace,
-        slips=cache(partial(_slips, assignment, reference)),
+        slips=cache(partial(_slips, assignment, reference, checks)),
         visible=not hidden,
         choices=assignment.choices,
     )
@@ -92,8 +92,11 @@ def _mistakes(reference: Reference) -> list[Mistake]:
     return mistakes
 
 
-def _slips(assignment: Assignment, reference: Reference, exercise: str) -> list[Mistake]:
+def _slips(
+    assignment: Assignment, reference: Reference, checks: list[Check], exercise: str
+) -> list[Mistake]:
     """A variable gets none: it has one value, which one of many slips could give by chance."""
     if exercise in assignment.variables or not reference.with_slips:
         return []
-    return slips_of(assignment, reference, exercise)
+    slowest = max(check.slowest_example for check in checks if check.exercise == exercise)
+    return slips_of(assignment, reference, exercise, slowest)

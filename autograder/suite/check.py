@@ -1,6 +1,7 @@
 """One check, ready to be run again and again without pytest."""
 
 import inspect
+import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -67,6 +68,7 @@ class Check:
     script: list[Call] = field(default_factory=list)  # those calls that can be sent in advance
     max_calls: int = MIN_CALLS_ALLOWED  # in one example
     with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
+    slowest_example: float = 0.0  # seconds of CPU time, on the solution
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -109,7 +111,9 @@ class Check:
         reseed()
         usable = []
         for example in self.examples:
+            started = time.process_time()
             case = self._attempt(example, student, None)
+            self.slowest_example = max(self.slowest_example, time.process_time() - started)
             if isinstance(case.failure, DROPPED):
                 continue
             if isinstance(case.failure, CallFailed):

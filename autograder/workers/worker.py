@@ -88,15 +88,19 @@ class Memory:
         self._collect_above = 0
 
     def tidy(self) -> None:
-        """Collect garbage if there is much of it. Call this between tasks.
+        """Collect the garbage of the task that has just ended.
 
         A failed check's traceback holds the replies in a cycle. Python decides when to collect by
-        counting objects, not bytes, so large arrays would pile up.
+        counting objects, not bytes, so large arrays would pile up. Older objects are mostly kept
+        judgements, so they are searched only when the process has grown.
         """
         if len(sys.modules) > self._modules:  # what an import allocated is no garbage
             self._take_baseline()
         elif self._usage().rss > self._collect_above:
             gc.collect()
+            self._collect_above = self._usage().rss + MAX_GARBAGE_BYTES
+        else:
+            gc.collect(generation=0)
 
     def _usage(self) -> Any:
         if self._process.pid != os.getpid():  # this worker is a copy
