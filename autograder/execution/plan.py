@@ -5,8 +5,6 @@ kind of cell is treated in its own way. This goes by text alone, and runs none o
 """
 
 import ast
-import re
-from dataclasses import replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -66,30 +64,15 @@ class Given(Struct, frozen=True):
             checks=tuple(cell.source for cell in assignment.having("check")),
         )
 
+    def is_check(self, source: str) -> bool:
+        """Tell whether a cell is one of the lesson's that only call `check`."""
+        return source.strip() in map(str.strip, self.checks)
+
 
 def plan_cells(submission: Submission, given: Given) -> list[PlannedCell]:
     """The code cells to run, in the notebook's order. Cells that only call `check` are left out."""
-    checks = {source.strip() for source in given.checks}
-    cells = [cell for cell in submission.code if cell.source.strip() not in checks]
+    cells = [cell for cell in submission.code if not given.is_check(cell.source)]
     return [PlannedCell(cell.place, cell.source, *_classify(cell, given)) for cell in cells]
-
-
-def cells_until_checked(submission: Submission, given: Given, variable: str) -> list[PlannedCell]:
-    """The cells to run to get a variable as its `check` saw it, where later cells may change it.
-
-    This is empty if no later cell mentions the variable.
-    """
-    checks_it = re.compile(rf"""\bcheck\(\s*["']{variable}["']""")
-    code = submission.code
-    is_defined = False
-    for count, cell in enumerate(code, 1):
-        is_defined = is_defined or (cell.defines(variable) and not cell.looks_unanswered)
-        if is_defined and checks_it.search(cell.source):
-            later = plan_cells(replace(submission, cells=tuple(code[count:])), given)
-            if any(re.search(rf"\b{variable}\b", each.source) for each in later):
-                return plan_cells(replace(submission, cells=tuple(code[:count])), given)
-            break
-    return []
 
 
 def _classify(cell: Cell, given: Given) -> tuple[Origin, tuple[str, ...]]:

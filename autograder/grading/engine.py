@@ -11,7 +11,8 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
-from autograder.execution.plan import Given, PlannedCell, cells_until_checked, plan_cells
+from autograder.execution.plan import Given, PlannedCell, plan_cells
+from autograder.execution.stretches import Stretches
 from autograder.grading.figures import drawing_cells, pictures_for
 from autograder.grading.judge import Suite
 from autograder.grading.refusals import with_refusals
@@ -63,25 +64,25 @@ class Engine:
         with closing(
             Sandbox(self._launcher, cells, submission.modules, assignment.stub_modules, drawing)
         ) as sandbox:
-            sitting = Sitting(assignment, self._suite, self._solution, sandbox)
+            stretches = Stretches(
+                submission, self._given, assignment.exercises, assignment.variables
+            )
+            sitting = Sitting(assignment, self._suite, self._solution, sandbox, referee, stretches)
             results = sitting.results
             for name in names:
-                result_now = reuse.result_of(name, results) or sitting.grade(name)
-                results[name] = referee.applied(name, result_now)
+                kept = reuse.result_of(name, results)
+                results[name] = kept or sitting.grade(name)
             pictures, remarks = pictures_for(figures, sandbox)
             problems, cut_short = sandbox.problems, sandbox.cut_short
+            code = "\n".join([*(cell.source for cell in cells), *submission.modules.values()])
             if assignment.variables:
-                code = _all_code(submission, cells)
                 for name in names:
-                    if (again := sitting.grade_again(name, code)) is not results[name]:
-                        results[name] = referee.applied(name, again)
-        for name in assignment.variables:
-            if name in results and not results[name].passed and name not in assignment.choices:
-                results[name] = self._or_as_checked(name, submission, results)
+                    results[name] = sitting.grade_again(name, code)
 
         remarks += self._files_not_handed_in(submission, results)
         notes = [*submission.notes, *remarks, *filter(None, map(note_on, problems))]
         warnings = [*submission.doubts, *remarks, *dict.fromkeys(referee.warnings_for_ta)]
+        warnings += sitting.doubts(code)
         if all(each.mistake == "missing" for each in results.values()):
             warnings.append(f"{submission.filename} defines none of the exercises: the wrong file?")
         if cut_short:
@@ -100,25 +101,6 @@ class Engine:
         if self._launcher.setup.readable is None:  # unconfined, so nothing was refused by us
             return result
         return with_refusals(result, sitting.refusals, [each for each in problems if each.refused])
-
-    def _or_as_checked(
-        self, name: str, submission: Submission, results: dict[str, ExerciseResult]
-    ) -> ExerciseResult:
-        """Grade a variable as it was at its `check`, and return the better of its two results.
-
-        Students go on to add a column to a right table, or use its name for something else.
-        """
-        assignment = self._assignment
-        if not (cells := cells_until_checked(submission, self._given, name)):
-            return results[name]
-        sandbox = Sandbox(self._launcher, cells, submission.modules, assignment.stub_modules)
-        with closing(sandbox):
-            sitting = Sitting(assignment, self._suite, self._solution, sandbox)
-            sitting.results.update(results)
-            sitting.results[name] = sitting.grade(name)
-            earlier = sitting.grade_again(name, _all_code(submission, cells))
-        earlier = self._referee(submission, cells).applied(name, earlier)
-        return earlier if earlier.score > results[name].score else results[name]
 
     def _referee(self, submission: Submission, cells: list[PlannedCell]) -> Referee:
         """Make the judge of the rules on code, which sees all that the runner runs."""
@@ -141,10 +123,6 @@ class Engine:
             if absent and unanswered:
                 remarks.append(f"{filename} was not handed in. It holds {', '.join(unanswered)}.")
         return remarks
-
-
-def _all_code(submission: Submission, cells: list[PlannedCell]) -> str:
-    return "\n".join([*(cell.source for cell in cells), *submission.modules.values()])
 
 
 def _without_source(error: Exception) -> str:

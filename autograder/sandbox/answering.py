@@ -56,7 +56,7 @@ class Answering(Channel):
         return outcomes
 
     def pin(self, values: dict[str, bytes], helpers: list[str]) -> None:
-        """Put right values and working functions in the place of the student's, for good.
+        """Put right values and working functions in the place of the student's.
 
         This is done between any two statements, so that what follows is computed from them.
         """

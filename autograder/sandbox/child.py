@@ -17,7 +17,7 @@ from autograder.execution.kept import reseed
 from autograder.execution.modules import loading
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import MAX_PROBLEMS, Fault, FaultKind
-from autograder.execution.runner import Action, Runner
+from autograder.execution.runner import WHOLE_CELL, Action, Runner
 from autograder.sandbox.answering import Answering
 from autograder.sandbox.channel import READY
 from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message
@@ -57,22 +57,28 @@ class Child(Answering):
         _copy_links(load.stub_modules)
         _write_modules(load.modules, replacing=load.stub_modules)
         self._easels = {cell: Easel() for cell in load.drawing_cells}
+        pinned = dict(load.pinned)
         for action in self._actions(load):
             self._mark(action.cell, action.statement, action.importing)
             if action.importing:  # or a module written a moment ago is found only some of the time
                 sys.path_importer_cache.pop(tempfile.gettempdir(), None)
-            self.pin(load.pinned, load.helpers)
+            self.pin(pinned, load.helpers)
+            if action.statement != WHOLE_CELL and action.cell < len(load.cells):
+                for name, cell in load.pinned_until.items():
+                    if action.cell >= cell:
+                        pinned.pop(name, None)
             easel = self._easels.get(action.cell)
             with easel.in_use() if easel else nullcontext():
                 fault = action.perform()
             if fault and fault.kind == FaultKind.MEMORY:
                 return Loaded([fault])
-        self.pin(load.pinned, load.helpers)
+        self.pin(pinned, load.helpers)
         return Loaded(self._notebook.problems)
 
     def _actions(self, load: Load) -> Iterator[Action]:
         yield from self._loading_modules(load)
-        yield from Runner(self._notebook, load.cells, load.skip, load.caution).actions()
+        cells = load.cells[: load.cell_count]
+        yield from Runner(self._notebook, cells, load.skip, load.caution).actions()
         yield from self._loading_modules(load)  # a cell may have written one, with %%writefile
 
     def _loading_modules(self, load: Load) -> Iterator[Action]:

@@ -30,7 +30,9 @@ class Load(Message):
     stub_modules: dict[str, list[str]] = {}  # the files that students fill in, with their exercises
     drawing_cells: list[int] = []  # those whose figures are kept for `Draw`
     pinned: dict[str, bytes] = {}  # variables that keep these values, whatever the cells assign
+    pinned_until: dict[str, int] = {}  # the cell from which on one of those may change again
     helpers: list[str] = []  # functions that are likewise replaced, by calls back
+    cell_count: int | None = None  # how many of the cells to run, if not all
 
 
 class Loaded(Message):

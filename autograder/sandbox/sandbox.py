@@ -1,7 +1,8 @@
 """A submission that can be called. It is loaded again, in a new process, after any fatal fault."""
 
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec.structs import replace
@@ -60,21 +61,42 @@ class Sandbox:
         return self._stops + self._errors
 
     @property
+    def unrun(self) -> int:
+        """How many cells at the end are left out at present."""
+        return len(self._load.cells) - len(self._load.cells[: self._load.cell_count])
+
+    @property
     def cut_short(self) -> bool:
         """Whether the notebook was stopped so often that sound statements were skipped too."""
         return self._load.caution > Caution.NONE
 
-    def pin(self, values: dict[str, bytes], helpers: Callables, *, retry: bool) -> None:
+    def pin(
+        self, values: dict[str, bytes], until: dict[str, int], helpers: Callables, *, retry: bool
+    ) -> None:
         """Run the notebook again, with these values and functions in place of the student's.
 
-        With `retry`, the statements that had to be stopped get another chance.
+        A variable in `until` is the student's to change again from that cell on. With `retry`,
+        the statements that had to be stopped get another chance.
         """
-        if (values, list(helpers)) != (self._load.pinned, self._load.helpers):
+        load = self._load
+        if (values, until, list(helpers)) != (load.pinned, load.pinned_until, load.helpers):
             self.close()
-            self._load.pinned, self._load.helpers = values, list(helpers)
+            load.pinned, load.pinned_until, load.helpers = values, until, list(helpers)
             if retry:
-                self._load.skip, self._load.caution, self._hopeless = [], Caution.NONE, False
+                load.skip, load.caution, self._hopeless = [], Caution.NONE, False
         self._load_helpers = helpers
+
+    @contextmanager
+    def only_first(self, cell_count: int) -> Iterator[None]:
+        """During the block, answer from a new run of only so many cells."""
+        errors = self._errors
+        self.close()
+        self._load.cell_count = cell_count
+        try:
+            yield
+        finally:
+            self.close()
+            self._load.cell_count, self._errors = None, errors
 
     def run(
         self, calls: list[tuple[Step, ...]], callables: Callables, helpers: Callables

@@ -21,8 +21,9 @@ from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import Fault
-from autograder.execution.plan import Given, PlannedCell, cells_until_checked, plan_cells
+from autograder.execution.plan import Given, PlannedCell, plan_cells
 from autograder.execution.runner import Runner
+from autograder.execution.stretches import Stretches
 from autograder.grading.hints import Hints, read_hints
 from autograder.reports.standalone import archive_in
 from autograder.student.interrupts import TimeIsUp, time_limit
@@ -85,12 +86,14 @@ def _answered_by(submission: Submission, assignments: list[Assignment]) -> Assig
 def _check(submission: Submission, own_folder: Path, folder: Path, hints: Hints) -> Result:
     """Run a file's cells in `folder` as the grader would, and then all the checks there."""
     os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
-    results, faults = _check_cells(plan_cells(submission, hints.given), own_folder, folder, hints)
-    for name in hints.variables:
-        is_settled = name not in results or results[name].passed or name in hints.choices
-        if not is_settled and (cells := cells_until_checked(submission, hints.given, name)):
-            as_checked = _check_cells(cells, own_folder, folder, hints)[0][name]
-            results[name] = as_checked if as_checked.passed else results[name]
+    cells = plan_cells(submission, hints.given)
+    results, faults = _check_cells(cells, own_folder, folder, hints)
+    stretches = Stretches(submission, hints.given, list(results), hints.variables)
+    for name, result in results.items():
+        is_settled = result.passed or name in hints.choices
+        if not is_settled and (count := stretches.as_checked(name)) is not None:
+            as_checked = _check_cells(cells[:count], own_folder, folder, hints)[0][name]
+            results[name] = as_checked if as_checked.passed else result
     # Lines that fail because of a wrong function would only repeat its message.
     problems = [
         fault for fault in faults if not any(frame.function in results for frame in fault.frames)

@@ -339,3 +339,56 @@ def test_a_variable_counts_as_it_was_checked_or_as_it_ends(tmp_path):
     (folder / "hints.dat").write_bytes(record_hints(assignment, load_reference(assignment.secret)))
     (folder / "work.ipynb").write_bytes(notebook_of("v = [1, 2]", 'check("v")', "v.append(3)"))
     assert "passes" in program(folder, "autograder", "check", "work.ipynb")
+
+
+RIGHT_CELLS = {
+    "spread": "def spread(x):\n    return np.std(x)",
+    "centre": "centre = data.mean()",
+    "scaled": "scaled = (data - centre) / spread(data)",
+    "table": "table = pd.DataFrame({'raw': data, 'scaled': scaled})",
+    "model": SOLUTION[SOLUTION.index("class Line") : SOLUTION.index("def shifted")],
+    "shifted": "def shifted(x):\n    return x - centre",
+    "robust": "robust = 'median'",
+}
+SPOILS_CENTRE = f"centre = centre + 1\n{RIGHT_CELLS['scaled']}"
+ADDS_TO_SCALED = (
+    "scaled = {'s': scaled}\ntable = pd.DataFrame({'raw': data, 'scaled': scaled['s']})"
+)
+
+
+@pytest.fixture(scope="module")
+def pool(assignment):
+    with pool_for(assignment) as pool:
+        yield pool
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("changes", "lost"),
+    [
+        ({}, []),
+        ({"scaled": SPOILS_CENTRE}, ["scaled"]),
+        ({"centre": "centre = 0", "scaled": SPOILS_CENTRE}, ["centre", "scaled"]),
+        ({"table": ADDS_TO_SCALED}, []),
+        ({"scaled": "scaled = data", "table": ADDS_TO_SCALED}, ["scaled"]),
+        ({"robust": "robust = 'median'\nspread = spread(data)"}, []),
+        ({"robust": "robust = 'median'\nfrom numpy import var as spread"}, []),
+        ({"scaled": f"from numpy import var as spread\n{RIGHT_CELLS['scaled']}"}, ["scaled"]),
+    ],
+)
+def test_a_later_change_to_an_answer_belongs_to_the_exercise_that_made_it(pool, changes, lost):
+    cells = [(source, f'check("{name}")') for name, source in (RIGHT_CELLS | changes).items()]
+    work = notebook_of(*(source for pair in cells for source in pair))
+    results = pool.grade(parse(work, "work.ipynb", "simulated")).exercises
+    assert [name for name, each in results.items() if not each.passed] == lost
+
+
+@pytest.mark.slow
+def test_the_ta_hears_of_a_variable_that_may_rest_on_a_wrong_model(tmp_path):
+    lesson = LESSON + cell("guess = ...") + cell('check("guess")')
+    solution = f"{SOLUTION}guess = model.predict(2.0)"
+    hidden = HIDDEN.replace('"table", "robust"', '"table", "robust", "guess"')
+    assignment = write_course(tmp_path, solution, hidden, lesson=lesson, mistakes=MISTAKES)
+    with pool_for(assignment) as pool:
+        (doubt,) = graded(pool, solution.replace("fit(data)", "fit(-data)")).doubts
+    assert doubt.startswith("guess may lose its points only through the mistake in model")

@@ -1,7 +1,7 @@
 """Applies an assignment's rules to one student's results."""
 
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -48,20 +48,26 @@ class Referee:
     ) -> None:
         """`given` is what `course_code` returns. `cells` begin with the course's set-up."""
         self._rules = rules
-        self._program_parts = (cells, modules, exercises, given)
+        self._cells = list(cells)
+        self._read = partial(Program, modules=modules, exercises=exercises, given=given)
+        self._programs: dict[int, Program] = {}  # by the number of cells
         self.warnings_for_ta: list[str] = []  # where the source does not settle a rule
 
-    @cached_property
-    def _program(self) -> Program:
-        return Program(*self._program_parts)
+    def _program(self, count: int) -> Program:
+        if count not in self._programs:
+            self._programs[count] = self._read(self._cells[:count])
+        return self._programs[count]
 
-    def applied(self, exercise: str, result: ExerciseResult) -> ExerciseResult:
-        """Return the result as it is, or with no points if the exercise breaks its rule."""
+    def applied(self, exercise: str, result: ExerciseResult, unrun: int = 0) -> ExerciseResult:
+        """Return the result as it is, or with no points if the exercise breaks its rule.
+
+        `unrun` is how many cells at the end were left out for this result.
+        """
         rule = self._rules.get(exercise)
         if rule is None or result.mistake in ("missing", "not_implemented"):
             return result
         try:
-            found = search(self._program, exercise, rule)
+            found = search(self._program(len(self._cells) - unrun), exercise, rule)
         except RecursionError:
             self._warn(exercise, Sighting("is nested too deeply", None))
             return result
