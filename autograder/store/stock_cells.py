@@ -30,9 +30,12 @@ def require_same_cells(book: Gradebook, assignment: StockAssignment) -> None:
     differing = {key for key, _ in in_source.items() ^ generated.items()}
     if differing:
         names = ", ".join(f"{key.name} in {key.notebook}.ipynb" for key in sorted(differing))
+        way_on = f"Undo that, or run `nbgrader generate_assignment {assignment.id} --force`."
+        if in_source.keys() != generated.keys() and book.entries(assignment.id):
+            way_on = "Undo that: nbgrader cannot add, drop or rename a cell once work is graded."
         raise UserError(
             f"The source of {assignment.id} has other cells or points than when it was generated: "
-            f"{names}. Undo that, or run `nbgrader generate_assignment {assignment.id} --force`."
+            f"{names}. {way_on}"
         )
 
 

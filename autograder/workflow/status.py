@@ -5,6 +5,7 @@ from typing import NamedTuple
 from autograder.course.settings import Course
 from autograder.course.students import Standing, State
 from autograder.store.exchange import is_released, uncollected_students, used_exchange
+from autograder.store.exchange.outbound import return_address
 from autograder.store.gradebook import open_gradebook, read_gradebook
 from autograder.store.ledger import Ledger
 from autograder.store.workspace import exclusively
@@ -50,6 +51,7 @@ def _status(ledger: Ledger) -> Status:
     # Of what stock nbgrader graded, it is not known whether it was handed back.
     tracked = [each for each in final if entries[each.student.id].fingerprint is not None]
     returned = ledger.returned(tracked)
+    unreturned = {each.student.id for each in tracked} - {each.student.id for each in returned}
     outdated = ledger.outdated(graded)
 
     if to_collect:
@@ -60,7 +62,7 @@ def _status(ledger: Ledger) -> Status:
     elif outdated or any(each.state in (State.UNGRADED, State.ERROR) for each in handed_in):
         command = f"autograder grade {id}"
     else:
-        command = _after_grading(ledger, graded, len(returned) < len(tracked))
+        command = _after_grading(ledger, graded, unreturned)
 
     notes = list(ledger.dates.notes)
     notes += [f"{id}: {cause} since {len(ids)} were graded." for cause, ids in outdated.items()]
@@ -77,7 +79,7 @@ def _status(ledger: Ledger) -> Status:
     )
 
 
-def _after_grading(ledger: Ledger, graded: list[Standing], any_to_return: bool) -> str:
+def _after_grading(ledger: Ledger, graded: list[Standing], unreturned: set[str]) -> str:
     """Choose the next command once every submission has its automatic scores."""
     id = ledger.id
     if held := [each.student.id for each in graded if each.hold]:
@@ -85,8 +87,10 @@ def _after_grading(ledger: Ledger, graded: list[Standing], any_to_return: bool) 
     if any(each.state == State.GRADED and each.pending for each in graded):
         return "autograder formgrader"
     any_unreadable = any(each.state == State.UNREADABLE for each in graded)
-    if any_to_return and used_exchange(ledger.course, id):
+    if used_exchange(ledger.course, id) and any(
+        return_address(ledger.course, student, id) for student in unreturned
+    ):
         return f"autograder feedback {id} --release"
-    if any_to_return:
+    if unreturned:
         return f"autograder export {id} --into SHEET --column NAME --output FILE"
     return "autograder formgrader" if any_unreadable else ""
