@@ -13,7 +13,7 @@ def cautions(ledger: Ledger, standings: list[Standing]) -> list[str]:
     notes = [
         *_lateness(ledger, standings),
         *_upgrades(ledger, standings),
-        *_manual_grades(standings),
+        *_manual_grades(ledger, standings),
     ]
     return [*ledger.dates.notes, *(f"{ledger.id}: {note}" for note in notes)]
 
@@ -40,13 +40,14 @@ def _upgrades(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
         )
 
 
-def _manual_grades(standings: list[Standing]) -> Iterator[str]:
+def _manual_grades(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
+    other_cause = ", or before `nbgrader autograde --force`" if ledger.is_stock else ""
     for each in standings:
         for name, mark in by_label(each.marks).items():
             about = f"{each.student.id}'s manual grade of {name}"
             given = round((mark.score or 0.0) - mark.extra_credit, 6)
             if mark.stale:
-                yield f"{about} was given to an earlier answer."
+                yield f"{about} was given to an earlier answer{other_cause}."
             elif mark.manual and given > mark.max_score:
                 yield f"{about} is {given:g}, which is more than its {mark.max_score:g} points."
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from autograder.course.result import FORMAT_VERSION, Result
+from autograder.course.written import same_answer
 from autograder.store.gradebook import (
     MARKED_BY_HAND_SQL,
     CellKey,
@@ -17,6 +18,9 @@ from autograder.store.gradebook import (
     answer_key,
     new_id,
 )
+
+# Among a submission's digests, this marks that of the answer which a flagged grade was given to.
+_GRADED_BY_HAND = "graded by hand: "
 
 
 class CellMark(NamedTuple):
@@ -46,21 +50,35 @@ class ResultWriter:
         fingerprint: str,
         origin: Provenance,
         has_changed: Callable[[str | None, str], bool],
+        was_graded: bool,
+        after_stock: bool,
     ) -> str:
         """Store one result with its scores, and return the id of the submission.
 
         Manual grades and comments stay. A manual grade is flagged for another look if
         `has_changed`, which gets the digests of the earlier answer (if known) and of this one.
+        The flag is lifted when the answer that was graded by hand counts again. `after_stock`
+        says that stock nbgrader graded last, which flags manual grades whatever the answer.
         """
         submission, notebooks = self._make_rows(result.student, timestamp)
         answers = self._book.answers(submission)
-        changed = set()
+        flags = self._manual_flags(notebooks) if was_graded else {}
         for key, found in scores.items():
             name = answer_key(self._assignment, key)
-            if has_changed(answers.get(name), found.answer):
-                changed.add(key)
-            answers[name] = found.answer
-        self._write_grades(notebooks, scores, changed)
+            earlier, answers[name] = answers.get(name), found.answer
+            graded_by_hand = answers.pop(_GRADED_BY_HAND + name, None)
+            if key not in flags:
+                continue
+            if graded_by_hand is None and after_stock:
+                graded_by_hand = earlier
+            if not flags[key]:
+                flags[key] = has_changed(earlier, found.answer)
+                graded_by_hand = None if after_stock else earlier  # stock may have had another
+            elif graded_by_hand and same_answer(graded_by_hand, found.answer):
+                flags[key] = False
+            if flags[key]:
+                answers[_GRADED_BY_HAND + name] = graded_by_hand or ""
+        self._write_grades(notebooks, scores, flags)
         self._write_comments(notebooks, scores)
         self._book.db.rows(
             """INSERT INTO autograder_result
@@ -109,8 +127,20 @@ class ResultWriter:
             )
         return submission, notebooks
 
+    def _manual_flags(self, notebooks: dict[str, str]) -> dict[CellKey, bool]:
+        """For each cell with a manual grade, tell whether that is flagged for another look."""
+        query = f"""SELECT needs_manual_grade FROM grade
+            WHERE cell_id = :cell AND notebook_id = :notebook AND {MARKED_BY_HAND_SQL}"""
+        flags = {}
+        for cell in self._cells:
+            if cell.points is not None:
+                notebook = notebooks[cell.notebook_id]
+                for (flag,) in self._book.db.rows(query, cell=cell.id, notebook=notebook):
+                    flags[cell.key] = bool(flag)
+        return flags
+
     def _write_grades(
-        self, notebooks: dict[str, str], scores: dict[CellKey, CellMark], changed: set[CellKey]
+        self, notebooks: dict[str, str], scores: dict[CellKey, CellMark], flags: dict[CellKey, bool]
     ) -> None:
         rows = []
         for cell in self._cells:
@@ -123,14 +153,15 @@ class ResultWriter:
                         "cell": cell.id,
                         "score": score,
                         "pending": score is None,
-                        "changed": cell.key in changed,
+                        "is_read": cell.key in flags,
+                        "flagged": flags.get(cell.key, False),
                     }
                 )
         self._book.db.run_each(
             f"""INSERT INTO grade (id, notebook_id, cell_id, auto_score, needs_manual_grade)
             VALUES (:id, :notebook, :cell, :score, :pending) ON CONFLICT (cell_id, notebook_id)
             DO UPDATE SET auto_score = excluded.auto_score, needs_manual_grade = CASE
-            WHEN {MARKED_BY_HAND_SQL} THEN grade.needs_manual_grade OR :changed
+            WHEN :is_read THEN :flagged WHEN {MARKED_BY_HAND_SQL} THEN grade.needs_manual_grade
             ELSE excluded.needs_manual_grade END""",
             rows,
         )

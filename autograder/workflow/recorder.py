@@ -91,5 +91,7 @@ class Recorder:
             fingerprint=work.fingerprint,
             origin=Provenance(work.digest, self._job.fingerprint, ledger.versions),
             has_changed=has_changed,
+            was_graded=earlier is not None,
+            after_stock=earlier is not None and earlier.fingerprint is None,
         )
         return record, Entry(submission_id, work.time, None, 0.0, work.fingerprint)

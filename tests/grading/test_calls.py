@@ -387,3 +387,22 @@ def test_all_of_this_holds_in_the_sandbox(assignment):
         assert failed(SHARED_DEFAULT, IGNORED_SEED) == ["collect", "sample"]
         # Some slips of this solution never end, and the diagnosis runs them.
         assert failed(WRONG_HALVINGS) == ["halvings"]
+
+
+@pytest.mark.slow
+def test_the_ta_hears_of_a_backward_that_cannot_read_the_solutions_cache(tmp_path):
+    solution = caching("import numpy as np", "(x, w)", "cache[1]")
+    hidden = """
+@points(1, exercise="forward")
+def test_forward(student):
+    assert student.forward(2.0, 3.0)[0] == 6
+
+@points(1, exercise="backward")
+def test_backward(student):
+    assert student.backward(2.0, student.forward(2.0, 3.0)[1]) == 6
+"""
+    wrong = caching("", "{'w': -w}", "cache['w']").replace("x * w", "-x * w")
+    with pool_for(write_course(tmp_path, solution, hidden)) as pool:
+        result = graded(pool, wrong)
+    assert "tuple indices" not in result.exercises["backward"].message
+    assert "backward may lose its points only through the mistake in forward" in result.doubts[0]

@@ -100,6 +100,10 @@ def test_a_manual_grade_waits_only_if_its_own_answer_changed(term):
     assert "sample_b's manual grade of shrinking" not in output
     assert column(term, "score", "--pending-as-zero") == SCORES | {"sample_b": "", "sample_c": ""}
 
+    place(term, "sample_b", notebook(term, reworded, "It grows."))  # the answer that was graded
+    grade(term)
+    assert column(term) == SCORES | {"sample_c": ""}
+
 
 def adopt(course, lesson, layers=""):
     """Give the gradebook a new lesson as `build` does, and return the names that it has seen go."""

@@ -117,6 +117,18 @@ def test_stock_and_we_take_turns_on_one_gradebook(course, tmp_path):
     assert column(course)["wrong"] == "6.5"
 
 
+def test_a_manual_grade_outlasts_stocks_grading_of_the_same_answer(course):
+    for student in ("same", "changed"):
+        hand_in(course, student, 7, "It is so.", day=2)
+    grade(course, assignment="ps")
+    for student in ("same", "changed"):
+        mark(course, student, why=2, style=1)
+    hand_in(course, "changed", 7, "It is not.", day=2)
+    program(course, "nbgrader", "autograde", "ps", "--force")
+    grade(course, assignment="ps")
+    assert column(course) == {"same": "9.0", "changed": ""}
+
+
 def test_a_source_is_recorded_at_need_and_must_then_keep_its_cells(course):
     hand_in(course, "a", 7, "It is so.", day=2)
     assert grade(course, assignment="ps")[0]["a"]["score"] == 6
@@ -127,3 +139,5 @@ def test_a_source_is_recorded_at_need_and_must_then_keep_its_cells(course):
     assert "check-it in two.ipynb" in " ".join(run(course, "grade", "ps", code=1).split())
     with gradebook(course) as book:
         assert book.find_submission("ps", "a").score == 6
+    edit(course / "source/ps/two.ipynb", '"grade_id": "style"', '"grade_id": "neat"')
+    assert "cannot add, drop or rename" in " ".join(run(course, "grade", "ps", code=1).split())
