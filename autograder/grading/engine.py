@@ -51,6 +51,7 @@ class Engine:
         except Exception as error:
             log.info("Grading %s failed.", submission.student, exc_info=True)
             result = Result(submission.student, "error", message=_without_source(error))
+        self._suite.student.release()
         return replace(result, filename=submission.filename)
 
     def _grade(self, submission: Submission) -> Result:

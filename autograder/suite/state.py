@@ -68,6 +68,11 @@ class FixtureState:
         if self.reference:
             self.reference.begin(-case, live=live)
 
+    def release(self) -> None:
+        """Let go of the last student's replies, which may be large."""
+        self.respondent = None
+        self.begin(0)
+
     def ask(self, call: Call) -> Outcome:
         """Make a call. If it gives no value, raise what the check should see."""
         if self.respondent is None:
