@@ -130,7 +130,8 @@ def exit_with_command(lifeline: int) -> None:
     else:
         signal.signal(signal.SIGIO, signal.SIG_DFL)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    # The pool reads only after our death, so a long last traceback must not wait for room.
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
     if wait([lifeline], timeout=0):  # the command ended while we were starting
         os._exit(1)
 
