@@ -31,7 +31,8 @@ def in_kernel(tmp_path_factory):
     notebook = nbformat.v4.new_notebook(cells=[cell for each in cells.values() for cell in each])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IPYTHONDIR", str(folder))
-        NotebookClient(notebook, allow_errors=True).execute(cwd=folder)
+        # A busy kernel sends one printed line in pieces.
+        NotebookClient(notebook, allow_errors=True, coalesce_streams=True).execute(cwd=folder)
     done = iter(notebook.cells)
     seen = {}
     for name, each in cells.items():

@@ -60,7 +60,10 @@ def test_copies_of_a_worker_grade_apart_and_outlive_the_original(tmp_path):
     with pool_for(write_course(tmp_path, solution, hidden)) as pool:
         pool.size = 3
         pool.warm(3)
-        started = descendants() - others
+        for _ in range(200):  # a warm parent is copied in the background
+            if len(started := descendants() - others) >= 6:
+                break
+            time.sleep(0.05)
         assert len(started) == 6  # three workers, and the warm parent of each
         answers = [parse(f"def f(): return {n % 2}".encode(), "a.py", str(n)) for n in range(12)]
         scores = {int(each.student): each.score for each in pool.map(answers)}
