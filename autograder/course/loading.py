@@ -7,7 +7,7 @@ from autograder.course.assignment import Assignment, load_assignment
 from autograder.course.settings import Course
 from autograder.course.stock import StockAssignment, load_stock
 from autograder.course.stock_work import read_stock_file, read_stock_folder
-from autograder.course.submission import Submission, read_file, read_folder
+from autograder.course.submission import Submission, read_folder, read_with_modules
 
 
 def load_any(course: Course, assignment_id: str) -> Assignment:
@@ -18,21 +18,13 @@ def load_any(course: Course, assignment_id: str) -> Assignment:
 
 
 def read_work(path: Path, student: str, assignment: Assignment) -> Submission:
-    """What a student handed in, as a folder or as one file. Raises Unreadable.
-
-    One file comes with the modules beside it that students are to fill in.
-    """
+    """What a student handed in, as a folder or as one file. Raises Unreadable."""
     is_one_file = path.exists() and not path.is_dir()
     if isinstance(assignment, StockAssignment):
-        read = read_stock_file if is_one_file else read_stock_folder
-        return read(path, student, assignment)
-    if not is_one_file:
-        return read_folder(path, student, assignment)
-    beside = [path.with_name(name) for name in assignment.stub_modules if name != path.name]
-    modules = {
-        each.name: read_file(each, student).code[0].source for each in beside if each.is_file()
-    }
-    return replace(read_file(path, student), modules=modules)
+        read_stock = read_stock_file if is_one_file else read_stock_folder
+        return read_stock(path, student, assignment)
+    read = read_with_modules if is_one_file else read_folder
+    return read(path, student, assignment)
 
 
 def without_text(submission: Submission) -> Submission:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,6 +38,7 @@ __all__ = [
     "parse",
     "read_file",
     "read_folder",
+    "read_with_modules",
 ]
 
 MAX_FOLDER_MB = 200
@@ -106,6 +108,20 @@ def read_file(path: Path, student: str) -> Submission:
         return parse(path.read_bytes(), name, student)
     except OSError as error:
         raise Unreadable(f"{name} cannot be read: {error.strerror}.") from None
+
+
+def read_with_modules(path: Path, student: str, assignment: Assignment) -> Submission:
+    """Read one file with the modules beside it that students are to fill in, or raise Unreadable.
+
+    As in a folder, a module that is empty or unreadable counts as not handed in.
+    """
+    submission = read_file(path, student)
+    modules = {}
+    for name in assignment.stub_modules:
+        if name != path.name:
+            with suppress(Unreadable):
+                modules[name] = _code(read_file(path.with_name(name), student))
+    return _limit_code(replace(submission, modules=modules))
 
 
 def parse(content: bytes, filename: str, student: str) -> Submission:

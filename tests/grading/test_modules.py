@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from autograder.course.submission import read_folder
+from autograder.course.loading import read_work
+from autograder.course.submission import MAX_CODE_CHARACTERS, Unreadable, read_folder
 from autograder.execution.invoke import Functions
 from autograder.execution.modules import refresh_modules
 from autograder.reports.notebooks import source_notebook
@@ -71,6 +72,31 @@ def test_a_check_with_no_stub_above_it_finds_the_stub_in_a_module(assignment):
     assert assignment.exercises == ["relu", "scaled_relu", "deep"]
     assert assignment.stub_modules == {"layers.py": ["relu", "scaled_relu"]}
     assert suite_of(assignment).outline().total == 3  # the solution's network reaches its relu
+
+
+@pytest.fixture
+def notebook_file(tmp_path):
+    path = tmp_path / "workshop.ipynb"
+    path.write_text(json.dumps({"cells": [{"cell_type": "code", "source": DEEP}]}))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("source", "modules"),
+    [(LAYERS, {"layers.py": LAYERS}), ("", {}), ("\0", {}), ('{"cells": []}', {"layers.py": ""})],
+    ids=["code", "empty", "binary", "notebook"],
+)
+def test_one_file_is_read_as_its_folder_is(assignment, notebook_file, source, modules):
+    notebook_file.with_name("layers.py").write_text(source)
+    submission = read_work(notebook_file, "ada", assignment)
+    assert submission.modules == modules
+    assert submission == read_work(notebook_file.parent, "ada", assignment)
+
+
+def test_a_module_beside_one_file_counts_towards_the_limit_on_code(assignment, notebook_file):
+    notebook_file.with_name("layers.py").write_text("#" * MAX_CODE_CHARACTERS)
+    with pytest.raises(Unreadable, match="with the Python files beside it, is past the limit"):
+        read_work(notebook_file, "ada", assignment)
 
 
 def test_an_edit_is_seen_without_a_restart(tmp_path, monkeypatch):
