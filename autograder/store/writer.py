@@ -1,7 +1,6 @@
 """Writes a result into the gradebook: nbgrader's grades and comments, and our own rows."""
 
 import json
-from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from autograder.course.written import same_answer
 from autograder.store.gradebook import (
     MARKED_BY_HAND_SQL,
     CellKey,
+    Entry,
     Gradebook,
     Provenance,
     answer_key,
@@ -49,31 +49,33 @@ class ResultWriter:
         timestamp: datetime | None,
         fingerprint: str,
         origin: Provenance,
-        has_changed: Callable[[str | None, str], bool],
-        was_graded: bool,
-        after_stock: bool,
+        earlier: Entry | None,
+        is_same_work: bool,
     ) -> str:
         """Store one result with its scores, and return the id of the submission.
 
-        Manual grades and comments stay. A manual grade is flagged for another look if
-        `has_changed`, which gets the digests of the earlier answer (if known) and of this one.
-        The flag is lifted when the answer that was graded by hand counts again. `after_stock`
-        says that stock nbgrader graded last, which flags manual grades whatever the answer.
+        Manual grades and comments stay. A manual grade is flagged for another look if its answer
+        may have changed since the `earlier` entry, which `is_same_work` rules out. The flag is
+        lifted when the answer that was graded by hand counts again.
         """
+        # Stock nbgrader keeps no digests, and flags manual grades whatever the answer.
+        after_stock = earlier is not None and earlier.fingerprint is None
         submission, notebooks = self._make_rows(result.student, timestamp)
         answers = self._book.answers(submission)
-        flags = self._manual_flags(notebooks) if was_graded else {}
+        flags = self._manual_flags(notebooks) if earlier is not None else {}
         for key, found in scores.items():
             name = answer_key(self._assignment, key)
-            earlier, answers[name] = answers.get(name), found.answer
+            last_answer, answers[name] = answers.get(name), found.answer
             graded_by_hand = answers.pop(_GRADED_BY_HAND + name, None)
             if key not in flags:
                 continue
             if graded_by_hand is None and after_stock:
-                graded_by_hand = earlier
+                graded_by_hand = last_answer
             if not flags[key]:
-                flags[key] = has_changed(earlier, found.answer)
-                graded_by_hand = None if after_stock else earlier  # stock may have had another
+                graded_by_hand = None if after_stock else last_answer  # stock may have had another
+                flags[key] = not is_same_work and (
+                    graded_by_hand is None or not same_answer(graded_by_hand, found.answer)
+                )
             elif graded_by_hand and same_answer(graded_by_hand, found.answer):
                 flags[key] = False
             if flags[key]:

@@ -6,7 +6,6 @@ from autograder.course.loading import read_work
 from autograder.course.result import Result
 from autograder.course.students import state_with
 from autograder.course.submission import Submission
-from autograder.course.written import same_answer
 from autograder.grading.job import Job
 from autograder.store.gradebook import Entry, Provenance
 from autograder.store.ledger import Ledger
@@ -76,22 +75,13 @@ class Recorder:
         work, earlier = ledger.work[student], self._earlier.get(student)
         is_same_work = earlier is not None and ledger.is_of_same_work(student, earlier)
         record = self._records.keep(result, self._submissions.pop(student, None))
-
-        def has_changed(graded_answer: str | None, answer: str) -> bool:
-            if earlier is None or is_same_work:
-                return False
-            if earlier.fingerprint is None or graded_answer is None:
-                return True  # stock nbgrader keeps no digest, so any answer may be new
-            return not same_answer(graded_answer, answer)
-
         submission_id = self._writer.write(
             result,
             record.scores,
             timestamp=work.time,
             fingerprint=work.fingerprint,
             origin=Provenance(work.digest, self._job.fingerprint, ledger.versions),
-            has_changed=has_changed,
-            was_graded=earlier is not None,
-            after_stock=earlier is not None and earlier.fingerprint is None,
+            earlier=earlier,
+            is_same_work=is_same_work,
         )
         return record, Entry(submission_id, work.time, None, 0.0, work.fingerprint)
