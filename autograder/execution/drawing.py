@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from autograder.values.plain import NUMERIC_TYPES
+
 MAX_PICTURES = 4  # for one question
 MAX_PICTURE_BYTES = 2 * 2**20
 MAX_PIXELS = 1200  # along either side
@@ -58,6 +60,8 @@ def _close_all() -> list[Any]:
 def take_figure(result: Any) -> Any:
     """Return the figure that a call returned or drew, or None. The next call starts afresh."""
     figures = _close_all()
+    if not figures and type(result) in NUMERIC_TYPES:
+        return None
     if _is_a(result, "matplotlib.figure", "Figure"):
         figures.append(result)
     elif _is_axes(result):

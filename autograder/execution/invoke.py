@@ -15,12 +15,13 @@ from autograder.execution.kept import (
 )
 from autograder.execution.links import Link, sort_of
 from autograder.execution.outcomes import Fault, FaultKind, Outcome, Step
-from autograder.execution.plain_arguments import PlainArguments, changed_among, copies_of
+from autograder.execution.plain_arguments import changed_among, decode_arguments
 from autograder.execution.stops import Hangup
 from autograder.values import wire
 from autograder.values.consumables import is_consumable
 from autograder.values.handles import Handle
 from autograder.values.kinds.randomness import is_random_generator
+from autograder.values.plain import NUMERIC_TYPES
 
 Resolve = Callable[[str], wire.AnyCallable]  # from the key of a callable argument to the callable
 Name = Callable[[wire.AnyCallable], str]  # and back
@@ -57,7 +58,6 @@ class Functions:
         self.output = Sink()
         self.on_exhaustion: Callable[[], None] = lambda: None
         self._recent = RecentCases()
-        self._plain = PlainArguments()
 
     def perform(
         self, steps: tuple[Step, ...], resolve: Resolve, name: Name, *, keep: bool = False
@@ -97,15 +97,15 @@ class Functions:
         function = self.namespace.get(step.name)
         if step.arguments is None or step.keywords or not callable(function):
             return None
-        if (originals := self._plain.originals(step.arguments)) is None:
+        if (decoded := decode_arguments(step.arguments)) is None:
             return None
-        arguments = copies_of(originals)
+        arguments, sent = decoded
         self.output.used = False
         try:
             result = function(*arguments)
-            kept = Kept(step, result, take_figure(result), None, step.serial)
+            drew = take_figure(result) is not None
             try:
-                value = _encode_result(kept)
+                value, _ = _encode_result(result)
             except wire.WireError as error:
                 return Outcome(fault=Fault(FaultKind.OVERSIZED, text=clip(str(error))))
         except Hangup:
@@ -113,8 +113,7 @@ class Functions:
         except BaseException as error:
             take_figure(None)
             return Outcome(fault=self.explain(error, step.name, function))
-        changed = changed_among(arguments, originals)
-        return Outcome(value, None, changed, self.output.used, kept.figure is not None)
+        return Outcome(value, None, changed_among(arguments, sent), self.output.used, drew)
 
     def _replay(self, step: Step, results: KeptResults, resolve: Resolve) -> None:
         """Do a step again, with the random numbers that it met the first time."""
@@ -169,7 +168,7 @@ class Functions:
 
     def _outcome(self, kept: Kept, arguments: list[Any], name: Name) -> Outcome:
         try:
-            value = _encode_result(kept)
+            value, kept.result = _encode_result(kept.result)
         except wire.WireError as error:
             return Outcome(fault=Fault(FaultKind.OVERSIZED, text=clip(str(error))))
         changed = _changed(kept.step, arguments, name)
@@ -191,21 +190,19 @@ class Functions:
         return fault_of(error, self.namespace, function)
 
 
-def _encode_result(kept: Kept) -> bytes:
-    """Encode a result. An iterator is used up by that, so its items are kept in its place."""
-    if not (hasattr(kept.result, "__next__") and isinstance(kept.result, Iterator)):
-        return wire.encode(kept.result, keep=sort_of)
+def _encode_result(result: Any) -> tuple[bytes, Any]:
+    """Encode a result, and return what to keep of it. An iterator is used up, so keep its items."""
+    if type(result) in NUMERIC_TYPES or not isinstance(result, Iterator):
+        return wire.encode(result, keep=sort_of), result
     objects: list[Any] = []
 
     def remember(each: Any) -> str:
         objects.append(each)
         return f"{sort_of(each)} {len(objects) - 1}"
 
-    value = wire.encode(kept.result, keep=remember)
+    value = wire.encode(result, keep=remember)
     items = wire.decode(value, fetch=lambda handle: objects[int(handle.key.split()[1])])
-    if items is not kept.result:
-        kept.result = list(items)
-    return value
+    return value, result if items is result else list(items)
 
 
 def _changed(step: Step, arguments: list[Any], name: Name) -> tuple[int, ...]:

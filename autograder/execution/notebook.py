@@ -12,8 +12,6 @@ from functools import cached_property
 from types import CodeType
 from typing import Any, NamedTuple
 
-from IPython.core.interactiveshell import InteractiveShell
-
 from autograder.course.frames import Frame, filename_of
 from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
@@ -38,8 +36,8 @@ class Compiled(NamedTuple):
 class Notebook(Functions):
     """The variables of a notebook, and what went wrong while they were made."""
 
-    def __init__(self, shell: InteractiveShell | None = None) -> None:
-        super().__init__((shell or quiet_shell()).user_ns)
+    def __init__(self, namespace: dict[str, Any] | None = None) -> None:
+        super().__init__(quiet_shell().user_ns if namespace is None else namespace)
         # An edited check cell still runs, and must not start the visible checks. The top package
         # is loaded already; importing it here would make a cycle.
         vars(sys.modules["autograder"])["check"] = do_nothing

@@ -1,66 +1,50 @@
 """A shortcut for the usual call, whose arguments are all numbers or small arrays of numbers.
 
-Checks pass the same arrays again and again. Each is decoded once, and every call gets a copy.
+These bytes come from the grader, so unlike a student's they need not be checked.
 """
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from autograder.values import plain, wire
+from autograder.values.plain import DTYPES, MAX_ARRAY_BYTES, NUMPY_SCALAR
 
-MAX_KEPT_BYTES = 4 * 2**20
-_NUMBERS = (float, int, np.number, np.bool_)
+SentArray = tuple[int, Any]  # a position among the arguments, and a read-only view of what was sent
+
+_unpack = msgspec.msgpack.Decoder().decode
 
 
-class PlainArguments:
-    """The arguments that have been decoded so far."""
-
-    def __init__(self) -> None:
-        self._originals: dict[bytes, Any] = {}  # by their encoding; None if they are not plain
-        self._kept_bytes = 0
-
-    def originals(self, encoded: tuple[bytes, ...]) -> list[Any] | None:
-        """Return these arguments, or None if one is not plain. Only pass on `copies_of` them."""
-        found = []
-        for data in encoded:
-            original = self._originals[data] if data in self._originals else self._decode(data)
-            if original is None:
-                return None
-            found.append(original)
-        return found
-
-    def _decode(self, data: bytes) -> Any:
-        if len(data) > plain.MAX_ARRAY_BYTES:
+def decode_arguments(encoded: tuple[bytes, ...]) -> tuple[list[Any], list[SentArray]] | None:
+    """Return the arguments, and the arrays among them as they were sent. Others give None."""
+    arguments: list[Any] = []
+    sent = []
+    for data in encoded:
+        if len(data) > MAX_ARRAY_BYTES:
             return None
-        try:
-            value = wire.decode_plain(data)
-        except plain.NotPlain:
-            value = None
-        if type(value) is not np.ndarray and not isinstance(value, _NUMBERS):
-            value = None  # a list could be changed in too many ways
-        self._kept_bytes += len(data)
-        if self._kept_bytes > MAX_KEPT_BYTES:
-            self._originals.clear()
-            self._kept_bytes = len(data)
-        self._originals[data] = value
-        return value
+        tokens = _unpack(data)
+        if type(tokens[0]) is not bytes:
+            arguments.append(tokens[0])
+        elif (dtype := DTYPES.get(tokens[0])) is None:
+            return None
+        elif tokens[1] == NUMPY_SCALAR:
+            arguments.append(np.ndarray((), dtype, tokens[2])[()])
+        else:
+            array = np.ndarray(tokens[2:-1], dtype, tokens[-1])
+            sent.append((len(arguments), array))
+            arguments.append(array.copy())
+    return arguments, sent
 
 
-def copies_of(originals: list[Any]) -> list[Any]:
-    """Copy the arrays. Numbers cannot be changed."""
-    return [each.copy() if type(each) is np.ndarray else each for each in originals]
-
-
-def changed_among(copies: list[Any], originals: list[Any]) -> tuple[int, ...]:
-    """Return the positions of the arrays that are no longer their originals, bit for bit."""
+def changed_among(arguments: list[Any], sent: list[SentArray]) -> tuple[int, ...]:
+    """Return the positions of the arrays that are no longer what was sent, bit for bit."""
     changed: tuple[int, ...] = ()
-    for position, copy in enumerate(copies):
-        original = originals[position]
-        if copy is not original and (
-            copy.shape != original.shape
-            or copy.dtype != original.dtype
-            or copy.tobytes() != original.tobytes()
+    for position, original in sent:
+        array = arguments[position]
+        if (
+            array.tobytes() != original.base
+            or array.shape != original.shape
+            or array.dtype != original.dtype
         ):
             changed += (position,)
     return changed

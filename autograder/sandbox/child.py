@@ -34,12 +34,13 @@ class Child(Answering):
         self._easels: dict[int, Easel] = {}  # by cell
         self._reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
         notebook.on_exhaustion = self._reserve.close
-        # These write a traceback from C, so they work when the interpreter is stuck or broken.
-        faulthandler.enable(trace, all_threads=False)
-        faulthandler.register(signal.SIGUSR1, trace, all_threads=False)
+        self._trace = trace
 
     def converse(self) -> None:
         """Serve the grader's requests. This never returns."""
+        # These write a traceback from C, so they work when the interpreter is stuck or broken.
+        faulthandler.enable(self._trace, all_threads=False)
+        faulthandler.register(signal.SIGUSR1, self._trace, all_threads=False)
         reseed()
         self.write(READY)
         while True:

@@ -5,25 +5,48 @@ use. In a child, each such write also costs a copy of the page. Done here, it is
 """
 
 import importlib
+import linecache
 import socket
 import sys
 import tempfile
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
-from autograder.execution.invoke import Functions
-from autograder.execution.outcomes import Step, encode_message
-from autograder.execution.statements import statements
+from autograder.course.frames import filename_of
+from autograder.execution.notebook import Notebook
+from autograder.execution.outcomes import Step
+from autograder.execution.plan import Origin, PlannedCell
+from autograder.execution.statements import Caution
 from autograder.sandbox import progress
-from autograder.sandbox.answering import Answering
-from autograder.sandbox.messages import Run
+from autograder.sandbox.channel import Channel
+from autograder.sandbox.child import Child
+from autograder.sandbox.messages import CallBackReply, Load, Message, Run, decode_reply
 from autograder.values import wire
 
 LATE_PARTS = {"torch": "torch._dynamo"}  # the first optimiser imports it
 ROUNDS = 12  # more than Python waits before it specialises a function
-_SOURCE = 'def scaled(x, by=2):\n    """A cell."""\n    return [by * each for each in x]'
+_PLACE = "practice"
+# A made-up submission, with the parts of NumPy that most answers use.
+_SOURCE = '''
+import numpy as np
+
+def arithmetic(matrix, vector, number):
+    """Return an array and a number."""
+    z = np.asarray(matrix @ np.array(vector), dtype=float) * number - 1
+    z = np.where(z > 0, np.exp(-np.abs(z)), np.log(1 + np.maximum(z, 0) ** 2))
+    z = np.clip(z, -1, 1) / len(z) + np.zeros_like(z) + np.ones(2)
+    for row, entry in zip(matrix, z.copy()):
+        z -= -entry * np.dot(row, row) if entry < 1 else np.sqrt(abs(entry))
+    z[z >= 2] += np.minimum(np.log1p(2.0), np.logaddexp(0, np.tanh(z))).sum()
+    return np.dot(matrix.T, z), np.mean(z) + np.sum(z[z < 2]) + z.mean() + np.max(z)
+
+def first(*arguments):
+    return arithmetic(*arguments)[0]
+
+def applied(function, vector):
+    return function(vector)
+'''
 
 
 def import_late_parts() -> None:
@@ -35,26 +58,36 @@ def import_late_parts() -> None:
 
 
 def practise() -> None:
-    """Go through receiving, making and answering calls. The notebook is not touched."""
+    """Go through loading a submission and answering calls, in a namespace that is thrown away."""
+    for _ in range(ROUNDS):
+        graders_end, students_end = socket.socketpair()
+        with graders_end, students_end, tempfile.TemporaryFile() as trace:
+            progress.prepare(trace.fileno())
+            grader = Channel(graders_end, decode_reply)
+            child = Child(students_end, trace.fileno(), Notebook({}))
+            for messages in _turns():
+                for message in messages:
+                    grader.send(message)
+                child.send(child.serve(child.receive()))
+    del linecache.cache[filename_of(_PLACE)]
+
+
+def _turns() -> list[list[Message]]:
+    """Make the grader's requests, each with the replies to the calls back that it leads to."""
     matrix = np.linspace(-1, 1, 6).reshape(2, 3)
-    shapes_of_call = [(matrix, matrix[0], 0.5), (matrix, [1.0, 2.0, 3.0], 2)]
-    calls: list[tuple[Step, ...]] = [
-        (Step("arithmetic", tuple(map(wire.encode, arguments))),) for arguments in shapes_of_call
+    vector = matrix[0]
+    arguments = [
+        ("arithmetic", matrix, vector, 0.5),
+        ("first", matrix, vector, vector[0]),
+        ("arithmetic", matrix, [1.0, 2.0, 3.0], 2),
+        ("applied", abs, vector),
     ]
-    grader, student = socket.socketpair()
-    with grader, student, tempfile.TemporaryFile() as trace:
-        progress.prepare(trace.fileno())
-        answering = Answering(student, trace.fileno(), Functions({"arithmetic": _arithmetic}))
-        sender = Answering(grader, trace.fileno(), Functions({}))
-        for _ in range(ROUNDS):
-            sender.send(Run(calls, []))
-            encode_message(answering.serve(answering.receive()))
-            list(statements(_SOURCE))
-
-
-def _arithmetic(matrix: Any, vector: Any, number: float) -> Any:
-    """Use the parts of NumPy that most answers do."""
-    z = np.asarray(matrix @ np.array(vector), dtype=float) * number - 1
-    z = np.where(z > 0, np.exp(-np.abs(z)), np.log(1 + np.maximum(z, 0) ** 2))
-    z = np.clip(z, -1, 1) / len(z) + np.zeros_like(z) + np.ones(2)
-    return np.dot(matrix.T, z), np.mean(z) + np.sum(z[z < 2]) + z.mean() + np.max(z)
+    calls: list[tuple[Step, ...]] = [
+        (Step(name, tuple(wire.encode(each, repr) for each in given)),)
+        for name, *given in arguments
+    ]
+    cells = [PlannedCell(_PLACE, _SOURCE), PlannedCell(_PLACE, "", Origin.EXAMPLE)]
+    return [
+        [Load(cells, {}, [], Caution.NONE)],
+        [Run(calls, []), CallBackReply(wire.encode(vector))],
+    ]

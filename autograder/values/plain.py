@@ -18,11 +18,12 @@ from autograder.values.tokens import Token
 MAX_ARRAY_BYTES = 2**16
 MAX_LENGTH = 16  # with the size of an array, this keeps a plain value within the wire's limits
 
-_DTYPES: dict[Any, np.dtype[Any]] = {tag: dtype for dtype, tag in DTYPE_TAGS.items()}
+DTYPES: dict[Any, np.dtype[Any]] = {tag: dtype for dtype, tag in DTYPE_TAGS.items()}
 _SCALAR_TAGS = {dtype.type: tag for dtype, tag in DTYPE_TAGS.items()}
+NUMERIC_TYPES = frozenset({float, int, bool, np.ndarray, *_SCALAR_TAGS})
 _SEQUENCE_TAGS: dict[type, bytes] = {tuple: b"tuple", list: b"list"}
 _SEQUENCE_TYPES: dict[Any, type] = {tag: kind for kind, tag in _SEQUENCE_TAGS.items()}
-_NUMPY_SCALAR = -1  # in place of a number of axes
+NUMPY_SCALAR = -1  # in place of a number of axes
 
 
 class NotPlain(Exception):
@@ -51,7 +52,7 @@ def _tokens_of_item(value: Any) -> list[Token]:
     elif kind is float or kind is bool or (kind is int and abs(value) < 2**63):
         return [value]
     elif tag := _SCALAR_TAGS.get(kind):
-        return [tag, _NUMPY_SCALAR, value.tobytes()]
+        return [tag, NUMPY_SCALAR, memoryview(value).tobytes()]  # its own `tobytes` is slow
     raise NotPlain
 
 
@@ -81,14 +82,15 @@ def _item_at(tokens: list[Any], start: int) -> tuple[Any, int]:
     first = tokens[start]
     if type(first) is not bytes:
         return first, start + 1
-    dtype, axes = _DTYPES[first], tokens[start + 1]
-    if type(axes) is not int or axes < _NUMPY_SCALAR:
+    dtype, axes = DTYPES[first], tokens[start + 1]
+    if type(axes) is not int or axes < NUMPY_SCALAR:
         raise NotPlain
-    if axes == _NUMPY_SCALAR:
-        return np.frombuffer(tokens[start + 2], dtype).reshape(())[()], start + 3
-    data_at = start + 2 + axes
-    shape = tokens[start + 2 : data_at]
-    for length in shape:
-        if type(length) is not int or length <= 0:  # an empty array could claim any shape
-            raise NotPlain
-    return np.frombuffer(tokens[data_at], dtype).reshape(shape).copy(), data_at + 1
+    data_at = start + 2 + max(axes, 0)
+    shape, data = tokens[start + 2 : data_at], tokens[data_at]
+    # An empty array could claim any shape, and NumPy takes a length of -1 for "whatever fits".
+    if type(data) is not bytes or not data or -1 in shape:
+        raise NotPlain
+    array = np.ndarray(shape, dtype, data)
+    if array.nbytes != len(data):
+        raise NotPlain
+    return array[()] if axes == NUMPY_SCALAR else array.copy(), data_at + 1

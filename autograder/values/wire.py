@@ -39,7 +39,6 @@ __all__ = [
     "Resolve",
     "WireError",
     "decode",
-    "decode_plain",
     "encode",
 ]
 
@@ -91,18 +90,10 @@ def decode(data: bytes, resolve: Resolve | None = None, *, fetch: Fetch | None =
     if len(data) > MAX_BYTES:
         raise too_large()
     try:
-        return decode_plain(data)
-    except plain.NotPlain:
+        return plain.value_of(_unpack(data))
+    except (plain.NotPlain, msgspec.DecodeError):
         pass
     return _decode_by_table(data, resolve, fetch)
-
-
-def decode_plain(data: bytes) -> Any:
-    """Decode a plain value, or raise `plain.NotPlain`."""
-    try:
-        return plain.value_of(_unpack(data))
-    except msgspec.DecodeError:
-        raise plain.NotPlain from None
 
 
 def _decode_by_table(data: bytes, resolve: Resolve | None, fetch: Fetch | None) -> Any:

@@ -33,7 +33,7 @@ class Kernel(Notebook):
     def __init__(self, imports: Iterable[str]) -> None:
         os.environ.update(_ENVIRONMENT)
         self.shell = kernel_shell()
-        super().__init__(self.shell)
+        super().__init__(self.shell.user_ns)
         sys.stdout = Stream(self.shell.capture, OutputKind.STDOUT)
         sys.stderr = Stream(self.shell.capture, OutputKind.STDERR)
         self.preload([*_ALWAYS_IMPORTED, *imports])
