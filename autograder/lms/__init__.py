@@ -4,14 +4,12 @@ All that is particular to one LMS is in its module under `systems/`. The rest se
 `roster` reads a class list, `collect` takes in a download, and `fill` and `export` write grades.
 """
 
-from autograder.course.collection import Collection
 from autograder.lms.collect import collect_download
 from autograder.lms.export import ExportSummary, write_grades
 from autograder.lms.fill import fill_sheet
 from autograder.lms.roster import Roster, read_roster
 
 __all__ = [
-    "Collection",
     "ExportSummary",
     "Roster",
     "collect_download",

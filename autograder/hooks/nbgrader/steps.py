@@ -99,7 +99,7 @@ def generate(program: Any, course: Course, assignment_id: str) -> bool:
     return True
 
 
-def release(program: Any, course: Course, assignment_id: str) -> bool:
+def release(program: Any, course: Course, assignment_id: str) -> None:
     """Audit, build and release. As in nbgrader, releasing again needs --force."""
     from autograder.store.exchange import is_released
     from autograder.workflow import release as releasing
@@ -112,10 +112,9 @@ def release(program: Any, course: Course, assignment_id: str) -> bool:
         raise UserError(f"{assignment_id} is released already. Add --force to release it again.")
     releasing.release(course, assignment_id, unconfined=_is_unconfined(), show=show)
     program.log.info("Released %s", assignment_id)
-    return True
 
 
-def collect(program: Any, course: Course, assignment_id: str) -> bool:
+def collect(program: Any, course: Course, assignment_id: str) -> None:
     """Take in what is new. No attempt is lost by that, so it needs no --update."""
     from autograder.workflow import collect as collecting
 
@@ -127,7 +126,6 @@ def collect(program: Any, course: Course, assignment_id: str) -> bool:
         program.log.warning("Not collected: %s: %s", printable(name), printable(reason))
     for note in found.notes:
         program.log.warning("%s", printable(note))
-    return True
 
 
 def autograde(program: Any, course: Course, assignment_id: str) -> bool:
