@@ -19,7 +19,7 @@ from autograder.course.settings import CONFIG_NAME, find_course
 from autograder.course.submission import Submission, Unreadable, read_file
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
-from autograder.execution.notebook import Notebook
+from autograder.execution.notebook import SETUP_PLACE, Notebook
 from autograder.execution.outcomes import Fault
 from autograder.execution.plan import Given, PlannedCell, plan_cells
 from autograder.execution.runner import Runner
@@ -47,7 +47,7 @@ def check_file(file: Path, course: Path | None) -> Result:
     found = find_course(course)
     assignments = [load_assignment(found, each) for each in found.assignment_ids()]
     chosen = _answered_by(submission, assignments)
-    hints = read_hints(found.work_dir / "release" / chosen.id / HINTS)  # it may not be built
+    hints = read_hints(found.release_folder(chosen.id) / HINTS)  # it may not be built
     hints = replace(hints, given=Given.of(chosen), stub_modules=chosen.stub_modules)
     return _check(submission, own_folder, chosen.public, hints)
 
@@ -106,7 +106,7 @@ def _check_cells(
     cells: list[PlannedCell], own_folder: Path, folder: Path, hints: Hints
 ) -> tuple[dict[str, ExerciseResult], list[Fault]]:
     """Run cells in a new namespace. Return each exercise's result, and the lines that failed."""
-    code = [PlannedCell("set-up cell", source) for _, source in hints.given.setup] + cells
+    code = [PlannedCell(SETUP_PLACE, source) for _, source in hints.given.setup] + cells
     notebook = Notebook()
     checks = VisibleChecks(folder, hints, notebook, own_folder)
     with _as_when_graded(folder, notebook):
