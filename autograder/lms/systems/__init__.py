@@ -1,7 +1,8 @@
 """The LMSs that we know, one to a module.
 
 To add one, write a module with a subclass of `Sheet` for its CSV file and one of `Senders` for
-its download, and list them below. `blackboard.py` is a short example.
+its download, and list them below. `blackboard.py` is a short example. Add a `Sample` to
+`tests/lms/samples.py`, and the tests take it from class list to filled sheet.
 """
 
 from pathlib import Path
