@@ -37,6 +37,9 @@ class Watched:
         """Return `compute()`, which depends on this function and `at` alone, so it may be kept."""
         raise NotImplementedError
 
+    def note_leeway(self, measure: Callable[[], float], calls: int) -> None:
+        """Note how far off the replies to the latest calls could be: see leeway.py."""
+
 
 def note_as_returned(value: Any, original: Callable[[], Any]) -> None:
     """Note that a check was given `value` in the solution's form, and how to get it as it came."""

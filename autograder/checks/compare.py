@@ -7,6 +7,7 @@ from typing import Any
 from autograder.checks.calling import Arguments, Watched, arguments, as_returned, changed, returned
 from autograder.checks.failures import ATOL, RTOL, Changed, Mismatch
 from autograder.checks.freedom import UpTo, nearest_answer
+from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import agrees
 from autograder.values.consumables import replayable
 
@@ -50,6 +51,8 @@ def assert_matches(
         failure.expected, failure.origin = failure.align(got, expected), "nearest right answer"
     if not agrees(got, failure.expected, rtol, atol, exact_shape=exact_shape):
         raise failure
+    if at is not None and up_to is None:
+        note_leeway(function, lambda: leeway_within(got, expected, rtol, atol))
 
 
 def assert_unchanged(function: Callable[..., Any], *, at: Arguments) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from autograder.checks.calling import Arguments, arguments, called, remembered, returned
 from autograder.checks.failures import ATOL, RTOL, Mismatch, Unusable
+from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import (
     Positions,
     Vector,
@@ -51,6 +52,7 @@ def assert_gradient(
     got = returned(function, at)
     if not agrees(got, expected, 0, tolerance):
         raise Mismatch(got, expected, rtol=0, atol=tolerance, origin="measured slope")
+    note_leeway(function, lambda: leeway_within(got, expected, 0, tolerance))
 
 
 def differences(loss: Callable[..., Any], at: Arguments, wrt: Positions) -> tuple[Vector, float]:

@@ -10,6 +10,7 @@ from autograder.checks.calling import Arguments, arguments, called
 from autograder.checks.compare import assert_matches
 from autograder.checks.failures import ATOL, RTOL, LossPaths, Mismatch, Path, Unusable
 from autograder.checks.gradients import total
+from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import (
     Positions,
     agrees,
@@ -44,14 +45,23 @@ def assert_descends(
         raise Unusable
     uphill = slope / steepness
     before = called(loss, at)
+    heights = []
+
+    def is_lower(there: Arguments) -> Any:
+        heights.append(called(loss, there))
+        return heights[-1] < before
+
     for axis, sign in product((0, -1), (1, -1)):
         along_axis = np.zeros(point.size)
         along_axis[axis] = 1
         sideways = along_axis - uphill[axis] * uphill  # at a right angle to the slope
         direction = sign * sideways - _DOWNHILL_SHARE * uphill
         steps = (moved(at, wrt, point + length * direction) for length in _STEP_LENGTHS)
-        if not any(called(loss, there) < before for there in steps):
+        if not any(map(is_lower, steps)):
             raise AssertionError(f"A small step along {direction.round(3)} should lower the loss.")
+    if all(isinstance(each, float) for each in (before, *heights)):
+        # Both sides of a comparison may move, so each gets less than half of the smallest gap.
+        note_leeway(loss, lambda: np.abs(np.array(heights) - before).min() / 4, 1 + len(heights))
 
 
 def assert_row_order_ignored(
@@ -71,6 +81,7 @@ def assert_row_order_ignored(
         raise AssertionError(
             f"With the last row moved to the top, the result becomes {shown(other)}."
         )
+    note_leeway(function, lambda: leeway_within(other, value, RTOL, ATOL) / 2, calls=2)
 
 
 def _last_row_first(table: Any) -> Any:

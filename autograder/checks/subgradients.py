@@ -1,6 +1,7 @@
 """Checks for convex losses with kinks, where finite differences would reject right answers."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from autograder.checks.calling import Arguments, arguments, called, remembered, returned
 from autograder.checks.failures import ATOL, RTOL, Mismatch
 from autograder.checks.gradients import total
+from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import (
     Misshapen,
     Positions,
@@ -42,10 +44,12 @@ def assert_subgradient(
     base = unflatten(origin, base)  # as floats, even if the author wrote 0
     target = _as_vector(got, base)
     columns = np.array([flatten(conform(span, base)) for span in spans]).reshape(-1, origin.size).T
+    ends = (origin, origin + columns.sum(axis=1))  # what `<` and `<=` give
+    nearest = next((each for each in ends if near(target, each, RTOL, ATOL).all()), None)
+    if nearest is not None:
+        note_leeway(function, partial(leeway_within, target, nearest, RTOL, ATOL))
+        return
     nearest = origin
-    for nearest in (origin, origin + columns.sum(axis=1)):  # what `<` and `<=` give
-        if near(target, nearest, RTOL, ATOL).all():
-            return
     if len(spans):
         from scipy.optimize import lsq_linear  # slow to import, and seldom needed
 
@@ -81,6 +85,8 @@ def assert_subgradient_inequality(
             f"For the step {steps[worst]}, your slope promises a change of at least "
             f"{promised[worst]:.6g} in the loss, but the loss changes by {rise[worst]:.6g}."
         )
+    # A step has the length 0.5, so a promise moves by half as much as the slope.
+    note_leeway(function, lambda: np.min(rise + ATOL + RTOL * np.abs(rise) - promised))
 
 
 def _as_vector(got: Any, like: Any) -> Vector:

@@ -76,7 +76,8 @@ class Call:
     @property
     def repeatable(self) -> bool:
         """Whether the call can be put to others. Any callable but a formula may count its calls."""
-        return all(isinstance(function, Formula) for function in self.callables.values())
+        functions = self.callables.values()
+        return not functions or all(isinstance(function, Formula) for function in functions)
 
     @property
     def size(self) -> int:
@@ -103,7 +104,7 @@ class Call:
 
         encoded = None
         if args is not None:
-            encoded = tuple(wire.encode(each, register) for each in (*args, *kwargs.values()))
+            encoded = tuple([wire.encode(each, register) for each in (*args, *kwargs.values())])
         if serial is None:
             serial = self.steps[-1].serial + 1 if self.steps else 0
         step = Step(name, encoded, tuple(kwargs), target, part, case, serial)

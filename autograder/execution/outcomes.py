@@ -55,7 +55,7 @@ class Fault(Struct, frozen=True, array_like=True):
     refused: bool = False  # the sandbox refused something on the way to it
 
 
-class Step(Struct, frozen=True, array_like=True):
+class Step(Struct, frozen=True, array_like=True, cache_hash=True):
     """One thing that a check does: call a function or method, or read a variable or attribute.
 
     `case` and `serial` make each step unique, so that a repeated call is a new call. They also

@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from autograder.values.plain import DTYPES, MAX_ARRAY_BYTES, NUMPY_SCALAR
+from autograder.values.kinds.numbers import DTYPES, NUMPY_SCALAR
+from autograder.values.plain import MAX_ARRAY_BYTES
 
 SentArray = tuple[int, Any]  # a position among the arguments, and a read-only view of what was sent
 

@@ -49,6 +49,10 @@ class Stage:
     def script(self) -> list[Call]:
         return [call for check in self.checks for call in check.script]
 
+    @cached_property
+    def scripted(self) -> frozenset[Call]:
+        return frozenset(self.script)
+
     def keep(self, key: bytes, judgement: Judgement) -> None:
         self.judgements[key] = judgement
         self.judgements.move_to_end(key)
@@ -105,6 +109,16 @@ class Suite:
                     findings.append(finding)
         return ExerciseResult(tuple(results), tuple(findings))
 
+    def passes(self, exercise: str, answer: Answerer) -> bool:
+        """Tell whether a function passes all its checks. This stops at a failure, unexplained."""
+        for stage in self.stages[exercise]:
+            student = Respondent(answer)
+            student.fetch(stage.script)
+            in_doubt = (each for each in stage.checks if not self._is_sure_to_pass(each, student))
+            if not all(_all_pass(self._cases(check, student)) for check in in_doubt):
+                return False
+        return True
+
     def _judgement(self, stage: Stage, student: Respondent) -> Judgement:
         """Judge one stage, or reuse the judgement of an earlier student with the same replies.
 
@@ -124,8 +138,7 @@ class Suite:
             return outcomes
 
         passed, finding = self._judge(stage, Respondent(noting), student)
-        scripted = set(stage.script)
-        follow_ups = [(call, digest(asked[call])) for call in asked if call not in scripted]
+        follow_ups = [(call, digest(asked[call])) for call in asked if call not in stage.scripted]
         judgement = Judgement(passed, finding, follow_ups)
         if not (self.visible or student.stop) and all(call.repeatable for call in asked):
             stage.keep(key, judgement)
@@ -139,10 +152,13 @@ class Suite:
         `respondent` takes its replies from `source`, which knows if the student had to be stopped.
         The points are settled before the diagnosis starts, so its failure costs only the hint.
         """
-        cases = [self._cases(check, respondent) for check in stage.checks]
+        in_doubt = [check for check in stage.checks if not self._is_sure_to_pass(check, source)]
+        run = {check.id: self._cases(check, respondent) for check in in_doubt}
+        if all(map(_all_pass, run.values())):
+            return [True] * len(stage.checks), None
+        # The diagnosis looks at the checks that pass, too.
+        cases = [run.get(check.id) or self._cases(check, respondent) for check in stage.checks]
         passed = [_all_pass(each) for each in cases]
-        if all(passed):
-            return passed, None
         first = passed.index(False)
         check = stage.checks[first]
         stop = source.stop
@@ -160,6 +176,11 @@ class Suite:
             log.info("The diagnosis of %s failed.", check.id, exc_info=True)
             message = f'Your {check.exercise} fails the check "{check.title}"'
             return passed, Finding(message, fatal=stop is not None)
+
+    def _is_sure_to_pass(self, check: Check, student: Respondent) -> bool:
+        if self.visible or student.stop or check.rehearsal is None:
+            return False
+        return check.rehearsal.vouches_for(student.known)
 
     def _explain(
         self,

@@ -10,6 +10,7 @@ import socket
 import sys
 import tempfile
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,7 @@ def _turns() -> list[list[Message]]:
     """Make the grader's requests, each with the replies to the calls back that it leads to."""
     matrix = np.linspace(-1, 1, 6).reshape(2, 3)
     vector = matrix[0]
-    arguments = [
+    arguments: list[tuple[Any, ...]] = [
         ("arithmetic", matrix, vector, 0.5),
         ("first", matrix, vector, vector[0]),
         ("arithmetic", matrix, [1.0, 2.0, 3.0], 2),

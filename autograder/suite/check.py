@@ -17,6 +17,7 @@ from autograder.execution.kept import reseed
 from autograder.execution.outcomes import Outcome
 from autograder.suite.conversation import linked_in
 from autograder.suite.reference import shown_path
+from autograder.suite.rehearsal import Rehearsal
 from autograder.suite.replies import Misfit
 from autograder.suite.state import CallFailed, Exchange, FixtureState, plain_value, summary
 from autograder.values import wire
@@ -69,6 +70,7 @@ class Check:
     max_calls: int = MIN_CALLS_ALLOWED  # in one example
     with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
     slowest_example: float = 0.0  # seconds of CPU time, on the solution
+    rehearsal: Rehearsal | None = None  # if the script is all that the check asks
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -110,6 +112,8 @@ class Check:
         """
         reseed()
         usable = []
+        replies: dict[Call, Outcome] = {}
+        leeway = student.leeway = {}
         for example in self.examples:
             started = time.process_time()
             case = self._attempt(example, student, None)
@@ -124,17 +128,21 @@ class Check:
             usable.append(example)
             calls = [call for call, _ in case.log]
             self.calls += calls
+            replies.update(case.log)
             if not student.conversation.uses_results:
                 self.script += calls
             if student.reference and student.reference.conversation.uses_objects:
                 self.with_objects.add(example)
             self.max_calls = max(self.max_calls, CALLS_ALLOWED_PER_REHEARSED * len(calls))
+        student.leeway = None
         if not usable:
             raise ValueError("none of this check's examples is usable")
         if self.exercise not in {call.name for call in self.calls}:
             raise ValueError(f"this check never calls student.{self.exercise}")
         self.examples = usable
         self.calls, self.script = _repeatable(self.calls), _repeatable(self.script)
+        if len(self.script) == len(replies):
+            self.rehearsal = Rehearsal(replies, leeway)
 
 
 def _repeatable(calls: list[Call]) -> list[Call]:

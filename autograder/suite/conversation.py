@@ -13,9 +13,11 @@ from autograder.values import wire
 from autograder.values.handles import StandIn, handle_of
 from autograder.values.kinds.containers import Items
 from autograder.values.kinds.subclasses import with_origin_of
+from autograder.values.plain import NUMERIC_TYPES
 
 CONTAINERS = (tuple, list, dict)
 _SCALARS = (float, int, str, np.generic)
+_NO_HISTORY = Call()
 _MAX_COMPARED = 100  # the latest results and parts, among which a copy's original is sought
 
 
@@ -72,6 +74,8 @@ class Conversation:
         links = [owner] if owner else []
 
         def prepared(argument: Any) -> Any:
+            if type(argument) in NUMERIC_TYPES and id(argument) not in self._given:
+                return argument
             return self._sendable(self._uncopied(argument), name, links)
 
         if args:
@@ -99,7 +103,7 @@ class Conversation:
     def _history_of(self, links: list[Link]) -> Call:
         """Merge the histories of the linked results, and of the objects that they came from."""
         if not links:
-            return Call()
+            return _NO_HISTORY
         self.uses_results = self.uses_objects = True
         serials = {step.serial for link in links for step in self._histories[link.serial].steps}
         histories = {id(self._histories[n]): self._histories[n] for n in serials}.values()

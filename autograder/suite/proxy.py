@@ -1,5 +1,6 @@
 """What a check sees as `student` and `reference`, and in place of their functions and objects."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NoReturn, TypeVar
 
@@ -59,7 +60,9 @@ class RemoteFunction(Watched):
         stays out of an object's history, so that the object keeps step with the solution's.
         """
         _, call = self._new_call(args, {})
-        outcome = self._side.just_asked(call) or self._side.ask(call)
+        if (outcome := self._side.just_asked(call)) is None:
+            outcome = self._side.ask(call)
+            self.note_leeway(lambda: math.inf, 1)  # nobody looks at the value
         return tuple(index for index in outcome.changed if 0 <= index < len(args))
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
@@ -70,6 +73,11 @@ class RemoteFunction(Watched):
         if key not in self._side.kept:
             self._side.kept[key] = compute()
         return self._side.kept[key]  # type: ignore[no-any-return]
+
+    def note_leeway(self, measure: Callable[[], float], calls: int) -> None:
+        if self._side.leeway is not None:
+            latest = (call for call, _ in self._side.log[-calls:])
+            self._side.leeway.update(dict.fromkeys(latest, measure()))
 
     def _new_call(self, args: Arguments, kwargs: dict[str, Any]) -> tuple[Conversation, Call]:
         owner = self._owner

@@ -30,6 +30,7 @@ from autograder.values.compare import Misshapen, all_finite, comparable, conform
 from autograder.values.handles import Handle, handle_of
 from autograder.values.kinds.containers import Items
 from autograder.values.kinds.frames import is_labelled
+from autograder.values.plain import NUMERIC_TYPES
 
 MakeRemote = Callable[[FixtureState, Conversation, Link, Handle], Linked]
 
@@ -153,6 +154,8 @@ class Reply:
         return value
 
     def _with_remotes(self, value: Any, path: Path) -> Any:
+        if type(value) in NUMERIC_TYPES:
+            return value
         if handle := handle_of(value):
             return self._remote(self.link_to(path), handle)
         parts = {

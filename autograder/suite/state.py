@@ -43,6 +43,7 @@ class FixtureState:
     is_solution: bool = False  # this is the `reference` fixture
     variables: Collection[str] = ()  # the names that are values, and not functions
     reference: "FixtureState | None" = None  # the other fixture, which starts examples with this
+    leeway: dict[Call, float] | None = None  # noted by the assertions, during a rehearsal
     kept: dict[Hashable, Any] = field(default_factory=dict)  # see `RemoteFunction.remember`
 
     def __post_init__(self) -> None:

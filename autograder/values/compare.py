@@ -1,5 +1,6 @@
 """Compares values of any kind, and lays their numbers out as one vector and back."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -63,7 +64,7 @@ def agrees(
     A handle in `expected` raises Incomparable. With `skip_handles`, which is for hints and never
     for a score, anything agrees with it.
     """
-    if not skip_handles:
+    if not (skip_handles or isinstance(TABLE.kind_of(expected)[0], Numbers)):
         require_comparable(expected)
     return TABLE.agrees(got, expected, Tolerance(rtol, atol, exact_shape))
 
@@ -151,6 +152,8 @@ def precision(value: Any) -> float:
 
 
 def all_finite(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
     return bool(np.isfinite(flatten(value)).all())
 
 

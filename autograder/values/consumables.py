@@ -12,6 +12,7 @@ from autograder.values.conversions import is_generator
 from autograder.values.kinds.containers import Items
 from autograder.values.kinds.randomness import is_random_generator
 from autograder.values.kinds.tensors import is_jax_key
+from autograder.values.plain import NUMERIC_TYPES
 
 
 def is_consumable(value: Any) -> bool:
@@ -55,7 +56,11 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     A container in which nothing changes stays the same object, because a student's result that a
     check passes back is recognised by its identity.
     """
+    if type(value) in NUMERIC_TYPES:
+        return value
     if type(value) in (tuple, list):
+        if NUMERIC_TYPES.issuperset(map(type, value)):
+            return value
         items = [_mapped(item, change) for item in value]
         return value if all(map(operator.is_, items, value)) else type(value)(items)
     if type(value) is dict:

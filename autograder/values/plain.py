@@ -12,18 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from autograder.values.kinds.numbers import DTYPE_TAGS
+from autograder.values.kinds.numbers import DTYPE_TAGS, DTYPES, NUMPY_SCALAR
 from autograder.values.tokens import Token
 
 MAX_ARRAY_BYTES = 2**16
 MAX_LENGTH = 16  # with the size of an array, this keeps a plain value within the wire's limits
 
-DTYPES: dict[Any, np.dtype[Any]] = {tag: dtype for dtype, tag in DTYPE_TAGS.items()}
 _SCALAR_TAGS = {dtype.type: tag for dtype, tag in DTYPE_TAGS.items()}
 NUMERIC_TYPES = frozenset({float, int, bool, np.ndarray, *_SCALAR_TAGS})
 _SEQUENCE_TAGS: dict[type, bytes] = {tuple: b"tuple", list: b"list"}
 _SEQUENCE_TYPES: dict[Any, type] = {tag: kind for kind, tag in _SEQUENCE_TAGS.items()}
-NUMPY_SCALAR = -1  # in place of a number of axes
 
 
 class NotPlain(Exception):

@@ -18,9 +18,9 @@ from autograder.values.kind import MAX_SHOWN_ITEMS, Array, Kind, Tolerance, Vect
 from autograder.values.tokens import MAX_ITEMS, Reader, WireError, Writer, too_large
 
 _DTYPE_NAMES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16"
-_DTYPES = {name.encode(): np.dtype(name) for name in _DTYPE_NAMES.split()}
-DTYPE_TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
-_NUMPY_SCALAR = -1  # in place of a number of axes
+DTYPES: dict[Any, np.dtype[Any]] = {name.encode(): np.dtype(name) for name in _DTYPE_NAMES.split()}
+DTYPE_TAGS = {dtype: tag for tag, dtype in DTYPES.items()}
+NUMPY_SCALAR = -1  # in place of a number of axes
 _EXACT_TYPES = (int, Fraction, Decimal, np.integer, np.bool_)
 _PYTHON_NUMBERS = (bool, int, float, complex, Fraction, Decimal)
 
@@ -33,7 +33,7 @@ _IMAGINARY_ROUNDING = 1e-9
 class Numbers(Kind):
     """bool, int, float, complex, Fraction, Decimal, and NumPy's scalars and arrays of numbers."""
 
-    tags = (*_DTYPES, b"int", b"complex", b"fraction", b"decimal")
+    tags = (*DTYPES, b"int", b"complex", b"fraction", b"decimal")
 
     def recognises(self, value: Any) -> bool:
         if type(value) is np.ndarray or isinstance(value, np.generic):
@@ -60,11 +60,11 @@ class Numbers(Kind):
             out.add(b"decimal")
             out.write(str(value))
         else:
-            out.add(DTYPE_TAGS[value.dtype], _NUMPY_SCALAR, value.tobytes())
+            out.add(DTYPE_TAGS[value.dtype], NUMPY_SCALAR, value.tobytes())
 
     def decode(self, tag: bytes, source: Reader) -> Any:
-        if tag in _DTYPES:
-            return _read_array(_DTYPES[tag], source)
+        if tag in DTYPES:
+            return _read_array(DTYPES[tag], source)
         if tag == b"int":
             return int.from_bytes(source.take(bytes), signed=True)
         if tag == b"complex":
@@ -95,7 +95,8 @@ class Numbers(Kind):
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
         if _both_plain_floats(got, expected):
-            return bool(near(got, expected, tolerance.rtol, tolerance.atol).all())
+            close = near(got, expected, tolerance.rtol, tolerance.atol)
+            return bool(np.count_nonzero(close) == close.size)
         ours = self.table.as_array(expected)
         assert ours is not None
         theirs, exact = np.asarray(got), _exact(expected)
@@ -189,15 +190,15 @@ class Numbers(Kind):
         return filled.reshape(array.shape) if array.ndim else filled.item()
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def near(got: Any, expected: Any, rtol: float, atol: Any) -> NDArray[np.bool_]:
     """Compare floats entry by entry. The tolerance follows the expected value alone.
 
     Only nan matches nan, and only an infinity of the same sign matches an infinity.
     """
-    with np.errstate(invalid="ignore", over="ignore"):
-        close = np.abs(got - expected) <= atol + rtol * np.abs(expected)
+    close = np.abs(got - expected) <= atol + rtol * np.abs(expected)
     finite = np.isfinite(expected)
-    if finite.all():
+    if np.count_nonzero(finite) == finite.size:  # quicker than `all`, for so few numbers
         return np.asarray(close)
     both_nan = np.isnan(got) & np.isnan(expected)
     return np.asarray((close & finite) | (got == expected) | both_nan)
@@ -301,8 +302,8 @@ def _shown_exactly(number: Any) -> str:
 
 
 def read_shape(source: Reader, axes: int) -> tuple[int, ...]:
-    shape = tuple(source.take(int) for _ in range(axes))
-    if axes < 0 or any(length < 0 for length in shape):
+    shape = tuple([source.take(int) for _ in range(axes)])
+    if min((axes, *shape)) < 0:
         raise ValueError("an axis is negative")
     # An empty array can claim any number of rows for free.
     if 0 in shape and math.prod(length or 1 for length in shape) > MAX_ITEMS:
@@ -312,6 +313,6 @@ def read_shape(source: Reader, axes: int) -> tuple[int, ...]:
 
 def _read_array(dtype: np.dtype[Any], source: Reader) -> Any:
     axes = source.take(int)
-    shape = () if axes == _NUMPY_SCALAR else read_shape(source, axes)
+    shape = () if axes == NUMPY_SCALAR else read_shape(source, axes)
     array = np.frombuffer(source.take(bytes), dtype).reshape(shape)
-    return array[()] if axes == _NUMPY_SCALAR else array.copy()
+    return array[()] if axes == NUMPY_SCALAR else array.copy()
