@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from autograder.course.assignment import Assignment
 from autograder.course.result import ExerciseResult
-from autograder.execution.calls import Call
+from autograder.execution.calls import Answerer, Call
 from autograder.execution.outcomes import Fault, Outcome
 from autograder.execution.stretches import Stretches
 from autograder.grading.judge import Suite
@@ -119,6 +119,9 @@ class Sitting:
         helped = replace(helped, helpers=tuple(each for each in helpers if each in used))
         if any(_is_fatal(self.results[each]) for each in used):
             return helped  # spares a second wait for the endless helper
+        if helped.passed:  # it earns everything either way, so a failure needs no diagnosis
+            needs_help = not self._suite.passes(name, self._answerer(name, {}))
+            return helped if needs_help else replace(helped, helpers=())
         own = self._assess(name, {})
         if own.score == helped.score and _has_raised(helped) and not _has_raised(own):
             # The two have a convention of their own, such as the type of a cache.
@@ -193,8 +196,15 @@ class Sitting:
         return values
 
     def _assess(self, name: str, helpers: Callables) -> ExerciseResult:
+        return self._suite.assess(name, self._answerer(name, helpers))
+
+    def _answerer(self, name: str, helpers: Callables) -> Answerer:
+        """Put the calls of one exercise to the student, on a fresh allowance of time."""
+
         def answer(calls: list[Call]) -> list[Outcome]:
-            callables = {key: each for call in calls for key, each in call.callables.items()}
+            callables: Callables = {}
+            for call in calls:
+                callables |= call.callables
             outcomes = self._sandbox.run([call.steps for call in calls], callables, helpers)
             for outcome in outcomes:
                 if outcome.fault and outcome.fault.refused:
@@ -202,7 +212,7 @@ class Sitting:
             return outcomes
 
         self._sandbox.renew_allowance()
-        return self._suite.assess(name, answer)
+        return answer
 
 
 def _is_fatal(result: ExerciseResult) -> bool:
