@@ -103,9 +103,11 @@ def with_answers_as_code(cells: list[Cell]) -> list[Cell]:
 
 def _exercises_in(text: Cell, checked: set[str]) -> list[str]:
     """The exercises that a text cell answers, known by its label or by the notebook's checks."""
-    names = []
+    names: list[str] = []
     if text.label in checked and (text.defines(text.label) or text.imports(text.label)):
         names.append(text.label)
+    if "def " not in text.source and "class " not in text.source:
+        return names
     starts_as_code = _STARTS_AS_CODE.match(text.source)
     for name in re.findall(r"^(?:def|class) (\w+)", text.source, re.MULTILINE):
         if name == text.label or (name in checked and starts_as_code):

@@ -51,7 +51,7 @@ def notebook_cells(text: str, filename: str) -> list[Cell]:
     """The cells of a notebook. Saved outputs count toward no limit, since they are never run."""
     text, outputs = _split_off_outputs(text)
     limit_size(len(text), MAX_FILE_MB, filename)
-    saved = _lookup(_decode(text, filename), "cells")
+    saved = _as_dict(_decode(text, filename)).get("cells")
     if not isinstance(saved, list):
         raise Unreadable(f"{filename} has no list of cells, as notebooks of format 4 do.")
     if len(saved) > MAX_CELLS:
@@ -82,7 +82,8 @@ def _split_off_outputs(text: str) -> tuple[str, list[Raw]]:
     msgspec steps over a value without building it. It is stricter than `json`, so whatever it
     refuses is returned whole, for `json` to read or to explain.
     """
-    if '"output_type"' not in text or text.count("{") > MAX_JSON_ITEMS:
+    is_huge = len(text) > MAX_JSON_ITEMS and text.count("{") > MAX_JSON_ITEMS
+    if is_huge or '"output_type"' not in text:
         return text, []
     try:
         notebook = msgspec.json.decode(text, type=_SavedNotebook)
@@ -136,27 +137,27 @@ def _limit_depth(value: Any) -> None:
 
 
 def _cell(cell: Any, number: int, filename: str) -> Cell:
-    source = _lookup(cell, "source") or ""
-    lines = source if isinstance(source, list) else [source]
-    if not all(isinstance(line, str) for line in lines):
-        raise Unreadable(f"Cell {number} of {filename} is damaged: its source is not text.")
-    cell_type = _lookup(cell, "cell_type")
-    label = _lookup(cell, "metadata", "nbgrader", "grade_id") or _lookup(cell, "id")
-    attachments = _lookup(cell, "attachments")
-    tags = _lookup(cell, "metadata", "tags")
+    saved = _as_dict(cell)
+    source, cell_type = saved.get("source") or "", saved.get("cell_type")
+    try:
+        text = "".join(source if isinstance(source, list) else [source])
+    except TypeError:
+        problem = f"Cell {number} of {filename} is damaged: its source is not text."
+        raise Unreadable(problem) from None
+    metadata = _as_dict(saved.get("metadata"))
+    label = _as_dict(metadata.get("nbgrader")).get("grade_id") or saved.get("id")
+    tags = metadata.get("tags")
     return Cell(
         kind="code" if cell_type == "code" else "markdown",
-        source=clean_text("".join(lines)),
+        source=clean_text(text),
         number=number,
         label=label if isinstance(label, str) else "",
-        attachments=attachments if isinstance(attachments, dict) else {},
+        attachments=_as_dict(saved.get("attachments")),
         saved_as="raw" if cell_type == "raw" else "",
         tags=tuple(tag for tag in tags if isinstance(tag, str)) if isinstance(tags, list) else (),
     )
 
 
-def _lookup(value: Any, *keys: str) -> Any:
-    """`value[key][key]...`, or None where the JSON has another shape."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+def _as_dict(value: Any) -> dict[str, Any]:
+    """A JSON object, or an empty one where the JSON has another shape."""
+    return value if isinstance(value, dict) else {}

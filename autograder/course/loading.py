@@ -29,5 +29,7 @@ def read_work(path: Path, student: str, assignment: Assignment) -> Submission:
 
 def without_text(submission: Submission) -> Submission:
     """The submission less the text and pictures, which checks never look at."""
-    code = tuple(replace(cell, attachments={}) for cell in submission.code)
+    code = tuple(
+        replace(cell, attachments={}) if cell.attachments else cell for cell in submission.code
+    )
     return replace(submission, cells=code)

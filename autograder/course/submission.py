@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
@@ -65,9 +66,9 @@ class Submission:
     files: dict[str, bytes] = field(default_factory=dict)
     previous: Result | None = None  # of this very work, by the same versions; parts may be reused
 
-    @property
-    def code(self) -> list[Cell]:
-        return [cell for cell in self.cells if cell.kind == "code"]
+    @cached_property
+    def code(self) -> tuple[Cell, ...]:
+        return tuple(cell for cell in self.cells if cell.kind == "code")
 
     @property
     def notes(self) -> tuple[str, ...]:

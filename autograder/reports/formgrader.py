@@ -5,6 +5,7 @@ of a student's goes in as Markdown: we render it, and put in the finished HTML.
 """
 
 import re
+from functools import cache
 
 from markupsafe import Markup
 
@@ -32,7 +33,7 @@ _ALSO_FILES = Markup('<p><em>They also handed in <a href="#other-writing">{}</a>
 def formgrader_notebook(work: Work, points: dict[str, float], result: Result) -> bytes:
     """The notebook for autograded/. `points` has the most that each exercise can earn."""
     cells = [
-        cell("markdown", render("formgrader_style")),
+        cell("markdown", _style()),
         _html_cell(Markup(render("formgrader_heading", result=result))),
     ]
     prose = StudentsProse()
@@ -44,6 +45,11 @@ def formgrader_notebook(work: Work, points: dict[str, float], result: Result) ->
             cells.append(_code_cell(asked.name, work, shown))
             cells.append(_verdict_cell(asked.name, points.get(asked.name, 0), result))
     return notebook_bytes([*cells, *_other_writing(work, prose), *_other_code(work, shown)])
+
+
+@cache
+def _style() -> str:
+    return render("formgrader_style")
 
 
 def _question_cell(question: LessonCell) -> Json:
@@ -77,8 +83,7 @@ def _verdict_cell(exercise: str, points: float, result: Result) -> Json:
     """The cell that holds an exercise's score, with what the checks found as its output."""
     check = cell("code", f'check("{exercise}")', CHECK_PREFIX + exercise, points=points)
     if verdict := result.exercises.get(exercise):
-        html = Markup('<div class="verdict">{}</div>').format(verdict_fragment(verdict, False))
-        data = {"text/html": str(html)}
+        data = {"text/html": f'<div class="verdict">{verdict_fragment(verdict, False)}</div>'}
         check["outputs"] = [{"output_type": "display_data", "data": data, "metadata": {}}]
     return check
 
@@ -113,6 +118,6 @@ def _html_cell(html: Markup, label: str = "", points: float | None = None) -> Js
     break. nbconvert rewrites what looks like a link, so it gets no bracket. The class keeps
     MathJax, whose commands can add links and styles, out of it.
     """
-    one_line = re.sub(r"[\n\r\[]", lambda found: f"&#{ord(found[0])};", str(html))
+    one_line = str(html).replace("\n", "&#10;").replace("\r", "&#13;").replace("[", "&#91;")
     source = f'<div class="writing tex2jax_ignore mathjax_ignore">{one_line}</div>'
     return cell("markdown", source, label, answer=bool(label), points=points)

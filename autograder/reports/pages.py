@@ -1,14 +1,15 @@
 """Results as HTML. Every value is escaped, and no page loads or runs anything."""
 
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from autograder.course.result import ExerciseResult, Result
 from autograder.course.students import Standing
-from autograder.course.work import StockWork, Work
+from autograder.course.work import Excerpt, StockWork, Work
 from autograder.reports.plots import plot_uri
 from autograder.reports.sections import other_writing, sections_of
 from autograder.reports.stock_sections import notebooks_of
@@ -26,7 +27,7 @@ def _templates() -> Environment:
     )
     templates.filters["points"] = lambda value: f"{value:g}"
     templates.filters["words"] = lambda name: name.replace("_", " ")
-    templates.globals |= {"plot_uri": plot_uri, "verdict": verdict_fragment}
+    templates.globals |= {"plot_uri": plot_uri, "verdict": verdict_fragment, "listing": _listing}
     return templates
 
 
@@ -39,6 +40,20 @@ def render(template: str, **values: Any) -> str:
 def verdict_fragment(result: ExerciseResult, plots: bool = True) -> Markup:
     """What the checks found in one exercise. It is cached, as many students get the same."""
     return Markup(render("verdict", result=result, plots=plots))
+
+
+def _listing(excerpt: Excerpt, marked: Collection[int]) -> Markup:
+    """A student's code with line numbers. The lines numbered in `marked` stand out.
+
+    As a template, this took a third of the time for a page.
+    """
+    numbers, lines = zip(*excerpt.lines, strict=True)
+    escaped = str(escape("\n".join(lines))).split("\n")
+    rows = []
+    for number, line in zip(numbers, escaped, strict=True):
+        tag = "mark" if number in marked else "span"
+        rows.append(f'<{tag} data-line="{number}">{line}\n</{tag}>')
+    return Markup(f'<pre class="listing">{"".join(rows)}</pre>')
 
 
 def feedback_page(standing: Standing, result: Result, work: Work | None = None) -> str:

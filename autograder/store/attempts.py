@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import os
 import shutil
+import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -271,7 +272,8 @@ def exchange_stamp(folder: Path) -> str:
 def note_in(path: Path) -> str:
     """Read a short ASCII note that a student's process or a TA wrote. Anything else is empty."""
     with suppress(OSError):
-        if path.is_file() and not path.is_symlink() and path.stat().st_size < MAX_NOTE_BYTES:
+        status = os.lstat(path)
+        if stat.S_ISREG(status.st_mode) and status.st_size < MAX_NOTE_BYTES:
             # What is dropped here is a byte order mark, and the zero bytes of UTF-16.
             return path.read_text(encoding="ascii", errors="ignore").replace("\0", "")
     return ""

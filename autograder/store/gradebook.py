@@ -263,11 +263,14 @@ class Gradebook:
         # An exercise's points are in the cell of its check, and its comment in the answer's.
         prefix = CHECK_PREFIX if assignment in self.course.assignment_ids() else ""
         columns = "r.auto_score, r.manual_score, r.extra_credit, r.needs_manual_grade"
+        answers = {
+            id: CellKey(cell.key.notebook, cell.key.name.removeprefix(prefix))
+            for id, cell in cells.items()
+        }
         marks = defaultdict(list)
         for student, cell_id, *grade in self._by_cell("grade", columns, assignment, students):
             automatic, manual, extra, pending = grade
-            cell = cells[cell_id]
-            answer = CellKey(cell.key.notebook, cell.key.name.removeprefix(prefix))
+            cell, answer = cells[cell_id], answers[cell_id]
             score = automatic if manual is None else manual
             mark = Mark(
                 answer.name,

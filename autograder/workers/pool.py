@@ -39,6 +39,10 @@ class Pool:
         self._closed = False
         self._obstacle = ""  # why no worker can get ready to grade, once one has found out
 
+    def start_early(self) -> None:
+        """Start a worker that is sure to be needed. It loads its modules while the caller works."""
+        self._idle.put(self._start_worker())
+
     def warm(self, count: int) -> None:
         """Get up to `count` workers ready to grade. A failure shows when they are asked to.
 
@@ -106,6 +110,7 @@ class Pool:
             worker = self._idle.get_nowait()
         except Empty:
             worker = self._start_worker()
+        worker.update_job(self.job)
         try:
             if prepared and not worker.prepared:
                 self._prepare(worker)

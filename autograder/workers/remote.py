@@ -84,6 +84,11 @@ class Worker:
     def _socket(self) -> socket.socket:
         return socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM)
 
+    def update_job(self, job: Job) -> None:
+        """Give this job to a worker that has had no task yet. Any other keeps its own."""
+        if not self._job_sent:
+            self.job = job
+
     def run(self, task: Callable[..., Any], *arguments: Any) -> Any:
         """Run a task, and return its value or raise its `UserError`."""
         with _reporting_loss():

@@ -54,9 +54,13 @@ def grade(
     """Grade each chosen student's work that has no current result, or with `force` all of it."""
     if cluster is None:
         job.require_confinement()
-    with exclusively(course), open_gradebook(course) as book:
+    # Beside a cluster, the local pool runs only the author's code.
+    pool = Pool(replace(job, confined=False) if cluster else job, jobs)
+    with exclusively(course), open_gradebook(course) as book, closing(pool):
+        entries = book.entries(job.assignment.id)
+        if force or not entries:
+            pool.start_early()
         ledger = Ledger(course, book, job.assignment.id, job)
-        entries = book.entries(ledger.id)
         if not entries and not ledger.work:
             raise UserError(
                 f"Nothing has been collected. Run `autograder collect {ledger.id}` first."
@@ -69,9 +73,6 @@ def grade(
         warnings = []
         if waiting:
             with ExitStack() as running:
-                # Beside a cluster, the local pool runs only the author's code.
-                local_job = replace(job, confined=False) if cluster else job
-                pool = running.enter_context(closing(Pool(local_job, jobs)))
                 warnings = prepare(book, pool, waiting, workers=1 if cluster else len(waiting))
                 graders: Graders = pool
                 if cluster:
@@ -87,6 +88,7 @@ def grade(
                 )
                 for result in progress(results, len(waiting), "Grading"):
                     recorder.add(result)
+        pool.close()
         return _conclude(ledger, job, waiting, chosen, warnings)
 
 
