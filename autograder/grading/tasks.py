@@ -48,6 +48,16 @@ def prepare(bench: Workbench) -> list[str]:
     return []
 
 
+def pin(bench: Workbench, core: int) -> None:
+    """Keep a worker and its students' processes to one core, where they take turns often.
+
+    With checks they do so a hundred times for each student, and waking a process on another core
+    can take ten times as long.
+    """
+    if not isinstance(bench.job.assignment, StockAssignment):
+        bench.launcher.pin(core)
+
+
 def grade(bench: Workbench, submission: Submission) -> Result:
     """Grade one submission, with the engine that suits the assignment."""
     if isinstance(bench.job.assignment, StockAssignment):

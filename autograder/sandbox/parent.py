@@ -21,6 +21,7 @@ import psutil
 from autograder.errors import UserError
 from autograder.sandbox import progress
 from autograder.sandbox.confine import Confinement
+from autograder.sandbox.pages import use_huge_pages
 from autograder.sandbox.practice import import_late_parts, practise
 from autograder.sandbox.scratch import ScratchFolders
 from autograder.sandbox.selftest import prove
@@ -62,6 +63,9 @@ class WarmParent:
             elif request == Request.IMPORT:
                 preload(self._notebook, msgspec.msgpack.decode(self._control.recv_bytes()))
                 self._freeze()
+            elif request == Request.PIN:
+                os.sched_setaffinity(0, msgspec.msgpack.decode(self._control.recv_bytes()))
+                use_huge_pages()  # again, since a copy of this parent has split them
             else:
                 return
 
@@ -88,6 +92,7 @@ class WarmParent:
         """Take all that is in memory now as what children inherit."""
         self._inherited_memory = psutil.Process().memory_info().vms
         gc.freeze()  # or a child's first collection would copy every page
+        use_huge_pages()
 
     def _copy(self, control: int, handover: int) -> None:
         """Fork a second warm parent, which serves another worker over these sockets."""

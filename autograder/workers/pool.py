@@ -52,6 +52,7 @@ class Pool:
             while len(self._started) < min(count, self.size) and (copy := first.copy()):
                 self._started.append(copy)
                 self._idle.put(copy)
+        self._give_each_a_core()
 
     def run(
         self,
@@ -100,6 +101,14 @@ class Pool:
         self._closed = True
         for worker in self._started.copy():
             worker.kill()
+
+    def _give_each_a_core(self) -> None:
+        """Do so only with a worker for every core. Otherwise the system knows which are free."""
+        workers = [each for each in self._started if each.prepared]
+        if sys.platform == "linux" and 1 < len(workers) == available_cores():
+            for worker, core in zip(workers, os.sched_getaffinity(0), strict=True):
+                with suppress(UserError):
+                    worker.run(tasks.pin, core)
 
     @contextmanager
     def _borrowed(self, *, prepared: bool) -> Iterator[Worker]:
