@@ -98,7 +98,7 @@ def _split_off_outputs(text: str) -> tuple[str, list[Raw]]:
 def _pictures_in(outputs: Raw) -> dict[str, Any]:
     """The pictures among a cell's outputs, as attachments: one may be a written answer."""
     pictures: dict[str, Any] = {}
-    if b"image/" not in bytes(outputs):
+    if len(outputs) <= len(_NULL):  # as in most cells
         return pictures
     with suppress(msgspec.DecodeError, RecursionError):
         for number, output in enumerate(msgspec.json.decode(outputs, type=list[_SavedOutput])):

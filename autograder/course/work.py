@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from autograder.course.assignment import Assignment
@@ -113,9 +113,9 @@ class Work:
             if filename not in self.assignment.stub_modules:
                 helpers[filename.removesuffix(".py")] = [source]  # used as `module.function`
         for source in sources:
-            for names, definition in _definitions(Excerpt("", 1, source)):
+            for names, start, end in _definitions(source):
                 for name in names:
-                    helpers.setdefault(name, []).append(definition.source.strip())
+                    helpers.setdefault(name, []).append(source[start:end].strip())
         return helpers
 
 
@@ -150,19 +150,20 @@ class StockWork(Work):
 
 
 def _last_definition(name: str, sources: list[Excerpt]) -> Excerpt | None:
-    found = [each for source in sources for names, each in _definitions(source) if name in names]
-    return found[-1] if found else None
+    for whole in reversed(sources):
+        for names, start, end in reversed(_definitions(whole.source)):
+            if name in names:
+                line = whole.first_line + whole.source.count("\n", 0, start)
+                return Excerpt(whole.place, line, whole.source[start:end])
+    return None
 
 
-def _definitions(whole: Excerpt) -> list[tuple[list[str], Excerpt]]:
-    """Cut code where each definition starts. Gives the names that it binds, and its lines."""
-    starts = list(_DEFINITION.finditer(whole.source))
-    ends = [each.start() for each in starts[1:]] + [len(whole.source)]
-    definitions = []
-    line, counted_to = whole.first_line, 0
-    for start, end in zip(starts, ends, strict=False):
-        line += whole.source.count("\n", counted_to, start.start())
-        counted_to = start.start()
-        names = _WORD.findall(start[start.lastgroup or 0])
-        definitions.append((names, Excerpt(whole.place, line, whole.source[counted_to:end])))
-    return definitions
+@lru_cache(maxsize=64)  # the lesson's own cells are in every notebook
+def _definitions(source: str) -> list[tuple[list[str], int, int]]:
+    """Cut code where each definition starts. Gives the names that it binds, and where it lies."""
+    found = list(_DEFINITION.finditer(source))
+    ends = [each.start() for each in found[1:]] + [len(source)]
+    return [
+        (_WORD.findall(each[each.lastgroup or 0]), each.start(), end)
+        for each, end in zip(found, ends, strict=False)
+    ]

@@ -59,9 +59,10 @@ def _close_all() -> list[Any]:
 
 def take_figure(result: Any) -> Any:
     """Return the figure that a call returned or drew, or None. The next call starts afresh."""
-    figures = _close_all()
-    if not figures and type(result) in NUMERIC_TYPES:
+    registry = _registry()
+    if type(result) in NUMERIC_TYPES and not (registry and registry.figs):
         return None
+    figures = _close_all()
     if _is_a(result, "matplotlib.figure", "Figure"):
         figures.append(result)
     elif _is_axes(result):

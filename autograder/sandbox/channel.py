@@ -24,6 +24,7 @@ MAX_NESTING = 20
 READY = b"+"
 _MAGIC = b"\xa6g"  # stray bytes fail at once, rather than pass for the start of a long message
 _HEADER = struct.Struct("<2sI")  # the magic, and the length of the body
+_HEADER_BYTES = _HEADER.size
 
 
 class Garbled(Hangup):
@@ -60,7 +61,7 @@ class Callback:
 class Channel:
     """One end of the conversation. Subclasses say how to wait, and what else they serve."""
 
-    def __init__(self, connection: socket.socket, decode: Callable[[bytes], Message]) -> None:
+    def __init__(self, connection: socket.socket, decode: Callable[[bytearray], Message]) -> None:
         self.connection = connection
         self.offered: dict[str, wire.AnyCallable] = {}  # what the other side may call, by key
         self._decode = decode
@@ -111,17 +112,17 @@ class Channel:
     def receive(self) -> Message:
         """Wait for the next message. Anything else raises `Garbled`, as soon as that is clear."""
         buffer = self._buffer
-        while len(buffer) < _HEADER.size and _MAGIC.startswith(buffer[: len(_MAGIC)]):
+        while len(buffer) < _HEADER_BYTES:
+            if buffer and not _MAGIC.startswith(buffer[: len(_MAGIC)]):
+                raise Garbled
             self._fill()
-        if not buffer.startswith(_MAGIC):
-            raise Garbled
-        _, length = _HEADER.unpack_from(buffer)
-        end = _HEADER.size + length
-        if end > MAX_MESSAGE_BYTES:
+        magic, length = _HEADER.unpack_from(buffer)
+        end = _HEADER_BYTES + length
+        if magic != _MAGIC or end > MAX_MESSAGE_BYTES:
             raise Garbled
         while len(buffer) < end:
             self._fill()
-        body = bytes(buffer[_HEADER.size : end])
+        body = buffer[_HEADER_BYTES:end]
         del buffer[:end]
         try:
             return self._decode(body)

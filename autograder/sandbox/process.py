@@ -6,8 +6,6 @@ import signal
 import socket
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from types import FrameType
 from typing import Any
@@ -52,7 +50,9 @@ class Process(Channel):
             self.end()
             raise RuntimeError("The student's process could not be started.")
         ours.setblocking(False)
-        self._poll = select.poll()
+        self._readable, self._writable = select.poll(), select.poll()
+        self._readable.register(ours, select.POLLIN)
+        self._writable.register(ours, select.POLLOUT)
         self._asking = False
 
     def ask(self, message: Message, expected: type[Message]) -> Any:
@@ -88,33 +88,38 @@ class Process(Channel):
             signal.setitimer(signal.ITIMER_VIRTUAL, previous)
 
     def read(self) -> bytes:
-        return bytes(self._when_ready(select.POLLIN, self.connection.recv, READ_BYTES))
-
-    def write(self, data: bytes) -> None:
-        rest = memoryview(data)
-        with suppress(OSError):  # there is nearly always room, so try without waiting
-            rest = rest[self.connection.send(rest) :]
-        while rest:
-            sent = self._when_ready(select.POLLOUT, self.connection.send, rest)
-            rest = rest[sent:]
-
-    def _when_ready(self, event: int, transfer: Callable[[Any], Any], argument: Any) -> Any:
-        """Wait until the socket is ready, checking the limits meanwhile, and then use it."""
-        self._poll.register(self.connection, event)
-        while True:
-            seconds = self._stopwatch.seconds_to_tick()
-            if seconds > 0 and self._poll.poll(seconds * 1000):
-                break
-            self._tick()
+        self._wait_until(self._readable)
         try:
-            return transfer(argument)
+            return self.connection.recv(READ_BYTES)
         except ConnectionError:
             raise Hangup from None
 
-    def _tick(self) -> None:
+    def write(self, data: bytes) -> None:
+        rest: bytes | memoryview = data
+        while True:
+            try:
+                sent = self.connection.send(rest)  # there is nearly always room for all of it
+            except BlockingIOError:
+                sent = 0
+            except ConnectionError:
+                raise Hangup from None
+            if sent == len(rest):
+                return
+            rest = memoryview(rest)[sent:]
+            self._wait_until(self._writable)
+
+    def _wait_until(self, ready: "select.poll") -> None:
+        """Wait for the socket, and check the limits meanwhile."""
+        while True:
+            seconds = self._stopwatch.seconds_to_tick()
+            if seconds > 0 and ready.poll(seconds * 1000):
+                return
+            self._tick(ready)
+
+    def _tick(self, ready: "select.poll") -> None:
         seems_asleep = self._stopwatch.advance(self._watched)
         # The socket is looked at last: a process that has just called back is waiting for us.
-        if seems_asleep and not self._poll.poll(0):
+        if seems_asleep and not ready.poll(0):
             self._stopwatch.count_sleep()
         self._stopwatch.enforce(progress.position(self.trace), progress.import_seconds(self.trace))
 

@@ -27,6 +27,7 @@ class Clocks(NamedTuple):
     asleep: float
 
 
+_START = Clocks(0, 0)
 # How many times each limit may be used.
 ONE_ITEM = Clocks(1, 1)  # a statement, or a call
 WHOLE_BATCH = Clocks(4, 1)  # or many short calls would pass on a fast machine, and not a slow one
@@ -51,7 +52,7 @@ class Stopwatch:
         self._limits = Clocks(limits.cpu_seconds, limits.wall_seconds)
         self._allowance = allowance
         self._next_tick = time.monotonic() + TICK_SECONDS
-        self._now = self._request_began = self._item_began = Clocks(0, 0)
+        self._now = self._request_began = self._item_began = _START
         self._imports_before_item = 0.0
         self._position: Position | None = None
 

@@ -19,6 +19,7 @@ from autograder.course.settings import Course
 from autograder.errors import UserError
 
 SECONDS_TO_WAIT_FOR_A_WRITER = 60
+_TIMES = (datetime, timedelta)
 _EPOCH = datetime(1970, 1, 1)  # in SQLite, nbgrader stores an interval as a time after this one
 
 
@@ -111,9 +112,7 @@ def _for_server(value: Any) -> Any:
     return value
 
 
-def _for_file(value: Any) -> Any:
-    if not isinstance(value, datetime | timedelta):
-        return value
+def _for_file(value: datetime | timedelta) -> Any:
     moment = _EPOCH + value if isinstance(value, timedelta) else _for_server(value)
     return moment.isoformat(" ", "microseconds")
 
@@ -140,7 +139,10 @@ class _SqliteFile(Database):
 
     @staticmethod
     def _converted(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: _for_file(value) for name, value in values.items()}
+        return {
+            name: _for_file(value) if isinstance(value, _TIMES) else value
+            for name, value in values.items()
+        }
 
 
 class _PostgresServer(Database):
