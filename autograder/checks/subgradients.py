@@ -22,6 +22,7 @@ from autograder.values.compare import (
     unflatten,
 )
 
+_ROUNDING = 1e-12
 _KINK = (
     "kink",
     "Your result is right wherever the loss is smooth, but at a kink it is no subgradient. "
@@ -49,12 +50,7 @@ def assert_subgradient(
     if nearest is not None:
         note_leeway(function, partial(leeway_within, target, nearest, RTOL, ATOL))
         return
-    nearest = origin
-    if len(spans):
-        from scipy.optimize import lsq_linear  # slow to import, and seldom needed
-
-        offset = np.clip(target - origin, -1e100, 1e100)
-        nearest = origin + columns @ lsq_linear(columns, offset, (0, 1), method="bvls").x
+    nearest = origin + columns @ _nearest_shares(columns, target - origin)
     if not near(target, nearest, RTOL, ATOL).all():
         expected = unflatten(nearest, base)
         cause = _KINK if len(spans) else None
@@ -87,6 +83,17 @@ def assert_subgradient_inequality(
         )
     # A step has the length 0.5, so a promise moves by half as much as the slope.
     note_leeway(function, lambda: np.min(rise + ATOL + RTOL * np.abs(rise) - promised))
+
+
+def _nearest_shares(columns: Any, offset: Vector) -> Any:
+    """Return the shares of the columns, each from 0 to 1, whose sum is nearest to `offset`."""
+    offset = np.clip(offset, -1e100, 1e100)
+    unbounded = np.linalg.lstsq(columns, offset)[0]
+    if (np.abs(unbounded - 0.5) <= 0.5 + _ROUNDING).all():
+        return np.clip(unbounded, 0, 1)
+    from scipy.optimize import lsq_linear  # slow to import, and seldom needed
+
+    return lsq_linear(columns, offset, (0, 1), method="bvls").x
 
 
 def _as_vector(got: Any, like: Any) -> Vector:

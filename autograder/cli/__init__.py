@@ -4,10 +4,13 @@ To add one, write a function with `@course_command` in a module here. It imports
 inside its body, so that --help stays quick.
 """
 
+import gc
 import sys
 
 from autograder.cli import attempts, handling, instructor, roster, student, ta  # noqa: F401 (they add their commands)
 from autograder.cli.base import commands
+
+YOUNG_OBJECTS = 20_000  # between collections; Python's few hundred slow down a batch
 
 
 def main() -> None:
@@ -15,4 +18,5 @@ def main() -> None:
     # jsonschema, which nbformat imports, would spend a second on a grammar that no notebook needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(YOUNG_OBJECTS)
     commands(prog_name="autograder")

@@ -121,9 +121,9 @@ def enclosures_in(folder: Path, leave_out: Callable[[Path], bool]) -> list[Enclo
     except OSError:  # such a folder is unreadable as code too, and so goes to a human
         return []
     for path in paths:
-        name = path.relative_to(folder).as_posix()
         if leave_out(path):
             continue
+        name = path.relative_to(folder).as_posix()
         size, content = 0, None
         with suppress(OSError):  # it is still named to the TA
             size = path.stat().st_size

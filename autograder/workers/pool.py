@@ -22,7 +22,7 @@ from autograder.workers.remote import Worker, WorkerLost, WorkerOverran
 
 log = logging.getLogger(__name__)
 
-QUEUED_PER_WORKER = 8
+LEAST_QUEUED, MOST_QUEUED = 3, 8  # for each worker
 
 Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply")
@@ -160,16 +160,23 @@ class Pool:
 def windowed(
     submit: Callable[[Submission], Future[Result]], submissions: Iterable[Submission], size: int
 ) -> Iterator[Result]:
-    """Submit each submission and yield the results, with only a few in memory at once."""
+    """Submit each submission and yield the results, with only a few in memory at once.
+
+    Several are read in a row, which is quicker than reading one after each result.
+    """
     running: set[Future[Result]] = set()
+
+    def finishing(leave: int) -> Iterator[Result]:
+        while len(running) > leave:
+            done = wait(running, return_when=FIRST_COMPLETED).done
+            running.difference_update(done)
+            yield from (future.result() for future in done)
+
     for submission in submissions:
         running.add(submit(submission))
-        if len(running) >= QUEUED_PER_WORKER * size:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
-    while running:
-        done, running = wait(running, return_when=FIRST_COMPLETED)
-        yield from (future.result() for future in done)
+        if len(running) >= MOST_QUEUED * size:
+            yield from finishing(leave=LEAST_QUEUED * size)
+    yield from finishing(leave=0)
 
 
 def available_cores() -> int:
