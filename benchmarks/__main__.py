@@ -50,11 +50,13 @@ class Benchmark:
         self._nbgrader_each = 0.0
 
     def run(self) -> None:
-        nbgrader_for_one = self._time_peers()
+        # The rows with a goal follow nbgrader's at once, since a shared machine's speed drifts.
+        nbgrader_for_one = self._time_nbgrader()
         usual = self._time_usual_class(nbgrader_for_one)
-        self._time_one_core(usual)
         unlike = self._ours.simulate(self._sizes.usual, unlike=True)
         self._note("autograder, no outputs alike", self._ours.grade(unlike))
+        self._time_one_core(usual)
+        self._time_other_peers()
         self._time_large_class()
         self._time_existing_course()
         table(HEADERS, self._rows)
@@ -69,18 +71,22 @@ class Benchmark:
         self._rows.append([label, available_cores(), cost.submissions, *figures, ratio])
         return cost
 
-    def _time_peers(self) -> Cost:
-        """Time the other graders. Return what nbgrader takes for one notebook, with start-up."""
+    def _time_nbgrader(self) -> Cost:
+        """Time stock nbgrader. Return what it takes for one notebook, with start-up."""
         peers, students = self._peers, self._students
-
-        def without_start_up(peer: Callable[[list[Simulated]], Cost]) -> Cost:
-            return peer(students[: self._sizes.others]).beyond(peer(students[:1]))
-
         peers.nbgrader(students[:1])  # compiles the bytecode
         for_one = peers.nbgrader(students[:1])
         nbgrader = peers.nbgrader(students[: self._sizes.nbgrader]).beyond(for_one)
         self._nbgrader_each = nbgrader.each
         self._note("nbgrader", nbgrader)
+        return for_one
+
+    def _time_other_peers(self) -> None:
+        peers, students = self._peers, self._students
+
+        def without_start_up(peer: Callable[[list[Simulated]], Cost]) -> Cost:
+            return peer(students[: self._sizes.others]).beyond(peer(students[:1]))
+
         if self._full:
             with_plots = partial(peers.nbgrader, plots=True)
             self._note("nbgrader, with plot cells", without_start_up(with_plots))
@@ -89,7 +95,6 @@ class Benchmark:
             self._note("Otter", without_start_up(peers.otter))
         else:
             self._remarks.append("Otter is not installed, so it was not timed.")
-        return for_one
 
     def _time_usual_class(self, nbgrader_for_one: Cost) -> Cost:
         ours = self._ours

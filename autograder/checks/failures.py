@@ -28,7 +28,6 @@ class Mismatch(AssertionError):
     # With many right answers: `align(got, other)` rearranges another result to be nearest `got`.
     align: Callable[[Any, Any], Any] | None = None
     paths: Callable[[], LossPaths] | None = None
-    path_labels: tuple[str, str] = ("steps", "value")  # for the axes of a plot of `paths`
 
     def __str__(self) -> str:
         try:

@@ -123,5 +123,5 @@ def assert_same_descent(
     try:
         assert_matches(function, expected, at=at)
     except Mismatch as mismatch:
-        mismatch.paths, mismatch.path_labels = paths, ("steps", "loss")
+        mismatch.paths = paths
         raise

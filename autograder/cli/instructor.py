@@ -74,7 +74,7 @@ def audit(course: Course, assignment_id: str | None, jobs: int | None, unconfine
     from autograder.workflow.release import passes_audit
 
     passed = True
-    for each in [assignment_id] if assignment_id else course.assignment_ids() + course.stock_ids():
+    for each in [assignment_id] if assignment_id else course.all_ids():
         course.require(each)
         say(each, "bold")
         passed &= passes_audit(course, each, _show, jobs=jobs, unconfined=unconfined)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+SETUP_PLACE = "set-up cell"
 MAX_TEXT = 500
 Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 

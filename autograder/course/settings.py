@@ -101,9 +101,13 @@ class Course:
         """List the assignments written for stock nbgrader, which live in its source folder."""
         return sorted(self.layout.sources(self.work_dir).keys() - set(self.assignment_ids()))
 
+    def all_ids(self) -> list[str]:
+        """List the assignments of both kinds."""
+        return self.assignment_ids() + self.stock_ids()
+
     def require(self, assignment_id: str) -> None:
         """Stop with a list of the course's assignments, unless this is one of them."""
-        known = self.assignment_ids() + self.stock_ids()
+        known = self.all_ids()
         if assignment_id not in known:
             raise UserError(
                 f"There is no assignment {assignment_id!r}. "
@@ -204,7 +208,7 @@ def load_course(root: Path) -> Course:
         layout=FolderLayout.of(places.nbgrader),
         in_kernel=frozenset(name for name, item in assignments.items() if item.kernel),
     )
-    for name in course.deadlines.keys() - {*course.assignment_ids(), *course.stock_ids()}:
+    for name in course.deadlines.keys() - set(course.all_ids()):
         raise _invalid(f"assignments[{name!r}]", f"there is no folder assignments/{name}")
     for name in course.in_kernel & set(course.assignment_ids()):
         raise _invalid(f"assignments[{name!r}]", "`kernel` is for assignments of stock nbgrader")

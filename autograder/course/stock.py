@@ -130,10 +130,6 @@ class StockAssignment(Assignment):
         paths = self.shipped_files()
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
-    def copy_to(self, root: Path) -> None:
-        (root / self.folder_name).mkdir(parents=True, exist_ok=True)
-        super().copy_to(root)
-
     def digest(self) -> str:
         """Changes when a score might: with code, points, files or settings, but not with prose."""
         cells = [

@@ -43,9 +43,9 @@ class Context:
     mistakes: list[Mistake]  # those listed for this exercise
     slips: Callable[[], list[Mistake]]  # slow to make, and seldom needed
 
-    def parameter_names(self, call: Call, step: int = -1) -> list[str]:
-        """A name for each argument of one step of a call, made up where none can be found."""
-        asked = call.steps[step]
+    def parameter_names(self, call: Call) -> list[str]:
+        """A name for each argument of a call's last step, made up where none can be found."""
+        asked = call.steps[-1]
         count = len(asked.arguments or ()) - len(asked.keywords)
         function = self.definitions.get(call.name)
         try:

@@ -27,7 +27,7 @@ def plot_for(mismatch: Mismatch, samples: list[Sample], context: Context) -> Plo
             yours, expected = mismatch.paths()
         except AssertionError:  # it fails in another way for fewer steps
             return None
-        return _plot(*mismatch.path_labels, expected, yours)
+        return _plot("steps", "loss", expected, yours)
     got = np.concatenate([flatten(conform(each.got, each.expected)) for each in samples])
     due = np.concatenate([flatten(each.expected) for each in samples])
     if all(map(_is_entry_by_entry, samples)):

@@ -12,7 +12,7 @@ from functools import cached_property
 from types import CodeType
 from typing import Any, NamedTuple
 
-from autograder.course.frames import Frame, filename_of
+from autograder.course.frames import SETUP_PLACE, Frame, filename_of
 from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
 from autograder.execution.outcomes import MAX_PROBLEMS, Fault, FaultKind
@@ -20,7 +20,6 @@ from autograder.execution.shell import do_nothing, quiet_shell
 from autograder.execution.statements import COMPILE_FLAGS, Invalid, bound_by, statements
 from autograder.execution.stops import Hangup
 
-SETUP_PLACE = "set-up cell"
 # A kernel always has an event loop running, and statements that use these names rely on it.
 _NEEDS_A_LOOP = frozenset({"create_task", "ensure_future", "gather", "get_running_loop"})
 

@@ -31,6 +31,7 @@ class FaultKind(StrEnum):
     GARBLED = "garbled"  # the code wrote to the grader's connection
 
 
+TIMEOUTS = (FaultKind.CPU, FaultKind.SLOW, FaultKind.ASLEEP)
 # After one of these the student's process is gone.
 FATAL = (
     FaultKind.MEMORY,

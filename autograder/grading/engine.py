@@ -7,6 +7,7 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from autograder.course.assignment import Assignment
+from autograder.course.frames import SETUP_PLACE
 from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
@@ -106,7 +107,7 @@ class Engine:
     def _referee(self, submission: Submission, cells: list[PlannedCell]) -> Referee:
         """Make the judge of the rules on code, which sees all that the runner runs."""
         assignment = self._assignment
-        setup = [PlannedCell("set-up cell", cell.source) for cell in assignment.having("setup")]
+        setup = [PlannedCell(SETUP_PLACE, cell.source) for cell in assignment.having("setup")]
         cells = [*setup, *importing(assignment.stub_modules), *cells]
         return Referee(
             self._rules, assignment.exercises, self._course_code, cells, submission.modules

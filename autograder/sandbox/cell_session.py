@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from autograder.execution.outcomes import Fault, FaultKind
+from autograder.execution.outcomes import TIMEOUTS, Fault, FaultKind
 from autograder.execution.outputs import Output, OutputKind
 from autograder.execution.plan import PlannedCell
 from autograder.execution.statements import Caution
@@ -33,7 +33,6 @@ from autograder.sandbox.stopwatch import Overrun
 MAX_STOPS = 30  # cells of one notebook that hang or crash, before the rest is left unrun
 SECONDS_TO_OBEY = 2  # after an interrupt
 _PIECE_BYTES = 4 * 2**20
-_TIMEOUTS = (FaultKind.CPU, FaultKind.SLOW, FaultKind.ASLEEP)
 
 
 class CellSession:
@@ -129,7 +128,7 @@ class CellSession:
 
     def _stop(self, process: Process, hangup: Hangup) -> CellRan:
         """Deal with a cell that did not reply, and give it an error of its own."""
-        if not (isinstance(hangup, Overrun) and hangup.kind in _TIMEOUTS):
+        if not (isinstance(hangup, Overrun) and hangup.kind in TIMEOUTS):
             return _failed(CellRan([]), self._end(hangup))
         fault = _fault_of(hangup, 0)
         try:
@@ -161,7 +160,7 @@ def _fault_of(hangup: Hangup, exit_code: int) -> Fault:
 
 def _failed(ran: CellRan, fault: Fault) -> CellRan:
     """Add the error that nbgrader shows for a timeout or for a dead kernel."""
-    if fault.kind in _TIMEOUTS:
+    if fault.kind in TIMEOUTS:
         name, text = "CellTimeoutError", f"The cell was stopped after {fault.text} s."
     else:
         name, text = "DeadKernelError", "The cell ended the Python process."

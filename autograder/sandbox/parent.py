@@ -124,7 +124,7 @@ class WarmParent:
         setup = self._setup
         try:
             self._disconnect()
-            child = make_child(setup, socket.socket(fileno=channel), trace, self._notebook)
+            child = make_child(socket.socket(fileno=channel), trace, self._notebook)
             settle(scratch, setup.limits, self._inherited_memory, self._confinement)
             if setup.cells_in_child:
                 self._notebook.run_setup(setup.cells)

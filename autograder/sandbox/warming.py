@@ -54,7 +54,7 @@ def started_libraries() -> list[str]:
     return [name for name in FORK_UNSAFE_LIBRARIES if name in sys.modules]
 
 
-def make_child(setup: Setup, channel: socket.socket, trace: int, notebook: Notebook) -> Child:
+def make_child(channel: socket.socket, trace: int, notebook: Notebook) -> Child:
     """Make the object that serves the grader. This runs after the fork, before confinement."""
     if isinstance(notebook, Kernel):
         return CellChild(channel, trace, notebook)

@@ -15,8 +15,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from autograder.course.assignment import Assignment
+from autograder.course.assignment import LESSON, Assignment
 from autograder.course.enclosures import Enclosure, enclosures_in
+from autograder.course.markdown_cells import keep_cells
 from autograder.course.settings import Course
 from autograder.course.stock import StockAssignment
 from autograder.course.submission import (
@@ -129,7 +130,12 @@ def _executed_cells(path: Path) -> list[ExecutedCell]:
 
 
 def remember_lesson(course: Course, assignment: Assignment) -> None:
-    """Keep the wordings of the lesson and of its release, before an edit replaces either."""
+    """Keep the wordings of the lesson and of its release, before an edit replaces either.
+
+    Its cells are kept too, which spares later commands the parsing.
+    """
+    lesson = (assignment.public / LESSON).read_text(encoding="utf-8-sig", errors="replace")
+    keep_cells(course, assignment.id, lesson)
     path = _wordings_file(course, assignment)
     wordings = _wordings_handed_out(course, assignment) | wordings_of(assignment)
     if wordings != _stored_wordings(path):

@@ -14,12 +14,13 @@ from unittest import mock
 from msgspec.structs import replace
 
 from autograder.course.assignment import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
+from autograder.course.frames import SETUP_PLACE
 from autograder.course.result import ExerciseResult, Result
 from autograder.course.settings import CONFIG_NAME, find_course
 from autograder.course.submission import Submission, Unreadable, read_file
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
-from autograder.execution.notebook import SETUP_PLACE, Notebook
+from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import Fault
 from autograder.execution.plan import Given, PlannedCell, plan_cells
 from autograder.execution.runner import Runner

@@ -9,8 +9,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from autograder.course.assignment import CHECK_PREFIX, HINTS, LESSON, Assignment
-from autograder.course.markdown_cells import keep_cells
+from autograder.course.assignment import CHECK_PREFIX, HINTS, Assignment, write_files
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.grading import tasks
@@ -55,15 +54,13 @@ def generate(course: Course, pool: Pool) -> None:
     files = _handout(assignment, f"{assignment.id}.ipynb", notebook, pool.run(tasks.hints))
 
     remember_lesson(course, assignment)
-    lesson = (assignment.public / LESSON).read_text(encoding="utf-8-sig", errors="replace")
-    keep_cells(course, assignment.id, lesson)
     with open_gradebook(course) as book:
         for note in adopt_lesson(book, assignment, notebook):
             log.warning("%s", note)
     keep_build_edits(course, assignment.id, files)
     source = course.source_folder(assignment.id)
     shutil.rmtree(source, ignore_errors=True)
-    _write_files(source, files)
+    write_files(source, files)
     generate_release(course, assignment.id)
     record_build(course, assignment.id)
 
@@ -75,7 +72,7 @@ def write_solutions(course: Course, assignment: Assignment, folder: Path) -> Pat
     with closing(_authors_pool(course, assignment)) as pool:
         hints = pool.run(tasks.hints)
     name = f"{assignment.id}_solutions.ipynb"
-    _write_files(folder, _handout(assignment, name, solutions_notebook(assignment), hints))
+    write_files(folder, _handout(assignment, name, solutions_notebook(assignment), hints))
     return folder / name
 
 
@@ -103,9 +100,3 @@ def _handout(assignment: Assignment, name: str, notebook: bytes, hints: bytes) -
             raise UserError(f"{path} would be released as a second notebook. Please move it away.")
         files[path.relative_to(assignment.public)] = path.read_bytes()
     return files | {Path(HINTS): hints, Path(name): notebook}
-
-
-def _write_files(folder: Path, files: dict[Path, bytes]) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)

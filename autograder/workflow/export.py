@@ -50,7 +50,7 @@ def export(
 def _ledgers(course: Course, book: Gradebook, assignment_ids: list[str]) -> list[Ledger]:
     for id in assignment_ids:
         course.require(id)
-    known = course.assignment_ids() + course.stock_ids()
+    known = course.all_ids()
     if course.adopted:  # its gradebook may reach back further than its sources
         known += [id for id in book.assignment_ids() if id not in known]
     begun = (id for id in known if book.points(id) or course.folders("submitted", id))

@@ -54,7 +54,6 @@ def give_feedback(
             for each in ledger.settle()
             if each.state != State.MISSING and chosen(each.student.id)
         ]
-        book.commit()
         feedback = _write_pages(ledger, standings, results)
         if release:
             _release(course, assignment_id, feedback)

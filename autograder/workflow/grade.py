@@ -14,12 +14,10 @@ from autograder.store.cautions import cautions
 from autograder.store.gradebook import Entry, open_gradebook
 from autograder.store.history import Change, remember_totals
 from autograder.store.ledger import Ledger
-from autograder.store.lesson import former_names
-from autograder.store.work import WorkReader
 from autograder.store.workspace import exclusively
 from autograder.workers.batch import Graders, Progress, grade_all
 from autograder.workers.pool import Pool
-from autograder.workflow.feedback import write_page
+from autograder.workflow.feedback import work_reader, write_page
 from autograder.workflow.preparation import automatic_points, prepare
 from autograder.workflow.recorder import Recorder
 
@@ -146,7 +144,7 @@ def _conclude(
         each for each in standings if each.state != State.UNGRADED and each.student.id in stored
     ]
     just_written = set(graded_now)
-    reader = WorkReader(ledger.course, job.assignment, former_names(ledger.book, ledger.id))
+    reader = work_reader(ledger)
     changed = {change.student for change in ledger.changes}
     for standing in current:
         student = standing.student.id

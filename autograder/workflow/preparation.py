@@ -1,7 +1,6 @@
 """What `grade` does before it touches a grade: prove the assignment, and record its cells."""
 
-from autograder.course.assignment import CHECK_PREFIX, LESSON, Assignment
-from autograder.course.markdown_cells import keep_cells
+from autograder.course.assignment import CHECK_PREFIX, Assignment
 from autograder.course.result import Result
 from autograder.course.stock import StockAssignment
 from autograder.errors import UserError
@@ -54,8 +53,6 @@ def _prepare_checks(book: Gradebook, pool: Pool, points: dict[str, float]) -> No
     """Build if the lesson has changed, or if a course that uses an LMS has never done so."""
     course, assignment = book.course, pool.job.assignment
     remember_lesson(course, assignment)
-    lesson = (assignment.public / LESSON).read_text(encoding="utf-8-sig", errors="replace")
-    keep_cells(course, assignment.id, lesson)
     if book.graded_cells(assignment.id) != cell_points(assignment, points):
         generate(course, pool)
 

@@ -61,7 +61,7 @@ def merge_students(course: Course, old_name: str, new_name: str) -> list[str]:
         people.merge_details(book, old, new)
         notes = []
         # The gradebook may also hold assignments whose source has been removed.
-        for id in dict.fromkeys([*_assignment_ids(course), *book.assignment_ids()]):
+        for id in dict.fromkeys([*course.all_ids(), *book.assignment_ids()]):
             notes += _merge_assignment(course, book, id, old, new)
             book.commit()
         people.retire_id(book, old, new)
@@ -79,14 +79,8 @@ def find_student(course: Course, book: Gradebook, name: str) -> str:
     raise UserError(f"There is no student {name!r}, on the roster or among the collected work.")
 
 
-def _assignment_ids(course: Course) -> list[str]:
-    return course.assignment_ids() + course.stock_ids()
-
-
 def _ids_with_work(course: Course) -> set[str]:
-    return {
-        student for id in _assignment_ids(course) for student in course.folders("submitted", id)
-    }
+    return {student for id in course.all_ids() for student in course.folders("submitted", id)}
 
 
 def _merge_assignment(course: Course, book: Gradebook, id: str, old: str, new: str) -> list[str]:

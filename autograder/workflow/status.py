@@ -28,14 +28,14 @@ class Status(NamedTuple):
 def course_status(course: Course) -> list[Status]:
     """Return the status of every assignment. This takes no lock, and writes nothing."""
     with read_gradebook(course) as book:
-        ids = course.assignment_ids() + course.stock_ids()
+        ids = course.all_ids()
         return [_status(Ledger(course, book, id)) for id in ids]
 
 
 def settle_course(course: Course) -> None:
     """Bring the gradebook's dates and penalties up to date, for programs that read it."""
     with exclusively(course), open_gradebook(course) as book:
-        for id in course.assignment_ids() + course.stock_ids():
+        for id in course.all_ids():
             if book.assignment_row(id):
                 Ledger(course, book, id).settle()
 

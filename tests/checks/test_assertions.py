@@ -132,3 +132,14 @@ def test_problems_are_what_their_names_say(logistic, separated):
     assert len(y) != len(w) >= 3
     assert w.all()
     assert hinge(*separated) == 0
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_any_shares_of_the_spans_give_a_subgradient_and_no_more_than_all_does(count):
+    rng = np.random.default_rng(count)
+    base, spans = rng.normal(size=3), rng.uniform(0.5, 2, (count, 3))
+    for shares in rng.choice([0, 0.01, 0.5, 0.99, 1], (30, count)):
+        assert_subgradient(lambda s: base + s @ spans, at=(shares,), base=base, spans=spans)
+    for shares in (np.full(count, 1.01), np.full(count, -0.01)):
+        with pytest.raises(AssertionError):
+            assert_subgradient(lambda s: base + s @ spans, at=(shares,), base=base, spans=spans)

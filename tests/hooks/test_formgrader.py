@@ -20,6 +20,7 @@ def address(course):
         yield server.base, server.token
 
 
+@pytest.mark.slow
 def test_a_ta_grades_in_the_formgrader(course, address, page):
     base, token = address
     refused = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -42,6 +42,7 @@ def cluster(tmp_path):
         yield address, workers
 
 
+@pytest.mark.slow
 def test_scores_are_those_of_the_local_pool_even_when_a_worker_is_killed(course, cluster):
     address, workers = cluster
     secret = course / "reference" / HW / "solution.py"

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from autograder.course.assignment import Assignment
+from autograder.course.frames import SETUP_PLACE
 from autograder.course.result import ExerciseResult, Finding
 from autograder.execution.plan import PlannedCell
 from autograder.grading.rules.names import Cells, Program
@@ -30,7 +31,7 @@ def course_code(assignment: Assignment) -> list[str]:
 def importing(stub_modules: Mapping[str, list[str]]) -> list[PlannedCell]:
     """Make cells that import each exercise from its module, as the runner in effect does."""
     return [
-        PlannedCell("set-up cell", f"from {Path(filename).stem} import {', '.join(names)}")
+        PlannedCell(SETUP_PLACE, f"from {Path(filename).stem} import {', '.join(names)}")
         for filename, names in stub_modules.items()
     ]
 

@@ -8,13 +8,11 @@ all the same, so we do too, with a warning.
 from autograder.course.stock import SourceCell, StockAssignment
 from autograder.diagnosis.faults import where
 from autograder.errors import UserError
-from autograder.execution.outcomes import Fault, FaultKind
+from autograder.execution.outcomes import TIMEOUTS, Fault, FaultKind
 from autograder.grading.stock.result import error_of
 from autograder.grading.stock.run import CellRun, NotebookRun, run_submission
 from autograder.grading.stock.scoring import Basis, CellScore, quote
 from autograder.grading.stock.source import solution_of, use_a_kernel
-
-_TIMEOUTS = (FaultKind.CPU, FaultKind.SLOW, FaultKind.ASLEEP)
 
 
 def prove(assignment: StockAssignment, runs: dict[str, NotebookRun]) -> list[str]:
@@ -96,7 +94,7 @@ def _cause_and_remedy(
         if fault and fault.kind is FaultKind.MEMORY:
             remedy = 'Raise the limit in course_config.py, as in `limits = {"memory_mb": 4096}`.'
             return f"{place} needs more memory or threads than it may use", f"{remedy} {kernel}"
-        if fault and fault.kind in _TIMEOUTS:
+        if fault and fault.kind in TIMEOUTS:
             remedy = "Raise c.Execute.timeout in nbgrader_config.py."
             return f"{place} takes more than {fault.text} s on one core", f"{remedy} {kernel}"
     return f"{_symptom(test, score)}, though it passes in a Jupyter kernel", kernel

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from autograder.course.result import CellGrade, CheckResult, ExerciseResult, Finding, Result
 from autograder.course.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
 from autograder.course.submission import Submission
+from autograder.diagnosis.exceptions import error_text
 from autograder.diagnosis.faults import note_on, where
 from autograder.execution.outcomes import Fault, FaultKind
 from autograder.execution.outputs import OutputKind
@@ -105,7 +106,7 @@ def _error_finding(run: CellRun, notebook: NotebookRun, is_secret: bool) -> Find
     if fault.type_name == "NotImplementedError":
         function = fault.frames[-1].function if fault.frames else "code"
         return Finding(f"Your {function} still raises NotImplementedError.", "not_implemented")
-    error = f"{fault.type_name}: {fault.text}".strip(": ")
+    error = error_text(fault)
     message = f"The test fails{where(fault)} with {error.rstrip('. ')}."
     line = fault.frames[-1].code if fault.frames else ""
     return Finding(message, frames=fault.frames, signature=_digest([line, error]))

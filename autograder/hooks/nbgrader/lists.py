@@ -169,7 +169,7 @@ class _WithOurTotals:
 
     @cached_property
     def _assignment_ids(self) -> list[str]:
-        return self._api.course.assignment_ids() + self._api.course.stock_ids()
+        return self._api.course.all_ids()
 
     def _standing(self, assignment_id: str, student: str) -> Standing | None:
         if assignment_id not in self._standings:
@@ -206,7 +206,7 @@ def _saving_assignment(stock_put: Callable[[Any, str], None]) -> Callable[[Any, 
             return
         course = load_course(Path(app.config.Autograder.course))
         assignment_id = assignment_id.strip()
-        is_new = assignment_id not in course.assignment_ids() + course.stock_ids()
+        is_new = assignment_id not in course.all_ids()
         _settle(course)  # so that this date counts as later than any in course_config.py
         stock_put(handler, assignment_id)
         if is_new and not course.adopted and scaffold.is_assignment_id(assignment_id):

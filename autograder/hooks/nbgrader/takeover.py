@@ -103,7 +103,7 @@ def _with_our_step(stock_start: Callable[[Any], None], step: steps.Step) -> Call
 
 def _matching(course: Course, pattern: str, step: steps.Step) -> list[str]:
     """List the assignments that a name or a wildcard stands for."""
-    known = course.assignment_ids() + course.stock_ids()
+    known = course.all_ids()
     if pattern in known:
         return [pattern]
     matching = [each for each in known if fnmatchcase(each, pattern)]

@@ -1,0 +1,61 @@
+"""How a pool gets its workers ready."""
+
+import os
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from autograder.course.settings import load_course
+from autograder.course.submission import parse
+from autograder.grading import tasks
+from autograder.grading.job import Job
+from autograder.workers.pool import Pool
+from tests.grading.workshop import write_course
+
+HIDDEN = """
+from hypothesis import given, strategies
+
+@points(1, exercise="cores")
+@given(number=strategies.integers(0, 9))
+def test_cores(student, number):
+    assert student.cores(number) == 0
+"""
+TELLS_ITS_CORES = b"import os\ndef cores(number): raise OSError(sorted(os.sched_getaffinity(0)))"
+
+
+@pytest.fixture
+def job(tmp_path):
+    assignment = write_course(tmp_path, "def cores(number): return 0", HIDDEN)
+    return Job.of(load_course(tmp_path), assignment)
+
+
+@pytest.fixture
+def two_cores():
+    allowed = os.sched_getaffinity(0) if sys.platform == "linux" else ()
+    if len(allowed) < 2:
+        pytest.skip("this needs Linux and two cores")
+    os.sched_setaffinity(0, two := sorted(allowed)[:2])
+    yield two
+    os.sched_setaffinity(0, allowed)
+
+
+def test_a_worker_that_was_started_early_gets_the_stored_examples(job):
+    with closing(Pool(job, 1)) as pool:
+        stored = {"test_cores": pool.run(tasks.outline).examples["test_cores"][:2]}
+    with closing(Pool(job, 1)) as pool:
+        pool.start_early()
+        pool.job = replace(job, examples=stored)
+        assert pool.run(tasks.outline).examples == stored
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_students_are_kept_to_one_core_only_when_all_are_in_use(job, two_cores, workers):
+    submissions = [parse(TELLS_ITS_CORES, "answer.py", f"simulated{n}") for n in range(6)]
+    with closing(Pool(job, 2)) as pool:
+        pool.warm(workers)
+        results = map(pool.grade, submissions) if workers == 1 else pool.map(submissions)
+        messages = [each.exercises["cores"].message for each in results]
+    expected = [two_cores] if workers == 1 else [[core] for core in two_cores]
+    assert all(any(str(cores) in message for cores in expected) for message in messages)
