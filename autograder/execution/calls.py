@@ -150,7 +150,7 @@ class Respondent:
         A request may use `seconds` of CPU time. With `give_up`, nothing is run after the first
         that overruns, so that an endless answer costs its time only once.
         """
-        answer = in_process(Functions(namespace))
+        answer = in_process(Functions(namespace), is_authors=True)
         overrun = Fault(FaultKind.CPU, text=f"{seconds:g}")
 
         def bounded(calls: list[Call]) -> list[Outcome]:
@@ -186,10 +186,22 @@ class Respondent:
         return outcomes
 
 
-def in_process(functions: Functions) -> Answerer:
-    """Answer calls in this process: the author's code in the grader, or a student's at home."""
+def in_process(functions: Functions, *, is_authors: bool = False) -> Answerer:
+    """Answer calls in this process: the author's code in the grader, or a student's at home.
 
-    def answer_one(call: Call, *, keep: bool) -> Outcome:
+    Keeping a result for later calls costs ten times as much as the usual call. An author's plain
+    numbers have the due form, so a check passes them back as copies, and they need not be kept.
+    """
+    gives_plain: dict[str, bool] = {}  # by function: whether every result so far was plain
+
+    def answer_alone(call: Call) -> Outcome:
+        name, is_simple = call.name, len(call.steps) == 1
+        outcome = answer_one(call, keep=not (is_simple and gives_plain.get(name)))
+        if is_authors and not outcome.fault and gives_plain.get(name, True):
+            gives_plain[name] = is_simple and not outcome.drew and wire.is_plain(outcome.value)
+        return outcome
+
+    def answer_one(call: Call, *, keep: bool = False) -> Outcome:
         keys = {id(function): key for key, function in call.callables.items()}
 
         def name(function: wire.AnyCallable) -> str:
@@ -200,7 +212,7 @@ def in_process(functions: Functions) -> Answerer:
     def answer(calls: list[Call]) -> list[Outcome]:
         with redirect_stdout(functions.output), np.errstate(all="ignore"), empty_canvas():
             # Calls whose results are used again are never sent in a batch.
-            return [answer_one(call, keep=len(calls) == 1) for call in calls]
+            return list(map(answer_alone if len(calls) == 1 else answer_one, calls))
 
     return answer
 

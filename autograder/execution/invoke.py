@@ -22,9 +22,8 @@ from autograder.values.consumables import is_consumable
 from autograder.values.handles import Handle
 from autograder.values.kinds.randomness import is_random_generator
 from autograder.values.plain import NUMERIC_TYPES
+from autograder.values.tokens import Name, Resolve
 
-Resolve = Callable[[str], wire.AnyCallable]  # from the key of a callable argument to the callable
-Name = Callable[[wire.AnyCallable], str]  # and back
 
 
 class Sink(io.TextIOBase):
@@ -67,7 +66,7 @@ class Functions:
         With `keep`, its result stays alive for later steps. A history is only replayed when its
         objects were not kept, or have since been used by a call that is not part of it.
         """
-        if len(steps) == 1 and not keep and (outcome := self._perform_plain(steps[0])):
+        if len(steps) == 1 and not keep and (outcome := self._perform_plain(steps[0], resolve)):
             return outcome
         history, last = steps[:-1], steps[-1]
         results = self._recent.results_of(last.case) if keep or history else KeptResults()
@@ -92,12 +91,12 @@ class Functions:
             called = current.name if current.target is None else steps[0].name
             return Outcome(fault=self.explain(error, called, self.namespace.get(called)))
 
-    def _perform_plain(self, step: Step) -> Outcome | None:
+    def _perform_plain(self, step: Step, resolve: Resolve) -> Outcome | None:
         """Make the usual call, of a function on numbers and arrays, quickly. Others give None."""
         function = self.namespace.get(step.name)
         if step.arguments is None or step.keywords or not callable(function):
             return None
-        if (decoded := decode_arguments(step.arguments)) is None:
+        if (decoded := decode_arguments(step.arguments, resolve)) is None:
             return None
         arguments, sent = decoded
         self.output.used = False

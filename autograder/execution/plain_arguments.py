@@ -1,4 +1,4 @@
-"""A shortcut for the usual call, whose arguments are all numbers or small arrays of numbers.
+"""A shortcut for the usual call, whose arguments are numbers, small arrays of them, or callables.
 
 These bytes come from the grader, so unlike a student's they need not be checked.
 """
@@ -9,14 +9,18 @@ import msgspec
 import numpy as np
 
 from autograder.values.kinds.numbers import DTYPES, NUMPY_SCALAR
+from autograder.values.kinds.objects import CALLBACK
 from autograder.values.plain import MAX_ARRAY_BYTES
+from autograder.values.tokens import Resolve
 
 SentArray = tuple[int, Any]  # a position among the arguments, and a read-only view of what was sent
 
 _unpack = msgspec.msgpack.Decoder().decode
 
 
-def decode_arguments(encoded: tuple[bytes, ...]) -> tuple[list[Any], list[SentArray]] | None:
+def decode_arguments(
+    encoded: tuple[bytes, ...], resolve: Resolve
+) -> tuple[list[Any], list[SentArray]] | None:
     """Return the arguments, and the arrays among them as they were sent. Others give None."""
     arguments: list[Any] = []
     sent = []
@@ -27,7 +31,9 @@ def decode_arguments(encoded: tuple[bytes, ...]) -> tuple[list[Any], list[SentAr
         if type(tokens[0]) is not bytes:
             arguments.append(tokens[0])
         elif (dtype := DTYPES.get(tokens[0])) is None:
-            return None
+            if tokens[0] != CALLBACK:
+                return None
+            arguments.append(resolve(tokens[1].decode()))
         elif tokens[1] == NUMPY_SCALAR:
             arguments.append(np.ndarray((), dtype, tokens[2])[()])
         else:

@@ -40,6 +40,7 @@ __all__ = [
     "WireError",
     "decode",
     "encode",
+    "is_plain",
 ]
 
 _pack = msgspec.msgpack.Encoder().encode
@@ -94,6 +95,15 @@ def decode(data: bytes, resolve: Resolve | None = None, *, fetch: Fetch | None =
     except (plain.NotPlain, msgspec.DecodeError):
         pass
     return _decode_by_table(data, resolve, fetch)
+
+
+def is_plain(data: bytes) -> bool:
+    """Tell whether these bytes are numbers, or a short tuple or list of them: see plain.py."""
+    try:
+        plain.value_of(_unpack(data))
+    except (plain.NotPlain, msgspec.DecodeError):
+        return False
+    return True
 
 
 def _decode_by_table(data: bytes, resolve: Resolve | None, fetch: Fetch | None) -> Any:

@@ -7,6 +7,8 @@ from autograder.values.handles import MAX_TYPE_NAME, Handle, handle_of
 from autograder.values.kind import Kind, Tolerance
 from autograder.values.tokens import Reader, Writer
 
+CALLBACK = b"call"  # the tag of a callable that the other side may call back
+
 
 class Pasteable:
     """Base class of an object that can write the Python that makes it."""
@@ -22,7 +24,7 @@ class Pasteable:
 class Objects(Kind):
     """Whatever no other kind recognises, and the handles that stand for such objects."""
 
-    tags = (b"opaque", b"handle", b"call")  # a handle with no key; one with a key; a callback
+    tags = (b"opaque", b"handle", CALLBACK)  # the first is for a handle with no key
 
     def recognises(self, value: Any) -> bool:
         return True
@@ -30,7 +32,7 @@ class Objects(Kind):
     def encode(self, value: Any, out: Writer) -> None:
         handle = handle_of(value)
         if handle is None and out.name and callable(value):
-            out.add(b"call", out.name(value).encode())
+            out.add(CALLBACK, out.name(value).encode())
             return
         handle = handle or Handle.of(value, out.keep(value) if out.keep else "")
         type_name = handle.type_name.encode(errors="replace")
@@ -41,7 +43,7 @@ class Objects(Kind):
 
     def decode(self, tag: bytes, source: Reader) -> Any:
         text = source.take(bytes).decode()
-        if tag == b"call":
+        if tag == CALLBACK:
             return source.resolve(text) if source.resolve else Handle("function", callable=True)
         is_callable = source.take(bool)
         key = source.take(bytes).decode() if tag == b"handle" else ""
