@@ -25,7 +25,6 @@ from autograder.values.plain import NUMERIC_TYPES
 from autograder.values.tokens import Name, Resolve
 
 
-
 class Sink(io.TextIOBase):
     """Standard output that keeps nothing, and knows whether it was used."""
 

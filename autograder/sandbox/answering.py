@@ -1,7 +1,6 @@
 """The part of the student's process that answers the grader's calls."""
 
 import inspect
-import socket
 import sys
 import warnings
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Callback, Channel
 from autograder.sandbox.messages import Message, Ran, Run, decode_request
+from autograder.sandbox.pipes import Pipes
 from autograder.values import wire
 
 _STAND_IN = "_autograder_stand_in"
@@ -24,8 +24,8 @@ _STAND_IN = "_autograder_stand_in"
 class Answering(Channel):
     """The student's end of the channel, which makes the calls that a `Run` asks for."""
 
-    def __init__(self, connection: socket.socket, trace: int, functions: Functions) -> None:
-        super().__init__(connection, decode_request)
+    def __init__(self, pipes: Pipes, trace: int, functions: Functions) -> None:
+        super().__init__(pipes, decode_request)
         self._functions = functions
         self._mark = progress.marker(trace)
 

@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 import signal
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,6 +28,7 @@ from autograder.sandbox.messages import (
     Put,
     RunCell,
 )
+from autograder.sandbox.pipes import Pipes
 
 MAX_COPIED_BYTES = 32 * 2**20  # the assignment's files beyond this stay read-only links
 MAX_GATHERED_BYTES = 12 * 2**20
@@ -38,8 +38,8 @@ MAX_GATHERED_FILES = 200
 class CellChild(Child):
     """Runs the cells that the grader sends, in a writable copy of the assignment's folder."""
 
-    def __init__(self, connection: socket.socket, trace: int, kernel: Kernel) -> None:
-        super().__init__(connection, trace, kernel)
+    def __init__(self, pipes: Pipes, trace: int, kernel: Kernel) -> None:
+        super().__init__(pipes, trace, kernel)
         self._kernel = kernel
         self._witness = Witness(kernel.namespace)
         self._folder = Path()

@@ -1,10 +1,9 @@
-"""Framed messages over a socket, with calls back in both directions.
+"""Framed messages over two pipes, with calls back in both directions.
 
 A function that a check passes as an argument stays in the grader. The student's code gets a
 `Callback` in its place, and each use of that is a request in the opposite direction.
 """
 
-import socket
 import struct
 from collections.abc import Callable
 from functools import lru_cache
@@ -17,11 +16,13 @@ from autograder.execution.faults import text_of
 from autograder.execution.outcomes import encode_message
 from autograder.execution.stops import Hangup
 from autograder.sandbox.messages import CallBack, CallBackReply, Message
+from autograder.sandbox.pipes import Pipes
 from autograder.values import wire
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_NESTING = 20
 READY = b"+"
+READ_BYTES = 2**16
 _MAGIC = b"\xa6g"  # stray bytes fail at once, rather than pass for the start of a long message
 _HEADER = struct.Struct("<2sI")  # the magic, and the length of the body
 _HEADER_BYTES = _HEADER.size
@@ -61,8 +62,8 @@ class Callback:
 class Channel:
     """One end of the conversation. Subclasses say how to wait, and what else they serve."""
 
-    def __init__(self, connection: socket.socket, decode: Callable[[bytearray], Message]) -> None:
-        self.connection = connection
+    def __init__(self, pipes: Pipes, decode: Callable[[bytearray], Message]) -> None:
+        self._incoming, self._outgoing = pipes
         self.offered: dict[str, wire.AnyCallable] = {}  # what the other side may call, by key
         self._decode = decode
         self._buffer = bytearray()
@@ -97,10 +98,14 @@ class Channel:
         """Answer a request of the other side."""
         if not isinstance(message, CallBack):
             raise Garbled
+        return self.answer_callback(message)
+
+    def answer_callback(self, request: CallBack) -> CallBackReply:
+        """Call a function that we have offered, and give its value or its error."""
         try:
-            arguments = wire.decode(message.arguments, self.resolve)
+            arguments = wire.decode(request.arguments, self.resolve)
             args, kwargs = arguments if isinstance(arguments, tuple) else (arguments, {})
-            value = self.offered[message.key](*args, **kwargs)
+            value = self.offered[request.key](*args, **kwargs)
             return CallBackReply(wire.encode(value, self.offer))
         except Exception as error:
             return CallBackReply(error=text_of(error), ancestors=ancestors_of(error))
@@ -135,7 +140,13 @@ class Channel:
         self._buffer += data
 
     def read(self) -> bytes:
-        return self.connection.recv(2**16)
+        return self._incoming.read(READ_BYTES)
 
     def write(self, data: bytes) -> None:
-        self.connection.sendall(data)
+        rest: bytes | memoryview = data
+        while (sent := self._outgoing.write(rest) or 0) < len(rest):
+            rest = memoryview(rest)[sent:]
+            self._wait_for_room()
+
+    def _wait_for_room(self) -> None:
+        """A blocking pipe does this by itself."""

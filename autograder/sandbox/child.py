@@ -4,7 +4,6 @@ import faulthandler
 import mmap
 import os
 import signal
-import socket
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterator
@@ -21,6 +20,7 @@ from autograder.execution.runner import WHOLE_CELL, Action, Runner
 from autograder.sandbox.answering import Answering
 from autograder.sandbox.channel import READY
 from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message
+from autograder.sandbox.pipes import Pipes
 
 RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room to say so
 
@@ -28,8 +28,8 @@ RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room 
 class Child(Answering):
     """Runs a submission when the grader sends one, and then answers calls until it is killed."""
 
-    def __init__(self, connection: socket.socket, trace: int, notebook: Notebook) -> None:
-        super().__init__(connection, trace, notebook)
+    def __init__(self, pipes: Pipes, trace: int, notebook: Notebook) -> None:
+        super().__init__(pipes, trace, notebook)
         self._notebook = notebook
         self._easels: dict[int, Easel] = {}  # by cell
         self._reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from autograder.errors import UserError
 from autograder.sandbox.confine import library_paths, needs_user
+from autograder.sandbox.pipes import Pipes
 from autograder.sandbox.setup import Request, Setup, Warm
 from autograder.sandbox.unprivileged import close_to_others, require_reachable
 
@@ -115,9 +116,9 @@ class Launcher:
         except (EOFError, ConnectionError):
             return Warm(error="The process that runs the lesson's set-up cells died.")
 
-    def start(self, channel: socket.socket, trace: int) -> int:
-        """Fork a process that talks over `channel`, and return its id."""
-        self._request(Request.START, [channel.fileno(), trace])
+    def start(self, pipes: Pipes, trace: int) -> int:
+        """Fork a process that talks over these pipes, and return its id."""
+        self._request(Request.START, [pipes.incoming.fileno(), pipes.outgoing.fileno(), trace])
         return int(self._sockets.control.recv_bytes())
 
     def stop(self) -> int:

@@ -22,6 +22,7 @@ from autograder.errors import UserError
 from autograder.sandbox import progress
 from autograder.sandbox.confine import Confinement
 from autograder.sandbox.pages import use_huge_pages
+from autograder.sandbox.pipes import Pipes
 from autograder.sandbox.practice import import_late_parts, practise
 from autograder.sandbox.scratch import ScratchFolders
 from autograder.sandbox.selftest import prove
@@ -55,7 +56,7 @@ class WarmParent:
         report = self._get_ready()
         self._control.send_bytes(msgspec.msgpack.encode(report))
         while report == Warm():
-            request, descriptors, *_ = socket.recv_fds(self._handover, 1, 2)
+            request, descriptors, *_ = socket.recv_fds(self._handover, 1, 3)
             if request == Request.START:
                 self._run_child(*descriptors)
             elif request == Request.COPY:
@@ -103,15 +104,15 @@ class WarmParent:
             os.close(control)
             os.close(handover)
 
-    def _run_child(self, channel: int, trace: int) -> None:
+    def _run_child(self, incoming: int, outgoing: int, trace: int) -> None:
         """Fork a student's process, send its id, and send its exit code once told to stop it."""
         scratch = self._scratch_folders.make()
         if self._confinement:
             self._confinement.prepare(scratch)
         if (pid := os.fork()) == 0:
-            self._be_child(channel, trace, scratch)
-        os.close(channel)
-        os.close(trace)
+            self._be_child(Pipes.of(incoming, outgoing), trace, scratch)
+        for descriptor in (incoming, outgoing, trace):
+            os.close(descriptor)
         try:
             self._control.send_bytes(b"%d" % pid)
             self._control.recv_bytes()  # the word to stop, or the end of the worker
@@ -120,11 +121,11 @@ class WarmParent:
             self._scratch_folders.remove(scratch)
         self._control.send_bytes(b"%d" % exit_code)
 
-    def _be_child(self, channel: int, trace: int, scratch: str) -> NoReturn:
+    def _be_child(self, pipes: Pipes, trace: int, scratch: str) -> NoReturn:
         setup = self._setup
         try:
             self._disconnect()
-            child = make_child(socket.socket(fileno=channel), trace, self._notebook)
+            child = make_child(pipes, trace, self._notebook)
             settle(scratch, setup.limits, self._inherited_memory, self._confinement)
             if setup.cells_in_child:
                 self._notebook.run_setup(setup.cells)

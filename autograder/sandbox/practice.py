@@ -6,10 +6,9 @@ use. In a child, each such write also costs a copy of the page. Done here, it is
 
 import importlib
 import linecache
-import socket
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from autograder.sandbox import progress
 from autograder.sandbox.channel import Channel
 from autograder.sandbox.child import Child
 from autograder.sandbox.messages import CallBackReply, Load, Message, Run, decode_reply
+from autograder.sandbox.pipes import connected_pipes
 from autograder.values import wire
 
 LATE_PARTS = {"torch": "torch._dynamo"}  # the first optimiser imports it
@@ -61,8 +61,8 @@ def import_late_parts() -> None:
 def practise() -> None:
     """Go through loading a submission and answering calls, in a namespace that is thrown away."""
     for _ in range(ROUNDS):
-        graders_end, students_end = socket.socketpair()
-        with graders_end, students_end, tempfile.TemporaryFile() as trace:
+        graders_end, students_end = connected_pipes()
+        with closing(graders_end), closing(students_end), tempfile.TemporaryFile() as trace:
             progress.prepare(trace.fileno())
             grader = Channel(graders_end, decode_reply)
             child = Child(students_end, trace.fileno(), Notebook({}))

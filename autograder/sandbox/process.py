@@ -3,9 +3,9 @@
 import os
 import select
 import signal
-import socket
 import tempfile
 import time
+from contextlib import closing
 from functools import cached_property
 from types import FrameType
 from typing import Any
@@ -16,9 +16,10 @@ from autograder.course.settings import Limits
 from autograder.execution.outcomes import FaultKind
 from autograder.execution.stops import Hangup
 from autograder.sandbox import progress
-from autograder.sandbox.channel import READY, Channel
+from autograder.sandbox.channel import READ_BYTES, READY, Channel
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import Load, Message, decode_reply
+from autograder.sandbox.messages import CallBack, CallBackReply, Load, Message, decode_reply
+from autograder.sandbox.pipes import connected_pipes
 from autograder.sandbox.stopwatch import (
     ONE_ITEM,
     TICK_SECONDS,
@@ -28,8 +29,8 @@ from autograder.sandbox.stopwatch import (
     Stopwatch,
 )
 from autograder.sandbox.stopwatch import Overrun as Overrun
+from autograder.values.memo import MayBePure
 
-READ_BYTES = 2**16
 MAX_TRACEBACK_POLLS = 40
 
 
@@ -37,22 +38,23 @@ class Process(Channel):
     """A newly forked student's process. Any request to it may raise `Overrun` or `Hangup`."""
 
     def __init__(self, launcher: Launcher) -> None:
-        ours, theirs = socket.socketpair()
-        super().__init__(ours, decode_reply)
+        self._pipes, theirs = connected_pipes()
+        super().__init__(self._pipes, decode_reply)
         self._launcher = launcher
         self._limits = launcher.setup.limits
         self._trace = tempfile.TemporaryFile()  # noqa: SIM115 (`end` closes it)
         self.trace = self._trace.fileno()
         progress.prepare(self.trace)
-        with theirs:
+        with closing(theirs):
             self._pid = launcher.start(theirs, self.trace)
-        if ours.recv(1) != READY:  # no student code has run yet, so this is our fault
+        if self._incoming.read(1) != READY:  # no student code has run yet, so this is our fault
             self.end()
             raise RuntimeError("The student's process could not be started.")
-        ours.setblocking(False)
+        for pipe in self._pipes:
+            os.set_blocking(pipe.fileno(), False)
         self._readable, self._writable = select.poll(), select.poll()
-        self._readable.register(ours, select.POLLIN)
-        self._writable.register(ours, select.POLLOUT)
+        self._readable.register(self._incoming, select.POLLIN)
+        self._writable.register(self._outgoing, select.POLLOUT)
         self._asking = False
 
     def ask(self, message: Message, expected: type[Message]) -> Any:
@@ -79,37 +81,36 @@ class Process(Channel):
             self.send(self.serve(reply))
         return reply
 
-    def serve(self, message: Message) -> Message:
-        """Serve a callback under a time limit, since the student chooses its arguments."""
+    def answer_callback(self, request: CallBack) -> CallBackReply:
+        function = self.offered.get(request.key)
+        memo = function.memo if isinstance(function, MayBePure) else None
+        if memo and (value := memo.get(request.arguments)):
+            return CallBackReply(value)
+        # The student chooses the arguments, so the function needs a time limit.
         previous = signal.setitimer(signal.ITIMER_VIRTUAL, self._limits.cpu_seconds)[0]
         try:
-            return super().serve(message)
+            reply = super().answer_callback(request)
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, previous)
+        if memo is not None and reply.error is None:
+            memo.keep(request.arguments, reply.value)
+        return reply
 
     def read(self) -> bytes:
         self._wait_until(self._readable)
-        try:
-            return self.connection.recv(READ_BYTES)
-        except ConnectionError:
-            raise Hangup from None
+        return self._incoming.read(READ_BYTES)
 
     def write(self, data: bytes) -> None:
-        rest: bytes | memoryview = data
-        while True:
-            try:
-                sent = self.connection.send(rest)  # there is nearly always room for all of it
-            except BlockingIOError:
-                sent = 0
-            except ConnectionError:
-                raise Hangup from None
-            if sent == len(rest):
-                return
-            rest = memoryview(rest)[sent:]
-            self._wait_until(self._writable)
+        try:
+            super().write(data)
+        except BrokenPipeError:
+            raise Hangup from None
+
+    def _wait_for_room(self) -> None:
+        self._wait_until(self._writable)
 
     def _wait_until(self, ready: "select.poll") -> None:
-        """Wait for the socket, and check the limits meanwhile."""
+        """Wait for the pipe, and check the limits meanwhile."""
         while True:
             seconds = self._stopwatch.seconds_to_tick()
             if seconds > 0 and ready.poll(seconds * 1000):
@@ -118,7 +119,7 @@ class Process(Channel):
 
     def _tick(self, ready: "select.poll") -> None:
         seems_asleep = self._stopwatch.advance(self._watched)
-        # The socket is looked at last: a process that has just called back is waiting for us.
+        # The pipe is looked at last: a process that has just called back is waiting for us.
         if seems_asleep and not ready.poll(0):
             self._stopwatch.count_sleep()
         self._stopwatch.enforce(progress.position(self.trace), progress.import_seconds(self.trace))
@@ -139,7 +140,7 @@ class Process(Channel):
 
     def end(self) -> tuple[int, progress.Position, list[tuple[str, int, str]]]:
         """Kill the process. Return its exit code, how far it got, and its last traceback."""
-        with self._trace, self.connection:
+        with self._trace, closing(self._pipes):
             code = self._launcher.stop()
             return code, progress.position(self.trace), progress.last_frames(self.trace)
 

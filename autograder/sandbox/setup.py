@@ -41,7 +41,7 @@ class Warm(Struct):
 class Request(bytes, Enum):
     """What the worker asks of a warm parent."""
 
-    START = b"s"  # fork a student's process, with the channel and trace file that come along
+    START = b"s"  # fork a student's process, with the two pipes and trace file that come along
     COPY = b"c"  # fork another warm parent, with the two sockets that come along
     IMPORT = b"i"  # import the modules that follow on `control`
     PIN = b"p"  # run only on the cores that follow on `control`

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import socket
 import sys
 import warnings
 from contextlib import suppress
@@ -14,6 +13,7 @@ from autograder.execution.kernel.kernel import Kernel
 from autograder.execution.notebook import Notebook
 from autograder.sandbox.cell_child import CellChild
 from autograder.sandbox.child import Child
+from autograder.sandbox.pipes import Pipes
 from autograder.sandbox.setup import Setup
 
 # These start threads at their first computation, and hang in a process forked after that.
@@ -54,8 +54,8 @@ def started_libraries() -> list[str]:
     return [name for name in FORK_UNSAFE_LIBRARIES if name in sys.modules]
 
 
-def make_child(channel: socket.socket, trace: int, notebook: Notebook) -> Child:
+def make_child(pipes: Pipes, trace: int, notebook: Notebook) -> Child:
     """Make the object that serves the grader. This runs after the fork, before confinement."""
     if isinstance(notebook, Kernel):
-        return CellChild(channel, trace, notebook)
-    return Child(channel, trace, notebook)
+        return CellChild(pipes, trace, notebook)
+    return Child(pipes, trace, notebook)

@@ -1,6 +1,6 @@
-import socket
 import struct
 import tracemalloc
+from contextlib import closing
 
 import msgspec
 import numpy as np
@@ -13,6 +13,7 @@ from autograder.execution.outcomes import MAX_CALLS, Fault, Outcome, encode_mess
 from autograder.execution.stops import Hangup
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Channel, Garbled
 from autograder.sandbox.messages import CallBack, CallBackReply, Loaded, Ran, decode_reply
+from autograder.sandbox.pipes import connected_pipes
 from autograder.values import wire
 
 quick = settings(max_examples=150, deadline=None, database=None, suppress_health_check=["too_slow"])
@@ -74,7 +75,7 @@ def framed(body):
 def received(data, piece=2**16):
     """What the grader makes of these bytes, when they come in pieces and then end."""
     pieces = (data[start : start + piece] for start in range(0, len(data), piece))
-    channel = Channel(None, decode_reply)
+    channel = Channel((None, None), decode_reply)
     channel.read = lambda: next(pieces, b"")
     return channel.receive()
 
@@ -181,8 +182,8 @@ def test_a_reply_past_the_limits_is_refused_without_waiting_for_more(name):
 
 
 def test_a_call_back_reaches_only_what_was_offered():
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
+    ours, theirs = connected_pipes()
+    with closing(ours), closing(theirs):
         channel = Channel(ours, decode_reply)
         key = channel.offer(abs)
         assert wire.decode(channel.serve(CallBack(key, wire.encode([-2]))).value) == 2
