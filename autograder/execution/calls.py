@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from autograder.checks.formulas import Formula
-from autograder.execution.drawing import empty_canvas
+from autograder.execution.drawing import EmptyCanvas
 from autograder.execution.invoke import Functions
 from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.execution.links import AXES, FIGURE
@@ -138,7 +138,8 @@ class Respondent:
 
     def __init__(self, answer: Answerer) -> None:
         self._answer = answer
-        self.known: dict[Call, Outcome] = {}
+        self._known: dict[Call, Outcome] = {}
+        self._unfiled: list[tuple[list[Call], list[Outcome]]] = []  # often nobody looks them up
         self.stop: tuple[Call, Outcome] | None = None  # the call that was fatal
 
     @classmethod
@@ -164,10 +165,19 @@ class Respondent:
 
         return cls(bounded)
 
+    @property
+    def known(self) -> dict[Call, Outcome]:
+        """The replies so far."""
+        for calls, outcomes in self._unfiled:
+            self._known.update(zip(calls, outcomes, strict=True))
+        self._unfiled.clear()
+        return self._known
+
     def ask(self, call: Call) -> Outcome:
-        if (outcome := self.known.get(call)) is None:
-            if len(self.known) > MAX_KEPT:
-                self.known.clear()
+        known = self.known
+        if (outcome := known.get(call)) is None:
+            if len(known) > MAX_KEPT:
+                known.clear()
             outcome = self.fetch([call])[0]
         return outcome
 
@@ -182,7 +192,10 @@ class Respondent:
             self.stop = culprit, Outcome(fault=stopped.fault)
         if self.stop:
             return [self.stop[1]] * len(calls)
-        self.known.update(zip(calls, outcomes, strict=True))
+        if len(calls) == 1:
+            self.known[calls[0]] = outcomes[0]
+        else:
+            self._unfiled.append((calls, outcomes))
         return outcomes
 
 
@@ -210,7 +223,7 @@ def in_process(functions: Functions, *, is_authors: bool = False) -> Answerer:
         return functions.perform(call.steps, call.callables.__getitem__, name, keep=keep)
 
     def answer(calls: list[Call]) -> list[Outcome]:
-        with redirect_stdout(functions.output), np.errstate(all="ignore"), empty_canvas():
+        with redirect_stdout(functions.output), np.errstate(all="ignore"), EmptyCanvas():
             # Calls whose results are used again are never sent in a batch.
             return list(map(answer_alone if len(calls) == 1 else answer_one, calls))
 

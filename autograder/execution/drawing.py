@@ -23,28 +23,31 @@ def _registry() -> Any:
     return module and module.Gcf
 
 
-@contextmanager
-def empty_canvas(when_shown: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """Hide the open figures from the block, and call `when_shown` for `plt.show` or `plt.close`."""
-    registry, pyplot = _registry(), sys.modules.get("matplotlib.pyplot")
-    if not (registry and pyplot):
-        yield
-        return
-    hidden = dict(registry.figs)
-    registry.figs.clear()
-    functions = vars(pyplot)
-    originals = {name: functions[name] for name in ("show", "close")}
+class EmptyCanvas:
+    """Hides the open figures from a block, and calls `when_shown` for `plt.show` or `plt.close`.
 
-    # A plain function, because pyplot sets attributes on `show` when it loads its backend.
-    def stand_in(*args: Any, **kwargs: Any) -> None:
-        when_shown()
+    Every request enters one, and a class is quicker at that than a generator.
+    """
 
-    functions.update(dict.fromkeys(originals, stand_in))
-    try:
-        yield
-    finally:
-        functions.update(originals)
-        registry.figs.update(hidden)
+    def __init__(self, when_shown: Callable[[], None] = lambda: None) -> None:
+        self._when_shown = when_shown
+        self._registry = _registry()
+        self._pyplot: Any = self._registry and sys.modules.get("matplotlib.pyplot")
+
+    def __enter__(self) -> None:
+        if not (pyplot := self._pyplot):
+            return
+        self._hidden = dict(self._registry.figs)
+        self._registry.figs.clear()
+        self._originals = pyplot.show, pyplot.close
+        # A plain function, because pyplot sets attributes on `show` when it loads its backend.
+        pyplot.show = pyplot.close = lambda *args, **kwargs: self._when_shown()
+
+    def __exit__(self, *exception: object) -> None:
+        if pyplot := self._pyplot:
+            pyplot.show, pyplot.close = self._originals
+            if self._hidden:
+                self._registry.figs.update(self._hidden)
 
 
 def _close_all() -> list[Any]:
@@ -94,7 +97,7 @@ class Easel:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Let one statement of the cell go on drawing where the last one stopped."""
-        with empty_canvas(self._show):
+        with EmptyCanvas(self._show):
             if registry := _registry():
                 registry.figs.update(self._open)
             try:

@@ -56,7 +56,7 @@ class Fault(Struct, frozen=True, array_like=True):
     refused: bool = False  # the sandbox refused something on the way to it
 
 
-class Step(Struct, frozen=True, array_like=True, cache_hash=True):
+class Step(Struct, frozen=True, array_like=True, cache_hash=True, gc=False):
     """One thing that a check does: call a function or method, or read a variable or attribute.
 
     `case` and `serial` make each step unique, so that a repeated call is a new call. They also
@@ -72,7 +72,7 @@ class Step(Struct, frozen=True, array_like=True, cache_hash=True):
     serial: int = 0  # counts the steps of that case
 
 
-class Outcome(Struct, frozen=True, array_like=True):
+class Outcome(Struct, frozen=True, array_like=True, gc=False):
     """What the last step of a call gave: an encoded value, or a fault."""
 
     value: bytes = b""

@@ -4,12 +4,12 @@ import inspect
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from autograder.execution.drawing import empty_canvas
+from autograder.execution.drawing import EmptyCanvas
 from autograder.execution.invoke import Functions
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.sandbox import progress
@@ -19,6 +19,8 @@ from autograder.sandbox.pipes import Pipes
 from autograder.values import wire
 
 _STAND_IN = "_autograder_stand_in"
+_UNHELPED = nullcontext()
+_IGNORE_ALL = [("ignore", None, Warning, None, 0)]
 
 
 class Answering(Channel):
@@ -31,7 +33,8 @@ class Answering(Channel):
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Run):
-            with self._helped(message.helpers), empty_canvas():
+            helped = self._helped(message.helpers) if message.helpers else _UNHELPED
+            with helped, EmptyCanvas():
                 return Ran(self._run(message))
         return super().serve(message)
 
@@ -39,8 +42,9 @@ class Answering(Channel):
         """Make the calls, marking each so that a hang can be traced to it."""
         # A warning costs nothing, even where a scratch cell or another function made it an error.
         np.seterr(all="ignore")
-        warnings.resetwarnings()
-        warnings.simplefilter("ignore")
+        if warnings.filters != _IGNORE_ALL:
+            warnings.resetwarnings()
+            warnings.simplefilter("ignore")
         outcomes = []
         alone = len(run.calls) == 1  # calls whose results are used again are never batched
         room = MAX_MESSAGE_BYTES // 2

@@ -7,7 +7,6 @@ use. In a child, each such write also costs a copy of the page. Done here, it is
 import importlib
 import linecache
 import sys
-import tempfile
 from contextlib import closing, suppress
 from typing import Any
 
@@ -62,8 +61,7 @@ def practise() -> None:
     """Go through loading a submission and answering calls, in a namespace that is thrown away."""
     for _ in range(ROUNDS):
         graders_end, students_end = connected_pipes()
-        with closing(graders_end), closing(students_end), tempfile.TemporaryFile() as trace:
-            progress.prepare(trace.fileno())
+        with closing(graders_end), closing(students_end), progress.new_file() as trace:
             grader = Channel(graders_end, decode_reply)
             child = Child(students_end, trace.fileno(), Notebook({}))
             for messages in _turns():

@@ -3,7 +3,6 @@
 import os
 import select
 import signal
-import tempfile
 import time
 from contextlib import closing
 from functools import cached_property
@@ -42,9 +41,8 @@ class Process(Channel):
         super().__init__(self._pipes, decode_reply)
         self._launcher = launcher
         self._limits = launcher.setup.limits
-        self._trace = tempfile.TemporaryFile()  # noqa: SIM115 (`end` closes it)
+        self._trace = progress.new_file()
         self.trace = self._trace.fileno()
-        progress.prepare(self.trace)
         with closing(theirs):
             self._pid = launcher.start(theirs, self.trace)
         if self._incoming.read(1) != READY:  # no student code has run yet, so this is our fault

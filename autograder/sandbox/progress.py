@@ -11,10 +11,12 @@ import os
 import re
 import struct
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from io import FileIO
+from typing import IO, NamedTuple
 
 from autograder.course.frames import place_of
 
@@ -36,9 +38,14 @@ class Position(NamedTuple):
     importing: bool
 
 
-def prepare(trace: int) -> None:
-    """Write the first position into a new, empty file."""
-    os.write(trace, _MARK.pack(0, _NOT_STARTED, False) + _SECONDS.pack(0))
+def new_file() -> IO[bytes]:
+    """Make the file, with the first position in it. The caller closes it."""
+    if hasattr(os, "memfd_create"):  # in memory, which is quicker
+        file: IO[bytes] = FileIO(os.memfd_create("trace"), "r+")
+    else:
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    file.write(_MARK.pack(0, _NOT_STARTED, False) + _SECONDS.pack(0))
+    return file
 
 
 def marker(trace: int) -> Callable[[int, int, bool], None]:
