@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
-from autograder.execution.calls import Respondent
+from autograder.execution.calls import Call, Respondent
+from autograder.execution.outcomes import Outcome
+from autograder.suite.rehearsal import Rehearsal
+from autograder.values import wire
 from tests.grading.workshop import assess, suite_of, write_course
 
 SOLUTION = """
@@ -123,3 +126,28 @@ def test_results_are_those_of_running_every_check(suites, exercise):
         assert usual == thorough, code
         scores.add(usual.score)
     assert len(scores) > 1
+
+
+NUMBERS = {
+    "float": float,
+    "NumPy's float": np.float64,
+    "array": lambda number: np.full((2, 3), number),
+    "array in a tuple": lambda number: (np.full(2, number),),
+    "pair": lambda number: (np.full(2, number), number),
+    "large array": lambda number: np.full(10_000, number),
+}
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+@pytest.mark.parametrize("right", [0.0, 2.5])
+def test_numbers_are_read_rightly_from_the_bytes_of_any_form(name, right):
+    call, make = Call().then("f", [], {}, None), NUMBERS[name]
+    rehearsal = Rehearsal({call: Outcome(wire.encode(make(right)))}, {call: 1e-6})
+
+    def vouches(data):
+        return rehearsal.vouches_for({call: Outcome(data)})
+
+    near = wire.encode(make(right + 1e-7))
+    assert vouches(near)
+    assert not any(vouches(wire.encode(make(right + off))) for off in (1e-5, 1.0, np.nan))
+    assert not any(map(vouches, [near[:-8], near + bytes(8), near[1:]]))
