@@ -340,10 +340,13 @@ class Gradebook:
     def save_penalties(self, penalties: dict[str, float]) -> None:
         """Store late penalties, by the id of the submission."""
         # nbgrader keeps a penalty for each notebook and adds them up, so one notebook gets it all.
+        # Its index starts with the notebook, so without that every row of the course is searched.
+        is_own = """assignment_id = :id AND notebook_id IN (SELECT n.id FROM notebook n
+            JOIN submitted_assignment s ON s.assignment_id = n.assignment_id WHERE s.id = :id)"""
         self.db.run_each(
-            """UPDATE submitted_notebook SET late_submission_penalty = CASE
-            WHEN id = (SELECT min(id) FROM submitted_notebook WHERE assignment_id = :id)
-            THEN :penalty ELSE 0.0 END WHERE assignment_id = :id""",
+            f"""UPDATE submitted_notebook SET late_submission_penalty = CASE
+            WHEN id = (SELECT min(id) FROM submitted_notebook WHERE {is_own})
+            THEN :penalty ELSE 0.0 END WHERE {is_own}""",
             ({"id": id, "penalty": penalty} for id, penalty in penalties.items()),
         )
 
