@@ -168,9 +168,8 @@ class Respondent:
     @property
     def known(self) -> dict[Call, Outcome]:
         """The replies so far."""
-        for calls, outcomes in self._unfiled:
-            self._known.update(zip(calls, outcomes, strict=True))
-        self._unfiled.clear()
+        while self._unfiled:
+            self._known.update(zip(*self._unfiled.pop(0), strict=True))
         return self._known
 
     def ask(self, call: Call) -> Outcome:
@@ -192,11 +191,14 @@ class Respondent:
             self.stop = culprit, Outcome(fault=stopped.fault)
         if self.stop:
             return [self.stop[1]] * len(calls)
+        self.remember(calls, outcomes)
+        return outcomes
+
+    def remember(self, calls: list[Call], outcomes: list[Outcome]) -> None:
         if len(calls) == 1:
             self.known[calls[0]] = outcomes[0]
         else:
             self._unfiled.append((calls, outcomes))
-        return outcomes
 
 
 def in_process(functions: Functions, *, is_authors: bool = False) -> Answerer:

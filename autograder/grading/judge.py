@@ -49,10 +49,6 @@ class Stage:
     def script(self) -> list[Call]:
         return [call for check in self.checks for call in check.script]
 
-    @cached_property
-    def scripted(self) -> frozenset[Call]:
-        return frozenset(self.script)
-
     def keep(self, key: bytes, judgement: Judgement) -> None:
         self.judgements[key] = judgement
         self.judgements.move_to_end(key)
@@ -125,20 +121,23 @@ class Suite:
         A judgement follows from the replies alone, and the student is asked the same questions in
         the same order either way.
         """
-        key = digest(student.fetch(stage.script))
+        scripted = student.fetch(stage.script)
+        key = digest(scripted)
         known = None if student.stop else stage.judgements.get(key)
         if known and known.holds_for(student):
             stage.keep(key, known)
             return known
-        asked: dict[Call, Outcome] = {}
+        asked: dict[Call, Outcome] = {}  # beyond the script
 
         def noting(calls: list[Call]) -> list[Outcome]:
             outcomes = [student.ask(call) for call in calls]
             asked.update(zip(calls, outcomes, strict=True))
             return outcomes
 
-        passed, finding = self._judge(stage, Respondent(noting), student)
-        follow_ups = [(call, digest(asked[call])) for call in asked if call not in stage.scripted]
+        respondent = Respondent(noting)
+        respondent.remember(stage.script, scripted)
+        passed, finding = self._judge(stage, respondent, student)
+        follow_ups = [(call, digest(outcome)) for call, outcome in asked.items()]
         judgement = Judgement(passed, finding, follow_ups)
         if not (self.visible or student.stop) and all(call.repeatable for call in asked):
             stage.keep(key, judgement)

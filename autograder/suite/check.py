@@ -71,6 +71,7 @@ class Check:
     with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
     slowest_example: float = 0.0  # seconds of CPU time, on the solution
     rehearsal: Rehearsal | None = None  # if the script is all that the check asks
+    _plain_values: dict[bytes, dict[str, bytes]] = field(default_factory=dict, init=False)
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -93,7 +94,7 @@ class Check:
         student.begin(case, max_calls, live=example in self.with_objects)
         failure: BaseException | None = None
         try:
-            self.body(**self.fixtures, **wire.decode(example))
+            self.body(**self.fixtures, **self._arguments(example))
         except _NO_PASS as error:
             failure = _root_cause(error)
         except Exception as error:
@@ -103,6 +104,15 @@ class Check:
         if student.owed:
             failure = student.blame(student.owed[0])
         return Case(student.log, failure)
+
+    def _arguments(self, example: bytes) -> dict[str, Any]:
+        """Decode an example afresh. Plain values are quicker to decode one by one."""
+        if example not in self._plain_values:
+            values = {name: wire.encode(each) for name, each in wire.decode(example).items()}
+            self._plain_values[example] = values if all(map(wire.is_plain, values.values())) else {}
+        if values := self._plain_values[example]:
+            return {name: wire.decode(each) for name, each in values.items()}
+        return wire.decode(example)  # type: ignore[no-any-return]
 
     def rehearse(self, student: FixtureState) -> None:
         """Run with the solution as the student: drop unusable examples, and note the calls.
