@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
-from benchmarks.measure import Cost, measure, run
+from benchmarks.measure import Cost, after_the_first, measure, run
 
 EXAMPLE = Path(str(files("nbgrader"))) / "docs/source/user_guide"
 ASSIGNMENT = "ps1"  # two notebooks
@@ -28,8 +28,10 @@ class ExistingCourse:
         self._stock_scores: dict[str, Scores] = {}  # by sample
 
     def nbgrader(self, count: int) -> Cost:
+        """Time the submissions after the first."""
         command = f"nbgrader autograde {ASSIGNMENT} && nbgrader generate_feedback {ASSIGNMENT}"
-        cost, scores = self._grade(command, count)
+        last_files = "autograded/*/*/problem2.ipynb", "feedback/*/*/problem2.html"
+        cost, scores = self._grade(command, count, *last_files)
         self._stock_scores |= dict(scores)
         return cost
 
@@ -41,7 +43,9 @@ class ExistingCourse:
                 raise SystemExit(f"autograder differs from nbgrader on {sample}'s work: {ours}")
         return cost
 
-    def _grade(self, command: str, count: int) -> tuple[Cost, list[tuple[str, Scores]]]:
+    def _grade(
+        self, command: str, count: int, *last_files: str
+    ) -> tuple[Cost, list[tuple[str, Scores]]]:
         samples = {f"simulated{n:04}": SAMPLES[n % len(SAMPLES)] for n in range(count)}
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             course = shutil.copytree(self._template, Path(folder, "course"))
@@ -49,6 +53,8 @@ class ExistingCourse:
                 work = EXAMPLE / "submitted" / sample / ASSIGNMENT
                 shutil.copytree(work, course / "submitted" / student / ASSIGNMENT)
             cost = measure(command, course, count)
+            if last_files:
+                cost = after_the_first(cost, course, *last_files)
             with Gradebook(f"sqlite:///{course}/gradebook.db") as book:
                 return cost, [(sample, _scores(book, id)) for id, sample in samples.items()]
 

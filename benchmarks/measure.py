@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 import psutil
 
@@ -32,6 +33,25 @@ class Cost:
         """What the further submissions cost, which leaves out start-up."""
         count = self.submissions - smaller.submissions
         return Cost(count, self.wall - smaller.wall, self.cpu - smaller.cpu, self.peak_mb)
+
+
+def after_the_first(cost: Cost, folder: Path, *patterns: str) -> Cost:
+    """Find what the submissions after the first cost, from when each step wrote its files.
+
+    That leaves out start-up, which varies by seconds and so cannot be taken from another run.
+    """
+    wall = 0.0
+    for pattern in patterns:
+        times = [path.stat().st_mtime for path in folder.glob(pattern)]
+        assert len(times) == cost.submissions, pattern
+        wall += max(times) - min(times)
+    return Cost(cost.submissions - 1, wall, cost.cpu * wall / cost.wall, cost.peak_mb)
+
+
+def mean_of(costs: list[Cost]) -> Cost:
+    """Average several runs of one size. The memory is the highest of any."""
+    wall, cpu = fmean(each.wall for each in costs), fmean(each.cpu for each in costs)
+    return Cost(costs[0].submissions, wall, cpu, max(each.peak_mb for each in costs))
 
 
 def measure(command: str, folder: Path, submissions: int) -> Cost:

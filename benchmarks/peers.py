@@ -15,7 +15,7 @@ from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.suite.check import Check
 from autograder.suite.reference import SOLUTION, load_reference
 from autograder.workflow.simulated import filled_in
-from benchmarks.measure import Cost, measure, run
+from benchmarks.measure import Cost, after_the_first, measure, run
 from benchmarks.students import Simulated
 
 _OTTER_CASE = """
@@ -73,6 +73,7 @@ class Peers:
         return notebook_bytes(cells)
 
     def nbgrader(self, students: list[Simulated], *, plots: bool = False) -> Cost:
+        """Time the notebooks after the first, or a single one with start-up."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         notebook = self._notebook(tests=True, plots=plots)
         write_files(folder / "source/hw", self._files | {"hw.ipynb": notebook})
@@ -88,7 +89,9 @@ class Peers:
                 grades = book.find_submission_notebook("hw", "hw", each.id).grades
                 lost = {one.name.split("-")[0] for one in grades if one.score < one.max_score}
                 each.confirm("nbgrader", lost)
-        return cost
+        if len(students) == 1:
+            return cost
+        return after_the_first(cost, folder, "autograded/*/hw/hw.ipynb", "feedback/*/hw/hw.html")
 
     def otter(self, students: list[Simulated]) -> Cost:
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
