@@ -18,6 +18,8 @@ _MAX_EQUAL_HASHES = 1000
 
 def first_items(values: Iterable[Any]) -> list[Any]:
     """Return the items of an iterable, or raise WireError rather than follow an endless one."""
+    if isinstance(values, range) and values[MAX_ITEMS:]:  # counting would use the student's time
+        raise too_large()
     items, size = [], 0
     for item in islice(values, MAX_ITEMS + 1):
         items.append(item)
