@@ -195,6 +195,7 @@ class Respondent:
         return outcomes
 
     def remember(self, calls: list[Call], outcomes: list[Outcome]) -> None:
+        """Take these replies as known. A batch is filed only once something is looked up."""
         if len(calls) == 1:
             self.known[calls[0]] = outcomes[0]
         else:

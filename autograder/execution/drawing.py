@@ -46,8 +46,7 @@ class EmptyCanvas:
     def __exit__(self, *exception: object) -> None:
         if pyplot := self._pyplot:
             pyplot.show, pyplot.close = self._originals
-            if self._hidden:
-                self._registry.figs.update(self._hidden)
+            self._registry.figs.update(self._hidden)
 
 
 def _close_all() -> list[Any]:

@@ -33,14 +33,7 @@ class FaultKind(StrEnum):
 
 TIMEOUTS = (FaultKind.CPU, FaultKind.SLOW, FaultKind.ASLEEP)
 # After one of these the student's process is gone.
-FATAL = (
-    FaultKind.MEMORY,
-    FaultKind.CPU,
-    FaultKind.SLOW,
-    FaultKind.ASLEEP,
-    FaultKind.CRASH,
-    FaultKind.GARBLED,
-)
+FATAL = (FaultKind.MEMORY, *TIMEOUTS, FaultKind.CRASH, FaultKind.GARBLED)
 
 
 class Fault(Struct, frozen=True, array_like=True):

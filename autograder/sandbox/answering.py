@@ -19,7 +19,6 @@ from autograder.sandbox.pipes import Pipes
 from autograder.values import wire
 
 _STAND_IN = "_autograder_stand_in"
-_UNHELPED = nullcontext()
 _IGNORE_ALL = [("ignore", None, Warning, None, 0)]
 
 
@@ -33,7 +32,7 @@ class Answering(Channel):
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Run):
-            helped = self._helped(message.helpers) if message.helpers else _UNHELPED
+            helped = self._helped(message.helpers) if message.helpers else nullcontext()
             with helped, EmptyCanvas():
                 return Ran(self._run(message))
         return super().serve(message)

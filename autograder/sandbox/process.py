@@ -15,7 +15,7 @@ from autograder.course.settings import Limits
 from autograder.execution.outcomes import FaultKind
 from autograder.execution.stops import Hangup
 from autograder.sandbox import progress
-from autograder.sandbox.channel import READ_BYTES, READY, Channel
+from autograder.sandbox.channel import READY, Channel
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import CallBack, CallBackReply, Load, Message, decode_reply
 from autograder.sandbox.pipes import connected_pipes
@@ -96,7 +96,7 @@ class Process(Channel):
 
     def read(self) -> bytes:
         self._wait_until(self._readable)
-        return self._incoming.read(READ_BYTES)
+        return super().read()
 
     def write(self, data: bytes) -> None:
         try:

@@ -339,10 +339,10 @@ class Gradebook:
 
     def save_penalties(self, penalties: dict[str, float]) -> None:
         """Store late penalties, by the id of the submission."""
-        # nbgrader keeps a penalty for each notebook and adds them up, so one notebook gets it all.
-        # Its index starts with the notebook, so without that every row of the course is searched.
+        # Naming the notebooks lets the table's index serve, or every row would be searched.
         is_own = """assignment_id = :id AND notebook_id IN (SELECT n.id FROM notebook n
             JOIN submitted_assignment s ON s.assignment_id = n.assignment_id WHERE s.id = :id)"""
+        # nbgrader keeps a penalty for each notebook and adds them up, so one notebook gets it all.
         self.db.run_each(
             f"""UPDATE submitted_notebook SET late_submission_penalty = CASE
             WHEN id = (SELECT min(id) FROM submitted_notebook WHERE {is_own})
