@@ -105,6 +105,8 @@ class Confinement:
 
         self._files: FileGuard = UserGuard() if as_user else LandlockGuard(readable)
         self._syscalls = build_filter()
+        # Loading the filter needs this type, which ctypes would build anew in every child.
+        self._program_type = ctypes.c_char * len(self._syscalls.program)
         self._prctl = ctypes.CDLL(None).prctl
         seccompy.supported()  # finds libc now, which takes a subprocess
 

@@ -86,7 +86,7 @@ class Launcher:
         inherited = {name: os.environ[name] for name in _INHERITED.split() if name in os.environ}
         with _new_sockets() as (self._sockets, theirs):
             self._parent = subprocess.Popen(
-                [sys.executable, "-P", "-m", "autograder.sandbox.parent", *map(str, theirs)],
+                [sys.executable, "-P", "-m", "autograder.sandbox", *map(str, theirs)],
                 env=inherited | STEADY_ENVIRONMENT | _STUDENT_ENVIRONMENT,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

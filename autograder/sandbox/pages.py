@@ -11,6 +11,24 @@ import psutil
 
 _HUGE_PAGE = 2 * 2**20
 _MADV_COLLAPSE = 25  # Linux 6.1 and later
+_RESERVED_BYTES = 38 * 2**20  # about what NumPy, IPython and Matplotlib need for their objects
+_FILLER_BYTES = 512  # the most that Python's allocator of small objects takes
+_FILLERS_PER_ARENA = 2**20 // _FILLER_BYTES
+
+_kept_fillers: list[bytes] = []
+
+
+def reserve_object_memory() -> None:
+    """Have Python take the memory for its small objects in one piece. Call this before imports.
+
+    It takes one arena of 1 MB at a time. Those would lie between the libraries that are loaded
+    meanwhile, in pieces too small for a huge page. An arena stays as long as it holds an object.
+    """
+    fillers = [b""] * (_RESERVED_BYTES // _FILLER_BYTES)  # a list that grew would leave gaps
+    length = _FILLER_BYTES - sys.getsizeof(b"")
+    for index in range(len(fillers)):
+        fillers[index] = bytes(length)
+    _kept_fillers.extend(fillers[:: _FILLERS_PER_ARENA // 2])
 
 
 def use_huge_pages() -> None:

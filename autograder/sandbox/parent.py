@@ -7,10 +7,8 @@ carries everything else. launcher.py is the other end.
 
 import gc
 import os
-import resource
 import signal
 import socket
-import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
@@ -31,6 +29,8 @@ from autograder.sandbox.setup import Request, Setup, Warm
 from autograder.sandbox.substitutes import install_substitutes
 from autograder.sandbox.warming import make_child, preload, started_libraries, warm_up
 
+CHILDREN_BEFORE_HUGE_PAGES = 3  # asking for them takes as long as forking ten times
+
 
 class WarmParent:
     """Forks one student's process at a time, and removes all trace of it afterwards."""
@@ -42,6 +42,7 @@ class WarmParent:
         self._notebook = warm_up(setup)
         self._confinement: Confinement | None = None
         self._inherited_memory = 0
+        self._children = 0  # forked since its memory last grew
 
     def _connect(self, control: int, handover: int) -> None:
         self._control = Connection(control)
@@ -66,7 +67,6 @@ class WarmParent:
                 self._freeze()
             elif request == Request.PIN:
                 os.sched_setaffinity(0, msgspec.msgpack.decode(self._control.recv_bytes()))
-                use_huge_pages()  # again, since a copy of this parent has split them
             else:
                 return
 
@@ -93,7 +93,7 @@ class WarmParent:
         """Take all that is in memory now as what children inherit."""
         self._inherited_memory = psutil.Process().memory_info().vms
         gc.freeze()  # or a child's first collection would copy every page
-        use_huge_pages()
+        self._children = 0
 
     def _copy(self, control: int, handover: int) -> None:
         """Fork a second warm parent, which serves another worker over these sockets."""
@@ -106,6 +106,9 @@ class WarmParent:
 
     def _run_child(self, incoming: int, outgoing: int, trace: int) -> None:
         """Fork a student's process, send its id, and send its exit code once told to stop it."""
+        self._children += 1
+        if self._children == CHILDREN_BEFORE_HUGE_PAGES:
+            use_huge_pages()
         scratch = self._scratch_folders.make()
         if self._confinement:
             self._confinement.prepare(scratch)
@@ -146,16 +149,3 @@ def _end(pid: int) -> int:
     with suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-
-def main(control: int, handover: int) -> None:
-    most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
-    resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
-    gc.disable()  # while warming up: imports make many objects, and little garbage
-    with suppress(EOFError, ConnectionError):
-        WarmParent(control, handover).serve()
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
-    os._exit(0)

@@ -1,0 +1,25 @@
+"""Starts a warm parent. Its memory is laid out first, so the rest is imported only here."""
+
+import gc
+import os
+import resource
+import sys
+from contextlib import suppress
+
+from autograder.sandbox.pages import reserve_object_memory
+
+
+def main(control: int, handover: int) -> None:
+    most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
+    resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
+    gc.disable()  # while warming up: imports make many objects, and little garbage
+    reserve_object_memory()
+    from autograder.sandbox.parent import WarmParent
+
+    with suppress(EOFError, ConnectionError):
+        WarmParent(control, handover).serve()
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]))
+    os._exit(0)
