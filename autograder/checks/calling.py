@@ -21,6 +21,8 @@ _originals: dict[int, tuple[Any, Callable[[], Any]]] = {}
 class Watched:
     """A function of `student` or `reference`. It gets copies of its arguments, and reports back."""
 
+    _is_solution = False  # whether it is a function of `reference`, and belongs to no object
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Return the value, in the form of the solution's."""
         raise NotImplementedError
@@ -39,6 +41,11 @@ class Watched:
 
     def note_leeway(self, measure: Callable[[], float], calls: int) -> None:
         """Note how far off the replies to the latest calls could be: see leeway.py."""
+
+
+def is_solution(function: Any) -> bool:
+    """Tell whether a function is the solution's, so that its values hold for the whole class."""
+    return isinstance(function, Watched) and function._is_solution
 
 
 def note_as_returned(value: Any, original: Callable[[], Any]) -> None:

@@ -1,18 +1,20 @@
 """Properties that many losses and optimisers share."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from autograder.checks.calling import Arguments, arguments, called
+from autograder.checks.calling import Arguments, arguments, called, is_solution
 from autograder.checks.compare import assert_matches
 from autograder.checks.failures import ATOL, RTOL, LossPaths, Mismatch, Path, Unusable
 from autograder.checks.gradients import total
 from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import (
     Positions,
+    Vector,
     agrees,
     conform,
     flatten,
@@ -24,6 +26,8 @@ from autograder.values.printing import shown
 
 _STEP_LENGTHS = (1e-2, 1e-4)  # the second is for where the first meets a bend
 _DOWNHILL_SHARE = 0.1
+_DIRECTION_DIGITS = 6
+_LEAST_STEEPNESS = 1000 * ATOL
 
 
 def assert_descends(
@@ -41,9 +45,13 @@ def assert_descends(
     point = flatten(start)
     slope = flatten(conform(called(gradient, at), unflatten(point, start)))
     steepness = float(np.linalg.norm(slope))
-    if steepness < 1000 * ATOL:
+    if steepness < _LEAST_STEEPNESS:
         raise Unusable
     uphill = slope / steepness
+    if is_solution(loss):
+        # Right answers differ in their last digits. Without those, they all take the same steps.
+        note_leeway(gradient, partial(_leeway_of_direction, uphill, steepness))
+        uphill = uphill.round(_DIRECTION_DIGITS)
     before = called(loss, at)
     heights = []
 
@@ -62,6 +70,15 @@ def assert_descends(
     if all(isinstance(each, float) for each in (before, *heights)):
         # Both sides of a comparison may move, so each gets less than half of the smallest gap.
         note_leeway(loss, lambda: np.abs(np.array(heights) - before).min() / 4, 1 + len(heights))
+
+
+def _leeway_of_direction(uphill: Vector, steepness: float) -> float:
+    """Return how far each entry of a slope may move, and leave its rounded direction as it is."""
+    rounded_by = np.abs(uphill - uphill.round(_DIRECTION_DIGITS))
+    room = 0.5 * 10.0**-_DIRECTION_DIGITS - rounded_by.max()
+    # A direction moves by at most twice the slope's move, relative to the slope's length.
+    length = min(room * steepness / 2, steepness - _LEAST_STEEPNESS)
+    return float(length / np.sqrt(uphill.size)) / 2
 
 
 def assert_row_order_ignored(
@@ -85,7 +102,7 @@ def assert_row_order_ignored(
 
 
 def _last_row_first(table: Any) -> Any:
-    order = np.roll(np.arange(np.shape(table)[0]), 1)
+    order = np.arange(np.shape(table)[0]) - 1
     if isinstance(table, list | tuple):
         return np.asarray(table)[order]
     return getattr(table, "iloc", table)[order]

@@ -4,10 +4,10 @@ import hashlib
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from autograder.checks.formulas import Formula
@@ -30,15 +30,27 @@ MAX_KEPT = 50_000
 AUTHOR_SECONDS = 30.0  # for one request to the author's code, unless the caller states a limit
 
 
-@dataclass(frozen=True)
-class Call:
+class Offered(dict[str, wire.AnyCallable]):
+    """The callables among a call's arguments, by key. The steps name those keys, so all are equal.
+
+    With this a `Call` can be a Struct, which is made, hashed and compared without running Python.
+    """
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Offered)
+
+
+class Call(Struct, frozen=True, cache_hash=True):
     """One step, after the history of the objects that it uses.
 
     The history makes a call complete in itself: it can be put to any answer, or shown to a student.
     """
 
     steps: tuple[Step, ...] = ()
-    callables: dict[str, wire.AnyCallable] = field(default_factory=dict, compare=False)
+    callables: Offered = Offered()  # shared between calls, and never changed
 
     @property
     def root(self) -> Step:
@@ -95,11 +107,11 @@ class Call:
         serial: int | None = None,
     ) -> "Call":
         """Return this call with one more step. With `args` of None, the step only reads `name`."""
-        callables = dict(self.callables)
+        added = {}
 
         def register(function: wire.AnyCallable) -> str:
             key = function.key if isinstance(function, Formula) else uuid.uuid4().hex
-            callables[key] = function
+            added[key] = function
             return key
 
         encoded = None
@@ -108,6 +120,7 @@ class Call:
         if serial is None:
             serial = self.steps[-1].serial + 1 if self.steps else 0
         step = Step(name, encoded, tuple(kwargs), target, part, case, serial)
+        callables = Offered(self.callables | added) if added else self.callables
         return Call((*self.steps, step), callables)
 
     def arguments(self, step: int = -1) -> list[Any]:

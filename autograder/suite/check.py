@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 from hypothesis.errors import UnsatisfiedAssumption
 
@@ -71,7 +72,7 @@ class Check:
     with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
     slowest_example: float = 0.0  # seconds of CPU time, on the solution
     rehearsal: Rehearsal | None = None  # if the script is all that the check asks
-    _plain_values: dict[bytes, dict[str, bytes]] = field(default_factory=dict, init=False)
+    _plain_values: dict[bytes, dict[str, Any]] = field(default_factory=dict, init=False)
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -106,12 +107,12 @@ class Check:
         return Case(student.log, failure)
 
     def _arguments(self, example: bytes) -> dict[str, Any]:
-        """Decode an example afresh. Plain values are quicker to decode one by one."""
+        """Make an example's arguments afresh. Plain ones are quicker to copy than to decode."""
         if example not in self._plain_values:
-            values = {name: wire.encode(each) for name, each in wire.decode(example).items()}
-            self._plain_values[example] = values if all(map(wire.is_plain, values.values())) else {}
+            values = wire.decode(example)
+            self._plain_values[example] = values if all(map(_is_plain, values.values())) else {}
         if values := self._plain_values[example]:
-            return {name: wire.decode(each) for name, each in values.items()}
+            return {name: _copy_of_plain(each) for name, each in values.items()}
         return wire.decode(example)  # type: ignore[no-any-return]
 
     def rehearse(self, student: FixtureState) -> None:
@@ -153,6 +154,18 @@ class Check:
         self.calls, self.script = _repeatable(self.calls), _repeatable(self.script)
         if len(self.script) == len(replies):
             self.rehearsal = Rehearsal(replies, leeway)
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (tuple, list):
+        return all(map(_is_plain, value))
+    return wire.is_plain(wire.encode(value))
+
+
+def _copy_of_plain(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map(_copy_of_plain, value))
+    return value.copy() if type(value) is np.ndarray else value
 
 
 def _repeatable(calls: list[Call]) -> list[Call]:

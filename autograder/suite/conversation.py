@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.execution.calls import Call
+from autograder.execution.calls import Call, Offered
 from autograder.execution.links import Link, Path, follow
 from autograder.values import wire
 from autograder.values.handles import StandIn, handle_of
@@ -74,13 +74,12 @@ class Conversation:
         links = [owner] if owner else []
 
         def prepared(argument: Any) -> Any:
-            if type(argument) in NUMERIC_TYPES and id(argument) not in self._given:
-                return argument
             return self._sendable(self._uncopied(argument), name, links)
 
-        if args:
+        if args and not self._are_new_numbers(args):
             args = tuple(map(prepared, args))
-        kwargs = {key: prepared(each) for key, each in kwargs.items()}
+        if kwargs:
+            kwargs = {key: prepared(each) for key, each in kwargs.items()}
         target, part = owner or (None, b"")
         serial, self._count = self._count, self._count + 1
         history = self._history_of(links)
@@ -100,6 +99,11 @@ class Conversation:
             if not isinstance(part, _SCALARS):
                 self.note_given(part, returned, (*path, key))
 
+    def _are_new_numbers(self, args: tuple[Any, ...]) -> bool:
+        """Recognise the usual arguments, which can be sent as they are."""
+        are_numbers = NUMERIC_TYPES.issuperset(map(type, args))
+        return are_numbers and self._given.keys().isdisjoint(map(id, args))
+
     def _history_of(self, links: list[Link]) -> Call:
         """Merge the histories of the linked results, and of the objects that they came from."""
         if not links:
@@ -109,7 +113,7 @@ class Conversation:
         histories = {id(self._histories[n]): self._histories[n] for n in serials}.values()
         steps = {step.serial: step for each in histories for step in each.steps}
         callables = {key: value for each in histories for key, value in each.callables.items()}
-        return Call(tuple(steps[serial] for serial in sorted(steps)), callables)
+        return Call(tuple(steps[serial] for serial in sorted(steps)), Offered(callables))
 
     def _uncopied(self, value: Any) -> Any:
         """Return the result that a container is a copy of, or else the container itself.

@@ -36,7 +36,8 @@ class Module:
         if name in side.variables:
             call = side.conversation.new_call(name, None, {})
             return _reply(side, side.conversation, call, side.ask(call)).in_expected_form()
-        return RemoteFunction(side, name)
+        function = vars(self)[name] = RemoteFunction(side, name)
+        return function
 
 
 class RemoteFunction(Watched):
@@ -46,6 +47,7 @@ class RemoteFunction(Watched):
         self._side = side
         self._name = name
         self._owner = owner
+        self._is_solution = side.is_solution and owner is None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._perform(args, kwargs).in_expected_form()
@@ -67,7 +69,7 @@ class RemoteFunction(Watched):
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
         """Only what follows from a plain function of the solution is kept between students."""
-        if not self._side.is_solution or self._owner is not None or linked_in(at):
+        if not self._is_solution or linked_in(at):
             return compute()
         key = (purpose, Call().then(self._name, at, {}, None))
         if key not in self._side.kept:

@@ -6,6 +6,7 @@ never fails an answer: whatever it cannot vouch for is judged by running the che
 """
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from autograder.execution.calls import Call
 from autograder.execution.outcomes import Outcome
 from autograder.suite.state import plain_value
 from autograder.values import wire
+
+# What else a check can learn from an outcome. It cannot see what was printed.
+_all_but_value = attrgetter("fault", "changed", "drew", "generators")
 
 
 class _FloatReply:
@@ -69,8 +73,3 @@ class Rehearsal:
             memory += floats
         with np.errstate(all="ignore"):
             return bool((np.abs(np.frombuffer(memory) - self._numbers) <= self._allowed).all())
-
-
-def _all_but_value(outcome: Outcome) -> object:
-    """Return what else a check can learn from an outcome. It cannot see what was printed."""
-    return outcome.fault, outcome.changed, outcome.drew, outcome.generators

@@ -154,7 +154,8 @@ def precision(value: Any) -> float:
 def all_finite(value: Any) -> bool:
     if isinstance(value, float):
         return math.isfinite(value)
-    return bool(np.isfinite(flatten(value)).all())
+    finite = np.isfinite(flatten(value))
+    return bool(np.count_nonzero(finite) == finite.size)  # quicker than `all`, for so few numbers
 
 
 def parameters(at: tuple[Any, ...], wrt: Positions) -> Any:

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from autograder.checks import assert_descends
+from autograder.checks.calling import Watched
 from autograder.execution.calls import Call, Respondent
 from autograder.execution.outcomes import Outcome
 from autograder.suite.rehearsal import Rehearsal
@@ -37,6 +39,7 @@ WITH_LEEWAY = {
     "gradient": ("slope", "assert_gradient(student.slope, of=reference.loss, at=at)"),
     "row_order": ("loss", "assert_row_order_ignored(student.loss, at=at)"),
     "descends": ("loss", "assert_descends(loss=student.loss, gradient=reference.slope, at=at)"),
+    "steps": ("slope", "assert_descends(loss=reference.loss, gradient=student.slope, at=at)"),
     "kink": ("signs", "assert_subgradient(student.signs, at=(0.0,), base=0.0, spans=[1.0])"),
     "plane": ("signs", "assert_subgradient_inequality(student.signs, of=abs, at=(0.75,))"),
 }
@@ -53,7 +56,7 @@ WITHOUT = {
         "assert_matches(lambda w: student.signs(w) * 1e9, 1e9, at=(1.0,), rtol=0)",
     ),
     "integers": ("signs", "assert_matches(student.signs, np.array([1, -1]), at=(w,))"),
-    "steps": ("slope", "assert_descends(loss=reference.loss, gradient=student.slope, at=at)"),
+    "both_theirs": ("slope", "assert_descends(loss=student.loss, gradient=student.slope, at=at)"),
     "their_loss": ("loss", "assert_gradient(reference.slope, of=student.loss, at=at)"),
 }
 CHECKS = WITH_LEEWAY | WITHOUT
@@ -126,6 +129,33 @@ def test_results_are_those_of_running_every_check(suites, exercise):
         assert usual == thorough, code
         scores.add(usual.score)
     assert len(scores) > 1
+
+
+def test_a_slope_within_its_leeway_leads_to_the_very_same_steps():
+    class Noting(Watched):
+        _is_solution = True
+
+        def __init__(self, function):
+            self.function, self.points = function, []
+
+        def __call__(self, w):
+            self.points.append(w.tobytes())
+            return self.function(w)
+
+        def note_leeway(self, measure, calls):
+            self.leeway = measure()
+
+    def steps_and_leeway(w, slope):
+        loss, gradient = Noting(lambda w: w @ w), Noting(lambda w: slope)
+        assert_descends(loss=loss, gradient=gradient, at=(w,))
+        return loss.points, gradient.leeway
+
+    rng = np.random.default_rng(0)
+    for size in rng.integers(2, 30, 300):
+        w = rng.normal(size=size) * 10 ** rng.uniform(0, 2)
+        steps, leeway = steps_and_leeway(w, 2 * w)
+        assert leeway > 0
+        assert steps_and_leeway(w, 2 * w + leeway * rng.choice([-1, 1], size))[0] == steps
 
 
 NUMBERS = {
