@@ -6,13 +6,11 @@ import signal
 import time
 from contextlib import closing
 from functools import cached_property
-from types import FrameType
 from typing import Any
 
 import psutil
 
 from autograder.course.settings import Limits
-from autograder.execution.outcomes import FaultKind
 from autograder.execution.stops import Hangup
 from autograder.sandbox import progress
 from autograder.sandbox.channel import READY, Channel
@@ -141,12 +139,3 @@ class Process(Channel):
         with self._trace, closing(self._pipes):
             code = self._launcher.stop()
             return code, progress.position(self.trace), progress.last_frames(self.trace)
-
-
-def limit_callbacks(seconds: float) -> None:
-    """Make a callback that overruns raise `Overrun`. Call this from a worker's main thread."""
-
-    def overrun(number: int, frame: FrameType | None) -> None:
-        raise Overrun(FaultKind.CPU, seconds)
-
-    signal.signal(signal.SIGVTALRM, overrun)

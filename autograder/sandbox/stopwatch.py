@@ -4,9 +4,11 @@ Two clocks are limited: time on the processor, and time asleep. Waiting for a tu
 processor counts on neither.
 """
 
+import signal
 import sys
 import time
 from contextlib import suppress
+from types import FrameType
 from typing import NamedTuple
 
 import psutil
@@ -114,3 +116,12 @@ def _wants_a_turn(process: psutil.Process) -> bool:
             if psutil.Process(thread.id).status() == psutil.STATUS_RUNNING:
                 return True
     return False
+
+
+def limit_callbacks(seconds: float) -> None:
+    """Make a callback that overruns raise `Overrun`. Call this from a worker's main thread."""
+
+    def overrun(number: int, frame: FrameType | None) -> None:
+        raise Overrun(FaultKind.CPU, seconds)
+
+    signal.signal(signal.SIGVTALRM, overrun)

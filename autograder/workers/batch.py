@@ -55,18 +55,32 @@ def settle_inputs(pool: Pool, private_dir: Path) -> Outline:
     They are kept on disk under the job's fingerprint. That spares later runs the drawing, and
     gives a late submission the same inputs even after Hypothesis was upgraded.
     """
-    kept = private_dir / "examples" / pool.job.assignment.id / pool.job.fingerprint
-    try:
-        outline = msgspec.msgpack.decode(kept.read_bytes(), type=Outline)
-    except (FileNotFoundError, ValueError):
-        log.info("Drawing the examples of %s.", pool.job.assignment.id)
-        outline = pool.run(_outline)
-        if private_dir.is_dir():
-            with suppress(OSError):  # `score` also works in a course that is read-only
-                kept.parent.mkdir(parents=True, exist_ok=True)
-                kept.write_bytes(msgspec.msgpack.encode(outline))
+    if outline := use_kept_inputs(pool, private_dir):
+        return outline
+    log.info("Drawing the examples of %s.", pool.job.assignment.id)
+    outline = pool.run(_outline)
+    if private_dir.is_dir():
+        kept = _inputs_file(pool.job, private_dir)
+        with suppress(OSError):  # `score` also works in a course that is read-only
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            kept.write_bytes(msgspec.msgpack.encode(outline))
     pool.job = dataclasses.replace(pool.job, examples=outline.examples)
     return outline
+
+
+def use_kept_inputs(pool: Pool, private_dir: Path) -> Outline | None:
+    """Give the pool the examples that were drawn earlier, or return None if there are none."""
+    try:
+        content = _inputs_file(pool.job, private_dir).read_bytes()
+        outline = msgspec.msgpack.decode(content, type=Outline)
+    except (FileNotFoundError, ValueError):
+        return None
+    pool.job = dataclasses.replace(pool.job, examples=outline.examples)
+    return outline
+
+
+def _inputs_file(job: Job, private_dir: Path) -> Path:
+    return private_dir / "examples" / job.assignment.id / job.fingerprint
 
 
 def _outline(bench: Workbench) -> Outline:

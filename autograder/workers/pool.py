@@ -40,8 +40,14 @@ class Pool:
         self._obstacle = ""  # why no worker can get ready to grade, once one has found out
 
     def start_early(self) -> None:
-        """Start a worker that is sure to be needed. It loads its modules while the caller works."""
-        self._idle.put(self._start_worker())
+        """Start a worker that is sure to be needed, while the caller goes on. Call `warm` later.
+
+        If the job has its examples, the worker gets ready to grade. Otherwise it only starts.
+        """
+        worker = self._start_worker()
+        self._idle.put(worker)
+        if self.job.examples:
+            worker.begin(tasks.prepare)
 
     def warm(self, count: int) -> None:
         """Get up to `count` workers ready to grade. A failure shows when they are asked to.

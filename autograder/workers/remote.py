@@ -42,6 +42,7 @@ class Worker:
         self._patience = 60 + PATIENCE * (job.limits.cpu_seconds + job.limits.wall_seconds)
         self._process: subprocess.Popen[bytes] | None = None  # a copy is not our child
         self._job_sent = False
+        self._begun: Callable[..., Any] | None = None  # a task whose reply has still to be read
 
     @classmethod
     def start(cls, job: Job) -> "Worker":
@@ -89,10 +90,20 @@ class Worker:
         if not self._job_sent:
             self.job = job
 
+    def begin(self, task: Callable[..., Any]) -> None:
+        """Send a task without waiting. If the next `run` is of this task, it gets the reply."""
+        with _reporting_loss():
+            self._send(task, ())
+        self._begun = task
+
     def run(self, task: Callable[..., Any], *arguments: Any) -> Any:
         """Run a task, and return its value or raise its `UserError`."""
+        begun, self._begun = self._begun, None
         with _reporting_loss():
-            self._send(task, arguments)
+            if begun not in (None, task):
+                self._receive()
+            if begun is not task:
+                self._send(task, arguments)
             reply = self._receive()
         if isinstance(reply, UserError):
             raise reply

@@ -22,7 +22,7 @@ import psutil
 from autograder.errors import UserError
 from autograder.grading.job import Job
 from autograder.grading.workbench import Workbench
-from autograder.sandbox.process import limit_callbacks
+from autograder.sandbox.stopwatch import limit_callbacks
 
 MAX_GARBAGE_BYTES = 16 * 2**20
 YOUNG_OBJECTS = 50_000  # between collections; Python's few hundred slow down every import

@@ -15,7 +15,7 @@ from autograder.store.gradebook import Entry, open_gradebook
 from autograder.store.history import Change, remember_totals
 from autograder.store.ledger import Ledger
 from autograder.store.workspace import exclusively
-from autograder.workers.batch import Graders, Progress, grade_all
+from autograder.workers.batch import Graders, Progress, grade_all, use_kept_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.feedback import work_reader, write_page
 from autograder.workflow.preparation import automatic_points, prepare
@@ -57,6 +57,7 @@ def grade(
     with exclusively(course), open_gradebook(course) as book, closing(pool):
         entries = book.entries(job.assignment.id)
         if force or not entries:
+            use_kept_inputs(pool, course.private_dir)
             pool.start_early()
         ledger = Ledger(course, book, job.assignment.id, job)
         if not entries and not ledger.work:
