@@ -46,7 +46,7 @@ class CheckResult(Struct, frozen=True):
     passed: bool | None  # None: not run, because an earlier failure settled it
 
 
-class ExerciseResult(Struct, frozen=True):
+class ExerciseResult(Struct, frozen=True, cache_hash=True):
     """The checks of one exercise, or the outcome of one test cell.
 
     A test cell has one check, or with partial credit two: the points earned, and the rest.

@@ -6,16 +6,16 @@ These bytes come from the grader, so unlike a student's they need not be checked
 from typing import Any
 
 import msgspec
-import numpy as np
+from numpy import ndarray  # `np.ndarray` is slow to look up, as NumPy has a `__getattr__`
 
 from autograder.values.kinds.numbers import DTYPES, NUMPY_SCALAR
 from autograder.values.kinds.objects import CALLBACK
 from autograder.values.plain import MAX_ARRAY_BYTES
 from autograder.values.tokens import Resolve
 
-SentArray = tuple[int, Any]  # a position among the arguments, and a read-only view of what was sent
+SentArray = tuple[int, tuple[int, ...], Any, bytes]  # its position, shape, dtype and memory
 
-_unpack = msgspec.msgpack.Decoder().decode
+_unpack = msgspec.msgpack.Decoder(tuple).decode
 
 
 def decode_arguments(
@@ -28,30 +28,28 @@ def decode_arguments(
         if len(data) > MAX_ARRAY_BYTES:
             return None
         tokens = _unpack(data)
-        if type(tokens[0]) is not bytes:
-            arguments.append(tokens[0])
-        elif (dtype := DTYPES.get(tokens[0])) is None:
-            if tokens[0] != CALLBACK:
+        first = tokens[0]
+        if type(first) is not bytes:
+            arguments.append(first)
+        elif (dtype := DTYPES.get(first)) is None:
+            if first != CALLBACK:
                 return None
             arguments.append(resolve(tokens[1].decode()))
         elif tokens[1] == NUMPY_SCALAR:
-            arguments.append(np.ndarray((), dtype, tokens[2])[()])
+            arguments.append(ndarray((), dtype, tokens[2])[()])
         else:
-            array = np.ndarray(tokens[2:-1], dtype, tokens[-1])
-            sent.append((len(arguments), array))
-            arguments.append(array.copy())
+            shape, memory = tokens[2:-1], tokens[-1]
+            sent.append((len(arguments), shape, dtype, memory))
+            arguments.append(ndarray(shape, dtype, memory).copy())
     return arguments, sent
 
 
 def changed_among(arguments: list[Any], sent: list[SentArray]) -> tuple[int, ...]:
     """Return the positions of the arrays that are no longer what was sent, bit for bit."""
     changed: tuple[int, ...] = ()
-    for position, original in sent:
+    for position, shape, dtype, memory in sent:
         array = arguments[position]
-        if (
-            array.tobytes() != original.base
-            or array.shape != original.shape
-            or array.dtype != original.dtype
-        ):
+        is_same_type = array.dtype is dtype or array.dtype == dtype
+        if not (is_same_type and array.shape == shape and array.tobytes() == memory):
             changed += (position,)
     return changed

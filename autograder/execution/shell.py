@@ -34,8 +34,10 @@ class QuietShell(InteractiveShell):
 
 def quiet_shell() -> InteractiveShell:
     """This process's shell, with an empty namespace."""
+    was_used = QuietShell.initialized()
     shell = QuietShell.instance(config=Config(HistoryManager={"enabled": False}))
-    shell.reset()
+    if was_used:
+        shell.reset()
     for magic in _IDLE_MAGICS.split():
         shell.register_magic_function(do_nothing, "line_cell", magic)
     return shell

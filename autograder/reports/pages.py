@@ -11,7 +11,7 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.students import Standing
 from autograder.course.work import Excerpt, StockWork, Work
 from autograder.reports.plots import plot_uri
-from autograder.reports.sections import other_writing, sections_of
+from autograder.reports.sections import Heading, other_writing, sections_of
 from autograder.reports.stock_sections import notebooks_of
 
 
@@ -27,7 +27,12 @@ def _templates() -> Environment:
     )
     templates.filters["points"] = lambda value: f"{value:g}"
     templates.filters["words"] = lambda name: name.replace("_", " ")
-    templates.globals |= {"plot_uri": plot_uri, "verdict": verdict_fragment, "listing": _listing}
+    templates.globals |= {
+        "plot_uri": plot_uri,
+        "verdict": verdict_fragment,
+        "score_heading": _score_heading,
+        "listing": _listing,
+    }
     return templates
 
 
@@ -40,6 +45,13 @@ def render(template: str, **values: Any) -> str:
 def verdict_fragment(result: ExerciseResult, plots: bool = True) -> Markup:
     """What the checks found in one exercise. It is cached, as many students get the same."""
     return Markup(render("verdict", result=result, plots=plots))
+
+
+@lru_cache(maxsize=1024)
+def _score_heading(heading: Heading, tag: str) -> Markup:
+    """A section's title and score. It is cached, as many students get the same."""
+    macros: Any = _templates().get_template("score.html").module
+    return Markup(macros.score_heading(heading, tag))
 
 
 def _listing(excerpt: Excerpt, marked: Collection[int]) -> Markup:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -14,6 +15,15 @@ from autograder.reports.prose import StudentsProse, prose_html
 MAX_TITLE_CHARACTERS = 100
 _LEAD = re.compile(r"\s*(?:\#+ +(?P<heading>.+)|\*\*(?P<bold>[^*\n]+)\*\*[.:]?)")
 _POINTS = re.compile(r" *[(\[][\d.]+ (?:points?|pts?|marks?)[)\]]", re.IGNORECASE)
+
+
+class Heading(NamedTuple):
+    """All that the top of a section shows."""
+
+    mark: Mark
+    title: str
+    has_full_marks: bool
+    checks_gave: float | None
 
 
 @dataclass
@@ -37,6 +47,11 @@ class Section:
         if self.verdict and not self.mark.max_score:
             return self.verdict.passed
         return (self.mark.score or 0) >= self.mark.max_score
+
+    @property
+    def heading(self) -> Heading:
+        checks_gave = self.verdict.score if self.verdict else None
+        return Heading(self.mark, self.title, self.has_full_marks, checks_gave)
 
 
 def sections_of(standing: Standing, result: Result, work: Work | None) -> list[Section]:
