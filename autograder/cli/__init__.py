@@ -4,6 +4,7 @@ To add one, write a function with `@course_command` in a module here. It imports
 inside its body, so that --help stays quick.
 """
 
+import atexit
 import gc
 import sys
 
@@ -19,4 +20,5 @@ def main() -> None:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # or Python would search all objects for garbage as it ends
     commands(prog_name="autograder")
