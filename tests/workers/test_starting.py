@@ -9,6 +9,7 @@ import pytest
 
 from autograder.course.settings import load_course
 from autograder.course.submission import parse
+from autograder.errors import UserError
 from autograder.grading import tasks
 from autograder.grading.job import Job
 from autograder.workers.pool import Pool
@@ -48,6 +49,30 @@ def test_a_worker_that_was_started_early_gets_the_stored_examples(job):
         pool.start_early()
         pool.job = replace(job, examples=stored)
         assert pool.run(tasks.outline).examples == stored
+
+
+def test_a_worker_that_gets_ready_early_answers_each_later_task_with_its_own_reply(job):
+    right = parse(b"def cores(number): return 0", "answer.py", "simulated")
+    with closing(Pool(job, 1)) as pool:
+        outline = pool.run(tasks.outline)
+    for asks_for_outline_first in (False, True):
+        with closing(Pool(replace(job, examples=outline.examples), 1)) as pool:
+            pool.start_early()
+            if asks_for_outline_first:
+                assert pool.run(tasks.outline) == outline
+            assert pool.grade(right).score == 1
+            assert pool.run(tasks.outline) == outline
+
+
+def test_a_worker_that_fails_to_get_ready_early_says_why(job):
+    with closing(Pool(job, 1)) as pool:
+        examples = pool.run(tasks.outline).examples
+    (job.assignment.secret / "solution.py").write_text("1 / 0")
+    with closing(Pool(replace(job, examples=examples), 1)) as pool:
+        pool.start_early()
+        pool.warm(1)
+        with pytest.raises(UserError, match=r"solution\.py:1: ZeroDivisionError"):
+            pool.run(tasks.prepare)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
