@@ -42,6 +42,9 @@ class Offered(dict[str, wire.AnyCallable]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Offered)
 
+    def __ne__(self, other: object) -> bool:  # or dict's own would compare the contents
+        return not isinstance(other, Offered)
+
 
 class Call(Struct, frozen=True, cache_hash=True):
     """One step, after the history of the objects that it uses.
