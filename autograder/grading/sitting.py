@@ -202,8 +202,7 @@ class Sitting:
         """Put the calls of one exercise to the student, on a fresh allowance of time."""
 
         def answer(calls: list[Call]) -> list[Outcome]:
-            offering = [call.callables for call in calls if call.callables]
-            callables = {key: function for each in offering for key, function in each.items()}
+            callables = {key: each for call in calls for key, each in call.callables.items()}
             outcomes = self._sandbox.run([call.steps for call in calls], callables, helpers)
             for outcome in outcomes:
                 if outcome.fault and outcome.fault.refused:

@@ -4,11 +4,11 @@ import inspect
 import time
 import zlib
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytest
 from hypothesis.errors import UnsatisfiedAssumption
 
@@ -110,9 +110,9 @@ class Check:
         """Make an example's arguments afresh. Plain ones are quicker to copy than to decode."""
         if example not in self._plain_values:
             values = wire.decode(example)
-            self._plain_values[example] = values if all(map(_is_plain, values.values())) else {}
+            self._plain_values[example] = values if _is_all_plain([*values.values()]) else {}
         if values := self._plain_values[example]:
-            return {name: _copy_of_plain(each) for name, each in values.items()}
+            return {name: deepcopy(each) for name, each in values.items()}
         return wire.decode(example)  # type: ignore[no-any-return]
 
     def rehearse(self, student: FixtureState) -> None:
@@ -156,16 +156,11 @@ class Check:
             self.rehearsal = Rehearsal(replies, leeway)
 
 
-def _is_plain(value: Any) -> bool:
+def _is_all_plain(value: Any) -> bool:
+    """Tell whether a value is plain, or holds only plain ones in tuples and lists at any depth."""
     if type(value) in (tuple, list):
-        return all(map(_is_plain, value))
+        return all(map(_is_all_plain, value))
     return wire.is_plain(wire.encode(value))
-
-
-def _copy_of_plain(value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(map(_copy_of_plain, value))
-    return value.copy() if type(value) is np.ndarray else value
 
 
 def _repeatable(calls: list[Call]) -> list[Call]:
