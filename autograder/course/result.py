@@ -112,7 +112,6 @@ class Result(Struct, frozen=True):
     # so whoever stores a result writes these to files, and stores the result without them.
     outputs: dict[str, bytes] = {}
     cells: tuple[CellGrade, ...] = ()  # of a stock assignment
-    basis: dict[str, str] = {}  # by exercise: a digest of all that decides it, but the work
 
     @property
     def score(self) -> float | None:

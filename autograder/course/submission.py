@@ -22,7 +22,6 @@ from autograder.course.ipynb import (
     limit_size,
     notebook_cells,
 )
-from autograder.course.result import Result
 
 __all__ = [
     "MAX_CELLS",
@@ -64,7 +63,6 @@ class Submission:
     # under the name of its source notebook, and every other file by its relative path.
     notebooks: dict[str, tuple[Cell, ...]] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
-    previous: Result | None = None  # of this very work, by the same versions; parts may be reused
 
     @cached_property
     def code(self) -> tuple[Cell, ...]:

@@ -17,7 +17,6 @@ from autograder.execution.stretches import Stretches
 from autograder.grading.figures import drawing_cells, pictures_for
 from autograder.grading.judge import Suite
 from autograder.grading.refusals import with_refusals
-from autograder.grading.reuse import Reuse, basis_of
 from autograder.grading.rules.rule import read_rules
 from autograder.grading.rules.verdict import Referee, course_code, importing
 from autograder.grading.sitting import Sitting
@@ -41,9 +40,6 @@ class Engine:
         self._launcher = launcher
         self._rules = read_rules(assignment.public, assignment.exercises)
         self._course_code = course_code(assignment) if self._rules else []
-        settings = launcher.setup.limits, launcher.setup.readable is None, reference.seed
-        # Variables are graded in two rounds, of which a result keeps only the outcome.
-        self._basis = {} if assignment.variables else basis_of(assignment, suite.checks, settings)
 
     def grade(self, submission: Submission) -> Result:
         """Grade a submission. A fault of the grader gives a result with no score, never a zero."""
@@ -61,7 +57,6 @@ class Engine:
         figures = drawing_cells(submission, assignment, cells)
         drawing = [index for indexes in figures.values() for index in indexes]
         referee = self._referee(submission, cells)
-        reuse = Reuse(submission.previous, self._basis)
         names = [submission.only] if submission.only else assignment.exercises
         with closing(
             Sandbox(self._launcher, cells, submission.modules, assignment.stub_modules, drawing)
@@ -72,8 +67,7 @@ class Engine:
             sitting = Sitting(assignment, self._suite, self._solution, sandbox, referee, stretches)
             results = sitting.results
             for name in names:
-                kept = reuse.result_of(name, results)
-                results[name] = kept or sitting.grade(name)
+                results[name] = sitting.grade(name)
             pictures, remarks = pictures_for(figures, sandbox)
             problems, cut_short = sandbox.problems, sandbox.cut_short
             code = "\n".join([*(cell.source for cell in cells), *submission.modules.values()])
@@ -98,7 +92,6 @@ class Engine:
             notes=tuple(notes),
             doubts=tuple(warnings),
             outputs=pictures,
-            basis=self._basis,
         )
         if self._launcher.setup.readable is None:  # unconfined, so nothing was refused by us
             return result

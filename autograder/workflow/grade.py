@@ -77,14 +77,9 @@ def grade(
                 if cluster:
                     remote = cluster(replace(job, examples=pool.job.examples))
                     graders = running.enter_context(closing(remote))
-                previous = {} if force else _reusable(ledger, waiting, entries)
                 _withdraw_stale(ledger, waiting, entries)
                 recorder = running.enter_context(closing(Recorder(ledger, job, entries)))
-                results = grade_all(
-                    graders,
-                    waiting,
-                    lambda id: replace(recorder.read(id), previous=previous.get(id)),
-                )
+                results = grade_all(graders, waiting, recorder.read)
                 for result in progress(results, len(waiting), "Grading"):
                     recorder.add(result)
         pool.close()
@@ -109,21 +104,6 @@ def _needs_grading(ledger: Ledger, student: str, entry: Entry | None) -> bool:
         return False
     log.info("Grading %s: %s.", student, reason)
     return True
-
-
-def _reusable(ledger: Ledger, waiting: list[str], entries: dict[str, Entry]) -> dict[str, Result]:
-    """Find results of the same work and versions, so that the engine may keep parts of them."""
-    students = [
-        student
-        for student in waiting
-        if (entry := entries.get(student))
-        and entry.origin
-        and entry.status == State.GRADED
-        and ledger.is_of_same_work(student, entry)
-        and not ledger.upgrades_since(entry)
-    ]
-    stored = ledger.book.results(ledger.id) if students else {}
-    return {student: stored[student] for student in students if student in stored}
 
 
 def _withdraw_stale(ledger: Ledger, waiting: list[str], entries: dict[str, Entry]) -> None:
