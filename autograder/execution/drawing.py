@@ -1,5 +1,8 @@
 """Catches what code draws with Matplotlib, for a check to read or for a person to look at.
 
+As in Jupyter, `plt.show()` shows the open figures as they are at that moment, and closes them.
+What is drawn afterwards, through pyplot or on their Axes, is not on them.
+
 Nothing here imports Matplotlib: code that has not imported it cannot have drawn.
 """
 
@@ -7,6 +10,7 @@ import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 from autograder.values.plain import NUMERIC_TYPES
@@ -23,14 +27,43 @@ def _registry() -> Any:
     return module and module.Gcf
 
 
+class ShownFigure:
+    """A figure, and a copy of it from the moment when it was shown."""
+
+    def __init__(self, figure: Any) -> None:
+        self.figure = figure
+        artists = figure.findobj()
+        copies: dict[int, Any] = {}
+        try:
+            self.copy = deepcopy(figure, copies)
+        except Exception:  # it holds something that cannot be copied, such as an animation's timer
+            self.copy, copies = figure, {}
+        self._pairs = [(each, copies[id(each)]) for each in artists if id(each) in copies]
+
+    def undo_later_changes(self) -> None:
+        """Make each part what it was when shown, since the code may have returned any of them."""
+        for artist, copy in self._pairs:
+            artist.__dict__ = copy.__dict__
+
+
+_shown_by_call: list[ShownFigure] = []  # until `take_figure`
+
+
+def _show_in_call() -> None:
+    _shown_by_call.extend(map(ShownFigure, _close_all()))
+    del _shown_by_call[:-MAX_PICTURES]
+
+
 class EmptyCanvas:
-    """Hides the open figures from a block, and calls `when_shown` for `plt.show` or `plt.close`.
+    """Hides the open figures from a block, and takes the place of `plt.show` and `plt.close`.
 
     Every request enters one, and a class is quicker at that than a generator.
     """
 
-    def __init__(self, when_shown: Callable[[], None] = lambda: None) -> None:
-        self._when_shown = when_shown
+    def __init__(
+        self, show: Callable[[], None] = _show_in_call, close: Callable[[], None] = lambda: None
+    ) -> None:
+        self._show, self._close = show, close
         self._registry = _registry()
         self._pyplot: Any = self._registry and sys.modules.get("matplotlib.pyplot")
 
@@ -41,7 +74,8 @@ class EmptyCanvas:
         self._registry.figs.clear()
         self._originals = pyplot.show, pyplot.close
         # A plain function, because pyplot sets attributes on `show` when it loads its backend.
-        pyplot.show = pyplot.close = lambda *args, **kwargs: self._when_shown()
+        pyplot.show = lambda *args, **kwargs: self._show()
+        pyplot.close = lambda *args, **kwargs: self._close()
 
     def __exit__(self, *exception: object) -> None:
         if pyplot := self._pyplot:
@@ -62,19 +96,26 @@ def _close_all() -> list[Any]:
 def take_figure(result: Any) -> Any:
     """Return the figure that a call returned or drew, or None. The next call starts afresh."""
     registry = _registry()
-    if type(result) in NUMERIC_TYPES and not (registry and registry.figs):
+    if type(result) in NUMERIC_TYPES and not (_shown_by_call or (registry and registry.figs)):
         return None
-    figures = _close_all()
+    for each in _shown_by_call:
+        each.undo_later_changes()
+    shown = [each.figure for each in _shown_by_call]
+    _shown_by_call.clear()
+    figures = [*_close_all(), *shown]  # the last counts
     if _is_a(result, "matplotlib.figure", "Figure"):
         figures.append(result)
     elif _is_axes(result):
         figures.append(result.figure)
+    if shown:  # a label that is set too late opens a new figure, with nothing else on it
+        figures.sort(key=lambda figure: any(axes.has_data() for axes in figure.axes))
     return next((figure for figure in reversed(figures) if figure.axes), None)
 
 
 def axes_of(result: Any, figure: Any) -> Any:
-    """Return the Axes that a call returned, or else the first that it drew."""
-    return result if _is_axes(result) else figure.axes[0]
+    """Return the Axes that a call returned, if they are in its figure, or else the first there."""
+    is_in_figure = _is_axes(result) and vars(result.figure) is vars(figure)
+    return result if is_in_figure or figure is None else figure.axes[0]
 
 
 def _is_axes(value: Any) -> bool:
@@ -96,7 +137,7 @@ class Easel:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Let one statement of the cell go on drawing where the last one stopped."""
-        with EmptyCanvas(self._show):
+        with EmptyCanvas(self._show, self._show):
             if registry := _registry():
                 registry.figs.update(self._open)
             try:
@@ -107,7 +148,7 @@ class Easel:
                     registry.figs.clear()
 
     def _show(self) -> None:
-        self._shown += _close_all()
+        self._shown += [ShownFigure(figure).copy for figure in _close_all()]
 
     def figures(self) -> list[Any]:
         left_open = [manager.canvas.figure for manager in self._open.values()]

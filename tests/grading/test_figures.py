@@ -66,6 +66,10 @@ def drawing(assignment):
         CURVE,
         f"{CURVE}; plt.show(); plt.close()",
         f"{CURVE}; return plt.gcf()",
+        f"{CURVE}; ax = plt.gca(); plt.show(); ax.clear(); return ax",
+        f"{CURVE}; plt.show(); plt.title('late'); plt.show(); return plt.gca()",
+        f"plt.hist(x); plt.show(); {CURVE}; plt.show()",
+        f"plt.hist(x); plt.show(); {CURVE}; return plt.gca()",
         f"{CURVE}; return plt.axhline(0)",
         "plt.xlabel('x'); return plt.plot(list(x), [each * each for each in x])",
     ],
@@ -80,6 +84,10 @@ def test_a_right_figure_passes_whatever_is_returned(drawing, body):
         ("pass", "draws nothing"),
         ("plt.plot(x, -(x**2))", "wrong sign"),
         ("plt.plot(x, x**2)", "Label the horizontal axis."),
+        ("plt.plot(x, x**2); plt.show(); plt.xlabel('x')", "Label the horizontal axis."),
+        ("plt.plot(x, x**2); plt.show(); plt.xlabel('x'); return plt.gca()", "Label the"),
+        ("ax = plt.gca(); ax.plot(x, x**2); plt.show(); ax.set_xlabel('x'); return ax", "Label"),
+        ("plt.xlabel('x'); ax = plt.gca(); plt.show(); ax.plot(x, x**2)", "get_lines finds 0"),
         ("plt.plot([1]); plt.xlabel('x')", "shape"),
         ("plt.scatter(x, x**2)", "In your figure, get_lines finds 0"),
     ],
@@ -88,6 +96,16 @@ def test_a_wrong_figure_is_told_why(drawing, body, words):
     result = drawing(body)
     assert result.score == 0
     assert words in result.message
+
+
+def test_a_late_label_is_not_on_axes_that_are_returned_in_a_tuple(tmp_path):
+    code = f"{SETUP}\ndef draw():\n    fig, ax = plt.subplots()\n    {{}}\n    return fig, ax"
+    hidden = "@points(1, exercise='draw')\ndef test_it(student):\n"
+    hidden += "    assert student.draw()[1].get_title()"
+    in_time = code.format("ax.set_title('t'); plt.show()")
+    suite = suite_of(write_course(tmp_path, in_time, hidden))
+    assert assess(suite, "draw", in_time).passed
+    assert not assess(suite, "draw", code.format("plt.show(); ax.set_title('t')")).passed
 
 
 def test_the_students_own_open_figure_is_left_alone(drawing):
@@ -116,6 +134,8 @@ def test_a_question_gets_the_pictures_that_its_cell_draws(assignment):
             "sketch-1.png": [1, 0, 0],
             "sketch-2.png": [1, 1, 1],
         }
+        shown = "ax = plt.gca()\nax.plot([1, 2])\nplt.show()"
+        assert graded(f"{shown}\nax.set_title('late')").outputs == graded(shown).outputs != {}
         assert graded("x = 1").outputs == {}
         first_to_draw = graded("plt.hist([1, 2])", earlier="")
         assert (list(first_to_draw.outputs), first_to_draw.notes) == (["sketch-1.png"], ())
