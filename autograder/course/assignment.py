@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from autograder.course.lesson import LessonCell as LessonCell
 from autograder.course.lesson import LessonError, Option, Role, read_lesson
 from autograder.course.markdown_cells import cells_of
+from autograder.course.releases import Release, read_releases
 from autograder.course.settings import Course
 from autograder.errors import UserError
 
@@ -27,6 +28,7 @@ class Assignment:
     id: str
     root: Path  # the course's folder
     cells: tuple[LessonCell, ...]
+    releases: tuple[Release, ...] = field(default=(), kw_only=True)  # all that were ever built
 
     @property
     def public(self) -> Path:
@@ -67,6 +69,10 @@ class Assignment:
     def shipped_files(self) -> list[Path]:
         """Return what students get beside the notebook: visible checks, data and modules."""
         return [path for path in files_under(self.public) if path != self.public / LESSON]
+
+    def as_release(self) -> Release:
+        """Return the code that a release would give, if it were built now."""
+        return Release.of(self.cells, self.public)
 
     def files(self) -> dict[str, bytes]:
         """Read every public and secret file, by its path from the course's root."""
@@ -118,7 +124,8 @@ def load_assignment(course: Course, assignment_id: str) -> Assignment:
     except LessonError as error:
         line = text.count("\n", 0, max(0, text.find(error.source))) + 1
         raise UserError(f"{lesson}:{line}: {error}.") from None
-    assignment = Assignment(assignment_id, course.root, cells)
+    releases = read_releases(course, assignment_id)
+    assignment = Assignment(assignment_id, course.root, cells, releases=releases)
     if not assignment.exercises:
         raise UserError(f"{lesson} has no stub: a function that raises NotImplementedError.")
     return assignment

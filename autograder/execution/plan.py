@@ -48,7 +48,7 @@ class PlannedCell(NamedTuple):
 
 
 class Given(Struct, frozen=True):
-    """The code cells of a lesson, as released. They are public, and can be shipped with it."""
+    """The code cells that a lesson gives, or that an earlier release of it gave."""
 
     setup: tuple[tuple[str, str], ...] = ()  # label and source
     stubs: tuple[tuple[str, str], ...] = ()  # exercise and source
@@ -57,11 +57,27 @@ class Given(Struct, frozen=True):
 
     @classmethod
     def of(cls, assignment: Assignment) -> "Given":
+        """Gather the cells of the lesson and of its releases.
+
+        Only today's set-up runs for everyone, so an earlier one counts among the examples. Earlier
+        code that defines one of today's exercises is left out: it may be a student's answer.
+        """
+        stubs = [(cell.name, cell.source) for cell in assignment.having("exercise")]
+        examples = [cell.source for cell in assignment.having("example")]
+        checks = [cell.source for cell in assignment.having("check")]
+        setup = [cell.source for cell in assignment.having("setup")]
+        for release in assignment.releases:
+            stubs += release.stubs
+            checks += release.checks
+            for source in (*release.setup, *release.examples):
+                is_answer = any(map(Cell("code", source, 0).defines, assignment.exercises))
+                if not is_answer and source not in setup:
+                    examples.append(source)
         return cls(
             setup=tuple((cell.name, cell.source) for cell in assignment.having("setup")),
-            stubs=tuple((cell.name, cell.source) for cell in assignment.having("exercise")),
-            examples=tuple(cell.source for cell in assignment.having("example")),
-            checks=tuple(cell.source for cell in assignment.having("check")),
+            stubs=tuple(dict.fromkeys(stubs)),
+            examples=tuple(dict.fromkeys(examples)),
+            checks=tuple(dict.fromkeys(checks)),
         )
 
     def is_check(self, source: str) -> bool:

@@ -1,5 +1,6 @@
 """hints.dat, which lets `check()` name a mistake: outputs on the visible inputs, and no code."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,8 @@ def record_hints(
         choices=assignment.choices,
         stub_modules=assignment.stub_modules,
         wall_seconds=wall_seconds,
-        given=Given.of(assignment),
+        # An earlier build may have been a draft that held an answer, so only digests of it go out.
+        given=Given.of(replace(assignment, releases=())),
         course_code=course_code(assignment) if (assignment.public / RULES).is_file() else [],
     )
     return msgspec.msgpack.encode(hints)

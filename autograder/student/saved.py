@@ -26,6 +26,7 @@ from autograder.execution.plan import Given, PlannedCell, plan_cells
 from autograder.execution.runner import Runner
 from autograder.execution.stretches import Stretches
 from autograder.grading.hints import Hints, read_hints
+from autograder.grading.rules.verdict import course_code
 from autograder.reports.standalone import archive_in
 from autograder.student.interrupts import TimeIsUp, time_limit
 from autograder.student.visible import VisibleChecks
@@ -49,7 +50,12 @@ def check_file(file: Path, course: Path | None) -> Result:
     assignments = [load_assignment(found, each) for each in found.assignment_ids()]
     chosen = _answered_by(submission, assignments)
     hints = read_hints(found.release_folder(chosen.id) / HINTS)  # it may not be built
-    hints = replace(hints, given=Given.of(chosen), stub_modules=chosen.stub_modules)
+    hints = replace(
+        hints,
+        given=Given.of(chosen),
+        course_code=course_code(chosen),
+        stub_modules=chosen.stub_modules,
+    )
     return _check(submission, own_folder, chosen.public, hints)
 
 

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from autograder.course.assignment import CHECK_PREFIX, HINTS, Assignment, write_files
+from autograder.course.releases import encode_releases, read_releases, releases_file
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.grading import tasks
@@ -21,7 +22,7 @@ from autograder.store.ledger import Ledger
 from autograder.store.lesson import adopt_lesson
 from autograder.store.programs import generate_release
 from autograder.store.work import remember_lesson
-from autograder.store.workspace import exclusively
+from autograder.store.workspace import exclusively, replace_file
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 
@@ -54,6 +55,7 @@ def generate(course: Course, pool: Pool) -> None:
     files = _handout(assignment, f"{assignment.id}.ipynb", notebook, pool.run(tasks.hints))
 
     remember_lesson(course, assignment)
+    _remember_release(course, assignment)
     with open_gradebook(course) as book:
         for note in adopt_lesson(book, assignment, notebook):
             log.warning("%s", note)
@@ -63,6 +65,16 @@ def generate(course: Course, pool: Pool) -> None:
     write_files(source, files)
     generate_release(course, assignment.id)
     record_build(course, assignment.id)
+
+
+def _remember_release(course: Course, assignment: Assignment) -> None:
+    """Add the lesson as it is now to the releases, before the new one replaces the last."""
+    releases = list(read_releases(course, assignment.id))
+    if (release := assignment.as_release()) not in releases:
+        releases.append(release)
+    path = releases_file(course, assignment.id)
+    path.parent.mkdir(exist_ok=True)
+    replace_file(path, encode_releases(releases))
 
 
 def write_solutions(course: Course, assignment: Assignment, folder: Path) -> Path:

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from autograder.course.assignment import Assignment
 from autograder.course.frames import SETUP_PLACE
+from autograder.course.releases import Release
 from autograder.course.result import ExerciseResult, Finding
 from autograder.execution.plan import PlannedCell
-from autograder.grading.rules.names import Cells, Program
+from autograder.execution.statements import bound_by
+from autograder.grading.rules.names import Cells, Program, Statement
 from autograder.grading.rules.rule import Rule
 from autograder.grading.rules.search import Sighting, search
 
@@ -18,14 +20,21 @@ BROKEN_RULE = "broken_rule"
 
 
 def course_code(assignment: Assignment) -> list[str]:
-    """List digests of the statements that the course itself provides. No rule applies to those."""
-    cells = [PlannedCell(cell.name, cell.source) for cell in assignment.having("setup", "example")]
-    modules = {
-        path.name: path.read_text(encoding="utf-8-sig")
-        for path in assignment.shipped_files()
-        if path.suffix == ".py"
-    }
-    return [statement.digest() for statement in Program(cells, modules).statements]
+    """List digests of the statements that the course provides, or did in an earlier release.
+
+    No rule applies to those. A helper that has since become an exercise is not among them.
+    """
+    digests = [statement.digest() for statement in _statements_in(assignment.as_release())]
+    for release in assignment.releases:
+        for statement in _statements_in(release):
+            if bound_by(statement.node) not in assignment.exercises:
+                digests.append(statement.digest())
+    return list(dict.fromkeys(digests))
+
+
+def _statements_in(release: Release) -> list[Statement]:
+    cells = [PlannedCell("", source) for source in (*release.setup, *release.examples)]
+    return Program(cells, release.modules).statements
 
 
 def importing(stub_modules: Mapping[str, list[str]]) -> list[PlannedCell]:

@@ -10,6 +10,7 @@ import msgspec
 
 import autograder
 from autograder.course.assignment import Assignment, files_under
+from autograder.course.releases import encode_releases
 from autograder.course.settings import CONFIG_NAME, Course
 from autograder.grading.job import Job
 from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE
@@ -28,6 +29,7 @@ def write_bundle(course: Course, assignment: Assignment, output: Path, unconfine
     files |= {f"{COURSE}/{name}": content for name, content in assignment.files().items()}
     files |= {
         f"{COURSE}/{CONFIG_NAME}": course.portable_settings().encode(),
+        f"{COURSE}/grading/releases/{assignment.id}.json": encode_releases(assignment.releases),
         OUTLINE: msgspec.msgpack.encode(outline),
         "requirements.txt": requirements_for(assignment).encode(),
         "python-version": b"%d.%d" % sys.version_info[:2],
