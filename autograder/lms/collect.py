@@ -47,10 +47,11 @@ def collect_download(
             )
             collection = _left_out(contents, download)
             groups = _by_student(senders, collection)
+            now = datetime.now(UTC)
             counted = {
                 entries[0][0].student.id: attempt
                 for entries in groups
-                if (attempt := _store(entries, course, assignment_id, collection, force))
+                if (attempt := _store(entries, now, course, assignment_id, collection, force))
             }
             collection.notes.extend(_time_notes(senders, counted))
     except OSError as error:
@@ -116,13 +117,13 @@ def _doubt(names: list[EntryName]) -> str:
     return ""
 
 
-def _attempts(entries: StudentEntries) -> list[Attempt]:
+def _attempts(entries: StudentEntries, now: datetime) -> list[Attempt]:
     """A student's attempts. First comes the one to grade: the latest with a notebook or code."""
     attempts: dict[str, Attempt] = {}
     for name, files in entries:
         if name.filename is None:
             continue
-        attempt = attempts.setdefault(name.attempt, Attempt(time=name.time))
+        attempt = attempts.setdefault(name.attempt, Attempt(time=name.time, received=now))
         attempt.late |= name.late
         attempt.upload = max(attempt.upload or 0, name.upload or 0) or None
         for file in files:
@@ -133,13 +134,18 @@ def _attempts(entries: StudentEntries) -> list[Attempt]:
 
 
 def _store(
-    entries: StudentEntries, course: Course, assignment_id: str, collection: Collection, force: bool
+    entries: StudentEntries,
+    now: datetime,
+    course: Course,
+    assignment_id: str,
+    collection: Collection,
+    force: bool,
 ) -> Attempt | None:
     """Store one student's attempts. Returns the one that was offered for grading, if any."""
     names = [name for name, _ in entries]
     student = names[0].student.id
     collection.notes.extend({name.note for name in names} - {""})
-    attempts = _attempts(entries)
+    attempts = _attempts(entries, now)
     if not attempts:
         receipts = [file for _, files in entries for file in files]
         _reject(receipts, "it is a receipt with no file", collection)

@@ -1,11 +1,15 @@
 """A student's attempts at an assignment: the one that counts, and those kept beside it.
 
 submitted/ shows the attempt that counts. No attempt is ever deleted or overwritten.
+
+An attempt's folder holds the student's files and nbgrader's two, and nothing of ours. What else we
+know of it is in a file of `Marks` under attempts/, which follows the folder when that moves.
 """
 
 import hashlib
 import itertools
 import os
+import re
 import shutil
 import stat
 from contextlib import suppress
@@ -13,18 +17,41 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
 from autograder.course.settings import Course
 from autograder.course.submission import is_work
 from autograder.course.times import UnclearTime
+from autograder.errors import UserError
+from autograder.store.workspace import replace_file
 
-# Small files that lie beside the student's own.
+# nbgrader's files, which lie beside the student's own.
 TIMESTAMP = "timestamp.txt"  # the time that counts
-EXCHANGE_STAMP = "exchange_timestamp.txt"  # what the exchange wrote, where that differs
-LATE_MARK = "late.txt"  # the LMS said "late", and gave no time
 SECRET = "submission_secret.txt"  # the key under which the exchange hands back feedback
-RESERVED = (TIMESTAMP, EXCHANGE_STAMP, LATE_MARK, SECRET)
+RESERVED = (TIMESTAMP, SECRET)
+
+# Formats 1 and 2 kept marks as these files in the attempt's folder.
+OLD_LATE_MARK, OLD_STAMP_MARK = OLD_MARKS = ("late.txt", "exchange_timestamp.txt")
+MARKS_VERSION = 3
 
 MAX_NOTE_BYTES = 1000
+
+
+class Marks(Struct, frozen=True):
+    """What we know of an attempt, beyond what its folder holds."""
+
+    late: bool = False  # the LMS said "late", and gave no time
+    stamp: str = ""  # the time as it first came, where timestamp.txt says it differently
+    corrected: bool = False  # a TA has set its time
+    received: float = 0.0  # when it was collected, in Unix time
+    saved: float = 0.0  # when its newest file was last changed, before it was collected
+    # If both of these have changed, another program has put other work in the folder.
+    timestamp: str = ""
+    digest: str = ""
+    old_files: tuple[str, ...] = ()  # those in the folder that are marks of format 1 or 2
+    format_version: int = MARKS_VERSION
 
 
 @dataclass
@@ -37,39 +64,30 @@ class Attempt:
     upload: int | None = None  # the highest of Canvas's file numbers
     secret: str = ""
     stamp: str = ""  # the time as it was written; with no `time`, one that could not be read
+    received: datetime = field(default_factory=lambda: datetime.now(UTC))  # by `collect`
     _is_file: dict[str, bool] = field(default_factory=dict, init=False)  # each path in use
 
-    @classmethod
-    def read(cls, folder: Path, course: Course) -> "Attempt":
-        """Describe the attempt that a folder holds. Links are left out."""
-        attempt = cls(late=(folder / LATE_MARK).exists(), stamp=exchange_stamp(folder))
-        with suppress(UnclearTime):  # the export is held for that, but the files still count
-            attempt.time = time_in(folder, course)
-        for parent, _, names in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                name = path.relative_to(folder)
-                if path.is_file() and not path.is_symlink() and str(name) not in RESERVED:
-                    attempt.files[name] = path
-        return attempt
-
-    def write(self, folder: Path) -> None:
-        """Copy the files into a new folder, with the time and the secret beside them."""
+    def write(self, folder: Path) -> Marks:
+        """Copy the files into a new folder, with nbgrader's beside them. Return its marks."""
         folder.mkdir(parents=True)
         for name, content in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(content, folder / name, follow_symlinks=False)
         if self.secret:
             (folder / SECRET).write_text(self.secret)
-        timestamp = written_time(self.time) if self.time else self.stamp
-        if timestamp:
+        if timestamp := written_time(self.time) if self.time else self.stamp:
             (folder / TIMESTAMP).write_text(timestamp)
-        elif self.late:
-            (folder / LATE_MARK).touch()
-        if self.stamp not in ("", timestamp):
-            (folder / EXCHANGE_STAMP).write_text(self.stamp)
+        return Marks(
+            late=self.late and not timestamp,
+            stamp="" if self.stamp == timestamp else self.stamp,
+            received=self.received.timestamp(),
+            saved=max((each.lstat().st_mtime for each in self.files.values()), default=0.0),
+            timestamp=note_in(folder / TIMESTAMP),
+            digest=self.digest(),
+        )
 
     def add(self, parts: tuple[str, ...], content: Path) -> None:
-        """Take a file under the student's own name for it, unless that is ours or is in use."""
+        """Take a file under the student's own name for it, unless that is nbgrader's or in use."""
         top, *rest = (part if part.strip(". ") else "_" for part in parts)
         wanted = Path(f"student_{top}" if top.casefold() in RESERVED else top, *rest)
         elsewhere = (f"same_name_{number}" / wanted for number in itertools.count(2))
@@ -116,7 +134,40 @@ class Attempts:
     def folders(self) -> list[Path]:
         """List every attempt's folder, the oldest first. Those with no time come last."""
         folders = [*self.superseded.glob("[!.]*/"), *[self.graded] * self.graded.is_dir()]
-        return sorted(folders, key=lambda each: Attempt.read(each, self.course).folder_name())
+        return sorted(folders, key=lambda each: self.read(each).folder_name())
+
+    def read(self, folder: Path) -> Attempt:
+        """Describe the attempt that one of the folders holds."""
+        marks = self.marks(folder)
+        attempt = Attempt(
+            _files_in(folder, marks.old_files),
+            late=marks.late,
+            stamp=marks.stamp or note_in(folder / TIMESTAMP),
+            received=datetime.fromtimestamp(marks.received, UTC),
+        )
+        with suppress(UnclearTime):  # the export is held for that, but the files still count
+            attempt.time = time_in(folder, self.course)
+        return attempt
+
+    def marks(self, folder: Path) -> Marks:
+        """Return the marks of the attempt that one of the folders holds."""
+        path = self._marks_file(folder)
+        try:
+            marks = msgspec.json.decode(path.read_bytes(), type=Marks)
+        except FileNotFoundError:
+            return self._old_marks(folder)
+        except msgspec.DecodeError as error:
+            raise UserError(f"{path} is damaged ({error}). Restore it, or delete it.") from None
+        if marks.format_version > MARKS_VERSION:
+            raise UserError(f"{path} was written by a newer autograder. Please upgrade.")
+        has_same_time = marks.timestamp == note_in(folder / TIMESTAMP)
+        if has_same_time or marks.digest == Attempt(_files_in(folder, marks.old_files)).digest():
+            return marks
+        return Marks(received=_changed_at(folder))
+
+    def exchange_stamp(self) -> str:
+        """Return the time by which the exchange knows the graded attempt, even if corrected."""
+        return self.marks(self.graded).stamp or note_in(self.graded / TIMESTAMP)
 
     def offer(self, new: Attempt, *, force: bool = False) -> tuple[bool, str]:
         """Take in an attempt. Return whether it now counts, and anything the TA should know."""
@@ -148,36 +199,56 @@ class Attempts:
     def choose(self, folder: Path) -> None:
         """Make one of the superseded attempts the one that counts."""
         self._finish_swap()
-        folder.rename(self._next)
+        self._move(folder, self._next)
         self._finish_swap()
 
     def set_time(self, moment: datetime) -> None:
         """Correct the time of the attempt that counts. Collecting it again does not undo that."""
         self.superseded.mkdir(parents=True, exist_ok=True)
-        before = Attempt.read(self.graded, self.course)
+        before, marks = self.read(self.graded), self.marks(self.graded)
         self._arrival_mark(before).touch()
-        if before.stamp:
-            (self.graded / EXCHANGE_STAMP).unlink(missing_ok=True)  # never write through a link
-            (self.graded / EXCHANGE_STAMP).write_text(before.stamp)
+        text = written_time(moment)
         draft = self.superseded / ".timestamp"
-        draft.write_text(written_time(moment))
+        draft.write_text(text)
+        marks = replace(marks, stamp=before.stamp, timestamp=text, digest=before.digest())
+        self._save_marks(self.graded, replace(marks, late=False, corrected=True))
         draft.replace(self.graded / TIMESTAMP)
-        (self.graded / LATE_MARK).unlink(missing_ok=True)
 
     def absorb(self, other: "Attempts") -> bool:
         """Move in the attempts of a second id of this student. Return whether one now counts."""
+        self._finish_swap()
         other._finish_swap()
         self.superseded.mkdir(parents=True, exist_ok=True)
         ours, theirs = self._read_graded(), other._read_graded()
         is_newer = False
         if theirs:
-            is_newer = not ours or not self._reason_to_stay(ours, theirs)
-            other.graded.rename(self._next if is_newer else self._free_place(theirs.folder_name()))
+            is_newer = not ours or other._rank(theirs, ours) > self._rank(ours, theirs)
+            place = self._next if is_newer else self._free_place(theirs.folder_name())
+            self._move(other.graded, place, other)
             self._finish_swap()
-        for path in list(other.superseded.glob("*")):
-            is_mark = path.is_file()
-            path.replace(self.superseded / path.name if is_mark else self._free_place(path.name))
+        for folder in list(other.superseded.glob("*/")):
+            self._move(folder, self._free_place(folder.name), other)
+        for mark in list(other.superseded.glob("*")):
+            if mark.name.startswith(".marks"):  # its folder is gone
+                mark.unlink()
+            else:
+                mark.replace(self.superseded / mark.name)
         return is_newer
+
+    def _rank(self, graded: Attempt, rival: Attempt) -> tuple[bool, int, datetime, float, str]:
+        """A key by which the later of two ids' graded attempts wins, whichever id is kept.
+
+        Work with no time is as late as its collection. Within one collection, the files' own
+        times decide.
+        """
+        goes_by_upload = rival.upload and not (graded.time and rival.time)
+        return (
+            graded.has_work,
+            graded.upload if graded.upload and goes_by_upload else 0,
+            graded.time or graded.received,
+            self.marks(self.graded).saved,
+            graded.folder_name(),
+        )
 
     @property
     def _next(self) -> Path:
@@ -215,7 +286,7 @@ class Attempts:
     def _read_graded(self) -> Attempt | None:
         if not self.graded.is_dir():
             return None
-        attempt = Attempt.read(self.graded, self.course)
+        attempt = self.read(self.graded)
         marks = self.superseded.glob(f".upload-{attempt.digest()}-*")
         attempt.upload = max((int(mark.name.rpartition("-")[2]) for mark in marks), default=None)
         return attempt
@@ -224,17 +295,50 @@ class Attempts:
         """Write an attempt atomically."""
         draft = self.superseded / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
-        attempt.write(draft)
+        self._save_marks(folder, attempt.write(draft))
         draft.rename(folder)
+
+    def _move(self, folder: Path, place: Path, owner: "Attempts | None" = None) -> None:
+        """Move an attempt to a free place. Its marks are there first, so a kill loses none."""
+        owner = owner or self
+        self._save_marks(place, owner.marks(folder))
+        folder.rename(place)
+        owner._marks_file(folder).unlink(missing_ok=True)
+
+    def _marks_file(self, folder: Path) -> Path:
+        return self.superseded / (".marks" if folder == self.graded else f".marks-{folder.name}")
+
+    def _save_marks(self, folder: Path, marks: Marks) -> None:
+        self.superseded.mkdir(parents=True, exist_ok=True)
+        replace_file(self._marks_file(folder), msgspec.json.encode(marks))
+
+    def _old_marks(self, folder: Path) -> Marks:
+        """Read the marks of a folder that an earlier version or stock nbgrader wrote.
+
+        A file of a mark's name is the student's, unless it is as we wrote it.
+        """
+        flag, stamp = folder / OLD_LATE_MARK, note_in(folder / OLD_STAMP_MARK)
+        late = flag.is_file() and not flag.stat().st_size and not note_in(folder / SECRET)
+        has_stamp = bool(re.search(r"20\d\d", stamp)) and self.superseded.is_dir()
+        old_files = (OLD_LATE_MARK,) * late + (OLD_STAMP_MARK,) * has_stamp
+        return Marks(
+            late=late,
+            stamp=stamp if has_stamp else "",
+            received=_changed_at(folder),
+            timestamp=note_in(folder / TIMESTAMP),
+            digest=Attempt(_files_in(folder, old_files)).digest() if old_files else "",
+            old_files=old_files,
+            format_version=2,
+        )
 
     def _finish_swap(self) -> None:
         """Put a waiting attempt in place: this run's, or that of a run that was killed."""
         if not self._next.is_dir():
             return
         if old := self._read_graded():
-            self.graded.rename(self._free_place(old.folder_name()))
+            self._move(self.graded, self._free_place(old.folder_name()))
         self.graded.parent.mkdir(parents=True, exist_ok=True)
-        self._next.rename(self.graded)
+        self._move(self._next, self.graded)
 
     def _free_place(self, name: str) -> Path:
         numbered = (f"{name}-{number}" for number in itertools.count(2))
@@ -264,9 +368,19 @@ def written_time(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f UTC")
 
 
-def exchange_stamp(folder: Path) -> str:
-    """Return the time by which the exchange knows this work, even after a correction."""
-    return note_in(folder / EXCHANGE_STAMP) or note_in(folder / TIMESTAMP)
+def _files_in(folder: Path, marks: tuple[str, ...]) -> dict[Path, Path]:
+    """Find the student's own files in a folder, by name. Links are left out."""
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    files = {path.relative_to(folder): path for path in paths}
+    return {
+        name: path
+        for name, path in files.items()
+        if path.is_file() and not path.is_symlink() and str(name) not in (*RESERVED, *marks)
+    }
+
+
+def _changed_at(folder: Path) -> float:
+    return folder.stat().st_mtime if folder.is_dir() else 0.0
 
 
 def note_in(path: Path) -> str:

@@ -11,7 +11,7 @@ from autograder.course.ipynb import MAX_SAVED_MB
 from autograder.course.settings import Course
 from autograder.course.submission import is_work
 from autograder.course.times import UnclearTime
-from autograder.store.attempts import LATE_MARK, RESERVED, time_in
+from autograder.store.attempts import MARKS_VERSION, OLD_MARKS, RESERVED, Attempts, time_in
 
 _FINGERPRINTED_MB = 50  # of a larger file, the fingerprint has the size alone
 
@@ -36,22 +36,24 @@ def collected(course: Course, assignment_id: str, checks: str = "") -> dict[str,
             time, unclear_time = time_in(folder, course), ""
         except UnclearTime as problem:
             time, unclear_time = None, str(problem)
-        marked_late = os.path.exists(f"{folder}/{LATE_MARK}")
+        marks = Attempts.of(course, student, assignment_id).marks(folder)
+        # The digests that older results hold leave out every file with an old mark's name.
+        reserved = RESERVED if marks.format_version == MARKS_VERSION else (*RESERVED, *OLD_MARKS)
         found[student] = Collected(
-            folder, time, unclear_time, marked_late, *_digests(folder, checks)
+            folder, time, unclear_time, marks.late, *_digests(folder, checks, reserved)
         )
     return found
 
 
-def _digests(folder: Path, checks: str) -> tuple[str, str]:
+def _digests(folder: Path, checks: str, reserved: tuple[str, ...]) -> tuple[str, str]:
     """Return the fingerprint and the digest. Stored results hold both, so neither may change."""
     fingerprint, digest = hashlib.sha256(checks.encode()), hashlib.sha256()
     top = str(folder)  # paths stay strings here: pathlib is slow for a class of thousands
     for path in sorted(f"{at}/{name}" for at, _, names in os.walk(top) for name in names):
         inside, name = path[len(top) :], os.path.basename(path)
         is_litter = "/." in inside or "/__pycache__/" in inside
-        in_fingerprint = is_work(name) or name in RESERVED
-        in_digest = name not in RESERVED and not is_litter
+        in_fingerprint = is_work(name) or name in reserved
+        in_digest = name not in reserved and not is_litter
         if not (in_fingerprint or in_digest):
             continue
         heading, content = _read(path, inside)

@@ -30,7 +30,7 @@ from autograder.course.submission import (
 )
 from autograder.course.work import ExecutedCell, StockWork, Work
 from autograder.course.written import PLACEHOLDERS, Writing, wordings_of, writing_in
-from autograder.store.attempts import RESERVED
+from autograder.store.attempts import RESERVED, Attempts
 from autograder.store.lesson import under_present_names
 from autograder.store.workspace import replace_file
 
@@ -72,7 +72,7 @@ class WorkReader:
             except Unreadable:
                 submission = Submission(student, "", ())
         has_questions = bool(self.assignment.having("question"))
-        files = self._files(folder, submission) if has_questions or not submission.cells else []
+        files = self._files(student, submission) if has_questions or not submission.cells else []
         own_modules = {
             name: source
             for name, source in submission.modules.items()
@@ -103,9 +103,12 @@ class WorkReader:
         files = enclosures_in(folder, lambda path: is_work(path.name)) if shows_files else []
         return StockWork(assignment, Submission(student, "", ()), Writing({}), notebooks, files)
 
-    def _files(self, folder: Path, submission: Submission) -> list[Enclosure]:
+    def _files(self, student: str, submission: Submission) -> list[Enclosure]:
         """The files in a student's folder, without ours and those that came with the release."""
-        known = {folder / name for name in (*RESERVED, submission.filename)}
+        attempts = Attempts.of(self.course, student, self.assignment.id)
+        folder = attempts.graded
+        not_work = (*RESERVED, *attempts.marks(folder).old_files)
+        known = {folder / name for name in (*not_work, submission.filename)}
         return enclosures_in(folder, lambda path: path in known or self._is_shipped(path))
 
     def _is_shipped(self, path: Path) -> bool:

@@ -23,7 +23,7 @@ def list_attempts(course: Course, assignment_id: str, student: str) -> list[List
     """List a student's attempts, the oldest first."""
     attempts = _attempts_of(course, assignment_id, student)
     return [
-        ListedAttempt(number, folder == attempts.graded, Attempt.read(folder, course))
+        ListedAttempt(number, folder == attempts.graded, attempts.read(folder))
         for number, folder in enumerate(attempts.folders(), 1)
     ]
 

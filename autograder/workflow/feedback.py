@@ -14,7 +14,7 @@ from autograder.course.students import Standing, State
 from autograder.course.work import Work
 from autograder.errors import UserError
 from autograder.reports.pages import feedback_page
-from autograder.store.attempts import SECRET, TIMESTAMP, exchange_stamp, note_in
+from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in
 from autograder.store.edits import keep_page_edits, sealed
 from autograder.store.exchange.outbound import notebook_names, return_address, send_feedback
 from autograder.store.gradebook import open_gradebook
@@ -118,7 +118,7 @@ def write_page(
         for page in pages:
             replace_file(page, content)
         if student in ledger.work:
-            _copy_address(submitted, folder)
+            _copy_address(Attempts.of(course, student, ledger.id), folder)
     for old in set(old_pages) - set(pages):
         old.unlink()
     return pages[0] if pages else None
@@ -133,9 +133,9 @@ def _page_names(assignment: Assignment, submitted: Path) -> list[str]:
     return [name for name in asked if name in came] or came[:1] or asked[:1]
 
 
-def _copy_address(submitted: Path, folder: Path) -> None:
+def _copy_address(attempts: Attempts, folder: Path) -> None:
     """Put beside a page the two files that stock nbgrader needs to release it."""
-    texts = {TIMESTAMP: exchange_stamp(submitted), SECRET: note_in(submitted / SECRET)}
+    texts = {TIMESTAMP: attempts.exchange_stamp(), SECRET: note_in(attempts.graded / SECRET)}
     for name, text in texts.items():
         if text:
             replace_file(folder / name, text.encode())

@@ -56,9 +56,8 @@ def test_canvas_gives_a_late_mark_and_no_time(collect, course):
     assert submitted(course) == {
         "13_5_hw1.py": "a",
         "student_TIMESTAMP.txt": "2020-01-01",
-        "late.txt": "",
     }
-    assert submitted(course, "z.o") == {"student_late.txt": "", "text.html": "hello"}
+    assert submitted(course, "z.o") == {"late.txt": "", "text.html": "hello"}
     assert [reason.split(":")[0] for _, reason in result.unmatched] == [
         "it is anonymous",
         "no student has the Canvas ID 99",

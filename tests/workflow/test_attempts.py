@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from autograder.course.settings import load_course
-from autograder.store.attempts import Attempt, Attempts, exchange_stamp, time_in
+from autograder.store.attempts import Attempt, Attempts, time_in
 from tests.support import run
 
 
@@ -33,7 +33,7 @@ def test_a_corrected_time_outlasts_collecting_again(course):
     assert "2027-02-03 23:50:00 CET" in said
     assert not hand_in(course, "work", 5)
     assert graded(course) == ("work", datetime(2027, 2, 3, 22, 50, tzinfo=UTC))
-    assert exchange_stamp(course.folder("submitted", "ada", "hw")) == "2027-02-05 01:00:00 CET"
+    assert Attempts.of(course, "ada", "hw").exchange_stamp() == "2027-02-05 01:00:00 CET"
     assert hand_in(course, "more work", 6)
 
 

@@ -18,7 +18,7 @@ from autograder.course.collection import Collection
 from autograder.course.settings import Course
 from autograder.course.students import Student
 from autograder.errors import UserError
-from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, exchange_stamp, note_in
+from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in
 from autograder.store.dates import deadline_of
 from autograder.store.exchange.inbound import Inbound, fetch_inbound, list_inbound
 from autograder.store.gradebook import Gradebook
@@ -158,7 +158,7 @@ def _is_collected(attempts: Attempts, inbound: Inbound) -> bool:
         return True
     if inbound.secret:
         return inbound.secret == note_in(attempts.graded / SECRET)
-    return bool(inbound.stamp) and inbound.stamp == exchange_stamp(attempts.graded)
+    return bool(inbound.stamp) and inbound.stamp == attempts.exchange_stamp()
 
 
 def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
@@ -186,7 +186,7 @@ def _came_later_another_way(attempts: Attempts, inbound: Inbound) -> bool:
     """Tell whether the graded attempt has no time, but was taken in after this was handed in."""
     if not inbound.time or not attempts.graded.is_dir() or (attempts.graded / TIMESTAMP).exists():
         return False
-    return attempts.graded.stat().st_mtime > inbound.time.timestamp()
+    return attempts.marks(attempts.graded).received > inbound.time.timestamp()
 
 
 def _write_receipt(attempts: Attempts, inbound: Inbound) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autograder.course.settings import Course
 from autograder.errors import UserError
-from autograder.store.attempts import SECRET, TIMESTAMP, exchange_stamp, note_in
+from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in
 from autograder.store.exchange.collecting import is_released, login_used
 from autograder.store.programs import ExchangeStep, is_custom, run_exchange
 
@@ -39,8 +39,9 @@ def send_assignment(course: Course, assignment_id: str, essential: list[Path]) -
 
 def return_address(course: Course, student: str, assignment_id: str) -> ReturnAddress | None:
     """Return the address of a student's graded attempt, or None if it came some other way."""
-    folder = course.folder("submitted", student, assignment_id)
-    stamp, secret = exchange_stamp(folder), note_in(folder / SECRET)
+    attempts = Attempts.of(course, student, assignment_id)
+    folder = attempts.graded
+    stamp, secret = attempts.exchange_stamp(), note_in(folder / SECRET)
     if not stamp:
         return None
     login = login_used(course, student, assignment_id, stamp)
