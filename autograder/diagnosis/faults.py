@@ -8,6 +8,7 @@ from autograder.execution.calls import Call
 from autograder.execution.outcomes import Fault, FaultKind
 
 NOT_IMPLEMENTED = "not_implemented"  # the cause, when a stub has not been filled in
+FOR_MEMORY = "for using too much memory, or too many threads."
 
 
 def where(fault: Fault) -> str:
@@ -71,7 +72,11 @@ def _stoppage(fault: Fault, subject: str) -> Cause:
     name, text = {
         FaultKind.SYNTAX: ("syntax_error", f"cannot run: there is a syntax error{at}{reason}."),
         FaultKind.OVERSIZED: ("oversized", f"returned a value that cannot be checked{reason}."),
-        FaultKind.MEMORY: ("memory", f"{stopped} for using too much memory, or too many threads."),
+        FaultKind.MEMORY: ("memory", f"{stopped} {FOR_MEMORY}"),
+        FaultKind.QUOTA: (
+            "quota",
+            f"{stopped} because your files passed the quota of {fault.text}.",
+        ),
         FaultKind.CPU: ("timeout", f"{stopped} after {fault.text} s. Does a loop never end?"),
         FaultKind.SLOW: (
             "timeout",

@@ -16,6 +16,7 @@ from autograder.execution.kept import (
 from autograder.execution.links import Link, sort_of
 from autograder.execution.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.execution.plain_arguments import changed_among, decode_arguments
+from autograder.execution.shortage import raise_if_shortage
 from autograder.execution.stops import Hangup
 from autograder.values import wire
 from autograder.values.consumables import is_consumable
@@ -177,10 +178,11 @@ class Functions:
         """Describe an exception that came from calling `function`, which is named `name`.
 
         A leftover stub or an unknown name is often the echo of a definition that failed. That
-        failure is then the one reported.
+        failure is then the one reported. An exception that is the machine's raises `Shortage`.
         """
         if isinstance(error, MemoryError):
             self.on_exhaustion()
+        raise_if_shortage(error)
         if isinstance(error, NotImplementedError) and name in self.broken:
             return self.broken[name]
         if isinstance(error, NameError) and error.name in self.broken:

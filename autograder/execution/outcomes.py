@@ -24,6 +24,7 @@ class FaultKind(StrEnum):
     RAISED = "raised"
     OVERSIZED = "oversized"  # the result is too large to send
     MEMORY = "memory"
+    QUOTA = "quota"  # its files passed the quota of the scratch folder
     CPU = "cpu"  # one call or statement used up its time
     SLOW = "slow"  # many of them did so together
     ASLEEP = "asleep"
@@ -33,7 +34,7 @@ class FaultKind(StrEnum):
 
 TIMEOUTS = (FaultKind.CPU, FaultKind.SLOW, FaultKind.ASLEEP)
 # After one of these the student's process is gone.
-FATAL = (FaultKind.MEMORY, *TIMEOUTS, FaultKind.CRASH, FaultKind.GARBLED)
+FATAL = (FaultKind.MEMORY, FaultKind.QUOTA, *TIMEOUTS, FaultKind.CRASH, FaultKind.GARBLED)
 
 
 class Fault(Struct, frozen=True, array_like=True):

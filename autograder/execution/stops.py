@@ -16,3 +16,11 @@ class Stopped(BaseException):
 
 class Hangup(BaseException):
     """The other side of the channel is gone, or broke the rules."""
+
+
+class Shortage(Hangup):
+    """The machine could not give the code what it is allowed, so the run says nothing about it."""
+
+    @classmethod
+    def of(cls, resource: str, evidence: str) -> "Shortage":
+        return cls(f"The machine ran short of {resource} ({evidence.rstrip(': ')}).")

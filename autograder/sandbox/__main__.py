@@ -14,10 +14,14 @@ def main(control: int, handover: int) -> None:
     resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
     gc.disable()  # while warming up: imports make many objects, and little garbage
     reserve_object_memory()
+    from autograder.execution.stops import Shortage
     from autograder.sandbox.parent import WarmParent
 
-    with suppress(EOFError, ConnectionError):
-        WarmParent(control, handover).serve()
+    try:
+        with suppress(EOFError, ConnectionError):
+            WarmParent(control, handover).serve()
+    except (Shortage, OSError) as error:  # its worker then reports that it died
+        os.write(2, f"The sandbox failed: {error}\n".encode())
 
 
 if __name__ == "__main__":

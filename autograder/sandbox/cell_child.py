@@ -14,6 +14,7 @@ import numpy as np
 from autograder.execution.faults import clip
 from autograder.execution.kernel.kernel import Kernel
 from autograder.execution.outcomes import MAX_NAMES
+from autograder.execution.shortage import raise_if_shortage
 from autograder.execution.witness import Witness
 from autograder.sandbox.child import Child
 from autograder.sandbox.messages import (
@@ -108,12 +109,14 @@ def _names(texts: list[str]) -> tuple[str, ...]:
 
 def _put(piece: Put) -> None:
     path = Path(piece.name)
-    with suppress(OSError):  # a file is in the way of its folder
+    try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not piece.append:
             path.unlink(missing_ok=True)
         with path.open("ab") as file:
             file.write(piece.content)
+    except OSError as error:  # or else a file is in the way of its folder
+        raise_if_shortage(error)
 
 
 def _copy_linked_files(folder: Path) -> None:

@@ -151,7 +151,7 @@ def _definitions_of(cell: RunCell) -> Load:
 
 def _fault_of(hangup: Hangup, exit_code: int) -> Fault:
     if isinstance(hangup, Overrun):
-        return Fault(FaultKind(hangup.kind), text=f"{hangup.seconds:g}")
+        return Fault(FaultKind(hangup.kind), text=hangup.limit)
     if isinstance(hangup, Garbled):
         return Fault(FaultKind.GARBLED)
     died_of_signal = exit_code < 0 and -exit_code != signal.SIGKILL  # that one is ours
@@ -162,6 +162,8 @@ def _failed(ran: CellRan, fault: Fault) -> CellRan:
     """Add the error that nbgrader shows for a timeout or for a dead kernel."""
     if fault.kind in TIMEOUTS:
         name, text = "CellTimeoutError", f"The cell was stopped after {fault.text} s."
+    elif fault.kind is FaultKind.QUOTA:
+        name, text = "QuotaError", f"The notebook's files passed the quota of {fault.text}."
     else:
         name, text = "DeadKernelError", "The cell ended the Python process."
     error = Output(OutputKind.ERROR, f"{name}: {text}", b"", name, text)

@@ -14,6 +14,7 @@ from msgspec import DecodeError
 from autograder.execution.exceptions import ancestors_of, class_like
 from autograder.execution.faults import text_of
 from autograder.execution.outcomes import encode_message
+from autograder.execution.shortage import raise_if_shortage
 from autograder.execution.stops import Hangup
 from autograder.sandbox.messages import CallBack, CallBackReply, Message
 from autograder.sandbox.pipes import Pipes
@@ -108,6 +109,7 @@ class Channel:
             value = self.offered[request.key](*args, **kwargs)
             return CallBackReply(wire.encode(value, self.offer))
         except Exception as error:
+            raise_if_shortage(error)
             return CallBackReply(error=text_of(error), ancestors=ancestors_of(error))
 
     def send(self, message: Message) -> None:

@@ -7,20 +7,24 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from autograder.execution.drawing import MAX_PICTURE_BYTES, MAX_PICTURES, Easel, as_png
+from autograder.execution.faults import clip
 from autograder.execution.kept import reseed
 from autograder.execution.modules import loading
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import MAX_PROBLEMS, Fault, FaultKind
 from autograder.execution.runner import WHOLE_CELL, Action, Runner
+from autograder.execution.shortage import raise_if_shortage
+from autograder.execution.stops import Shortage
 from autograder.sandbox.answering import Answering
 from autograder.sandbox.channel import READY
-from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message
+from autograder.sandbox.messages import Done, Draw, Drawn, Load, Loaded, Measure, Message, RanShort
 from autograder.sandbox.pipes import Pipes
+from autograder.sandbox.quota import DiskWatch
 
 RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room to say so
 
@@ -35,6 +39,7 @@ class Child(Answering):
         self._reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
         notebook.on_exhaustion = self._reserve.close
         self._trace = trace
+        self._disk: DiskWatch | None = None  # until it is in its scratch folder
 
     def converse(self) -> None:
         """Serve the grader's requests. This never returns."""
@@ -42,9 +47,26 @@ class Child(Answering):
         faulthandler.enable(self._trace, all_threads=False)
         faulthandler.register(signal.SIGUSR1, self._trace, all_threads=False)
         reseed()
+        self._disk = DiskWatch(os.getcwd())
         self.write(READY)
-        while True:
-            self.send(self.serve(self.receive()))
+        try:
+            while True:
+                self.send(self._reply_to(self.receive()))
+        except Shortage as shortage:
+            self.request(RanShort(clip(str(shortage))), Done)
+
+    def _reply_to(self, message: Message) -> Message:
+        try:
+            reply = self.serve(message)
+        except Exception as error:  # in our own code, such as that which writes their modules
+            raise_if_shortage(error)
+            raise
+        self._have_files_measured()
+        return reply
+
+    def _have_files_measured(self) -> None:
+        if self._disk and self._disk.is_due():
+            self.request(Measure(), Done)
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Load):
@@ -73,6 +95,7 @@ class Child(Answering):
                 fault = action.perform()
             if fault and fault.kind == FaultKind.MEMORY:
                 return Loaded([fault])
+            self._have_files_measured()
         self.pin(pinned, load.helpers)
         return Loaded(self._notebook.problems)
 
@@ -132,6 +155,8 @@ def _write_modules(modules: dict[str, str], replacing: Collection[str]) -> None:
     for name, source in modules.items():
         is_taken = os.path.lexists(name) or os.path.islink(name.partition("/")[0])
         if name in replacing or not is_taken:
-            with suppress(OSError):  # a file is in the way of its folder
+            try:
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_text(source, encoding="utf-8")
+            except OSError as error:  # or else a file is in the way of its folder
+                raise_if_shortage(error)

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from autograder.errors import UserError
 from autograder.sandbox.confine import library_paths, needs_user
 from autograder.sandbox.pipes import Pipes
-from autograder.sandbox.setup import Request, Setup, Warm
+from autograder.sandbox.setup import Request, Setup, Started, Warm
 from autograder.sandbox.unprivileged import close_to_others, require_reachable
 
 log = logging.getLogger(__name__)
@@ -116,10 +116,10 @@ class Launcher:
         except (EOFError, ConnectionError):
             return Warm(error="The process that runs the lesson's set-up cells died.")
 
-    def start(self, pipes: Pipes, trace: int) -> int:
-        """Fork a process that talks over these pipes, and return its id."""
+    def start(self, pipes: Pipes, trace: int) -> Started:
+        """Fork a process that talks over these pipes."""
         self._request(Request.START, [pipes.incoming.fileno(), pipes.outgoing.fileno(), trace])
-        return int(self._sockets.control.recv_bytes())
+        return msgspec.msgpack.decode(self._sockets.control.recv_bytes(), type=Started)
 
     def stop(self) -> int:
         """End that process and remove its files. Returns its exit code."""

@@ -84,6 +84,16 @@ class CallBackReply(Message):
     ancestors: Names = ()  # as in `Fault`
 
 
+class Measure(Message):
+    """Asks the grader to measure the scratch folder before the student's code goes on."""
+
+
+class RanShort(Message):
+    """In place of any reply: the machine ran short of something, as this text says."""
+
+    text: Text
+
+
 class Enter(Message):
     """Asks for the working folder to be made writable, before a stock notebook's first cell."""
 
@@ -143,7 +153,7 @@ class Observed(Message):
     data: bytes
 
 
-_Request = Load | Run | Draw | Enter | Put | RunCell | Gather | Observe
-_Reply = Loaded | Ran | Drawn | Done | CellRan | Gathered | Observed
+_Request = Load | Run | Draw | Enter | Put | RunCell | Gather | Observe | Done
+_Reply = Loaded | Ran | Drawn | Done | CellRan | Gathered | Observed | Measure | RanShort
 decode_request = msgspec.msgpack.Decoder(_Request | CallBack | CallBackReply).decode
 decode_reply = msgspec.msgpack.Decoder(_Reply | CallBack | CallBackReply).decode

@@ -17,6 +17,7 @@ import msgspec
 import psutil
 
 from autograder.errors import UserError
+from autograder.execution.stops import Shortage
 from autograder.sandbox import progress
 from autograder.sandbox.confine import Confinement
 from autograder.sandbox.pages import use_huge_pages
@@ -24,8 +25,8 @@ from autograder.sandbox.pipes import Pipes
 from autograder.sandbox.practice import import_late_parts, practise
 from autograder.sandbox.scratch import ScratchFolders
 from autograder.sandbox.selftest import prove
-from autograder.sandbox.settle import settle
-from autograder.sandbox.setup import Request, Setup, Warm
+from autograder.sandbox.settle import require_allowance, settle
+from autograder.sandbox.setup import Request, Setup, Started, Warm
 from autograder.sandbox.substitutes import install_substitutes
 from autograder.sandbox.warming import make_child, preload, started_libraries, warm_up
 
@@ -105,24 +106,42 @@ class WarmParent:
             os.close(handover)
 
     def _run_child(self, incoming: int, outgoing: int, trace: int) -> None:
-        """Fork a student's process, send its id, and send its exit code once told to stop it."""
+        """Fork a student's process, say where it is, and send its exit code once told to stop."""
         self._children += 1
         if self._children == CHILDREN_BEFORE_HUGE_PAGES:
             use_huge_pages()
-        scratch = self._scratch_folders.make()
-        if self._confinement:
-            self._confinement.prepare(scratch)
-        if (pid := os.fork()) == 0:
-            self._be_child(Pipes.of(incoming, outgoing), trace, scratch)
+        try:
+            started = self._fork(incoming, outgoing, trace)
+        except Shortage as shortage:
+            started = Started(error=str(shortage))
+        except OSError as error:
+            started = Started(error=f"The student's process could not be started: {error}.")
         for descriptor in (incoming, outgoing, trace):
             os.close(descriptor)
+        if started.error:
+            self._control.send_bytes(msgspec.msgpack.encode(started))
+            return
         try:
-            self._control.send_bytes(b"%d" % pid)
+            self._control.send_bytes(msgspec.msgpack.encode(started))
             self._control.recv_bytes()  # the word to stop, or the end of the worker
         finally:
-            exit_code = _end(pid)
-            self._scratch_folders.remove(scratch)
+            exit_code = _end(started.pid)
+            self._scratch_folders.remove(started.scratch)
         self._control.send_bytes(b"%d" % exit_code)
+
+    def _fork(self, incoming: int, outgoing: int, trace: int) -> Started:
+        require_allowance(self._setup.limits, self._inherited_memory)
+        scratch = self._scratch_folders.make()
+        try:
+            if self._confinement:
+                self._confinement.prepare(scratch)
+            pid = os.fork()
+        except OSError:
+            self._scratch_folders.remove(scratch)
+            raise
+        if pid == 0:
+            self._be_child(Pipes.of(incoming, outgoing), trace, scratch)
+        return Started(pid, scratch, self._scratch_folders.entries)
 
     def _be_child(self, pipes: Pipes, trace: int, scratch: str) -> NoReturn:
         setup = self._setup

@@ -3,20 +3,34 @@
 import os
 import select
 import signal
+import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any
 
 import psutil
 
 from autograder.course.settings import Limits
-from autograder.execution.stops import Hangup
+from autograder.execution.outcomes import FaultKind
+from autograder.execution.shortage import MAX_THREADS
+from autograder.execution.stops import Hangup, Shortage
 from autograder.sandbox import progress
 from autograder.sandbox.channel import READY, Channel
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import CallBack, CallBackReply, Load, Message, decode_reply
+from autograder.sandbox.messages import (
+    CallBack,
+    CallBackReply,
+    Done,
+    Load,
+    Measure,
+    Message,
+    RanShort,
+    decode_reply,
+)
 from autograder.sandbox.pipes import connected_pipes
+from autograder.sandbox.quota import DiskWatch, passed_quota
 from autograder.sandbox.stopwatch import (
     ONE_ITEM,
     TICK_SECONDS,
@@ -29,23 +43,35 @@ from autograder.sandbox.stopwatch import Overrun as Overrun
 from autograder.values.memo import MayBePure
 
 MAX_TRACEBACK_POLLS = 40
+SMALL_STACK_BYTES = 2**18
 
 
 class Process(Channel):
-    """A newly forked student's process. Any request to it may raise `Overrun` or `Hangup`."""
+    """A newly forked student's process.
+
+    Any request to it may raise `Overrun` or another `Hangup`, after which the caller must `end` it.
+    If the machine was to blame, `end` raises `Shortage`, so that no caller can score the run.
+    """
 
     def __init__(self, launcher: Launcher) -> None:
-        self._pipes, theirs = connected_pipes()
-        super().__init__(self._pipes, decode_reply)
         self._launcher = launcher
         self._limits = launcher.setup.limits
-        self._trace = progress.new_file()
-        self.trace = self._trace.fileno()
-        with closing(theirs):
-            self._pid = launcher.start(theirs, self.trace)
+        self._shortage: Shortage | None = None
+        self._has_died = False  # before we ended it
+        with _blaming_the_machine():
+            self._pipes, theirs = connected_pipes()
+            self._trace = progress.new_file()
+            self.trace = self._trace.fileno()
+            with closing(theirs):
+                self._started = launcher.start(theirs, self.trace)
+        if self._started.error:
+            raise Shortage(self._started.error)
+        super().__init__(self._pipes, decode_reply)
+        self._pid = self._started.pid
+        self._disk = DiskWatch(self._started.scratch)
         if self._incoming.read(1) != READY:  # no student code has run yet, so this is our fault
             self.end()
-            raise RuntimeError("The student's process could not be started.")
+            raise Shortage("The student's process could not be started.")
         for pipe in self._pipes:
             os.set_blocking(pipe.fileno(), False)
         self._readable, self._writable = select.poll(), select.poll()
@@ -61,8 +87,46 @@ class Process(Channel):
         nested, self._asking = self._asking, True
         try:
             return self.request(message, expected)
+        except Hangup as hangup:
+            self._note_cause(hangup)
+            raise
         finally:
             self._asking = nested
+
+    def _note_cause(self, hangup: Hangup) -> None:
+        """Find out whether the machine ended a request, while the evidence is still there."""
+        if isinstance(hangup, Shortage):
+            self._shortage = hangup
+        elif type(hangup) is Hangup:
+            self._has_died = self._is_dying()
+            try:  # native code that is refused something often just aborts
+                self._disk.require_room()
+                _require_threads()
+            except Shortage as shortage:
+                self._shortage = shortage
+
+    def _is_dying(self) -> bool:
+        """Tell death from a mere closing of the pipe: the kernel takes back the memory first."""
+        try:
+            return not self._watched.memory_info().vms
+        except psutil.NoSuchProcess:
+            return True
+
+    def serve(self, message: Message) -> Message:
+        if isinstance(message, RanShort):
+            raise Shortage(f"The student's process reported: {message.text}")
+        if isinstance(message, Measure):
+            self._measure(progress.position(self.trace))
+            return Done()
+        return super().serve(message)
+
+    def _measure(self, position: progress.Position) -> None:
+        """Hold the scratch folder to its quota. Within that, a full disk is not its fault."""
+        with self._stopwatch.paused():
+            passed = passed_quota(self._started.scratch, self._pid, self._started.given)
+        if passed:
+            raise Overrun(FaultKind.QUOTA, passed, position)
+        self._disk.require_room()
 
     @property
     def last_request(self) -> Clocks:
@@ -73,8 +137,12 @@ class Process(Channel):
         """After an `Overrun`, send Ctrl-C and wait up to `seconds` more for the same reply."""
         self._stopwatch = Stopwatch(Limits(seconds, seconds), ONE_ITEM)
         os.kill(self._pid, signal.SIGINT)
-        while not isinstance(reply := self.receive(), expected):
-            self.send(self.serve(reply))
+        try:
+            while not isinstance(reply := self.receive(), expected):
+                self.send(self.serve(reply))
+        except Hangup as hangup:
+            self._note_cause(hangup)
+            raise
         return reply
 
     def answer_callback(self, request: CallBack) -> CallBackReply:
@@ -114,11 +182,18 @@ class Process(Channel):
             self._tick(ready)
 
     def _tick(self, ready: "select.poll") -> None:
-        seems_asleep = self._stopwatch.advance(self._watched)
+        try:
+            seems_asleep = self._stopwatch.advance(self._watched)
+        except psutil.NoSuchProcess:
+            raise Hangup from None
+        except OSError as error:
+            raise Shortage(f"The student's process could not be watched: {error}.") from None
         # The pipe is looked at last: a process that has just called back is waiting for us.
         if seems_asleep and not ready.poll(0):
             self._stopwatch.count_sleep()
         self._stopwatch.enforce(progress.position(self.trace), progress.import_seconds(self.trace))
+        if self._disk.is_due():
+            self._measure(progress.position(self.trace))
 
     @cached_property
     def _watched(self) -> psutil.Process:
@@ -137,5 +212,43 @@ class Process(Channel):
     def end(self) -> tuple[int, progress.Position, list[tuple[str, int, str]]]:
         """Kill the process. Return its exit code, how far it got, and its last traceback."""
         with self._trace, closing(self._pipes):
-            code = self._launcher.stop()
+            with _blaming_the_machine():
+                code = self._launcher.stop()
+            if self._has_died and -code in (signal.SIGKILL, signal.SIGXCPU):
+                raise Shortage(
+                    "The student's process was killed from outside, "
+                    "as happens when the machine runs short of memory."
+                )
+            if self._shortage:
+                raise self._shortage
             return code, progress.position(self.trace), progress.last_frames(self.trace)
+
+
+@contextmanager
+def _blaming_the_machine() -> Iterator[None]:
+    """Raise what no check can take for the student's exception."""
+    try:
+        yield
+    except (EOFError, ConnectionError):
+        raise Shortage("The process that starts the students' processes died.") from None
+    except OSError as error:
+        raise Shortage(f"The student's process could not be started: {error}.") from None
+
+
+def _require_threads() -> None:
+    """Raise `Shortage` unless the machine would give a student all the threads that are allowed."""
+    finish = threading.Event()
+    threads = []
+    usual_stack = threading.stack_size(SMALL_STACK_BYTES)  # the worker's memory is limited too
+    try:
+        for _ in range(MAX_THREADS):
+            thread = threading.Thread(target=finish.wait)
+            thread.start()
+            threads.append(thread)
+    except RuntimeError:
+        raise Shortage.of("processes", f"only {len(threads)} more threads can start") from None
+    finally:
+        threading.stack_size(usual_stack)
+        finish.set()
+        for thread in threads:
+            thread.join()

@@ -204,7 +204,7 @@ class Sandbox:
             return Fault(FaultKind.GARBLED), None
         frames = self._frames(dumped)
         if isinstance(hangup, Overrun):
-            return Fault(hangup.kind, "", f"{hangup.seconds:g}", frames), position
+            return Fault(hangup.kind, "", hangup.limit, frames), position
         reason = signal.strsignal(-exit_code) if -exit_code in _CRASHES else None
         return Fault(FaultKind.CRASH, "", reason or "", frames), position
 

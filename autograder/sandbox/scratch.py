@@ -1,6 +1,7 @@
 """The folder in which one student's code runs: made before it starts, removed after it ends."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -22,13 +23,18 @@ class ScratchFolders:
         self._names = names
         folders = {folder for name in self._names for folder in Path(name).parents[:-1]}
         self._folders = sorted(map(str, folders))  # each before those inside it
+        self.entries = len(self._names) + len(self._folders)  # in a new folder
 
     def make(self) -> str:
         scratch = tempfile.mkdtemp(prefix="autograder-", dir=self._root)
-        for folder in self._folders:
-            os.mkdir(f"{scratch}/{folder}")
-        for name in self._names:
-            os.symlink(f"{self._public}/{name}", f"{scratch}/{name}")
+        try:
+            for folder in self._folders:
+                os.mkdir(f"{scratch}/{folder}")
+            for name in self._names:
+                os.symlink(f"{self._public}/{name}", f"{scratch}/{name}")
+        except OSError:
+            self.remove(scratch)
+            raise
         return scratch
 
     def remove(self, scratch: str) -> None:
@@ -40,5 +46,9 @@ class ScratchFolders:
             os.rmdir(scratch)
         except OSError:
             # In another process, so that no file's name stays here for a later student to find.
-            for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-                subprocess.run([*command, scratch], stderr=subprocess.DEVNULL, check=False)
+            try:
+                for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+                    subprocess.run([*command, scratch], stderr=subprocess.DEVNULL, check=False)
+            except OSError:  # no process can start, so this one ends before it forks again
+                shutil.rmtree(scratch, ignore_errors=True)
+                raise

@@ -7,10 +7,26 @@ import tempfile
 from contextlib import suppress
 
 from autograder.course.settings import Limits
+from autograder.execution.stops import Shortage
 from autograder.sandbox.confine import Confinement
+from autograder.sandbox.quota import MAX_FILE_BYTES
 
-MAX_FILE_BYTES = 64 * 2**20
 MAX_OPEN_FILES = 64
+
+
+def require_allowance(limits: Limits, inherited: int) -> None:
+    """Raise `Shortage` if the grader is itself under a tighter limit than a student is promised."""
+    for limit, needed, name, option in (
+        (resource.RLIMIT_AS, inherited + limits.memory_mb * 2**20, "memory", "-v"),
+        (resource.RLIMIT_FSIZE, MAX_FILE_BYTES, "disk space", "-f"),
+    ):
+        allowed = resource.getrlimit(limit)[1]
+        if allowed != resource.RLIM_INFINITY and allowed < needed:
+            raise Shortage.of(
+                name,
+                f"`ulimit {option}` allows {allowed // 2**20} MB, "
+                f"and a student's process needs {needed // 2**20}",
+            )
 
 
 def settle(scratch: str, limits: Limits, inherited: int, confinement: Confinement | None) -> None:

@@ -38,6 +38,15 @@ class Warm(Struct):
     started_libraries: list[str] = []  # which would hang in a child
 
 
+class Started(Struct):
+    """The warm parent's answer when it is asked for a student's process."""
+
+    pid: int = 0
+    scratch: str = ""
+    given: int = 0  # how many links and folders it put there
+    error: str = ""  # why there is no process
+
+
 class Request(bytes, Enum):
     """What the worker asks of a warm parent."""
 

@@ -7,7 +7,8 @@ processor counts on neither.
 import signal
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import NamedTuple
 
@@ -15,11 +16,11 @@ import psutil
 
 from autograder.course.settings import Limits
 from autograder.execution.outcomes import FaultKind
-from autograder.execution.stops import Hangup
+from autograder.execution.shortage import MAX_THREADS
+from autograder.execution.stops import Hangup, Shortage
 from autograder.sandbox.progress import Position
 
 TICK_SECONDS = 0.05
-MAX_THREADS = 64
 
 
 class Clocks(NamedTuple):
@@ -39,11 +40,9 @@ WHOLE_NOTEBOOK = Clocks(10, 10)
 class Overrun(Hangup):
     """The student's process went past a limit."""
 
-    def __init__(
-        self, kind: FaultKind, seconds: float = 0, culprit: Position | None = None
-    ) -> None:
+    def __init__(self, kind: FaultKind, limit: str = "", culprit: Position | None = None) -> None:
         self.kind = kind
-        self.seconds = seconds  # the limit
+        self.limit = limit  # as `Fault.text` gives it
         self.culprit = culprit  # the statement or call, where one alone is to blame
 
 
@@ -57,6 +56,8 @@ class Stopwatch:
         self._now = self._request_began = self._item_began = _START
         self._imports_before_item = 0.0
         self._position: Position | None = None
+        self._excused = 0.0  # processor time of ours that is no part of the request
+        self._stalled = 0.0  # time for which the kernel held the process up
 
     def seconds_to_tick(self) -> float:
         return self._next_tick - time.monotonic()
@@ -69,9 +70,29 @@ class Stopwatch:
             if process.num_threads() > MAX_THREADS:
                 raise Overrun(FaultKind.MEMORY)
         cpu = used.user + used.system + time.process_time()  # ours goes to its callbacks
+        cpu -= self._excused
         worked = cpu - self._now.cpu >= TICK_SECONDS / 2
         self._now = self._now._replace(cpu=cpu)
-        return not worked and not _wants_a_turn(process)
+        states = set() if worked else _thread_states(process)
+        if psutil.STATUS_DISK_SLEEP in states:  # as when the machine swaps
+            self._stalled += TICK_SECONDS
+            if self._stalled > self._limits.asleep * self._allowance.asleep:
+                raise Shortage.of("memory or disk speed", "the process kept waiting for the disk")
+            return False
+        return not worked and psutil.STATUS_RUNNING not in states
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Do not charge the request for what the worker does in the block, up to its allowance.
+
+        Without that bound, code could keep the worker busy for ever.
+        """
+        began = time.process_time()
+        try:
+            yield
+        finally:
+            excused = self._excused + time.process_time() - began
+            self._excused = min(excused, self._limits.cpu * self._allowance.cpu)
 
     def spent(self) -> Clocks:
         """Return what the request has used, from its first tick to its latest."""
@@ -105,23 +126,23 @@ class Stopwatch:
                 continue
             used_by_this_item = self._now[clock] - self._item_began[clock]
             if used_by_this_item > used / 2:
-                raise Overrun(kind, limit, self._position)
-            raise Overrun(FaultKind.SLOW if kind == FaultKind.CPU else kind, limit)
+                raise Overrun(kind, f"{limit:g}", self._position)
+            raise Overrun(FaultKind.SLOW if kind == FaultKind.CPU else kind, f"{limit:g}")
 
 
-def _wants_a_turn(process: psutil.Process) -> bool:
-    """Tell whether a thread is running or waiting to. macOS says that of a sleeping one, too."""
+def _thread_states(process: psutil.Process) -> set[str]:
+    """Say what the threads are doing, on Linux. macOS calls a sleeping one running, too."""
+    states: set[str] = set()
     for thread in process.threads() if sys.platform == "linux" else ():
         with suppress(psutil.NoSuchProcess):
-            if psutil.Process(thread.id).status() == psutil.STATUS_RUNNING:
-                return True
-    return False
+            states.add(psutil.Process(thread.id).status())
+    return states
 
 
 def limit_callbacks(seconds: float) -> None:
     """Make a callback that overruns raise `Overrun`. Call this from a worker's main thread."""
 
     def overrun(number: int, frame: FrameType | None) -> None:
-        raise Overrun(FaultKind.CPU, seconds)
+        raise Overrun(FaultKind.CPU, f"{seconds:g}")
 
     signal.signal(signal.SIGVTALRM, overrun)

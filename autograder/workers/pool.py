@@ -98,8 +98,15 @@ class Pool:
     def map(self, submissions: Iterable[Submission]) -> Iterator[Result]:
         """Grade the submissions side by side, and yield each result as it finishes."""
         threads = ThreadPoolExecutor(self.size)
+
+        def submit(submission: Submission) -> Future[Result]:
+            try:
+                return threads.submit(self.grade, submission)
+            except RuntimeError as error:
+                raise UserError(f"The machine ran short of processes ({error}).") from None
+
         try:
-            yield from windowed(lambda s: threads.submit(self.grade, s), submissions, self.size)
+            yield from windowed(submit, submissions, self.size)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -153,7 +160,10 @@ class Pool:
     def _start_worker(self) -> Worker:
         if self._closed:
             raise WorkerLost("Grading was stopped.")
-        worker = Worker.start(self.job)
+        try:
+            worker = Worker.start(self.job)
+        except OSError as error:
+            raise WorkerLost(f"No process could be started to run the checks: {error}.") from None
         self._started.append(worker)
         return worker
 

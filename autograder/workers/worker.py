@@ -13,6 +13,7 @@ import signal
 import socket
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -20,13 +21,20 @@ from typing import Any
 import psutil
 
 from autograder.errors import UserError
+from autograder.execution.shortage import raise_if_shortage
+from autograder.execution.stops import Shortage
 from autograder.grading.job import Job
 from autograder.grading.workbench import Workbench
 from autograder.sandbox.stopwatch import limit_callbacks
+from autograder.workers.remote import WorkerLost
 
 MAX_GARBAGE_BYTES = 16 * 2**20
 YOUNG_OBJECTS = 50_000  # between collections; Python's few hundred slow down every import
 SPARE_MEMORY_MB = 1024  # for the checks, beyond what the student's process may use
+AFTER_SHORTAGE = (
+    "Free what is short or use fewer --jobs, and try again. "
+    "If one submission alone keeps getting this, read it: its code may be the cause."
+)
 
 
 class Server:
@@ -52,14 +60,23 @@ class Server:
         memory = Memory(job.limits.memory_mb + SPARE_MEMORY_MB)
         while True:
             task, arguments = self._connection.recv()
-            if task is Workbench.fork:
-                self._fork(bench)
-                continue
             try:
-                self._connection.send(task(bench, *arguments))
+                self._run(bench, task, arguments)
             except UserError as error:
                 self._connection.send(error)
+            except Shortage as shortage:
+                self._connection.send(WorkerLost(f"{shortage} {AFTER_SHORTAGE}"))
             memory.tidy()
+
+    def _run(self, bench: Workbench, task: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        try:
+            if task is Workbench.fork:
+                self._fork(bench)
+            else:
+                self._connection.send(task(bench, *arguments))
+        except Exception as error:
+            raise_if_shortage(error)
+            raise
 
     def _fork(self, bench: Workbench) -> None:
         """Make a copy of this worker, on the descriptors that follow. Reply whether that worked."""

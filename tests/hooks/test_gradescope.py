@@ -17,6 +17,7 @@ from autograder.course.settings import Limits, load_course
 from autograder.errors import UserError
 from autograder.hooks.gradescope import memory
 from autograder.hooks.gradescope.requirements import requirements_for
+from autograder.hooks.gradescope.run import results_for
 from tests.sandbox.without_landlock import make_venv, open_folder, run_without_landlock
 from tests.support import HW, RIGHT, WRONG, notebook, run
 
@@ -123,6 +124,17 @@ def test_the_memory_limit_is_fitted_into_the_container(tmp_path, monkeypatch):
     assert memory.fitted(Limits(), 3072) == Limits()
     with pytest.raises(UserError, match="384 MB are too few"):
         memory.fitted(Limits(), 384)
+
+
+@pytest.mark.slow
+def test_work_that_only_the_container_is_too_small_for_gets_no_score(course, tmp_path, monkeypatch):
+    root = unpack(course, tmp_path / "autograder")
+    needy = RIGHT["penalty"].replace("    return", "    bytes(500 * 2**20)\n    return")
+    (root / "submission/mine.ipynb").write_bytes(notebook(course, RIGHT | {"penalty": needy}))
+    assert sum(each["score"] for each in results_for(root)["tests"]) == 8
+    monkeypatch.setattr(memory, "container_mb", lambda: 768)
+    with pytest.raises(UserError, match="container leaves student code 384 MB"):
+        results_for(root)
 
 
 def test_what_the_assignment_imports_is_installed_unless_its_author_lists_it(course):

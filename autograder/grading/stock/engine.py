@@ -10,7 +10,7 @@ from autograder.course.result import Result
 from autograder.course.stock import StockAssignment
 from autograder.course.submission import Submission
 from autograder.errors import UserError
-from autograder.execution.stops import Hangup
+from autograder.execution.stops import Hangup, Shortage
 from autograder.grading.refusals import with_refusals
 from autograder.grading.stock.doubts import doubts_about
 from autograder.grading.stock.hints import HintFinder
@@ -73,6 +73,8 @@ class StockEngine:
             return _with_hints(result, finders.values())
         except UserError as error:
             return Result(submission.student, "error", message=str(error))
+        except Shortage:
+            raise
         except (Exception, Hangup) as error:
             logger.info("Grading %s failed.", submission.student, exc_info=True)
             return Result(submission.student, "error", message=f"The grader failed: {error!r}")

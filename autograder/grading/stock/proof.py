@@ -94,6 +94,8 @@ def _cause_and_remedy(
         if fault and fault.kind is FaultKind.MEMORY:
             remedy = 'Raise the limit in course_config.py, as in `limits = {"memory_mb": 4096}`.'
             return f"{place} needs more memory or threads than it may use", f"{remedy} {kernel}"
+        if fault and fault.kind is FaultKind.QUOTA:
+            return f"{place} passes the scratch folder's quota of {fault.text}", kernel
         if fault and fault.kind in TIMEOUTS:
             remedy = "Raise c.Execute.timeout in nbgrader_config.py."
             return f"{place} takes more than {fault.text} s on one core", f"{remedy} {kernel}"

@@ -1,7 +1,7 @@
 """Fits the student's memory limit into the container.
 
 Gradescope gives 768 MB by default, and our default limit is 1,024. Left at that, a greedy function
-would get the whole container killed, in place of losing its own points.
+would get the whole container killed, and nobody would learn why.
 """
 
 from contextlib import suppress
@@ -10,7 +10,9 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 
+from autograder.course.result import Result
 from autograder.course.settings import Limits
+from autograder.diagnosis.faults import FOR_MEMORY
 from autograder.errors import UserError
 
 CGROUP_LIMITS = (
@@ -39,3 +41,9 @@ def fitted(limits: Limits, available_mb: int) -> Limits:
             "Raise the container's size in the assignment's settings."
         )
     return replace(limits, memory_mb=min(limits.memory_mb, room))
+
+
+def ran_out(result: Result) -> bool:
+    """Tell whether a call or a statement was stopped at the memory limit."""
+    findings = (finding for each in result.exercises.values() for finding in each.findings)
+    return any(FOR_MEMORY in text for text in (*result.notes, *(each.message for each in findings)))

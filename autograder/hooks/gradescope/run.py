@@ -60,6 +60,8 @@ def results_for(root: Path) -> results.Json:
             f"{intended_mb}. If points were lost for memory, raise the container's size to "
             f"{intended_mb + memory.GRADER_MB} MB and grade again."
         )
+        if memory.ran_out(hidden):  # with the course's limit, it might not have
+            raise UserError(f"The submission ran out of memory. {warnings[0]}")
     return results.graded(visible, hidden, warnings)
 
 

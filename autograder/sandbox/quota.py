@@ -1,0 +1,125 @@
+"""Holds a scratch folder to its quota, and notices when the disk under it is full.
+
+Linux has no quota that a user can put on a folder, so the worker measures it. Measuring is slow,
+and most code writes nothing, so it is done only when `DiskWatch` says that it is due. The worker
+asks that at every tick. The student's process asks it after each statement and request, and waits
+for the measurement, so that the code that passed the quota is the code that is blamed.
+"""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from autograder.execution.shortage import raise_if_shortage
+from autograder.execution.stops import Shortage
+
+QUOTA_BYTES = 256 * 2**20
+QUOTA_FILES = 10_000  # folders count too
+MAX_FILE_BYTES = 64 * 2**20
+
+_NOTABLE_BYTES = 2**20
+_NOTABLE_FILES = 50
+_LONGEST_GAP_SECONDS = 0.5  # some file systems count their free space late, or their files never
+
+
+class DiskWatch:
+    """Watches the free space of the file system that holds a folder."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._seen = self._free()
+        self._seen_at = time.monotonic()
+
+    def is_due(self) -> bool:
+        """Tell whether the folder may have grown since this was last true, or the disk is full."""
+        free, now = self._free(), time.monotonic()
+        due = (
+            abs(free[0] - self._seen[0]) > _NOTABLE_BYTES
+            or abs(free[1] - self._seen[1]) > _NOTABLE_FILES
+            or now - self._seen_at > _LONGEST_GAP_SECONDS
+            or _is_full(*free)
+        )
+        if due:
+            self._seen, self._seen_at = free, now
+        return due
+
+    def require_room(self) -> None:
+        """Raise `Shortage` if the disk is full. Code may have hidden the error that this caused."""
+        if _is_full(*self._free()):
+            raise Shortage.of("disk space", f"{os.path.dirname(self._folder)} is full")
+
+    def _free(self) -> tuple[int, int]:
+        """Return the free bytes and files. A number that the system does not give is huge."""
+        try:
+            disk = os.statvfs(self._folder)
+        except OSError:  # unconfined code has removed its own folder
+            return 2**62, 2**62
+        return (
+            disk.f_bavail * disk.f_frsize if disk.f_blocks else 2**62,
+            disk.f_favail if disk.f_files else 2**62,
+        )
+
+
+def _is_full(free_bytes: int, free_files: int) -> bool:
+    return free_bytes < _NOTABLE_BYTES or free_files == 0
+
+
+def passed_quota(folder: str, pid: int, given: int) -> str | None:
+    """Name the limit that a process has passed, if any. `given` files of ours were there first."""
+    total = 0
+    sizes = chain(_sizes_below(folder), _sizes_of_deleted(folder, pid))
+    for count, size in enumerate(sizes, 1 - given):
+        total += size
+        if total > QUOTA_BYTES:
+            return f"{QUOTA_BYTES // 2**20} MB"
+        if count > QUOTA_FILES:
+            return f"{QUOTA_FILES:,} files"
+    return None
+
+
+def _sizes_below(top: str) -> Iterator[int]:
+    """Yield a size for each file and folder. One that hides its files counts as too large."""
+    folders = [top]
+    while folders:
+        folder = folders.pop()
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    with suppress(FileNotFoundError):
+                        if entry.is_dir(follow_symlinks=False):
+                            folders.append(entry.path)
+                        is_file = entry.is_file(follow_symlinks=False)
+                        yield entry.stat().st_size if is_file else 0
+        except (FileNotFoundError, NotADirectoryError):  # the code is still running
+            pass
+        except OSError as error:
+            raise_if_shortage(error)
+            # Nothing can have been put into a folder that was made with no right to write.
+            if not isinstance(error, PermissionError) or os.access(folder, os.W_OK | os.X_OK):
+                yield QUOTA_BYTES + 1
+
+
+def _sizes_of_deleted(folder: str, pid: int) -> Iterator[int]:
+    """Yield the size of each deleted file that still takes space, being open or mapped."""
+    sizes: dict[int, int] = {}  # by inode
+    maps = b""
+    with suppress(OSError):  # the process has ended, or the system has no /proc
+        disk = os.stat(folder).st_dev
+        for thread in Path(f"/proc/{pid}/task").iterdir():  # each may have descriptors of its own
+            with suppress(OSError):
+                maps = maps or (thread / "maps").read_bytes()
+                for descriptor in (thread / "fd").iterdir():
+                    with suppress(OSError):
+                        file = descriptor.stat()
+                        if stat.S_ISREG(file.st_mode) and (file.st_nlink, file.st_dev) == (0, disk):
+                            sizes[file.st_ino] = file.st_size
+    inside = os.fsencode(f" {folder}/")
+    for line in maps.splitlines():
+        if line.endswith(b" (deleted)") and inside in line:
+            # Only root can see the size of a file that is mapped and no longer open.
+            sizes.setdefault(int(line.split()[4]), MAX_FILE_BYTES)
+    yield from sizes.values()
