@@ -72,7 +72,7 @@ def _blank(assignment: StockAssignment) -> Submission:
         replace(each, cells=tuple(replace(cell, source=cell.released) for cell in each.cells))
         for each in assignment.notebooks
     )
-    return solution_of(replace(assignment, notebooks=notebooks))
+    return replace(solution_of(replace(assignment, notebooks=notebooks)), files={})
 
 
 def _prove_blank_earns_nothing(assignment: StockAssignment, blank: Scores) -> Proof:

@@ -114,7 +114,17 @@ class StockAssignment(Assignment):
         return [cell.name for cell in self.test_cells]
 
     def shipped_files(self) -> list[Path]:
-        """The data files and helper modules that students get beside the notebooks."""
+        """The data files and helper modules that are put beside every student's notebooks."""
+        solved = self.solution_files().values()
+        return [path for path in self.source_files() if path not in solved]
+
+    def solution_files(self) -> dict[str, Path]:
+        """The source's copy of each file that students fill in. It never stands in for theirs."""
+        paths = {name: self.public / name for name in self.settings.students_files}
+        return {name: path for name, path in paths.items() if path.is_file()}
+
+    def source_files(self) -> list[Path]:
+        """All the files beside the source notebooks."""
         found = []
         for folder, subfolders, names in os.walk(self.public, followlinks=True):
             subfolders[:] = [name for name in subfolders if self._is_shipped(name)]
@@ -126,8 +136,8 @@ class StockAssignment(Assignment):
         return not any(fnmatch(name, pattern) for pattern in patterns)
 
     def files(self) -> dict[str, bytes]:
-        """The shipped files, by their path from `root`. The notebooks are in this object."""
-        paths = self.shipped_files()
+        """The source files, by their path from `root`. The notebooks are in this object."""
+        paths = self.source_files()
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
     def digest(self) -> str:

@@ -1,10 +1,14 @@
 """Finds which of a student's notebooks answers which notebook of a stock assignment."""
 
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from autograder.course.cells import Cell
 from autograder.course.ipynb import MAX_SAVED_MB, Unreadable, clean_text
+from autograder.course.renamed import NeededFiles
 from autograder.course.stock import SourceNotebook, StockAssignment
 from autograder.course.submission import (
     MAX_CANDIDATES,
@@ -24,9 +28,11 @@ Cells = tuple[Cell, ...]
 
 
 def read_stock_file(path: Path, student: str, assignment: StockAssignment) -> Submission:
-    """One notebook as a whole submission."""
+    """One notebook as a whole submission, with the files beside it that students fill in."""
     read = read_file(path, student)
-    return _submission(student, {read.filename: _as_saved(read)}, {}, assignment)
+    submission, _ = _submission(student, {read.filename: _as_saved(read)}, {}, assignment)
+    beside = {name: path.parent / name for name in assignment.settings.students_files}
+    return _with_files(submission, {name: each for name, each in beside.items() if each.is_file()})
 
 
 def read_stock_folder(folder: Path, student: str, assignment: StockAssignment) -> Submission:
@@ -34,7 +40,7 @@ def read_stock_folder(folder: Path, student: str, assignment: StockAssignment) -
     try:
         paths = files_in(folder, _is_notebook, MAX_CANDIDATES)
         _limit_notebooks(paths)
-        files, left_out = _other_files(folder, assignment)
+        others = files_in(folder, lambda name: not _is_notebook(name), 10 * MAX_OTHER_FILES)
     except OSError as error:
         raise Unreadable(f"The folder cannot be read: {error.strerror}.") from None
     read: dict[str, Cells] = {}
@@ -45,8 +51,10 @@ def read_stock_folder(folder: Path, student: str, assignment: StockAssignment) -
             read[name] = _as_saved(read_file(path, student))
         except Unreadable as problem:
             damaged[name] = str(problem)
-    submission = _submission(student, read, damaged, assignment)
-    return replace(submission, files=files, doubts=submission.doubts + left_out)
+    submission, graded = _submission(student, read, damaged, assignment)
+    home = folder / os.path.commonpath([os.path.dirname(name) for name in graded])
+    files = _as_seen_from(home, folder, [*paths, *others])
+    return _with_own_files(submission, files, assignment)
 
 
 def _is_notebook(name: str) -> bool:
@@ -66,40 +74,76 @@ def _as_saved(read: Submission) -> Cells:
     return tuple(replace(cell, kind="markdown") if cell.was_text else cell for cell in read.cells)
 
 
-def _other_files(
-    folder: Path, assignment: StockAssignment
-) -> tuple[dict[str, bytes], tuple[str, ...]]:
-    """The student's own files, and a warning if some are left out. The source's copies win."""
+def _as_seen_from(home: Path, folder: Path, paths: Iterable[Path]) -> dict[str, Path]:
+    """Name files by their path from the notebooks, which may have come in a folder of their own."""
+    named = {}
+    for path in sorted(paths, key=lambda path: path.is_relative_to(home)):
+        relative = path.relative_to(home if path.is_relative_to(home) else folder)
+        named[clean_text(relative.as_posix())] = path
+    return named
 
-    def is_wanted(name: str) -> bool:
-        return not _is_notebook(name) and name not in RESERVED_NAMES
 
+def _with_own_files(
+    submission: Submission, paths: dict[str, Path], assignment: StockAssignment
+) -> Submission:
+    """Add the student's own files. The source's copies win, but not those of the solution.
+
+    A renamed file gets both its names, and a spare notebook is added only if the code names it.
+    """
+    provided = {
+        path.relative_to(assignment.public).as_posix() for path in assignment.shipped_files()
+    }
+    provided |= {source.filename for source in assignment.notebooks}
+    code = _code_of(submission, paths.values(), assignment)
+    needed = NeededFiles(code, assignment.settings.students_files, provided)
+    renamed, doubts = needed.renamed_among(paths)
+    own = {
+        name: path
+        for name, path in (paths | {old: paths[new] for old, new in renamed.items()}).items()
+        if name not in provided and path.name not in RESERVED_NAMES
+        if name in needed or not _is_notebook(name)
+    }
+    return _with_files(replace(submission, doubts=(*submission.doubts, *doubts)), own)
+
+
+def _code_of(submission: Submission, paths: Iterable[Path], assignment: StockAssignment) -> str:
+    """All the code that may name a file: the student's, the test cells' and any module's."""
+    cells = (cell for notebook in submission.notebooks.values() for cell in notebook)
+    sources = [cell.source for cell in cells if cell.kind == "code"]
+    sources += [cell.source for cell in assignment.test_cells]
+    modules = [path for path in (*paths, *assignment.shipped_files()) if path.suffix == ".py"]
+    for path in modules[:MAX_CANDIDATES]:
+        with suppress(Unreadable):
+            sources += [cell.source for cell in read_file(path, "").cells]
+    return "\n".join(sources)
+
+
+def _with_files(submission: Submission, paths: dict[str, Path]) -> Submission:
+    """Read these files, the smallest first, and warn if some are left out."""
     files: dict[str, bytes] = {}
     left_out = []
     room = MAX_OTHER_FILES_MB * 2**20
-    sizes = {
-        path: path.stat().st_size for path in files_in(folder, is_wanted, 10 * MAX_OTHER_FILES)
-    }
-    for path in sorted(sizes, key=sizes.__getitem__):
-        name = clean_text(path.relative_to(folder).as_posix())
-        if (assignment.public / name).is_file() and name not in assignment.settings.students_files:
-            continue
-        if sizes[path] > room or len(files) == MAX_OTHER_FILES:
-            left_out.append(name)
-        else:
-            files[name] = path.read_bytes()
-            room -= sizes[path]
-    if not left_out:
-        return files, ()
-    limit = f"{MAX_OTHER_FILES:,} files and {MAX_OTHER_FILES_MB} MB"
-    more = f" and {len(left_out) - 1} more" if len(left_out) > 1 else ""
-    return files, (f"Graded without {left_out[-1]}{more}: the limit is {limit}.",)
+    try:
+        for size, name in sorted((path.stat().st_size, name) for name, path in paths.items()):
+            if size > room or len(files) == MAX_OTHER_FILES:
+                left_out.append(name)
+            else:
+                files[name] = paths[name].read_bytes()
+                room -= size
+    except OSError as error:
+        raise Unreadable(f"The folder cannot be read: {error.strerror}.") from None
+    doubts = submission.doubts
+    if left_out:
+        limit = f"{MAX_OTHER_FILES:,} files and {MAX_OTHER_FILES_MB} MB"
+        more = f" and {len(left_out) - 1} more" if len(left_out) > 1 else ""
+        doubts += (f"Graded without {left_out[-1]}{more}: the limit is {limit}.",)
+    return replace(submission, files=files, doubts=doubts)
 
 
 def _submission(
     student: str, read: dict[str, Cells], damaged: dict[str, str], assignment: StockAssignment
-) -> Submission:
-    """Give each source notebook the file that answers it.
+) -> tuple[Submission, list[str]]:
+    """Give each source notebook the file that answers it. Also returns those files' names.
 
     Where none does and a file is damaged, that file may be the answer. The notebook then gets no
     cells, which leaves its grades to a person.
@@ -127,7 +171,8 @@ def _submission(
             " ".join(damaged.values()) or f"No notebook like {expected} was handed in."
         )
     doubts += damaged.values()
-    return Submission(student, ", ".join(chosen), (), doubts=tuple(doubts), notebooks=notebooks)
+    filename = ", ".join(chosen)
+    return Submission(student, filename, (), doubts=tuple(doubts), notebooks=notebooks), chosen
 
 
 def _answered_by(name: str, cells: Cells, assignment: StockAssignment) -> SourceNotebook | None:

@@ -22,6 +22,7 @@ from autograder.course.ipynb import (
     limit_size,
     notebook_cells,
 )
+from autograder.course.renamed import NeededFiles
 
 __all__ = [
     "MAX_CELLS",
@@ -180,8 +181,9 @@ def _is_environment(folder: Path) -> bool:
 def read_folder(folder: Path, student: str, assignment: Assignment) -> Submission:
     """The file in a student's folder that attempts the most exercises, with its modules."""
     read, problems = _read_candidates(folder, student)
+    read, renamings = _with_original_names(read, folder, assignment)
     if len(read) == 1 and not problems:
-        return next(iter(read.values()))
+        return replace(next(iter(read.values())), doubts=renamings)
 
     attempted = {path: _attempted(work, assignment) for path, work in read.items()}
     parts = {path: [path, *_imported(path, read, assignment)] for path in read}
@@ -206,7 +208,7 @@ def read_folder(folder: Path, student: str, assignment: Assignment) -> Submissio
         if path != best and path.suffix == ".py" and path.is_relative_to(best.parent)
     }
     doubts = tuple(f"Graded {read[best].filename}. {problem}" for problem in problems)
-    return _limit_code(replace(read[best], modules=modules, doubts=doubts))
+    return _limit_code(replace(read[best], modules=modules, doubts=doubts + renamings))
 
 
 def _read_candidates(folder: Path, student: str) -> tuple[dict[Path, Submission], list[str]]:
@@ -230,6 +232,22 @@ def _read_candidates(folder: Path, student: str) -> tuple[dict[Path, Submission]
             if path.suffix != ".py" or len(paths) == 1:  # an empty __init__.py is no problem
                 problems.append(str(problem))
     return read, problems
+
+
+def _with_original_names(
+    read: dict[Path, Submission], folder: Path, assignment: Assignment
+) -> tuple[dict[Path, Submission], tuple[str, ...]]:
+    """Put each renamed module under the name by which it is imported, and warn the TA of that."""
+    paths = {work.filename: path for path, work in read.items() if path.suffix == ".py"}
+    if not paths:
+        return read, ()
+    provided = {path.name for path in assignment.shipped_files()} - assignment.stub_modules.keys()
+    code = "\n".join(map(_code, read.values()))
+    renamed, doubts = NeededFiles(code, assignment.stub_modules, provided).renamed_among(paths)
+    read = dict(read)
+    for original, name in renamed.items():
+        read[folder / original] = replace(read.pop(paths[name]), filename=original)
+    return read, tuple(doubts)
 
 
 def _relative_name(path: Path, folder: Path) -> str:

@@ -30,9 +30,10 @@ _ALWAYS_IMPORTED = ("numpy", "IPython")
 def versions_of(assignment: Assignment) -> dict[str, str]:
     """Return the version of the grader, of Python, and of each library that is imported."""
     libraries = {*_ALWAYS_IMPORTED, *libraries_for_grading(assignment)}
-    for notebook in assignment.notebooks if isinstance(assignment, StockAssignment) else ():
-        code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-        libraries.update(libraries_in(code, (path.stem for path in assignment.shipped_files())))
+    if isinstance(assignment, StockAssignment):
+        cells = (cell for notebook in assignment.notebooks for cell in notebook.cells)
+        code = [cell.source for cell in cells if cell.cell_type == "code"]
+        libraries.update(libraries_in(code, (path.stem for path in assignment.source_files())))
     versions = {GRADER: _grader_digest(), "Python": "{}.{}".format(*sys.version_info)}
     for module in sorted(libraries):
         versions |= _installed(module)

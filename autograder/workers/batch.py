@@ -130,6 +130,8 @@ def score_files(
 def _work_among(paths: list[Path], assignment: Assignment) -> list[Path]:
     """List each file that is named, and the students' own work below each folder, once each."""
     given = {path.name for path in assignment.shipped_files()} | {VISIBLE_CHECKS}
+    if isinstance(assignment, StockAssignment):  # these are read with the notebook beside them
+        given |= {Path(name).name for name in assignment.settings.students_files}
 
     def is_own_work(file: Path) -> bool:
         return is_work(file.name) and file.name not in given and "__MACOSX" not in file.parts

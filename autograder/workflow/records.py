@@ -94,9 +94,9 @@ class _TestCellRecords:
     def _files(self, result: Result, own: dict[str, bytes]) -> Mapping[str, bytes | Path]:
         if State(result.status) != State.GRADED:  # a TA needs the score boxes, to grade by hand
             return {each.filename: _as_released(each) for each in self._assignment.notebooks}
-        not_overwritten = self._assignment.settings.students_files
-        kept = {name: content for name, content in own.items() if name in not_overwritten}
-        return {**own, **self._shipped, **kept, **result.outputs}
+        # nbgrader's tools would take a spare notebook here for one that was graded.
+        own = {name: content for name, content in own.items() if not name.endswith(".ipynb")}
+        return {**own, **self._shipped, **result.outputs}
 
 
 def _as_released(notebook: SourceNotebook) -> bytes:

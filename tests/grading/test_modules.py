@@ -93,6 +93,18 @@ def test_one_file_is_read_as_its_folder_is(assignment, notebook_file, source, mo
     assert submission == read_work(notebook_file.parent, "ada", assignment)
 
 
+def test_a_renamed_module_is_read_under_its_own_name(assignment, notebook_file):
+    notebook_file.write_text(notebook_file.read_text().replace("def", "import mine\\ndef"))
+    notebook_file.with_name("layers (1).py").write_text(RIGHT["relu"])
+    notebook_file.with_name("mine-1.py").write_text("n = 1")
+    submission = read_folder(notebook_file.parent, "ada", assignment)
+    assert submission.modules == {"layers.py": RIGHT["relu"], "mine.py": "n = 1"}
+    assert submission.doubts == (
+        "Graded layers (1).py as layers.py.",
+        "Graded mine-1.py as mine.py.",
+    )
+
+
 def test_a_module_beside_one_file_counts_towards_the_limit_on_code(assignment, notebook_file):
     notebook_file.with_name("layers.py").write_text("#" * MAX_CODE_CHARACTERS)
     with pytest.raises(Unreadable, match="with the Python files beside it, is past the limit"):

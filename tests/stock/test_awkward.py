@@ -126,7 +126,7 @@ def results(tmp_path_factory):
         folder = root / "submitted" / student / "ps"
         for name, cells in notebooks.items():
             write_notebook(folder / name, cells)
-        for name, text in (files or {}).items():
+        for name, text in ({"mine.py": FILES["mine.py"]} | (files or {})).items():
             (folder / name).write_text(text)
 
     for student, case in CASES.items():

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from nbgrader.nbgraderformat import reads
 
-from tests.stock import survey
-from tests.stock.courses import EXAMPLES, grade_with_ours, id_of, make_course
+from tests.stock import handed_in, stripped, survey
+from tests.stock.courses import EXAMPLES, grade_with_ours, id_of, make_course, write_notebook
 from tests.stock.differential import grades_of_ours, grades_of_stock, run_stock, simulate_class
 
 pytestmark = pytest.mark.slow
@@ -59,6 +59,39 @@ def test_the_ta_is_told_where_stocks_rule_misleads(surveyed):
     for name, value in [("value_2", "np.float64(0.5)"), ("value_3", "False"), ("value_6", "nan")]:
         assert f"second/{name} ends in {value}, which by nbgrader's rule earns all" in doubts
     assert "second/ignored" not in doubts
+
+
+def scores_of_stock(root):
+    run_stock(root, "generate_assignment", "ps")
+    run_stock(root, "autograde", "ps")
+    return scores_in_tests(grades_of_stock(root, "ps"))
+
+
+def scores_in_tests(grades):
+    return {key: score for key, (score, _) in grades.items() if key[2].startswith("test")}
+
+
+def test_files_get_the_grades_that_stock_gives_them_under_their_own_names(tmp_path):
+    work = handed_in.CLASS
+    ours = handed_in.course_with(tmp_path / "ours", {name: work[name].files for name in work})
+    meant = {name: each.meant or each.files for name, each in work.items()}
+    stock = scores_of_stock(handed_in.course_with(tmp_path / "stock", meant))
+    assert scores_in_tests(grades_of_ours(grade_with_ours(ours)[0])) == stock
+    assert set(stock.values()) == {0, 1}
+
+
+def test_a_stripped_notebook_gets_the_grades_that_stock_gives_its_answers(tmp_path):
+    ours, stock = (make_course(tmp_path / name, {"p": stripped.SOURCE}) for name in "ab")
+    write_notebook(stock / "submitted/ada/ps/p.ipynb", stripped.SOURCE)
+    for student, cells in stripped.RIGHT.items():
+        write_notebook(ours / "submitted" / student / "ps/p.ipynb", stripped.as_cells(cells))
+    expected = {
+        (student, *key[1:]): score
+        for key, score in scores_of_stock(stock).items()
+        for student in stripped.RIGHT
+    }
+    assert scores_in_tests(grades_of_ours(grade_with_ours(ours)[0])) == expected
+    assert set(expected.values()) == {1}
 
 
 @pytest.mark.parametrize(("assignment", "turns"), [("ps1", 100), ("ps1_autotest", 1)])

@@ -27,7 +27,8 @@ wanted = 'the secret ' + 'answer'
 holders = gc.get_objects() + [vars(module) for module in list(sys.modules.values())]
 texts = [each for each in gc.get_referents(*holders) if type(each) is str]
 assert not [each for each in texts if wanted in each and each is not wanted]
-assert [name for _, _, names in os.walk('.') for name in names] == ['a.csv']
+assert [name for _, _, names in os.walk('.') for name in names] == ['a.ipynb', 'a.csv']
+assert wanted not in open('a.ipynb').read()
 """
 
 

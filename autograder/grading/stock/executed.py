@@ -1,40 +1,43 @@
-"""Writes a stock notebook that has been run as the file that nbgrader keeps in autograded/."""
+"""Writes a stock notebook as the file that nbgrader keeps in autograded/."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
-from autograder.course.stock import CellRole, SourceCell
+from autograder.course.stock import CellRole, SourceCell, SourceNotebook
 from autograder.execution.outputs import Output, OutputKind
-from autograder.grading.stock.run import CellRun, NotebookRun
+from autograder.grading.stock.restore import RestoredCell
+from autograder.sandbox.messages import CellRan
 
 Json = dict[str, Any]
 _decode_rich = msgspec.json.Decoder(tuple[Json, Json]).decode
 _MAX_RICH_DEPTH = 50
 
 
-def executed_notebook(run: NotebookRun) -> bytes:
-    """The notebook with its outputs, valid for nbformat and for nbgrader's own tools."""
+def notebook_file(
+    source: SourceNotebook, runs: Iterable[tuple[RestoredCell, CellRan | None]]
+) -> bytes:
+    """These cells with their outputs, valid for nbformat and for nbgrader's own tools."""
     cells = []
     count = 0
-    for number, each in enumerate(run.cells, 1):
-        count += each.ran is not None
-        cells.append({"id": f"cell-{number}", **_cell(each, count)})
+    for cell, ran in runs:
+        count += ran is not None
+        cells.append({"id": f"cell-{cell.number}", **_cell(cell, ran, count)})
     kept = ("kernelspec", "language_info")
-    metadata = {key: value for key, value in run.source.metadata.items() if key in kept}
+    metadata = {key: value for key, value in source.metadata.items() if key in kept}
     notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     return json.dumps(notebook).encode()
 
 
-def _cell(run: CellRun, count: int) -> Json:
-    cell = run.cell
+def _cell(cell: RestoredCell, ran: CellRan | None, count: int) -> Json:
     made: Json = {"cell_type": cell.cell_type, "metadata": {}, "source": cell.source}
     if cell.given and cell.given.grade_id:
         made["metadata"]["nbgrader"] = _marks(cell.given)
     if cell.cell_type == "code":
-        made["execution_count"] = count if run.ran else None
-        made["outputs"] = [_output(each, count) for each in run.ran.outputs] if run.ran else []
+        made["execution_count"] = count if ran else None
+        made["outputs"] = [_output(each, count) for each in ran.outputs] if ran else []
         return made
     attachments = dict(cell.given.attachments) if cell.given else {}
     for name, bundle in cell.saved.attachments.items() if cell.saved else ():

@@ -23,17 +23,19 @@ from nbclient.exceptions import DeadKernelError
 from nbgrader.preprocessors import Execute, InstantiateTests
 
 from autograder.course.stock import SourceNotebook, StockAssignment
-from autograder.course.submission import files_in
+from autograder.course.submission import Submission, files_in
 from autograder.errors import UserError
 from autograder.execution.outputs import Output, OutputKind
 from autograder.grading.stock.restore import RestoredCell
-from autograder.grading.stock.run import NotebookRun, scored
+from autograder.grading.stock.run import NotebookRun, scored, working_files
 from autograder.sandbox.messages import CellRan
 
 logger = logging.getLogger(__name__)
 
 
-def expand_autotests(source: SourceNotebook, assignment: StockAssignment) -> list[str]:
+def expand_autotests(
+    source: SourceNotebook, assignment: StockAssignment, solution: Submission
+) -> list[str]:
     """The source of each cell, with AUTOTEST lines turned into tests of the solution's values."""
     if not assignment.autotest:
         raise UserError(f"{source.filename} has AUTOTEST lines, but there is no autotests.yml.")
@@ -42,7 +44,7 @@ def expand_autotests(source: SourceNotebook, assignment: StockAssignment) -> lis
     for node, cell in zip(notebook.cells, source.cells, strict=True):
         node.metadata.update(nbformat.from_dict(cell.metadata))
     templates = {expander.autotest_filename: assignment.autotest["templates"].encode()}
-    with _working_folder(assignment, templates) as folder:
+    with _working_folder(assignment, working_files(solution, assignment) | templates) as folder:
         try:
             notebook, _ = expander.preprocess(notebook, {"metadata": {"path": str(folder)}})
         except Exception as error:  # nbgrader raises all sorts, a bare Exception among them

@@ -1,11 +1,14 @@
 """Puts the author's cells back into a student's notebook, before it is run.
 
 Stock nbgrader does this by the ids in the cells' metadata. Where those are repeated or gone it
-gives no grade, so here a cell is also known by Jupyter's id, by its text, and by its position.
+gives no grade, so here a cell is also known by Jupyter's id, by its text, by the names that it
+defines, and by its position. A test cell that is missing goes below every cell that the source has
+above it.
 """
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from autograder.course.cells import Cell
@@ -23,6 +26,13 @@ class RestoredCell:
     given: SourceCell | None  # None: the student added it
     saved: Cell | None  # None: the student deleted it
     number: int  # from 1
+    is_place_guessed: bool = False  # it was put back among cells that are not all recognised
+
+    def without_mark_scheme(self) -> "RestoredCell":
+        """The cell as the student's code may read it."""
+        if self.given and self.given.cell_type != "code":
+            return replace(self, given=replace(self.given, source=self.given.released))
+        return self
 
     @property
     def role(self) -> CellRole:
@@ -70,19 +80,25 @@ class RestoredCell:
 def restore(source: SourceNotebook, saved: Sequence[Cell]) -> list[RestoredCell]:
     """The student's cells in their order, with each cell that has points present exactly once."""
     places = _by_label(source.cells, saved)
+    has_lost_answers = bool(_lost_code_answers(places, source.cells))
     _add_by_text(places, source.cells, saved)
+    _add_by_names(places, source.cells, saved, anywhere=False)
+    if any(c.role is CellRole.TEST and i not in places for i, c in enumerate(source.cells)):
+        _add_by_names(places, source.cells, saved, anywhere=True)
+    is_guess = has_lost_answers and not _is_all_recognised(places, source.cells, saved)
     _add_by_position(places, source.cells, saved)
     given_at = {place: source.cells[index] for index, place in places.items()}
     missing_before: dict[int, list[SourceCell]] = {}
     for index, cell in enumerate(source.cells):
         if cell.has_points and index not in places:
             missing_before.setdefault(_gap(places, index, len(saved)).stop, []).append(cell)
-    pairs: list[tuple[SourceCell | None, Cell | None]] = []
+    cells: list[RestoredCell] = []
     for place in range(len(saved) + 1):
-        pairs += [(cell, None) for cell in missing_before.get(place, ())]
+        for cell in missing_before.get(place, ()):
+            cells.append(RestoredCell(cell, None, len(cells) + 1, is_guess))
         if place < len(saved):
-            pairs.append((given_at.get(place), saved[place]))
-    return [RestoredCell(*pair, number) for number, pair in enumerate(pairs, 1)]
+            cells.append(RestoredCell(given_at.get(place), saved[place], len(cells) + 1))
+    return cells
 
 
 def _by_label(given: Sequence[SourceCell], saved: Sequence[Cell]) -> Places:
@@ -100,15 +116,55 @@ def _by_label(given: Sequence[SourceCell], saved: Sequence[Cell]) -> Places:
 
 
 def _add_by_text(places: Places, given: Sequence[SourceCell], saved: Sequence[Cell]) -> None:
-    """Line up the two notebooks. Answers are left out: their stubs all read alike."""
+    """Line up the two notebooks. Answers are left out: their stubs all read alike.
+
+    So are empty cells, or a test that is all hidden would be matched with any of them.
+    """
     index_at = {place: index for index, place in places.items()}
     ours = [
-        index if index in places or cell.is_answer else cell.released.strip()
+        index if index in places or cell.is_answer else cell.released.strip() or index
         for index, cell in enumerate(given)
     ]
     theirs = [index_at.get(place, cell.source.strip()) for place, cell in enumerate(saved)]
     for index, place, size in SequenceMatcher(None, ours, theirs, False).get_matching_blocks():
         places.update({index + step: place + step for step in range(size)})
+
+
+def _lost_code_answers(places: Places, given: Sequence[SourceCell]) -> list[int]:
+    return [
+        index
+        for index, cell in enumerate(given)
+        if cell.is_answer and cell.cell_type == "code" and index not in places
+    ]
+
+
+def _add_by_names(
+    places: Places, given: Sequence[SourceCell], saved: Sequence[Cell], *, anywhere: bool
+) -> None:
+    """Take for each lost answer the unknown cell that defines the most of the solution's names.
+
+    It is sought where the answer should be, or else `anywhere`.
+    """
+    for index in _lost_code_answers(places, given):
+        solution = Cell("code", given[index].source, 0)
+        names = set(filter(solution.defines, set(re.findall(r"\w+", solution.source))))
+        taken = set(places.values())
+        shared = {
+            place: sum(map(saved[place].defines, names))
+            for place in (range(len(saved)) if anywhere else _gap(places, index, len(saved)))
+            if place not in taken and saved[place].kind == "code"
+        }
+        if any(shared.values()):
+            places[index] = max(shared, key=shared.__getitem__)
+
+
+def _is_all_recognised(places: Places, given: Sequence[SourceCell], saved: Sequence[Cell]) -> bool:
+    """Whether each cell with code is one of the source's, and they are in the source's order."""
+    order = [places[index] for index in sorted(places)]
+    stubs = {"", *(cell.released.strip() for cell in given if cell.is_answer)}
+    unknown = (cell for place, cell in enumerate(saved) if place not in order)
+    code = {cell.source.strip() for cell in unknown if cell.kind == "code"}
+    return order == sorted(order) and code <= stubs
 
 
 def _add_by_position(places: Places, given: Sequence[SourceCell], saved: Sequence[Cell]) -> None:
@@ -123,8 +179,6 @@ def _add_by_position(places: Places, given: Sequence[SourceCell], saved: Sequenc
 
 
 def _gap(places: Places, index: int, count: int) -> range:
-    """The student's cells that lie between the known neighbours of a source cell."""
-    before = max((each for each in places if each < index), default=None)
-    start = 0 if before is None else places[before] + 1
-    later = (places[each] for each in sorted(places) if each > index and places[each] >= start)
-    return range(start, next(later, count))
+    """The student's cells below all that come before a source cell, up to the next known one."""
+    start = max((place + 1 for each, place in places.items() if each < index), default=0)
+    return range(start, min((place for place in places.values() if place >= start), default=count))

@@ -13,7 +13,6 @@ from autograder.diagnosis.exceptions import error_text
 from autograder.diagnosis.faults import note_on, where
 from autograder.execution.outcomes import Fault, FaultKind
 from autograder.execution.outputs import OutputKind
-from autograder.grading.stock.executed import executed_notebook
 from autograder.grading.stock.run import CellRun, NotebookRun
 from autograder.grading.stock.scoring import Basis, CellScore, quote
 
@@ -35,7 +34,8 @@ def result_of(
             for test, cell_run, score in run.tests():
                 exercises[test.name] = _exercise(test, cell_run, score, run, assignment)
             grades += _grades(run)
-            outputs |= {**run.written, source.filename: executed_notebook(run)}
+            doubts += _misplaced_tests(run)
+            outputs |= {**run.written, source.filename: run.as_file()}
             prefix = f"In {source.filename}: " if len(assignment.notebooks) > 1 else ""
             notes += [prefix + note for note in _notes(run)]
             continue
@@ -47,6 +47,9 @@ def result_of(
         grades += _grades_without_a_run(source, score_for_all)
         notes.append(problem)
         doubts.append(f"{problem} {'Grade it by hand.' if is_damaged else 'It scores 0.'}")
+    for name in sorted(assignment.solution_files().keys() - {*submission.files, *outputs}):
+        notes.append(f"{name} was not handed in.")
+        doubts.append(notes[-1])
     return Result(
         submission.student,
         "graded",
@@ -57,6 +60,15 @@ def result_of(
         outputs=outputs,
         cells=tuple(grades),
     )
+
+
+def _misplaced_tests(run: NotebookRun) -> list[str]:
+    return [
+        f"{test.name} was put back at a guess, as {each.cell.place}, and falls short there: grade "
+        "it by hand."
+        for test, each, score in run.tests()
+        if score.basis is Basis.MISPLACED
+    ]
 
 
 def _exercise(

@@ -1,6 +1,6 @@
 """Runs the notebooks of one stock submission, and scores their test cells."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,6 +12,7 @@ from autograder.course.stock_work import RESERVED_NAMES
 from autograder.course.submission import Submission
 from autograder.execution.outputs import Output, OutputKind
 from autograder.execution.stops import Stopped
+from autograder.grading.stock.executed import notebook_file
 from autograder.grading.stock.restore import RestoredCell, restore
 from autograder.grading.stock.scoring import Basis, CellScore, as_kept, quote, score_of
 from autograder.sandbox.cell_session import CellSession
@@ -57,6 +58,9 @@ class NotebookRun:
             if run.cell.given and run.score:
                 yield run.cell.given, run, run.score
 
+    def as_file(self) -> bytes:
+        return notebook_file(self.source, [(each.cell, each.ran) for each in self.cells])
+
 
 class Executor(Protocol):
     """A way to run one notebook, in a folder with these files besides the assignment's."""
@@ -67,19 +71,38 @@ class Executor(Protocol):
 
 
 def run_submission(
-    submission: Submission, assignment: StockAssignment, executor: Executor
+    submission: Submission,
+    assignment: StockAssignment,
+    executor: Executor,
+    skip: Collection[str] = (),
 ) -> dict[str, NotebookRun]:
-    """Run each notebook that was handed in. A later one finds the files that earlier ones wrote."""
+    """Run each notebook that was handed in, but for those that `skip` names.
+
+    A later one finds the earlier ones with their outputs, and the files that they wrote.
+    """
     runs = {}
-    files = dict(submission.files)
+    files = working_files(submission, assignment)
     for source in assignment.notebooks:
-        if saved := submission.notebooks.get(source.name):
+        if (saved := submission.notebooks.get(source.name)) and source.name not in skip:
             run = runs[source.name] = executor.execute(source, restore(source, saved), files)
             for name in list(run.written):
                 if name.endswith(".ipynb") or name.partition("/")[0] in RESERVED_NAMES:
                     del run.written[name]  # or it could pass for the graded notebook, or its time
             files |= run.written
+            if source is not assignment.notebooks[-1]:
+                cells = [(each.cell.without_mark_scheme(), each.ran) for each in run.cells]
+                files[source.filename] = notebook_file(source, cells)
     return runs
+
+
+def working_files(submission: Submission, assignment: StockAssignment) -> dict[str, bytes]:
+    """The student's own files, and their notebooks with the tests put back, for cells to read."""
+    files = dict(submission.files)
+    for source in assignment.notebooks:
+        if saved := submission.notebooks.get(source.name):
+            cells = [(cell.without_mark_scheme(), None) for cell in restore(source, saved)]
+            files[source.filename] = notebook_file(source, cells)
+    return files
 
 
 def scored(cell: RestoredCell, ran: CellRan | None, assignment: StockAssignment) -> CellRun:
@@ -90,7 +113,10 @@ def scored(cell: RestoredCell, ran: CellRan | None, assignment: StockAssignment)
         return CellRun(cell, ran, None)
     if cell.runs and ran is None:
         return CellRun(cell, ran, CellScore(None, Basis.NOT_RUN))
-    return CellRun(cell, ran, score_of(ran.outputs if ran else [], cell.given.points))
+    score = score_of(ran.outputs if ran else [], cell.given.points)
+    if cell.is_place_guessed and score.points is not None and score.points < cell.given.points:
+        score = CellScore(None, Basis.MISPLACED)
+    return CellRun(cell, ran, score)
 
 
 @dataclass(frozen=True)

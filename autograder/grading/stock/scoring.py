@@ -22,6 +22,7 @@ class Basis(Enum):
     PARTIAL = auto()  # it ended in a number, which is its score
     ODD_VALUE = auto()  # it ended in something like False, which earns all its points
     TOO_HIGH = auto()  # it ended in a number above its points, where stock gives up
+    MISPLACED = auto()  # it fell short, but was put back where its answer may not have run yet
     NOT_RUN = auto()
 
 

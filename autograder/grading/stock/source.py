@@ -39,7 +39,7 @@ def use_a_kernel(assignment: StockAssignment) -> str:
 
 
 def solution_of(assignment: StockAssignment) -> Submission:
-    """The source notebooks, as if a student had handed them in."""
+    """The source notebooks and the solution's files, as if a student had handed them in."""
     notebooks = {
         notebook.name: tuple(
             Cell(
@@ -53,7 +53,8 @@ def solution_of(assignment: StockAssignment) -> Submission:
         )
         for notebook in assignment.notebooks
     }
-    return Submission("solution", "the source notebook", (), notebooks=notebooks)
+    files = {name: path.read_bytes() for name, path in assignment.solution_files().items()}
+    return Submission("solution", "the source notebook", (), notebooks=notebooks, files=files)
 
 
 def libraries_of(assignment: StockAssignment) -> list[str]:
@@ -61,21 +62,23 @@ def libraries_of(assignment: StockAssignment) -> list[str]:
 
     `from a import b` gives `a` and `a.b`, since `b` may be a module.
     """
-    shipped = assignment.shipped_files()
-    sources = [path.read_text("utf-8", "replace") for path in shipped if path.suffix == ".py"]
+    files = assignment.source_files()
+    sources = [path.read_text("utf-8", "replace") for path in files if path.suffix == ".py"]
     for notebook in assignment.notebooks:
         sources += [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     modules = [module for source in sources for module in _imports_in(source)]
     # pandas and the magics import pyplot for themselves.
     if any(".plot" in source or "%matplotlib" in source for source in sources):
         modules.append("matplotlib.pyplot")
+    if any("%run" in source and ".ipynb" in source for source in sources):
+        modules.append("nbformat")
     return worth_preloading(modules, assignment)
 
 
 def worth_preloading(modules: list[str], assignment: StockAssignment) -> list[str]:
     """Leave out the assignment's own modules, and those that act when they are imported."""
-    shipped = (path.relative_to(assignment.public) for path in assignment.shipped_files())
-    left_out = _NEVER_PRELOADED | {path.parts[0].removesuffix(".py") for path in shipped}
+    own = (path.relative_to(assignment.public) for path in assignment.source_files())
+    left_out = _NEVER_PRELOADED | {path.parts[0].removesuffix(".py") for path in own}
     return [name for name in dict.fromkeys(modules) if name.partition(".")[0] not in left_out]
 
 
@@ -101,7 +104,7 @@ def outline_of(assignment: StockAssignment) -> Outline:
         if _has_autotests(notebook, assignment):
             from autograder.grading.stock.jupyter import expand_autotests
 
-            sources = expand_autotests(notebook, assignment)
+            sources = expand_autotests(notebook, assignment, solution_of(assignment))
             code = zip(notebook.cells, sources, strict=True)
             expanded[notebook.name] = [s.encode() for cell, s in code if cell.cell_type == "code"]
     return Outline({cell.name: cell.points for cell in assignment.test_cells}, expanded)
