@@ -9,11 +9,11 @@ import numpy as np
 
 from autograder.values import wire
 from autograder.values.kinds.objects import Pasteable
-from autograder.values.memo import MayBePure, Memo
 from autograder.values.printing import literal
+from autograder.values.snapshot import Stateful
 
 
-class Formula(Pasteable, MayBePure):
+class Formula(Pasteable, Stateful):
     """A lambda that keeps its text and its constants. Equal formulas have equal keys."""
 
     def __init__(self, source: str, values: dict[str, Any]) -> None:
@@ -22,8 +22,7 @@ class Formula(Pasteable, MayBePure):
         self._function = eval(_compiled(source), {"np": np, **values})
         contents = [(name, _contents(value)) for name, value in values.items()]
         self.key = hashlib.sha256(repr((source, contents)).encode()).hexdigest()[:24]
-        if "random" not in source and all(map(_is_fixed, values.values())):
-            self.memo = Memo()
+        self.has_state = False  # until a call is seen to change its constants
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
@@ -54,15 +53,6 @@ def formula(source: str, /, **values: Any) -> Formula:
     if not source.startswith("lambda "):
         raise ValueError('write a formula as text, as in formula("lambda w: A @ w", A=A)')
     return Formula(source, values)
-
-
-def _is_fixed(constant: Any) -> bool:
-    """Tell whether a constant has no state to go on from, as a list or a generator may."""
-    if isinstance(constant, Formula):
-        return constant.memo is not None
-    return isinstance(constant, int | float | np.number) or (
-        type(constant) is np.ndarray and constant.dtype != object
-    )
 
 
 def _contents(value: Any) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autograder.checks.failures import ATOL, RTOL
-from autograder.execution.calls import Call, Respondent
+from autograder.execution.calls import Cache, Call, Respondent
 from autograder.execution.outcomes import FaultKind, Outcome
 from autograder.suite.state import plain_value
 from autograder.values.compare import agrees
@@ -23,7 +23,7 @@ class Mistake:
     exercise: str
     hint: str
     respondent: Respondent
-    passes: dict[Hashable, bool] = field(default_factory=dict)  # by stage; kept for the judge
+    passes: Cache[Hashable, bool] = field(default_factory=Cache)  # by stage; kept for the judge
 
 
 def aligned(value: Any, other: Any, align: Align | None) -> Any:

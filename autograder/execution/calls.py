@@ -2,9 +2,9 @@
 
 import hashlib
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import redirect_stdout
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -25,9 +25,12 @@ from autograder.execution.outcomes import (
 )
 from autograder.execution.stops import Stopped
 from autograder.values import wire
+from autograder.values.snapshot import Snapshot
 
 MAX_KEPT = 50_000
 AUTHOR_SECONDS = 30.0  # for one request to the author's code, unless the caller states a limit
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 class Offered(dict[str, wire.AnyCallable]):
@@ -92,7 +95,7 @@ class Call(Struct, frozen=True, cache_hash=True):
     def repeatable(self) -> bool:
         """Whether the call can be put to others. Any callable but a formula may count its calls."""
         functions = self.callables.values()
-        return not functions or all(isinstance(function, Formula) for function in functions)
+        return not functions or all(map(_is_repeatable, functions))
 
     @property
     def size(self) -> int:
@@ -139,11 +142,31 @@ class Call(Struct, frozen=True, cache_hash=True):
         return Call((*history, replace(last, arguments=tuple(encoded))), self.callables)
 
 
+def _is_repeatable(function: wire.AnyCallable) -> bool:
+    return isinstance(function, Formula) and not function.has_state
+
+
 Answerer = Callable[[list[Call]], list[Outcome]]
 
 
 def digest(message: Any) -> bytes:
     return hashlib.sha256(encode_message(message)).digest()[:16]
+
+
+class Cache(dict[K, V]):
+    """Results of the author's code. One is on trial until that code is seen to keep no state."""
+
+    _settled = 0
+
+    def settle(self, *, keep: bool) -> None:
+        """Keep or drop the entries that were added since the last time."""
+        while not keep and len(self) > self._settled:
+            self.popitem()
+        self._settled = len(self)
+
+    def clear(self) -> None:
+        super().clear()
+        self._settled = 0
 
 
 class Respondent:
@@ -154,9 +177,12 @@ class Respondent:
 
     def __init__(self, answer: Answerer) -> None:
         self._answer = answer
-        self._known: dict[Call, Outcome] = {}
+        self._known: Cache[Call, Outcome] = Cache()
         self._unfiled: list[tuple[list[Call], list[Outcome]]] = []  # often nobody looks them up
         self.stop: tuple[Call, Outcome] | None = None  # the call that was fatal
+        self._fatal: dict[Call, Outcome] = {}  # such calls from before a `reset`
+        self.given_up: set[Hashable] = set()  # see `ask_probe`
+        self.namespace: dict[str, Any] = {}  # of an author's answer
 
     @classmethod
     def of(
@@ -179,10 +205,12 @@ class Respondent:
                     raise Stopped(overrun) from None
                 return [Outcome(fault=overrun)] * len(calls)
 
-        return cls(bounded)
+        respondent = cls(bounded)
+        respondent.namespace = namespace
+        return respondent
 
     @property
-    def known(self) -> dict[Call, Outcome]:
+    def known(self) -> Cache[Call, Outcome]:
         """The replies so far."""
         while self._unfiled:
             self._known.update(zip(*self._unfiled.pop(0), strict=True))
@@ -193,13 +221,34 @@ class Respondent:
         if (outcome := known.get(call)) is None:
             if len(known) > MAX_KEPT:
                 known.clear()
-            outcome = self.fetch([call])[0]
+            outcome = self._ask_with_callables(call) if call.callables else self.fetch([call])[0]
         return outcome
+
+    def _ask_with_callables(self, call: Call) -> Outcome:
+        """A formula whose constants the call changes is from now on like any other callable."""
+        formulas = [each for each in call.callables.values() if isinstance(each, Formula)]
+        snapshots = [Snapshot([each.values]) for each in formulas]
+        outcome = self.fetch([call])[0]
+        for formula, snapshot in zip(formulas, snapshots, strict=True):
+            if snapshot.has_changed():
+                formula.has_state = True
+                self.known.pop(call, None)
+        return outcome
+
+    def reset(self, *, keep: bool) -> None:
+        """Start afresh. `keep` says that the replies since the last time depend on no state."""
+        self.known.settle(keep=keep)
+        self.given_up.clear()
+        if self.stop and keep:
+            self._fatal.update([self.stop])
+        self.stop = None
 
     def fetch(self, calls: list[Call]) -> list[Outcome]:
         """Make many calls in one request."""
         if len(calls) > MAX_CALLS:
             return self.fetch(calls[:MAX_CALLS]) + self.fetch(calls[MAX_CALLS:])
+        if self._fatal and calls and calls[0] in self._fatal:
+            self.stop = calls[0], self._fatal[calls[0]]
         try:
             outcomes = [] if self.stop or not calls else self._answer(calls)
         except Stopped as stopped:

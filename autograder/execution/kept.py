@@ -78,3 +78,11 @@ def reseed() -> None:
     np.random.seed(0)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(0)
+
+
+def random_fingerprint() -> tuple[Any, ...]:
+    """Return a value that changes whenever a generator that `reseed` seeds is used."""
+    _, numpy_key, *numpy_position = np.random.get_state()
+    torch = sys.modules.get("torch")
+    torch_state = torch and torch.get_rng_state().numpy().tobytes()
+    return random.getstate(), np.asarray(numpy_key).tobytes(), numpy_position, torch_state

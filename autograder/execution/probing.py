@@ -3,26 +3,23 @@
 The solution may never end on such inputs, as k-means does with more clusters than points.
 """
 
-from collections.abc import Hashable
-from weakref import WeakKeyDictionary
-
 from autograder.execution.calls import Call, Respondent
 from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 
 PROBE_SECONDS = 0.5  # of CPU time
 _OVERRUN = Outcome(fault=Fault(FaultKind.CPU, text=f"{PROBE_SECONDS:g}"))
-_given_up: WeakKeyDictionary[Respondent, set[Hashable]] = WeakKeyDictionary()
 
 
 def ask_probe(solution: Respondent, probe: Call, position: int | None) -> Outcome:
     """Ask under a short time limit. `position` is that of the argument that the probe varies.
 
-    After one overrun, no new probe of that function and position is run. Each gets the same fault.
+    After one overrun, the other probes of that function and position get the same fault, until the
+    solution is reset.
     """
-    given_up = _given_up.setdefault(solution, set())
+    given_up = solution.given_up
     if (probe.name, position) in given_up:
-        return solution.known.get(probe, _OVERRUN)
+        return _OVERRUN
     try:
         with cpu_limit(PROBE_SECONDS):
             outcome = solution.ask(probe)

@@ -1,4 +1,9 @@
-"""Runs an assignment's checks on one exercise of one student."""
+"""Runs an assignment's checks on one exercise of one student.
+
+Each exercise, each run of a check and each diagnosis starts with the author's code
+as it was loaded. So nothing that happened for one student can reach the next, and a check that is
+not run, because its result is known, changes nothing for the others.
+"""
 
 import logging
 from collections import OrderedDict
@@ -18,6 +23,7 @@ from autograder.grading.choices import Options, finding_for, forgiving_spelling
 from autograder.grading.outline import Outline
 from autograder.suite.check import DROPPED, Case, Check
 from autograder.suite.state import FixtureState
+from autograder.values.snapshot import Snapshot
 
 MAX_JUDGEMENTS = 128  # kept for each stage
 log = logging.getLogger(__name__)
@@ -49,11 +55,36 @@ class Stage:
     def script(self) -> list[Call]:
         return [call for check in self.checks for call in check.script]
 
+    @cached_property
+    def formulas(self) -> Snapshot:
+        """The functions that the script hands to the student, who could make one change."""
+        return Snapshot(call.callables for call in self.script if call.callables)
+
     def keep(self, key: bytes, judgement: Judgement) -> None:
         self.judgements[key] = judgement
         self.judgements.move_to_end(key)
         if len(self.judgements) > MAX_JUDGEMENTS:
             self.judgements.popitem(last=False)
+
+
+class Mistakes:
+    """Some wrong answers, with the state that their code had when it was loaded."""
+
+    def __init__(self, mistakes: list[Mistake], checks: FixtureState) -> None:
+        self.all = mistakes
+        self._checks = checks
+        self._snapshot = Snapshot(each.respondent.namespace for each in mistakes)
+        self._snapshot.restore()
+        self._restorations = checks.restorations
+
+    def reset(self) -> None:
+        """Put their state back. If any had changed, theirs or other, forget their last replies."""
+        self._checks.reset()
+        keep = not self._snapshot.restore() and self._restorations == self._checks.restorations
+        self._restorations = self._checks.restorations
+        for each in self.all:
+            each.respondent.reset(keep=keep)
+            each.passes.settle(keep=keep)
 
 
 @dataclass
@@ -74,6 +105,12 @@ class Suite:
             own = [check for check in self.checks if check.exercise == exercise]
             ordinary = Stage([check for check in own if not check.edge])
             self.stages[exercise] = [ordinary, *(Stage([check]) for check in own if check.edge)]
+        self._listed = {
+            exercise: Mistakes([m for m in self.mistakes if m.exercise == exercise], self.student)
+            for exercise in self.stages
+        }
+        self._has_state = any(check.has_state for check in self.checks)
+        self._slips: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
 
     def outline(self) -> Outline:
         points = dict.fromkeys(self.stages, 0.0)
@@ -109,11 +146,19 @@ class Suite:
         """Tell whether a function passes all its checks. This stops at a failure, unexplained."""
         for stage in self.stages[exercise]:
             student = Respondent(answer)
-            student.fetch(stage.script)
+            self._send_script(stage, student)
             in_doubt = (each for each in stage.checks if not self._is_sure_to_pass(each, student))
             if not all(_all_pass(self._cases(check, student)) for check in in_doubt):
                 return False
         return True
+
+    def _send_script(self, stage: Stage, student: Respondent) -> list[Outcome]:
+        """The student's code may call back the author's: a formula, or a working helper."""
+        # A reset takes as long as ten calls, so it is spared where no rehearsal met any state.
+        if self._has_state or not any(check.edge for check in stage.checks):
+            self.student.reset()
+        stage.formulas.restore()
+        return student.fetch(stage.script)
 
     def _judgement(self, stage: Stage, student: Respondent) -> Judgement:
         """Judge one stage, or reuse the judgement of an earlier student with the same replies.
@@ -121,7 +166,7 @@ class Suite:
         A judgement follows from the replies alone, and the student is asked the same questions in
         the same order either way.
         """
-        scripted = student.fetch(stage.script)
+        scripted = self._send_script(stage, student)
         key = digest(scripted)
         known = None if student.stop else stage.judgements.get(key)
         if known and known.holds_for(student):
@@ -139,7 +184,8 @@ class Suite:
         passed, finding = self._judge(stage, respondent, student)
         follow_ups = [(call, digest(outcome)) for call, outcome in asked.items()]
         judgement = Judgement(passed, finding, follow_ups)
-        if not (self.visible or student.stop) and all(call.repeatable for call in asked):
+        can_be_reused = not (self.visible or any(check.has_state for check in stage.checks))
+        if can_be_reused and not student.stop and all(call.repeatable for call in asked):
             stage.keep(key, judgement)
         return judgement
 
@@ -175,6 +221,10 @@ class Suite:
             log.info("The diagnosis of %s failed.", check.id, exc_info=True)
             message = f'Your {check.exercise} fails the check "{check.title}"'
             return passed, Finding(message, fatal=stop is not None)
+        finally:
+            self._listed[check.exercise].reset()
+            if slips := self._slips.get(check.exercise):
+                slips.reset()
 
     def _is_sure_to_pass(self, check: Check, student: Respondent) -> bool:
         if self.visible or student.stop or check.rehearsal is None:
@@ -189,15 +239,23 @@ class Suite:
         replies: dict[Call, Outcome],
         student: Respondent,
     ) -> Finding:
-        listed = [each for each in self.mistakes if each.exercise == check.exercise]
+        listed = self._listed[check.exercise]
         named = self._named_mistake(stage, listed, replies, cases)
+        listed.reset()
         options, outcome = self.choices.get(check.exercise), next(iter(replies.values()), None)
         if options and outcome and not outcome.fault:
             return finding_for(check.exercise, options, outcome, named)
         self.student.respondent = student
-        slips = partial(self.slips, check.exercise)
-        context = Context(check, student, self.student.solution, self.definitions, listed, slips)
+        solution, slips = self.student.solution, partial(self._slips_of, check.exercise)
+        context = Context(check, student, solution, self.definitions, listed.all, slips)
         return diagnose(cases, context, named)
+
+    def _slips_of(self, exercise: str) -> list[Mistake]:
+        self.student.reset()
+        if exercise not in self._slips:
+            self._slips[exercise] = Mistakes(self.slips(exercise), self.student)
+            self.student.reset()  # making them runs the author's code
+        return self._slips[exercise].all
 
     def _cases(self, check: Check, respondent: Respondent) -> list[Case]:
         """Run a check on each example. A visible check may drop those that it cannot use."""
@@ -213,6 +271,7 @@ class Suite:
         return [case for case in cases if not isinstance(case.failure, DROPPED)] or cases
 
     def _attempts(self, check: Check, respondent: Respondent) -> list[Case]:
+        self.student.reset()
         self.student.respondent = respondent
         cases = []
         for example in check.examples:
@@ -224,23 +283,24 @@ class Suite:
                 # With no solution at hand, odd values reach the check.
                 problem = AssertionError(f"The check could not use what was returned: {error}")
                 cases.append(Case(self.student.log, problem))
+        self.student.reset()
         return cases
 
     def _named_mistake(
-        self, stage: Stage, listed: list[Mistake], replies: dict[Call, Outcome], cases: list[Case]
+        self, stage: Stage, listed: Mistakes, replies: dict[Call, Outcome], cases: list[Case]
     ) -> Mistake | None:
         """Find the mistake that gave these very outputs, and first goes wrong where they do."""
         ordinary, *edges = self.stages[stage.checks[0].exercise]
         is_edge = stage is not ordinary
         earlier = [ordinary, *edges[: edges.index(stage)]] if is_edge else []
-        if earlier and _has_memory(replies):
-            # What such an answer returns depends on the calls before, so a mistake gets them too.
-            for mistake in listed:
-                for each in earlier:
-                    self._passes(each, mistake)
+        has_memory = bool(earlier) and _has_memory(replies)
         mismatches = [case.failure for case in cases if isinstance(case.failure, Mismatch)]
         align = mismatches[0].align if mismatches else None  # where there are many right answers
-        for mistake in listed:
+        for mistake in listed.all:
+            listed.reset()
+            # What such an answer returns depends on the calls before, so a mistake gets them too.
+            for each in earlier if has_memory else ():
+                self._passes(each, mistake)
             if (
                 matches(mistake, replies, strictly=is_edge, align=align)
                 and not self._passes(stage, mistake)

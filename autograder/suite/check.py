@@ -14,7 +14,6 @@ from hypothesis.errors import UnsatisfiedAssumption
 
 from autograder.checks.failures import Mismatch, Unusable
 from autograder.execution.calls import Call
-from autograder.execution.kept import reseed
 from autograder.execution.outcomes import Outcome
 from autograder.suite.conversation import linked_in
 from autograder.suite.reference import shown_path
@@ -72,6 +71,7 @@ class Check:
     with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
     slowest_example: float = 0.0  # seconds of CPU time, on the solution
     rehearsal: Rehearsal | None = None  # if the script is all that the check asks
+    has_state: bool = False  # its rehearsal changed something that had to be put back
     _plain_values: dict[bytes, dict[str, Any]] = field(default_factory=dict, init=False)
 
     @property
@@ -121,7 +121,7 @@ class Check:
         An example in which one call builds on another is left out of the script. Its calls go one
         at a time, so that the student's objects meet exactly what the check does, in its order.
         """
-        reseed()
+        student.reset()
         usable = []
         replies: dict[Call, Outcome] = {}
         leeway = student.leeway = {}
@@ -152,7 +152,8 @@ class Check:
             raise ValueError(f"this check never calls student.{self.exercise}")
         self.examples = usable
         self.calls, self.script = _repeatable(self.calls), _repeatable(self.script)
-        if len(self.script) == len(replies):
+        self.has_state = student.reset() or not all(call.repeatable for call in replies)
+        if len(self.script) == len(replies) and not self.has_state:
             self.rehearsal = Rehearsal(replies, leeway)
 
 

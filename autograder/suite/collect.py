@@ -9,11 +9,13 @@ from unittest import mock
 
 import pytest
 
+from autograder.course.assignment import VISIBLE_CHECKS
 from autograder.errors import UserError
+from autograder.execution.kept import reseed
 from autograder.suite import plugin
 from autograder.suite.check import Check
 from autograder.suite.collector import Collector
-from autograder.suite.reference import located, shown_path
+from autograder.suite.reference import located, shipped_beside, shown_path
 
 # Nothing in the user's environment or configuration may change which checks there are.
 _OPTIONS = f"""
@@ -32,9 +34,33 @@ def collect(path: Path, collector: Collector) -> list[Check]:
     location = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}", path.name]
     with mock.patch.dict(os.environ, _ENVIRONMENT), chdir(path.parent):
         pytest.main([*_OPTIONS, *location], plugins=[plugin, session])
-    if session.errors:
-        raise UserError("\n".join(session.errors))
+    if errors := session.errors + _rehearse(collector, path):
+        raise UserError("\n".join(errors))
     return collector.checks
+
+
+def _rehearse(collector: Collector, path: Path) -> list[str]:
+    """Run each check on the solution, if there is one, and return the errors."""
+    if collector.solution is None:
+        return []
+    # A student's own machine puts no state back, so neither does the rehearsal of a visible check.
+    is_hidden = path.name != VISIBLE_CHECKS
+    if is_hidden:
+        collector.take_snapshot(collector.checks)
+    errors = []
+    for check in collector.checks:
+        reseed()
+        try:
+            with chdir(shipped_beside(path.parent)):
+                collector.rehearse(check)
+        except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+            errors.append(_described(error, path, check.place[1]))
+    return errors
+
+
+def _described(error: BaseException, path: Path, line: int) -> str:
+    failed = isinstance(error, AssertionError)
+    return located(error, path, line) + (" (the reference solution fails this check)" * failed)
 
 
 class _Session:
@@ -60,7 +86,5 @@ class _Session:
         """Note an error of one check. A skip is one too: it would silently change the points."""
         if call.excinfo:
             error, line = call.excinfo.value, (item.location[1] or 0) + 1
-            failed = isinstance(error, AssertionError)
-            note = " (the reference solution fails this check)" if failed else ""
-            self.errors.append(located(error, item.path, line) + note)
+            self.errors.append(_described(error, item.path, line))
         return (yield)

@@ -26,7 +26,7 @@ VISIBLE_SEED = "visible"
 class Collector:
     """Gathers the checks of one file, and holds their `student` and `reference` fixtures.
 
-    With a `solution`, each check is rehearsed on it. A student's machine has none.
+    With a `solution`, each check can be rehearsed on it. A student's machine has none.
     """
 
     solution: Respondent | None
@@ -53,7 +53,7 @@ class Collector:
         seed = VISIBLE_SEED if path.name == VISIBLE_CHECKS else reference.seed
         return cls(Respondent.of(reference.namespace), seed, definitions=reference.namespace)
 
-    def take(self, item: pytest.Function) -> None:
+    def take(self, item: pytest.Function) -> Check:
         """Keep a test as a check. This is called in place of the test, once its fixtures exist."""
         exercise, points, edge = marking_of(item, visible=item.path.name == VISIBLE_CHECKS)
         if self.exercises is not None and exercise not in self.exercises:
@@ -66,13 +66,21 @@ class Collector:
             examples = self.examples.get(name) or draw(body, fixtures, f"{self.seed} {name}")
             body = body.hypothesis.inner_test
         check = Check(name, _title_of(body, name), exercise, points, edge, body, fixtures, examples)
-        if self.solution:
-            self.side.respondent = self.solution
-            try:
-                check.rehearse(self.side)
-            finally:
-                self.side.respondent = None
         self.checks.append(check)
+        return check
+
+    def take_snapshot(self, checks: list[Check]) -> None:
+        """Note all the state that these checks and the solution can reach."""
+        bodies = {check.id: check.body for check in checks}
+        fixtures = [check.fixtures for check in checks]
+        self.side.take_snapshot([self.definitions, bodies, *fixtures])
+
+    def rehearse(self, check: Check) -> None:
+        self.side.respondent = self.solution
+        try:
+            check.rehearse(self.side)
+        finally:
+            self.side.respondent = None
 
 
 def _is_exception_type(value: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -15,10 +14,10 @@ from hypothesis import strategies as st
 
 from autograder.values import wire
 from autograder.values.compare import handles_in
+from autograder.values.snapshot import is_local
 
 DEFAULT_EXAMPLES = 16
 Examples = dict[str, list[bytes]]  # by check; each is the encoded arguments, by name
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 @contextmanager
@@ -87,19 +86,12 @@ def _hide_literals(module_count: int) -> None:
             pass
 
     namespaces = [vars(each) for each in list(sys.modules.values()) if isinstance(each, ModuleType)]
-    files = [(each, each.pop("__file__")) for each in namespaces if _is_local(each.get("__file__"))]
+    files = [(each, each.pop("__file__")) for each in namespaces if is_local(each.get("__file__"))]
     try:
         first_draw()
     finally:
         for namespace, file in files:
             namespace["__file__"] = file
-
-
-def _is_local(file: object) -> bool:
-    """Tell whether a module's file is neither in the standard library nor an installed package."""
-    if not isinstance(file, str):
-        return False
-    return "site-packages" not in file and not file.startswith(_STANDARD_LIBRARY)
 
 
 def _encoded(example: dict[str, Any]) -> bytes:

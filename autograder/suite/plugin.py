@@ -85,5 +85,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     collector: Any = ours or pyfuncitem.funcargs.get("autograder_collector")
     if not collector:
         return None
-    collector.take(pyfuncitem)
+    check = collector.take(pyfuncitem)
+    if not ours:
+        collector.take_snapshot([check])
+        collector.rehearse(check)
     return True

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from autograder.checks.calling import forget_as_returned
-from autograder.execution.calls import Call, Respondent, recording_key
+from autograder.execution.calls import Cache, Call, Respondent, recording_key
 from autograder.execution.exceptions import class_like
-from autograder.execution.kept import reseed
+from autograder.execution.kept import random_fingerprint, reseed
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.conversation import Conversation
 from autograder.values import wire
 from autograder.values.handles import Handle
+from autograder.values.snapshot import Snapshot
 
 Exchange = tuple[Call, Outcome]
 MAX_FAILURE_TYPES = 256
@@ -44,11 +45,39 @@ class FixtureState:
     variables: Collection[str] = ()  # the names that are values, and not functions
     reference: "FixtureState | None" = None  # the other fixture, which starts examples with this
     leeway: dict[Call, float] | None = None  # noted by the assertions, during a rehearsal
-    kept: dict[Hashable, Any] = field(default_factory=dict)  # see `RemoteFunction.remember`
+    kept: Cache[Hashable, Any] = field(default_factory=Cache)  # see `RemoteFunction.remember`
 
     def __post_init__(self) -> None:
         self._failure_types: dict[Hashable, type[Exception]] = {}
+        self._snapshot: Snapshot | None = None
+        self._seeded: tuple[Any, ...] = ()
+        self.restorations = 0  # how often `reset` has found a change
         self.begin(0)
+
+    def take_snapshot(self, roots: list[dict[str, Any]]) -> None:
+        """Note the state of the checks and the solution, for `reset` to return to."""
+        self._snapshot = Snapshot(roots)
+        self._snapshot.restore()
+        reseed()
+        self._seeded = random_fingerprint()
+
+    def reset(self) -> bool:
+        """Put the checks, the solution and the global random generators back as they were loaded.
+
+        Tell whether anything had changed. If so, what the solution has answered in the meantime
+        may depend on that, and is forgotten.
+        """
+        if self._snapshot is None:
+            return False
+        changed = self._snapshot.restore()
+        if random_fingerprint() != self._seeded:
+            reseed()
+            changed, self._seeded = True, random_fingerprint()
+        self.restorations += changed
+        assert self.solution and self.reference
+        self.solution.reset(keep=not changed)
+        self.reference.kept.settle(keep=not changed)
+        return changed
 
     def begin(self, case: int, max_calls: int | None = None, *, live: bool = False) -> None:
         """Start an example. `case` is a number that no other example has.
