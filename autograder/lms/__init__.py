@@ -7,7 +7,7 @@ All that is particular to one LMS is in its module under `systems/`. The rest se
 from autograder.lms.collect import collect_download
 from autograder.lms.export import ExportSummary, write_grades
 from autograder.lms.fill import fill_sheet
-from autograder.lms.roster import Roster, read_roster
+from autograder.lms.roster import Roster, read_roster, save_times
 
 __all__ = [
     "ExportSummary",
@@ -15,5 +15,6 @@ __all__ = [
     "collect_download",
     "fill_sheet",
     "read_roster",
+    "save_times",
     "write_grades",
 ]

@@ -12,7 +12,8 @@ from autograder.course.submission import is_work
 from autograder.errors import UserError
 from autograder.lms.archive import Contents, File, unpack
 from autograder.lms.downloads import Download, recognise
-from autograder.lms.senders import EntryName, Senders, Unmatched
+from autograder.lms.roster import listed_times
+from autograder.lms.senders import LOAD_WORKSHEET, EntryName, Senders, Unmatched
 from autograder.store.attempts import Attempt, Attempts
 
 StudentEntries = list[tuple[EntryName, list[File]]]  # all that one student handed in
@@ -43,7 +44,12 @@ def collect_download(
             logins = [*(student.id for student in students), *aliases]
             download = recognise(contents.files, assignment_id, logins)
             senders = download.senders(
-                download.entries, students, assignment_id, course.timezone, aliases
+                download.entries,
+                students,
+                assignment_id,
+                course.timezone,
+                aliases,
+                listed_times(course),
             )
             collection = _left_out(contents, download)
             groups = _by_student(senders, collection)
@@ -51,7 +57,7 @@ def collect_download(
             counted = {
                 entries[0][0].student.id: attempt
                 for entries in groups
-                if (attempt := _store(entries, now, course, assignment_id, collection, force))
+                if (attempt := _store(senders, entries, now, course, collection, force))
             }
             collection.notes.extend(_time_notes(senders, counted))
     except OSError as error:
@@ -102,7 +108,7 @@ def _by_student(senders: Senders, collection: Collection) -> list[StudentEntries
             _reject([file for _, files in entries for file in files], doubt, collection)
             continue
         sure.append(entries)
-        if (student := entries[0][0].student) not in senders.students:
+        if not senders.with_id((student := entries[0][0].student).id):
             collection.new_students.append(student)
     return sorted(sure, key=lambda entries: entries[0][0].student.id)
 
@@ -124,6 +130,7 @@ def _attempts(entries: StudentEntries, now: datetime) -> list[Attempt]:
         if name.filename is None:
             continue
         attempt = attempts.setdefault(name.attempt, Attempt(time=name.time, received=now))
+        attempt.stamp = _ascii(name.unclear_time)
         attempt.late |= name.late
         attempt.upload = max(attempt.upload or 0, name.upload or 0) or None
         for file in files:
@@ -133,11 +140,16 @@ def _attempts(entries: StudentEntries, now: datetime) -> list[Attempt]:
     return sorted(attempts.values(), key=lambda a: (a.has_work, a.time or _NEVER), reverse=True)
 
 
+def _ascii(text: str) -> str:
+    """Text as timestamp.txt can hold it."""
+    return text.encode("ascii", errors="replace").decode()
+
+
 def _store(
+    senders: Senders,
     entries: StudentEntries,
     now: datetime,
     course: Course,
-    assignment_id: str,
     collection: Collection,
     force: bool,
 ) -> Attempt | None:
@@ -151,8 +163,14 @@ def _store(
         _reject(receipts, "it is a receipt with no file", collection)
         return None
     best, *others = attempts
-    stored = Attempts.of(course, student, assignment_id)
+    stored = Attempts.of(course, student, senders.assignment_id)
+    is_newer_than_sheet = senders.has_listed_times and stored.has_other_work_at(best)
+    if best.time and is_newer_than_sheet:
+        best.stamp = f"after {best.time.astimezone(course.timezone):%F %R}"
+        best.time = None
     changed, note = stored.offer(best, force=force)
+    if changed and is_newer_than_sheet:
+        note = f"these files came after the worksheet, so their grade is held: {LOAD_WORKSHEET}"
     for attempt in others:
         stored.keep(attempt)
     (collection.collected if changed else collection.unchanged).append(student)
@@ -173,6 +191,8 @@ def _time_notes(senders: Senders, attempts: dict[str, Attempt]) -> list[str]:
         return [f"{senders.lms} gives no times, only a LATE mark, which these have: {late}."]
     if not untimed:
         return []
+    if senders.has_listed_times:
+        return [f"No time is known for: {untimed}. For late penalties, {LOAD_WORKSHEET}."]
     if senders.gives_times:
         return [f"No time could be read, so lateness is unknown, for: {untimed}."]
     return ["The download gives no times of submission, so none were recorded."]

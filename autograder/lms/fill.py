@@ -1,6 +1,6 @@
 """Fills final scores into one column of the LMS's own sheet."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from autograder.course.students import Standing
@@ -8,6 +8,7 @@ from autograder.errors import UserError
 from autograder.lms.columns import decimal_mark, find_column, points_possible, read_number
 from autograder.lms.export import ExportSummary, write_whole
 from autograder.lms.pairing import pair
+from autograder.lms.senders import LOAD_WORKSHEET
 from autograder.lms.sheet import Sheet
 from autograder.lms.systems import read_sheet
 from autograder.lms.table import Row
@@ -22,10 +23,12 @@ def fill_sheet(
     output: Path,
     standings: list[Standing],
     aliases: Mapping[str, str] | None = None,
+    misses_penalty: Callable[[Standing, str], bool] = lambda standing, time: False,
 ) -> ExportSummary:
     """Write a copy of the sheet `source`, in which only the cells of final scores differ.
 
-    `aliases` gives a student's id for each other login that they have had.
+    `aliases` gives a student's id for each other login that they have had. `misses_penalty` tells
+    whether a score lacks the late penalty that a time in the sheet calls for.
     """
     if len({standing.assignment for standing in standings}) > 1:
         raise UserError("One column takes the grades of one assignment. Name the assignment.")
@@ -43,6 +46,9 @@ def fill_sheet(
         elif standing.state == "missing":
             continue
         elif reason := standing.holdup or _obstacle(sheet, index, rows, standing):
+            export.held_back.append((student, reason))
+        elif (time := sheet.time_handed_in(rows[0])) and misses_penalty(standing, time):
+            reason = f"handed in on {time}, which the score does not allow for: {LOAD_WORKSHEET}"
             export.held_back.append((student, reason))
         else:
             score = _scaled(standing, points_possible(sheet, index, rows[0]), notes)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from autograder.course.students import Student
 
@@ -34,7 +34,25 @@ def safe_id(login: str) -> str:
     return re.sub(r"[^\w.@-]|^[.-]|\.$", "_", composed)
 
 
-def owner_of(login: str, aliases: Mapping[str, str]) -> str | None:
-    """The id of the student for whom this login is an alias, in whatever letter case."""
-    wanted = safe_id(login).casefold()
-    return next((id for alias, id in aliases.items() if alias.casefold() == wanted), None)
+def login_key(login: str) -> str:
+    """A login in a form that can be compared, in whatever letter case it came."""
+    return safe_id(login).casefold()
+
+
+def owners_of(aliases: Mapping[str, str]) -> dict[str, str]:
+    """The id of each alias's student, by the alias's `login_key`."""
+    return {login_key(alias): id for alias, id in aliases.items()}
+
+
+def grouped(students: Iterable[Student], key: Callable[[Student], str]) -> dict[str, list[Student]]:
+    """Index students by something that several may share. An empty key is left out."""
+    groups: dict[str, list[Student]] = {}
+    for student in students:
+        groups.setdefault(key(student), []).append(student)
+    groups.pop("", None)
+    return groups
+
+
+def anonymous_login(participant: str) -> str:
+    """The login of whoever has this number in a Moodle assignment. No number is given twice."""
+    return f"participant_{participant}"

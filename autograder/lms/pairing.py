@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from autograder.course.students import Student
-from autograder.lms.names import name_of, owner_of, safe_id
+from autograder.lms.names import login_key, name_of, owners_of, safe_id
 from autograder.lms.people import Person
 
 T = TypeVar("T")
@@ -51,10 +51,10 @@ def _with_known_logins(people: list[Person], aliases: Mapping[str, str]) -> dict
 
     Where the id has a row of its own as well, that row is the student's.
     """
-    logins = {safe_id(person.login).casefold() for person in people}
+    logins, owners = {login_key(person.login) for person in people}, owners_of(aliases)
     as_known = {}
     for person in people:
-        owner = owner_of(person.login, aliases)
+        owner = owners.get(login_key(person.login))
         stands_in = owner and owner.casefold() not in logins
         as_known[person] = replace(person, login=owner) if owner and stands_in else person
     return as_known
@@ -103,7 +103,7 @@ def _without_zeros(identifier: str) -> str:
 # The surest comes first.
 _RULES = (
     _Rule(lambda p: safe_id(p.login), lambda s: s.id, _may_be),
-    _Rule(lambda p: safe_id(p.login).casefold(), lambda s: s.id.casefold(), _may_be),
+    _Rule(lambda p: login_key(p.login), lambda s: s.id.casefold(), _may_be),
     # The LMS's own id outlasts a change of name, login and address all at once.
     _Rule(
         lambda p: _without_zeros(p.user_id),

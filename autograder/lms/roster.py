@@ -5,13 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
+
+from autograder.course.settings import Course
 from autograder.course.students import Student
 from autograder.errors import UserError
-from autograder.lms.names import name_of, owner_of, safe_id
+from autograder.lms.names import anonymous_login, grouped, login_key, name_of, owners_of, safe_id
 from autograder.lms.pairing import is_namesake, pair
 from autograder.lms.people import Person
 from autograder.lms.systems import read_sheet
 from autograder.lms.table import CsvTable, Row
+from autograder.store.workspace import replace_file
+
+TIMES_FILE = "worksheet_times.json"
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,12 @@ class Roster:
     students: list[Student]
     notes: list[str]
     aliases: dict[str, str] = field(default_factory=dict)  # a changed login, and whose it is
+    times: dict[str, str] = field(default_factory=dict)  # of submission, by participant number
+
+
+class _StoredTimes(msgspec.Struct):
+    times: dict[str, str]
+    format_version: int = 1
 
 
 class _Unclear(Exception):
@@ -39,7 +51,7 @@ def read_roster(
     _refuse_shared_logins(table, people)
     pairs = pair(people, known, aliases)
     newcomers = _Newcomers(list(people), known, pairs, aliases or {})
-    roster = Roster([], notes)
+    roster, known_ids = Roster([], notes), {each.id.casefold() for each in known}
     for person, (row, *_) in people.items():
         try:
             student = pairs.get(person) or newcomers.admit(person)
@@ -51,14 +63,37 @@ def read_roster(
             )
             continue
         roster.students.append(_updated(student, person))
-        if person.login and person.login.casefold() != student.id.casefold():
+        if number := person.participant:
+            roster.times[number] = sheet.time_handed_in(row)
+            if anonymous_login(number) != student.id:
+                roster.aliases[anonymous_login(number)] = student.id
+        is_anonymous = person.login == anonymous_login(number)
+        if person.login and person.login.casefold() != student.id.casefold() and not is_anonymous:
             notes.append(f"The student with the login {person.login} has the id {student.id}.")
-            if not any(_is_login_of(person, each) for each in (*known, student)):
+            if (key := login_key(person.login)) not in known_ids and key != student.id.casefold():
                 roster.aliases[safe_id(person.login)] = student.id
     notes += sheet.roster_notes(roster.students)
-    if not table.encoding.startswith("utf") and not table.text.isascii():
+    if not table.encoding.startswith("utf"):
         notes.append(f"{table.name} was read as Windows-1252: check the accents in names.")
     return roster
+
+
+def listed_times(course: Course) -> dict[str, str]:
+    """The times of submission that loaded worksheets gave, as written, by participant number."""
+    path = course.private_dir / TIMES_FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_StoredTimes).times
+    except FileNotFoundError:
+        return {}
+    except msgspec.DecodeError:
+        raise UserError(f"{path} is damaged. Delete it, and load the worksheets again.") from None
+
+
+def save_times(course: Course, roster: Roster) -> None:
+    """Keep a worksheet's times for `collect`, beside those of other assignments."""
+    if roster.times:
+        stored = _StoredTimes(listed_times(course) | roster.times)
+        replace_file(course.private_dir / TIMES_FILE, msgspec.json.encode(stored))
 
 
 class _Newcomers:
@@ -71,14 +106,15 @@ class _Newcomers:
         pairs: dict[Person, Student],
         aliases: Mapping[str, str],
     ) -> None:
-        self._unpaired = set(known) - set(pairs.values())
+        self._unpaired = grouped(set(known) - set(pairs.values()), name_of)
         self._taken = {each.casefold() for each in (*aliases, *(student.id for student in known))}
         self._first_choices = Counter(_possible_ids(person)[0].casefold() for person in people)
-        self._aliases = aliases
+        self._owners = owners_of(aliases)
 
     def admit(self, person: Person) -> Student:
         """A new student for this person, unless they might be one who is known."""
-        if namesakes := sorted(each.id for each in self._unpaired if is_namesake(person, each)):
+        named = self._unpaired.get(person.name, [])
+        if namesakes := sorted(each.id for each in named if is_namesake(person, each)):
             raise _Unclear(*namesakes)
         choices = _possible_ids(person)
         for choice in choices:
@@ -86,17 +122,13 @@ class _Newcomers:
             if choice.casefold() not in self._taken and not is_contested:
                 self._taken.add(choice.casefold())
                 return Student(choice)
-        raise _Unclear(*(owner_of(each, self._aliases) or each for each in choices))
-
-
-def _is_login_of(person: Person, student: Student) -> bool:
-    return safe_id(person.login).casefold() == student.id.casefold()
+        raise _Unclear(*(self._owners.get(login_key(each), each) for each in choices))
 
 
 def _refuse_shared_logins(table: CsvTable, people: dict[Person, list[Row]]) -> None:
     first_lines: dict[str, int] = {}
     for person, (row, *_) in people.items():
-        first = first_lines.setdefault(safe_id(person.login).casefold(), row.line)
+        first = first_lines.setdefault(login_key(person.login), row.line)
         if person.login and first != row.line:
             raise table.error(
                 row, f"{person.login} would share an id with line {first}, whose details differ."

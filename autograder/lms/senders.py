@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from autograder.course.students import Student
 from autograder.lms.archive import File
-from autograder.lms.names import name_key, name_of, owner_of, safe_id
+from autograder.lms.names import grouped, login_key, name_key, name_of, owners_of
 
 LOAD_ROSTER = "load a current roster with `autograder roster`"
+LOAD_WORKSHEET = "run `autograder roster` on a fresh grading worksheet, and collect again"
 
 
 class Unmatched(Exception):
@@ -30,6 +30,7 @@ class EntryName:
     filename: str | None  # the rest of the name: "" for a folder, None for the LMS's receipt
     attempt: str = ""  # the same for all entries of one attempt
     time: datetime | None = None
+    unclear_time: str = ""  # as it was written, where it names no one moment
     late: bool = False
     upload: int | None = None  # where the LMS numbers files as they arrive
     note: str = ""  # for the TA
@@ -42,6 +43,7 @@ class Senders(ABC):
     lms: ClassVar[str]
     pattern: ClassVar[re.Pattern[str]]  # the whole name of one student's entry
     gives_times: ClassVar[bool] = False
+    has_listed_times: ClassVar[bool] = False  # its times are in a sheet, which may be older
     own_files: ClassVar[tuple[str, ...]] = ()  # entries that the LMS adds for itself
     note: ClassVar[str] = ""  # for the TA, about every such download
 
@@ -50,6 +52,13 @@ class Senders(ABC):
     assignment_id: str
     zone: ZoneInfo
     aliases: Mapping[str, str] = field(default_factory=dict)  # other logins, and whose they are
+    listed_times: Mapping[str, str] = field(default_factory=dict)  # from sheets, by participant
+
+    def __post_init__(self) -> None:
+        self._by_id = grouped(self.students, lambda each: each.id.casefold())
+        self._by_user_id = grouped(self.students, lambda each: each.lms_user_id)
+        self._by_name = grouped(self.students, name_of)
+        self._owners = owners_of(self.aliases)
 
     def read(self, entry: str) -> EntryName:
         """What an entry's name says. Raises Unmatched unless it fits exactly one student."""
@@ -68,7 +77,7 @@ class Senders(ABC):
 
     def by_name(self, name: str, remedy: str) -> Student:
         """The one student with this name, or with this id where a TA has typed it in its place."""
-        named = self.named(name) or [each for each in self.students if each.id == name]
+        named = self.named(name) or self.with_id(name)
         student = self.only(named, remedy)
         if not student:
             raise Unmatched(f"no student is called {name}: {LOAD_ROSTER}")
@@ -76,28 +85,22 @@ class Senders(ABC):
 
     def named(self, name: str) -> list[Student]:
         """The students with this full name, in any order and with or without accents."""
-        return self._by_name_key.get(name_key(name), [])
+        return self._by_name.get(name_key(name), [])
 
-    @cached_property
-    def _by_name_key(self) -> dict[str, list[Student]]:
-        students: dict[str, list[Student]] = {}
-        for student in filter(name_of, self.students):
-            students.setdefault(name_of(student), []).append(student)
-        return students
+    def with_id(self, id: str) -> list[Student]:
+        """The student with exactly this id, if there is one."""
+        return [each for each in self._by_id.get(id.casefold(), []) if each.id == id]
 
     def with_login(self, login: str) -> list[Student]:
         """The students whose id this is: exactly, or else in another letter case, or formerly."""
-        wanted = safe_id(login).casefold()
-        owner = owner_of(login, self.aliases)
+        key = login_key(login)
         return (
-            [each for each in self.students if each.id == login]
-            or [each for each in self.students if each.id.casefold() == wanted]
-            or [each for each in self.students if each.id == owner]
+            self.with_id(login) or self._by_id.get(key) or self.with_id(self._owners.get(key, ""))
         )
 
     def with_user_id(self, user_id: str) -> list[Student]:
         """The students whom the LMS knows by this id."""
-        return [each for each in self.students if each.lms_user_id == user_id]
+        return self._by_user_id.get(user_id, [])
 
     @staticmethod
     def only(students: list[Student], remedy: str = "collect it as <id>.ipynb") -> Student | None:

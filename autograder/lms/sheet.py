@@ -92,6 +92,10 @@ class Sheet:
         identifiers = person.login + person.email + person.number
         return any(map(str.isalnum, identifiers)) and not is_remark
 
+    def time_handed_in(self, row: Row) -> str:
+        """When a row's student handed in, as it is written, or "" if the sheet does not say."""
+        return ""
+
     def roster_notes(self, students: list[Student]) -> list[str]:
         """What the TA should know after loading this file as the roster."""
         return []

@@ -16,7 +16,9 @@ from autograder.errors import UserError
 
 MAX_TABLE_MB = 20
 MAX_TITLE_LINES = 50
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+UTF_16 = ["utf_16", "utf_16_le"]
+# What Excel on Windows saves as plain "CSV" in western Europe, in central Europe and in Turkey.
+CODE_PAGES = ["cp1252", "cp1250", "cp1254"]
 BOM = "\ufeff"
 
 
@@ -99,14 +101,21 @@ def _read_text(path: Path) -> tuple[str, str]:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
     if len(data) > MAX_TABLE_MB * 2**20:
         raise UserError(f"{path.name} is larger than the limit of {MAX_TABLE_MB} MB.")
-    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    candidates = UTF_16 if b"\0" in data else ["utf_8", *CODE_PAGES]
+    readings = from_bytes(data, cp_isolation=candidates, threshold=math.inf)
     # Valid UTF-8 is UTF-8, however odd a list of names and numbers looks as prose.
-    found = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    found = min(readings, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if found is None or "\0" in str(found):
         raise UserError(f"{path.name} is not a text file. Save it as CSV (UTF-8).")
+    fitting = set(found.could_be_from_charset)
+    if fitting < set(CODE_PAGES):  # names are too short to tell one code page from another
+        raise UserError(
+            f"The encoding of {path.name} is not clear, so its names could be misread. Use the "
+            'LMS\'s own download, or open it in Excel and save it as "CSV UTF-8".'
+        )
     # Python's "utf_16" would write the file back in this machine's byte order.
     orders = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
-    encoding = orders.get(data[:2], found.encoding)
+    encoding = orders.get(data[:2], "utf_8" if "utf_8" in fitting else found.encoding)
     return data.decode(encoding), encoding
 
 

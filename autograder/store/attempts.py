@@ -190,6 +190,12 @@ class Attempts:
             )
         return True, ""
 
+    def has_other_work_at(self, new: Attempt) -> bool:
+        """Tell whether other files than these have been taken in with this attempt's time."""
+        time = new.folder_name().partition("-")[0]
+        arrived = list(self.superseded.glob(f".arrived-{time}-*")) if new.time else []
+        return bool(arrived) and self._arrival_mark(new) not in arrived
+
     def keep(self, attempt: Attempt) -> None:
         """Store an attempt that does not count."""
         folder = self.superseded / attempt.folder_name()
@@ -264,7 +270,9 @@ class Attempts:
         has_later_time = old.time and new.time and old.time < new.time
         if old.upload and new.upload and old.upload > new.upload and not has_later_time:
             return "it is newer"
-        is_known = (self.superseded / new.folder_name()).exists()
+        has_unclear_time = new.stamp and not new.time
+        name = f"[!.]*-{new.digest()}" if has_unclear_time else new.folder_name()
+        is_known = any(self.superseded.glob(name))
         is_uploaded_again = new.upload and not self._upload_mark(new).exists()
         return "it replaced this one" if is_known and not is_uploaded_again else ""
 
@@ -320,12 +328,14 @@ class Attempts:
         flag, stamp = folder / OLD_LATE_MARK, note_in(folder / OLD_STAMP_MARK)
         late = flag.is_file() and not flag.stat().st_size and not note_in(folder / SECRET)
         has_stamp = bool(re.search(r"20\d\d", stamp)) and self.superseded.is_dir()
+        timestamp = note_in(folder / TIMESTAMP)
         old_files = (OLD_LATE_MARK,) * late + (OLD_STAMP_MARK,) * has_stamp
         return Marks(
             late=late,
             stamp=stamp if has_stamp else "",
+            corrected=bool(timestamp),  # it cannot be told, so a time stands
             received=_changed_at(folder),
-            timestamp=note_in(folder / TIMESTAMP),
+            timestamp=timestamp,
             digest=Attempt(_files_in(folder, old_files)).digest() if old_files else "",
             old_files=old_files,
             format_version=2,

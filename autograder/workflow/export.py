@@ -1,17 +1,20 @@
 """Writes the grades out, as CSV or into an LMS's sheet."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from autograder import lms
 from autograder.course.settings import Course
 from autograder.course.students import Standing, State
+from autograder.course.times import UnclearTime
 from autograder.errors import UserError
+from autograder.store.attempts import Attempts
 from autograder.store.cautions import cautions
 from autograder.store.exchange import uncollected_students
 from autograder.store.gradebook import Gradebook, is_writable, open_gradebook, read_gradebook
 from autograder.store.ledger import Ledger
+from autograder.store.penalties import Penalties
 from autograder.store.workspace import exclusively
 
 
@@ -70,11 +73,32 @@ def _write(
     if pending_as_zero:
         standings = [_with_pending_as_zero(each) for each in standings]
     if sheet:
-        summary = lms.fill_sheet(*sheet, output, standings, ledgers[0].book.aliases())
+        aliases, misses_penalty = ledgers[0].book.aliases(), _penalty_check(ledgers[0])
+        summary = lms.fill_sheet(*sheet, output, standings, aliases, misses_penalty)
     else:
         summary = lms.write_grades(output, standings)
     summary.notes.extend(notes)
     return summary, standings
+
+
+def _penalty_check(ledger: Ledger) -> Callable[[Standing, str], bool]:
+    """Make the test of whether a time in an LMS's sheet calls for more of a late penalty."""
+    course, entries = ledger.course, ledger.book.entries(ledger.id)
+    penalties = Penalties(course, ledger.id, is_stock=ledger.is_stock)
+
+    def misses_penalty(standing: Standing, written: str) -> bool:
+        attempts = Attempts.of(course, standing.student.id, ledger.id)
+        if not standing.due or attempts.marks(attempts.graded).corrected:
+            return False
+        try:
+            time = course.read_time(written)
+        except UnclearTime:
+            return standing.submitted is None
+        days_late = course.late.days_late(time, standing.due)
+        as_listed = replace(standing, submitted=time, days_late=days_late)
+        return penalties.of(as_listed, entries[standing.student.id]) > standing.penalty
+
+    return misses_penalty
 
 
 def _with_pending_as_zero(standing: Standing) -> Standing:

@@ -22,6 +22,12 @@ def load_roster(course: Course, path: Path) -> lms.Roster:
         unlisted = sorted(_ids_with_work(course) - known.keys() - book.aliases().keys())
         roster = lms.read_roster(path, [*known.values(), *map(Student, unlisted)], book.aliases())
         book.save_students(roster.students)
+        lms.save_times(course, roster)
+        # A worksheet with names says who the students of the anonymous one were.
+        if revealed := sorted(roster.aliases.keys() & {*known, *unlisted}):
+            for anonymous in revealed:
+                roster.notes.extend(_merge(course, book, anonymous, roster.aliases[anonymous]))
+            roster.notes.append(f"Anonymous participants who are now named: {len(revealed)}.")
         people.save_aliases(book, roster.aliases)
         if back := sorted(book.dropped() & {each.id for each in roster.students}):
             people.enrol(book, back)
@@ -58,16 +64,20 @@ def merge_students(course: Course, old_name: str, new_name: str) -> list[str]:
         old, new = (find_student(course, book, name) for name in (old_name, new_name))
         if old == new:
             raise UserError(f"{old_name} and {new_name} are the same student already: {new}.")
-        people.merge_details(book, old, new)
-        notes = []
-        # The gradebook may also hold assignments whose source has been removed.
-        for id in dict.fromkeys([*course.all_ids(), *book.assignment_ids()]):
-            notes += _merge_assignment(course, book, id, old, new)
-            book.commit()
-        people.retire_id(book, old, new)
-        if new in book.dropped():
-            notes.append(f"{new} is dropped. `autograder enrol {new}` takes them back.")
-        return notes
+        return _merge(course, book, old, new)
+
+
+def _merge(course: Course, book: Gradebook, old: str, new: str) -> list[str]:
+    people.merge_details(book, old, new)
+    notes = []
+    # The gradebook may also hold assignments whose source has been removed.
+    for id in dict.fromkeys([*course.all_ids(), *book.assignment_ids()]):
+        notes += _merge_assignment(course, book, id, old, new)
+        book.commit()
+    people.retire_id(book, old, new)
+    if new in book.dropped():
+        notes.append(f"{new} is dropped. `autograder enrol {new}` takes them back.")
+    return notes
 
 
 def find_student(course: Course, book: Gradebook, name: str) -> str:

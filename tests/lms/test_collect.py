@@ -277,6 +277,36 @@ def test_work_under_a_students_other_login_is_theirs(course, tmp_path, name):
     ]
 
 
+class CountedClass(list):
+    """A class list that counts how often it is gone through."""
+
+    passes = 0
+
+    def __iter__(self):
+        self.passes += 1
+        return super().__iter__()
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "other_{0}_9_hw1.py",
+        "Al Mock{0}_{0}_assignsubmission_file/hw1.py",
+        "HW_s{0}_attempt_2026-02-03-14-00-00_hw1.py",
+        "{0}-9 - {0} Al Mock{0} - Jul 3, 2026 126 PM/hw1.py",
+        "s{0}@example.edu.py",
+    ],
+)
+def test_the_class_is_not_searched_for_each_file(course, tmp_path, entry):
+    numbers = range(100, 120)
+    students = CountedClass(
+        Student(f"s{n}", "Al", f"Mock{n}", f"s{n}@example.edu", str(n)) for n in numbers
+    )
+    download = write_zip(tmp_path / "in.zip", {entry.format(n): "" for n in numbers})
+    assert len(collect_download(download, course, "hw1", students).collected) == len(numbers)
+    assert students.passes <= 6
+
+
 def test_a_python_environment_counts_toward_no_limit(collect, course, monkeypatch, zipped):
     monkeypatch.setattr(archive, "MAX_INNER_FILES", 2)
     project = {f"p/{env}/site-packages/{n}.py": "" for env in ("venv", "e") for n in range(3)}

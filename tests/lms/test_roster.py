@@ -49,6 +49,35 @@ def test_other_ways_of_saving_give_the_same_student(load, saved):
     assert load(saved).students[0] == Student("zsample", "Zoë", "O'Sample", "", "40321")
 
 
+@pytest.mark.parametrize("rows", [1, 2, 200])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Łukasz", "cp1250"),
+        ("Dvořák", "cp1250"),
+        ("Šťastný", "cp1250"),
+        ("Muñoz", "cp1252"),  # which is Muńoz in Poland
+        ("Yıldız", "cp1254"),  # noqa: RUF001
+        ("Иван", "cp1251"),
+        ("王伟", "gbk"),
+        ("José", "mac_roman"),
+    ],
+)
+def test_a_name_that_could_be_misread_is_refused_with_the_way_to_save_it(
+    load, name, encoding, rows
+):
+    sheet = "id,last_name\n" + "".join(f"s{n},Mock\n" for n in range(rows)) + f"al,{name}\n"
+    with pytest.raises(UserError, match=r'encoding of roster.csv is not clear.*"CSV UTF-8"'):
+        load(sheet.encode(encoding))
+    assert load(sheet.encode("utf-8-sig")).students[-1].last_name == name
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "cp1252", "utf-16-le"])
+def test_names_that_every_code_page_spells_alike_are_read(load, encoding):
+    roster = load("id,first_name,last_name\nal,José,Müller-Šimková\n".encode(encoding))
+    assert roster.students == [Student("al", "José", "Müller-Šimková")]
+
+
 def test_utf8_is_never_taken_for_another_encoding(load):
     name = "扩份格裤扩份格裤"
     roster = load(f"OrgDefinedId,Username,First Name\n#S1,#{name},Zoë\n")

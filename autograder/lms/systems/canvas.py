@@ -1,6 +1,7 @@
 """Canvas. An entry of its download is named like `oneilzoë_LATE_40321_9876544_hw1.ipynb`."""
 
 import re
+from functools import cached_property
 
 from autograder.course.students import Student
 from autograder.lms.names import name_key, name_of
@@ -68,19 +69,23 @@ class CanvasSenders(Senders):
         student = self.only(self.with_user_id(reading["user"]))
         if not student:
             raise Unmatched(f"no student has the Canvas ID {reading['user']}: {LOAD_ROSTER}")
-        if any(_is_spelled(other, name) for other in self.students):
+        if _letters(name_key(name)) in self._spellings:
             raise Unmatched(f"the ID is {student.id}'s, and the name another's: {LOAD_ROSTER}")
         note = f"Canvas calls {student.id} {name!r}; they were matched by ID alone."
         return _entry_name(student, reading, note if name_of(student) else "")
 
+    @cached_property
+    def _spellings(self) -> set[str]:
+        return {_letters(name_of(student)) for student in self.students} - {""}
+
 
 def _is_spelled(student: Student, run_together: str) -> bool:
     """Whether a name without spaces has the letters of this student's, in whatever order."""
+    return bool(name_of(student)) and _letters(name_of(student)) == _letters(name_key(run_together))
 
-    def letters(name: str) -> list[str]:
-        return sorted(name.replace(" ", ""))
 
-    return bool(name_of(student)) and letters(name_of(student)) == letters(name_key(run_together))
+def _letters(name: str) -> str:
+    return "".join(sorted(name.replace(" ", "")))
 
 
 def _entry_name(student: Student, reading: re.Match[str], note: str = "") -> EntryName:

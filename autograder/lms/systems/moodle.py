@@ -1,17 +1,24 @@
 """Moodle. An entry of its download is named like `Zoë Lee_73105_assignsubmission_file`.
 
-The number is that of a participant in this one assignment. It joins a download to its worksheet.
+The number is that of a participant in this one assignment. It joins a download to its worksheet,
+which alone has the times. Under anonymous marking neither has a name, and the entry is
+`Participant_73105_assignsubmission_file`. So loading a worksheet makes `participant_73105` a login:
+another one of the student whom the row names, or that of a student whose name is not known yet.
 """
 
 import re
+from dataclasses import replace
 from functools import cached_property
 
 from autograder.course.students import Standing, Student
-from autograder.lms.names import name_key, name_of
+from autograder.course.times import UnclearTime, read_time
+from autograder.lms.names import anonymous_login, name_key, name_of
 from autograder.lms.people import Person
 from autograder.lms.senders import EntryName, Senders, Unmatched
 from autograder.lms.sheet import PERSONAL_COLUMNS, Sheet
 from autograder.lms.table import Row, header_key
+
+ANONYMOUS = "Participant"
 
 
 class Worksheet(Sheet):
@@ -27,7 +34,16 @@ class Worksheet(Sheet):
 
     def person(self, values: dict[str, str]) -> Person:
         numbered = re.fullmatch(r"\D*(\d+)", values.get("participant", ""))  # "Participant 73105"
-        return super().person(values | {"participant": numbered[1] if numbered else ""})
+        if values.get("name") == values.get("participant"):  # which is no name
+            values.pop("name", None)
+        person = super().person(values | {"participant": numbered[1] if numbered else ""})
+        if numbered and person == Person(participant=numbered[1]):
+            return Person(login=anonymous_login(numbered[1]), participant=numbered[1])
+        return person
+
+    def time_handed_in(self, row: Row) -> str:
+        written = self.table.cell(row, "last modified submission")
+        return written if any(map(str.isdigit, written)) else ""  # Moodle writes "-" for none
 
     def is_identified(self, person: Person) -> bool:
         return bool(person.participant)
@@ -59,23 +75,40 @@ class Participants(Sheet):
 
 
 class MoodleSenders(Senders):
-    """Matches by the participant's number with their name, or else by a name that nobody shares."""
+    """Matches by the participant's number with any name, or else by a name that nobody shares."""
 
     lms = "Moodle"
+    has_listed_times = True
     pattern = re.compile(r"(?P<who>.+?)_(?P<number>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")
 
     def interpret(self, found: re.Match[str]) -> EntryName:
+        who, number = found["who"], found["number"]
         remedy = "run `autograder roster` on this assignment's grading worksheet"
         student = self._participant(found)
+        if not student and who == ANONYMOUS:
+            raise Unmatched(f"no student is participant {number}: {remedy}")
         if not student:
-            student = self.by_name(found["who"], remedy)
-            is_renamed_to_id = student.id == found["who"]
-            if student.lms_user_id and self._knows_participants and not is_renamed_to_id:
+            student = self.by_name(who, remedy)
+            is_known = student.id == who or student in self._listed(number)
+            if student.lms_user_id and self._knows_participants and not is_known:
                 raise Unmatched(f"{student.id} has this name but another number: {remedy}")
-        return EntryName(student, found["number"], found["file"])
+        name = EntryName(student, number, found["file"])
+        written = self.listed_times.get(number) if student in self._listed(number) else None
+        try:
+            return replace(name, time=read_time(written, self.zone)) if written else name
+        except UnclearTime:
+            return replace(name, unclear_time=written or "")
+
+    def _listed(self, number: str) -> list[Student]:
+        """The student who has this number in a worksheet that was loaded."""
+        return self.with_login(anonymous_login(number))
 
     def _participant(self, found: re.Match[str]) -> Student | None:
-        numbered = self.with_user_id(found["number"])
+        listed = self._listed(found["number"])
+        if found["who"] == ANONYMOUS:
+            return self.only(listed)
+        # The name must fit too: a group's folder has the group's number.
+        numbered = listed or self.with_user_id(found["number"])
         return self.only([each for each in numbered if name_of(each) == name_key(found["who"])])
 
     @cached_property

@@ -1,0 +1,156 @@
+"""Moodle's worksheet says whose an anonymous folder is, and when work was handed in."""
+
+import csv
+import shutil
+
+import pytest
+
+from autograder.course.students import Student
+from autograder.lms import collect_download
+from tests.lms.samples import write_zip
+from tests.support import HW, RIGHT, WRONG, configure, exported, grade, notebook, run
+
+ON_TIME = "Tuesday, 1 December 2026, 11:59 PM"
+LATE = "Thursday, 3 December 2026, 10:00 AM"
+NAMES = {501: "Ann Sample", 502: "Bo Mock"}
+
+
+class Site:
+    """One assignment on a simulated Moodle. Each day late costs 1 of its 10 points."""
+
+    def __init__(self, root):
+        self.root, self.times = root, {501: ON_TIME, 502: LATE}
+        self.is_anonymous = False
+
+    def worksheet(self):
+        with (path := self.root / "worksheet.csv").open("w", newline="") as file:
+            writer = csv.writer(file)
+            named = [] if self.is_anonymous else ["Full name", "Email address"]
+            writer.writerow(
+                ["Identifier", *named, "Grade", "Maximum Grade", "Last modified (submission)"]
+            )
+            for number, name in NAMES.items():
+                named = named and [name, f"{name.split()[0].lower()}@example.edu"]
+                writer.writerow([f"Participant {number}", *named, "", "10.00", self.times[number]])
+        return path
+
+    def load(self):
+        return run(self.root, "roster", self.worksheet())
+
+    def collect(self, work=None):
+        files = {}
+        for number, content in (work or dict.fromkeys(NAMES, "first")).items():
+            who = "Participant" if self.is_anonymous else NAMES[number]
+            files[f"{who}_{number}_assignsubmission_file/{HW}.ipynb"] = content
+        download = write_zip(self.root.parent / "in.zip", files)
+        return " ".join(run(self.root, "collect", HW, "--from", download).split())
+
+    def attempt(self, student):
+        folder = self.root / "grading/submitted" / student / HW
+        return [path.read_text() for path in sorted(folder.iterdir(), reverse=True)]
+
+    def fill(self):
+        """The grades that go back into the worksheet, and what was printed."""
+        filled = self.root / "filled.csv"
+        words = ["--into", self.worksheet(), "--column", "Grade", "--output", filled]
+        output = run(self.root, "export", HW, *words)
+        with filled.open(newline="") as file:
+            return [row["Grade"] for row in csv.DictReader(file)], " ".join(output.split())
+
+
+@pytest.fixture
+def site(released_course, tmp_path):
+    root = shutil.copytree(released_course, tmp_path / "site")
+    configure(
+        root,
+        f'timezone = "America/New_York"\nassignments = {{"{HW}": {{"due": "2026-12-01 23:59"}}}}\n'
+        'late = {"percent_per_day": 10}',
+    )
+    return Site(root)
+
+
+def test_anonymous_work_gets_its_penalty_and_later_its_student(site):
+    site.is_anonymous = True
+    assert "no student is participant 501" in site.collect()
+    site.load()
+    site.collect({501: notebook(site.root, WRONG), 502: notebook(site.root, RIGHT)})
+    grade(site.root)
+    assert site.fill()[0] == ["4", "6"]
+
+    site.is_anonymous = False
+    assert "now named: 2" in site.load()
+    assert {id: row["score"] for id, row in exported(site.root).items()} == {
+        "ann": "4.0",
+        "bo": "6.0",
+    }
+    assert site.fill()[0] == ["4", "6"]
+    site.is_anonymous = True
+    assert site.load() == "Students loaded: 2.\n"
+    assert (site.fill()[0], list(exported(site.root))) == (["4", "6"], ["ann", "bo"])
+
+
+def test_a_worksheet_with_names_serves_an_anonymous_download(site):
+    site.load()
+    site.is_anonymous = True
+    site.collect({502: "work"})
+    assert site.attempt("bo") == ["work", "2026-12-03 15:00:00.000000 UTC"]
+
+
+@pytest.mark.parametrize(
+    ("written", "stored"),
+    [
+        ("Thursday, December 3, 2026, 10:00 PM", ["2026-12-04 03:00:00.000000 UTC"]),
+        ("Thursday, 3 December 2026, 22:00", ["2026-12-04 03:00:00.000000 UTC"]),
+        ("12/03/2026 10:00", ["12/03/2026 10:00"]),
+        ("jeudi 3 décembre 2026, 10:00", ["jeudi 3 d?cembre 2026, 10:00"]),
+        ("-", []),
+    ],
+)
+def test_a_time_is_read_in_the_courses_zone_or_kept_as_unclear(site, written, stored):
+    site.times[502] = written
+    site.load()
+    site.collect()
+    assert site.attempt("bo") == ["first", *stored]
+    assert "Unchanged: 2" in site.collect()
+
+
+def test_work_that_is_newer_than_the_worksheet_waits_for_a_fresh_one(site):
+    site.load()
+    site.collect()
+    assert "ann: these files came after the worksheet" in site.collect({501: "second"})
+    assert "unclear: after 2026-12-01 23:59" in run(site.root, "attempts", HW, "ann")
+    site.times[501] = LATE
+    site.load()
+    site.collect({501: "second"})
+    assert site.attempt("ann") == ["second", "2026-12-03 15:00:00.000000 UTC"]
+    assert "Unchanged: 2" in site.collect()  # the older download, by mistake
+    assert site.attempt("ann")[0] == "second"
+
+
+@pytest.mark.slow
+def test_a_score_without_its_penalty_does_not_go_into_the_worksheet(site):
+    (people := site.root / "people.csv").write_text(
+        "First name,Last name,Email address\nAnn,Sample,ann@example.edu\nBo,Mock,bo@example.edu\n"
+    )
+    run(site.root, "roster", people)
+    work = dict.fromkeys(NAMES, notebook(site.root, RIGHT))
+    assert "No time is known for: ann, bo" in site.collect(work)
+    grade(site.root)
+    grades, output = site.fill()
+    assert grades == ["8", ""]
+    assert f"handed in on {LATE}, which the score does not allow for" in output
+
+    site.load()
+    site.collect(work)
+    grade(site.root)
+    assert site.fill()[0] == ["8", "6"]
+    run(site.root, "set-time", HW, "bo", "2026-12-01 10:00")
+    assert "Unchanged: 2" in site.collect(work)
+    grade(site.root)
+    assert site.fill()[0] == ["8", "8"]
+
+
+def test_another_lmss_id_is_no_participant_number(course, tmp_path):
+    download = write_zip(tmp_path / "in.zip", {"Participant_501_assignsubmission_file/a.py": ""})
+    students = [Student("al", "Al", "Mock", lms_user_id="501")]
+    assert collect_download(download, course, "hw1", students).collected == []
