@@ -38,6 +38,7 @@ def settle(scratch: str, limits: Limits, inherited: int, confinement: Confinemen
     os.chdir(scratch)
     sys.path.insert(0, scratch)
     tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = scratch
+    os.environ.pop("MPLCONFIGDIR", None)  # it is out of reach from here on, and HOME serves
     for limit, value in (
         (resource.RLIMIT_AS, inherited + limits.memory_mb * 2**20),
         (resource.RLIMIT_CPU, int(200 * limits.cpu_seconds) + 60),  # should the grader stall

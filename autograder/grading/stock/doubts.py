@@ -31,6 +31,8 @@ def doubts_about(run: NotebookRun, solution: NotebookRun) -> Iterator[str]:
 def _about_score(name: str, points: float, score: CellScore) -> Iterator[str]:
     if score.basis is Basis.TOO_HIGH:
         yield f"{name} ends in {quote(score.text)}, above its {points:g} points: grade it by hand."
+    elif score.basis is Basis.MISPLACED:
+        yield f"{name} was put back at a guess, and falls short there: grade it by hand."
     elif score.basis is Basis.WARNING and points:
         yield f"{name} passes, but scores 0 by nbgrader's rule, for a warning: {quote(score.text)}"
     elif score.basis is Basis.ODD_VALUE and points:

@@ -46,12 +46,13 @@ def _points_in_a_kernel(
     """Score the doubtful notebooks in a real kernel, with those whose files they may need."""
     from autograder.grading.stock.jupyter import JupyterExecutor
 
-    solution = solution_of(assignment)
-    for name, run in ours.items():
-        wrote_or_tried = run.written or any(_was_refused(each) for each in run.cells)
-        if name not in doubtful and not wrote_or_tried:
-            del solution.notebooks[name]
-    runs = run_submission(solution, assignment, JupyterExecutor(assignment))
+    needless = [
+        name
+        for name, run in ours.items()
+        if not (name in doubtful or run.written or any(map(_was_refused, run.cells)))
+    ]
+    executor = JupyterExecutor(assignment)
+    runs = run_submission(solution_of(assignment), assignment, executor, skip=needless)
     return {test.name: score.points for run in runs.values() for test, _, score in run.tests()}
 
 

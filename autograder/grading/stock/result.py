@@ -34,7 +34,6 @@ def result_of(
             for test, cell_run, score in run.tests():
                 exercises[test.name] = _exercise(test, cell_run, score, run, assignment)
             grades += _grades(run)
-            doubts += _misplaced_tests(run)
             outputs |= {**run.written, source.filename: run.as_file()}
             prefix = f"In {source.filename}: " if len(assignment.notebooks) > 1 else ""
             notes += [prefix + note for note in _notes(run)]
@@ -60,15 +59,6 @@ def result_of(
         outputs=outputs,
         cells=tuple(grades),
     )
-
-
-def _misplaced_tests(run: NotebookRun) -> list[str]:
-    return [
-        f"{test.name} was put back at a guess, as {each.cell.place}, and falls short there: grade "
-        "it by hand."
-        for test, each, score in run.tests()
-        if score.basis is Basis.MISPLACED
-    ]
 
 
 def _exercise(

@@ -12,6 +12,13 @@ _MAX_QUOTED = 200
 _STREAMS = (OutputKind.STDOUT, OutputKind.STDERR)
 _WRAPPED_NUMBER = re.compile(r"(?:np\.\w+|array|tensor)\(\[?([^,\]()]+)\]?(?:,.*)?\)")
 
+# Libraries print these because of how we run them: with an empty home folder, and in one process.
+_OUR_OWN_WARNINGS = re.compile(
+    r"^(Matplotlib is building the font cache|Could not save font_manager cache).*\n"
+    r"|^.{0,300}: UserWarning: joblib backend '\w+' is not available on your system.*\n(  .*\n)?",
+    re.MULTILINE,
+)
+
 
 class Basis(Enum):
     """What a test cell's score rests on."""
@@ -39,7 +46,7 @@ def as_kept(outputs: list[Output], settings: StockSettings) -> list[Output]:
     """The outputs that nbgrader keeps and scores: no ignored warnings, and only so many lines."""
     kept: list[Output] = []
     room = settings.max_output_lines if settings.max_output_lines >= 0 else 2**62
-    for output in _joined(_without_ignored(outputs, settings.ignored_stderr)):
+    for output in _joined(_without_ignored(_without_our_own(outputs), settings.ignored_stderr)):
         if output.kind not in _STREAMS:
             kept.append(output)
         elif room > 0:
@@ -48,6 +55,17 @@ def as_kept(outputs: list[Output], settings: StockSettings) -> list[Output]:
                 lines = [*lines[: room - 1], "... Output truncated ..."]
             room -= len(lines)
             kept.append(Output(output.kind, "\n".join(lines)))
+    return kept
+
+
+def _without_our_own(outputs: list[Output]) -> list[Output]:
+    """Cut out the warnings that our set-up causes. Any other in the same output stays."""
+    kept = []
+    for output in outputs:
+        if output.kind is not OutputKind.STDERR:
+            kept.append(output)
+        elif rest := _OUR_OWN_WARNINGS.sub("", output.text):
+            kept.append(Output(output.kind, rest))
     return kept
 
 
