@@ -15,7 +15,7 @@ from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
 from autograder.reports.terminal import say, table
 from autograder.store.workspace import put_scripts_on_path
-from autograder.workers.pool import available_cores
+from autograder.workers.container import available_cores
 from benchmarks.existing import ExistingCourse
 from benchmarks.measure import Cost, mean_of, on_cores
 from benchmarks.ours import Ours, starter_assignment

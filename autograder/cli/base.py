@@ -89,7 +89,10 @@ assignment_argument = click.argument("assignment_id", metavar="ID")
 any_assignment_argument = click.argument("assignment_id", metavar="[ID]", required=False)
 student_argument = click.argument("student")
 jobs_option = click.option(
-    "--jobs", "-j", type=click.IntRange(1, 1024), help="Submissions at once. Default: one a core."
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, 1024),
+    help="Submissions at once. Default: one a core, within a container's quotas.",
 )
 unconfined_option = click.option(
     "--unconfined", is_flag=True, help="Run code without confinement, where the system has none."

@@ -18,6 +18,7 @@ from autograder.errors import UserError
 from autograder.grading import tasks
 from autograder.grading.job import Job
 from autograder.grading.workbench import Workbench
+from autograder.workers.container import default_workers
 from autograder.workers.remote import Worker, WorkerLost, WorkerOverran
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Pool:
 
     def __init__(self, job: Job, size: int | None = None) -> None:
         self.job = job
-        self.size = size or available_cores()
+        self.size = size or default_workers(job.limits.memory_mb)
         self._idle: LifoQueue[Worker] = LifoQueue()
         self._started: list[Worker] = []
         self._closed = False
@@ -118,7 +119,7 @@ class Pool:
     def _give_each_a_core(self) -> None:
         """Do so only with a worker for every core. Otherwise the system knows which are free."""
         workers = [each for each in self._started if each.prepared]
-        if sys.platform == "linux" and 1 < len(workers) == available_cores():
+        if sys.platform == "linux" and 1 < len(workers) == len(os.sched_getaffinity(0)):
             for worker, core in zip(workers, os.sched_getaffinity(0), strict=True):
                 with suppress(UserError):
                     worker.run(tasks.pin, core)
@@ -193,8 +194,3 @@ def windowed(
         if len(running) >= MOST_QUEUED * size:
             yield from finishing(leave=LEAST_QUEUED * size)
     yield from finishing(leave=0)
-
-
-def available_cores() -> int:
-    """Count the cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

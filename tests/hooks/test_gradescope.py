@@ -20,6 +20,7 @@ from autograder.hooks.gradescope.requirements import requirements_for
 from autograder.hooks.gradescope.run import results_for
 from tests.sandbox.without_landlock import make_venv, open_folder, run_without_landlock
 from tests.support import HW, RIGHT, WRONG, notebook, run
+from tests.workers.test_container import simulate_groups
 
 
 def unpack(course, root):
@@ -116,10 +117,7 @@ def test_a_pin_that_needs_a_newer_python_leaves_a_range_for_the_older(released_c
 
 
 def test_the_memory_limit_is_fitted_into_the_container(tmp_path, monkeypatch):
-    (tmp_path / "unlimited").write_text("max\n")
-    (tmp_path / "default").write_text(f"{768 * 2**20}\n")
-    files = [tmp_path / name for name in ("missing", "unlimited", "default")]
-    monkeypatch.setattr(memory, "CGROUP_LIMITS", files)
+    simulate_groups(tmp_path, monkeypatch, "0::/", {"memory.max": 768 * 2**20})
     assert memory.fitted(Limits(), memory.container_mb()).memory_mb == 384
     assert memory.fitted(Limits(), 3072) == Limits()
     with pytest.raises(UserError, match="384 MB are too few"):

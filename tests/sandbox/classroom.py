@@ -17,7 +17,7 @@ from autograder.course.assignment import load_assignment
 from autograder.course.settings import Limits, load_course
 from autograder.course.submission import parse
 from autograder.grading.job import Job
-from autograder.workers.pool import available_cores
+from autograder.workers.container import available_cores
 
 ROOT = Path(__file__).parents[2]
 LESSON = load_assignment(load_course(ROOT), "gradient_descent")

@@ -4,9 +4,6 @@ Gradescope gives 768 MB by default, and our default limit is 1,024. Left at that
 would get the whole container killed, and nobody would learn why.
 """
 
-from contextlib import suppress
-from pathlib import Path
-
 import psutil
 from msgspec.structs import replace
 
@@ -14,22 +11,15 @@ from autograder.course.result import Result
 from autograder.course.settings import Limits
 from autograder.diagnosis.faults import FOR_MEMORY
 from autograder.errors import UserError
+from autograder.workers.container import GRADER_MB, memory_quota_mb
 
-CGROUP_LIMITS = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
-GRADER_MB = 384  # for the script, the worker and the warm parent
 LEAST_STUDENT_MB = 128
 
 
 def container_mb() -> int:
     """Find how much memory this container may use."""
-    limits = [psutil.virtual_memory().total]
-    for path in CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # missing, or "max"
-            limits.append(int(path.read_text()))
-    return min(limits) // 2**20
+    installed: int = psutil.virtual_memory().total // 2**20
+    return min(installed, memory_quota_mb() or installed)
 
 
 def fitted(limits: Limits, available_mb: int) -> Limits:

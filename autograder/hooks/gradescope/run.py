@@ -26,6 +26,7 @@ from autograder.grading.outline import Outline
 from autograder.hooks.gradescope import memory, results
 from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE
 from autograder.sandbox.confine import obstacle
+from autograder.workers.container import GRADER_MB
 from autograder.workers.pool import Pool
 
 
@@ -58,7 +59,7 @@ def results_for(root: Path) -> results.Json:
         warnings.append(
             f"The container leaves student code {job.limits.memory_mb} MB, not the course's "
             f"{intended_mb}. If points were lost for memory, raise the container's size to "
-            f"{intended_mb + memory.GRADER_MB} MB and grade again."
+            f"{intended_mb + GRADER_MB} MB and grade again."
         )
         if memory.ran_out(hidden):  # with the course's limit, it might not have
             raise UserError(f"The submission ran out of memory. {warnings[0]}")
