@@ -4,6 +4,7 @@ A student hands in the release that they got, which the author may have edited s
 still the course's and not theirs, so every build is kept in releases/<assignment>.json.
 """
 
+import ast
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -53,6 +54,10 @@ class _Stored(_Version):
     releases: list[Release]
 
 
+class _Wordings(Struct):
+    wordings: dict[str, str]
+
+
 def releases_file(course: Course, assignment_id: str) -> Path:
     return course.private_dir / "releases" / f"{assignment_id}.json"
 
@@ -65,7 +70,7 @@ def encode_releases(releases: Iterable[Release]) -> bytes:
 def read_releases(course: Course, assignment_id: str) -> tuple[Release, ...]:
     """Return an assignment's releases, oldest first.
 
-    A course that an earlier autograder built has no record of them, but has its last release.
+    An earlier autograder kept no such record, so its releases are put together from what it left.
     """
     path = releases_file(course, assignment_id)
     try:
@@ -74,12 +79,34 @@ def read_releases(course: Course, assignment_id: str) -> tuple[Release, ...]:
             raise UserError(f"{path} was written by a newer autograder. Please upgrade.")
         return tuple(msgspec.json.decode(content, type=_Stored).releases)
     except FileNotFoundError:
-        return _release_in(course.release_folder(assignment_id), assignment_id)
+        return _unrecorded_releases(course, assignment_id)
     except (OSError, ValueError) as error:
         raise UserError(
             f"{path} cannot be read: {error}. Restore it from a backup. If you delete it, code "
             "that only an earlier release gave will count as the student's own."
         ) from None
+
+
+def _unrecorded_releases(course: Course, assignment_id: str) -> tuple[Release, ...]:
+    """Read the last release from its folder, and the cells of those before from the wordings.
+
+    The wordings do not say which texts were code. So all that is Python, and no stub, counts.
+    """
+    last = _release_in(course.release_folder(assignment_id), assignment_id)
+    try:
+        content = (course.private_dir / "lessons" / f"{assignment_id}.json").read_bytes()
+        texts = msgspec.json.decode(content, type=_Wordings).wordings
+    except (OSError, ValueError):
+        return last
+    code = [text for text in texts if "NotImplementedError" not in text and _is_python(text)]
+    return (Release(examples=tuple(code)), *last)
+
+
+def _is_python(text: str) -> bool:
+    try:
+        return bool(ast.parse(text).body)
+    except (SyntaxError, ValueError):
+        return False
 
 
 def _release_in(folder: Path, assignment_id: str) -> tuple[Release, ...]:

@@ -112,6 +112,9 @@ class Result(Struct, frozen=True):
     # so whoever stores a result writes these to files, and stores the result without them.
     outputs: dict[str, bytes] = {}
     cells: tuple[CellGrade, ...] = ()  # of a stock assignment
+    # Digests of the files outside the assignment that the author's code read, by path. They are
+    # stored in the result's provenance, and not here.
+    files_read: dict[str, str] = {}
 
     @property
     def score(self) -> float | None:

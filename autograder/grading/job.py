@@ -1,16 +1,16 @@
 """Everything that a worker needs to grade one assignment."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
-from autograder.course.assignment import HIDDEN_CHECKS, LESSON, Assignment, digest_files
+from autograder.course.assignment import HIDDEN_CHECKS, Assignment
 from autograder.course.settings import Course, Limits
 from autograder.course.stock import StockAssignment
 from autograder.errors import UserError
+from autograder.grading.provenance import Provenance
 from autograder.sandbox.confine import obstacle
 
 
@@ -23,6 +23,7 @@ class Job:
     confined: bool
     secrets: tuple[Path, ...]  # folders that student code must not read, wherever they lie
     examples: dict[str, list[bytes]] = field(default_factory=dict)  # empty: draw them
+    read_for_examples: dict[str, str] = field(default_factory=dict)  # as in an Outline
     seed: str | None = None  # in place of the assignment's own
     checks: str = HIDDEN_CHECKS
     with_slips: bool = True  # False after a mutant that was run for a hint has hung a worker
@@ -40,22 +41,9 @@ class Job:
         return cls(assignment, limits, not unconfined, secrets)
 
     @cached_property
-    def fingerprint(self) -> str:
-        """A digest that changes when a score might: with checks, solution or limits, not prose."""
-        limits = [float(each) for each in msgspec.structs.astuple(self.limits)]
-        if isinstance(self.assignment, StockAssignment):
-            return _digest((self.assignment.digest(), limits))
-        assignment = self.assignment
-        figures = [cell.name for cell in assignment.cells if cell.figure]
-        files = assignment.files()
-        del files[f"assignments/{assignment.id}/{LESSON}"]
-        setup = [cell.source for cell in assignment.having("setup")]
-        asked = [(cell.name, cell.points) for cell in assignment.having("exercise", "question")]
-        facts: list[object] = [digest_files(files), setup, asked, limits, self.seed]
-        # These come last, and only if there are any, so that older fingerprints still fit.
-        if assignment.variables or figures:
-            facts += [assignment.variables, assignment.choices, figures]
-        return _digest(facts)
+    def provenance(self) -> Provenance:
+        """What every result of this job is made from."""
+        return Provenance.of(self.assignment, self.limits, confined=self.confined, seed=self.seed)
 
     def require_confinement(self) -> None:
         """Stop before any student code runs, if it is to be confined and cannot be."""
@@ -64,7 +52,3 @@ class Job:
                 f"Student code cannot be confined here: {reason}. With --unconfined it still runs "
                 "in its own process under limits, but can read and change whatever you can."
             )
-
-
-def _digest(facts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()

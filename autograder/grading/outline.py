@@ -8,6 +8,7 @@ class Outline(Struct):
 
     points: dict[str, float]  # by exercise
     examples: dict[str, list[bytes]]  # by check
+    files_read: dict[str, str] = {}  # digests, by path from the course's root
 
     @property
     def total(self) -> float:

@@ -5,9 +5,13 @@ The command imports this module only to name a task, so each task imports what i
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from autograder.course.assignment import files_under
 from autograder.course.result import Result
 from autograder.course.stock import StockAssignment
 from autograder.course.submission import Submission
+from autograder.execution.reads import files_read, relative_to
 from autograder.grading.outline import Outline
 from autograder.grading.stock.source import outline_of, require_supported, with_autotests
 from autograder.grading.workbench import Workbench
@@ -36,6 +40,18 @@ def _stock_engine(bench: Workbench) -> "StockEngine":
     return StockEngine(with_autotests(assignment, bench.job.examples), launcher)
 
 
+def _outside(bench: Workbench, digests: dict[str, str]) -> dict[str, str]:
+    """Leave out the assignment's own files. A cluster has those, and their folders, elsewhere."""
+    own = bench.once(_own_paths)
+    return {path: digest for path, digest in digests.items() if path not in own}
+
+
+def _own_paths(bench: Workbench) -> set[str]:
+    assignment = bench.job.assignment
+    files = files_under(assignment.public) + files_under(assignment.secret)
+    return {str(path) for file in files for path in (file, file.parent)}
+
+
 def prepare(bench: Workbench) -> list[str]:
     """Load all that grading needs, and return warnings for the TA.
 
@@ -62,7 +78,9 @@ def grade(bench: Workbench, submission: Submission) -> Result:
     """Grade one submission, with the engine that suits the assignment."""
     if isinstance(bench.job.assignment, StockAssignment):
         return bench.once(_stock_engine).grade(submission)
-    return bench.once(_engine).grade(submission)
+    result = bench.once(_engine).grade(submission)
+    read = bench.job.read_for_examples | bench.launcher.files_read | files_read()
+    return replace(result, files_read=_outside(bench, read))
 
 
 def grade_with_seed(bench: Workbench, submission: Submission, seed: int) -> Result:
@@ -74,7 +92,9 @@ def outline(bench: Workbench) -> Outline:
     """Find what each exercise is worth, and draw the examples."""
     if isinstance(bench.job.assignment, StockAssignment):
         return outline_of(bench.job.assignment)
-    return bench.suite.outline()
+    found = bench.suite.outline()
+    read = relative_to(bench.job.assignment.root, _outside(bench, files_read()))
+    return replace(found, files_read=read)
 
 
 def hints(bench: Workbench) -> bytes:

@@ -28,6 +28,7 @@ STEADY_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",  # Apple's Accelerate
     "PYTHONHASHSEED": "0",
     "PYTHONBREAKPOINT": "0",
     "PYTHONUTF8": "1",
@@ -78,6 +79,7 @@ class Launcher:
             require_reachable([*map(Path, setup.given_paths), *library_paths()])
             close_to_others(secrets, map(Path, [*setup.given_paths, *setup.readable]))
             setup = replace(setup, as_user=True)
+        self.files_read: dict[str, str] = {}  # by the set-up cells, known after `wait`
         self._start_parent(setup)
 
     def _start_parent(self, setup: Setup) -> None:
@@ -112,9 +114,12 @@ class Launcher:
 
     def _read_report(self) -> Warm:
         try:
-            return msgspec.msgpack.decode(self._sockets.control.recv_bytes(), type=Warm)
+            message = self._sockets.control.recv_bytes()
         except (EOFError, ConnectionError):
             return Warm(error="The process that runs the lesson's set-up cells died.")
+        report, files_read = msgspec.msgpack.decode(message, type=tuple[Warm, dict[str, str]])
+        self.files_read |= files_read
+        return report
 
     def start(self, pipes: Pipes, trace: int) -> Started:
         """Fork a process that talks over these pipes."""

@@ -17,6 +17,7 @@ import msgspec
 import psutil
 
 from autograder.errors import UserError
+from autograder.execution.reads import files_read
 from autograder.execution.stops import Shortage
 from autograder.sandbox import progress
 from autograder.sandbox.confine import Confinement
@@ -56,7 +57,7 @@ class WarmParent:
     def serve(self) -> None:
         """Report whether we are fit to be used, and then fork on request until the worker ends."""
         report = self._get_ready()
-        self._control.send_bytes(msgspec.msgpack.encode(report))
+        self._control.send_bytes(msgspec.msgpack.encode((report, files_read())))
         while report == Warm():
             request, descriptors, *_ = socket.recv_fds(self._handover, 1, 3)
             if request == Request.START:

@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
+from autograder.execution import reads
 from autograder.execution.kernel.kernel import Kernel
 from autograder.execution.notebook import Notebook
 from autograder.sandbox.cell_child import CellChild
@@ -34,7 +35,9 @@ def warm_up(setup: Setup) -> Notebook:
         with suppress(Exception):  # the student's own import will show the error
             importlib.import_module(module)
     if not setup.cells_in_child:
+        reads.watch()
         notebook.run_setup(setup.cells)
+        reads.stop_watching()
     np.seterr(all="ignore")
     np.random.seed(0)  # imports numpy.random here, and not in every child
     warnings.simplefilter("ignore")

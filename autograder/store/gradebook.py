@@ -14,13 +14,13 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from autograder.course.assignment import CHECK_PREFIX
 from autograder.course.result import Result
 from autograder.course.settings import Course
 from autograder.course.students import Mark, Student
+from autograder.grading.provenance import Provenance
 from autograder.store import schema
 from autograder.store.autograded import is_written_by_stock
 from autograder.store.database import Database, connect, read_interval, read_time, sqlite_file
@@ -38,14 +38,6 @@ _TEXT = "coalesce(nullif(r.manual_comment, ''), r.auto_comment)"
 _MAX_PARAMETERS = 500  # of one query, which is well within every database's limit
 
 
-class Provenance(Struct, frozen=True):
-    """What a result was made from, to tell later what has changed."""
-
-    work: str  # a digest of the student's files
-    checks: str  # the fingerprint of the job
-    versions: dict[str, str]  # of the grader, and of the libraries that the assignment imports
-
-
 class Entry(NamedTuple):
     """A submission as the gradebook has it. One graded by stock nbgrader has no fingerprint."""
 
@@ -53,7 +45,7 @@ class Entry(NamedTuple):
     timestamp: datetime | None
     extension: timedelta | None
     penalty: float
-    fingerprint: str | None = None
+    fingerprint: str | None = None  # or WITHDRAWN; its value matters only where `origin` is None
     status: str = "graded"
     returned: str | None = None  # a digest of the grade that was last handed back
     origin: Provenance | None = None  # the first version of autograder kept none

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from autograder.course.students import Mark, State, by_label, state_with, total_of
+from autograder.grading.provenance import Provenance
 from autograder.store.database import read_time
-from autograder.store.gradebook import WITHDRAWN, Entry, Gradebook, Provenance
-from autograder.store.versions import differences
+from autograder.store.gradebook import WITHDRAWN, Entry, Gradebook
 
 BY_HAND = " by hand"
 
@@ -189,18 +189,15 @@ def _points(total: Total) -> object:
 def _reasons(before: Total, after: Total) -> Iterator[str]:
     """Say what differs: first the causes, and then the points that moved."""
     old, new = before.origin, after.origin
-    if old and new and old.work != new.work:
-        yield "other work was graded"
-    elif before.submitted != after.submitted:
+    if old and new:
+        yield from (*old.changes(new), *old.outdated_by(new), *old.confinement_changes(new))
+    elif new:
+        yield "graded again, after an earlier autograder or stock nbgrader"
+    is_other_work = old and new and old.work != new.work
+    if before.submitted != after.submitted and not is_other_work:
         yield "the time of submission changed"
     if before.due != after.due:
         yield "the due date changed"
-    if old and new:
-        if old.checks != new.checks:
-            yield "the assignment or its limits changed"
-        yield from differences(old.versions, new.versions)
-    elif new:
-        yield "graded again, after an earlier autograder or stock nbgrader"
     yield from (f"{name} is gone" for name in before.marks if name not in after.marks)
     for name, (score, by_hand) in after.marks.items():
         if name not in before.marks:

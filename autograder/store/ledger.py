@@ -5,7 +5,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+
+import msgspec
 
 from autograder.course.deadlines import Deadline
 from autograder.course.loading import load_any
@@ -13,16 +15,17 @@ from autograder.course.settings import Course
 from autograder.course.stock import StockAssignment
 from autograder.course.students import Mark, Standing, State, Student, state_with
 from autograder.errors import UserError
+from autograder.execution.reads import digest_of
 from autograder.grading.job import Job
+from autograder.grading.provenance import Provenance
 from autograder.store import history
 from autograder.store.attempts import TIMESTAMP, note_in
 from autograder.store.autograded import is_written_by_stock
 from autograder.store.dates import Dates
-from autograder.store.gradebook import Entry, Gradebook
+from autograder.store.gradebook import WITHDRAWN, Entry, Gradebook
 from autograder.store.penalties import Penalties
 from autograder.store.stock_cells import source_cells
 from autograder.store.submitted import collected
-from autograder.store.versions import differences, versions_of
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +44,11 @@ class Ledger:
         self.job = job or _job_for(course, assignment_id, self.is_stock)
         self.dates = Dates(course, book, assignment_id)
         self.dropped = book.dropped()
-        everyones_work = collected(course, assignment_id, self.job.fingerprint if self.job else "")
+        everyones_work = collected(course, assignment_id)
         self.work = {id: work for id, work in everyones_work.items() if id not in self.dropped}
         self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
         self._students = book.students()
+        self._digest_of = cache(digest_of)
         self._penalties = Penalties(course, assignment_id, is_stock=self.is_stock)
 
     @property
@@ -52,10 +56,15 @@ class Ledger:
         """The due date and extensions in force, wherever they were set."""
         return self.dates.deadline
 
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        """The versions of the grader and of the assignment's libraries, as installed now."""
-        return versions_of(self.job.assignment) if self.job else {}
+    def _provenance_now(self, earlier: Provenance, work: str) -> Provenance:
+        """Return what a result of the work with this digest would be made from now.
+
+        Only grading shows which other files are read, so those are taken from an `earlier` result.
+        """
+        assert self.job
+        root = self.job.assignment.root
+        files = {path: self._digest_of(root / path) for path in earlier.files}
+        return msgspec.structs.replace(self.job.provenance, work=work, files=files)
 
     def is_current(self, student: str, entry: Entry | None) -> bool:
         """Tell whether the gradebook's grade is of the work and the checks that are there now.
@@ -67,7 +76,10 @@ class Ledger:
             return entry is not None
         if self.job is None or (self.is_stock and entry.origin is None):
             return self._has_same_time(student, entry)
-        return entry.fingerprint == work.fingerprint and self.is_of_same_work(student, entry)
+        if entry.origin is None:  # the first version kept one digest of the work and the checks
+            return entry.fingerprint == work.first_version_fingerprint(self.job.provenance.checks)
+        changes = entry.origin.changes(self._provenance_now(entry.origin, work.digest))
+        return entry.fingerprint != WITHDRAWN and not changes
 
     def is_of_same_work(self, student: str, entry: Entry) -> bool:
         """Tell whether a grade is known to be of the files that count now, whatever graded them."""
@@ -76,7 +88,7 @@ class Ledger:
             return entry.origin.work == work.digest
         if entry.fingerprint is None:
             return self._has_same_time(student, entry)
-        return entry.fingerprint == work.fingerprint
+        return self.is_current(student, entry)
 
     def _has_same_time(self, student: str, entry: Entry) -> bool:
         """Compare times, which is all that stock nbgrader keeps of the work that it graded."""
@@ -88,8 +100,13 @@ class Ledger:
         is_same_text = bool(copy) and copy == note_in(work.folder / TIMESTAMP)
         return is_same_text and is_written_by_stock(self.course, student, self.id)
 
+    def has_new_time(self, student: str) -> bool:
+        """Tell whether autograded/ shows another time than the work has. No score depends on it."""
+        copy = note_in(self.course.folder("autograded", student, self.id) / TIMESTAMP)
+        return copy != note_in(self.work[student].folder / TIMESTAMP)
+
     def upgrades_since(self, entry: Entry) -> list[str]:
-        """Say how the grader or a library has changed since we made a result.
+        """Say how the grader or a library has changed since we made a result, or what file is gone.
 
         Such a result still counts, with a warning, until `grade` makes it again.
         """
@@ -97,7 +114,7 @@ class Ledger:
             return []
         if entry.origin is None:
             return ["autograder changed"]
-        return differences(entry.origin.versions, self.versions)
+        return entry.origin.outdated_by(self._provenance_now(entry.origin, entry.origin.work))
 
     def outdated(self, standings: list[Standing]) -> dict[str, list[str]]:
         """Find the students whose results an upgrade has outdated, grouped by that upgrade."""

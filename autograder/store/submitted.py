@@ -24,12 +24,22 @@ class Collected:
     time: datetime | None
     unclear_time: str  # why a time that is there cannot be read
     marked_late: bool
-    fingerprint: str  # of the code and its time, and of what it is graded by
+    reserved: tuple[str, ...]  # names of the files in the folder that are not the student's
     digest: str  # of the student's own files, pictures and data too
 
+    def first_version_fingerprint(self, checks: str) -> str:
+        """Return what the first version stored in place of a provenance, given its `checks`."""
+        fingerprint = hashlib.sha256(checks.encode())
+        for path, inside in _paths_in(self.folder):
+            if is_work(path) or os.path.basename(path) in self.reserved:
+                heading, content = _read(path, inside)
+                fingerprint.update(heading)
+                fingerprint.update(content if len(content) <= _FINGERPRINTED_MB * 2**20 else b"")
+        return fingerprint.hexdigest()
 
-def collected(course: Course, assignment_id: str, checks: str = "") -> dict[str, Collected]:
-    """Find each student's work. `checks` is the fingerprint of the job that grades it."""
+
+def collected(course: Course, assignment_id: str) -> dict[str, Collected]:
+    """Find each student's work."""
     found = {}
     for student, folder in course.folders("submitted", assignment_id).items():
         try:
@@ -39,31 +49,27 @@ def collected(course: Course, assignment_id: str, checks: str = "") -> dict[str,
         marks = Attempts.of(course, student, assignment_id).marks(folder)
         # The digests that older results hold leave out every file with an old mark's name.
         reserved = RESERVED if marks.format_version == MARKS_VERSION else (*RESERVED, *OLD_MARKS)
-        found[student] = Collected(
-            folder, time, unclear_time, marks.late, *_digests(folder, checks, reserved)
-        )
+        digest = _digest(folder, reserved)
+        found[student] = Collected(folder, time, unclear_time, marks.late, reserved, digest)
     return found
 
 
-def _digests(folder: Path, checks: str, reserved: tuple[str, ...]) -> tuple[str, str]:
-    """Return the fingerprint and the digest. Stored results hold both, so neither may change."""
-    fingerprint, digest = hashlib.sha256(checks.encode()), hashlib.sha256()
-    top = str(folder)  # paths stay strings here: pathlib is slow for a class of thousands
-    for path in sorted(f"{at}/{name}" for at, _, names in os.walk(top) for name in names):
-        inside, name = path[len(top) :], os.path.basename(path)
+def _digest(folder: Path, reserved: tuple[str, ...]) -> str:
+    """Stored results hold this, so it may not change."""
+    digest = hashlib.sha256()
+    for path, inside in _paths_in(folder):
         is_litter = "/." in inside or "/__pycache__/" in inside
-        in_fingerprint = is_work(name) or name in reserved
-        in_digest = name not in reserved and not is_litter
-        if not (in_fingerprint or in_digest):
-            continue
-        heading, content = _read(path, inside)
-        if in_fingerprint:
-            fingerprint.update(heading)
-            fingerprint.update(content if len(content) <= _FINGERPRINTED_MB * 2**20 else b"")
-        if in_digest:
-            digest.update(heading)
-            digest.update(content)
-    return fingerprint.hexdigest(), digest.hexdigest()[:16]
+        if os.path.basename(path) not in reserved and not is_litter:
+            for part in _read(path, inside):
+                digest.update(part)
+    return digest.hexdigest()[:16]
+
+
+def _paths_in(folder: Path) -> list[tuple[str, str]]:
+    """List each file's whole path, and the part of it that is inside the folder."""
+    top = str(folder)  # paths stay strings here: pathlib is slow for a class of thousands
+    paths = sorted(f"{at}/{name}" for at, _, names in os.walk(top) for name in names)
+    return [(path, path[len(top) :]) for path in paths]
 
 
 def _read(path: str, name: str) -> tuple[bytes, bytes]:

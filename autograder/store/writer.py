@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from autograder.course.result import FORMAT_VERSION, Result
 from autograder.course.written import same_answer
+from autograder.grading.provenance import Provenance
 from autograder.store.gradebook import (
     MARKED_BY_HAND_SQL,
     CellKey,
     Entry,
     Gradebook,
-    Provenance,
     answer_key,
     new_id,
 )
@@ -47,7 +47,6 @@ class ResultWriter:
         scores: dict[CellKey, CellMark],
         *,
         timestamp: datetime | None,
-        fingerprint: str,
         origin: Provenance,
         earlier: Entry | None,
         is_same_work: bool,
@@ -90,9 +89,9 @@ class ResultWriter:
             result = excluded.result, answers = excluded.answers""",
             id=submission,
             version=FORMAT_VERSION,
-            fingerprint=fingerprint,
+            fingerprint=origin.checks,
             status=str(result.status),
-            result=msgspec.json.encode(replace(result, outputs={})).decode(),
+            result=msgspec.json.encode(replace(result, outputs={}, files_read={})).decode(),
             answers=json.dumps(answers),
         )
         self._book.db.rows(

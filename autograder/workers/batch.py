@@ -17,9 +17,11 @@ from autograder.course.result import Result
 from autograder.course.stock import StockAssignment
 from autograder.course.submission import Submission, Unreadable, is_work
 from autograder.errors import UserError
+from autograder.execution.reads import digest_of
 from autograder.grading import tasks
 from autograder.grading.job import Job
 from autograder.grading.outline import Outline
+from autograder.grading.versions import GRADER
 from autograder.grading.workbench import Workbench
 from autograder.workers.pool import Pool
 
@@ -52,8 +54,8 @@ class Broken:
 def settle_inputs(pool: Pool, private_dir: Path) -> Outline:
     """Draw the examples once, and give them to every worker that the pool starts from now on.
 
-    They are kept on disk under the job's fingerprint. That spares later runs the drawing, and
-    gives a late submission the same inputs even after Hypothesis was upgraded.
+    They are kept on disk for as long as what they were drawn from is unchanged. That spares later
+    runs the drawing, and gives late work the same inputs even after Hypothesis was upgraded.
     """
     if outline := use_kept_inputs(pool, private_dir):
         return outline
@@ -64,23 +66,32 @@ def settle_inputs(pool: Pool, private_dir: Path) -> Outline:
         with suppress(OSError):  # `score` also works in a course that is read-only
             kept.parent.mkdir(parents=True, exist_ok=True)
             kept.write_bytes(msgspec.msgpack.encode(outline))
-    pool.job = dataclasses.replace(pool.job, examples=outline.examples)
-    return outline
+    return _use_inputs(pool, outline)
 
 
 def use_kept_inputs(pool: Pool, private_dir: Path) -> Outline | None:
     """Give the pool the examples that were drawn earlier, or return None if there are none."""
+    root = pool.job.assignment.root
     try:
         content = _inputs_file(pool.job, private_dir).read_bytes()
         outline = msgspec.msgpack.decode(content, type=Outline)
     except (FileNotFoundError, ValueError):
         return None
-    pool.job = dataclasses.replace(pool.job, examples=outline.examples)
+    if any(digest_of(root / path) != digest for path, digest in outline.files_read.items()):
+        return None
+    return _use_inputs(pool, outline)
+
+
+def _use_inputs(pool: Pool, outline: Outline) -> Outline:
+    pool.job = dataclasses.replace(
+        pool.job, examples=outline.examples, read_for_examples=outline.files_read
+    )
     return outline
 
 
 def _inputs_file(job: Job, private_dir: Path) -> Path:
-    return private_dir / "examples" / job.assignment.id / job.fingerprint
+    name = f"{job.provenance.checks}-{job.provenance.versions[GRADER]}"
+    return private_dir / "examples" / job.assignment.id / name
 
 
 def _outline(bench: Workbench) -> Outline:

@@ -21,6 +21,7 @@ from typing import Any
 import psutil
 
 from autograder.errors import UserError
+from autograder.execution import reads
 from autograder.execution.shortage import raise_if_shortage
 from autograder.execution.stops import Shortage
 from autograder.grading.job import Job
@@ -56,6 +57,7 @@ class Server:
         warnings.simplefilter("ignore")
         os.chdir(job.assignment.public)
         limit_callbacks(job.limits.cpu_seconds)
+        reads.watch()
         bench = Workbench(job)
         memory = Memory(job.limits.memory_mb + SPARE_MEMORY_MB)
         while True:

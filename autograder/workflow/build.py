@@ -54,8 +54,7 @@ def generate(course: Course, pool: Pool) -> None:
     notebook = source_notebook(assignment, settle_inputs(pool, course.private_dir).points)
     files = _handout(assignment, f"{assignment.id}.ipynb", notebook, pool.run(tasks.hints))
 
-    remember_lesson(course, assignment)
-    _remember_release(course, assignment)
+    remember_releases(course, assignment, building=True)
     with open_gradebook(course) as book:
         for note in adopt_lesson(book, assignment, notebook):
             log.warning("%s", note)
@@ -67,14 +66,15 @@ def generate(course: Course, pool: Pool) -> None:
     record_build(course, assignment.id)
 
 
-def _remember_release(course: Course, assignment: Assignment) -> None:
-    """Add the lesson as it is now to the releases, before the new one replaces the last."""
+def remember_releases(course: Course, assignment: Assignment, *, building: bool) -> None:
+    """Record what students may have got so far, and with `building` the lesson as it is now."""
     releases = list(read_releases(course, assignment.id))
-    if (release := assignment.as_release()) not in releases:
+    if building and (release := assignment.as_release()) not in releases:
         releases.append(release)
     path = releases_file(course, assignment.id)
     path.parent.mkdir(exist_ok=True)
     replace_file(path, encode_releases(releases))
+    remember_lesson(course, assignment)
 
 
 def write_solutions(course: Course, assignment: Assignment, folder: Path) -> Path:

@@ -8,10 +8,9 @@ from autograder.grading import tasks
 from autograder.store.gradebook import Gradebook
 from autograder.store.programs import record_stock_cells
 from autograder.store.stock_cells import edited_tests, require_same_cells
-from autograder.store.work import remember_lesson
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
-from autograder.workflow.build import cell_points, generate
+from autograder.workflow.build import cell_points, generate, remember_releases
 
 NOTHING_CHANGED = "Nothing was graded, and no grade was changed."
 
@@ -52,7 +51,7 @@ def automatic_points(book: Gradebook, assignment: Assignment) -> float:
 def _prepare_checks(book: Gradebook, pool: Pool, points: dict[str, float]) -> None:
     """Build if the lesson has changed, or if a course that uses an LMS has never done so."""
     course, assignment = book.course, pool.job.assignment
-    remember_lesson(course, assignment)
+    remember_releases(course, assignment, building=False)
     if book.graded_cells(assignment.id) != cell_points(assignment, points):
         generate(course, pool)
 

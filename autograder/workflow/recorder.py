@@ -7,7 +7,7 @@ from autograder.course.result import Result
 from autograder.course.students import state_with
 from autograder.course.submission import Submission
 from autograder.grading.job import Job
-from autograder.store.gradebook import Entry, Provenance
+from autograder.store.gradebook import Entry
 from autograder.store.ledger import Ledger
 from autograder.store.lesson import former_names, under_present_names
 from autograder.store.writer import ResultWriter
@@ -75,13 +75,13 @@ class Recorder:
         work, earlier = ledger.work[student], self._earlier.get(student)
         is_same_work = earlier is not None and ledger.is_of_same_work(student, earlier)
         record = self._records.keep(result, self._submissions.pop(student, None))
+        origin = self._job.provenance.of_result(work.digest, result, self._job.assignment.root)
         submission_id = self._writer.write(
             result,
             record.scores,
             timestamp=work.time,
-            fingerprint=work.fingerprint,
-            origin=Provenance(work.digest, self._job.fingerprint, ledger.versions),
+            origin=origin,
             earlier=earlier,
             is_same_work=is_same_work,
         )
-        return record, Entry(submission_id, work.time, None, 0.0, work.fingerprint)
+        return record, Entry(submission_id, work.time, None, 0.0, origin.checks)

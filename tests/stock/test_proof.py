@@ -91,7 +91,7 @@ def test_a_faulty_source_is_explained(tmp_path, cells, says):
 def test_results_go_stale_with_the_tests_but_not_with_the_prose(tmp_path):
     def fingerprint(text="Why?", test="assert n", data="1"):
         cells = [cell(text, kind="markdown"), tested("t", test)]
-        return job_of(make_course(tmp_path, {"a": cells}, {"data.csv": data})).fingerprint
+        return job_of(make_course(tmp_path, {"a": cells}, {"data.csv": data})).provenance.checks
 
     assert fingerprint() == fingerprint(text="How?")
     assert len({fingerprint(), fingerprint(test="assert m"), fingerprint(data="2")}) == 3

@@ -11,7 +11,7 @@ import pytest
 
 from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
-from autograder.store import versions
+from autograder.grading import versions
 from autograder.store.gradebook import read_gradebook
 from autograder.workflow.status import course_status, settle_course
 from tests.store.term import SCORES, column, snapshot, unpack_term
