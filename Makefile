@@ -12,13 +12,18 @@ setup: .venv/installed
 	$(BIN)/python -m compileall -q autograder
 	touch $@
 
+.venv-ngshare/installed: tests/ngshare-requirements.txt
+	$(PYTHON) -m venv .venv-ngshare
+	.venv-ngshare/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
 demo: setup
 	$(BIN)/autograder demo
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not (slow or frameworks or course)"
 
-test-slow: setup
+test-slow: setup .venv-ngshare/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 test-frameworks: setup

@@ -1,6 +1,7 @@
 """Runs a Python file of settings, and reports its faults by line, without a traceback."""
 
 import ast
+import json
 import runpy
 import traceback
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ def explained_errors(path: Path, shown_name: str) -> Iterator[None]:
     except SyntaxError as error:
         problem = f"{error.msg}: {error.text or ''}".strip()
         raise UserError(f"{shown_name}, line {error.lineno or 1}: {problem}") from None
+    except json.JSONDecodeError as error:
+        raise UserError(f"{shown_name}: {error}") from None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         frame = next((each for each in frames if each.filename == str(path)), frames[-1])

@@ -8,6 +8,7 @@ from autograder.course.settings import Course
 from autograder.course.stock import StockAssignment, load_stock
 from autograder.course.stock_work import read_stock_file, read_stock_folder
 from autograder.course.submission import Submission, read_folder, read_with_modules
+from autograder.errors import UserError
 
 
 def load_any(course: Course, assignment_id: str) -> Assignment:
@@ -15,6 +16,20 @@ def load_any(course: Course, assignment_id: str) -> Assignment:
     if assignment_id in course.stock_ids():
         return load_stock(course, assignment_id)
     return load_assignment(course, assignment_id)
+
+
+def require_supported_settings(course: Course, assignment: Assignment) -> None:
+    """Stop at any of nbgrader's settings that running this assignment would not follow."""
+    course.require_supported(assignment.id)
+    if not isinstance(assignment, StockAssignment) or assignment.in_kernel:
+        return
+    for notebook in assignment.notebooks:
+        if reason := assignment.settings.why_a_kernel_is_needed(notebook.metadata):
+            raise UserError(
+                f"Our runner cannot run {notebook.filename} as nbgrader would: {reason}. Change "
+                f'that, or put `assignments = {{"{assignment.id}": {{"kernel": True}}}}` in '
+                "course_config.py to use a real kernel, which is slow and unconfined."
+            )
 
 
 def read_work(path: Path, student: str, assignment: Assignment) -> Submission:

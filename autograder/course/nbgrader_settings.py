@@ -1,18 +1,25 @@
-"""Reads a course's nbgrader_config.py files without importing nbgrader, which takes seconds."""
+"""Reads nbgrader's files of settings, in its order and with its loaders, for every command anew."""
 
 import glob
 import os
 import re
-from collections.abc import Iterable
-from contextlib import chdir
+import sys
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from jupyter_core.paths import jupyter_config_path
 from traitlets.config import Config
-from traitlets.config.loader import PyFileConfigLoader
+from traitlets.config.loader import JSONFileConfigLoader, LazyConfigValue, PyFileConfigLoader
 
 from autograder.course.config_files import explained_errors
+from autograder.course.nbgrader_names import flattened, readings_of
+from autograder.course.nbgrader_traits import HONOURED, REFUSED, is_supported, listed_name
+from autograder.errors import UserError
 
 NBGRADER_CONFIG = "nbgrader_config.py"
 DEFAULT_EXCHANGE = "/usr/local/share/nbgrader/exchange"  # nbgrader's own default
@@ -31,29 +38,96 @@ def is_being_read() -> bool:
     return _being_read.get()
 
 
-def machine_wide_folders() -> list[Path]:
-    """List the folders where nbgrader looks for settings of all courses, the weakest first."""
-    from jupyter_core.paths import jupyter_config_path
+@dataclass(frozen=True)
+class NbgraderSettings:
+    """What nbgrader's files of settings say."""
 
-    return [Path(folder) for folder in reversed(jupyter_config_path())]
+    config: Config  # as written, and with each honoured setting also under its listed name
+    refused: dict[str, str | None]  # the listed name of each that we cannot follow, by its written
+    unknown: list[str]  # written names that nbgrader itself warns of, and ignores
+
+    @classmethod
+    def of(cls, files: list[Config]) -> "NbgraderSettings":
+        """Combine the settings of several files, the weakest first, as nbgrader does."""
+        config = Config()
+        for each in files:
+            config.merge(deepcopy(each))
+        values = flattened(config)
+        readings = readings_of([list(flattened(each)) for each in files])
+        honoured: dict[str, str] = {}
+        refused = {}
+        for reading in readings:
+            if not reading.exists:
+                continue
+            name, written = listed_name(reading.classes, reading.trait), reading.written
+            if not is_supported(name, _applied(values[written], REFUSED.get(name or "", []))):
+                refused[written] = name
+            elif name in HONOURED and values[honoured.setdefault(name, written)] != values[written]:
+                raise UserError(
+                    f"nbgrader's settings give {honoured[name]} and {written} different values. "
+                    f"Every step must agree on this, so set {name} alone."
+                )
+        for name, written in honoured.items():
+            section, trait = name.split(".")
+            config[section][trait] = values[written]
+        used = {each.written for each in readings if each.exists}
+        # A plugin may give the exchange, or the export, settings of its own.
+        unknown = {
+            each.written
+            for each in readings
+            if each.written not in used
+            and not {"Exchange", "BasePlugin"}.intersection(each.classes)
+        }
+        return cls(config, refused, sorted(unknown))
 
 
-def read_nbgrader_config(folders: Iterable[Path], root: Path) -> Config:
-    """Run the nbgrader_config.py of each folder that has one, from the course's `root`.
+def setting(config: Config, section: str, name: str, default: Any) -> Any:
+    """Return one of nbgrader's honoured settings, by its listed name."""
+    return _applied(config.get(section, {}).get(name, default), default)
 
-    A later file overrides an earlier one.
-    """
+
+def _applied(value: Any, default: Any) -> Any:
+    """`c.A.b.append(x)` leaves a change, which is yet to be applied to the default."""
+    return deepcopy(value).get_value(default) if isinstance(value, LazyConfigValue) else value
+
+
+def machine_wide_files(root: Path) -> list[Config]:
+    """Read the settings that nbgrader finds for all courses, the weakest first."""
+    folders = [Path(folder) for folder in reversed(jupyter_config_path())]
+    return [_read(folders, name, root) for name in ("jupyter_config", "nbgrader_config")]
+
+
+def files_in(folder: Path, root: Path) -> Config:
+    """Read the settings that one folder of a course has."""
+    return _read([folder], "nbgrader_config", root)
+
+
+def _read(folders: list[Path], name: str, root: Path) -> Config:
+    """Load each folder's .py and then its .json, from the course's `root`. The last one wins."""
     config = Config()
-    for path in (folder / NBGRADER_CONFIG for folder in folders):
-        if not os.path.isfile(path):
-            continue
-        token = _being_read.set(True)
-        try:
-            with chdir(root), explained_errors(path, str(path)):
-                config.merge(PyFileConfigLoader(str(path)).load_config())
-        finally:
-            _being_read.reset(token)
+    for folder in folders:
+        for suffix, loader in ((".py", PyFileConfigLoader), (".json", JSONFileConfigLoader)):
+            path = folder / f"{name}{suffix}"
+            if not os.path.isfile(path):
+                continue
+            token = _being_read.set(True)
+            try:
+                with as_nbgrader_runs(root), explained_errors(path, str(path)):
+                    config.merge(loader(str(path)).load_config())
+            finally:
+                _being_read.reset(token)
     return config
+
+
+@contextmanager
+def as_nbgrader_runs(root: Path) -> Iterator[None]:
+    """Work in the course's folder, and find its modules, as nbgrader's commands do."""
+    sys.path.append(str(root))
+    try:
+        with chdir(root):
+            yield
+    finally:
+        sys.path.remove(str(root))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """A course's settings, read from course_config.py and nbgrader_config.py, and validated."""
 
 import re
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -17,14 +19,19 @@ from autograder.course.nbgrader_settings import (
     DEFAULT_EXCHANGE,
     NBGRADER_CONFIG,
     FolderLayout,
-    machine_wide_folders,
-    read_nbgrader_config,
+    NbgraderSettings,
+    files_in,
+    machine_wide_files,
+    setting,
 )
+from autograder.course.nbgrader_traits import REFUSED_WITH_CHECKS_TOO
 from autograder.course.times import UnclearTime, find_zone, read_time
 from autograder.errors import UserError
 
 CONFIG_NAME = "course_config.py"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z"
+
+_UTC = ZoneInfo("UTC")
 
 T = TypeVar("T")
 
@@ -72,9 +79,19 @@ class Course:
     exchange: Path
     work_dir: Path  # what nbgrader calls the course directory
     adopted: bool  # an existing nbgrader course, whose own settings and folders hold
-    nbgrader: Config  # what the nbgrader_config.py files say
+    nbgrader_settings: NbgraderSettings
     layout: FolderLayout
     in_kernel: frozenset[str]  # stock assignments that run in a real kernel, unconfined
+
+    @property
+    def nbgrader(self) -> Config:
+        """nbgrader's settings. Each that we honour is there under its listed name."""
+        return self.nbgrader_settings.config
+
+    @property
+    def is_group_shared(self) -> bool:
+        """Whether several instructors work in the course, as members of one Unix group."""
+        return bool(setting(self.nbgrader, "CourseDirectory", "groupshared", False))
 
     @property
     def private_dir(self) -> Path:
@@ -114,6 +131,44 @@ class Course:
                 f"This course has: {', '.join(known) or 'none'}."
             )
 
+    def require_supported(self, assignment_id: str) -> None:
+        """Stop at settings of nbgrader that bear on an assignment, and that we cannot follow."""
+        is_stock = assignment_id not in self.assignment_ids()
+        names = [
+            written
+            for written, name in self.nbgrader_settings.refused.items()
+            if is_stock or name is None or name in REFUSED_WITH_CHECKS_TOO
+        ]
+        if not names:
+            return
+        way_on = (
+            f", or use `nbgrader autograde {assignment_id}`, with the call of autograder's "
+            f"`configure` removed from {NBGRADER_CONFIG} if it is there"
+        )
+        raise UserError(
+            f"nbgrader's settings change {', '.join(sorted(names))}, and we cannot follow that. "
+            f"Take it out of the settings{way_on if is_stock else ''}."
+        )
+
+    def excludes(self, student: str) -> str:
+        """Return the setting of nbgrader that keeps a student from being graded, or ""."""
+        if student in setting(self.nbgrader, "CourseDirectory", "student_id_exclude", "").split(
+            ","
+        ):
+            return "CourseDirectory.student_id_exclude"
+        pattern = setting(self.nbgrader, "CourseDirectory", "student_id", "*").strip() or "*"
+        return "" if fnmatchcase(student, pattern) else "CourseDirectory.student_id"
+
+    def left_out(self, students: Iterable[str], roster: Container[str]) -> dict[str, str]:
+        """Find whose work nbgrader's settings keep from being graded, and say which setting."""
+        adds_students = setting(self.nbgrader, "Autograde", "create_student", True)
+        notes = {}
+        for student in students:
+            is_refused = not adds_students and student not in roster
+            if name := self.excludes(student) or ("Autograde.create_student" if is_refused else ""):
+                notes[student] = f"{student} is left out, by nbgrader's setting {name}."
+        return notes
+
     def folder(self, step: str, student: str, assignment_id: str) -> Path:
         """Return a student's folder of "submitted", "autograded", "feedback" or "attempts"."""
         if step == "attempts":  # nbgrader keeps none
@@ -133,13 +188,42 @@ class Course:
         return self.folder("release", ".", assignment_id)
 
     def read_time(self, text: str) -> datetime:
-        """Read a time of submission, or raise UnclearTime."""
-        exchange_zone = self.nbgrader.get("Exchange", {}).get("timezone")
-        return read_time(text, self.timezone, find_zone(exchange_zone) if exchange_zone else None)
+        """Read a time that a person or an LMS wrote, or raise UnclearTime."""
+        return read_time(text, self.timezone, self._exchange_zone)
+
+    def read_exchange_time(self, text: str) -> datetime:
+        """Read a time that the exchange wrote, or raise UnclearTime.
+
+        Where it names no zone, nbgrader's own exchange means Exchange.timezone. Others, such as
+        ngshare, mean UTC, since that is how nbgrader reads it.
+        """
+        own_zone = None if self.has_custom_exchange("collect") else self._exchange_zone
+        return read_time(text, self.timezone, self._exchange_zone, default=own_zone or _UTC)
+
+    def read_timestamp(self, text: str) -> datetime:
+        """Read a timestamp.txt. Where nbgrader or a plugin may have written it, no zone is UTC."""
+        is_nbgraders = self.adopted or self.has_custom_exchange("collect")
+        return read_time(
+            text, self.timezone, self._exchange_zone, default=_UTC if is_nbgraders else None
+        )
+
+    @property
+    def _exchange_zone(self) -> ZoneInfo | None:
+        name = self.nbgrader.get("Exchange", {}).get("timezone")
+        return find_zone(name) if name else None
+
+    def has_custom_exchange(self, step: str) -> bool:
+        """Tell whether the course names a class of its own for a step, as it does for ngshare."""
+        chosen = self.nbgrader.get("ExchangeFactory", {}).get(step)
+        if chosen is None:
+            return False
+        name = chosen if isinstance(chosen, str) else chosen.__module__
+        return not name.startswith("nbgrader.exchange.")
 
     def warnings(self) -> list[str]:
         """List settings that are valid, but probably not what was meant."""
-        return [
+        unknown = self.nbgrader_settings.unknown
+        return [f"nbgrader has no setting {name}, so it is ignored." for name in unknown] + [
             f"{CONFIG_NAME}: the extension of {student} for {assignment_id} ends before the due "
             "date, so it has no effect. Correct it or remove it."
             for assignment_id, deadline in self.deadlines.items()
@@ -154,7 +238,9 @@ class Course:
     def make_work_dir(self) -> None:
         """Create the folder for our own files, closed to other users and ignored by git."""
         self.private_dir.mkdir(parents=True, exist_ok=True)
-        self.private_dir.chmod(0o700)
+        mode = 0o2770 if self.is_group_shared else 0o700
+        if self.private_dir.stat().st_mode & 0o777 != mode & 0o777:  # only its owner may change it
+            self.private_dir.chmod(mode)
         (self.private_dir / ".gitignore").write_text("*\n")
 
 
@@ -166,15 +252,19 @@ def find_course(start: Path | None = None) -> Course:
             return load_course(folder)
     where = start or "this folder or any above it"
     raise UserError(
-        f"There is no {CONFIG_NAME} or {NBGRADER_CONFIG} in {where}. "
+        f"There is no {CONFIG_NAME}, {NBGRADER_CONFIG} or source/ with notebooks in {where}. "
         "Name a course with --course, or start one with `autograder init DIR`."
     )
 
 
 def is_nbgrader_course(folder: Path) -> bool:
-    """Tell whether a folder has nbgrader settings of its own, and not ones that we generated."""
+    """Tell whether a folder has nbgrader's own settings or sources, and is not our work folder."""
     path = folder / NBGRADER_CONFIG
-    return path.is_file() and b"autograder.integrations" not in path.read_bytes()
+    if path.is_file():
+        return b"autograder.integrations" not in path.read_bytes()
+    has_sources = any(folder.glob("source/*/*.ipynb"))
+    is_part_of_a_course = (folder.parent / CONFIG_NAME).is_file()
+    return path.with_suffix(".json").is_file() or (has_sources and not is_part_of_a_course)
 
 
 def load_course(root: Path) -> Course:
@@ -204,8 +294,8 @@ def load_course(root: Path) -> Course:
         exchange=places.exchange,
         work_dir=places.work_dir,
         adopted=written.from_nbgrader,
-        nbgrader=places.nbgrader,
-        layout=FolderLayout.of(places.nbgrader),
+        nbgrader_settings=places.nbgrader,
+        layout=FolderLayout.of(places.nbgrader.config),
         in_kernel=frozenset(name for name, item in assignments.items() if item.kernel),
     )
     for name in course.deadlines.keys() - set(course.all_ids()):
@@ -222,7 +312,7 @@ class _Places:
     course_id: str
     exchange: Path
     work_dir: Path
-    nbgrader: Config
+    nbgrader: NbgraderSettings
 
 
 def _our_places(root: Path, written: _WrittenSettings) -> _Places:
@@ -230,14 +320,21 @@ def _our_places(root: Path, written: _WrittenSettings) -> _Places:
     if written.course_id is None:
         raise _invalid("", "please set `course_id`")
     work_dir = _resolved(root, written.work_dir or "grading")
-    own_config = read_nbgrader_config([work_dir, root], root)
-    exchange_root = own_config.get("Exchange", {}).get("root", "exchange")
-    exchange = _resolved(root, written.exchange or exchange_root)
+    own_files = [files_in(work_dir, root), files_in(root, root)]
+    own = NbgraderSettings.of(own_files).config
+    exchange = _resolved(root, written.exchange or setting(own, "Exchange", "root", "exchange"))
     if any(path.is_relative_to(work_dir) for path in (root, exchange)):
         raise _invalid("work_dir", "it is private, so it may hold neither course nor exchange")
-    config = read_nbgrader_config(machine_wide_folders(), root)
-    config.merge(own_config)
-    return _Places(written.course_id, exchange, work_dir, config)
+    for ours, value, section, name in (
+        ("course_id", written.course_id, "CourseDirectory", "course_id"),
+        ("work_dir", work_dir, "CourseDirectory", "root"),
+        ("exchange", exchange, "Exchange", "root"),
+    ):
+        theirs = setting(own, section, name, value)
+        if value != (_resolved(root, theirs) if isinstance(value, Path) else theirs):
+            raise _invalid(ours, f"{section}.{name} in {NBGRADER_CONFIG} differs. Keep only one")
+    settings = NbgraderSettings.of([*machine_wide_files(root), *own_files])
+    return _Places(written.course_id, exchange, work_dir, settings)
 
 
 def _nbgraders_places(root: Path, written: _WrittenSettings) -> _Places:
@@ -245,13 +342,16 @@ def _nbgraders_places(root: Path, written: _WrittenSettings) -> _Places:
     for name in ("course_id", "exchange", "work_dir"):
         if getattr(written, name) is not None:
             raise _invalid(name, f"with from_nbgrader = True, set this in {NBGRADER_CONFIG}")
-    config = read_nbgrader_config([*machine_wide_folders(), root], root)
-    directory, exchange = config.get("CourseDirectory", {}), config.get("Exchange", {})
+    files = [*machine_wide_files(root), files_in(root, root)]
+    settings = NbgraderSettings.of(files)
+    work_dir = _resolved(root, setting(settings.config, "CourseDirectory", "root", "."))
+    if work_dir != root:  # nbgrader reads that folder's settings last
+        settings = NbgraderSettings.of([*files, files_in(work_dir, root)])
     return _Places(
-        course_id=directory.get("course_id", exchange.get("course_id", "")).strip(),
-        exchange=_resolved(root, exchange.get("root", DEFAULT_EXCHANGE)),
-        work_dir=_resolved(root, directory.get("root", ".")),
-        nbgrader=config,
+        course_id=setting(settings.config, "CourseDirectory", "course_id", "").strip(),
+        exchange=_resolved(root, setting(settings.config, "Exchange", "root", DEFAULT_EXCHANGE)),
+        work_dir=work_dir,
+        nbgrader=settings,
     )
 
 

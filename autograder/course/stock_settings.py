@@ -3,10 +3,18 @@
 The defaults are nbgrader's. They are repeated here because nbgrader takes seconds to import.
 """
 
+import json
+import os
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from jupyter_core.paths import jupyter_path
 from traitlets.config import Config
+
+from autograder.course.nbgrader_settings import setting as setting
+from autograder.course.nbgrader_traits import by_name
 
 LONGEST_TIMEOUT = 3600.0  # stands in for nbgrader's "no limit"
 _CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
@@ -32,6 +40,11 @@ class StockSettings:
     ignored_files: tuple[str, ...]  # patterns
     students_files: tuple[str, ...]  # those of which a student's copy is kept, not the source's
     feedback_hides_tests: bool  # the course's own feedback leaves out hidden tests
+    feedback_hides_code: bool
+    feedback_hides_outputs: bool
+    feedback_hides_text: bool
+    kernel_name: str  # empty for the one that each source notebook names
+    kernel_arguments: tuple[str, ...]
     custom_steps: tuple[str, ...]  # the settings by which the course changes nbgrader's grading
 
     @classmethod
@@ -43,12 +56,13 @@ class StockSettings:
             begin = get(section, f"begin_{kind}_delimeter", f"BEGIN {text}")  # nbgrader's spelling
             return begin, get(section, f"end_{kind}_delimeter", f"END {text}")
 
-        timeout = get("Execute", "timeout", get("ExecutePreprocessor", "timeout", 30))
+        timeout = get("Execute", "timeout", 30)
         stubs = get("ClearSolutions", "code_stub", {"python": _CODE_STUB})
         ignores_stderr = get("IgnorePattern", "enabled", False)
-        feedback_steps = get(
-            "GenerateFeedback", "preprocessors", get("Feedback", "preprocessors", [])
-        )
+        feedback_steps = by_name(get("GenerateFeedback", "preprocessors", []))
+        hides_cells = get("HTMLExporter", "exclude_code_cell", False)
+        hides_code = hides_cells or get("HTMLExporter", "exclude_input", False)
+        hides_outputs = hides_cells or get("HTMLExporter", "exclude_output", False)
         students_files = get("Autograde", "exclude_overwriting", {}).get(assignment_id, ())
         return cls(
             timeout=min(timeout, LONGEST_TIMEOUT) if timeout and timeout > 0 else LONGEST_TIMEOUT,
@@ -62,7 +76,12 @@ class StockSettings:
             max_output_lines=get("LimitOutput", "max_lines", 1000),
             ignored_files=tuple(get("CourseDirectory", "ignore", list(_IGNORED))),
             students_files=tuple(students_files),
-            feedback_hides_tests=any("ClearHiddenTests" in str(step) for step in feedback_steps),
+            feedback_hides_tests=bool(hides_code) or "ClearHiddenTests" in feedback_steps,
+            feedback_hides_code=bool(hides_code),
+            feedback_hides_outputs=bool(hides_outputs) or "ClearOutput" in feedback_steps,
+            feedback_hides_text=bool(get("HTMLExporter", "exclude_markdown", False)),
+            kernel_name=get("Execute", "kernel_name", ""),
+            kernel_arguments=tuple(get("Execute", "extra_arguments", [])),
             custom_steps=tuple(
                 f"Autograde.{name}" for name in _CUSTOM_STEPS if get("Autograde", name, [])
             ),
@@ -72,8 +91,29 @@ class StockSettings:
         """What the release has in place of a solution in this language."""
         return self.code_stubs.get(language, _CODE_STUB)
 
+    def why_a_kernel_is_needed(self, metadata: dict[str, Any]) -> str:
+        """Say how nbgrader's kernel for a source notebook would differ from our runner, or ""."""
+        if any(not each.startswith("--HistoryManager.") for each in self.kernel_arguments):
+            return "Execute.extra_arguments changes how the kernel starts"
+        name = self.kernel_name or metadata.get("kernelspec", {}).get("name") or "python3"
+        if _is_another_environment(name):
+            origin = "Execute.kernel_name" if self.kernel_name else "its kernelspec"
+            return f"{origin} names the kernel {name}, which is not autograder's own Python"
+        return ""
 
-def setting(config: Config, section: str, name: str, default: Any) -> Any:
-    """One of nbgrader's settings. `c.A.b.append(x)` leaves a change to apply to the default."""
-    value = config.get(section, {}).get(name, default)
-    return value.get_value(default) if hasattr(value, "get_value") else value
+
+def _is_another_environment(kernel_name: str) -> bool:
+    """Tell whether a kernel is installed, and has other libraries or variables than we have."""
+    specs = (Path(folder, kernel_name.lower(), "kernel.json") for folder in jupyter_path("kernels"))
+    path = next(filter(os.path.isfile, specs), None)
+    if path is None:
+        return False  # nbgrader could not grade at all
+    try:
+        spec = json.loads(path.read_bytes())
+        program = Path(spec["argv"][0])
+    except (OSError, ValueError, LookupError):
+        return True
+    # Jupyter takes a bare "python" to mean the one that runs it.
+    our_folder = Path(sys.executable).parent.resolve()
+    is_ours = str(program) == program.name or program.parent.resolve() == our_folder
+    return bool(spec.get("env")) or not (is_ours and program.name.startswith("python"))

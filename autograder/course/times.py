@@ -21,16 +21,24 @@ class UnclearTime(ValueError):
     """Text that names no moment, or several. The message says why, for the person who wrote it."""
 
 
-def read_time(text: str, zone: ZoneInfo, exchange_zone: ZoneInfo | None = None) -> datetime:
+def read_time(
+    text: str,
+    zone: ZoneInfo,
+    exchange_zone: ZoneInfo | None = None,
+    default: ZoneInfo | None = None,
+) -> datetime:
     """Return the moment that `text` names, in UTC.
 
-    A time with no zone is in `zone`, the course's. An abbreviation such as CST stands for several
-    zones, so it is looked up in `exchange_zone` first, and then in the course's.
+    A time with no zone is in `default`, or else in `zone`, the course's. An abbreviation such as
+    CST stands for several zones, so it is looked up in `exchange_zone`, and then in the course's.
     """
     text = " ".join(text.split())
     try:
         clock, zone_name = _split_off_zone(text)
-        moment = _in_zone(_read_clock(clock), zone_name, [exchange_zone or zone, zone])
+        if zone_name:
+            moment = _in_zone(_read_clock(clock), zone_name, [exchange_zone or zone, zone])
+        else:
+            moment = _on_the_clock_of(default or zone, _read_clock(clock))
         return moment.astimezone(UTC)
     except UnclearTime as reason:
         raise UnclearTime(f"{text[:80]!r} {reason}") from None
@@ -78,9 +86,7 @@ def _possible_readings(text: str) -> set[datetime]:
 
 
 def _in_zone(clock: datetime, name: str, likely_zones: Sequence[ZoneInfo]) -> datetime:
-    """Attach the zone called `name`. The last of `likely_zones` is the course's."""
-    if not name:
-        return _on_the_clock_of(likely_zones[-1], clock)
+    """Attach the zone called `name`."""
     if name.upper() in ("Z", "UTC", "GMT"):
         return clock.replace(tzinfo=UTC)
     if (offset := _OFFSET.fullmatch(name.upper())) and int(offset["hours"]) <= 14:

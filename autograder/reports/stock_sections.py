@@ -116,9 +116,13 @@ def _shown(
         if settings.feedback_hides_tests and settings.hidden_test_marks[0] in source.source:
             visible = _without(settings.hidden_test_marks, visible, source)
             shown.has_hidden_part = True
+    if settings.feedback_hides_code if cell.kind == "code" else settings.feedback_hides_text:
+        visible, shown.is_answer = "", False
+        cell = replace(cell, attachments={})
     if cell.kind == "code":
         shown.code = Excerpt(cell.place, 1, visible)
-        if not shown.has_hidden_part:  # a traceback would quote the hidden test
+        # A traceback would quote the hidden test.
+        if not (shown.has_hidden_part or settings.feedback_hides_outputs):
             shown.outputs = Markup("").join(_output_html(each, prose) for each in executed.outputs)
         return shown
     cell = replace(cell, source=visible)

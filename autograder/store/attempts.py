@@ -370,7 +370,7 @@ def _is_duplicate(new: Attempt, old: Attempt) -> bool:
 def time_in(folder: Path, course: Course) -> datetime | None:
     """Return when the work in a folder was handed in, if it says. This may raise UnclearTime."""
     text = note_in(folder / TIMESTAMP).strip()
-    return course.read_time(text) if text else None
+    return course.read_timestamp(text) if text else None
 
 
 def written_time(moment: datetime) -> str:

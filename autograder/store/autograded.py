@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from autograder.course.settings import Course
 from autograder.store.attempts import RESERVED, TIMESTAMP, note_in
+from autograder.store.workspace import set_permissions
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ def write_autograded(
             _write_if_possible(draft, name, files[name])
     if stamp := note_in(course.folder("submitted", student, assignment_id) / TIMESTAMP):
         (draft / TIMESTAMP).write_text(stamp)  # nbgrader compares the two, to see what is graded
+    set_permissions(course, "Autograde", draft.rglob("*"))
     if folder.is_symlink():
         folder.unlink()
     elif folder.exists():

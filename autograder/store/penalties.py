@@ -1,12 +1,12 @@
 """Late penalties: by `late` in course_config.py, or by the plugin in nbgrader's settings."""
 
 import math
-import sys
 from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
 from autograder.course.deadlines import Deadline
+from autograder.course.nbgrader_settings import as_nbgrader_runs
 from autograder.course.settings import Course
 from autograder.course.students import Standing, total_of
 from autograder.errors import UserError
@@ -69,12 +69,7 @@ class Penalties:
         """The plugin. It is loaded only when somebody is late, since that imports nbgrader."""
         from nbgrader.preprocessors import AssignLatePenalties
 
-        # nbgrader finds a plugin's module in the folder that it is run from.
-        root = str(self._course.root)
-        sys.path.append(root)
-        try:
+        with as_nbgrader_runs(self._course.root):
             stage = AssignLatePenalties(config=self._course.nbgrader)
             stage.init_plugin()
-        finally:
-            sys.path.remove(root)
         return stage.plugin_inst

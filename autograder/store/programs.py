@@ -7,7 +7,8 @@ import glob
 import logging
 import sys
 import tempfile
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from enum import StrEnum
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 
 from traitlets.config import Config
 
+from autograder.course.nbgrader_settings import as_nbgrader_runs, setting
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.store.database import gradebook_url
@@ -23,6 +25,7 @@ from autograder.store.workspace import put_scripts_on_path
 
 log = logging.getLogger(__name__)
 
+_HOOKS = ("pre_convert_hook", "post_convert_hook")
 _MODULES_THAT_GLOB = (
     "nbgrader.apps.api",
     "nbgrader.converters.base",
@@ -44,21 +47,12 @@ class ExchangeStep(StrEnum):
     FETCH_FEEDBACK = "fetch_feedback"
 
 
-def is_custom(course: Course, step: ExchangeStep) -> bool:
-    """Tell whether the course names a class of its own for a step, as it does for ngshare."""
-    chosen = course.nbgrader.get("ExchangeFactory", {}).get(step)
-    if chosen is None:
-        return False
-    name = chosen if isinstance(chosen, str) else chosen.__module__
-    return not name.startswith("nbgrader.exchange.")
-
-
 def point_at_course(config: Config, course: Course) -> None:
     """Write into nbgrader's settings where the course's files, gradebook and exchange are."""
     config.CourseDirectory.root = str(course.work_dir)
     config.CourseDirectory.course_id = course.id
     config.CourseDirectory.db_url = gradebook_url(course)
-    if not is_custom(course, ExchangeStep.LIST):  # a custom exchange may have no folder
+    if not course.has_custom_exchange(ExchangeStep.LIST):  # a custom exchange may have no folder
         config.Exchange.root = str(course.exchange)
 
 
@@ -66,14 +60,18 @@ def generate_release(course: Course, assignment_id: str) -> None:
     """Turn a source folder that we wrote into the release, and record its cells.
 
     The course's settings for conversion, such as other delimiters, are about its own notebooks,
-    and so are left out.
+    and so are left out. Its hooks and permissions hold.
     """
     from autograder.store.generator import lesson_generator
 
     config = Config(CourseDirectory=deepcopy(course.nbgrader.get("CourseDirectory", Config())))
+    for name in (*_HOOKS, "permissions"):
+        if value := setting(course.nbgrader, "GenerateAssignment", name, None):
+            config.GenerateAssignment[name] = value
     point_at_course(config, course)
-    options = _options(config, assignment_id, "*")
-    _start(lesson_generator(**options), f"nbgrader cannot generate {assignment_id}")
+    with as_nbgrader_runs(course.root):
+        generator = lesson_generator(**_options(config, assignment_id, "*"))
+        _start(generator, f"nbgrader cannot generate {assignment_id}")
 
 
 def record_stock_cells(course: Course, assignment_id: str) -> None:
@@ -88,12 +86,26 @@ def record_stock_cells(course: Course, assignment_id: str) -> None:
             def _format_dest(self, *ids: str, escape: bool = False) -> str:
                 return f"{scratch}/{assignment_id}"
 
-        with chdir(course.root):
+            def run_post_convert_hook(self) -> None:
+                """There is no release for it to work on."""
+
+        with as_nbgrader_runs(course.root):
             converter = IntoScratch(force=True, **_options(config, assignment_id, "*"))
             _start(converter, f"nbgrader cannot generate {assignment_id}")
 
 
-def run_exchange(
+def run_exchange(course: Course, step: ExchangeStep, assignment_id: str, **options: Any) -> Any:
+    """Run one step of the course's exchange, and return what it returns."""
+    return _start(exchange_program(course, step, assignment_id, **options), _failure_of(step))
+
+
+def list_exchange(course: Course, assignment_id: str, *, inbound: bool) -> list[Any]:
+    """List what is released, or what is handed in. No setting can make this remove anything."""
+    options = {"inbound": inbound, "cached": False, "remove": False}
+    return list(run_exchange(course, ExchangeStep.LIST, assignment_id, **options) or [])
+
+
+def exchange_program(
     course: Course,
     step: ExchangeStep,
     assignment_id: str,
@@ -102,7 +114,7 @@ def run_exchange(
     staging: Path | None = None,
     **settings: Any,
 ) -> Any:
-    """Run one step of the course's exchange, and return what it returns.
+    """Make the object that carries out one step of the course's exchange.
 
     With `staging`, the step reads and writes that folder in place of the course's own, laid out
     as STEP/LOGIN/ASSIGNMENT.
@@ -117,13 +129,16 @@ def run_exchange(
         for name in ("directory_structure", "submitted_directory", "feedback_directory"):
             config.CourseDirectory.pop(name, None)
     options = _options(config, assignment_id, login)
-    failure = f"The exchange failed to {step.replace('_', ' ')}"
     try:
-        step_class = getattr(ExchangeFactory(config=config), step)
-        program = step_class(authenticator=Authenticator(config=config), **options, **settings)
+        with as_nbgrader_runs(course.root):
+            step_class = getattr(ExchangeFactory(config=config), step)
+            return step_class(authenticator=Authenticator(config=config), **options, **settings)
     except Exception as error:  # a plugin is other people's code
-        raise UserError(f"{failure}: {error}") from error
-    return _start(program, failure)
+        raise UserError(f"{_failure_of(step)}: {error}") from error
+
+
+def _failure_of(step: ExchangeStep) -> str:
+    return f"The exchange failed to {step.replace('_', ' ')}"
 
 
 def _options(config: Config, assignment_id: str, login: str) -> dict[str, Any]:
@@ -148,20 +163,27 @@ class _Errors(logging.Handler):
 
 
 def _start(program: Any, failure: str) -> Any:
-    """Run a program. An error that it only logs is a failure too, since it skipped something."""
     put_scripts_on_path()
     allow_any_folder_name()
+    with logged_errors(program, failure):
+        return program.start()
+
+
+@contextmanager
+def logged_errors(program: Any, failure: str) -> Iterator[None]:
+    """Raise UserError if a program fails, or only logs an error: it then skipped something."""
     errors = _Errors()
     program.log.addHandler(errors)
     try:
-        outcome = program.start()
+        yield
     except Exception as error:
         cause = errors.messages[:2] or [str(error) or type(error).__name__]
         last_lines = dict.fromkeys(each.strip().splitlines()[-1] for each in cause if each.strip())
         raise UserError(f"{failure}: {'. '.join(last_lines)}") from error
+    finally:
+        program.log.removeHandler(errors)
     if errors.messages:
-        raise UserError(f"{failure}: {errors.messages[0]}")
-    return outcome
+        raise UserError(f"{failure}: {'. '.join(each.rstrip('.') for each in errors.messages[:2])}")
 
 
 def allow_any_folder_name() -> None:

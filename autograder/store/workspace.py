@@ -2,15 +2,17 @@
 
 import os
 import re
+import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from autograder.course.nbgrader_settings import NBGRADER_CONFIG
+from autograder.course.nbgrader_settings import NBGRADER_CONFIG, setting
 from autograder.course.settings import Course
+from autograder.store.database import sqlite_file
 
 _GENERATED_CONFIG = """\
 # Written by autograder. Add any settings of nbgrader's own at the end: they are kept.
@@ -43,7 +45,34 @@ def exclusively(course: Course) -> Iterator[None]:
             _write_config(course.work_dir, course)
         yield
     finally:
+        if course.is_group_shared:
+            _share_with_group(course)
         lock.release()
+
+
+def _share_with_group(course: Course) -> None:
+    """Let the other instructors write wherever we have written, as `groupshared` asks."""
+    paths = [course.private_dir, *course.private_dir.rglob("*")]
+    paths += filter(None, [sqlite_file(course)])
+    for assignment_id in course.all_ids():
+        for step in ("submitted", "autograded", "feedback"):
+            for folder in course.folders(step, assignment_id).values():
+                above = [each for each in folder.parents if course.work_dir in each.parents]
+                paths += [*above, folder, *folder.rglob("*")]
+    for path in set(paths):
+        with suppress(OSError):  # it is another instructor's
+            mode = path.lstat().st_mode
+            wanted = mode | (0o2770 if stat.S_ISDIR(mode) else 0o060)
+            if wanted != mode and not stat.S_ISLNK(mode):
+                path.chmod(stat.S_IMODE(wanted))
+
+
+def set_permissions(course: Course, converter: str, files: Iterable[Path]) -> None:
+    """Give files the mode that the course sets for one of nbgrader's converters, if it does."""
+    if digits := setting(course.nbgrader, converter, "permissions", None):
+        for path in files:
+            if path.is_file():
+                path.chmod(int(str(digits), 8))
 
 
 def generated_config(root: str) -> str:

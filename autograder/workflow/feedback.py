@@ -21,7 +21,7 @@ from autograder.store.gradebook import open_gradebook
 from autograder.store.ledger import Ledger
 from autograder.store.lesson import former_names
 from autograder.store.work import WorkReader
-from autograder.store.workspace import exclusively, replace_file
+from autograder.store.workspace import exclusively, replace_file, set_permissions
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,16 @@ def give_feedback(
     Releasing always writes the pages first, so that none goes out with an old grade on it.
     """
     course.require(assignment_id)
+    course.require_supported(assignment_id)
     with exclusively(course), open_gradebook(course) as book:
         ledger = Ledger(course, book, assignment_id)
         results = graded_results(ledger)
         standings = [
             each
             for each in ledger.settle()
-            if each.state != State.MISSING and chosen(each.student.id)
+            if each.state != State.MISSING
+            and chosen(each.student.id)
+            and not course.excludes(each.student.id)
         ]
         feedback = _write_pages(ledger, standings, results)
         if release:
@@ -117,6 +120,7 @@ def write_page(
         pages = [folder / f"{name}.html" for name in _page_names(work.assignment, submitted)]
         for page in pages:
             replace_file(page, content)
+        set_permissions(course, "GenerateFeedback", pages)
         if student in ledger.work:
             _copy_address(Attempts.of(course, student, ledger.id), folder)
     for old in set(old_pages) - set(pages):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
+from autograder.course.loading import require_supported_settings
 from autograder.course.result import Result
 from autograder.course.settings import Course
 from autograder.course.students import Standing, State
@@ -50,6 +51,7 @@ def grade(
     progress: Progress = lambda results, total, label: results,
 ) -> Batch:
     """Grade each chosen student's work that has no current result, or with `force` all of it."""
+    require_supported_settings(course, job.assignment)
     if cluster is None:
         job.require_confinement()
     # Beside a cluster, the local pool runs only the author's code.
@@ -64,15 +66,17 @@ def grade(
             raise UserError(
                 f"Nothing has been collected. Run `autograder collect {ledger.id}` first."
             )
+        left_out = course.left_out(ledger.work, book.students())
         waiting = [
             student
             for student in filter(chosen, ledger.work)
-            if force or _needs_grading(ledger, student, entries.get(student))
+            if student not in left_out
+            and (force or _needs_grading(ledger, student, entries.get(student)))
         ]
-        warnings = []
+        warnings = [f"{ledger.id}: {note}" for note in left_out.values()]
         if waiting:
             with ExitStack() as running:
-                warnings = prepare(book, pool, waiting, workers=1 if cluster else len(waiting))
+                warnings += prepare(book, pool, waiting, workers=1 if cluster else len(waiting))
                 graders: Graders = pool
                 if cluster:
                     remote = cluster(replace(job, examples=pool.job.examples))
@@ -129,7 +133,7 @@ def _conclude(
     changed = {change.student for change in ledger.changes}
     for standing in current:
         student = standing.student.id
-        if student in just_written or not chosen(student):
+        if student in just_written or not chosen(student) or ledger.course.excludes(student):
             continue
         pages = ledger.course.folder("feedback", student, ledger.id).glob("*.html")
         if student in changed or not any(pages):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autograder.audit.proofs import Proof, audit
 from autograder.course.assignment import files_under, load_assignment
-from autograder.course.loading import load_any
+from autograder.course.loading import load_any, require_supported_settings
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.grading.job import Job
@@ -24,6 +24,7 @@ def passes_audit(
 ) -> bool:
     """Audit an assignment, showing each proof as it ends."""
     job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
+    require_supported_settings(course, job.assignment)
     job.require_confinement()
     passed = True
     for proof in audit(job, jobs):

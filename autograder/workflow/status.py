@@ -44,7 +44,12 @@ def _status(ledger: Ledger) -> Status:
     course, id = ledger.course, ledger.id
     released = is_released(course, id)
     to_collect = len(uncollected_students(course, ledger.book, id))
-    handed_in = [each for each in ledger.standings() if each.state != State.MISSING]
+    left_out = course.left_out(ledger.work, ledger.book.students())
+    handed_in = [
+        each
+        for each in ledger.standings()
+        if each.state != State.MISSING and each.student.id not in left_out
+    ]
     graded = [each for each in handed_in if each.state != State.UNGRADED]
     final = [each for each in graded if each.final]
     entries = ledger.book.entries(id)
@@ -66,6 +71,7 @@ def _status(ledger: Ledger) -> Status:
 
     notes = list(ledger.dates.notes)
     notes += [f"{id}: {cause} since {len(ids)} were graded." for cause, ids in outdated.items()]
+    notes += [f"{id}: {note}" for note in left_out.values()]
     return Status(
         id,
         released,

@@ -13,8 +13,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nbgrader.converters import GenerateAssignment
+from traitlets.config import Config
+
 from autograder.course.assignment import load_assignment
 from autograder.course.loading import load_any
+from autograder.course.nbgrader_names import flattened, readings_of
+from autograder.course.nbgrader_settings import NBGRADER_CONFIG, setting
+from autograder.course.nbgrader_traits import HONOURED, WITHOUT_EFFECT, is_supported, listed_name
 from autograder.course.settings import Course, load_course
 from autograder.errors import UserError
 from autograder.reports.terminal import printable
@@ -26,6 +32,13 @@ if TYPE_CHECKING:
 
 UNCONFINED = "AUTOGRADER_UNCONFINED"  # set to 1, it is --unconfined for nbgrader's commands
 REFUSAL = "autograder stopped. The log says why."
+_OPTIONS_OF_ONE_COMMAND = {
+    "CourseDirectory.student_id",
+    "CourseDirectory.student_id_exclude",
+    "ExchangeCollect.before_duedate",
+    "ExportApp.plugin_class",
+    *(f"ExportPlugin.{name}" for name in ("to", "assignment", "student")),
+}
 
 # A step takes nbgrader's program, the course and an assignment's id. It returns False where it
 # leaves the assignment to stock nbgrader.
@@ -58,7 +71,7 @@ def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
     logging.getLogger("autograder").addHandler(forward)
     try:
         course = load_course(Path(program.config.Autograder.course))
-        _refuse_other_places(program, course)
+        _refuse_other_options(program, course)
         yield course
     except UserError as error:
         program.log.error("%s", printable(str(error)))
@@ -67,20 +80,37 @@ def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
         logging.getLogger("autograder").removeHandler(forward)
 
 
-def _refuse_other_places(program: Any, course: Course) -> None:
+def _refuse_other_options(program: Any, course: Course) -> None:
     """Stop at an option such as --db. The workflow would go by the course's files regardless."""
-    given = getattr(program.parent, "cli_config", {}).get("CourseDirectory", {})
-    for name, value in given.items():
-        is_the_courses = {
-            "course_id": value == course.id,
-            "root": Path(str(value)).resolve() == course.work_dir,
-            "db_url": value == course.db_url,
-        }
-        if not is_the_courses.get(name, not name.endswith(("_directory", "_structure"))):
+    app = program.parent
+    config_file = getattr(app, "config_file", "")
+    if config_file and Path(config_file).resolve() != course.root / NBGRADER_CONFIG:
+        raise UserError(f"We cannot follow config_file. Put the settings in {NBGRADER_CONFIG}.")
+    given = flattened(Config(getattr(app, "cli_config", {})))
+    the_courses = {
+        "CourseDirectory.course_id": course.id,
+        "CourseDirectory.root": str(course.work_dir),
+        "CourseDirectory.db_url": course.db_url,
+        "Autograde.create_student": setting(course.nbgrader, "Autograde", "create_student", True),
+    }
+    for reading in readings_of([list(given)]):
+        name, value = listed_name(reading.classes, reading.trait), given[reading.written]
+        if name == "CourseDirectory.root":
+            value = str(Path(str(value)).resolve())
+        if not reading.exists or name in WITHOUT_EFFECT or name in _OPTIONS_OF_ONE_COMMAND:
+            continue
+        if name in the_courses and value == the_courses[name]:
+            continue
+        is_a_place = name in the_courses or reading.trait.endswith(("_directory", "_structure"))
+        if isinstance(program, GenerateAssignment) and not is_a_place:
+            continue  # nbgrader generates its own assignments, with all of their options
+        if name in HONOURED:
             raise UserError(
-                f"Set CourseDirectory.{name} in the course's settings, not on the command line, "
+                f"Set {reading.written} in the course's settings, not on the command line, "
                 "so that every command agrees on it."
             )
+        if not is_supported(name, value):
+            raise UserError(f"This option sets {reading.written}, and we cannot follow that.")
 
 
 def generate(program: Any, course: Course, assignment_id: str) -> bool:

@@ -15,6 +15,7 @@ from typing import Any
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
 from traitlets.config import Config
 
+from autograder.course.nbgrader_traits import by_name
 from autograder.course.settings import Course, load_course
 from autograder.errors import UserError
 from autograder.hooks.nbgrader import plugins, steps
@@ -34,6 +35,11 @@ class _OurExchangeSteps(Config):
     def __setitem__(self, key: str, value: Any) -> None:
         super().__setitem__(key, plugins.EXCHANGE_STEPS.get(key, value))
 
+    def merge(self, other: Any) -> None:
+        """Take in a later file, such as nbgrader_config.json."""
+        for key, value in other.items():
+            self[key] = value
+
 
 def take_over(config: Config, course_root: Path) -> None:
     """Point nbgrader's settings at a course, and have each step of it go through our workflow."""
@@ -51,7 +57,8 @@ def take_over(config: Config, course_root: Path) -> None:
             config.merge(course.nbgrader)
         point_at_course(config, course)
     config.Autograder.course = str(course_root.resolve())
-    config.ExportApp.plugin_class = plugins.EXPORT
+    if by_name(config.ExportApp.get("plugin_class")) in (None, "CsvExportPlugin"):
+        config.ExportApp.plugin_class = plugins.EXPORT
     others = config.get("ExchangeFactory", {})
     config["ExchangeFactory"] = _OurExchangeSteps({**others, **plugins.EXCHANGE_STEPS})
     wrap_nbgrader()

@@ -10,19 +10,20 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from autograder.course.collection import Collection
 from autograder.course.settings import Course
 from autograder.course.students import Student
+from autograder.course.times import UnclearTime
 from autograder.errors import UserError
-from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in
+from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in, time_in
 from autograder.store.dates import deadline_of
 from autograder.store.exchange.inbound import Inbound, fetch_inbound, list_inbound
 from autograder.store.gradebook import Gradebook
-from autograder.store.programs import ExchangeStep, is_custom, run_exchange
+from autograder.store.programs import ExchangeStep, list_exchange
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +44,14 @@ class _Waiting:
 
 def is_released(course: Course, assignment_id: str) -> bool:
     """Tell whether students can fetch an assignment."""
-    if not is_custom(course, ExchangeStep.RELEASE_ASSIGNMENT):
+    if not course.has_custom_exchange(ExchangeStep.RELEASE_ASSIGNMENT):
         return (course.exchange / course.id / "outbound" / assignment_id).is_dir()
     try:
-        listed = run_exchange(course, ExchangeStep.LIST, assignment_id)
+        listed = list_exchange(course, "*", inbound=False)  # ngshare fails at a name that it lacks
     except UserError as error:
         log.warning("%s. So it is not known whether %s is released.", error, assignment_id)
         return False
-    return any(each["assignment_id"] == assignment_id for each in listed or [])
+    return any(each["assignment_id"] == assignment_id for each in listed)
 
 
 def used_exchange(course: Course, assignment_id: str) -> bool:
@@ -64,7 +65,8 @@ def uncollected_students(course: Course, book: Gradebook, assignment_id: str) ->
     return [
         each.student
         for each in _by_student(course, book, assignment_id, _listed(course, assignment_id))
-        if each.student not in dropped and not _is_collected(each.attempts, each.chosen)
+        if each.student not in dropped
+        and (not _is_collected(each.attempts, each.chosen) or _true_time(each.attempts))
     ]
 
 
@@ -80,7 +82,7 @@ def _listed(course: Course, assignment_id: str) -> list[Inbound]:
 def login_used(course: Course, student: str, assignment_id: str, stamp: str) -> str | None:
     """Return the login under which a student's attempt came from the exchange, if it did."""
     attempts = Attempts.of(course, student, assignment_id)
-    receipt = attempts.superseded / Inbound.of(course, student, stamp).receipt_name
+    receipt = _receipt(attempts, Inbound.of(course, student, stamp))
     if not receipt.exists():
         return None
     return receipt.read_text(encoding="utf-8") or student
@@ -107,7 +109,7 @@ def collect_exchange(
                 continue
             try:
                 taken, remarks = _take_in(each, force)
-            except (OSError, ValueError) as error:
+            except (OSError, ValueError, UserError) as error:
                 collection.unmatched.append((f"{each.student}, {each.chosen.stamp}", str(error)))
                 continue
             if taken:
@@ -154,7 +156,7 @@ def _is_collected(attempts: Attempts, inbound: Inbound) -> bool:
     """Tell whether a submission was taken in before, by us or by stock nbgrader."""
     if not attempts.graded.is_dir():
         return False  # the work was cleared away, so its receipt no longer counts
-    if (attempts.superseded / inbound.receipt_name).exists():
+    if _receipt(attempts, inbound).exists():
         return True
     if inbound.secret:
         return inbound.secret == note_in(attempts.graded / SECRET)
@@ -165,17 +167,20 @@ def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
     """Return whether the student's graded attempt changed, and what the TA should know."""
     attempts, inbound = waiting.attempts, waiting.chosen
     taken, remarks = False, []
+    if time := _true_time(attempts):
+        attempts.set_time(time)
+        remarks.append(f"its time had been read in the wrong zone, and is now {time:%F %R} UTC")
     if force or not _is_collected(attempts, inbound):
         if not force and _came_later_another_way(attempts, inbound):
             attempts.keep(inbound.attempt())
             remark = "the work that was taken in later, from a file, stays (see --force)"
         else:
             taken, remark = attempts.offer(inbound.attempt(), force=force)
-        remarks = [remark, *_suspicions(inbound, waiting.due)]
+        remarks += [remark, *_suspicions(inbound, waiting.due)]
     _write_receipt(attempts, inbound)
 
     for other in waiting.others[-MAX_EARLIER_ATTEMPTS:]:
-        with suppress(OSError, ValueError):  # it is not graded, and it stays in the exchange
+        with suppress(OSError, ValueError, UserError):  # it is not graded, and stays where it is
             if not _is_collected(attempts, other):
                 attempts.keep(other.attempt())
             _write_receipt(attempts, other)
@@ -189,11 +194,35 @@ def _came_later_another_way(attempts: Attempts, inbound: Inbound) -> bool:
     return attempts.marks(attempts.graded).received > inbound.time.timestamp()
 
 
+def _receipt(attempts: Attempts, inbound: Inbound) -> Path:
+    """Return the file which says that a submission was taken in.
+
+    It is named by the time, which formats 1 and 2 read in the course's zone if it named none.
+    """
+    with suppress(UnclearTime):
+        as_once_read = replace(inbound, time=attempts.course.read_time(inbound.stamp))
+        if (old := attempts.superseded / as_once_read.receipt_name).exists():
+            return old
+    return attempts.superseded / inbound.receipt_name
+
+
+def _true_time(attempts: Attempts) -> datetime | None:
+    """Return the time of the graded attempt, if format 1 or 2 has stored it in the wrong zone."""
+    course, stamp = attempts.course, attempts.exchange_stamp()
+    with suppress(UnclearTime):
+        true, misread = course.read_exchange_time(stamp), course.read_time(stamp)
+        came_from_exchange = _receipt(attempts, Inbound("", stamp, true)).exists()
+        if true != misread and came_from_exchange and time_in(attempts.graded, course) == misread:
+            return true
+    return None
+
+
 def _write_receipt(attempts: Attempts, inbound: Inbound) -> None:
     """Note that a submission was taken in, unless it was still being copied to the exchange."""
     assert inbound.folder is not None
-    is_whole = (inbound.folder / TIMESTAMP).exists()  # nbgrader writes that after the files
-    receipt = attempts.superseded / inbound.receipt_name
+    # nbgrader writes the time after the files.
+    is_whole = bool(inbound.download) or (inbound.folder / TIMESTAMP).exists()
+    receipt = _receipt(attempts, inbound)
     if is_whole and not receipt.exists():
         receipt.parent.mkdir(parents=True, exist_ok=True)
         receipt.write_text(inbound.login, encoding="utf-8")
