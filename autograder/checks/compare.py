@@ -1,6 +1,7 @@
 """Assertions that compare a result with the solution's, or with a known value."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,9 @@ from autograder.checks.freedom import UpTo, nearest_answer
 from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import agrees
 from autograder.values.consumables import replayable
+
+# While a check is tried out: each comparison that it makes, as the failure that it would raise.
+comparisons: ContextVar[list[Mismatch] | None] = ContextVar("comparisons", default=None)
 
 
 def assert_matches(
@@ -46,6 +50,8 @@ def assert_matches(
         expected = returned(expected, at) if callable(expected) else replayable(expected)
         got = returned(function, at)
     failure = Mismatch(got, expected, exact_shape, rtol, atol)
+    if (noted := comparisons.get()) is not None:
+        noted.append(failure)
     if up_to is not None:
         failure.align = partial(nearest_answer, up_to=up_to, rtol=rtol, atol=atol)
         failure.expected, failure.origin = failure.align(got, expected), "nearest right answer"

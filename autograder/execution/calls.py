@@ -98,6 +98,10 @@ class Call(Struct, frozen=True, cache_hash=True):
         return not functions or all(map(_is_repeatable, functions))
 
     @property
+    def formulas(self) -> list[Formula]:
+        return [each for each in self.callables.values() if isinstance(each, Formula)]
+
+    @property
     def size(self) -> int:
         return sum(len(each) for step in self.steps for each in step.arguments or ())
 
@@ -226,7 +230,7 @@ class Respondent:
 
     def _ask_with_callables(self, call: Call) -> Outcome:
         """A formula whose constants the call changes is from now on like any other callable."""
-        formulas = [each for each in call.callables.values() if isinstance(each, Formula)]
+        formulas = call.formulas
         snapshots = [Snapshot([each.values]) for each in formulas]
         outcome = self.fetch([call])[0]
         for formula, snapshot in zip(formulas, snapshots, strict=True):

@@ -20,10 +20,11 @@ _RESERVED_PACKAGES = ("autograder", "hypothesis", "pytest", "_pytest")
 def ancestors_of(error: BaseException) -> tuple[str, ...]:
     """Name the class of an exception and its bases, the most specific first."""
     classes = [each for each in type(error).__mro__ if issubclass(each, BaseException)]
-    return tuple(map(_name_of, classes))[:MAX_NAMES]
+    return tuple(map(class_name, classes))[:MAX_NAMES]
 
 
-def _name_of(kind: type) -> str:
+def class_name(kind: type) -> str:
+    """Name a class so that it has the same name in both processes."""
     module = "" if kind.__module__ in _ANSWER_MODULES else kind.__module__
     return f"{module}.{kind.__qualname__}"[:MAX_TEXT].encode(errors="replace").decode()
 
@@ -40,11 +41,11 @@ def class_like(ancestors: tuple[str, ...], base: type[Exception]) -> type[Except
     found = [
         each
         for each in dict.fromkeys(_subclasses(BaseException))
-        if _name_of(each) in ancestors
+        if class_name(each) in ancestors
         and str(each.__module__).partition(".")[0] not in _RESERVED_PACKAGES
     ]
     made = base
-    for each in sorted(found, key=lambda each: ancestors.index(_name_of(each))):
+    for each in sorted(found, key=lambda each: ancestors.index(class_name(each))):
         if not issubclass(made, each):
             made = _combined(made, each)
     return made

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from autograder.execution.drawing import take_figure
+from autograder.execution.exceptions import class_name
 from autograder.execution.faults import clip, fault_of
 from autograder.execution.kept import (
     Kept,
@@ -13,7 +14,7 @@ from autograder.execution.kept import (
     random_state,
     restore_random_state,
 )
-from autograder.execution.links import Link, sort_of
+from autograder.execution.links import CLASS_NAMES, Link, sort_of
 from autograder.execution.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.execution.plain_arguments import changed_among, decode_arguments
 from autograder.execution.shortage import raise_if_shortage
@@ -138,7 +139,7 @@ class Functions:
             result = self._look_up(step)
         else:
             owner = results.find(Link(step.target, step.part))
-            result = getattr(owner, step.name) if step.name else owner
+            result = _member(owner, step.name)
         arguments = [wire.decode(each, resolve, fetch=fetch) for each in step.arguments or ()]
         state = random_state() if keep and step.arguments is not None else None
         if step.keywords:
@@ -188,6 +189,12 @@ class Functions:
         if isinstance(error, NameError) and error.name in self.broken:
             return self.broken[error.name]
         return fault_of(error, self.namespace, function)
+
+
+def _member(owner: Any, name: str) -> Any:
+    if name == CLASS_NAMES:
+        return tuple(map(class_name, type(owner).__mro__))
+    return getattr(owner, name) if name else owner
 
 
 def _encode_result(result: Any) -> tuple[bytes, Any]:

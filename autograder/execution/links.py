@@ -18,6 +18,7 @@ Path = tuple[Any, ...]  # indexes and keys, from the outside in
 AXES = b"axes"
 FIGURE = b"figure"
 _PREFIX = "@"
+CLASS_NAMES = "<classes>"  # read as an attribute, it names an object's class and its bases
 
 
 class Sort(StrEnum):

@@ -22,7 +22,9 @@ from autograder.execution.outcomes import FaultKind, Outcome
 from autograder.grading.choices import Options, finding_for, forgiving_spelling
 from autograder.grading.outline import Outline
 from autograder.suite.check import DROPPED, Case, Check
+from autograder.suite.replies import Unfit
 from autograder.suite.state import FixtureState
+from autograder.suite.trials import Demands
 from autograder.values.snapshot import Snapshot
 
 MAX_JUDGEMENTS = 128  # kept for each stage
@@ -110,6 +112,7 @@ class Suite:
             for exercise in self.stages
         }
         self._has_state = any(check.has_state for check in self.checks)
+        self._demands: dict[str, Demands] = {}  # by check
         self._slips: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
 
     def outline(self) -> Outline:
@@ -222,9 +225,13 @@ class Suite:
             message = f'Your {check.exercise} fails the check "{check.title}"'
             return passed, Finding(message, fatal=stop is not None)
         finally:
-            self._listed[check.exercise].reset()
-            if slips := self._slips.get(check.exercise):
-                slips.reset()
+            self.reset(check.exercise)
+
+    def reset(self, exercise: str) -> None:
+        """Put back the state of the checks, the solution, and this exercise's wrong answers."""
+        self._listed[exercise].reset()
+        if slips := self._slips.get(exercise):
+            slips.reset()
 
     def _is_sure_to_pass(self, check: Check, student: Respondent) -> bool:
         if self.visible or student.stop or check.rehearsal is None:
@@ -271,8 +278,18 @@ class Suite:
         return [case for case in cases if not isinstance(case.failure, DROPPED)] or cases
 
     def _attempts(self, check: Check, respondent: Respondent) -> list[Case]:
+        """Where a result lacks the solution's form, see what the check makes of it unchanged."""
+        cases = self._run(check, respondent, lenient=False)
+        if not any(isinstance(case.failure, Unfit) for case in cases):
+            return cases
+        again = self._run(check, respondent, lenient=True)
+        if check.id not in self._demands:
+            self._demands[check.id] = Demands(check, self.student)
+        return list(map(self._demands[check.id].verdict, cases, again))
+
+    def _run(self, check: Check, respondent: Respondent, *, lenient: bool) -> list[Case]:
         self.student.reset()
-        self.student.respondent = respondent
+        self.student.respondent, self.student.lenient = respondent, lenient
         cases = []
         for example in check.examples:
             try:
@@ -283,6 +300,7 @@ class Suite:
                 # With no solution at hand, odd values reach the check.
                 problem = AssertionError(f"The check could not use what was returned: {error}")
                 cases.append(Case(self.student.log, problem))
+        self.student.lenient = False
         self.student.reset()
         return cases
 

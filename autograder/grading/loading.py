@@ -1,5 +1,6 @@
 """Loads an assignment's checks, mistakes and solution, ready to judge."""
 
+from contextlib import chdir
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from autograder.suite.collect import collect
 from autograder.suite.collector import VISIBLE_SEED, Collector
 from autograder.suite.examples import Examples
 from autograder.suite.reference import SOLUTION, Reference, shown_path
+from autograder.suite.trials import why_it_cannot_fail
 
 MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
 
@@ -40,7 +42,7 @@ def load_suite(
         for name, options in assignment.choices.items():
             checks.append(visible_check(name, options, collector.student))
     _require_ordinary_checks(assignment, checks, path)
-    return Suite(
+    suite = Suite(
         checks,
         collector.side,
         _mistakes(reference),
@@ -49,6 +51,26 @@ def load_suite(
         visible=not hidden,
         choices=assignment.choices,
     )
+    if hidden:
+        with chdir(assignment.public):
+            _refuse_checks_that_cannot_fail(suite)
+    return suite
+
+
+def _refuse_checks_that_cannot_fail(suite: Suite) -> None:
+    """The cases of a parametrised check count together: one of them may be weak, but not all."""
+    groups: dict[tuple[str, str], list[Check]] = {}
+    for check in suite.checks:
+        if check.points:
+            groups.setdefault((check.id.partition("[")[0], check.exercise), []).append(check)
+    problems = []
+    for (name, exercise), checks in groups.items():
+        mistakes = [each.respondent for each in suite.mistakes if each.exercise == exercise]
+        if reason := why_it_cannot_fail(checks, suite.student, mistakes):
+            problems.append(f"{checks[0].where}: {name} {reason}")
+        suite.reset(exercise)
+    if problems:
+        raise UserError("\n".join(problems))
 
 
 def _validate_answers(assignment: Assignment, reference: Reference) -> None:

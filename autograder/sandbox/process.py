@@ -40,7 +40,6 @@ from autograder.sandbox.stopwatch import (
     Stopwatch,
 )
 from autograder.sandbox.stopwatch import Overrun as Overrun
-from autograder.values.memo import MayBePure
 
 MAX_TRACEBACK_POLLS = 40
 SMALL_STACK_BYTES = 2**18
@@ -146,19 +145,12 @@ class Process(Channel):
         return reply
 
     def answer_callback(self, request: CallBack) -> CallBackReply:
-        function = self.offered.get(request.key)
-        memo = function.memo if isinstance(function, MayBePure) else None
-        if memo and (value := memo.get(request.arguments)):
-            return CallBackReply(value)
         # The student chooses the arguments, so the function needs a time limit.
         previous = signal.setitimer(signal.ITIMER_VIRTUAL, self._limits.cpu_seconds)[0]
         try:
-            reply = super().answer_callback(request)
+            return super().answer_callback(request)
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, previous)
-        if memo is not None and reply.error is None:
-            memo.keep(request.arguments, reply.value)
-        return reply
 
     def read(self) -> bytes:
         self._wait_until(self._readable)

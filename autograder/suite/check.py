@@ -12,13 +12,14 @@ from typing import Any
 import pytest
 from hypothesis.errors import UnsatisfiedAssumption
 
+from autograder.checks.compare import comparisons
 from autograder.checks.failures import Mismatch, Unusable
 from autograder.execution.calls import Call
 from autograder.execution.outcomes import Outcome
 from autograder.suite.conversation import linked_in
 from autograder.suite.reference import shown_path
 from autograder.suite.rehearsal import Rehearsal
-from autograder.suite.replies import Misfit
+from autograder.suite.replies import Misfit, Unfit
 from autograder.suite.state import CallFailed, Exchange, FixtureState, plain_value, summary
 from autograder.values import wire
 from autograder.values.compare import Incomparable, Misshapen, comparable
@@ -43,6 +44,7 @@ class Case:
 
     log: list[Exchange]
     failure: BaseException | None = None
+    unfit: list[Unfit] = field(default_factory=list)  # what a lenient run let through
 
     @property
     def call(self) -> Call:
@@ -71,6 +73,9 @@ class Check:
     with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
     slowest_example: float = 0.0  # seconds of CPU time, on the solution
     rehearsal: Rehearsal | None = None  # if the script is all that the check asks
+    comparisons: list[Mismatch] = field(default_factory=list)  # in the rehearsal, until judged
+    uses_reference: bool = False  # it asks for the solution to its own exercise
+    formulas_with_state: set[str] = field(default_factory=set)  # by source
     has_state: bool = False  # its rehearsal changed something that had to be put back
     _plain_values: dict[bytes, dict[str, Any]] = field(default_factory=dict, init=False)
 
@@ -93,6 +98,7 @@ class Check:
     def _attempt(self, example: bytes, student: FixtureState, max_calls: int | None) -> Case:
         case = zlib.crc32(example, zlib.crc32(self.id.encode()))
         student.begin(case, max_calls, live=example in self.with_objects)
+        student.with_state = self.formulas_with_state
         failure: BaseException | None = None
         try:
             self.body(**self.fixtures, **self._arguments(example))
@@ -104,7 +110,17 @@ class Check:
                 raise
         if student.owed:
             failure = student.blame(student.owed[0])
-        return Case(student.log, failure)
+        if isinstance(failure, AssertionError) and not isinstance(failure, CallFailed | Unfit):
+            self._point_at_own_variable(student)
+        return Case(student.log, failure, student.unfit)
+
+    def _point_at_own_variable(self, student: FixtureState) -> None:
+        """Where an assertion compares two variables, the feedback is about the exercise's."""
+        own = [each for each in student.log if each[0].name == self.exercise]
+        if own and own[-1][0].reads_variable:
+            last = student.log[-1]
+            if last[0].reads_variable and last is not own[-1]:
+                student.log.append(own[-1])
 
     def _arguments(self, example: bytes) -> dict[str, Any]:
         """Make an example's arguments afresh. Plain ones are quicker to copy than to decode."""
@@ -123,11 +139,16 @@ class Check:
         """
         student.reset()
         usable = []
+        self.comparisons = []
         replies: dict[Call, Outcome] = {}
         leeway = student.leeway = {}
         for example in self.examples:
             started = time.process_time()
-            case = self._attempt(example, student, None)
+            token = comparisons.set(self.comparisons)
+            try:
+                case = self._attempt(example, student, None)
+            finally:
+                comparisons.reset(token)
             self.slowest_example = max(self.slowest_example, time.process_time() - started)
             if isinstance(case.failure, DROPPED):
                 continue
@@ -144,6 +165,8 @@ class Check:
                 self.script += calls
             if student.reference and student.reference.conversation.uses_objects:
                 self.with_objects.add(example)
+            if student.reference and self.exercise in student.reference.names:
+                self.uses_reference = True
             self.max_calls = max(self.max_calls, CALLS_ALLOWED_PER_REHEARSED * len(calls))
         student.leeway = None
         if not usable:
@@ -152,6 +175,8 @@ class Check:
             raise ValueError(f"this check never calls student.{self.exercise}")
         self.examples = usable
         self.calls, self.script = _repeatable(self.calls), _repeatable(self.script)
+        formulas = [each for call in replies for each in call.formulas]
+        self.formulas_with_state = {each.source for each in formulas if each.has_state}
         self.has_state = student.reset() or not all(call.repeatable for call in replies)
         if len(self.script) == len(replies) and not self.has_state:
             self.rehearsal = Rehearsal(replies, leeway)

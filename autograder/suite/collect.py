@@ -1,6 +1,7 @@
 """Has pytest collect a file of checks and set up their fixtures, once for the whole class."""
 
 import os
+import warnings
 from collections.abc import Generator
 from contextlib import chdir
 from pathlib import Path
@@ -32,7 +33,9 @@ def collect(path: Path, collector: Collector) -> list[Check]:
         raise UserError(f"{shown_path(path)} is missing.")
     session = _Session(collector)
     location = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}", path.name]
-    with mock.patch.dict(os.environ, _ENVIRONMENT), chdir(path.parent):
+    with mock.patch.dict(os.environ, _ENVIRONMENT), chdir(path.parent), warnings.catch_warnings():
+        if path.name != VISIBLE_CHECKS:  # Python's words for `assert (a, b)`
+            warnings.filterwarnings("error", "assertion is always true")
         pytest.main([*_OPTIONS, *location], plugins=[plugin, session])
     if errors := session.errors + _rehearse(collector, path):
         raise UserError("\n".join(errors))

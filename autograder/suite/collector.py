@@ -14,7 +14,7 @@ from autograder.execution.calls import Respondent
 from autograder.suite.check import Check
 from autograder.suite.examples import Examples, draw
 from autograder.suite.markers import marking_of
-from autograder.suite.proxy import Module
+from autograder.suite.proxy import Module, is_instance
 from autograder.suite.reference import load_reference
 from autograder.suite.state import FixtureState
 from autograder.values import wire
@@ -65,6 +65,7 @@ class Collector:
         if is_hypothesis_test(body):
             examples = self.examples.get(name) or draw(body, fixtures, f"{self.seed} {name}")
             body = body.hypothesis.inner_test
+        inspect.unwrap(body).__globals__.setdefault("isinstance", is_instance)
         check = Check(name, _title_of(body, name), exercise, points, edge, body, fixtures, examples)
         self.checks.append(check)
         return check

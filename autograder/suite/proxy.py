@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, get_args
 
 import numpy as np
 
 from autograder.checks.calling import Arguments, Watched
 from autograder.execution.calls import Call
-from autograder.execution.links import Link, Sort
+from autograder.execution.exceptions import class_name
+from autograder.execution.links import CLASS_NAMES, Link, Sort
 from autograder.execution.outcomes import Outcome
 from autograder.suite.conversation import Conversation, Linked, linked_in
-from autograder.suite.replies import Reply
+from autograder.suite.replies import Misfit, Reply
 from autograder.suite.state import FixtureState, plain_value
 from autograder.values import wire
 from autograder.values.handles import Handle, handle_of
@@ -53,7 +54,7 @@ class RemoteFunction(Watched):
         return self._perform(args, kwargs).in_expected_form()
 
     def raw(self, *args: Any, **kwargs: Any) -> Any:
-        return self._perform(args, kwargs).raw()
+        return self._perform(args, kwargs).as_returned()
 
     def changes(self, *args: Any) -> tuple[int, ...]:
         """Return the positions of the arguments that a call changes.
@@ -183,6 +184,27 @@ class RemoteCollection(Remote):
 
 class RemoteCallableCollection(RemoteCallable, RemoteCollection):
     """An object that is both, such as a sequence of layers."""
+
+
+def is_instance(value: Any, classes: Any) -> bool:
+    """The `isinstance` of a file of checks, which also knows the objects on the other side.
+
+    A class is known by its name. It may be `student.Name` or `reference.Name`.
+    """
+    if isinstance(value, Misfit):
+        value._fail()
+    if options := classes if isinstance(classes, tuple) else get_args(classes):
+        return any(is_instance(value, each) for each in options)
+    is_ours = isinstance(classes, RemoteFunction)
+    if not isinstance(value, Remote):
+        return not is_ours and isinstance(value, classes)
+    side = value._side
+    names = plain_value(side.ask(value._conversation.new_call(CLASS_NAMES, None, {}, value._link)))
+    del side.log[-1:]  # if the check fails, the feedback is to show the object
+    names = names if isinstance(names, tuple) else ()
+    if is_ours:
+        return any(str(each).rpartition(".")[2] == classes._name for each in names)
+    return class_name(classes) in names or isinstance(value, classes)  # as with `Callable`
 
 
 def _is_method(handle: Handle | None) -> bool:

@@ -4,8 +4,12 @@ A check's arithmetic must never meet None, nan or a wrong shape, and be blamed f
 is first put in the form of the solution's. It is judged only in the parts that the check looks at:
 a part that does not fit becomes a `Misfit`, which fails the check when it is used, but which can
 be passed back. That is how a cache may be a tuple in the solution and a dict in an answer.
+
+An example that fails in this way is run again, leniently: the check then gets such a part as it
+was returned, since it may only assert properties of it. trials.py says when that run counts.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -37,6 +41,14 @@ MakeRemote = Callable[[FixtureState, Conversation, Link, Handle], Linked]
 
 class NothingDrawn(AssertionError):
     """The solution draws a figure for this call, and the student's function does not."""
+
+
+class Unfit(Mismatch):
+    """A result lacks the form of the solution's. We say so, and not an assertion of the check."""
+
+    def __init__(self, call: Call, got: Any, expected: Any) -> None:
+        super().__init__(got, expected)
+        self.call = call
 
 
 class Misfit(Linked):
@@ -93,17 +105,38 @@ class Reply:
         self._due: Outcome | None = None
         self._holds_caches = False  # some part is an object, or a container that does not fit
 
-    def raw(self) -> Any:
+    def as_returned(self) -> Any:
         """Return the value as it was returned, with a stand-in for each object."""
-        return self._given(lambda value: self._with_remotes(value, ()))
+        return self._handed_over(self._raw())
 
     def in_expected_form(self) -> Any:
         """Return the value in the form of the solution's, or fail if nothing of it fits."""
+        return self._handed_over(self._converted())
+
+    def _handed_over(self, value: Any) -> Any:
+        if "torch" in sys.modules:
+            self._refuse_backward(value)
+        return self.side.wrap(self._call, value) if self.side.wrap else value
+
+    def _refuse_backward(self, value: Any) -> None:
+        """A tensor crosses without its graph, so its `.backward()` would quietly do nothing."""
+        step = self._call.steps[-1]
+        tensors = _tracked_tensors(value)
+        if not tensors or step.arguments is None:
+            return
+        if step.target is not None or _tracked_tensors(self._call.arguments()):
+            for each in tensors:
+                each.register_hook(_no_graph)
+
+    def _raw(self) -> Any:
+        return self._given(lambda value: self._with_remotes(value, ()))
+
+    def _converted(self) -> Any:
         due = self._due = self.side.due(self._call)
         if (drawing := self._drawing()) is not None:
             return drawing
         if due is None or due.fault:
-            return self.raw()
+            return self._raw()
         value = self._given(lambda got: self._fit(got, plain_value(due), ()))
         if isinstance(value, Misfit):
             got, expected = value._pair
@@ -118,7 +151,7 @@ class Reply:
     def _unless_changed(self, value: Any, due: Outcome) -> Any:
         """Return the raw result in place of `value`, unless the check has changed that since."""
         as_given = self._fit(plain_value(self._outcome), plain_value(due), ())
-        return self.raw() if wire.encode(value) == wire.encode(as_given) else value
+        return self._raw() if wire.encode(value) == wire.encode(as_given) else value
 
     def link_to(self, path: Path) -> Link:
         return Link.to(self._call.steps[-1].serial, path)
@@ -133,7 +166,7 @@ class Reply:
             return Complaint(AssertionError(problem), exchange)
         if path and self._due and not self._holds_caches:
             got, expected = plain_value(self._outcome), plain_value(self._due)
-        return Complaint(Mismatch(got, expected), exchange)
+        return Complaint(Unfit(self._call, got, expected), exchange)
 
     def excuse(self) -> None:
         """Accept a whole result of another form, because the check has passed it back."""
@@ -202,7 +235,9 @@ class Reply:
         part that is None, since `is None` cannot be intercepted. And anything read from a figure,
         since a right figure may have other points or more lines than the solution's.
         """
-        if (path and got is None) or self._call.reads_figure:
+        if self.side.lenient:
+            self.side.unfit.append(Unfit(self._call, got, expected))
+        if (path and got is None) or self._call.reads_figure or self.side.lenient:
             self.side.suspect = self.complaint(path, got, expected)
             return self._with_remotes(got, path)
         self._holds_caches |= bool(path) and isinstance(expected, CONTAINERS)
@@ -222,6 +257,20 @@ class Reply:
             raise self.side.blame(Complaint(NothingDrawn(), (self._call, self._outcome)))
         link = Link(self._call.steps[-1].serial, FIGURE if type_name == "Figure" else AXES)
         return self._remote(link, Handle(type_name or "Axes"))
+
+
+def _tracked_tensors(value: Any) -> list[Any]:
+    if isinstance(value, sys.modules["torch"].Tensor):
+        return [value] if value.requires_grad else []
+    return [each for _, part in parts_in(value) for each in _tracked_tensors(part)]
+
+
+def _no_graph(gradient: Any) -> NoReturn:
+    raise ValueError(
+        "a tensor that `student` or `reference` returns is a copy without its graph, so no "
+        "gradient flows back through it. Call .backward() on their side: see PyTorch and JAX in "
+        "docs/authoring.md"
+    )
 
 
 def _may_be_cache(value: Any) -> bool:

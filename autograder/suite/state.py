@@ -1,6 +1,6 @@
 """What stands behind the `student` and `reference` fixtures while a check runs."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -46,6 +46,9 @@ class FixtureState:
     reference: "FixtureState | None" = None  # the other fixture, which starts examples with this
     leeway: dict[Call, float] | None = None  # noted by the assertions, during a rehearsal
     kept: Cache[Hashable, Any] = field(default_factory=Cache)  # see `RemoteFunction.remember`
+    with_state: Collection[str] = ()  # the sources of this check's formulas that have a state
+    lenient: bool = False  # a result without the solution's form reaches the check unchanged
+    wrap: Callable[[Call, Any], Any] | None = None  # applied to each result, in a trial
 
     def __post_init__(self) -> None:
         self._failure_types: dict[Hashable, type[Exception]] = {}
@@ -88,8 +91,10 @@ class FixtureState:
         self.conversation = Conversation(case)
         forget_as_returned()
         self.log: list[Exchange] = []
+        self.names: set[str] = set()  # of all that was asked for
         self.suspect: Complaint | None = None  # to blame if the check itself raises an error
         self.misfits: list[Any] = []  # the parts that did not fit, and were not passed back
+        self.unfit: list[Any] = []  # what `lenient` has let through
         self.owed: list[Complaint] = []  # these fail the example, even if the check passes
         self._max_calls = max_calls
         self._live = live and self.is_solution
@@ -109,7 +114,11 @@ class FixtureState:
             raise RuntimeError("call `student` in the check itself, not in a fixture")
         if len(self.log) == self._max_calls:
             raise AssertionError(f"It was still unfinished after {len(self.log):,} calls.")
+        for each in call.formulas if self.with_state else ():
+            # Even if this student never calls it: the solution must not then do so for them.
+            each.has_state |= each.source in self.with_state
         outcome = self.respondent.fetch([call])[0] if self._live else self.respondent.ask(call)
+        self.names.add(call.name)
         if not self.is_solution:
             self.log.append((call, outcome))
         if outcome.fault is None:

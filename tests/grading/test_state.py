@@ -144,5 +144,7 @@ def test_formulas_and_working_helpers_are_fresh_for_each_student(tmp_path):
 
     with pool_for(write_course(tmp_path, WITH_FUNCTIONS, WITH_FORMULAS)) as pool:
         results = [graded(pool, answer(number)) for number in range(3)]
+        idle = graded(pool, WITH_FUNCTIONS.replace("f(f(x))", "8.0"))
+    assert idle.exercises["twice"].score == 0
     for result in results:
         assert [each.score for each in result.exercises.values()] == [0, 1, 1, 2]

@@ -91,7 +91,7 @@ def suites(tmp_path_factory):
     """The checks as they are, and the same with no rehearsal to go by."""
     hidden = DATA
     for name in ("loss", "slope", "signs", "pair"):
-        hidden += f"@points(1, exercise='{name}')\ndef test_{name}(student):\n"
+        hidden += f"@points(0, exercise='{name}')\ndef test_{name}(student):\n"
         hidden += f"    try: student.{name}()\n    except TypeError: pass\n"
     for name, (exercise, body) in CHECKS.items():
         hidden += f"@points(1, exercise='{exercise}', edge=True)\n"
