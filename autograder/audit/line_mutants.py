@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from itertools import zip_longest
 
 from autograder.diagnosis.mutants import Mutant, mutations_in
-from autograder.execution.statements import statements
+from autograder.source.statements import statements
 
 
 def mutants_in_lines(name: str, source: str, lines: Container[int]) -> Iterator[Mutant]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from autograder.audit import listed, sources
+from autograder.audit.charging import prove_mistakes_cost_once
 from autograder.audit.claims import Proof, Trial, grade_trials, shortfalls
 from autograder.audit.contents import prove_contents_count
 from autograder.audit.excuses import read_excuses
@@ -67,6 +68,7 @@ def _proofs(pool: Pool) -> Iterator[Proof]:
     yield listed.prove_mistakes(graded)
     yield pool.run(prove_contents_count, excuses)
     yield prove_mutants_lose(pool, solution, excuses)
+    yield prove_mistakes_cost_once(pool, reference, solution)
     yield listed.prove_other_seeds(pool, reference.seed, graded)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from autograder.audit.variables import assignments_to
 from autograder.course.assignment import HIDDEN_CHECKS, Assignment, files_under
+from autograder.source.stubs import fingerprint
 from autograder.suite.reference import LISTS, SEED, SOLUTION, shown_path
 
 LONG_STATEMENT = 25  # characters without spaces; a shorter one may well be part of the lesson
@@ -78,6 +79,14 @@ def _secrets(assignment: Assignment) -> Iterator[tuple[str, str]]:
     seed = _squeezed((assignment.secret / SEED).read_text(encoding="utf-8-sig"))
     if len(seed) > SHORT_SEED:
         yield "the seed", seed
+    # A stub may come with some of its methods written, and the solution then has them too.
+    stubs = [each for cell in assignment.having("exercise") for each in ast.parse(cell.source).body]
+    given = {
+        fingerprint(member)
+        for stub in stubs
+        if isinstance(stub, ast.ClassDef)
+        for member in stub.body
+    }
     for path in (assignment.secret / name for name in (SOLUTION, HIDDEN_CHECKS, *LISTS)):
         source = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
         for name in assignment.variables if path.name == SOLUTION else ():
@@ -86,7 +95,7 @@ def _secrets(assignment: Assignment) -> Iterator[tuple[str, str]]:
                 yield what, _squeezed(ast.unparse(statement))
                 yield what, _squeezed(ast.get_source_segment(source, statement) or what)
         for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.FunctionDef):
+            if isinstance(node, ast.FunctionDef) and fingerprint(node) not in given:
                 what = f"{node.name} of {shown_path(path)}:{node.lineno}"
                 body = node.body[1:] if ast.get_docstring(node) else node.body
                 normalised = [ast.unparse(each) for each in body]

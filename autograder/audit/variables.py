@@ -11,6 +11,7 @@ from autograder.diagnosis.mutants import Mutant
 from autograder.execution.kept import reseed
 from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.grading.workbench import Workbench
+from autograder.source.names import binds
 from autograder.suite.reference import importable
 from autograder.values.compare import agrees, comparable
 
@@ -20,10 +21,9 @@ SECONDS = 30.0  # to run one mutant of the whole solution
 def assignments_to(name: str, source: str) -> Iterator[ast.stmt]:
     """Yield the top-level statements that give a variable a value."""
     for statement in ast.parse(source).body:
-        if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
-            names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-            if any(node.id == name and isinstance(node.ctx, ast.Store) for node in names):
-                yield statement
+        is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
+        if is_assignment and name in binds(statement):
+            yield statement
 
 
 def mutants_of_variables(bench: Workbench, solution: str) -> list[Mutant]:

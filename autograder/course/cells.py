@@ -1,7 +1,4 @@
-"""A cell of a student's notebook, and what can be told of it from its text alone.
-
-Nothing here parses Python. This runs in the grader, and a student's text can crash the parser.
-"""
+"""A cell of a student's notebook."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -9,10 +6,9 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
+from autograder.source.cells import outline
+
 _MAX_CHECK_CALLS = 500  # each name costs a search through the whole notebook
-_DOCSTRING = re.compile(r"""r?(\"\"\"|''').*?\1""", re.DOTALL)
-_STUB_LINE = re.compile(r"raise NotImplementedError.*")
-_CHECK_CALL = re.compile(r"""^check\(["'](\w+)["']\)""", re.MULTILINE)
 _FENCE = re.compile(r"^```.*$", re.MULTILINE)
 _STARTS_AS_CODE = re.compile(r"\s*(?:def |class |import |from \S+ import |@|#)")
 
@@ -40,37 +36,16 @@ class Cell:
         return self.kind == "code" and bool(self.saved_as)
 
     def defines(self, name: str) -> bool:
-        """Whether the cell appears to define `name`, even if it is not valid Python."""
-        if name not in self.source:
-            return False
-        pattern = rf"^[ \t]*(?:def|class)[ \t]+{name}\b|^{name}[ \t]*="
-        return bool(re.search(pattern, self.source, re.MULTILINE))
+        """Whether the cell binds `name` other than by an import, even if it is not valid Python."""
+        return name in self.source and name in outline(self.source).defines
 
     def imports(self, name: str) -> bool:
-        """Whether the cell appears to take `name` from a module."""
-        pattern = rf"^[ \t]*from \S+ import .*\b{name}[ \t]*(?:,|$)"
-        return name in self.source and bool(re.search(pattern, self.source, re.MULTILINE))
+        """Whether the cell takes `name` from a module."""
+        return name in self.source and name in outline(self.source).imports
 
-    @property
-    def looks_unanswered(self) -> bool:
-        """Whether the cell is `name = ...`, or raises NotImplementedError and never returns."""
-        if "..." in self.source and re.fullmatch(r"\w+ *= *\.\.\. *(#.*)?", bare_code(self.source)):
-            return True
-        if "NotImplementedError" not in self.source:
-            return False
-        code = bare_code(self.source)
-        return bool(_STUB_LINE.search(code)) and not re.search(r"\b(return|yield)\b", code)
-
-
-def bare_code(source: str) -> str:
-    """A cell's code without docstrings, comment lines and blank lines, for comparing stubs.
-
-    The lesson's stub and the released one differ in these: nbgrader adds `# YOUR CODE HERE`, and
-    drops the text of the NotImplementedError.
-    """
-    code = _STUB_LINE.sub("raise NotImplementedError", _DOCSTRING.sub("", source))
-    lines = (line.rstrip() for line in code.split("\n"))
-    return "\n".join(line for line in lines if line and not line.lstrip().startswith("#"))
+    def answers(self, name: str, stubs: tuple[str, ...] = ()) -> bool:
+        """Whether the cell defines `name` with more than a stub. `stubs` are the lesson's."""
+        return name in self.source and name in outline(self.source, stubs).answers
 
 
 def with_answers_as_code(cells: list[Cell]) -> list[Cell]:
@@ -80,13 +55,14 @@ def with_answers_as_code(cells: list[Cell]) -> list[Cell]:
     student's checks go on passing, and nothing warns them.
     """
     code = [cell for cell in cells if cell.kind == "code"]
-    calls = (name for cell in code for name in _CHECK_CALL.findall(cell.source))
+    calls = (
+        name for cell in code if "check" in cell.source for name in outline(cell.source).checks
+    )
     checked = set(islice(calls, _MAX_CHECK_CALLS))
 
     @cache
     def is_answered(name: str) -> bool:
-        defining = (cell for cell in code if cell.defines(name) or cell.imports(name))
-        return any(not cell.looks_unanswered for cell in defining)
+        return any(cell.answers(name) or cell.imports(name) for cell in code)
 
     restored = []
     for cell in cells:
@@ -103,13 +79,9 @@ def with_answers_as_code(cells: list[Cell]) -> list[Cell]:
 
 def _exercises_in(text: Cell, checked: set[str]) -> list[str]:
     """The exercises that a text cell answers, known by its label or by the notebook's checks."""
-    names: list[str] = []
-    if text.label in checked and (text.defines(text.label) or text.imports(text.label)):
-        names.append(text.label)
-    if "def " not in text.source and "class " not in text.source:
-        return names
-    starts_as_code = _STARTS_AS_CODE.match(text.source)
-    for name in re.findall(r"^(?:def|class) (\w+)", text.source, re.MULTILINE):
-        if name == text.label or (name in checked and starts_as_code):
-            names.append(name)
-    return names
+    has_definition = "def " in text.source or "class " in text.source
+    if not (has_definition or text.label in checked):
+        return []
+    found = outline(_FENCE.sub("", text.source))
+    known = {text.label, *(checked if _STARTS_AS_CODE.match(text.source) else ())}
+    return sorted((found.defines | found.imports) & known)

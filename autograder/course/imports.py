@@ -1,25 +1,18 @@
 """Finds the libraries that an assignment's code imports."""
 
-import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from autograder.course.assignment import Assignment, files_under
+from autograder.source.cells import modules_imported
 
 _GRADER = "autograder"
-# No parser, because a notebook's cells may hold magics, and its stubs may be incomplete.
-_IMPORT = re.compile(
-    r"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import|import[ \t]+(.+))", re.M
-)
 
 
 def libraries_in(sources: Iterable[str], own_modules: Iterable[str] = ()) -> list[str]:
     """Name the top-level packages that the sources import, less Python's, ours and their own."""
-    modules = set()
-    for source in sources:
-        for package, listed in _IMPORT.findall(source):
-            modules.update([package] if package else re.findall(r"(?:^|,)\s*(\w+)", listed))
+    modules = {name.partition(".")[0] for source in sources for name in modules_imported(source)}
     return sorted(modules - sys.stdlib_module_names - {_GRADER, *own_modules})
 
 

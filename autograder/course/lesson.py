@@ -8,12 +8,13 @@ from typing import Any, Literal
 
 from autograder.course.markdown_cells import MarkdownCell
 from autograder.course.settings import NAME_PATTERN
+from autograder.source.cells import outline, plain_statements
+from autograder.source.names import checked_by, defined_by
+from autograder.source.statements import parse
+from autograder.source.stubs import blanks_in, has_blank
 
 Role = Literal["text", "question", "setup", "exercise", "check", "example"]
 Option = str | int | bool
-
-_CHECK_CALL = re.compile(r"""\s*check\(["'](\w+)["']\)\s*""")
-_STUB_STATEMENT = "raise NotImplementedError"
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,8 @@ def _append(cell: LessonCell, cells: list[LessonCell], modules: Mapping[str, str
 
 def _checked_by(cell: MarkdownCell) -> str:
     """Return the exercise that a cell checks, if that is all it does."""
-    call = _CHECK_CALL.fullmatch(cell.source) if cell.cell_type == "code" else None
-    return call[1] if call else ""
+    body = plain_statements(cell.source) if cell.cell_type == "code" else None
+    return checked_by(body[0]) if body and len(body) == 1 else ""
 
 
 def _classify(cell: MarkdownCell, checked: Collection[str]) -> LessonCell:
@@ -94,15 +95,19 @@ def _classify(cell: MarkdownCell, checked: Collection[str]) -> LessonCell:
         return LessonCell("setup", cell.source)
     if name := _checked_by(cell):
         return LessonCell("check", cell.source, name)
-    variables = [name for name in checked if blank_for(name).search(cell.source)]
+    try:
+        body = parse(cell.source).body
+    except SyntaxError as error:
+        found = outline(cell.source)
+        if "NotImplementedError" in cell.source or (found.defines - found.answers) & {*checked}:
+            raise ValueError(f"this stub is not valid Python: {error.msg}") from None
+        body = []  # an example with a magic
+    variables = [name for node in body for name in blanks_in(node) if name in checked]
+    definitions = [defined_by(node) for node in body if has_blank(node)]
     if "options" in cell.metadata and not variables:
         raise ValueError('options belong to a stub such as `answer = ...`, with check("answer")')
-    if not variables and _STUB_STATEMENT not in cell.source:
+    if not variables and not definitions:
         return LessonCell("example", cell.source)
-    try:
-        definitions = [node.name for node in _stubs_in(cell.source)]
-    except SyntaxError as error:
-        raise ValueError(f"this stub is not valid Python: {error.msg}") from None
     if len(definitions) + len(variables) != 1:
         raise ValueError("give each stub, a function, a class or a variable, a cell of its own")
     if definitions:
@@ -129,30 +134,16 @@ def _options(written: Any) -> tuple[Option, ...]:
     return tuple(written)
 
 
-def blank_for(name: str) -> re.Pattern[str]:
-    """Return the pattern of the line `name = ...`, which is the stub of a variable."""
-    return re.compile(rf"^{name}[ \t]*=[ \t]*\.\.\.(?=[ \t]*(#.*)?$)", re.MULTILINE)
-
-
-def _stubs_in(source: str) -> list[ast.FunctionDef | ast.ClassDef]:
-    """Return the top-level functions and classes that raise NotImplementedError."""
-    return [
-        node
-        for node in ast.parse(source).body
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and _STUB_STATEMENT in ast.unparse(node)
-    ]
-
-
 def _stub_in_module(name: str, modules: Mapping[str, str]) -> LessonCell:
     """Find the stub for a check that has none above it, in the Python files beside the lesson."""
     found = []
     for filename, source in modules.items():
         try:
-            stubs = _stubs_in(source) if name in source else []
+            body = parse(source).body if name in source else []
         except SyntaxError as error:
             raise ValueError(f"line {error.lineno} of {filename} is not valid Python") from None
-        for node in stubs:
-            if node.name == name:
+        for node in filter(has_blank, body):
+            if defined_by(node) == name:
                 stub = ast.get_source_segment(source, node) or ""
                 found.append(LessonCell("exercise", stub, name, module=filename))
     if not found:

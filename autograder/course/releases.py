@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from autograder.course.cells import Cell
 from autograder.course.ipynb import Unreadable, notebook_cells
-from autograder.course.lesson import LessonCell, blank_for
+from autograder.course.lesson import LessonCell
 from autograder.course.settings import Course
 from autograder.errors import UserError
 
@@ -124,7 +124,9 @@ def _with_role(cell: Cell, labels: set[str]) -> LessonCell:
     """Tell the role of a released cell from its label."""
     if f"check-{cell.label}" in labels:
         # The author may have tried the notebook out where it lies, and an answer is no stub.
-        is_stub = "NotImplementedError" in cell.source or blank_for(cell.label).search(cell.source)
+        is_stub = "NotImplementedError" in cell.source or (
+            cell.defines(cell.label) and not cell.answers(cell.label)
+        )
         return LessonCell("exercise" if is_stub else "text", cell.source, cell.label)
     if cell.label.startswith("check-"):
         return LessonCell("check", cell.source)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from autograder.course.assignment import VISIBLE_CHECKS, Assignment
-from autograder.course.cells import Cell, bare_code, with_answers_as_code
+from autograder.course.cells import Cell, with_answers_as_code
 from autograder.course.ipynb import (
     MAX_CELLS,
     MAX_FILE_MB,
@@ -23,6 +23,7 @@ from autograder.course.ipynb import (
     notebook_cells,
 )
 from autograder.course.renamed import NeededFiles
+from autograder.source.cells import fingerprints, outline
 
 __all__ = [
     "MAX_CELLS",
@@ -82,7 +83,7 @@ class Submission:
     def defining(self, name: str) -> Cell | None:
         """The cell whose `name` is graded: the last to define it, but an answer before a stub."""
         cells = [cell for cell in self.code if cell.defines(name)]
-        answers = [cell for cell in cells if not cell.looks_unanswered]
+        answers = [cell for cell in cells if cell.answers(name)]
         return (answers or cells)[-1] if cells else None
 
 
@@ -256,7 +257,7 @@ def _relative_name(path: Path, folder: Path) -> str:
 
 def _imported(path: Path, read: dict[Path, Submission], assignment: Assignment) -> list[Path]:
     """The Python files from which a file takes names, and those that students are to fill in."""
-    modules = re.findall(r"^from (\w[\w.]*) import", _code(read[path]), re.MULTILINE)
+    modules = {each for cell in read[path].code for each in outline(cell.source).modules}
     files = {path.parent / f"{module.replace('.', '/')}.py" for module in modules}
     files |= {path.parent / name for name in assignment.stub_modules}
     return [each for each in read if each in files and each != path]
@@ -270,8 +271,6 @@ def _attempted(submission: Submission, assignment: Assignment) -> set[str]:
     """The exercises that a file defines with something other than the released stub."""
     attempted = set()
     for stub in assignment.having("exercise"):
-        untouched = bare_code(stub.source)
-        defining = (cell for cell in submission.code if cell.defines(stub.name))
-        if any(bare_code(cell.source) != untouched for cell in defining):
+        if any(cell.answers(stub.name, fingerprints(stub.source)) for cell in submission.code):
             attempted.add(stub.name)
     return attempted

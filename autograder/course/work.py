@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from autograder.course.assignment import Assignment
@@ -11,20 +11,14 @@ from autograder.course.enclosures import Enclosure
 from autograder.course.stock import CellRole, StockAssignment
 from autograder.course.submission import Submission
 from autograder.course.written import Writing, answer_digest
+from autograder.source.cells import plain_statements
+from autograder.source.names import assignments, dotted
+from autograder.source.statements import passages
 
 WHOLE_CELL_LINES = 60  # of a longer cell or file, only the definition is shown
 MAX_EXCERPT_LINES = 300
 MAX_LINE_CHARACTERS = 500
 
-# The first line of a statement at the margin that gives something a name. This is no parser,
-# because code with a syntax error must be shown too.
-_DEFINITION = re.compile(
-    r"""^(?:@.*\n){0,10}
-    (?: (?:async\ +def|def|class)\ +(?P<defined>\w+)
-      | (?:from\ +\S+\ +)?import\ +(?P<imported>.*)
-      | (?P<assigned>\w[\w,\ ]*)(?::[^=\n]*)?=(?!=) )""",
-    re.MULTILINE | re.VERBOSE,
-)
 _WORD = re.compile(r"\w+")
 
 
@@ -69,8 +63,13 @@ class Work:
 
     def _follow_alias(self, exercise: str) -> Excerpt | None:
         own = self._definition(exercise)
-        alias = own and re.fullmatch(rf"(?:#.*\n)*{exercise} *= *([^\W\d]\w*)\s*", own.source)
-        return (self._definition(alias[1]) if alias else None) or own
+        match plain_statements(own.source) if own and "def " not in own.source else None:
+            case [only] if pairs := assignments(only):
+                alias = dotted(pairs[0][1])
+                return (
+                    self._definition(alias[0]) if len(pairs) == len(alias) == 1 else None
+                ) or own
+        return own
 
     def _definition(self, exercise: str) -> Excerpt | None:
         modules = [Excerpt(name, 1, text) for name, text in self.submission.modules.items()]
@@ -113,7 +112,7 @@ class Work:
             if filename not in self.assignment.stub_modules:
                 helpers[filename.removesuffix(".py")] = [source]  # used as `module.function`
         for source in sources:
-            for names, start, end in _definitions(source):
+            for names, _, start, end in passages(source):
                 for name in names:
                     helpers.setdefault(name, []).append(source[start:end].strip())
         return helpers
@@ -151,19 +150,8 @@ class StockWork(Work):
 
 def _last_definition(name: str, sources: list[Excerpt]) -> Excerpt | None:
     for whole in reversed(sources):
-        for names, start, end in reversed(_definitions(whole.source)):
+        for names, _, start, end in reversed(passages(whole.source)):
             if name in names:
                 line = whole.first_line + whole.source.count("\n", 0, start)
                 return Excerpt(whole.place, line, whole.source[start:end])
     return None
-
-
-@lru_cache(maxsize=64)  # the lesson's own cells are in every notebook
-def _definitions(source: str) -> list[tuple[list[str], int, int]]:
-    """Cut code where each definition starts. Gives the names that it binds, and where it lies."""
-    found = list(_DEFINITION.finditer(source))
-    ends = [each.start() for each in found[1:]] + [len(source)]
-    return [
-        (_WORD.findall(each[each.lastgroup or 0]), each.start(), end)
-        for each, end in zip(found, ends, strict=False)
-    ]

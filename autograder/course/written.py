@@ -103,9 +103,8 @@ def answer_digest(as_in_version_1: Iterable[str], parts: Iterable[str]) -> str:
 
 def same_answer(stored: str, current: str) -> bool:
     """Whether the answer that a manual grade was given to is the one that is there now."""
-    if ":" in stored:
-        return stored.partition(":")[2] == current.partition(":")[2]
-    return stored == current.partition(":")[0]
+    # The digest of all the code stands in where an earlier release did not find the answer's own.
+    return stored.rpartition(":")[2] in current.split(":")
 
 
 def wordings_of(assignment: Assignment) -> dict[str, str]:
@@ -180,10 +179,7 @@ def _sort_cells(
 
 def _is_solving(cell: Cell, exercises: list[str]) -> bool:
     """Whether a code cell defines, sets or calls an exercise."""
-    return any(
-        f"{name}(" in cell.source or re.search(rf"^{re.escape(name)} *=", cell.source, re.MULTILINE)
-        for name in exercises
-    )
+    return any(f"{name}(" in cell.source or cell.defines(name) for name in exercises)
 
 
 def _with_prose(code: list[Passage], lesson: str) -> list[Passage]:

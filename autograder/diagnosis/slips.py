@@ -10,7 +10,7 @@ from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.slip_kinds import WORDS, slips_in
 from autograder.execution.calls import Respondent
 from autograder.execution.limits import OutOfTime, cpu_limit
-from autograder.suite.definitions import definition_in
+from autograder.source.definitions import definition_in
 from autograder.suite.reference import SOLUTION, Reference
 
 LEAD = "You get exactly what a right answer gives when "  # how every slip's hint starts

@@ -1,7 +1,5 @@
 """Describes an exception in a student's code as plain data, a `Fault`."""
 
-import dis
-import inspect
 import linecache
 import os
 import traceback
@@ -15,6 +13,7 @@ from autograder.course.frames import MAX_TEXT, Frame, place_of
 from autograder.execution.exceptions import ancestors_of
 from autograder.execution.outcomes import MAX_FRAMES, MAX_NAMES, Fault, FaultKind
 from autograder.execution.refusals import is_refusal
+from autograder.source.compiled import globals_read, unread_parameters
 
 _DATA = (np.ndarray, list, int, float)
 _MAX_TRACEBACK = 100  # or describing a deep recursion would use up the time limit
@@ -44,7 +43,7 @@ def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = No
         type_name=clip(type(error).__name__),
         text=text_of(error),
         frames=tuple(frames[-MAX_FRAMES:]),
-        unread=_unread_parameters(function)[:MAX_NAMES],
+        unread=tuple(map(clip, unread_parameters(function)))[:MAX_NAMES],
         notebook_data=tuple(notebook_data)[:MAX_NAMES],
         ancestors=ancestors_of(error),
         refused=is_refusal(error),
@@ -77,23 +76,10 @@ def _place(filename: str) -> str:
     return "your cell" if "ipykernel" in filename else clip(os.path.basename(filename))
 
 
-def _unread_parameters(function: Any) -> tuple[str, ...]:
-    """Return the parameters that a function never reads."""
-    if not inspect.isfunction(function):
-        return ()
-    code = function.__code__
-    read: set[str] = set(code.co_cellvars)
-    for each in dis.get_instructions(code):
-        if "LOAD_FAST" in each.opname:
-            read.update(each.argval if isinstance(each.argval, tuple) else [each.argval])
-    return tuple(clip(name) for name in code.co_varnames[: code.co_argcount] if name not in read)
-
-
 def _data_read_by(code: CodeType, namespace: dict[str, Any]) -> list[str]:
     """Return the notebook's arrays and numbers that some code reads.
 
     A function that reads the notebook's X, and not its own, often fails before it gives a number
     that the diagnosis could look at.
     """
-    names = (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
-    return [clip(name) for name in names if isinstance(namespace.get(name), _DATA)]
+    return [clip(name) for name in globals_read(code) if isinstance(namespace.get(name), _DATA)]

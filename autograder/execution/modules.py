@@ -22,8 +22,9 @@ from autograder.course.frames import Frame
 from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
 from autograder.execution.outcomes import Fault, FaultKind
-from autograder.execution.statements import Invalid, bound_by, statements
 from autograder.execution.stops import Hangup
+from autograder.source.names import IMPORTS, binds
+from autograder.source.statements import Invalid, statements
 
 StubModules = Mapping[str, Sequence[str]]  # by file name: the exercises in it
 
@@ -63,7 +64,7 @@ def loading(
     nodes = list(statements(source))
     flags = __future__.annotations.compiler_flag * any(map(_postpones_annotations, nodes))
     for node in nodes:
-        is_import = isinstance(node, ast.Import | ast.ImportFrom)
+        is_import = isinstance(node, IMPORTS)
         yield is_import, partial(_run, functions, module, node, flags)
     for namespace in (functions.namespace, *users):
         _update_imports(namespace, module)
@@ -104,7 +105,7 @@ def _run(
 ) -> Fault | None:
     """Run one statement. If it is a definition and fails, note why its name is missing."""
     filename = str(module.__file__)
-    name = node.defines if isinstance(node, Invalid) else bound_by(node)
+    name = node.defines if isinstance(node, Invalid) else min(binds(node), default="")
     try:
         if isinstance(node, Invalid):
             raise SyntaxError(node.reason, (filename, node.line, 0, ""))

@@ -17,8 +17,9 @@ from autograder.execution.faults import clip
 from autograder.execution.invoke import Functions
 from autograder.execution.outcomes import MAX_PROBLEMS, Fault, FaultKind
 from autograder.execution.shell import do_nothing, quiet_shell
-from autograder.execution.statements import COMPILE_FLAGS, Invalid, bound_by, statements
 from autograder.execution.stops import Hangup
+from autograder.source.names import binds, defined_by
+from autograder.source.statements import COMPILE_FLAGS, Invalid, statements
 
 # A kernel always has an event loop running, and statements that use these names rely on it.
 _NEEDS_A_LOOP = frozenset({"create_task", "ensure_future", "gather", "get_running_loop"})
@@ -68,7 +69,7 @@ class Notebook(Functions):
             code = compile(ast.Module([node], []), filename, "exec", self._flags, True)
         except (SyntaxError, RecursionError) as error:
             line = getattr(error, "lineno", None) or node.lineno
-            return Invalid(line, getattr(error, "msg", str(error)), _defined_by(node))
+            return Invalid(line, getattr(error, "msg", str(error)), defined_by(node))
         self._flags |= code.co_flags & __future__.annotations.compiler_flag
         return Compiled(node, code, False)
 
@@ -76,15 +77,15 @@ class Notebook(Functions):
         """Run one statement. If it fails, note that in `problems`, and return why."""
         if isinstance(statement, Invalid):
             return self._record(_syntax_fault(place, statement), statement.defines)
-        name = _defined_by(statement.node)
+        name = defined_by(statement.node)
         try:
             value = self._evaluate(statement.code)
         except Hangup:
             raise
         except BaseException as error:
             fault = self.explain(error, "", None)
-            if not name and (variable := bound_by(statement.node)):
-                self.failed_assignments[variable] = fault
+            if not name:  # a variable may still have an earlier value
+                self.failed_assignments |= dict.fromkeys(binds(statement.node), fault)
             return self._record(fault, name)
         if statement.is_result and value is not None:
             self.namespace["_"] = value
@@ -117,11 +118,6 @@ class Notebook(Functions):
     def forget(self, fault: Fault) -> None:
         """Take back a problem that the student need not hear of."""
         self.problems = [each for each in self.problems if each is not fault]
-
-
-def _defined_by(node: ast.stmt) -> str:
-    """The name that is left undefined if this fails. A failed assignment may have an earlier."""
-    return "" if isinstance(node, ast.Assign | ast.AnnAssign) else bound_by(node)
 
 
 def _syntax_fault(place: str, invalid: Invalid) -> Fault:

@@ -5,46 +5,39 @@ kind of cell is treated in its own way. This goes by text alone, and runs none o
 """
 
 import ast
-from enum import StrEnum
+from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from autograder.course.assignment import Assignment
-from autograder.course.cells import Cell, bare_code
+from autograder.course.cells import Cell
 from autograder.course.submission import Submission
-from autograder.execution import names
-from autograder.execution.statements import COMPILE_FLAGS, bound_by, is_stub, statements
+from autograder.source import names
+from autograder.source.cells import Origin, PlannedCell, fingerprints
+from autograder.source.statements import statements
+
+LASTING_EFFECT = "<effect>"  # counts among the variables of an example that sets a seed, say
 
 
-class Origin(StrEnum):
-    """Who wrote a cell, which settles how it is run."""
+class Caution(IntEnum):
+    """How much of a notebook runs. It rises each time that the notebook is stopped too often."""
 
-    STUDENT = "student"  # runs whole
-    STUB = "stub"  # as released; it replaces no answer
-    SAVED_AS_TEXT = "saved as text"  # an answer that Jupyter would not run; it replaces no other
-    EXAMPLE = "example"  # runs only as far as the student's code needs its variables
-    SETUP = "setup"  # has run already, so its variables are only put back
-    EDITED_SETUP = "edited setup"  # runs whole; if it fails, the set-up's variables are put back
+    NONE = 0  # everything
+    NO_ACTIONS = 1  # imports, definitions and assignments
+    NO_CALLS = 2  # the same, less the assignments that call something
 
 
-class PlannedCell(NamedTuple):
-    """A cell that is ready to be run."""
-
-    place: str
-    source: str
-    origin: Origin = Origin.STUDENT
-    provides: tuple[str, ...] = ()  # the variables that it sets, unless it is the student's
-
-    def is_stub(self, node: ast.stmt) -> bool:
-        """Tell whether a statement of this cell is a stub: a bare one, or the lesson's own."""
-        return is_stub(node) or (self.origin is Origin.STUB and bound_by(node) in self.provides)
-
-    def gives_way(self, node: ast.stmt) -> bool:
-        """Tell whether a statement of this cell is left out when its name has an answer already."""
-        is_text = self.origin is Origin.SAVED_AS_TEXT and bound_by(node) in self.provides
-        return is_text or self.is_stub(node)
+def needed(node: ast.stmt, caution: Caution) -> bool:
+    """Whether a statement still runs at this level of caution."""
+    definitions = names.DEFINITIONS + names.IMPORTS
+    if caution == Caution.NONE or isinstance(node, definitions):
+        return True
+    inside = list(ast.walk(node))
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        calls_something = any(isinstance(each, ast.Call) for each in inside)
+        return caution == Caution.NO_ACTIONS or not calls_something
+    return caution == Caution.NO_ACTIONS and any(isinstance(each, definitions) for each in inside)
 
 
 class Given(Struct, frozen=True):
@@ -59,8 +52,7 @@ class Given(Struct, frozen=True):
     def of(cls, assignment: Assignment) -> "Given":
         """Gather the cells of the lesson and of its releases.
 
-        Only today's set-up runs for everyone, so an earlier one counts among the examples. Earlier
-        code that defines one of today's exercises is left out: it may be a student's answer.
+        Only today's set-up runs for everyone, so an earlier one counts among the examples.
         """
         stubs = [(cell.name, cell.source) for cell in assignment.having("exercise")]
         examples = [cell.source for cell in assignment.having("example")]
@@ -69,10 +61,7 @@ class Given(Struct, frozen=True):
         for release in assignment.releases:
             stubs += release.stubs
             checks += release.checks
-            for source in (*release.setup, *release.examples):
-                is_answer = any(map(Cell("code", source, 0).defines, assignment.exercises))
-                if not is_answer and source not in setup:
-                    examples.append(source)
+            examples += [each for each in (*release.setup, *release.examples) if each not in setup]
         return cls(
             setup=tuple((cell.name, cell.source) for cell in assignment.having("setup")),
             stubs=tuple(dict.fromkeys(stubs)),
@@ -80,32 +69,45 @@ class Given(Struct, frozen=True):
             checks=tuple(dict.fromkeys(checks)),
         )
 
-    def is_check(self, source: str) -> bool:
-        """Tell whether a cell is one of the lesson's that only call `check`."""
-        return source.strip() in map(str.strip, self.checks)
-
 
 def plan_cells(submission: Submission, given: Given) -> list[PlannedCell]:
-    """The code cells to run, in the notebook's order. Cells that only call `check` are left out."""
-    cells = [cell for cell in submission.code if not given.is_check(cell.source)]
-    return [PlannedCell(cell.place, cell.source, *_classify(cell, given)) for cell in cells]
+    """Return the code cells, in the notebook's order, each with the way in which it is run."""
+    lessons = _lesson_cells(given)
+    planned = []
+    for cell in submission.code:
+        origin, provides = lessons.get(cell.source.strip()) or _classify(cell, given)
+        # A variable's stub needs no fingerprint to be known by.
+        stubs = _stubs_of(given) if "NotImplementedError" in cell.source else ()
+        planned.append(PlannedCell(cell.place, cell.source, origin, provides, stubs))
+    return planned
+
+
+@lru_cache(maxsize=8)
+def _lesson_cells(given: Given) -> dict[str, tuple[Origin, tuple[str, ...]]]:
+    """Map the text of each cell that the lesson gives to its origin and its variables."""
+    exercises = {name for name, _ in given.stubs}
+    checks = {source.strip(): (Origin.CHECK, ()) for source in given.checks}
+    examples = {
+        source.strip(): (Origin.EXAMPLE, _variables_of(source, Origin.EXAMPLE))
+        for source in given.examples
+        # An example that binds an exercise may be a student's answer, word for word.
+        if exercises.isdisjoint(_variables_of(source, Origin.SETUP))
+    }
+    setup = {
+        source.strip(): (Origin.SETUP, _variables_of(source, Origin.SETUP))
+        for _, source in given.setup
+    }
+    return {**examples, **setup, **checks}
+
+
+@lru_cache(maxsize=8)
+def _stubs_of(given: Given) -> tuple[str, ...]:
+    return tuple(each for _, source in given.stubs for each in fingerprints(source))
 
 
 def _classify(cell: Cell, given: Given) -> tuple[Origin, tuple[str, ...]]:
-    text = cell.source.strip()
-    for _, source in given.setup:
-        if text == source.strip():
-            return Origin.SETUP, _variables_of(source, Origin.SETUP)
-    for source in given.examples:
-        if text == source.strip():
-            return Origin.EXAMPLE, _variables_of(source, Origin.EXAMPLE)
     if cell.was_text:
         return Origin.SAVED_AS_TEXT, tuple(name for name, _ in given.stubs if cell.defines(name))
-    if "NotImplementedError" in text:
-        code = bare_code(text)
-        for name, source in given.stubs:
-            if name in code and code == bare_code(source):
-                return Origin.STUB, (name,)
     if source := dict(given.setup).get(cell.label, ""):
         return Origin.EDITED_SETUP, _variables_of(source, Origin.SETUP)
     return Origin.STUDENT, ()
@@ -117,11 +119,10 @@ def _variables_of(source: str, origin: Origin) -> tuple[str, ...]:
     found: set[str] = set()
     for node in statements(source):
         if isinstance(node, ast.stmt):
-            try:
-                code = compile(ast.Module([node], []), "<lesson>", "exec", COMPILE_FLAGS)
-            except SyntaxError:
-                continue
-            found |= names.set_by(code)
-            if origin is Origin.EXAMPLE:
-                found |= names.changed_in_place(node)
+            found |= names.binds(node) | (effects_of(node) if origin is Origin.EXAMPLE else set())
     return tuple(sorted(found))
+
+
+def effects_of(node: ast.stmt) -> set[str]:
+    """Return the variables that a statement changes without binding them."""
+    return names.changes(node) | ({LASTING_EFFECT} if names.has_lasting_effect(node) else set())

@@ -15,14 +15,14 @@ from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
-from autograder.execution import names
 from autograder.execution.notebook import Compiled, Notebook
 from autograder.execution.outcomes import Fault
-from autograder.execution.plan import Origin, PlannedCell
-from autograder.execution.statements import Caution, Invalid, bound_by, needed
+from autograder.execution.plan import LASTING_EFFECT, Caution, effects_of, needed
+from autograder.source import names
+from autograder.source.cells import Address, Origin, PlannedCell
+from autograder.source.statements import Invalid
 
 WHOLE_CELL = -1  # in place of a statement's index, while a cell is being compiled
-Address = tuple[int, int]  # the index of a cell, and of a statement in it
 
 
 class Action(NamedTuple):
@@ -53,7 +53,6 @@ class Runner:
         self._caution = caution
         self._after_setup = dict(notebook.namespace)
         self._compiled: dict[int, dict[int, Compiled | Invalid]] = {}  # by cell, then statement
-        self._mentioned: set[str] = set()
         self._stubs: set[str] = set()  # names that nothing but a stub has defined so far
         self._too_early: dict[Address, Fault] = {}
         self._failed_cells: set[int] = set()
@@ -63,7 +62,7 @@ class Runner:
         origins = [cell.origin for cell in self._cells]
         examples = [index for index, origin in enumerate(origins) if origin is Origin.EXAMPLE]
         for index, origin in enumerate(origins):
-            if origin not in (Origin.EXAMPLE, Origin.SETUP):
+            if origin not in (Origin.EXAMPLE, Origin.SETUP, Origin.CHECK):
                 yield from self._compiling(index)
         if self._may_need(examples):
             for index in examples:
@@ -74,48 +73,46 @@ class Runner:
             for position in self._compiled.get(index, ()):
                 yield self._running((index, position))
             broke_setup = cell.origin is Origin.EDITED_SETUP and index in self._failed_cells
-            if cell.origin is Origin.SETUP or broke_setup:
+            if (cell.origin is Origin.SETUP and cell.length != 0) or broke_setup:
                 self._put_back(cell.provides)
         yield from self._second_chances()
 
     def _compiling(self, index: int) -> Iterator[Action]:
-        if (index, WHOLE_CELL) not in self._skip:
+        if (index, WHOLE_CELL) not in self._skip and self._cells[index].length != 0:
             yield Action(index, WHOLE_CELL, False, partial(self._compile, index))
 
     def _compile(self, index: int) -> Fault | None:
         cell = self._cells[index]
         kept = self._compiled[index] = {}
-        for position, statement in enumerate(self._notebook.compile(cell.place, cell.source)):
-            if isinstance(statement, Invalid):
+        compiled = self._notebook.compile(cell.place, cell.source)
+        for position, statement in enumerate(compiled[: cell.length]):
+            if isinstance(statement, Invalid) or (
+                (index, position) not in self._skip and needed(statement.node, self._caution)
+            ):
                 kept[position] = statement
-            elif (index, position) not in self._skip and needed(statement.node, self._caution):
-                kept[position] = statement
-                self._mentioned |= names.mentioned(statement.code)
         return None
 
     def _running(self, address: Address) -> Action:
         statement = self._compiled[address[0]][address[1]]
         node = statement.node if isinstance(statement, Compiled) else None
-        importing = isinstance(node, ast.Import | ast.ImportFrom)
+        importing = isinstance(node, names.IMPORTS)
         return Action(*address, importing, partial(self._run, address, statement))
 
     def _run(self, address: Address, statement: Compiled | Invalid) -> Fault | None:
         notebook, cell = self._notebook, self._cells[address[0]]
-        name, stub = "", False
+        bound, is_stub = set(), False
         if isinstance(statement, Compiled):
-            name, stub = bound_by(statement.node), cell.is_stub(statement.node)
-            if cell.gives_way(statement.node) and self._is_answered(name):
+            bound, is_stub = names.binds(statement.node), cell.is_stub(statement.node)
+            if cell.gives_way(statement.node) and any(map(self._is_answered, bound)):
                 return None
         fault = notebook.run(cell.place, statement)
-        if fault is None and stub:
-            self._stubs.add(name)
-        elif fault is None:
-            self._stubs.discard(name)
+        if fault is None:
+            self._stubs = self._stubs | bound if is_stub else self._stubs - bound
         elif cell.origin is Origin.EXAMPLE:
             notebook.forget(fault)  # the student did not write it
         else:
             self._failed_cells.add(address[0])
-            if name and fault.type_name == "NameError":
+            if fault.type_name == "NameError" and _only_binds(statement):
                 self._too_early[address] = fault
         return fault
 
@@ -141,8 +138,8 @@ class Runner:
             for address, fault in waiting.items():
                 statement = self._compiled[address[0]][address[1]]
                 assert isinstance(statement, Compiled)
-                name = bound_by(statement.node)
-                if name not in self._notebook.namespace or name in self._stubs:
+                answered = self._notebook.namespace.keys() - self._stubs
+                if answered.isdisjoint(names.binds(statement.node)):
                     self._notebook.forget(fault)
                     yield self._running(address)
             if len(self._too_early) == len(waiting):
@@ -150,10 +147,11 @@ class Runner:
 
     def _may_need(self, examples: list[int]) -> bool:
         """A quick test, which most submissions fail, of whether any example cell matters."""
-        if self._mentioned & names.INTROSPECTION:
-            return True
         provided = {name for index in examples for name in self._cells[index].provides}
-        return bool(self._without_modules(provided & self._mentioned))
+        if LASTING_EFFECT in provided:
+            return True
+        provided = self._without_modules(provided) | names.INTROSPECTION
+        return any(names.reads(each.node) & provided for _, each in self._valid_statements())
 
     def _without_modules(self, variables: set[str]) -> set[str]:
         """Leave out the set-up's modules: `plt.plot(x)` looks like a change to a variable."""
@@ -164,10 +162,10 @@ class Runner:
         own: set[str] = set()
         for (index, _), statement in self._valid_statements():
             if self._cells[index].origin is not Origin.EXAMPLE:
-                own |= names.set_by(statement.code)
+                own |= names.binds(statement.node)
         keep, unresolved = self._trace_back(set())
         # A function may also use a variable that only an example further down sets.
-        unresolved -= {*own, *self._after_setup, *vars(builtins)}
+        unresolved -= {LASTING_EFFECT, *own, *self._after_setup, *vars(builtins)}
         if unresolved:
             keep, _ = self._trace_back(unresolved)
         for index, cell in enumerate(self._cells):
@@ -182,10 +180,10 @@ class Runner:
         function counts as reading its variables where it is defined, which is where the student's
         check saw them, so a later plot that reuses one of those names does not run.
         """
-        wanted = set(wanted_at_end)
+        wanted = {LASTING_EFFECT, *wanted_at_end}
         keep: set[Address] = set()
         for address, statement in reversed(list(self._valid_statements())):
-            bound = names.set_by(statement.code)
+            bound = names.binds(statement.node)
             if self._cells[address[0]].origin is Origin.EXAMPLE:
                 affected = bound | self._changed_by(statement.node)
                 reads_anything = wanted & names.INTROSPECTION
@@ -194,15 +192,22 @@ class Runner:
                 keep.add(address)
             if not isinstance(statement.node, ast.If | ast.Try | ast.While):  # these may not bind
                 wanted -= bound
-            wanted |= names.read_by(statement.code)
+            wanted |= names.reads(statement.node)
         return keep, wanted
 
     def _changed_by(self, node: ast.stmt) -> set[str]:
-        handed_over = names.handed_over(node) - self._after_setup.keys()
-        return self._without_modules(names.changed_in_place(node)) | handed_over
+        handed_over = names.hands_over(node) - self._after_setup.keys()
+        return self._without_modules(effects_of(node)) | handed_over
 
     def _valid_statements(self) -> Iterator[tuple[Address, Compiled]]:
         for index in sorted(self._compiled):
             for position, statement in self._compiled[index].items():
                 if isinstance(statement, Compiled):
                     yield (index, position), statement
+
+
+def _only_binds(statement: Compiled | Invalid) -> bool:
+    """Tell whether a statement is a definition, an import or an assignment to names."""
+    node = statement.node if isinstance(statement, Compiled) else None
+    is_assignment = node and names.assignments(node) and names.binds(node)
+    return bool(is_assignment) or isinstance(node, names.DEFINITIONS + names.IMPORTS)

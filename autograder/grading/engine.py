@@ -12,18 +12,21 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
-from autograder.execution.plan import Given, PlannedCell, plan_cells
-from autograder.execution.stretches import Stretches
+from autograder.execution.limits import OutOfTime, cpu_limit
+from autograder.execution.plan import Given, plan_cells
+from autograder.grading.exercises import ExerciseGrader
 from autograder.grading.figures import drawing_cells, pictures_for
 from autograder.grading.judge import Suite
 from autograder.grading.refusals import with_refusals
 from autograder.grading.rules.rule import read_rules
 from autograder.grading.rules.verdict import Referee, course_code, importing
-from autograder.grading.sitting import Sitting
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.sandbox import Sandbox
+from autograder.source.cells import PlannedCell
+from autograder.source.dataflow import Dataflow
 from autograder.suite.reference import Reference
 
+READING_SECONDS = 5.0  # of CPU time, to parse one submission
 log = logging.getLogger(__name__)
 
 
@@ -36,6 +39,8 @@ class Engine:
         self._assignment = assignment
         self._given = Given.of(assignment)
         self._solution = reference.namespace
+        own_files = (*assignment.secret.glob("*.py"), *assignment.public.glob("*.py"))
+        self._authors_modules = {path.stem for path in own_files}
         self._suite = suite
         self._launcher = launcher
         self._rules = read_rules(assignment.public, assignment.exercises)
@@ -61,24 +66,27 @@ class Engine:
         with closing(
             Sandbox(self._launcher, cells, submission.modules, assignment.stub_modules, drawing)
         ) as sandbox:
-            stretches = Stretches(
-                submission, self._given, assignment.exercises, assignment.variables
+            grader = ExerciseGrader(
+                assignment,
+                self._suite,
+                self._solution,
+                self._authors_modules,
+                sandbox,
+                referee,
+                lambda: self._dataflow(submission, cells),
             )
-            sitting = Sitting(assignment, self._suite, self._solution, sandbox, referee, stretches)
-            results = sitting.results
             for name in names:
-                results[name] = sitting.grade(name)
+                grader.grade(name)
             pictures, remarks = pictures_for(figures, sandbox)
             problems, cut_short = sandbox.problems, sandbox.cut_short
-            code = "\n".join([*(cell.source for cell in cells), *submission.modules.values()])
-            if assignment.variables:
-                for name in names:
-                    results[name] = sitting.grade_again(name, code)
+            for name in names:
+                grader.grade_again(name)
 
+        results = grader.results
         remarks += self._files_not_handed_in(submission, results)
         notes = [*submission.notes, *remarks, *filter(None, map(note_on, problems))]
         warnings = [*submission.doubts, *remarks, *dict.fromkeys(referee.warnings_for_ta)]
-        warnings += sitting.doubts(code)
+        warnings += grader.doubts()
         if all(each.mistake == "missing" for each in results.values()):
             warnings.append(f"{submission.filename} defines none of the exercises: the wrong file?")
         if cut_short:
@@ -95,16 +103,24 @@ class Engine:
         )
         if self._launcher.setup.readable is None:  # unconfined, so nothing was refused by us
             return result
-        return with_refusals(result, sitting.refusals, [each for each in problems if each.refused])
+        return with_refusals(result, grader.refusals, [each for each in problems if each.refused])
 
     def _referee(self, submission: Submission, cells: list[PlannedCell]) -> Referee:
         """Make the judge of the rules on code, which sees all that the runner runs."""
         assignment = self._assignment
         setup = [PlannedCell(SETUP_PLACE, cell.source) for cell in assignment.having("setup")]
-        cells = [*setup, *importing(assignment.stub_modules), *cells]
+        setup += importing(assignment.stub_modules)
         return Referee(
-            self._rules, assignment.exercises, self._course_code, cells, submission.modules
+            self._rules, assignment.exercises, self._course_code, cells, submission.modules, setup
         )
+
+    def _dataflow(self, submission: Submission, cells: list[PlannedCell]) -> Dataflow:
+        """Read a submission's source. Text that stalls the parser is an error for the TA."""
+        try:
+            with cpu_limit(READING_SECONDS):
+                return Dataflow(cells, submission.modules, self._assignment.exercises)
+        except OutOfTime:
+            raise UserError(f"The code in {submission.filename} takes too long to parse.") from None
 
     def _files_not_handed_in(
         self, submission: Submission, results: dict[str, ExerciseResult]

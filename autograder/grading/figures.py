@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from autograder.course.assignment import Assignment
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
-from autograder.execution.plan import PlannedCell
 from autograder.execution.stops import Stopped
 from autograder.sandbox.sandbox import Sandbox
+from autograder.source.cells import PlannedCell
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 

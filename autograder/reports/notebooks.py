@@ -11,7 +11,9 @@ from autograder.course.assignment import (
     FIGURE_PLACEHOLDER,
     Assignment,
 )
-from autograder.course.lesson import LessonCell, blank_for
+from autograder.course.lesson import LessonCell
+from autograder.source.definitions import definition_in
+from autograder.source.stubs import blanks_in
 
 Json = dict[str, Any]
 _STUB_LINE = re.compile(r"^([ \t]*)raise NotImplementedError.*$", re.MULTILINE)
@@ -117,15 +119,16 @@ def model_answer(assignment: Assignment, question: LessonCell, suffix: str) -> s
 
 def solved(assignment: Assignment, stub: LessonCell) -> str:
     """Return the solution's code for one stub, with the helpers that the set-up does not give."""
-    from autograder.suite.definitions import definition_in  # only authors' commands need these
-    from autograder.suite.reference import SOLUTION
+    from autograder.suite.reference import SOLUTION  # only authors' commands need it
 
     path = assignment.secret / SOLUTION
     *support, definition = definition_in(path, stub.name, assignment.exercises)
     given = [] if stub.module else assignment.having("setup")
     setup = {line for each in given for line in each.source.split("\n")}
     if stub.is_variable:
-        definition = blank_for(stub.name).sub(lambda _: definition, stub.source)
+        blank = next(each for each in ast.parse(stub.source).body if stub.name in blanks_in(each))
+        written = re.escape(ast.get_source_segment(stub.source, blank) or "")
+        definition = re.sub(f"(?m)^{written}", lambda _: definition, stub.source, count=1)
     else:
         definition = _with_docstring_of(stub, definition)
     return "\n\n\n".join([*(each for each in support if each not in setup), definition])

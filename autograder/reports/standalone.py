@@ -5,7 +5,6 @@ as `check()` imports, and `assignment/`, which is the rest of the release.
 `student/carried.py` is the other end, which runs when the archive has been unpacked.
 """
 
-import ast
 import base64
 import io
 import json
@@ -19,6 +18,7 @@ from packaging.requirements import Requirement
 
 from autograder.distribution import DISTRIBUTION
 from autograder.errors import UserError
+from autograder.source.cells import modules_imported
 
 # A submission may hold 1,000,000 characters of code, and text takes 4 for every 3 bytes.
 MAX_ARCHIVE_BYTES = 600_000
@@ -111,11 +111,7 @@ def _package_files() -> dict[str, bytes]:
 def _imported_by(module: Path) -> Iterator[Path]:
     """The files of this package that one of its modules imports, even inside a function."""
     names = [".".join(module.relative_to(PACKAGE.parent).parts[:-1])]  # its own package
-    for node in ast.walk(ast.parse(module.read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    names += modules_imported(module.read_text(encoding="utf-8"))
     for name in names:
         top, *parts = name.split(".")
         for depth in range(len(parts) + 1) if top == PACKAGE.name else ():

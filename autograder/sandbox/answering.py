@@ -1,10 +1,9 @@
 """The part of the student's process that answers the grader's calls."""
 
-import inspect
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,18 @@ import numpy as np
 from autograder.execution.drawing import EmptyCanvas
 from autograder.execution.invoke import Functions
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
+from autograder.execution.stand_ins import (
+    SOLUTION,
+    OwnLayout,
+    StandIns,
+    is_stand_in,
+    with_keywords_of,
+)
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Callback, Channel
-from autograder.sandbox.messages import Message, Ran, Run, decode_request
+from autograder.sandbox.messages import Message, Pin, Ran, Run, decode_request
 from autograder.sandbox.pipes import Pipes
-from autograder.values import wire
 
-_STAND_IN = "_autograder_stand_in"
 _IGNORE_ALL = [("ignore", None, Warning, None, 0)]
 
 
@@ -29,10 +33,12 @@ class Answering(Channel):
         super().__init__(pipes, decode_request)
         self._functions = functions
         self._mark = progress.marker(trace)
+        self._stand_ins = StandIns(Callback(self, SOLUTION))
+        self._layouts: dict[str, OwnLayout] = {}  # by helper
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Run):
-            helped = self._helped(message.helpers) if message.helpers else nullcontext()
+            helped = self._helped(message) if message.helpers else nullcontext()
             with helped, EmptyCanvas():
                 return Ran(self._run(message))
         return super().serve(message)
@@ -58,21 +64,28 @@ class Answering(Channel):
                 break
         return outcomes
 
-    def pin(self, values: dict[str, bytes], helpers: list[str]) -> None:
-        """Put right values and working functions in the place of the student's.
+    def pin(self, pins: list[Pin], helpers: Mapping[str, bytes]) -> None:
+        """Put the solution's values, functions and classes in the place of the student's.
 
         This is done between any two statements, so that what follows is computed from them.
         """
-        for name, encoded in values.items():
-            self._functions.namespace[name] = wire.decode(encoded)
-        for helper in helpers:
-            if not hasattr(self._functions.namespace.get(helper), _STAND_IN):
-                self._replace(helper)
+        namespace = self._functions.namespace
+        for name, data in helpers.items():
+            if not is_stand_in(namespace.get(name)):
+                self._replace(name, data)
+        for pin in pins:
+            with suppress(Exception):  # a part, such as `fit["w"]`, may not be there yet
+                value = {"_pinned_value": self._stand_ins.load(pin.value)}
+                exec(f"{pin.target} = _pinned_value", value, namespace)
 
     @contextmanager
-    def _helped(self, helpers: list[str]) -> Iterator[None]:
+    def _helped(self, run: Run) -> Iterator[None]:
         """Put calls back in the place of the student's own functions, during the block."""
-        replaced = [entry for helper in helpers for entry in self._replace(helper)]
+        replaced = [
+            entry
+            for name, data in run.helpers.items()
+            for entry in self._replace(name, data, own_layout=run.own_layout)
+        ]
         try:
             yield
         finally:
@@ -81,11 +94,15 @@ class Answering(Channel):
                 if own is None:
                     del namespace[name]
 
-    def _replace(self, helper: str) -> list[tuple[dict[str, Any], str, Any]]:
-        """Replace one function under each of its aliases. Return where, and what was there."""
+    def _replace(
+        self, helper: str, data: bytes, *, own_layout: bool = False
+    ) -> list[tuple[dict[str, Any], str, Any]]:
+        """Replace one definition under each of its aliases. Return where, and what was there."""
         notebook = self._functions.namespace
         own = notebook.get(helper)
-        stand_in = _with_parameters_of(own, Callback(self, helper))
+        stand_in = with_keywords_of(own, self._stand_ins.load(data))
+        if own_layout and callable(own):
+            stand_in = self._layouts.setdefault(helper, OwnLayout(own, stand_in))
         modules = [sys.modules.get(name) for name in self._functions.module_sources]
         namespaces = [notebook, *(vars(each) for each in modules if each)]
         if callable(own):
@@ -96,16 +113,3 @@ class Answering(Channel):
         for namespace, name in places:
             namespace[name] = stand_in
         return replaced
-
-
-def _with_parameters_of(own: Any, callback: Callback) -> Any:
-    """Wrap a call back so that it takes the keywords of the student's function, renamed or not."""
-
-    def stand_in(*args: Any, **kwargs: Any) -> Any:
-        if kwargs and callable(own):
-            bound = inspect.signature(own).bind(*args, **kwargs)
-            args, kwargs = bound.args, bound.kwargs
-        return callback(*args, **kwargs)
-
-    setattr(stand_in, _STAND_IN, True)
-    return stand_in

@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from autograder.execution.outcomes import TIMEOUTS, Fault, FaultKind
 from autograder.execution.outputs import Output, OutputKind
-from autograder.execution.plan import PlannedCell
-from autograder.execution.statements import Caution
+from autograder.execution.plan import Caution
 from autograder.execution.stops import Hangup, Stopped
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
@@ -29,6 +28,7 @@ from autograder.sandbox.messages import (
 )
 from autograder.sandbox.process import Process
 from autograder.sandbox.stopwatch import Overrun
+from autograder.source.cells import PlannedCell
 
 MAX_STOPS = 30  # cells of one notebook that hang or crash, before the rest is left unrun
 SECONDS_TO_OBEY = 2  # after an interrupt

@@ -22,7 +22,17 @@ from autograder.execution.shortage import raise_if_shortage
 from autograder.execution.stops import Shortage
 from autograder.sandbox.answering import Answering
 from autograder.sandbox.channel import READY
-from autograder.sandbox.messages import Done, Draw, Drawn, Load, Loaded, Measure, Message, RanShort
+from autograder.sandbox.messages import (
+    Done,
+    Draw,
+    Drawn,
+    Load,
+    Loaded,
+    Measure,
+    Message,
+    Pin,
+    RanShort,
+)
 from autograder.sandbox.pipes import Pipes
 from autograder.sandbox.quota import DiskWatch
 
@@ -80,29 +90,32 @@ class Child(Answering):
         _copy_links(load.stub_modules)
         _write_modules(load.modules, replacing=load.stub_modules)
         self._easels = {cell: Easel() for cell in load.drawing_cells}
-        pinned = dict(load.pinned)
+        pins = load.pins
         for action in self._actions(load):
             self._mark(action.cell, action.statement, action.importing)
             if action.importing:  # or a module written a moment ago is found only some of the time
                 sys.path_importer_cache.pop(tempfile.gettempdir(), None)
-            self.pin(pinned, load.helpers)
-            if action.statement != WHOLE_CELL and action.cell < len(load.cells):
-                for name, cell in load.pinned_until.items():
-                    if action.cell >= cell:
-                        pinned.pop(name, None)
+            if pins or load.helpers:
+                pins = self._pin_before(action, pins, load)
             easel = self._easels.get(action.cell)
             with easel.in_use() if easel else nullcontext():
                 fault = action.perform()
             if fault and fault.kind == FaultKind.MEMORY:
                 return Loaded([fault])
             self._have_files_measured()
-        self.pin(pinned, load.helpers)
+        self.pin(pins, load.helpers)
         return Loaded(self._notebook.problems)
+
+    def _pin_before(self, action: Action, pins: list[Pin], load: Load) -> list[Pin]:
+        """Apply the pins that hold before an action. Return those that have not ended."""
+        is_in_cell = action.statement != WHOLE_CELL and action.cell < len(load.cells)
+        now = (action.cell, action.statement) if is_in_cell else (0, 0)
+        self.pin([each for each in pins if each.start <= now], load.helpers)
+        return [each for each in pins if each.end is None or now < each.end]
 
     def _actions(self, load: Load) -> Iterator[Action]:
         yield from self._loading_modules(load)
-        cells = load.cells[: load.cell_count]
-        yield from Runner(self._notebook, cells, load.skip, load.caution).actions()
+        yield from Runner(self._notebook, load.cells, load.skip, load.caution).actions()
         yield from self._loading_modules(load)  # a cell may have written one, with %%writefile
 
     def _loading_modules(self, load: Load) -> Iterator[Action]:

@@ -12,12 +12,21 @@ from autograder.course.frames import Text
 from autograder.execution.drawing import MAX_PICTURE_BYTES, MAX_PICTURES
 from autograder.execution.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
 from autograder.execution.outputs import MAX_OUTPUTS, Output
-from autograder.execution.plan import PlannedCell
-from autograder.execution.statements import Caution
+from autograder.execution.plan import Caution
+from autograder.source.cells import Address, PlannedCell
 
 
 class Message(Struct, tag=True, array_like=True):
     """A request or a reply. It travels as MessagePack, under the name of its class."""
+
+
+class Pin(Struct, frozen=True, array_like=True):
+    """A variable that keeps the solution's value for a while, whatever the cells assign."""
+
+    target: str  # a name, or a part such as `fit["w"]`
+    value: bytes  # see `Replacements.pickled`
+    start: Address  # it holds after this statement
+    end: Address | None  # from this one on, it is the student's to change again
 
 
 class Load(Message):
@@ -25,14 +34,12 @@ class Load(Message):
 
     cells: list[PlannedCell]
     modules: dict[str, str]  # the source of each Python file, by its relative path
-    skip: list[tuple[int, int]]  # the cell and statement of whatever stopped an earlier try
+    skip: list[Address]  # whatever stopped an earlier try
     caution: Caution
     stub_modules: dict[str, list[str]] = {}  # the files that students fill in, with their exercises
     drawing_cells: list[int] = []  # those whose figures are kept for `Draw`
-    pinned: dict[str, bytes] = {}  # variables that keep these values, whatever the cells assign
-    pinned_until: dict[str, int] = {}  # the cell from which on one of those may change again
-    helpers: list[str] = []  # functions that are likewise replaced, by calls back
-    cell_count: int | None = None  # how many of the cells to run, if not all
+    pins: list[Pin] = []
+    helpers: dict[str, bytes] = {}  # stand-ins for functions and classes, by name
 
 
 class Loaded(Message):
@@ -45,7 +52,8 @@ class Run(Message):
     """Asks for calls to the student's functions."""
 
     calls: list[tuple[Step, ...]]
-    helpers: list[str]  # functions to replace by calls back
+    helpers: dict[str, bytes] = {}  # stand-ins for functions, by name
+    own_layout: bool = False  # they lay out their results as the student's functions do
 
 
 class Ran(Message):

@@ -15,13 +15,13 @@ import numpy as np
 from autograder.course.frames import filename_of
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import Step
-from autograder.execution.plan import Origin, PlannedCell
-from autograder.execution.statements import Caution
+from autograder.execution.plan import Caution
 from autograder.sandbox import progress
 from autograder.sandbox.channel import Channel
 from autograder.sandbox.child import Child
 from autograder.sandbox.messages import CallBackReply, Load, Message, Run, decode_reply
 from autograder.sandbox.pipes import connected_pipes
+from autograder.source.cells import Origin, PlannedCell
 from autograder.values import wire
 
 LATE_PARTS = {"torch": "torch._dynamo"}  # the first optimiser imports it
@@ -88,5 +88,5 @@ def _turns() -> list[list[Message]]:
     cells = [PlannedCell(_PLACE, _SOURCE), PlannedCell(_PLACE, "", Origin.EXAMPLE)]
     return [
         [Load(cells, {}, [], Caution.NONE)],
-        [Run(calls, []), CallBackReply(wire.encode(vector))],
+        [Run(calls), CallBackReply(wire.encode(vector))],
     ]

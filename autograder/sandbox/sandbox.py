@@ -1,30 +1,39 @@
 """A submission that can be called. It is loaded again, in a new process, after any fatal fault."""
 
 import signal
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from autograder.course.frames import Frame
 from autograder.execution.faults import clip
 from autograder.execution.outcomes import MAX_FRAMES, Fault, FaultKind, Outcome, Step
-from autograder.execution.plan import PlannedCell
-from autograder.execution.statements import Caution
+from autograder.execution.plan import Caution
+from autograder.execution.stand_ins import SOLUTION, Replacements
 from autograder.execution.stops import Hangup, Stopped
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message, Ran, Run
+from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message, Pin, Ran, Run
 from autograder.sandbox.process import Overrun, Process
 from autograder.sandbox.progress import Position
 from autograder.sandbox.stopwatch import Clocks
+from autograder.source.cells import Address, PlannedCell, cut_before
 from autograder.values import wire
 
 STOPS_PER_CAUTION = 3
 SINGLE_CALLS = Clocks(20, 3)  # how many times each limit may be used by those of one exercise
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 Callables = dict[str, wire.AnyCallable]
+
+
+class Helpers(NamedTuple):
+    """Functions and classes of the solution that take the place of the student's."""
+
+    stand_ins: dict[str, bytes]  # by name
+    solution: Replacements  # what they call back
+    own_layout: bool = False  # see `OwnLayout`
 
 
 class Sandbox:
@@ -47,7 +56,7 @@ class Sandbox:
             stub_modules=dict(stub_modules or {}),
             drawing_cells=list(drawing_cells),
         )
-        self._load_helpers: Callables = {}
+        self._pinned: Helpers | None = None
         self._process: Process | None = None
         self._stops: list[Fault] = []
         self._errors: list[Fault] = []
@@ -61,49 +70,43 @@ class Sandbox:
         return self._stops + self._errors
 
     @property
-    def unrun(self) -> int:
-        """How many cells at the end are left out at present."""
-        return len(self._load.cells) - len(self._load.cells[: self._load.cell_count])
-
-    @property
     def cut_short(self) -> bool:
         """Whether the notebook was stopped so often that sound statements were skipped too."""
         return self._load.caution > Caution.NONE
 
-    def pin(
-        self, values: dict[str, bytes], until: dict[str, int], helpers: Callables, *, retry: bool
-    ) -> None:
-        """Run the notebook again, with these values and functions in place of the student's.
+    def pin(self, pins: list[Pin], helpers: Helpers, retry: Collection[Address] | None) -> Helpers:
+        """From now on, run the notebook with these values and helpers in place of the student's.
 
-        A variable in `until` is the student's to change again from that cell on. With `retry`,
-        the statements that had to be stopped get another chance.
+        If one of the statements in `retry` had to be stopped, or with None if any had, all get
+        another chance. This returns the helpers in use, which are earlier ones if nothing changed.
         """
         load = self._load
-        if (values, until, list(helpers)) != (load.pinned, load.pinned_until, load.helpers):
+        if not self._pinned or (pins, helpers.stand_ins) != (load.pins, load.helpers):
             self.close()
-            load.pinned, load.pinned_until, load.helpers = values, until, list(helpers)
-            if retry:
+            load.pins, load.helpers, self._pinned = pins, helpers.stand_ins, helpers
+            if retry is None or not set(retry).isdisjoint(load.skip):
                 load.skip, load.caution, self._hopeless = [], Caution.NONE, False
-        self._load_helpers = helpers
+        return self._pinned
 
     @contextmanager
-    def only_first(self, cell_count: int) -> Iterator[None]:
-        """During the block, answer from a new run of only so many cells."""
-        errors = self._errors
+    def stopping_at(self, address: Address) -> Iterator[None]:
+        """During the block, answer from a new run of only the statements above this one."""
+        cells, errors = self._load.cells, self._errors
         self.close()
-        self._load.cell_count = cell_count
+        self._load.cells = cut_before(cells, address)
         try:
             yield
         finally:
             self.close()
-            self._load.cell_count, self._errors = None, errors
+            self._load.cells, self._errors = cells, errors
 
     def run(
-        self, calls: list[tuple[Step, ...]], callables: Callables, helpers: Callables
+        self, calls: list[tuple[Step, ...]], callables: Callables, helpers: Helpers | None = None
     ) -> list[Outcome]:
         """Make the calls, with `helpers` in place of the student's functions of those names."""
-        request = Run(calls, list(helpers))
-        outcomes: list[Outcome] = self._ask(request, Ran, callables | helpers).outcomes
+        request = Run(calls, helpers.stand_ins, helpers.own_layout) if helpers else Run(calls)
+        offered = callables | {SOLUTION: helpers.solution} if helpers else callables
+        outcomes: list[Outcome] = self._ask(request, Ran, offered).outcomes
         last_fault = outcomes[-1].fault if outcomes else None
         if last_fault and last_fault.kind == FaultKind.MEMORY and not self._asking:
             self.close()
@@ -164,7 +167,7 @@ class Sandbox:
         load = self._load
         while not self._hopeless:
             process = self._process = Process(self._launcher)
-            process.offered = dict(self._load_helpers)
+            process.offered = {SOLUTION: self._pinned.solution} if self._pinned else {}
             stop = self._try_loading(process)
             if stop is None:
                 return process

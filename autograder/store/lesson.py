@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from autograder.course.assignment import CHECK_PREFIX, Assignment
 from autograder.course.submission import Cell, Submission
+from autograder.source.definitions import definition_in
 from autograder.store.gradebook import Gradebook, new_id
 from autograder.store.history import remember_totals
-from autograder.suite.definitions import definition_in
 
 # The lines in which a stub of the source notebook and the same stub of the release differ.
 _STUB_BODY = re.compile(r"^\s*(### (BEGIN|END) SOLUTION|# YOUR CODE HERE|raise NotImpl.*)$", re.M)

@@ -6,10 +6,8 @@ is named instead: any diagnosis of the function that calls it would be guesswork
 
 import copy
 import functools
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CodeType
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,12 +23,6 @@ def telling(result: ExerciseResult, message: str, cause: str | None = None) -> E
     return replace(result, findings=(Finding(message, cause),))
 
 
-def is_stub(answer: Any) -> bool:
-    """Whether a function, or every method of a class, does nothing but raise."""
-    code = _code_of(answer)
-    return bool(code) and all(each.co_names == ("NotImplementedError",) for each in code)
-
-
 def could_explain(helper: ExerciseResult, result: ExerciseResult) -> bool:
     """Whether a helper's failure can be the reason for its caller's.
 
@@ -41,24 +33,6 @@ def could_explain(helper: ExerciseResult, result: ExerciseResult) -> bool:
     wrong_on_ordinary_inputs = not helper.checks[0].passed or helper.mistake == "shape"
     caller_fails_only_on_edges = bool(result.checks[0].passed)
     return wrong_on_ordinary_inputs or caller_fails_only_on_edges
-
-
-def names_used(answer: Any, namespace: dict[str, Any]) -> set[str]:
-    """The global names that an answer reaches, through the notebook's other functions too."""
-    names: set[str] = set()
-    waiting = _code_of(answer)
-    while waiting:
-        code = waiting.pop()
-        waiting += filter(inspect.iscode, code.co_consts)
-        for name in set(code.co_names) - names:
-            names.add(name)
-            waiting += _code_of(namespace.get(name))
-    return names
-
-
-def _code_of(answer: Any) -> list[CodeType]:
-    members = vars(answer).values() if inspect.isclass(answer) else [answer]
-    return [each.__code__ for each in members if inspect.isfunction(each)]
 
 
 @contextmanager

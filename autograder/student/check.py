@@ -8,9 +8,9 @@ from typing import Any
 from autograder.course.assignment import HINTS
 from autograder.errors import UserError
 from autograder.execution.invoke import Functions
-from autograder.execution.plan import PlannedCell
 from autograder.grading.hints import read_hints
-from autograder.grading.rules.names import Cells
+from autograder.source.cells import PlannedCell
+from autograder.source.scopes import Cells
 from autograder.student.carried import carried_folder
 from autograder.student.report import check_html, check_text
 from autograder.student.unfinished import in_nbgrader, kernel_shell

@@ -22,12 +22,13 @@ from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import Fault
-from autograder.execution.plan import Given, PlannedCell, plan_cells
+from autograder.execution.plan import Given, plan_cells
 from autograder.execution.runner import Runner
-from autograder.execution.stretches import Stretches
 from autograder.grading.hints import Hints, read_hints
 from autograder.grading.rules.verdict import course_code
 from autograder.reports.standalone import archive_in
+from autograder.source.cells import PlannedCell, cut_before
+from autograder.source.dataflow import Dataflow
 from autograder.student.interrupts import TimeIsUp, time_limit
 from autograder.student.visible import VisibleChecks
 
@@ -95,12 +96,12 @@ def _check(submission: Submission, own_folder: Path, folder: Path, hints: Hints)
     os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
     cells = plan_cells(submission, hints.given)
     results, faults = _check_cells(cells, own_folder, folder, hints)
-    stretches = Stretches(submission, hints.given, list(results), hints.variables)
-    for name, result in results.items():
-        is_settled = result.passed or name in hints.choices
-        if not is_settled and (count := stretches.as_checked(name)) is not None:
-            as_checked = _check_cells(cells[:count], own_folder, folder, hints)[0][name]
-            results[name] = as_checked if as_checked.passed else result
+    flow = Dataflow(cells, {}, list(results))
+    for name in results:
+        for address in flow.checkpoints(name) if name not in hints.choices else ():
+            if not results[name].passed:
+                seen = _check_cells(cut_before(cells, address), own_folder, folder, hints)[0][name]
+                results[name] = seen if seen.passed else results[name]
     # Lines that fail because of a wrong function would only repeat its message.
     problems = [
         fault for fault in faults if not any(frame.function in results for frame in fault.frames)

@@ -6,13 +6,14 @@ with a calm line in place of a traceback, and counts as a success, so that Jupyt
 This module is imported with the package in every kernel, so it imports nothing heavy.
 """
 
-import ast
 import os
 import sys
 import traceback
-from contextlib import suppress
 from types import FrameType, TracebackType
 from typing import Any
+
+from autograder.source.cells import outline
+from autograder.source.compiled import names_mentioned
 
 
 def in_nbgrader() -> bool:
@@ -69,9 +70,8 @@ class WaitingCells:
         if result is None or stub is None:
             return
         result.error_in_exec = None
-        with suppress(SyntaxError):
-            cell = ast.parse(self._shell.transform_cell(result.info.raw_cell))
-            self._unset |= dict.fromkeys(_names_set_by(cell), stub)
+        cell = outline(self._shell.transform_cell(result.info.raw_cell))
+        self._unset |= dict.fromkeys(cell.defines | cell.imports, stub)
 
     def _stub_behind(self, error: BaseException, frames: TracebackType) -> str | None:
         """The name of the unwritten function, class or variable that caused an exception."""
@@ -83,7 +83,7 @@ class WaitingCells:
             is_stub = self._is_students(stack[-1]) and not error.args and code.co_name != "<module>"
             return code.co_qualname.removesuffix(".__init__") if is_stub else None
         for frame in filter(self._is_students, stack):
-            for name in frame.f_code.co_names:
+            for name in sorted(names_mentioned(frame.f_code)):
                 if frame.f_globals.get(name) is ... and not name.startswith("_"):
                     return name  # a variable's stub is `name = ...`
         return None
@@ -92,17 +92,3 @@ class WaitingCells:
         """Whether some running code is in the notebook, or in a module beside it."""
         in_notebook = frame.f_globals is self._shell.user_global_ns
         return in_notebook or os.path.dirname(frame.f_code.co_filename) == os.getcwd()
-
-
-def _names_set_by(node: ast.AST) -> set[str]:
-    """The global names that some statements assign, define or import."""
-    match node:
-        case ast.Name(id=name, ctx=ast.Store()):
-            return {name}
-        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-            return {name}
-        case ast.alias(name=name, asname=alias):
-            return {alias or name.partition(".")[0]}
-        case ast.comprehension():
-            return set()
-    return {name for child in ast.iter_child_nodes(node) for name in _names_set_by(child)}

@@ -18,16 +18,15 @@ from autograder.execution.modules import refresh_modules
 from autograder.execution.outcomes import Fault, FaultKind, Outcome
 from autograder.execution.stops import Stopped
 from autograder.grading.hints import Hints, visible_suite
-from autograder.grading.rules.names import Cells
 from autograder.grading.rules.rule import read_rules
 from autograder.grading.rules.verdict import Referee, importing
+from autograder.source.compiled import names_reached, only_raises
+from autograder.source.scopes import Cells
 from autograder.student.blame import (
     CHOSEN,
     NOT_RUN,
     called_on_copies,
     could_explain,
-    is_stub,
-    names_used,
     telling,
 )
 from autograder.student.interrupts import TimeIsUp, time_limit
@@ -100,14 +99,17 @@ class VisibleChecks:
         if not (rules := read_rules(self._folder, self.exercises)):
             return result
         imports = importing(self._hints.stub_modules)
-        modules = {
+        given = self._hints.course_code
+        referee = Referee(rules, self.exercises, given, cells, self._sources(), imports)
+        return referee.applied(name, result)
+
+    def _sources(self) -> dict[str, str]:
+        """Read the Python files beside the notebook."""
+        return {
             filename: path.read_text(encoding="utf-8-sig", errors="replace")
             for filename, path in self._modules.items()
             if path.is_file()
         }
-        given = self._hints.course_code
-        referee = Referee(rules, self.exercises, given, [*imports, *cells], modules)
-        return referee.applied(name, result)
 
     def _checked(self, name: str) -> ExerciseResult:
         """The result of an exercise's checks. It is kept, since later exercises ask for it too."""
@@ -123,10 +125,10 @@ class VisibleChecks:
         if result.passed:
             return result
         answer = self._namespace.get(name)
-        if is_stub(answer):
+        if only_raises(answer):
             message = f"Your {name} still raises NotImplementedError."
             return telling(result, message, NOT_IMPLEMENTED)
-        used = names_used(answer, self._namespace) | {call.name for call in self._asked}
+        used = names_reached(answer, self._namespace) | {call.name for call in self._asked}
         helpers = [each for each in self.exercises[: self.exercises.index(name)] if each in used]
         if self._live and (advice := self._cells_to_run(name, helpers, result)):
             return telling(result, advice, NOT_RUN)

@@ -17,7 +17,9 @@ from typing import Any
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 from autograder.execution.kept import reseed
-from autograder.suite.definitions import definition_in, names_in, statements_of
+from autograder.source.definitions import definition_in, statements_of
+from autograder.source.names import defined_by, reads
+from autograder.source.stubs import has_blank
 
 SOLUTION = "solution.py"
 SEED = "seed.txt"
@@ -41,7 +43,7 @@ class ListedAnswer:
         An answer that builds on the solution reaches it under the name `right_<exercise>`.
         """
         pieces = definition_in(self.path, self.name)
-        if self.exercise in names_in(ast.parse("\n".join(pieces))):
+        if self.exercise in reads(ast.parse("\n".join(pieces))):
             own_name = re.compile(rf"(?<![\w.]){self.exercise}\b")
             pieces = [own_name.sub(r"right_\g<0>", piece) for piece in pieces]
             pieces.insert(0, f"right_{self.exercise} = {self.exercise}")
@@ -118,17 +120,17 @@ def _fill_in_stubs(solution: dict[str, Any], public: Path) -> None:
     A module's given code may call a stub beside it, and must then reach a working one.
     """
     modules = [each for each in list(sys.modules.values()) if _folder_of(each) == str(public)]
+    stubs = {
+        defined_by(node)
+        for module in modules
+        for node in statements_of(Path(str(module.__file__)).read_text(encoding="utf-8-sig"))
+        if has_blank(node)
+    }
     for module in modules:
-        for name, value in vars(module).items():
+        for name in stubs & vars(module).keys():
             solved = solution.get(name)
-            if getattr(solved, "__module__", "") == "solution" and _is_stub(value):
+            if getattr(solved, "__module__", "") == "solution":
                 vars(module)[name] = solved
-
-
-def _is_stub(value: Any) -> bool:
-    members = vars(value).values() if isinstance(value, type) else [value]
-    functions = filter(inspect.isfunction, members)
-    return any("NotImplementedError" in each.__code__.co_names for each in functions)
 
 
 def _run(path: Path) -> ModuleType:

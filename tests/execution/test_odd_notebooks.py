@@ -9,10 +9,10 @@ from nbclient import NotebookClient
 
 from autograder.course.settings import Limits
 from autograder.execution.outcomes import Step
-from autograder.execution.plan import PlannedCell
 from autograder.grading.warmup import setup_for
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.sandbox import Sandbox
+from autograder.source.cells import PlannedCell
 from autograder.values import wire
 from tests.execution.odd_notebooks import ODD
 from tests.sandbox.classroom import copy_course, job_for

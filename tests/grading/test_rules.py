@@ -4,10 +4,11 @@ import pytest
 from autograder.course.result import CheckResult, ExerciseResult
 from autograder.course.submission import parse
 from autograder.errors import UserError
-from autograder.execution.plan import PlannedCell
-from autograder.grading.rules.names import Program
 from autograder.grading.rules.rule import Rule, read_rules
 from autograder.grading.rules.verdict import Referee
+from autograder.source.cells import PlannedCell
+from autograder.source.scopes import Program
+from autograder.source.stubs import fingerprint
 from tests.grading.workshop import cell, pool_for, write_course
 
 GIVEN = "def show(A):\n    for row in A:\n        np.linalg.det(row)"
@@ -22,7 +23,7 @@ MODULES = {"tools.py": "import numpy\ndef quick(A):\n    return numpy.linalg.inv
 
 def judged(rule, code):
     cells = [PlannedCell("set-up cell", SETUP), PlannedCell("cell 2", code.replace(" | ", "\n"))]
-    given = [each.digest() for each in Program(cells[:1], {}).statements]
+    given = [fingerprint(each.node) for each in Program(cells[:1], {}).statements]
     referee = Referee({"f": rule}, ["loss", "other", "f"], given, cells, MODULES)
     result = referee.applied("f", ExerciseResult((CheckResult("It is right.", 3, True),)))
     return result, referee.warnings_for_ta

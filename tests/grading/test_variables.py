@@ -384,11 +384,12 @@ def test_a_later_change_to_an_answer_belongs_to_the_exercise_that_made_it(pool, 
 
 
 @pytest.mark.slow
-def test_the_ta_hears_of_a_variable_that_may_rest_on_a_wrong_model(tmp_path):
+def test_a_variable_that_rests_on_a_wrong_model_keeps_its_point(tmp_path):
     lesson = LESSON + cell("guess = ...") + cell('check("guess")')
     solution = f"{SOLUTION}guess = model.predict(2.0)"
     hidden = HIDDEN.replace('"table", "robust"', '"table", "robust", "guess"')
     assignment = write_course(tmp_path, solution, hidden, lesson=lesson, mistakes=MISTAKES)
     with pool_for(assignment) as pool:
-        (doubt,) = graded(pool, solution.replace("fit(data)", "fit(-data)")).doubts
-    assert doubt.startswith("guess may lose its points only through the mistake in model")
+        result = graded(pool, solution.replace("fit(data)", "fit(-data)"))
+    lost = [name for name, each in result.exercises.items() if not each.passed]
+    assert (lost, result.doubts) == (["model"], ())

@@ -9,8 +9,9 @@ import pytest
 from autograder.course.assignment import load_assignment
 from autograder.course.settings import load_course
 from autograder.course.submission import parse
-from autograder.execution.plan import Given, Origin, plan_cells
+from autograder.execution.plan import Given, plan_cells
 from autograder.hooks.gradescope.run import job_in
+from autograder.source.cells import Origin, fingerprints
 from tests.grading.workshop import ID, cell, write_course
 from tests.support import edit, grade, notebook, place, program, run
 
@@ -103,7 +104,8 @@ def test_a_release_folder_with_no_record_counts_as_a_release(root):
     edit(root / "assignments" / ID / "lesson.md", "def mean(xs)", "def mean(values)")
     given = Given.of(load_assignment(load_course(root), ID))
     work = parse(notebook(root, {}, assignment=ID), "work.ipynb", "simulated")
-    assert Origin.STUDENT not in {each.origin for each in plan_cells(work, given)}
+    (stub,) = (each for each in plan_cells(work, given) if each.origin is Origin.STUDENT)
+    assert set(fingerprints(stub.source)) <= set(stub.stubs)
 
 
 @pytest.mark.slow

@@ -5,17 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from autograder.course.frames import MAX_TEXT, Frame
-from autograder.grading.rules.names import (
-    COMPREHENSIONS,
-    FUNCTIONS,
-    Outside,
-    Program,
-    Scope,
-    Statement,
-    dotted,
-    is_alias,
-)
 from autograder.grading.rules.rule import Rule
+from autograder.source.names import COMPREHENSIONS, FUNCTIONS, assignments, dotted
+from autograder.source.scopes import Outside, Program, Scope, Statement, aliases_in
 
 # Each of these calls a Python function once for every entry.
 _LOOPS_IN_DISGUISE = ("map", "numpy.vectorize", "numpy.frompyfunc", "numpy.apply_along_axis")
@@ -82,16 +74,17 @@ class _Searcher:
             self._visit(statement.node, _Place(statement, statement.scope, "", loops, runs_once))
 
     def _visit(self, node: ast.AST, place: _Place) -> None:
-        if is_alias(node):  # judged where the new name is used
-            return
-        if path := dotted(node):
+        if aliases := aliases_in(node):  # those are judged where the new name is used
+            others = (pair for pair in assignments(node) if pair not in aliases)
+            self._visit_all([part for pair in others for part in pair], place)
+        elif path := dotted(node):
             if not isinstance(getattr(node, "ctx", None), ast.Store):
                 self._use(path, node, place)
         elif isinstance(node, FUNCTIONS):
             self._visit_function(node, place)
         elif isinstance(node, ast.ClassDef):
             # An alias here is used through an object, where it cannot be followed.
-            members = [each.value if is_alias(each) else each for each in node.body]
+            members = [*node.body, *(value for each in node.body for _, value in aliases_in(each))]
             self._visit_all([*node.decorator_list, *node.bases, *members], place)
         elif isinstance(node, COMPREHENSIONS):
             self._visit_comprehension(node, place)

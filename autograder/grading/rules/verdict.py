@@ -10,25 +10,26 @@ from autograder.course.assignment import Assignment
 from autograder.course.frames import SETUP_PLACE
 from autograder.course.releases import Release
 from autograder.course.result import ExerciseResult, Finding
-from autograder.execution.plan import PlannedCell
-from autograder.execution.statements import bound_by
-from autograder.grading.rules.names import Cells, Program, Statement
 from autograder.grading.rules.rule import Rule
 from autograder.grading.rules.search import Sighting, search
+from autograder.source.cells import Address, PlannedCell, cut_before
+from autograder.source.names import binds
+from autograder.source.scopes import Cells, Program, Statement
+from autograder.source.stubs import fingerprint
 
 BROKEN_RULE = "broken_rule"
 
 
 def course_code(assignment: Assignment) -> list[str]:
-    """List digests of the statements that the course provides, or did in an earlier release.
+    """List fingerprints of the statements that the course provides, or did in an earlier release.
 
     No rule applies to those. A helper that has since become an exercise is not among them.
     """
-    digests = [statement.digest() for statement in _statements_in(assignment.as_release())]
+    digests = [fingerprint(statement.node) for statement in _statements_in(assignment.as_release())]
     for release in assignment.releases:
         for statement in _statements_in(release):
-            if bound_by(statement.node) not in assignment.exercises:
-                digests.append(statement.digest())
+            if binds(statement.node).isdisjoint(assignment.exercises):
+                digests.append(fingerprint(statement.node))
     return list(dict.fromkeys(digests))
 
 
@@ -55,29 +56,34 @@ class Referee:
         given: Collection[str],
         cells: Cells,
         modules: Mapping[str, str],
+        setup: Cells = (),
     ) -> None:
-        """`given` is what `course_code` returns. `cells` begin with the course's set-up."""
+        """`given` is what `course_code` returns. `setup` is what runs before the `cells`."""
+        self._setup = list(setup)
         self._rules = rules
         self._cells = list(cells)
         self._read = partial(Program, modules=modules, exercises=exercises, given=given)
-        self._programs: dict[int, Program] = {}  # by the number of cells
+        self._programs: dict[Address | None, Program] = {}  # by where they end
         self.warnings_for_ta: list[str] = []  # where the source does not settle a rule
 
-    def _program(self, count: int) -> Program:
-        if count not in self._programs:
-            self._programs[count] = self._read(self._cells[:count])
-        return self._programs[count]
+    def _program(self, end: Address | None) -> Program:
+        if end not in self._programs:
+            cells = cut_before(self._cells, end) if end else self._cells
+            self._programs[end] = self._read([*self._setup, *cells])
+        return self._programs[end]
 
-    def applied(self, exercise: str, result: ExerciseResult, unrun: int = 0) -> ExerciseResult:
+    def applied(
+        self, exercise: str, result: ExerciseResult, end: Address | None = None
+    ) -> ExerciseResult:
         """Return the result as it is, or with no points if the exercise breaks its rule.
 
-        `unrun` is how many cells at the end were left out for this result.
+        `end` is the first statement that was left out for this result, if any was.
         """
         rule = self._rules.get(exercise)
         if rule is None or result.mistake in ("missing", "not_implemented"):
             return result
         try:
-            found = search(self._program(len(self._cells) - unrun), exercise, rule)
+            found = search(self._program(end), exercise, rule)
         except RecursionError:
             self._warn(exercise, Sighting("is nested too deeply", None))
             return result

@@ -18,6 +18,8 @@ from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call
 from autograder.execution.outcomes import FaultKind, Outcome
 from autograder.execution.witness import Keep, Noted, Recall, Replay, Request, Watch
+from autograder.source.names import IMPORTS, binds, changes, reads
+from autograder.source.statements import statements
 from autograder.suite.state import plain_value
 from autograder.values.compare import all_finite, comparable
 
@@ -26,7 +28,6 @@ Ask = Callable[[bytes], bytes]  # sends a request to the witness in a notebook's
 MAX_NEARBY = 6  # inputs, for one function and one test cell
 MAX_PROBED = 10  # calls, likewise
 MAX_VARIED_BYTES = 20_000  # a call with larger arguments is replayed, but not varied
-_NOT_PYTHON = re.compile(r"^([ \t]*)(?:[%!].*|[\w.]+\?\??)$", re.MULTILINE)
 
 
 @dataclass
@@ -187,44 +188,25 @@ def _nudged(value: Any, step: int) -> Any:
 
 def _names_set_before(test: SourceCell, notebook: SourceNotebook) -> set[str]:
     """The names that the solution cells above a test cell define or assign."""
-    names = set()
+    names: set[str] = set()
     for cell in notebook.cells[: notebook.cells.index(test)]:
         if cell.role in (CellRole.ANSWER, CellRole.MANUAL) and cell.cell_type == "code":
-            names |= _names_set(_parsed(cell.source))
+            own = (each for each in _statements_in(cell.source) if not isinstance(each, IMPORTS))
+            names.update(name for each in own for name in binds(each) | changes(each))
     return names
-
-
-def _names_set(node: ast.AST) -> set[str]:
-    """The names that code binds in its own scope. Imports and comprehensions are left out."""
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return {node.name}
-    if isinstance(node, ast.Name):
-        return {node.id} if isinstance(node.ctx, ast.Store) else set()
-    if isinstance(node, ast.comprehension | ast.Lambda):
-        return set()
-    if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
-        return {each.id for each in ast.walk(node.value) if isinstance(each, ast.Name)}
-    return {name for child in ast.iter_child_nodes(node) for name in _names_set(child)}
 
 
 def _names_read(source: str, autotest_mark: str) -> list[str]:
     """The names that a test cell takes from the cells above it, in the order of its text."""
-    tree = _parsed(source)
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    # In `x = x + 1` the target comes first in the text, but last in time.
-    names.sort(key=lambda node: (node.lineno, isinstance(node.ctx, ast.Store), node.col_offset))
-    is_read_first: dict[str, bool] = {}
-    for node in names:
-        is_read_first.setdefault(node.id, isinstance(node.ctx, ast.Load))
-    read = [name for name, is_read in is_read_first.items() if is_read]
+    read: list[str] = []
+    own: set[str] = set()
+    for statement in _statements_in(source):
+        read += sorted(reads(statement) - own, key=source.find)
+        own |= binds(statement)
     for line in source.split("\n"):
         read += re.findall(r"\w+", line.partition(autotest_mark)[2])
     return list(dict.fromkeys(read))
 
 
-def _parsed(source: str) -> ast.AST:
-    """The author's code without IPython's additions. What still does not parse gives no hints."""
-    try:
-        return ast.parse(_NOT_PYTHON.sub(r"\1pass", source))
-    except SyntaxError:
-        return ast.Module([], [])
+def _statements_in(source: str) -> list[ast.stmt]:
+    return [each for each in statements(source) if isinstance(each, ast.stmt)]

@@ -1,7 +1,5 @@
 """What a worker takes from a stock assignment's source: its imports, tests and solution."""
 
-import ast
-from collections.abc import Iterator
 from dataclasses import replace
 
 from autograder.course.cells import Cell
@@ -9,6 +7,7 @@ from autograder.course.stock import SourceNotebook, StockAssignment, replace_reg
 from autograder.course.submission import Submission
 from autograder.errors import UserError
 from autograder.grading.outline import Outline
+from autograder.source.cells import modules_imported
 
 _NEVER_PRELOADED = {"__future__", "__main__", "this", "antigravity", "autograder"}
 
@@ -66,7 +65,7 @@ def libraries_of(assignment: StockAssignment) -> list[str]:
     sources = [path.read_text("utf-8", "replace") for path in files if path.suffix == ".py"]
     for notebook in assignment.notebooks:
         sources += [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-    modules = [module for source in sources for module in _imports_in(source)]
+    modules = [module for source in sources for module in modules_imported(source)]
     # pandas and the magics import pyplot for themselves.
     if any(".plot" in source or "%matplotlib" in source for source in sources):
         modules.append("matplotlib.pyplot")
@@ -80,18 +79,6 @@ def worth_preloading(modules: list[str], assignment: StockAssignment) -> list[st
     own = (path.relative_to(assignment.public) for path in assignment.source_files())
     left_out = _NEVER_PRELOADED | {path.parts[0].removesuffix(".py") for path in own}
     return [name for name in dict.fromkeys(modules) if name.partition(".")[0] not in left_out]
-
-
-def _imports_in(source: str) -> Iterator[str]:
-    from autograder.execution.statements import statements  # brings IPython
-
-    for statement in statements(source) if "import" in source else ():
-        for node in ast.walk(statement) if isinstance(statement, ast.stmt) else ():
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def outline_of(assignment: StockAssignment) -> Outline:

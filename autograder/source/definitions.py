@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
-from autograder.execution.names import root_name
+from autograder.source import names
 
 
 def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[str]:
@@ -35,16 +35,12 @@ def statements_of(text: str) -> list[ast.stmt]:
     return ast.parse(text).body
 
 
-def names_in(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
 def _needed_by(own: list[ast.stmt], support: list[ast.stmt]) -> list[ast.stmt]:
     """Return the supporting statements that `own` uses, directly or through each other."""
-    wanted = {name for each in own for name in names_in(each)}
+    wanted = {name for each in own for name in names.reads(each)}
     while True:
         needed = [each for each in support if wanted & _names_set(each)]
-        more = {name for each in needed for name in names_in(each)} - wanted
+        more = {name for each in needed for name in names.reads(each)} - wanted
         if not more:
             return needed
         wanted |= more
@@ -62,7 +58,7 @@ def _defines(node: ast.stmt) -> bool:
 
 
 def _is_step(node: ast.stmt) -> bool:
-    return not isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+    return not isinstance(node, names.IMPORTS + names.DEFINITIONS)
 
 
 @lru_cache(maxsize=1024)
@@ -81,17 +77,4 @@ def _is_support(node: ast.stmt) -> bool:
 @lru_cache(maxsize=1024)
 def _names_set(node: ast.stmt) -> frozenset[str]:
     """Return the names that a statement binds, or changes as `a[0] = 1` and `a.fit(X)` do."""
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return frozenset((alias.asname or alias.name).split(".")[0] for alias in node.names)
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return frozenset([node.name])
-    targets: list[ast.AST] = []
-    private: set[str] = set()  # the variables of comprehensions
-    for each in ast.walk(node):
-        if isinstance(getattr(each, "ctx", None), ast.Store):
-            targets.append(each)
-        elif isinstance(each, ast.comprehension):
-            private |= names_in(each.target)
-        elif isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
-            targets += [each.value.func] if isinstance(each.value.func, ast.Attribute) else []
-    return frozenset(map(root_name, targets)) - private - {""}
+    return frozenset(names.binds(node) | names.changes(node))

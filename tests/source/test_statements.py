@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from autograder.execution.statements import Invalid, bound_by, statements
+from autograder.source.names import binds
+from autograder.source.statements import Invalid, statements
 
 PIECES = [
     *"\n\n\n\t %!?\\'\"()[]:=,;/@#\0\f",
@@ -24,7 +25,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=15).map("".join) | st.text())
 def test_no_text_spoils_the_definition_above_it(text):
     first, *rest = statements(f"def f():\n    return 1\npass\n{text}")
-    assert (bound_by(first), first.lineno) == ("f", 1)
+    assert (binds(first), first.lineno) == ({"f"}, 1)
     assert all(isinstance(each, ast.stmt | Invalid) for each in rest)
 
 
@@ -32,9 +33,9 @@ def test_statements_around_a_syntax_error_keep_their_lines():
     source = '\n!ls\ndef a(:\n    pass\n@wrap\ndef b():\n    """\ntext\n"""\nc = [\n1]'
     _, invalid, *rest = statements(source)
     assert (invalid.line, invalid.defines) == (3, "a")
-    assert [(bound_by(each), each.lineno) for each in rest] == [("b", 6), ("c", 10)]
+    assert [(*binds(each), each.lineno) for each in rest] == [("b", 6), ("c", 10)]
 
 
 def test_an_expression_too_deep_to_parse_spoils_only_itself():
     invalid, valid = statements("a = " + "-" * 10_000 + "1\nb = 2")
-    assert (invalid.line, bound_by(valid)) == (1, "b")
+    assert (invalid.line, *binds(valid)) == (1, "b")

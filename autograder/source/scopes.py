@@ -6,16 +6,21 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
-from autograder.execution.plan import PlannedCell
-from autograder.execution.statements import bound_by, statements
+from autograder.source import stubs
+from autograder.source.cells import PlannedCell
+from autograder.source.names import (
+    DEFINITIONS,
+    Path,
+    assignments,
+    binds,
+    dotted,
+    in_own_scope,
+)
 
-Path = tuple[str, ...]  # a dotted name, in its parts
 Cells = Iterable[PlannedCell]
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 MAX_ALIAS_CHAIN = 20
 
 
@@ -29,10 +34,14 @@ class Statement:
     scope: "Scope"
     position: int  # among the statements of that scope
 
-    def digest(self) -> str:
-        """Return a hash of its text, by which the course's own code is told from a student's."""
+    def is_among(self, given: Collection[str]) -> bool:
+        """Tell whether this is one of the course's own statements, known by their fingerprints.
+
+        A hints.dat from an earlier release knows them by a digest of their text instead.
+        """
         text = "".join(self.lines[self.node.lineno - 1 : self.node.end_lineno])
-        return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:16]
+        digest = hashlib.sha256("".join(text.split()).encode()).hexdigest()[:16]
+        return stubs.fingerprint(self.node) in given or digest in given
 
 
 class Outside(NamedTuple):
@@ -62,7 +71,7 @@ class Scope:
     def inside(self, node: ast.AST) -> "Scope":
         """Return the scope of a function or comprehension that stands in this one."""
         scope = Scope(self)
-        inner = [each for child in ast.iter_child_nodes(node) for each in _same_scope(child)]
+        inner = [each for child in ast.iter_child_nodes(node) for each in in_own_scope(child)]
         declared = (each for each in inner if isinstance(each, ast.Global | ast.Nonlocal))
         not_local = {name for each in declared for name in each.names}
         for name, binding, changes_only in _bindings_in(inner):
@@ -90,7 +99,7 @@ class Program:
         exercises: Collection[str] = (),
         given: Collection[str] = (),
     ) -> None:
-        """`modules` are sources by file name. `given` are digests of the course's statements."""
+        """`modules` are sources by file name. `given` are fingerprints of the course's code."""
         self._exercises = exercises
         self._given = given
         self.statements: list[Statement] = []
@@ -105,14 +114,15 @@ class Program:
         scope = Scope()
         for cell in cells:
             lines = cell.source.split("\n")
-            for node in statements(cell.source):
+            for node in cell.statements():
                 if not isinstance(node, ast.stmt) or cell.is_stub(node):
                     continue
-                if cell.gives_way(node) and bound_by(node) in scope.bindings:
+                if cell.gives_way(node) and binds(node) & scope.bindings.keys():
                     continue
-                statement = Statement(node, cell.place, lines, scope, len(self.statements))
-                self.statements.append(statement)
-                _bind(statement)
+                position = len(self.statements)
+                for part in _taken_apart(node):
+                    self.statements.append(Statement(part, cell.place, lines, scope, position))
+                    _bind(self.statements[-1])
         return scope
 
     def definitions(self, exercise: str) -> list[Outside | Statement]:
@@ -149,7 +159,7 @@ class Program:
                 target = (*each.alias_of, *attributes)
                 yield from self._meanings(target, scope, position, others, chain + 1)
             elif each.statement:
-                is_given = each.statement.digest() in self._given
+                is_given = each.statement.is_among(self._given)
                 yield Outside(".".join(path)) if is_given else each.statement
         if not bindings:
             yield Outside(".".join(path))
@@ -166,31 +176,26 @@ class Program:
         yield Outside(".".join(path))
 
 
-def dotted(node: ast.AST) -> Path:
-    """Return the parts of an expression like a.b or getattr(a, "b"). Any other gives ()."""
-    match node:
-        case ast.Name(id=name):
-            return (name,)
-        case ast.Attribute(value=owner, attr=attribute):
-            return (*path, attribute) if (path := dotted(owner)) else ()
-        case ast.Call(func=ast.Name(id="getattr"), args=[owner, ast.Constant(str(attribute))]):
-            return (*path, attribute) if (path := dotted(owner)) else ()
-    return ()
+def aliases_in(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
+    """Return the pairs of an assignment that only give a second name, as in `la = np.linalg`."""
+    pairs = assignments(node)
+    return [(name, value) for name, value in pairs if isinstance(name, ast.Name) and dotted(value)]
 
 
-def is_alias(node: ast.AST) -> TypeGuard[ast.Assign]:
-    """Tell whether a statement only gives something a second name, as in `la = np.linalg`."""
-    if not isinstance(node, ast.Assign):
-        return False
-    return bool(dotted(node.value)) and all(isinstance(each, ast.Name) for each in node.targets)
+def _taken_apart(node: ast.stmt) -> list[ast.stmt]:
+    """Turn `a, b = f(), g()` into two statements, so that `a` is not held to account for `g`."""
+    pairs = assignments(node)
+    if len(pairs) < 2:
+        return [node]
+    return [ast.copy_location(ast.Assign([target], value), node) for target, value in pairs]
 
 
 def _bind(statement: Statement) -> None:
     """Enter the names that a top-level statement sets or changes into its scope."""
     node, scope = statement.node, statement.scope
-    is_definition = isinstance(node, (*FUNCTIONS, ast.ClassDef))
+    is_definition = isinstance(node, DEFINITIONS)
     always_runs = is_definition or not hasattr(node, "body")
-    for name, binding, changes_only in _bindings_in(list(_same_scope(node))):
+    for name, binding, changes_only in _bindings_in(list(in_own_scope(node))):
         if name == "*":
             scope.star_imports.append(binding.imported[:-1])
             continue
@@ -211,10 +216,12 @@ def _bindings_in(nodes: list[ast.AST]) -> Iterator[tuple[str, Binding, bool]]:
                 for each in aliases:
                     path = (*(module.split(".") if module else ()), each.name)
                     yield each.asname or each.name, Binding(path), False
-            case ast.Assign(targets=targets, value=value) if is_alias(node):
-                aliased.update(targets)
-                for target in targets:
-                    yield dotted(target)[0], Binding(alias_of=dotted(value)), False
+            case ast.AnnAssign(target, value=None):
+                aliased.add(target)  # it is only declared
+            case ast.Assign() | ast.AnnAssign():
+                for alias, value in aliases_in(node):
+                    aliased.add(alias)
+                    yield dotted(alias)[0], Binding(alias_of=dotted(value)), False
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 yield name, Binding(), False
             case ast.arg(name) | ast.Name(name, ast.Store()) if node not in aliased:
@@ -222,11 +229,3 @@ def _bindings_in(nodes: list[ast.AST]) -> Iterator[tuple[str, Binding, bool]]:
             case ast.Attribute(owner, ctx=ast.Store()) | ast.Subscript(owner, ctx=ast.Store()):
                 for name in dotted(owner)[:1]:
                     yield name, Binding(), True
-
-
-def _same_scope(node: ast.AST) -> Iterator[ast.AST]:
-    """Walk a tree, parents first, without entering what has names of its own."""
-    yield node
-    if not isinstance(node, (*FUNCTIONS, *COMPREHENSIONS, ast.ClassDef)):
-        for child in ast.iter_child_nodes(node):
-            yield from _same_scope(child)

@@ -3,11 +3,10 @@
 import ast
 import copy
 import re
-from collections.abc import Iterator, Sequence
-from enum import IntEnum
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
-
-from IPython.core.inputtransformer2 import TransformerManager
 
 COMPILE_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT  # as in a kernel
 
@@ -15,10 +14,17 @@ _WRAPPING_MAGIC = re.compile(r"\A(\s*)%%(?:time|timeit|capture|prun)\b.*")
 # In a cell of one line, IPython needs no % before a magic.
 _BARE_MAGIC = re.compile(r"\A(\s*)((?:pip|conda|cd|ls|run|load_ext|matplotlib) +[^\s=(].*\s*)\Z")
 _BLOCK_START = re.compile(r"(?![\s#)\]}]|(?:else|elif|except|finally)\b).")
-_DEFINITION = re.compile(r"^[ \t]*(?:def|class)\s+(\w+)", re.MULTILINE)
+_DEFINITION = re.compile(r"^[ \t]*(?:def|class)\s+(\w+)|\A(\w+) *(?::[^=\n]*)?=(?!=)", re.M)
 _UNFINISHED = re.compile("never closed|triple|EOF")
 _MAX_JOINED_BLOCKS = 200
-_transform = TransformerManager().transform_cell
+# The first line of a statement at the margin that gives something a name.
+_NAMING_LINE = re.compile(
+    r"""^(?:@.*\n){0,10}
+    (?: (?:async\ +def|def|class)\ +(?P<defined>\w+)
+      | (?:from\ +\S+\ +)?import\ +(?P<imported>.*)
+      | (?P<assigned>\w[\w,\ ]*)(?::[^=\n]*)?=(?!=) )""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 class Invalid(NamedTuple):
@@ -26,15 +32,16 @@ class Invalid(NamedTuple):
 
     line: int
     reason: str
-    defines: str  # the function or class that they were meant to define, if any
+    defines: str  # the name that they were meant to define, if any
 
 
-class Caution(IntEnum):
-    """How much of a notebook runs. It rises each time that the notebook is stopped too often."""
+class Passage(NamedTuple):
+    """Text from one line that gives something a name up to the next such line."""
 
-    NONE = 0  # everything
-    NO_ACTIONS = 1  # imports, definitions and assignments
-    NO_CALLS = 2  # the same, less the assignments that call something
+    names: list[str]
+    is_import: bool
+    start: int  # an index into the whole text
+    end: int
 
 
 def statements(source: str) -> Iterator[ast.stmt | Invalid]:
@@ -55,14 +62,29 @@ def statements(source: str) -> Iterator[ast.stmt | Invalid]:
             yield node
 
 
+def parse(source: str) -> ast.Module:
+    """Parse plain Python, without the warnings that it may get for a backslash in a string."""
+    if "\\" not in source:
+        return ast.parse(source)
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source)
+
+
+@cache
+def _ipython_to_python() -> Callable[[str], str]:
+    from IPython.core.inputtransformer2 import TransformerManager  # slow to import
+
+    return TransformerManager().transform_cell
+
+
 def _parse(source: str, lines_before: int) -> list[ast.stmt]:
     """Parse Python, or failing that IPython, with line numbers counted from the cell's top."""
     try:
-        tree = ast.parse(source)
+        tree = parse(source)
     except SyntaxError:
         # IPython drops leading blank lines, which would shift every line number.
         blank = source[: len(source) - len(source.lstrip())].count("\n")
-        tree = ast.parse("\n" * blank + _transform(source))
+        tree = parse("\n" * blank + _ipython_to_python()(source))
     if lines_before:
         ast.increment_lineno(tree, lines_before)
     return tree.body
@@ -95,51 +117,26 @@ def _parse_blocks(lines: list[str], starts: list[int]) -> tuple[Sequence[ast.stm
             reason = getattr(error, "msg", None) or str(error) or "too deeply nested"
             line = first + (getattr(error, "lineno", None) or 1)
             defined = _DEFINITION.search(text)
-            errors.append(Invalid(line, reason, defined[1] if defined else ""))
+            errors.append(Invalid(line, reason, defined[1] or defined[2] if defined else ""))
             if not (text.startswith("@") or _UNFINISHED.search(reason)):
                 break
     return errors[:1], 1
 
 
-def bound_by(node: ast.stmt) -> str:
-    """The one name that a statement defines, imports or assigns to, if there is one."""
-    match node:
-        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
-            return name
-        case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]):
-            return alias.asname or alias.name.partition(".")[0]
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return name
-    return ""
+@lru_cache(maxsize=64)  # the lesson's own cells are in every notebook
+def passages(source: str) -> list[Passage]:
+    """Cut text that need not parse at each line that defines, assigns or imports a name.
 
-
-def is_stub(node: ast.stmt) -> bool:
-    """Whether a statement defines a name, and leaves all the work to the student.
-
-    That is `name = ...`, or a function that only raises NotImplementedError, or a class whose
-    public methods all do.
+    Manual grades are stored with a digest of these passages, so the cuts must not move.
     """
-    if isinstance(node, ast.ClassDef):
-        methods = [each for each in node.body if isinstance(each, ast.FunctionDef)]
-        public = [each for each in methods if not each.name.startswith("_")] or methods
-        return bool(public) and all(map(is_stub, public))
-    if isinstance(node, ast.Assign | ast.AnnAssign):
-        return isinstance(node.value, ast.Constant) and node.value.value is ...
-    if not isinstance(node, ast.FunctionDef):
-        return False
-    match node.body[1:] if ast.get_docstring(node, clean=False) else node.body:
-        case [ast.Raise(exc=ast.Name(id=name) | ast.Call(func=ast.Name(id=name)))]:
-            return name == "NotImplementedError"
-    return False
-
-
-def needed(node: ast.stmt, caution: Caution) -> bool:
-    """Whether a statement still runs at this level of caution."""
-    definitions = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
-    if caution == Caution.NONE or isinstance(node, definitions):
-        return True
-    inside = list(ast.walk(node))
-    if isinstance(node, ast.Assign | ast.AnnAssign):
-        calls_something = any(isinstance(each, ast.Call) for each in inside)
-        return caution == Caution.NO_ACTIONS or not calls_something
-    return caution == Caution.NO_ACTIONS and any(isinstance(each, definitions) for each in inside)
+    found = list(_NAMING_LINE.finditer(source))
+    ends = [each.start() for each in found[1:]] + [len(source)]
+    return [
+        Passage(
+            re.findall(r"\w+", each[each.lastgroup or 0]),
+            each.lastgroup == "imported",
+            each.start(),
+            end,
+        )
+        for each, end in zip(found, ends, strict=False)
+    ]

@@ -1,0 +1,76 @@
+"""Proves that one mistake costs once: with any one exercise wrong, the others keep their points."""
+
+import ast
+from collections.abc import Iterator
+from itertools import islice
+
+from autograder.audit.claims import Proof, Trial, grade_trials
+from autograder.audit.variables import mutants_of_variables
+from autograder.course.lesson import LessonCell
+from autograder.course.result import Result
+from autograder.diagnosis.mutants import Mutant, mutants_of
+from autograder.source.names import binds, changes
+from autograder.suite.reference import Reference
+from autograder.workers.pool import Pool
+
+OF_EACH_KIND = 2  # named mistakes, and mutants, that are tried for one exercise
+
+
+def prove_mistakes_cost_once(pool: Pool, reference: Reference, solution: str) -> Proof:
+    """Grade the solution with each exercise in turn left out or made wrong.
+
+    Where the grader cannot tell whose mistake it is and asks the TA, that is only noted.
+    """
+    mutants = mutants_of(solution) + pool.run(mutants_of_variables, solution)
+    tried = [
+        (stub.name, how, Trial(cells))
+        for stub in pool.job.assignment.having("exercise")
+        for how, cells in _wrong_answers(stub, reference, solution, mutants)
+    ]
+    problems: dict[tuple[str, str], str] = {}  # one for each pair of exercises
+    notes: dict[tuple[str, str], str] = {}
+    results = grade_trials(pool, [trial for *_, trial in tried])
+    for (wrong, how, _), result in zip(tried, results, strict=True):
+        if result.message:
+            problems.setdefault(
+                (wrong, ""), f"When {wrong} {how}, grading fails.\n{result.message}"
+            )
+        for other in _also_lost(result, wrong):
+            loss = f"When {wrong} {how}, {other} loses points too"
+            if any(doubt.startswith(f"{other} may lose") for doubt in result.doubts):
+                notes.setdefault((wrong, other), f"{loss}, and the TA is asked to read it.")
+            else:
+                problems.setdefault(
+                    (wrong, other),
+                    f"{loss}. {result.exercises[other].message}\nPut {wrong} before {other} in "
+                    f"the lesson, or let neither the solution nor the checks of {other} use it.",
+                )
+    claim = f"In {len(tried)} answers with one exercise wrong, the others keep their points"
+    return Proof(claim, list(problems.values()), list(notes.values()))
+
+
+def _also_lost(result: Result, wrong: str) -> list[str]:
+    """Name the other exercises that failed. A mutant that passes is another proof's concern."""
+    failed = [name for name, each in result.exercises.items() if not each.passed]
+    return [name for name in failed if name != wrong] if wrong in failed else []
+
+
+def _wrong_answers(
+    stub: LessonCell, reference: Reference, solution: str, mutants: list[Mutant]
+) -> Iterator[tuple[str, list[str]]]:
+    """Yield what is wrong with an exercise, and the cells of a solution in which it is."""
+    name, body = stub.name, ast.parse(solution).body
+    making = [n for n, each in enumerate(body, 1) if name in binds(each) | changes(each)]
+    end = max(making, default=len(body))
+    above, below = (ast.unparse(ast.Module(part, [])) for part in (body[:end], body[end:]))
+    yield "is unanswered", [above, f"del {name}" if stub.is_variable else _failing(name), below]
+    mistakes = (each for each in reference.answers if each.exercise == name and each.hint)
+    for mistake in islice(mistakes, OF_EACH_KIND):
+        yield f"has the mistake {mistake.name}", [above, mistake.source(), below]
+    for mutant in islice((each for each in mutants if each.function == name), OF_EACH_KIND):
+        yield f"has `{mutant.new}`", [mutant.source]
+
+
+def _failing(name: str) -> str:
+    """A stub would give way to the solution above it, so this only behaves like one."""
+    return f"def {name}(*args, **kwargs):\n    error = NotImplementedError()\n    raise error"
