@@ -24,6 +24,7 @@ class Job:
     secrets: tuple[Path, ...]  # folders that student code must not read, wherever they lie
     examples: dict[str, list[bytes]] = field(default_factory=dict)  # empty: draw them
     read_for_examples: dict[str, str] = field(default_factory=dict)  # as in an Outline
+    proof: bytes = b""  # of a stock assignment's source; empty: run the source
     seed: str | None = None  # in place of the assignment's own
     checks: str = HIDDEN_CHECKS
     with_slips: bool = True  # False after a mutant that was run for a hint has hung a worker

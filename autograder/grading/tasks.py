@@ -5,6 +5,7 @@ The command imports this module only to name a task, so each task imports what i
 
 from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec.structs import replace
 
 from autograder.course.assignment import files_under
@@ -37,7 +38,7 @@ def _stock_engine(bench: Workbench) -> "StockEngine":
     launcher = None if assignment.in_kernel else bench.launcher
     from autograder.grading.stock.engine import StockEngine
 
-    return StockEngine(with_autotests(assignment, bench.job.examples), launcher)
+    return StockEngine(with_autotests(assignment, bench.job.examples), launcher, bench.job.proof)
 
 
 def _outside(bench: Workbench, digests: dict[str, str]) -> dict[str, str]:
@@ -58,10 +59,15 @@ def prepare(bench: Workbench) -> list[str]:
     This raises UserError if a set-up cell fails, or if a source notebook loses a point through us.
     """
     if isinstance(bench.job.assignment, StockAssignment):
-        return bench.once(_stock_engine).prepare()
+        return bench.once(_stock_engine).proof.warnings
     bench.once(_engine)
     bench.launcher.wait()
     return []
+
+
+def proof(bench: Workbench) -> bytes:
+    """Return what the runs of a stock assignment's source showed, for a later job to reuse."""
+    return msgspec.msgpack.encode(bench.once(_stock_engine).proof)
 
 
 def pin(bench: Workbench, core: int) -> None:

@@ -76,7 +76,8 @@ def grade(
         warnings = [f"{ledger.id}: {note}" for note in left_out.values()]
         if waiting:
             with ExitStack() as running:
-                warnings += prepare(book, pool, waiting, workers=1 if cluster else len(waiting))
+                workers = 1 if cluster else len(waiting)
+                warnings += prepare(book, pool, waiting, workers=workers, force=force)
                 graders: Graders = pool
                 if cluster:
                     remote = cluster(replace(job, examples=pool.job.examples))

@@ -1,5 +1,7 @@
 """What `grade` does before it touches a grade: prove the assignment, and record its cells."""
 
+from dataclasses import replace
+
 from autograder.course.assignment import CHECK_PREFIX, Assignment
 from autograder.course.result import Result
 from autograder.course.stock import StockAssignment
@@ -7,6 +9,7 @@ from autograder.errors import UserError
 from autograder.grading import tasks
 from autograder.store.gradebook import Gradebook
 from autograder.store.programs import record_stock_cells
+from autograder.store.proofs import drop_proof, keep_proof, kept_proof
 from autograder.store.stock_cells import edited_tests, require_same_cells
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
@@ -24,15 +27,27 @@ class BrokenCourse(UserError):
         self.max_score = max_score
 
 
-def prepare(book: Gradebook, pool: Pool, students: list[str], *, workers: int) -> list[str]:
-    """Get a pool and the gradebook ready to grade these students. Return warnings for the TA."""
-    assignment = pool.job.assignment
+def prepare(
+    book: Gradebook, pool: Pool, students: list[str], *, workers: int, force: bool
+) -> list[str]:
+    """Get a pool and the gradebook ready to grade these students. Return warnings for the TA.
+
+    With `force`, a stock assignment's source is run even if its proof was kept.
+    """
+    course, assignment, provenance = book.course, pool.job.assignment, pool.job.provenance
     book.commit()  # nbgrader may write through a connection of its own
+    if isinstance(assignment, StockAssignment):
+        if force:
+            drop_proof(course, assignment.id)
+        pool.job = replace(pool.job, proof=kept_proof(course, assignment.id, provenance))
     try:
-        points = settle_inputs(pool, book.course.private_dir).points
+        points = settle_inputs(pool, course.private_dir).points
         pool.warm(workers)
         warnings = pool.run(tasks.prepare)
         if isinstance(assignment, StockAssignment):
+            if not pool.job.proof:
+                pool.job = replace(pool.job, proof=pool.run(tasks.proof))
+                keep_proof(course, assignment.id, provenance, pool.job.proof)
             return warnings + _prepare_test_cells(book, assignment)
     except UserError as error:
         raise BrokenCourse(error, students, automatic_points(book, assignment)) from None

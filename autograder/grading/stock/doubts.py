@@ -5,18 +5,18 @@ from itertools import pairwise
 
 from autograder.course.stock import CellRole
 from autograder.execution.outcomes import FaultKind
+from autograder.grading.stock.proof import Proof
 from autograder.grading.stock.run import NotebookRun
 from autograder.grading.stock.scoring import Basis, CellScore, quote
 
 
-def doubts_about(run: NotebookRun, solution: NotebookRun) -> Iterator[str]:
+def doubts_about(run: NotebookRun, proof: Proof) -> Iterator[str]:
     """Warnings about one notebook. What the source notebook shows too is no news."""
-    of_solution = {test.name: score for test, _, score in solution.tests()}
     not_run = []
     for test, cell_run, score in run.tests():
         if score.basis is Basis.NOT_RUN:
             not_run.append(test.name)
-        elif score != of_solution[test.name] or score.basis is Basis.TOO_HIGH:
+        elif score != proof.scores[test.name] or score.basis is Basis.TOO_HIGH:
             yield from _about_score(test.name, test.points, score)
         if cell_run.ran and cell_run.ran.restored:
             names = ", ".join(cell_run.ran.restored)
@@ -24,7 +24,7 @@ def doubts_about(run: NotebookRun, solution: NotebookRun) -> Iterator[str]:
     if not_run:
         yield f"The notebook hung or crashed too often to run {', '.join(not_run)}: grade by hand."
     if any(score.points != test.points for test, _, score in run.tests()):
-        yield from _about_limits(run, solution)
+        yield from _about_limits(run, proof.skipped[run.source.name])
     yield from _about_answers_elsewhere(run)
 
 
@@ -39,9 +39,8 @@ def _about_score(name: str, points: float, score: CellScore) -> Iterator[str]:
         yield f"{name} ends in {quote(score.text)}, which by nbgrader's rule earns all its points."
 
 
-def _about_limits(run: NotebookRun, solution: NotebookRun) -> Iterator[str]:
-    """What stock nbgrader would have allowed, in a notebook that lost points."""
-    usual = {command for each in solution.cells if each.ran for command in each.ran.skipped}
+def _about_limits(run: NotebookRun, usual: set[str]) -> Iterator[str]:
+    """What stock nbgrader would have allowed, beyond the source's `usual` shell commands."""
     for each in run.cells:
         if not each.ran:
             continue

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 
+import msgspec
 from msgspec.structs import replace
 
 from autograder.course.result import Result
@@ -14,7 +14,7 @@ from autograder.execution.stops import Hangup, Shortage
 from autograder.grading.refusals import with_refusals
 from autograder.grading.stock.doubts import doubts_about
 from autograder.grading.stock.hints import HintFinder
-from autograder.grading.stock.proof import prove
+from autograder.grading.stock.proof import PlainUsage, Proof
 from autograder.grading.stock.recording import CallRecorder, Usages
 from autograder.grading.stock.result import result_of
 from autograder.grading.stock.run import (
@@ -33,32 +33,43 @@ logger = logging.getLogger(__name__)
 class StockEngine:
     """Grades submissions by running the assignment's test cells in them."""
 
-    def __init__(self, assignment: StockAssignment, launcher: Launcher | None) -> None:
-        """`assignment` has its AUTOTEST lines expanded. With no launcher, a real kernel runs it."""
+    def __init__(
+        self, assignment: StockAssignment, launcher: Launcher | None, kept_proof: bytes = b""
+    ) -> None:
+        """Raise UserError if the solution loses a point to our runner.
+
+        `assignment` has its AUTOTEST lines expanded. With no launcher, a real kernel runs it.
+        """
         self.assignment = assignment
         self._launcher = launcher
+        if kept_proof:
+            self.proof = msgspec.msgpack.decode(kept_proof, type=Proof)
+            self._preload()
+        else:
+            self.proof = self._run_source()
+            self._preload()
+            for test, usages in self._record_usages().items():
+                self.proof.recorded[test] = list(map(PlainUsage.of, usages))
+        self._usages = self.proof.usages()
+        logger.info("There are hints for %d test cells.", len(self._usages))
 
-    @cached_property
-    def solution_runs(self) -> dict[str, NotebookRun]:
-        """The source notebooks, run as a submission is.
-
-        Libraries import many of their parts only at first use. The warm parent learns from this
-        run which those are, and imports them once for the whole class.
-        """
-        solution = solution_of(self.assignment)
-        if not self._launcher:
-            return run_submission(solution, self.assignment, self._executor(0, [], {}))
+    def _run_source(self) -> Proof:
+        """Run the source notebooks as a submission is run."""
+        logger.info("Running the source of %s.", self.assignment.id)
         loaded: list[str] = []
-        executor = ForkExecutor(self.assignment, self._launcher, loaded_modules=loaded)
-        runs = run_submission(solution, self.assignment, executor)
-        self._launcher.preload(worth_preloading(loaded, self.assignment))
-        return runs
+        if self._launcher:
+            executor: Executor = ForkExecutor(
+                self.assignment, self._launcher, loaded_modules=loaded
+            )
+        else:
+            executor = self._executor(0, [], {})
+        runs = run_submission(solution_of(self.assignment), self.assignment, executor)
+        return Proof.of(self.assignment, runs, worth_preloading(loaded, self.assignment))
 
-    def prepare(self) -> list[str]:
-        """Raise UserError if the solution loses a point to our runner. Returns warnings."""
-        warnings = prove(self.assignment, self.solution_runs)
-        logger.info("Hints were recorded for %d test cells.", len(self._usages))
-        return warnings
+    def _preload(self) -> None:
+        """Libraries import many of their parts only at first use. Do that once for the class."""
+        if self._launcher:
+            self._launcher.preload(self.proof.modules)
 
     def grade(self, submission: Submission, seed: int | None = None) -> Result:
         """Run and score a submission.
@@ -67,7 +78,7 @@ class StockEngine:
         """
         try:
             finders = self._hint_finders() if seed is None else {}
-            executor = self._executor(seed or 0, self._replaced_by_solution, finders)
+            executor = self._executor(seed or 0, self.proof.replaced, finders)
             runs = run_submission(submission, self.assignment, executor)
             result = self._with_doubts(result_of(submission, self.assignment, runs), runs)
             return _with_hints(result, finders.values())
@@ -92,9 +103,8 @@ class StockEngine:
         settings = self.assignment.settings
         return {each.name: HintFinder(self._usages, settings) for each in self.assignment.notebooks}
 
-    @cached_property
-    def _usages(self) -> Usages:
-        """What each test cell asks of the solution. Recording it takes a run of its own.
+    def _record_usages(self) -> Usages:
+        """Record what each test cell asks of the solution. That takes a run of its own.
 
         It wraps the solution's functions, which could change a score.
         """
@@ -102,7 +112,7 @@ class StockEngine:
             return {}
         mark = self.assignment.settings.autotest_mark
         recorders = {each.name: CallRecorder(each, mark) for each in self.assignment.notebooks}
-        executor = self._executor(0, self._replaced_by_solution, recorders)
+        executor = self._executor(0, self.proof.replaced, recorders)
         try:
             run_submission(solution_of(self.assignment), self.assignment, executor)
         except Exception:
@@ -110,18 +120,8 @@ class StockEngine:
             return {}
         return {name: used for each in recorders.values() for name, used in each.usages.items()}
 
-    @cached_property
-    def _replaced_by_solution(self) -> list[str]:
-        """The comparison functions that the author replaces on purpose, which must stay so."""
-        cells = (cell for run in self.solution_runs.values() for cell in run.cells)
-        return sorted({name for cell in cells if cell.ran for name in cell.ran.restored})
-
     def _with_doubts(self, result: Result, runs: dict[str, NotebookRun]) -> Result:
-        doubts = [
-            doubt
-            for name, run in runs.items()
-            for doubt in doubts_about(run, self.solution_runs[name])
-        ]
+        doubts = [doubt for run in runs.values() for doubt in doubts_about(run, self.proof)]
         result = replace(result, doubts=(*result.doubts, *doubts))
         if not self._launcher or self._launcher.setup.readable is None:
             return result

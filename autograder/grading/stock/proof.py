@@ -3,19 +3,75 @@
 A point that the solution loses to the runner or the sandbox would be lost by the whole class. One
 that it also loses in a real kernel is the author's affair: stock nbgrader grades such an assignment
 all the same, so we do too, with a warning.
+
+That takes two or three runs of the source. So all that grading learns from them is gathered in a
+`Proof`, which `grade` keeps for as long as its inputs stay the same.
 """
+
+from msgspec import Struct
 
 from autograder.course.stock import SourceCell, StockAssignment
 from autograder.diagnosis.faults import where
 from autograder.errors import UserError
-from autograder.execution.outcomes import TIMEOUTS, Fault, FaultKind
+from autograder.execution.calls import Call
+from autograder.execution.outcomes import TIMEOUTS, Fault, FaultKind, Outcome, Step
+from autograder.grading.stock.recording import Usage, Usages
 from autograder.grading.stock.result import error_of
 from autograder.grading.stock.run import CellRun, NotebookRun, run_submission
 from autograder.grading.stock.scoring import Basis, CellScore, quote
 from autograder.grading.stock.source import solution_of, use_a_kernel
 
 
-def prove(assignment: StockAssignment, runs: dict[str, NotebookRun]) -> list[str]:
+class PlainUsage(Struct):
+    """A `Usage` as plain data. Each of its calls has one step."""
+
+    name: str
+    parameters: list[str]
+    tested: list[Step]
+    nearby: list[Step]
+    outcomes: list[tuple[Step, Outcome]]
+
+    @classmethod
+    def of(cls, usage: Usage) -> "PlainUsage":
+        tested, nearby = ([call.steps[0] for call in each] for each in (usage.tested, usage.nearby))
+        outcomes = [(call.steps[0], outcome) for call, outcome in usage.outcomes.items()]
+        return cls(usage.name, usage.parameters, tested, nearby, outcomes)
+
+    def as_usage(self) -> Usage:
+        tested, nearby = ([Call((step,)) for step in each] for each in (self.tested, self.nearby))
+        outcomes = {Call((step,)): outcome for step, outcome in self.outcomes}
+        return Usage(self.name, self.parameters, tested, nearby, outcomes)
+
+
+class Proof(Struct):
+    """What the runs of the source notebooks showed."""
+
+    warnings: list[str]  # for the TA
+    scores: dict[str, CellScore]  # by test cell
+    skipped: dict[str, set[str]]  # by notebook: the shell commands that the sandbox did not run
+    replaced: list[str]  # the comparison functions that the author replaces, which must stay so
+    modules: list[str]  # that the source loads, and the warm parent imports for the whole class
+    recorded: dict[str, list[PlainUsage]] = {}  # by test cell: what it asks of the solution
+
+    @classmethod
+    def of(
+        cls, assignment: StockAssignment, runs: dict[str, NotebookRun], modules: list[str]
+    ) -> "Proof":
+        """Raise UserError if these runs of the source lost a point through us."""
+        ran = {name: [each.ran for each in run.cells if each.ran] for name, run in runs.items()}
+        return cls(
+            warnings=_prove(assignment, runs),
+            scores={test.name: score for run in runs.values() for test, _, score in run.tests()},
+            skipped={name: {line for each in ran[name] for line in each.skipped} for name in ran},
+            replaced=sorted({one for name in ran for each in ran[name] for one in each.restored}),
+            modules=modules,
+        )
+
+    def usages(self) -> Usages:
+        return {test: [each.as_usage() for each in used] for test, used in self.recorded.items()}
+
+
+def _prove(assignment: StockAssignment, runs: dict[str, NotebookRun]) -> list[str]:
     """Raise UserError if these runs of the source lost a point through us. Returns warnings."""
     lost = [
         (run, test, cell_run, score)
