@@ -29,7 +29,7 @@ class Reading(Struct, frozen=True):
     written: str  # such as "ExecutePreprocessor.timeout"
     classes: tuple[str, ...]  # the object's class, and then its bases
     trait: str
-    exists: bool  # False where the object has no such setting
+    kind: str  # the trait's class, such as "Unicode", or "" where the object has no such setting
 
 
 def readings_of(files: list[list[str]]) -> list[Reading]:
@@ -72,8 +72,9 @@ def _ask_nbgrader(files: list[list[str]]) -> list[Reading]:
                 if trait == "code_stub" and isinstance(name, dict):  # it makes one of a string
                     name = name["python"]
                 if isinstance(name, str) and name in written:
-                    exists = trait in each.trait_names(config=True)
-                    readings.append(Reading(name, classes, trait, exists))
+                    declared = each.traits(config=True).get(trait)
+                    kind = "" if declared is None else type(declared).__name__
+                    readings.append(Reading(name, classes, trait, kind))
     return list(dict.fromkeys(readings))
 
 

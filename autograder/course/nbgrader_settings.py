@@ -17,7 +17,7 @@ from traitlets.config import Config
 from traitlets.config.loader import JSONFileConfigLoader, LazyConfigValue, PyFileConfigLoader
 
 from autograder.course.config_files import explained_errors
-from autograder.course.nbgrader_names import flattened, readings_of
+from autograder.course.nbgrader_names import Reading, flattened, readings_of
 from autograder.course.nbgrader_traits import HONOURED, REFUSED, is_supported, listed_name
 from autograder.errors import UserError
 
@@ -27,6 +27,13 @@ DEFAULT_EXCHANGE = "/usr/local/share/nbgrader/exchange"  # nbgrader's own defaul
 _STEPS = ("source", "release", "submitted", "autograded", "feedback")
 _DEFAULT_STRUCTURE = "{nbgrader_step}/{student_id}/{assignment_id}"
 _ANY = "\x01"  # stands for a student or an assignment while a path is turned into a pattern
+_TYPES: dict[str, tuple[Any, str]] = {
+    "Unicode": (str | os.PathLike, "a string"),
+    "Bool": (int, "True or False"),
+    "Int": (int | float, "a number"),
+    "List": (list | tuple | set, "a list"),
+    "Dict": (dict, "a dict"),
+}
 _being_read = ContextVar("being_read", default=False)
 
 
@@ -57,20 +64,22 @@ class NbgraderSettings:
         honoured: dict[str, str] = {}
         refused = {}
         for reading in readings:
-            if not reading.exists:
+            if not reading.kind:
                 continue
             name, written = listed_name(reading.classes, reading.trait), reading.written
             if not is_supported(name, _applied(values[written], REFUSED.get(name or "", []))):
                 refused[written] = name
-            elif name in HONOURED and values[honoured.setdefault(name, written)] != values[written]:
-                raise UserError(
-                    f"nbgrader's settings give {honoured[name]} and {written} different values. "
-                    f"Every step must agree on this, so set {name} alone."
-                )
+            elif name in HONOURED:
+                _require_its_type(reading, values[written])
+                if values[honoured.setdefault(name, written)] != values[written]:
+                    raise UserError(
+                        f"nbgrader's settings give {honoured[name]} and {written} different "
+                        f"values. Every step must agree on this, so set {name} alone."
+                    )
         for name, written in honoured.items():
             section, trait = name.split(".")
             config[section][trait] = values[written]
-        used = {each.written for each in readings if each.exists}
+        used = {each.written for each in readings if each.kind}
         # A plugin may give the exchange, or the export, settings of its own.
         unknown = {
             each.written
@@ -79,6 +88,14 @@ class NbgraderSettings:
             and not {"Exchange", "BasePlugin"}.intersection(each.classes)
         }
         return cls(config, refused, sorted(unknown))
+
+
+def _require_its_type(reading: Reading, value: Any) -> None:
+    types, description = _TYPES.get(reading.kind, (object, ""))
+    if reading.trait == "code_stub" or (value is None and reading.trait == "timeout"):
+        return  # nbgrader takes a string for the one, and None for the other
+    if not isinstance(value, types | LazyConfigValue):
+        raise UserError(f"nbgrader's setting {reading.written} is {value!r}, not {description}.")
 
 
 def setting(config: Config, section: str, name: str, default: Any) -> Any:

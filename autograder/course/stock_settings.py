@@ -19,7 +19,6 @@ from autograder.course.nbgrader_traits import by_name
 LONGEST_TIMEOUT = 3600.0  # stands in for nbgrader's "no limit"
 _CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
 _IGNORED = (".ipynb_checkpoints", "*.pyc", "__pycache__", "feedback")
-_CUSTOM_STEPS = ("sanitize_preprocessors", "autograde_preprocessors")
 
 Delimiters = tuple[str, str]  # the text that begins a region, and the text that ends it
 
@@ -45,7 +44,6 @@ class StockSettings:
     feedback_hides_text: bool
     kernel_name: str  # empty for the one that each source notebook names
     kernel_arguments: tuple[str, ...]
-    custom_steps: tuple[str, ...]  # the settings by which the course changes nbgrader's grading
 
     @classmethod
     def of(cls, config: Config, assignment_id: str) -> "StockSettings":
@@ -82,9 +80,6 @@ class StockSettings:
             feedback_hides_text=bool(get("HTMLExporter", "exclude_markdown", False)),
             kernel_name=get("Execute", "kernel_name", ""),
             kernel_arguments=tuple(get("Execute", "extra_arguments", [])),
-            custom_steps=tuple(
-                f"Autograde.{name}" for name in _CUSTOM_STEPS if get("Autograde", name, [])
-            ),
         )
 
     def code_stub(self, language: str) -> str:

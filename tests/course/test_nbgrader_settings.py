@@ -70,7 +70,7 @@ def test_every_setting_that_we_honour_or_refuse_is_looked_for():
 
 @pytest.mark.parametrize("name", sorted(REFUSED))
 def test_a_refused_setting_is_named(tmp_path, name):
-    course = course_with(tmp_path, f"c.{name} = 'something else'")
+    course = course_with(tmp_path, f"c.{name} = 7")
     with pytest.raises(UserError, match=f"change {name}, and we cannot follow"):
         require_supported(course)
 
@@ -208,9 +208,19 @@ def test_faults_in_the_settings_are_named(tmp_path):
     assert course.warnings() == ["nbgrader has no setting Execute.timeOut, so it is ignored."]
     with pytest.raises(UserError, match=r"ExchangeCollect\.root.* set Exchange\.root alone"):
         course_with(tmp_path, "c.Exchange.root = '/a'; c.ExchangeCollect.root = '/b'")
+    for line in ("c.Execute.timeout = '60'", "c.CourseDirectory.student_id_exclude = ['a']"):
+        with pytest.raises(UserError, match=f"{line[2:].split()[0]} is .*, not a"):
+            course_with(tmp_path, line)
     (tmp_path / "nbgrader_config.json").write_text('{\n"Execute": }')
     with pytest.raises(UserError, match=r"nbgrader_config\.json: .*line 2"):
         load_course(tmp_path)
+
+
+def test_a_time_with_no_zone_is_read_as_its_writer_meant_it(tmp_path):
+    (tmp_path / "course_config.py").write_text("from_nbgrader = True; timezone = 'Asia/Tokyo'")
+    course = course_with(tmp_path, "c.Exchange.timezone = 'Europe/Berlin'")
+    readers = (course.read_time, course.read_exchange_time, course.read_timestamp)
+    assert [read("2027-01-05 12:00:00.0").hour for read in readers] == [3, 11, 12]
 
 
 def test_the_two_files_may_not_give_different_places(course):

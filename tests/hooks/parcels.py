@@ -47,6 +47,18 @@ class Release(Depot, abc.ExchangeReleaseAssignment):
         self.send(self.local(self.coursedir.release_directory, "."), "release", "all")
 
 
+class Wipe(Release):
+    """Releases again only with force, and then deletes all that the depot had of the assignment."""
+
+    def copy_files(self):
+        earlier = list(Path(self.folder).glob(f"*~{self.coursedir.assignment_id}~*.zip"))
+        if earlier and not self.force:
+            self.fail("It is released already")
+        for path in earlier:
+            path.unlink()
+        super().copy_files()
+
+
 class Collect(Depot, abc.ExchangeCollect):
     def copy_files(self):
         for path, login, stamp in self.parcels("work"):
@@ -67,7 +79,8 @@ class List(Depot, abc.ExchangeList):
     def list_files(self):
         assignment = {"assignment_id": self.coursedir.assignment_id}
         if not self.inbound:
-            return [assignment for _ in self.parcels("release")]
+            released = Path(self.folder).glob(f"release~{self.coursedir.assignment_id}~*.zip")
+            return [{"assignment_id": path.name.split("~")[1]} for path in released]
         return [
             assignment | {"student_id": login, "submissions": [{"timestamp": stamp}]}
             for _, login, stamp in self.parcels("work")

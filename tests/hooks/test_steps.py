@@ -193,6 +193,7 @@ def test_a_custom_exchange_carries_the_whole_cycle(course, tmp_path):
         with zipfile.ZipFile(depot / f"work~{HW}~{login}~{stamp}.zip", "w") as parcel:
             parcel.writestr(f"{HW}.ipynb", notebook(course, WRONG))
     assert f"{HW} yes 2 0" in " ".join(run(course, "status").split())
+    run(course, "release", HW, "--force")  # this exchange updates in place
     assert "Collected 2" in run(course, "collect", HW)
     mail(course, "zed", notebook(course, RIGHT))
     run(course, "set-time", HW, "KLee", "2026-02-01 09:00")
@@ -204,6 +205,18 @@ def test_a_custom_exchange_carries_the_whole_cycle(course, tmp_path):
     assert parcel.name == f"feedback~{HW}~klee~{stamp}.zip"
     assert b"4 / 10" in zipfile.ZipFile(parcel).read(f"{HW}.html")
     assert not (course / "exchange").exists()
+
+
+def test_an_exchange_that_needs_force_gets_it_only_while_it_holds_no_work(course, tmp_path):
+    with (course / "nbgrader_config.py").open("a") as file:
+        file.write(parcels.SETTINGS.format(depot=str(tmp_path)))
+        file.write('c.ExchangeFactory.release_assignment = "tests.hooks.parcels.Wipe"\n')
+    for _ in range(2):
+        run(course, "release", HW, "--force")
+    work = tmp_path / f"work~{HW}~ann~2026-03-01 10:00:00.zip"
+    work.touch()
+    assert "handed in (1, by ann)" in run(course, "release", HW, "--force", code=1)
+    assert work.exists()
 
 
 def test_before_duedate_takes_the_last_attempt_that_was_on_time(course):

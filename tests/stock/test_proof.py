@@ -64,10 +64,7 @@ def test_a_solution_that_fails_under_stock_too_is_only_warned_of(tmp_path):
     assert results["ada"].score == 0.5
 
 
-def test_another_language_or_custom_grading_is_refused_by_name(tmp_path):
-    course_with(tmp_path, "n = 1", "c.Autograde.autograde_preprocessors = ['mine.Execute']")
-    with pytest.raises(UserError, match=r"Autograde\.autograde_preprocessors.*nbgrader autograde"):
-        require_supported(job_of(tmp_path).assignment)
+def test_another_language_is_refused_by_name(tmp_path):
     make_course(tmp_path, {})
     write_notebook(tmp_path / "source/ps/a.ipynb", [cell("1")], PYTHON | {"language": "R"})
     with pytest.raises(UserError, match=r'a\.ipynb is in R.*"kernel": True'):

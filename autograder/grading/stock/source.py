@@ -14,12 +14,6 @@ _NEVER_PRELOADED = {"__future__", "__main__", "this", "antigravity", "autograder
 
 def require_supported(assignment: StockAssignment) -> None:
     """Refuse an assignment that our runner cannot even try."""
-    if steps := assignment.settings.custom_steps:
-        raise UserError(
-            f"This course changes how nbgrader grades, by {' and '.join(steps)}, and we cannot "
-            f"follow that. Use `nbgrader autograde {assignment.id}`, with the call of "
-            "autograder's `configure` removed from nbgrader_config.py if it is there."
-        )
     for notebook in () if assignment.in_kernel else assignment.notebooks:
         if notebook.language.lower() != "python":
             raise UserError(

@@ -97,7 +97,7 @@ def _refuse_other_options(program: Any, course: Course) -> None:
         name, value = listed_name(reading.classes, reading.trait), given[reading.written]
         if name == "CourseDirectory.root":
             value = str(Path(str(value)).resolve())
-        if not reading.exists or name in WITHOUT_EFFECT or name in _OPTIONS_OF_ONE_COMMAND:
+        if not reading.kind or name in WITHOUT_EFFECT or name in _OPTIONS_OF_ONE_COMMAND:
             continue
         if name in the_courses and value == the_courses[name]:
             continue
