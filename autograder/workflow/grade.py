@@ -80,7 +80,7 @@ def grade(
                 warnings += prepare(book, pool, waiting, workers=workers, force=force)
                 graders: Graders = pool
                 if cluster:
-                    remote = cluster(replace(job, examples=pool.job.examples))
+                    remote = cluster(replace(pool.job, confined=job.confined))
                     graders = running.enter_context(closing(remote))
                 _withdraw_stale(ledger, waiting, entries)
                 recorder = running.enter_context(closing(Recorder(ledger, job, entries)))
@@ -103,6 +103,10 @@ def _needs_grading(ledger: Ledger, student: str, entry: Entry | None) -> bool:
         reason = "the grader failed last time"
     elif upgrades := ledger.upgrades_since(entry):
         reason = ", ".join(upgrades)
+    elif ledger.job and entry.origin and entry.origin.confinement_changes(ledger.job.provenance):
+        reason = "--unconfined was added or left out"
+    elif ledger.has_new_time(student):
+        reason = "its time has changed"
     elif not shown.exists():
         reason = "the formgrader's notebook is missing"
     else:

@@ -135,6 +135,24 @@ def test_a_late_result_knows_what_was_read_to_draw_its_inputs(root):
     assert exported(root)["late"]["score"] == ""
 
 
+@pytest.mark.slow
+def test_only_grade_compares_the_confinement(root):
+    for options in (["--unconfined"], []):
+        assert "Graded 1 now" in grade(root, *options, assignment=ID)[1]
+        assert "Graded 0 now" in grade(root, *options, assignment=ID)[1]
+        assert "Since these" not in run(root, "export", "--output", root / "grades.csv")
+        assert exported_score(root) == "2.0"
+
+
+@pytest.mark.slow
+def test_a_new_time_keeps_the_score_and_reaches_nbgraders_copy(root):
+    run(root, "set-time", ID, "early", "2027-02-03 12:00")
+    assert exported_score(root) == "2.0"
+    grade(root, assignment=ID)
+    assert "2027-02-03" in (root / "grading/autograded/early" / ID / "timestamp.txt").read_text()
+    assert "Graded 0 now" in grade(root, assignment=ID)[1]
+
+
 READERS = """
 import glob, sqlite3, subprocess, tempfile
 from autograder.execution import reads
