@@ -39,7 +39,7 @@ def adopt_lesson(book: Gradebook, assignment: Assignment, source_notebook: bytes
     """
     notebook = book.notebook_rows(assignment.id).get(assignment.id)
     entries = book.entries(assignment.id)
-    if notebook is None or not entries:
+    if notebook is None:
         return []  # nbgrader makes the rows afresh
     cells = _cells_in(source_notebook, assignment.public)
     stored = {cell.key.name for cell in book.cells(assignment.id)}
