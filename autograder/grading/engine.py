@@ -14,6 +14,7 @@ from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
 from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.execution.plan import Given, plan_cells
+from autograder.grading.earlier import EarlierReleases
 from autograder.grading.exercises import ExerciseGrader
 from autograder.grading.figures import drawing_cells, pictures_for
 from autograder.grading.judge import Suite
@@ -38,6 +39,7 @@ class Engine:
     ) -> None:
         self._assignment = assignment
         self._given = Given.of(assignment)
+        self._earlier = EarlierReleases(assignment)
         self._solution = reference.namespace
         own_files = (*assignment.secret.glob("*.py"), *assignment.public.glob("*.py"))
         self._authors_modules = {path.stem for path in own_files}
@@ -49,22 +51,35 @@ class Engine:
     def grade(self, submission: Submission) -> Result:
         """Grade a submission. A fault of the grader gives a result with no score, never a zero."""
         try:
-            result = self._grade(submission)
+            result = self._best(submission)
         except Exception as error:
             log.info("Grading %s failed.", submission.student, exc_info=True)
             result = Result(submission.student, "error", message=_without_source(error))
         self._suite.student.release()
         return replace(result, filename=submission.filename)
 
-    def _grade(self, submission: Submission) -> Result:
+    def _best(self, submission: Submission) -> Result:
+        """Grade work as it is, and if it loses points, in any way that its release calls for."""
+        best = self._grade(submission, [])
+        for work, own_modules in self._earlier.other_ways(submission):
+            if best.score == best.max_score:
+                break
+            self._suite.student.release()
+            best = max(best, self._grade(work, own_modules), key=lambda each: each.score or 0.0)
+        return best
+
+    def _grade(self, submission: Submission, own_modules: list[str]) -> Result:
+        """`own_modules` names the assignment's modules that the submission's copies replace."""
         assignment = self._assignment
+        replaced: dict[str, list[str]] = {name: [] for name in own_modules}
+        replaced |= assignment.stub_modules
         cells = plan_cells(submission, self._given)
         figures = drawing_cells(submission, assignment, cells)
         drawing = [index for indexes in figures.values() for index in indexes]
         referee = self._referee(submission, cells)
         names = [submission.only] if submission.only else assignment.exercises
         with closing(
-            Sandbox(self._launcher, cells, submission.modules, assignment.stub_modules, drawing)
+            Sandbox(self._launcher, cells, submission.modules, replaced, drawing)
         ) as sandbox:
             grader = ExerciseGrader(
                 assignment,

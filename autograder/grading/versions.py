@@ -16,6 +16,7 @@ GRADER = "autograder"
 # was installed from a checkout. The other folders only store or show results.
 _DECIDING_FOLDERS = (
     "values",
+    "source",
     "checks",
     "course",
     "execution",

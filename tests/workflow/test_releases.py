@@ -145,3 +145,42 @@ def test_gradescope_knows_the_releases(root, tmp_path):
 def test_a_record_that_cannot_be_read_stops_grading(root, content, message):
     (root / "grading/releases" / f"{ID}.json").write_text(content)
     assert message in run(root, "grade", ID, code=1)
+
+
+HALF = "def part(x):\n    return x / 2"
+THIRD = "def part(x):\n    return x / 3"
+RENAMED = "def half(x):\n    return x / 2"
+WIDER = "def part(x, n):\n    return x / n"
+
+
+def write_helper(root, home, helper, divisor):
+    """Write an assignment whose right answer is `part(x) + 1`, with a helper in this home."""
+    name = helper.removeprefix("def ").partition("(")[0]
+    setup = {"setup": helper, "module": f"from tools import {name}"}.get(home, "")
+    example = helper if home == "example" else "1 + 1"
+    lesson = cell(f"import math\n{setup}", 'tags=["setup"]') + cell(example)
+    lesson += cell("def next_up(x):\n    raise NotImplementedError()") + cell('check("next_up")')
+    check = "@{}\ndef test_it(student):\n    assert student.next_up(6) == {}\n"
+    write_course(
+        root,
+        f"def next_up(x):\n    return x / {divisor} + 1",
+        check.format('points(1, exercise="next_up")', 6 / divisor + 1),
+        lesson=lesson,
+        visible=check.format('visible("next_up")', 6 / divisor + 1),
+        public={"tools.py": helper if home == "module" else ""},
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("home", ["setup", "example", "module"])
+def test_a_right_answer_stays_right_whatever_becomes_of_its_helper(tmp_path, home):
+    write_helper(tmp_path, home, HALF, 2)
+    run(tmp_path, "build", ID)
+    for student, added in (("right", 1), ("wrong", 2)):
+        answer = f"def next_up(x):\n    return part(x) + {added}"
+        work = notebook(tmp_path, {"next_up": answer}, assignment=ID)
+        folder = place(tmp_path, student, work, name=f"{ID}.ipynb", assignment=ID)
+        shutil.copy(tmp_path / "grading/release" / ID / "tools.py", folder)
+    for helper, divisor in ((THIRD, 3), (RENAMED, 2), (WIDER, 2)):
+        write_helper(tmp_path, home, helper, divisor)
+        assert scores(tmp_path) == {"right": 1, "wrong": 0}, helper
