@@ -86,3 +86,12 @@ def test_another_activation_is_caught(changed):
 def test_a_step_uphill_is_caught(changed):
     results = changed("parameter -=", "parameter +=")
     assert (results["Net"].passed, results["train_step"].passed) == (True, False)
+
+
+def test_the_ta_is_asked_about_a_training_step_on_a_wrong_network(tmp_path):
+    lesson = lesson_for(SOLUTION, SETUP)
+    with pool_for(write_course(tmp_path, SOLUTION, HIDDEN, lesson=lesson)) as pool:
+        result = graded(pool, SOLUTION.replace("nn.ReLU()", "nn.Tanh()"))
+    assert not result.exercises["train_step"].passed
+    (doubt,) = result.doubts
+    assert doubt.startswith("train_step may lose its points only through the mistake in Net")
