@@ -58,11 +58,15 @@ def _installed(module: str) -> dict[str, str]:
     """The version of each distribution that provides a module."""
     with suppress(metadata.PackageNotFoundError):
         return {module: metadata.version(module)}
-    return {name: metadata.version(name) for name in _distributions().get(module, [])}
+    return {each.name: each.version for each in metadata.distributions() if _provides(each, module)}
 
 
-# This reads every installed package's list of files, so it is only for names such as sklearn.
-_distributions = cache(metadata.packages_distributions)
+def _provides(distribution: metadata.Distribution, module: str) -> bool:
+    """Search its list of files as text. `packages_distributions` takes a second to parse them."""
+    if declared := distribution.read_text("top_level.txt"):
+        return module in declared.split()
+    files = f"\n{distribution.read_text('RECORD')}"
+    return f"\n{module}/" in files or f"\n{module}.py," in files
 
 
 @cache
