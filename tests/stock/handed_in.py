@@ -67,6 +67,13 @@ CLASS = {
         mine="mine-1.py",
     ),
     "data_renamed": renamed(SOLVED | READING, two="two (1).txt"),
+    "own_late_txt": Work(
+        SOLVED
+        | {
+            "b_use.ipynb": with_g("g = lambda x: x * int(open('late.txt').read()) + 1"),
+            "late.txt": "2",
+        }
+    ),
     "numbered_data": Work(
         SOLVED | {"b_use.ipynb": with_g(SERIES), "day-1.txt": "1", "day-2.txt": "1"}
     ),

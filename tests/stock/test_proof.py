@@ -64,6 +64,14 @@ def test_a_solution_that_fails_under_stock_too_is_only_warned_of(tmp_path):
     assert results["ada"].score == 0.5
 
 
+@pytest.mark.slow
+def test_the_kernel_that_checks_a_lost_point_finds_the_other_notebooks(tmp_path):
+    needs_a_shell = "out = !echo 1\nassert out == ['1'] and open('a.ipynb').read()"
+    make_course(tmp_path, {"a": [answer("n", "n = 1")], "b": [tested("test_n", needs_a_shell)]})
+    with pytest.raises(UserError, match="runs the shell command"):
+        grade_with_ours(tmp_path)
+
+
 def test_another_language_is_refused_by_name(tmp_path):
     make_course(tmp_path, {})
     write_notebook(tmp_path / "source/ps/a.ipynb", [cell("1")], PYTHON | {"language": "R"})
