@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograder.values import wire
+from autograder.values.conversions import is_generator
 from autograder.values.kinds.objects import Pasteable
 from autograder.values.printing import literal
 from autograder.values.snapshot import Stateful
@@ -59,6 +60,8 @@ def _contents(value: Any) -> Any:
     """Return what a constant adds to its formula's key. Releases store keys made from numbers."""
     if isinstance(value, Formula):
         return value.key
+    if is_generator(value):  # to encode it would use it up
+        return "generator"
     if type(value) in (np.ndarray, bool, int, float, str) or isinstance(value, np.generic):
         return np.asarray(value).tolist()
     if isinstance(value, list | tuple):

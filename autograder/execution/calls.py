@@ -179,14 +179,14 @@ class Respondent:
     Two calls that a check makes are never equal, so remembering hides no repeated call.
     """
 
-    def __init__(self, answer: Answerer) -> None:
+    def __init__(self, answer: Answerer, namespace: dict[str, Any] | None = None) -> None:
         self._answer = answer
         self._known: Cache[Call, Outcome] = Cache()
         self._unfiled: list[tuple[list[Call], list[Outcome]]] = []  # often nobody looks them up
         self.stop: tuple[Call, Outcome] | None = None  # the call that was fatal
         self._fatal: dict[Call, Outcome] = {}  # such calls from before a `reset`
         self.given_up: set[Hashable] = set()  # see `ask_probe`
-        self.namespace: dict[str, Any] = {}  # of an author's answer
+        self.namespace = {} if namespace is None else namespace  # of an author's answer
 
     @classmethod
     def of(
@@ -209,9 +209,7 @@ class Respondent:
                     raise Stopped(overrun) from None
                 return [Outcome(fault=overrun)] * len(calls)
 
-        respondent = cls(bounded)
-        respondent.namespace = namespace
-        return respondent
+        return cls(bounded, namespace)
 
     @property
     def known(self) -> Cache[Call, Outcome]:
