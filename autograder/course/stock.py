@@ -13,8 +13,9 @@ from typing import Any
 from traitlets.config import Config
 
 from autograder.course.assignment import Assignment, digest_files
+from autograder.course.nbgrader_settings import setting
 from autograder.course.settings import Course
-from autograder.course.stock_settings import Delimiters, StockSettings, setting
+from autograder.course.stock_settings import DEFAULT_MAX_LINES, Delimiters, StockSettings
 from autograder.errors import UserError
 
 
@@ -151,7 +152,10 @@ class StockAssignment(Assignment):
         settings = self.settings
         scoring = (settings.ignored_stderr, settings.students_files, settings.feedback_hides_tests)
         templates = self.autotest.get("templates")
-        facts = (cells, digest_files(self.files()), scoring, templates, self.in_kernel)
+        added = [settings.max_output_lines, settings.kernel_name, settings.kernel_arguments]
+        if added == [DEFAULT_MAX_LINES, "", ()]:  # stored digests from before these still fit
+            added = []
+        facts = (cells, digest_files(self.files()), scoring, templates, self.in_kernel, *added)
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 

@@ -13,11 +13,12 @@ from typing import Any
 from jupyter_core.paths import jupyter_path
 from traitlets.config import Config
 
-from autograder.course.nbgrader_settings import setting as setting
+from autograder.course.nbgrader_settings import setting
 from autograder.course.nbgrader_traits import by_name
 
 LONGEST_TIMEOUT = 3600.0  # stands in for nbgrader's "no limit"
 _CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
+DEFAULT_MAX_LINES = 1000
 _IGNORED = (".ipynb_checkpoints", "*.pyc", "__pycache__", "feedback")
 
 Delimiters = tuple[str, str]  # the text that begins a region, and the text that ends it
@@ -71,7 +72,7 @@ class StockSettings:
             text_stub=get("ClearSolutions", "text_stub", "YOUR ANSWER HERE"),
             autotest_mark=get("InstantiateTests", "autotest_delimiter", "AUTOTEST"),
             ignored_stderr=get("IgnorePattern", "pattern", "") if ignores_stderr else "",
-            max_output_lines=get("LimitOutput", "max_lines", 1000),
+            max_output_lines=get("LimitOutput", "max_lines", DEFAULT_MAX_LINES),
             ignored_files=tuple(get("CourseDirectory", "ignore", list(_IGNORED))),
             students_files=tuple(students_files),
             feedback_hides_tests=bool(hides_code) or "ClearHiddenTests" in feedback_steps,

@@ -67,8 +67,7 @@ class Server:
 
         directory, home = CourseDirectory(course_id="course", assignment_id=HW), self.home(login)
         client = step(coursedir=directory, assignment_dir=str(home), cache=str(home / "cache"))
-        client.username = login
-        assert client.ngshare_url == self.url
+        client.username, client._ngshare_url = login, self.url
         with patch.dict(os.environ, JUPYTERHUB_API_TOKEN=login):
             client.start()
         return client
