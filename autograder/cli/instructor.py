@@ -128,11 +128,22 @@ def solutions(course: Course, assignment_id: str, output: Path | None) -> None:
 @course_command
 @assignment_argument
 @click.option("--output", type=OUTPUT, help="Default: gradescope/ID.zip in the course.")
+@click.option(
+    "--timeout",
+    "minutes",
+    type=click.IntRange(1, 1440),
+    default=10,
+    show_default=True,
+    metavar="MINUTES",
+    help="The autograder's timeout, as it is set on Gradescope.",
+)
 @unconfined_option
-def gradescope(course: Course, assignment_id: str, output: Path | None, unconfined: bool) -> None:
+def gradescope(
+    course: Course, assignment_id: str, output: Path | None, minutes: int, unconfined: bool
+) -> None:
     """Write the autograder zip for Gradescope."""
     from autograder.hooks.gradescope.bundle import write_bundle
 
     output = output or course.root / "gradescope" / f"{assignment_id}.zip"
-    write_bundle(course, load_assignment(course, assignment_id), output, unconfined)
+    write_bundle(course, load_assignment(course, assignment_id), output, unconfined, minutes)
     say(f"Wrote {output}. It holds the reference: give it to Gradescope alone.")

@@ -1,5 +1,6 @@
 """Everything that a worker needs to grade one assignment."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,7 @@ class Job:
     seed: str | None = None  # in place of the assignment's own
     checks: str = HIDDEN_CHECKS
     with_slips: bool = True  # False after a mutant that was run for a hint has hung a worker
+    deadline: float = math.inf  # by `time.monotonic`: student code is stopped sooner as it nears
 
     @classmethod
     def of(cls, course: Course, assignment: Assignment, *, unconfined: bool = False) -> "Job":

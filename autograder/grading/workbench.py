@@ -51,7 +51,7 @@ class Workbench:
     def launcher(self) -> Launcher:
         """The warm parent. It starts in the background, so ask for it before slower parts."""
         self.job.require_confinement()
-        return Launcher(setup_for(self.job), self.job.secrets)
+        return Launcher(setup_for(self.job), self.job.secrets, self.job.deadline)
 
     @cached_property
     def reference(self) -> "Reference":

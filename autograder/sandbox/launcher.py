@@ -1,6 +1,7 @@
 """The worker's end of a warm parent: it starts the parent, and asks it for student processes."""
 
 import logging
+import math
 import os
 import socket
 import subprocess
@@ -72,8 +73,11 @@ def _new_sockets() -> Iterator[tuple[ParentSockets, list[int]]]:
 class Launcher:
     """Starts a warm parent, and through it one student's process at a time."""
 
-    def __init__(self, setup: Setup, secrets: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, setup: Setup, secrets: Iterable[Path] = (), deadline: float = math.inf
+    ) -> None:
         """`secrets` are the folders to close, should file modes have to do Landlock's work."""
+        self.deadline = deadline  # as in a Job
         if setup.readable is not None and needs_user():
             log.info("There is no Landlock, so student code runs as an unprivileged user.")
             require_reachable([*map(Path, setup.given_paths), *library_paths()])

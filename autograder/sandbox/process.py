@@ -42,6 +42,7 @@ from autograder.sandbox.stopwatch import (
 from autograder.sandbox.stopwatch import Overrun as Overrun
 
 MAX_TRACEBACK_POLLS = 40
+SHARE, LEAST_SHARE_SECONDS = 0.25, 1.0  # of the time to a deadline, for one request
 SMALL_STACK_BYTES = 2**18
 
 
@@ -83,6 +84,7 @@ class Process(Channel):
         if not self._asking:
             allowance = WHOLE_NOTEBOOK if isinstance(message, Load) else WHOLE_BATCH
             self._stopwatch = Stopwatch(self._limits, allowance)
+            self._asked_at = time.monotonic()
         nested, self._asking = self._asking, True
         try:
             return self.request(message, expected)
@@ -184,8 +186,15 @@ class Process(Channel):
         if seems_asleep and not ready.poll(0):
             self._stopwatch.count_sleep()
         self._stopwatch.enforce(progress.position(self.trace), progress.import_seconds(self.trace))
+        self._keep_to_deadline()
         if self._disk.is_due():
             self._measure(progress.position(self.trace))
+
+    def _keep_to_deadline(self) -> None:
+        """Give a request only a share of the time that is left, so that later ones have some."""
+        seconds = max(LEAST_SHARE_SECONDS, SHARE * (self._launcher.deadline - self._asked_at))
+        if time.monotonic() - self._asked_at > seconds:
+            raise Overrun(FaultKind.SLOW, f"{seconds:.0f}", progress.position(self.trace))
 
     @cached_property
     def _watched(self) -> psutil.Process:

@@ -19,12 +19,12 @@ from autograder.hooks.gradescope import memory
 from autograder.hooks.gradescope.requirements import requirements_for
 from autograder.hooks.gradescope.run import results_for
 from tests.sandbox.without_landlock import make_venv, open_folder, run_without_landlock
-from tests.support import HW, RIGHT, WRONG, notebook, run
+from tests.support import HW, RIGHT, WRONG, configure, notebook, run
 from tests.workers.test_container import simulate_groups
 
 
-def unpack(course, root):
-    run(course, "gradescope", HW)
+def unpack(course, root, *options):
+    run(course, "gradescope", HW, *options)
     with zipfile.ZipFile(course / "gradescope" / f"{HW}.zip") as archive:
         assert all(
             archive.getinfo(name).external_attr >> 16 & 0o111
@@ -59,6 +59,52 @@ def test_visible_checks_show_at_once_and_hidden_ones_carry_the_same_scores(cours
         ("after_published", "failed", 0),
     ]
     assert "Yours lacks the 2" in tests[1]["output"]
+
+
+def test_a_note_for_the_ta_leaves_the_total_on_show(course, results, tmp_path, capfd):
+    (tmp_path / "autograder/submission/other.ipynb").write_bytes(notebook(course, WRONG))
+    result = results(notebook(course, RIGHT))
+    assert {each["visibility"] for each in result["tests"]} == {"visible", "after_published"}
+    (note,) = result.pop("extra_data")["for_the_ta"]
+    assert "other.ipynb" in note and "other.ipynb" not in json.dumps(result)
+    assert (capfd.readouterr().out, result["stdout_visibility"]) == (
+        f"For the TA: {note}\n",
+        "hidden",
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("answers", "points"),
+    [
+        ({"penalty": "def penalty(w, strength):\n    while True: pass"}, 4),
+        ({"penalty": RIGHT["penalty"] + "\nimport time" + "\ntime.sleep(9999)" * 3}, 8),
+    ],
+    ids=["a function", "statements"],
+)
+def test_hanging_work_keeps_its_points_within_the_timeout(course, tmp_path, answers, points):
+    """By the course's limits alone, each hang would last an hour."""
+    configure(course, 'limits = {"cpu_seconds": 3600, "wall_seconds": 3600}')
+    root = unpack(course, tmp_path / "autograder", "--timeout", 1)
+    (root / "venv").symlink_to(sys.prefix)
+    (root / "submission/mine.ipynb").write_bytes(notebook(course, RIGHT | answers))
+    environment = os.environ | {"AUTOGRADER_ROOT": str(root)}
+    subprocess.run(
+        ["bash", root / "source/run_autograder"], env=environment, check=True, timeout=60
+    )
+    result = json.loads((root / "results/results.json").read_text())
+    assert sum(each["score"] for each in result["tests"]) == points
+
+
+@pytest.mark.slow
+def test_the_points_stand_if_no_time_is_left_for_the_visible_checks(course, results, tmp_path):
+    source = tmp_path / "autograder/source"
+    (source / "timeout-minutes").write_text("0.5")
+    with (source / f"course/assignments/{HW}/test_visible.py").open("a") as file:
+        file.write("\nimport time\ntime.sleep(9999)\n")
+    result = results(notebook(course, WRONG))
+    assert [each["score"] for each in result["tests"]] == [4, 0]
+    assert "No time was left" in result["output"]
 
 
 def test_missing_and_unreadable_work_get_a_result_with_the_reason(results):

@@ -13,15 +13,18 @@ from autograder.course.assignment import Assignment, files_under
 from autograder.course.releases import encode_releases
 from autograder.course.settings import CONFIG_NAME, Course
 from autograder.grading.job import Job
-from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE
+from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE, TIMEOUT
 from autograder.hooks.gradescope.requirements import requirements_for
+from autograder.lms.export import write_whole
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 
 SCRIPTS = ("setup.sh", "run_autograder")
 
 
-def write_bundle(course: Course, assignment: Assignment, output: Path, unconfined: bool) -> None:
+def write_bundle(
+    course: Course, assignment: Assignment, output: Path, unconfined: bool, minutes: int
+) -> None:
     """Write the zip, readable by its owner alone, because it holds the solution."""
     with closing(Pool(Job.of(course, assignment, unconfined=True), 1)) as pool:
         outline = settle_inputs(pool, course.private_dir)
@@ -31,6 +34,7 @@ def write_bundle(course: Course, assignment: Assignment, output: Path, unconfine
         f"{COURSE}/{CONFIG_NAME}": course.portable_settings().encode(),
         f"{COURSE}/grading/releases/{assignment.id}.json": encode_releases(assignment.releases),
         OUTLINE: msgspec.msgpack.encode(outline),
+        TIMEOUT: b"%d" % minutes,
         "requirements.txt": requirements_for(assignment).encode(),
         "python-version": b"%d.%d" % sys.version_info[:2],
     }
@@ -38,8 +42,7 @@ def write_bundle(course: Course, assignment: Assignment, output: Path, unconfine
     if unconfined:
         files[MAY_RUN_UNCONFINED] = b""
     output.parent.mkdir(parents=True, exist_ok=True)
-    output.touch(0o600)
-    output.write_bytes(_zipped(files))
+    write_whole(output, _zipped(files))
 
 
 def _package_files() -> dict[str, bytes]:

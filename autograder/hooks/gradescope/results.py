@@ -7,21 +7,31 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.reports.terminal import finding_text, printable
 
 Json = dict[str, Any]
+FOR_STAFF = "for_the_ta"
 
 
-def graded(visible: Result, hidden: Result, for_staff: Iterable[str] = ()) -> Json:
-    """Show the visible checks at once, and the hidden ones when grades are published."""
+def graded(visible: Result | None, hidden: Result, for_staff: Iterable[str] = ()) -> Json:
+    """Show the visible checks at once, if there was time for them, and the hidden ones later.
+
+    Notes for the staff are no tests, since one hidden test would hide the student's total.
+    """
     tests = [
         _test(f"{name} (visible checks)", each, "visible")
-        for name, each in visible.exercises.items()
+        for name, each in (visible.exercises if visible else {}).items()
     ]
     tests += [_test(name, each, "after_published") for name, each in hidden.exercises.items()]
-    tests += [_staff_note(text) for text in (*hidden.doubts, *for_staff)]
     lines = [
-        "The visible checks show now. Hidden checks set your score, and show later.",
-        *visible.notes,
+        "The visible checks show now." if visible else "No time was left for the visible checks.",
+        "Hidden checks set your score, and show later.",
+        *(visible.notes if visible else ()),
     ]
-    return {"output": printable("\n".join(lines)), "output_format": "text", "tests": tests}
+    return {
+        "output": printable("\n".join(lines)),
+        "output_format": "text",
+        "stdout_visibility": "hidden",
+        "extra_data": {FOR_STAFF: [printable(text) for text in (*hidden.doubts, *for_staff)]},
+        "tests": tests,
+    }
 
 
 def unreadable(reason: str) -> Json:
@@ -41,8 +51,3 @@ def _test(name: str, result: ExerciseResult, visibility: str) -> Json:
         "output_format": "text",
         "visibility": visibility,
     }
-
-
-def _staff_note(text: str) -> Json:
-    entry = {"name": "For the TA", "score": 0, "max_score": 0, "visibility": "hidden"}
-    return entry | {"output": printable(text), "output_format": "text"}

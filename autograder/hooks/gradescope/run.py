@@ -3,12 +3,17 @@
 A fault of the grader must not become a score of 0. So it writes no results at all, and puts the
 reason in the log: Gradescope then shows that the autograder failed.
 
+Gradescope gives 0 to a run that passes its timeout. So each set of checks has a deadline, and
+student code is stopped ever sooner as that nears. The hidden checks, with the points, go first.
+
 With `--rehearse`, which setup.sh passes, it only loads the assignment. A missing library then fails
 the build of the image, and not the first student.
 """
 
 import json
 import sys
+import threading
+import time
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -24,10 +29,14 @@ from autograder.grading import tasks
 from autograder.grading.job import Job
 from autograder.grading.outline import Outline
 from autograder.hooks.gradescope import memory, results
-from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE
+from autograder.hooks.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE, TIMEOUT
 from autograder.sandbox.confine import obstacle
 from autograder.workers.container import GRADER_MB
 from autograder.workers.pool import Pool
+
+# Parts of Gradescope's timeout.
+HIDDEN_BY, VISIBLE_BY = 0.75, 0.9
+STOP_AT = 0.95  # whatever still runs
 
 
 def job_in(root: Path) -> Job:
@@ -44,6 +53,7 @@ def job_in(root: Path) -> Job:
 
 def results_for(root: Path) -> results.Json:
     """Grade the submission. Raises `UserError` if the fault is not the student's."""
+    began, seconds = time.monotonic(), 60 * float((root / "source" / TIMEOUT).read_text())
     job = job_in(root)
     job.require_confinement()
     try:
@@ -52,9 +62,19 @@ def results_for(root: Path) -> results.Json:
         return results.unreadable(str(problem))
     intended_mb = job.limits.memory_mb
     job = replace(job, limits=memory.fitted(job.limits, memory.container_mb()))
-    hidden = _graded(job, submission)
-    visible = _graded(replace(job, checks=VISIBLE_CHECKS, examples={}), submission)
+    stop_at = began + STOP_AT * seconds
+    hidden = _graded(replace(job, deadline=began + HIDDEN_BY * seconds), submission, stop_at)
+    if hidden is None:
+        raise UserError("The hidden checks did not end within the timeout.")
     warnings = []
+    if any(each.mistake == "timeout" for each in hidden.exercises.values()):
+        warnings.append(
+            f"Code was stopped for time. The hidden checks took {time.monotonic() - began:.0f} s "
+            f"of the {seconds:.0f} s that a run has. If the code is only slow, raise Gradescope's "
+            "timeout, make the zip again with --timeout, and grade again."
+        )
+    shown = replace(job, checks=VISIBLE_CHECKS, examples={}, deadline=began + VISIBLE_BY * seconds)
+    visible = _graded(shown, submission, stop_at)
     if job.limits.memory_mb < intended_mb and hidden.score != hidden.max_score:
         warnings.append(
             f"The container leaves student code {job.limits.memory_mb} MB, not the course's "
@@ -66,12 +86,19 @@ def results_for(root: Path) -> results.Json:
     return results.graded(visible, hidden, warnings)
 
 
-def _graded(job: Job, submission: Submission) -> Result:
+def _graded(job: Job, submission: Submission, stop_at: float) -> Result | None:
+    """Grade a submission, or return None if that has not ended by `stop_at`."""
     with closing(Pool(job, 1)) as pool:
+        timer = threading.Timer(stop_at - time.monotonic(), pool.close)
+        timer.daemon = True
+        timer.start()
         result = pool.grade(submission)
-    if result.status == "error":
-        raise UserError(result.message)
-    return result
+        timer.cancel()
+    if result.status != "error":
+        return result
+    if time.monotonic() >= stop_at:
+        return None
+    raise UserError(result.message)
 
 
 def rehearse(root: Path) -> None:
@@ -86,8 +113,10 @@ def main(folder: str, *options: str) -> None:
         if "--rehearse" in options:
             rehearse(root)
         else:
-            content = json.dumps(results_for(root), indent=1)
-            (root / "results" / "results.json").write_text(content)
+            content = results_for(root)
+            (root / "results" / "results.json").write_text(json.dumps(content, indent=1))
+            for note in content.get("extra_data", {}).get(results.FOR_STAFF, ()):
+                print(f"For the TA: {note}")
     except UserError as error:
         sys.exit(f"The grader failed, so it gives no score: {error}")
 
