@@ -11,7 +11,7 @@ import click
 from autograder.course.settings import find_course
 from autograder.course.submission import is_work
 from autograder.distribution import DISTRIBUTION
-from autograder.errors import UserError
+from autograder.errors import DISK_FULL, UserError, is_disk_full
 
 # How --help lists the commands: in the order of a term's work. Any others follow.
 TERM_ORDER = """
@@ -59,6 +59,11 @@ verbose_option = click.option(
 )
 
 
+def _is_no_full_disk(record: logging.LogRecord) -> bool:
+    """nbgrader's gradebook logs a traceback before it raises an error. One sentence will do."""
+    return not (record.exc_info and is_disk_full(record.exc_info[1]))
+
+
 class Commands(click.Group):
     """The `autograder` program. It shows a fault that the user can mend without a traceback."""
 
@@ -70,16 +75,19 @@ class Commands(click.Group):
         return listed + [name for name in self.commands if name not in listed]
 
     def invoke(self, ctx: click.Context) -> Any:
+        logging.getLogger("tornado.application").addFilter(_is_no_full_disk)
         try:
             return super().invoke(ctx)
-        except UserError as error:
+        except Exception as error:
             from autograder.reports.terminal import printable
 
-            raise click.ClickException(printable(str(error))) from None
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise click.ClickException(f"{error.filename}: {error.strerror}.") from None
+            if is_disk_full(error):
+                raise click.ClickException(DISK_FULL) from None
+            if isinstance(error, UserError):
+                raise click.ClickException(printable(str(error))) from None
+            if isinstance(error, OSError) and error.filename is not None:
+                raise click.ClickException(f"{error.filename}: {error.strerror}.") from None
+            raise
 
 
 course_option = click.option(

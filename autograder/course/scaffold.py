@@ -1,7 +1,11 @@
 """Starts new courses and assignments, from the starter that comes with the package."""
 
+import os
 import re
 import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from autograder.course.assignment import files_under
@@ -64,21 +68,42 @@ def start_course(root: Path) -> Course:
 
 def _new_course(root: Path) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    for name, text in {"pytest.ini": _PYTEST_SETTINGS, ".gitignore": _GIT_IGNORES}.items():
-        if not (root / name).exists():
-            (root / name).write_text(text)
-    copy_starter(root, FIRST_ASSIGNMENT)
     course_id = re.sub(r"[^A-Za-z0-9]+", "-", root.resolve().name).strip("-") or "course"
     settings = (STARTER / CONFIG_NAME).read_text().replace("my-course", course_id)
-    (root / CONFIG_NAME).write_text(settings)
+    files = {"pytest.ini": _PYTEST_SETTINGS, ".gitignore": _GIT_IGNORES, CONFIG_NAME: settings}
+    missing = {root / name: text for name, text in files.items() if not (root / name).exists()}
+    with _all_or_none(*missing):
+        for path, text in missing.items():
+            path.write_text(text)
+        copy_starter(root, FIRST_ASSIGNMENT)
 
 
 def _adopt(root: Path) -> None:
     """Write our settings beside nbgrader's, and add one call at the end of those."""
     load_course(root)  # stops at a fault in nbgrader's settings, before anything is written
-    with (root / NBGRADER_CONFIG).open("ab") as file:
+    theirs = root / NBGRADER_CONFIG
+    size = theirs.stat().st_size
+    with _all_or_none(root / CONFIG_NAME):
         (root / CONFIG_NAME).write_text(_ADOPTED_SETTINGS)
-        file.write(_CALL_TO_CONFIGURE.encode())
+        try:
+            with theirs.open("ab") as file:
+                file.write(_CALL_TO_CONFIGURE.encode())
+        except OSError:
+            os.truncate(theirs, size)  # half a call would break their nbgrader
+            raise
+
+
+@contextmanager
+def _all_or_none(*new: Path) -> Iterator[None]:
+    """Remove these new files and folders if the block fails, so that it can be run again."""
+    try:
+        yield
+    except BaseException:
+        for path in new:
+            if path.is_dir():
+                shutil.rmtree(path)
+            path.unlink(missing_ok=True)
+        raise
 
 
 def is_assignment_id(name: str) -> bool:
@@ -106,9 +131,10 @@ def copy_starter(root: Path, assignment_id: str) -> None:
     for folder in (public, secret):
         if folder.exists():
             raise UserError(f"{folder} exists already.")
-    for source, target in ((STARTER / "assignment", public), (STARTER / "reference", secret)):
-        target.mkdir(parents=True)
-        for path in files_under(source):
-            (target / path.name).write_bytes(path.read_bytes())
-    secret.parent.chmod(0o700)
-    (secret / "seed.txt").write_text(secrets.token_hex(16) + "\n")
+    with _all_or_none(public, secret):
+        for source, target in ((STARTER / "assignment", public), (STARTER / "reference", secret)):
+            target.mkdir(parents=True)
+            for path in files_under(source):
+                (target / path.name).write_bytes(path.read_bytes())
+        secret.parent.chmod(0o700)
+        (secret / "seed.txt").write_text(secrets.token_hex(16) + "\n")

@@ -241,7 +241,9 @@ class Course:
         mode = 0o2770 if self.is_group_shared else 0o700
         if self.private_dir.stat().st_mode & 0o777 != mode & 0o777:  # only its owner may change it
             self.private_dir.chmod(mode)
-        (self.private_dir / ".gitignore").write_text("*\n")
+        with (self.private_dir / ".gitignore").open("a") as ignores:  # "w" could leave it empty
+            if not ignores.tell():
+                ignores.write("*\n")
 
 
 def find_course(start: Path | None = None) -> Course:

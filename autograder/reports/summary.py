@@ -7,6 +7,7 @@ from pathlib import Path
 
 from autograder.course.result import FORMAT_VERSION, Result
 from autograder.reports.terminal import finding_text, say, show_results
+from autograder.store.workspace import write_output
 
 
 def summarise(
@@ -38,8 +39,7 @@ def _write_json(file: Path, assignment_id: str, results: list[Result], max_score
         "assignment": assignment_id,
         "submissions": [each.public(max_score) for each in results],
     }
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(document, indent=1) + "\n")
+    write_output(file, f"{json.dumps(document, indent=1)}\n".encode())
 
 
 def _show_in_full(result: Result) -> None:

@@ -171,18 +171,19 @@ class Attempts:
 
     def offer(self, new: Attempt, *, force: bool = False) -> tuple[bool, str]:
         """Take in an attempt. Return whether it now counts, and anything the TA should know."""
-        self._finish_swap()
+        was_waiting = self._next.is_dir()
+        self.finish_swap()
         old = self._read_graded()
         if old and (_is_duplicate(new, old) or (self._was_corrected(new, old) and not force)):
             self._mark_upload(new)
-            return False, ""
+            return was_waiting, ""
         if old and not force and (reason := self._reason_to_stay(old, new)):
             self.keep(new)
             return False, f"the attempt collected before stays, because {reason} (see --force)"
         self._mark_upload(new)
         self._write(new, self._next)
-        self._finish_swap()
         self._arrival_mark(new).touch()
+        self.finish_swap()
         if old and old.time and not (new.time or new.stamp):
             return True, (
                 "this attempt has no time, and so no late penalty. The last one's was "
@@ -204,9 +205,9 @@ class Attempts:
 
     def choose(self, folder: Path) -> None:
         """Make one of the superseded attempts the one that counts."""
-        self._finish_swap()
+        self.finish_swap()
         self._move(folder, self._next)
-        self._finish_swap()
+        self.finish_swap()
 
     def set_time(self, moment: datetime) -> None:
         """Correct the time of the attempt that counts. Collecting it again does not undo that."""
@@ -220,18 +221,23 @@ class Attempts:
         self._save_marks(self.graded, replace(marks, late=False, corrected=True))
         draft.replace(self.graded / TIMESTAMP)
 
+    def yields_to(self, other: "Attempts") -> bool:
+        """Tell whether, of two ids of one student, the other has the attempt that should count."""
+        self.finish_swap()
+        other.finish_swap()
+        ours, theirs = self._read_graded(), other._read_graded()
+        if not (ours and theirs):
+            return bool(theirs)
+        return other._rank(theirs, ours) > self._rank(ours, theirs)
+
     def absorb(self, other: "Attempts") -> bool:
         """Move in the attempts of a second id of this student. Return whether one now counts."""
-        self._finish_swap()
-        other._finish_swap()
+        is_newer = self.yields_to(other)
         self.superseded.mkdir(parents=True, exist_ok=True)
-        ours, theirs = self._read_graded(), other._read_graded()
-        is_newer = False
-        if theirs:
-            is_newer = not ours or other._rank(theirs, ours) > self._rank(ours, theirs)
+        if theirs := other._read_graded():
             place = self._next if is_newer else self._free_place(theirs.folder_name())
             self._move(other.graded, place, other)
-            self._finish_swap()
+            self.finish_swap()
         for folder in list(other.superseded.glob("*/")):
             self._move(folder, self._free_place(folder.name), other)
         for mark in list(other.superseded.glob("*")):
@@ -341,7 +347,7 @@ class Attempts:
             format_version=2,
         )
 
-    def _finish_swap(self) -> None:
+    def finish_swap(self) -> None:
         """Put a waiting attempt in place: this run's, or that of a run that was killed."""
         if not self._next.is_dir():
             return

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from autograder.course.settings import Course
+from autograder.errors import is_disk_full
 from autograder.store.attempts import RESERVED, TIMESTAMP, note_in
 from autograder.store.workspace import set_permissions
 
@@ -61,6 +62,8 @@ def _write_if_possible(folder: Path, name: str, content: bytes | Path) -> None:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         _write(folder / path, content)
     except (OSError, ValueError) as error:
+        if is_disk_full(error):
+            raise
         log.info("%r is left out of %s: %s", name, folder, error)
 
 

@@ -101,9 +101,25 @@ def _write_config(folder: Path, course: Course) -> None:
 def replace_file(path: Path, content: bytes) -> None:
     """Write a file atomically."""
     draft = f"{path}.part"
-    with open(draft, "wb") as file:
-        file.write(content)
-    os.replace(draft, path)
+    try:
+        with open(draft, "wb") as file:
+            file.write(content)
+        os.replace(draft, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """Write a file that a person named. A failure leaves an earlier one whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_symlink() or not path.is_file() or not os.access(path.parent, os.W_OK):
+        path.write_bytes(content)  # a new file, or one such as /dev/stdout that cannot be replaced
+        return
+    mode = stat.S_IMODE(path.stat().st_mode)
+    replace_file(path, content)
+    path.chmod(mode)
 
 
 def put_scripts_on_path() -> None:

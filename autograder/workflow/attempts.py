@@ -31,6 +31,7 @@ def list_attempts(course: Course, assignment_id: str, student: str) -> list[List
 def use_attempt(course: Course, assignment_id: str, student: str, number: int) -> bool:
     """Make the attempt with this number count. Return False if it counted already."""
     with exclusively(course):
+        Attempts.of(course, student, assignment_id).finish_swap()  # or the numbers would shift
         attempts = _attempts_of(course, assignment_id, student)
         folders = attempts.folders()
         if not 1 <= number <= len(folders):

@@ -22,7 +22,7 @@ from autograder.store.ledger import Ledger
 from autograder.store.lesson import adopt_lesson
 from autograder.store.programs import generate_release
 from autograder.store.work import remember_lesson
-from autograder.store.workspace import exclusively, replace_file
+from autograder.store.workspace import exclusively, replace_file, write_output
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 
@@ -84,7 +84,8 @@ def write_solutions(course: Course, assignment: Assignment, folder: Path) -> Pat
     with closing(_authors_pool(course, assignment)) as pool:
         hints = pool.run(tasks.hints)
     name = f"{assignment.id}_solutions.ipynb"
-    write_files(folder, _handout(assignment, name, solutions_notebook(assignment), hints))
+    for path, content in _handout(assignment, name, solutions_notebook(assignment), hints).items():
+        write_output(folder / path, content)
     return folder / name
 
 

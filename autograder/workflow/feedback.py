@@ -12,7 +12,7 @@ from autograder.course.settings import Course
 from autograder.course.stock import StockAssignment
 from autograder.course.students import Standing, State
 from autograder.course.work import Work
-from autograder.errors import UserError
+from autograder.errors import UserError, is_disk_full
 from autograder.reports.pages import feedback_page
 from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in
 from autograder.store.edits import keep_page_edits, sealed
@@ -157,6 +157,8 @@ def _release(course: Course, assignment_id: str, feedback: Feedback) -> None:
         try:
             send_feedback(course, assignment_id, page, address)
         except UserError as error:
+            if is_disk_full(error):
+                raise
             feedback.undelivered.append(student)
             feedback.remarks.append((student, f"got no page. {error}"))
         else:

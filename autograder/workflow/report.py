@@ -9,6 +9,7 @@ from autograder.course.students import State
 from autograder.reports.class_report import report_page
 from autograder.store.gradebook import read_gradebook
 from autograder.store.ledger import Ledger
+from autograder.store.workspace import write_output
 from autograder.workflow.feedback import graded_results, work_reader
 
 
@@ -25,7 +26,7 @@ def write_report(course: Course, assignment_id: str, output: Path | None = None)
     output = output or _default_folder(course) / f"{assignment_id}.html"
     output.parent.mkdir(parents=True, exist_ok=True)
     page = report_page(assignment_id, standings, current, reader, output.parent)
-    output.write_text(page, encoding="utf-8")
+    write_output(output, page.encode())
     return output
 
 

@@ -73,7 +73,6 @@ def _merge(course: Course, book: Gradebook, old: str, new: str) -> list[str]:
     # The gradebook may also hold assignments whose source has been removed.
     for id in dict.fromkeys([*course.all_ids(), *book.assignment_ids()]):
         notes += _merge_assignment(course, book, id, old, new)
-        book.commit()
     people.retire_id(book, old, new)
     if new in book.dropped():
         notes.append(f"{new} is dropped. `autograder enrol {new}` takes them back.")
@@ -95,10 +94,10 @@ def _ids_with_work(course: Course) -> set[str]:
 
 def _merge_assignment(course: Course, book: Gradebook, id: str, old: str, new: str) -> list[str]:
     theirs, ours = Attempts.of(course, old, id), Attempts.of(course, new, id)
+    old_counts = ours.yields_to(theirs)
     both_handed_in = theirs.graded.is_dir() and ours.graded.is_dir()
-    has_attempts = theirs.graded.is_dir() or theirs.superseded.is_dir()
-    old_counts = has_attempts and ours.absorb(theirs)
     notes = people.merge_submissions(book, id, old, new, old_counts=old_counts)
+    book.commit()
     for step in ("autograded", "feedback"):
         source, target = course.folder(step, old, id), course.folder(step, new, id)
         if source.is_dir() and target.is_dir():
@@ -106,6 +105,9 @@ def _merge_assignment(course: Course, book: Gradebook, id: str, old: str, new: s
         if source.is_dir():
             target.parent.mkdir(parents=True, exist_ok=True)
             source.rename(target)
+    # The attempts move last, so that a run that was stopped finds the same one to count.
+    if theirs.graded.is_dir() or theirs.superseded.is_dir():
+        ours.absorb(theirs)
     for step in ("submitted", "attempts", "autograded", "feedback"):
         folder = course.folder(step, old, id)
         for emptied in (folder, *[folder.parent] * (folder.parent.name == old)):

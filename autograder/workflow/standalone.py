@@ -7,6 +7,7 @@ from autograder.course.assignment import HINTS, Assignment
 from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.reports.standalone import standalone_notebook
+from autograder.store.workspace import write_output
 
 
 def write_standalone(course: Course, assignment: Assignment, release: Path) -> Path:
@@ -25,6 +26,5 @@ def write_standalone(course: Course, assignment: Assignment, release: Path) -> P
     name = f"{assignment.id}.ipynb"
     notebook = standalone_notebook((release / name).read_bytes(), files | {HINTS: hints})
     path = course.work_dir / "standalone" / name
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(notebook)
+    write_output(path, notebook)
     return path

@@ -18,7 +18,7 @@ from autograder.course.collection import Collection
 from autograder.course.settings import Course
 from autograder.course.students import Student
 from autograder.course.times import UnclearTime
-from autograder.errors import UserError
+from autograder.errors import UserError, is_disk_full
 from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in, time_in
 from autograder.store.dates import deadline_of
 from autograder.store.exchange.inbound import Inbound, fetch_inbound, list_inbound
@@ -110,6 +110,8 @@ def collect_exchange(
             try:
                 taken, remarks = _take_in(each, force)
             except (OSError, ValueError, UserError) as error:
+                if is_disk_full(error):
+                    raise
                 collection.unmatched.append((f"{each.student}, {each.chosen.stamp}", str(error)))
                 continue
             if taken:
@@ -180,10 +182,13 @@ def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
     _write_receipt(attempts, inbound)
 
     for other in waiting.others[-MAX_EARLIER_ATTEMPTS:]:
-        with suppress(OSError, ValueError, UserError):  # it is not graded, and stays where it is
+        try:
             if not _is_collected(attempts, other):
                 attempts.keep(other.attempt())
             _write_receipt(attempts, other)
+        except (OSError, ValueError, UserError) as error:
+            if is_disk_full(error):  # otherwise it is not graded, and stays where it is
+                raise
     return taken, remarks
 
 
