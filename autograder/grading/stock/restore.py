@@ -6,13 +6,13 @@ defines, and by its position. A test cell that is missing goes below every cell 
 above it.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from autograder.course.cells import Cell
 from autograder.course.stock import CellRole, SourceCell, SourceNotebook
+from autograder.source.cells import outline
 
 _SKIP_TAG = "skip-execution"  # Jupyter's tools do not run a cell that has it
 
@@ -146,8 +146,7 @@ def _add_by_names(
     It is sought where the answer should be, or else `anywhere`.
     """
     for index in _lost_code_answers(places, given):
-        solution = Cell("code", given[index].source, 0)
-        names = set(filter(solution.defines, set(re.findall(r"\w+", solution.source))))
+        names = outline(given[index].source).defines
         taken = set(places.values())
         shared = {
             place: sum(map(saved[place].defines, names))
