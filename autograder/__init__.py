@@ -25,6 +25,9 @@ def check(exercise: str) -> None:
 
 
 if "ipykernel" in sys.modules:  # a student's notebook is importing `check`
-    from autograder.student.unfinished import go_on_past_stubs
+    from autograder.student.timing import StatementLog
+    from autograder.student.unfinished import go_on_past_stubs, kernel_shell
 
     go_on_past_stubs()
+    if _shell := kernel_shell():
+        StatementLog.of(_shell)

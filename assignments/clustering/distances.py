@@ -1,4 +1,4 @@
-"""Write your answer here, save this file, and hand it in together with the notebook."""
+"""Write your answer here, and save it. It is part of what you hand in."""
 
 import numpy as np  # noqa: F401
 

@@ -22,6 +22,13 @@ def libraries_for_grading(assignment: Assignment) -> list[str]:
     return _libraries([cell.source for cell in cells], _python_files(assignment), assignment)
 
 
+def libraries_for_students(assignment: Assignment) -> list[str]:
+    """Name the libraries that the lesson and the other public files import."""
+    cells = assignment.having("setup", "exercise", "example")
+    files = [path for path in assignment.shipped_files() if path.suffix == ".py"]
+    return _libraries([cell.source for cell in cells], files, assignment)
+
+
 def libraries_for_answers(assignment: Assignment) -> list[str]:
     """Name the libraries that most students will import: those of the stubs and the solution."""
     files = [

@@ -42,6 +42,8 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     cpu_seconds: Annotated[float, Meta(gt=0, le=3600)] = 3
     wall_seconds: Annotated[float, Meta(gt=0, le=3600)] = 10
     memory_mb: Annotated[int, Meta(ge=64, le=2**20)] = 1024
+    scratch_mb: Annotated[int, Meta(ge=1, le=2**20)] = 256  # for all of a submission's files
+    scratch_files: Annotated[int, Meta(ge=100, le=10**6)] = 10_000  # folders count too
 
 
 class _WrittenSettings(Struct, forbid_unknown_fields=True):

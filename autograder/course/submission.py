@@ -22,6 +22,7 @@ from autograder.course.ipynb import (
     limit_size,
     notebook_cells,
 )
+from autograder.course.module_cells import lift_modules
 from autograder.course.renamed import NeededFiles
 from autograder.source.cells import fingerprints, outline
 
@@ -122,7 +123,21 @@ def read_with_modules(path: Path, student: str, assignment: Assignment) -> Submi
         if name != path.name:
             with suppress(Unreadable):
                 modules[name] = _code(read_file(path.with_name(name), student))
-    return _limit_code(replace(submission, modules=modules))
+    return _with_module_cells(replace(submission, modules=modules), assignment)
+
+
+def _with_module_cells(submission: Submission, assignment: Assignment) -> Submission:
+    """Count a cell that writes a module with stubs as that module. The result is held to size."""
+    if not any(cell.source.lstrip().startswith("%%") for cell in submission.code):
+        return _limit_code(submission)
+    releases = [assignment.as_release(), *assignment.releases]
+    stubs = {
+        name: [each.modules[name] for each in releases if name in each.modules]
+        for name in assignment.stub_modules
+    }
+    cells, modules, doubts = lift_modules(submission.cells, submission.modules, stubs)
+    doubts = submission.doubts + doubts
+    return _limit_code(replace(submission, cells=cells, modules=modules, doubts=doubts))
 
 
 def parse(content: bytes, filename: str, student: str) -> Submission:
@@ -184,7 +199,7 @@ def read_folder(folder: Path, student: str, assignment: Assignment) -> Submissio
     read, problems = _read_candidates(folder, student)
     read, renamings = _with_original_names(read, folder, assignment)
     if len(read) == 1 and not problems:
-        return replace(next(iter(read.values())), doubts=renamings)
+        return _with_module_cells(replace(next(iter(read.values())), doubts=renamings), assignment)
 
     attempted = {path: _attempted(work, assignment) for path, work in read.items()}
     parts = {path: [path, *_imported(path, read, assignment)] for path in read}
@@ -209,7 +224,8 @@ def read_folder(folder: Path, student: str, assignment: Assignment) -> Submissio
         if path != best and path.suffix == ".py" and path.is_relative_to(best.parent)
     }
     doubts = tuple(f"Graded {read[best].filename}. {problem}" for problem in problems)
-    return _limit_code(replace(read[best], modules=modules, doubts=doubts + renamings))
+    chosen = replace(read[best], modules=modules, doubts=doubts + renamings)
+    return _with_module_cells(chosen, assignment)
 
 
 def _read_candidates(folder: Path, student: str) -> tuple[dict[Path, Submission], list[str]]:

@@ -1,14 +1,16 @@
 """Puts into plain words a call that gave no value: a missing name, an exception or an overrun."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from autograder.diagnosis.evidence import Cause
 from autograder.diagnosis.exceptions import advice_on, error_text
 from autograder.execution.calls import Call
-from autograder.execution.outcomes import Fault, FaultKind
+from autograder.execution.outcomes import FATAL, Fault, FaultKind
 
 NOT_IMPLEMENTED = "not_implemented"  # the cause, when a stub has not been filled in
 FOR_MEMORY = "for using too much memory, or too many threads."
+_ECHOES = (FaultKind.MISSING, FaultKind.SKIPPED)  # of something else that the student is told of
 
 
 def where(fault: Fault) -> str:
@@ -25,6 +27,8 @@ def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
     call, fault = failures[0]
     if fault.kind == FaultKind.MISSING:
         return _missing(call.name, fault)
+    if fault.kind == FaultKind.SKIPPED:
+        return _skipped(fault, f"Your {call.title} needs a statement that")
     if fault.kind != FaultKind.RAISED:
         return _stoppage(fault, f"Your {call.title}")
     if fault.type_name == "NotImplementedError":
@@ -64,6 +68,13 @@ def _missing(name: str, fault: Fault) -> Cause:
     return Cause("missing", f"No {name} is defined. Keep the name that the stub has.")
 
 
+def _skipped(fault: Fault, subject: str) -> Cause:
+    if fault.type_name in FATAL:
+        return _stoppage(replace(fault, kind=FaultKind(fault.type_name)), subject)
+    reason = "because the notebook had to be stopped too often, or was too slow as a whole"
+    return Cause("skipped", f"{subject} was left out{where(fault)}, {reason}.")
+
+
 def _stoppage(fault: Fault, subject: str) -> Cause:
     """For code that could not start or had to be stopped. `fault.text` is a reason or a limit."""
     at = where(fault)
@@ -77,12 +88,18 @@ def _stoppage(fault: Fault, subject: str) -> Cause:
             "quota",
             f"{stopped} because your files passed the quota of {fault.text}.",
         ),
-        FaultKind.CPU: ("timeout", f"{stopped} after {fault.text} s. Does a loop never end?"),
+        FaultKind.CPU: (
+            "timeout",
+            f"{stopped} after {fault.text} s, the time limit. Does a loop never end?",
+        ),
         FaultKind.SLOW: (
             "timeout",
-            f"{stopped} after {fault.text} s in all. The code is too slow.",
+            f"{stopped} after {fault.text} s in all, the time limit. The code is too slow.",
         ),
-        FaultKind.ASLEEP: ("timeout", f"{stopped} after sleeping or waiting for {fault.text} s."),
+        FaultKind.ASLEEP: (
+            "timeout",
+            f"{stopped} after sleeping or waiting for {fault.text} s, the time limit.",
+        ),
         FaultKind.CRASH: ("crash", f"ended the Python process{at}{reason}."),
         FaultKind.GARBLED: ("crash", "wrote to the grader's connection, and was stopped."),
     }[fault.kind]
@@ -91,7 +108,7 @@ def _stoppage(fault: Fault, subject: str) -> Cause:
 
 def note_on(fault: Fault) -> str | None:
     """A remark on a top-level statement that did not finish, unless it only met a stub."""
-    if fault.type_name == "NotImplementedError" or fault.kind == FaultKind.MISSING:
+    if fault.type_name == "NotImplementedError" or fault.kind in _ECHOES:
         return None
     if fault.kind == FaultKind.RAISED:
         return f"A statement failed{where(fault)} with {error_text(fault)}"

@@ -11,7 +11,7 @@ import ast
 import linecache
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import decode_source, module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -25,20 +25,6 @@ from autograder.execution.outcomes import Fault, FaultKind
 from autograder.execution.stops import Hangup
 from autograder.source.names import IMPORTS, binds
 from autograder.source.statements import Invalid, statements
-
-StubModules = Mapping[str, Sequence[str]]  # by file name: the exercises in it
-
-
-def refresh_modules(functions: Functions, folder: Path, stubs: StubModules) -> list[Fault]:
-    """Load each of these files that is new or has changed. Return the statements that failed."""
-    faults = []
-    for filename, exercises in stubs.items():
-        for _, run in loading(functions, folder / filename, exercises):
-            fault = run()
-            if fault and fault.type_name == KeyboardInterrupt.__name__:
-                raise KeyboardInterrupt
-            faults += [fault] if fault else []
-    return faults
 
 
 def loading(

@@ -92,6 +92,14 @@ class Notebook(Functions):
         self.broken.pop(name, None)
         return None
 
+    def leave_out(self, place: str, statement: Compiled, stop: Fault | None) -> None:
+        """Note why a statement's names will be missing: it was stopped, or too many others were."""
+        frame = _frame_at(place, statement.node.lineno, "")
+        why = (stop.kind, stop.text) if stop else ("", "")
+        self.broken |= dict.fromkeys(
+            binds(statement.node), Fault(FaultKind.SKIPPED, *why, (frame,))
+        )
+
     def _evaluate(self, code: CodeType) -> Any:
         awaits = code.co_flags & inspect.CO_COROUTINE
         if not awaits and _NEEDS_A_LOOP.isdisjoint(code.co_names):
@@ -120,7 +128,11 @@ class Notebook(Functions):
         self.problems = [each for each in self.problems if each is not fault]
 
 
+def _frame_at(place: str, line: int, function: str) -> Frame:
+    code = linecache.getline(filename_of(place), line).strip()
+    return Frame(clip(place), line, clip(function) or "<module>", clip(code))
+
+
 def _syntax_fault(place: str, invalid: Invalid) -> Fault:
-    code = linecache.getline(filename_of(place), invalid.line).strip()
-    frame = Frame(clip(place), invalid.line, clip(invalid.defines) or "<module>", clip(code))
+    frame = _frame_at(place, invalid.line, invalid.defines)
     return Fault(FaultKind.SYNTAX, "SyntaxError", clip(invalid.reason), (frame,))

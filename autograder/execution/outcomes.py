@@ -28,6 +28,7 @@ class FaultKind(StrEnum):
     CPU = "cpu"  # one call or statement used up its time
     SLOW = "slow"  # many of them did so together
     ASLEEP = "asleep"
+    SKIPPED = "skipped"  # it needs a statement that was left out; `type_name` is that one's kind
     CRASH = "crash"
     GARBLED = "garbled"  # the code wrote to the grader's connection
 

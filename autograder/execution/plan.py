@@ -13,10 +13,12 @@ from msgspec import Struct
 from autograder.course.assignment import Assignment
 from autograder.course.cells import Cell
 from autograder.course.submission import Submission
+from autograder.execution.outcomes import Fault
 from autograder.source import names
-from autograder.source.cells import Origin, PlannedCell, fingerprints
+from autograder.source.cells import Address, Origin, PlannedCell, fingerprints
 from autograder.source.statements import statements
 
+STOPS_PER_CAUTION = 3
 LASTING_EFFECT = "<effect>"  # counts among the variables of an example that sets a seed, say
 
 
@@ -26,6 +28,25 @@ class Caution(IntEnum):
     NONE = 0  # everything
     NO_ACTIONS = 1  # imports, definitions and assignments
     NO_CALLS = 2  # the same, less the assignments that call something
+
+
+class Stops(Struct):
+    """What has stopped a notebook so far, and so what its next run leaves out."""
+
+    faults: list[tuple[Address | None, Fault]] = []  # each with the statement to blame, if any
+    caution: Caution = Caution.NONE
+    is_hopeless: bool = False  # it cannot be run even with the greatest caution
+
+    @property
+    def skipped(self) -> dict[Address, Fault]:
+        return {address: fault for address, fault in self.faults if address}
+
+    def add(self, fault: Fault, address: Address | None) -> None:
+        self.faults.append((address, fault))
+        blamed = sum(each is not None for each, _ in self.faults)
+        if address is None or blamed % STOPS_PER_CAUTION == 0:
+            self.is_hopeless = self.caution == max(Caution)
+            self.caution = Caution(min(self.caution + 1, max(Caution)))
 
 
 def needed(node: ast.stmt, caution: Caution) -> bool:

@@ -10,14 +10,14 @@ actions, so that each caller can watch the time in its own way:
 
 import ast
 import builtins
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
 from autograder.execution.notebook import Compiled, Notebook
 from autograder.execution.outcomes import Fault
-from autograder.execution.plan import LASTING_EFFECT, Caution, effects_of, needed
+from autograder.execution.plan import LASTING_EFFECT, Stops, effects_of, needed
 from autograder.source import names
 from autograder.source.cells import Address, Origin, PlannedCell
 from autograder.source.statements import Invalid
@@ -37,20 +37,20 @@ class Action(NamedTuple):
 class Runner:
     """One run through a submission's cells.
 
-    `skip` and `caution` leave out what made an earlier run of the same cells hang or crash.
+    `stops` leaves out what made an earlier run of the same cells hang or crash.
     """
 
     def __init__(
         self,
         notebook: Notebook,
         cells: Sequence[PlannedCell],
-        skip: Collection[Address] = (),
-        caution: Caution = Caution.NONE,
+        stops: Stops | None = None,
     ) -> None:
         self._notebook = notebook
         self._cells = cells
-        self._skip = skip
-        self._caution = caution
+        stops = stops or Stops()
+        self._skip = stops.skipped
+        self._caution = stops.caution
         self._after_setup = dict(notebook.namespace)
         self._compiled: dict[int, dict[int, Compiled | Invalid]] = {}  # by cell, then statement
         self._stubs: set[str] = set()  # names that nothing but a stub has defined so far
@@ -86,10 +86,13 @@ class Runner:
         kept = self._compiled[index] = {}
         compiled = self._notebook.compile(cell.place, cell.source)
         for position, statement in enumerate(compiled[: cell.length]):
+            stop = self._skip.get((index, position))
             if isinstance(statement, Invalid) or (
-                (index, position) not in self._skip and needed(statement.node, self._caution)
+                not stop and needed(statement.node, self._caution)
             ):
                 kept[position] = statement
+            else:
+                self._notebook.leave_out(cell.place, statement, stop)
         return None
 
     def _running(self, address: Address) -> Action:

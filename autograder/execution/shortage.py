@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from types import TracebackType
 
-from autograder.execution.faults import text_of
+from autograder.execution.faults import clip, text_of
 from autograder.execution.refusals import causes_of
 from autograder.execution.stops import Shortage
 
@@ -42,6 +42,17 @@ def raise_if_shortage(error: BaseException) -> None:
             trace = trace.tb_next
         if trace and not _is_raise_statement(trace) and (resource := _lacking(cause, trace)):
             raise Shortage.of(resource, f"{type(cause).__name__}: {text_of(cause)}") from None
+
+
+def raise_if_shown_shortage(name: str, text: str) -> None:
+    """The same for an error that a Jupyter kernel has shown, which is under no limit of ours."""
+    lacking = {
+        "disk space": _NO_DISK.search(text),
+        "memory": name.endswith("MemoryError") or _NO_MEMORY.search(text),
+        "processes": name == "BlockingIOError" or _NO_THREAD in text,
+    }
+    for resource in filter(lacking.__getitem__, lacking):
+        raise Shortage.of(resource, clip(f"{name}: {text}"))
 
 
 def _lacking(error: BaseException, origin: TracebackType) -> str | None:

@@ -13,6 +13,7 @@ from autograder.course.settings import Limits
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.probes import probes_for
 from autograder.execution.calls import Call, Recording, Respondent, digest, from_recording, record
+from autograder.execution.clocks import Clocks
 from autograder.execution.plan import Given
 from autograder.execution.probing import ask_probe
 from autograder.grading.choices import visible_check
@@ -28,7 +29,7 @@ from autograder.suite.reference import Reference
 HINTS_VERSION = 1
 MAX_SLIP_CALLS = 20
 MAX_SLIP_BYTES = 400
-WALL_SECONDS = Limits().wall_seconds
+DEFAULT_LIMITS = Limits()
 
 
 class RecordedMistake(Struct):
@@ -53,11 +54,18 @@ class Hints(Struct):
     variables: list[str] = []  # the names that the visible checks read, and do not call
     choices: dict[str, tuple[Option, ...]] = {}  # the options of each multiple choice
     stub_modules: dict[str, list[str]] = {}  # the files that students fill in, and their exercises
-    wall_seconds: float = WALL_SECONDS  # the course's limit on one request
+    wall_seconds: float = DEFAULT_LIMITS.wall_seconds
+    cpu_seconds: float | None = None
+
+    @property
+    def limits(self) -> Clocks:
+        """The course's time limits. An older file has only `wall_seconds`, which then is both."""
+        unstated = self.wall_seconds if self.examples else DEFAULT_LIMITS.cpu_seconds
+        return Clocks(self.cpu_seconds or unstated, self.wall_seconds)
 
 
 def record_hints(
-    assignment: Assignment, reference: Reference, wall_seconds: float = WALL_SECONDS
+    assignment: Assignment, reference: Reference, limits: Limits = DEFAULT_LIMITS
 ) -> bytes:
     """Run the solution and the wrong answers on the visible inputs, and encode their outputs.
 
@@ -85,7 +93,8 @@ def record_hints(
         variables=sorted(variables),
         choices=assignment.choices,
         stub_modules=assignment.stub_modules,
-        wall_seconds=wall_seconds,
+        wall_seconds=limits.wall_seconds,
+        cpu_seconds=limits.cpu_seconds,
         # An earlier build may have been a draft that held an answer, so only digests of it go out.
         given=Given.of(replace(assignment, releases=())),
         course_code=course_code(assignment) if (assignment.public / RULES).is_file() else [],
@@ -128,7 +137,7 @@ def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suit
     """Load the visible checks for a student's own machine, where recordings stand in for code."""
     variables = hints.variables
     if not hints.examples:  # there is no hints.dat, so the student's own names have to tell
-        variables = [name for name, value in namespace.items() if not callable(value)]
+        variables = [*variables, *(name for name in namespace if not callable(namespace[name]))]
     collector = Collector(None, VISIBLE_SEED, hints.examples, variables=variables)
     found = collect(checks.resolve(), collector)
     found += [visible_check(*each, collector.student) for each in hints.choices.items()]

@@ -38,7 +38,8 @@ def _stock_engine(bench: Workbench) -> "StockEngine":
     launcher = None if assignment.in_kernel else bench.launcher
     from autograder.grading.stock.engine import StockEngine
 
-    return StockEngine(with_autotests(assignment, bench.job.examples), launcher, bench.job.proof)
+    job = bench.job
+    return StockEngine(with_autotests(assignment, job.examples), launcher, job.limits, job.proof)
 
 
 def _outside(bench: Workbench, digests: dict[str, str]) -> dict[str, str]:
@@ -107,4 +108,4 @@ def hints(bench: Workbench) -> bytes:
     """Record the contents of the release's hints.dat."""
     from autograder.grading.hints import record_hints
 
-    return record_hints(bench.job.assignment, bench.reference, bench.job.limits.wall_seconds)
+    return record_hints(bench.job.assignment, bench.reference, bench.job.limits)

@@ -1,7 +1,8 @@
 """A release as one notebook, for Colab and for anyone who cannot install the package.
 
 Its first cell holds a zip archive with two folders: `autograder/`, which is as much of this package
-as `check()` imports, and `assignment/`, which is the rest of the release.
+as `check()` imports, and `assignment/`, which is the rest of the release. `contents.json` says what
+to install.
 `student/carried.py` is the other end, which runs when the archive has been unpacked.
 """
 
@@ -13,9 +14,13 @@ import zipfile
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 
+from autograder.course.assignment import Assignment
+from autograder.course.imports import libraries_for_students
+from autograder.course.module_cells import cell_for
 from autograder.distribution import DISTRIBUTION
 from autograder.errors import UserError
 from autograder.source.cells import modules_imported
@@ -45,14 +50,22 @@ def _unpack(archive):
 
 _unpack("{archive}")
 del _unpack"""
+_ABOUT_MODULE = """\
+**In this notebook, `{filename}` is the cell below.** Write your code in the cell, keep its first
+line, and run it to save the file. Do not edit the file itself: you hand in this notebook alone."""
 _ARCHIVE = re.compile(r'^_unpack\("([A-Za-z0-9+/=]+)"\)$', re.MULTILINE)
 
 
-def standalone_notebook(notebook: bytes, files: dict[str, bytes]) -> bytes:
+def standalone_notebook(assignment: Assignment, notebook: bytes, files: dict[str, bytes]) -> bytes:
     """A released notebook that carries the other files of its release, given by their paths."""
     carried = {f"assignment/{name}": content for name, content in files.items()}
     carried |= _package_files()
-    carried["requirements.txt"] = "\n".join(_requirements()).encode()
+    contents = {
+        "requires": _requirements(),
+        "imports": _distributions_of(libraries_for_students(assignment)),
+        "stub_modules": list(assignment.stub_modules),
+    }
+    carried["contents.json"] = json.dumps(contents).encode()
     archive = _zipped(carried)
     if len(archive) > MAX_ARCHIVE_BYTES:
         sizes = {name: len(_zipped({name: content})) for name, content in files.items()}
@@ -72,8 +85,30 @@ def standalone_notebook(notebook: bytes, files: dict[str, bytes]) -> bytes:
         "execution_count": None,
         "outputs": [],
     }
-    document["cells"].insert(0, first_cell)
+    document["cells"] = [first_cell, *_with_module_cells(document["cells"], files)]
     return json.dumps(document, indent=1).encode()
+
+
+def _with_module_cells(cells: list[Any], files: dict[str, bytes]) -> Iterator[Any]:
+    """Put each module with stubs into a cell, where the release only points to its file."""
+    written: set[str] = set()
+    for cell in cells:
+        filename = cell["metadata"].get("autograder", {}).get("module")
+        if not filename:
+            yield cell
+        elif filename in written:
+            name = cell["metadata"]["nbgrader"]["grade_id"]
+            yield cell | {"source": f"# Write {name} in the cell above that writes {filename}."}
+        else:
+            written.add(filename)
+            yield {
+                "cell_type": "markdown",
+                "id": f"about-module-{len(written)}",
+                "metadata": {},
+                "source": _ABOUT_MODULE.format(filename=filename),
+            }
+            source = files[filename].decode("utf-8-sig", errors="replace")
+            yield cell | {"source": cell_for(filename, source)}
 
 
 def archive_in(source: str) -> zipfile.ZipFile | None:
@@ -94,6 +129,25 @@ def _zipped(files: dict[str, bytes]) -> bytes:
 def _requirements() -> list[str]:
     declared = map(Requirement, metadata.requires(DISTRIBUTION) or ())
     return [f"{each.name}{each.specifier}" for each in declared if each.name in LIBRARIES]
+
+
+def _distributions_of(modules: list[str]) -> dict[str, list[str]]:
+    """Name what to install for each module, as scikit-learn for sklearn.
+
+    No name is guessed, and none is taken from a library that was installed here from a file or an
+    address: on PyPI that name may be a stranger's.
+    """
+
+    def is_from_an_index(name: str) -> bool:
+        installed = metadata.distribution(name)
+        is_condas = (installed.read_text("INSTALLER") or "").strip() == "conda"
+        return is_condas or not installed.read_text("direct_url.json")
+
+    providers = metadata.packages_distributions()
+    return {
+        module: sorted(set(filter(is_from_an_index, providers.get(module, ()))) - {*LIBRARIES})
+        for module in modules
+    }
 
 
 def _package_files() -> dict[str, bytes]:

@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from autograder.execution.budget import Overrun
 from autograder.execution.outcomes import TIMEOUTS, Fault, FaultKind
 from autograder.execution.outputs import Output, OutputKind
-from autograder.execution.plan import Caution
+from autograder.execution.plan import Caution, Stops
 from autograder.execution.stops import Hangup, Stopped
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
@@ -27,7 +28,6 @@ from autograder.sandbox.messages import (
     RunCell,
 )
 from autograder.sandbox.process import Process
-from autograder.sandbox.stopwatch import Overrun
 from autograder.source.cells import PlannedCell
 
 MAX_STOPS = 30  # cells of one notebook that hang or crash, before the rest is left unrun
@@ -129,14 +129,14 @@ class CellSession:
     def _stop(self, process: Process, hangup: Hangup) -> CellRan:
         """Deal with a cell that did not reply, and give it an error of its own."""
         if not (isinstance(hangup, Overrun) and hangup.kind in TIMEOUTS):
-            return _failed(CellRan([]), self._end(hangup))
+            return failed(CellRan([]), self._end(hangup))
         fault = _fault_of(hangup, 0)
         try:
             ran: CellRan = process.interrupt(CellRan, SECONDS_TO_OBEY)
         except Hangup:
             self.close()
-            return _failed(CellRan([]), fault)
-        return _failed(ran, replace(fault, frames=ran.fault.frames if ran.fault else ()))
+            return failed(CellRan([]), fault)
+        return failed(ran, replace(fault, frames=ran.fault.frames if ran.fault else ()))
 
     def _end(self, hangup: Hangup) -> Fault:
         assert self._process is not None
@@ -146,7 +146,7 @@ class CellSession:
 
 def _definitions_of(cell: RunCell) -> Load:
     """A request to run only the imports, definitions and constants of a cell that was stopped."""
-    return Load([PlannedCell(cell.place, cell.source)], {}, [], Caution.NO_CALLS)
+    return Load([PlannedCell(cell.place, cell.source)], {}, Stops(caution=Caution.NO_CALLS))
 
 
 def _fault_of(hangup: Hangup, exit_code: int) -> Fault:
@@ -158,7 +158,7 @@ def _fault_of(hangup: Hangup, exit_code: int) -> Fault:
     return Fault(FaultKind.CRASH, text=signal.strsignal(-exit_code) or "" if died_of_signal else "")
 
 
-def _failed(ran: CellRan, fault: Fault) -> CellRan:
+def failed(ran: CellRan, fault: Fault) -> CellRan:
     """Add the error that nbgrader shows for a timeout or for a dead kernel."""
     if fault.kind in TIMEOUTS:
         name, text = "CellTimeoutError", f"The cell was stopped after {fault.text} s."

@@ -115,7 +115,7 @@ class Child(Answering):
 
     def _actions(self, load: Load) -> Iterator[Action]:
         yield from self._loading_modules(load)
-        yield from Runner(self._notebook, load.cells, load.skip, load.caution).actions()
+        yield from Runner(self._notebook, load.cells, load.stops).actions()
         yield from self._loading_modules(load)  # a cell may have written one, with %%writefile
 
     def _loading_modules(self, load: Load) -> Iterator[Action]:
@@ -123,7 +123,7 @@ class Child(Answering):
         for cell, (filename, exercises) in enumerate(load.stub_modules.items(), len(load.cells)):
             statements = loading(self._notebook, Path(filename).absolute(), exercises)
             for index, (importing, run) in enumerate(statements):
-                if (cell, index) not in load.skip:
+                if (cell, index) not in load.stops.skipped:
                     yield Action(cell, index, importing, partial(self._noting_fault, run))
 
     def _noting_fault(self, run: Callable[[], Fault | None]) -> Fault | None:

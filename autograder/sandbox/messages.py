@@ -12,7 +12,7 @@ from autograder.course.frames import Text
 from autograder.execution.drawing import MAX_PICTURE_BYTES, MAX_PICTURES
 from autograder.execution.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
 from autograder.execution.outputs import MAX_OUTPUTS, Output
-from autograder.execution.plan import Caution
+from autograder.execution.plan import Stops
 from autograder.source.cells import Address, PlannedCell
 
 
@@ -34,8 +34,7 @@ class Load(Message):
 
     cells: list[PlannedCell]
     modules: dict[str, str]  # the source of each Python file, by its relative path
-    skip: list[Address]  # whatever stopped an earlier try
-    caution: Caution
+    stops: Stops  # of earlier tries
     stub_modules: dict[str, list[str]] = {}  # the files that students fill in, with their exercises
     drawing_cells: list[int] = []  # those whose figures are kept for `Draw`
     pins: list[Pin] = []

@@ -15,7 +15,7 @@ import numpy as np
 from autograder.course.frames import filename_of
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import Step
-from autograder.execution.plan import Caution
+from autograder.execution.plan import Stops
 from autograder.sandbox import progress
 from autograder.sandbox.channel import Channel
 from autograder.sandbox.child import Child
@@ -87,6 +87,6 @@ def _turns() -> list[list[Message]]:
     ]
     cells = [PlannedCell(_PLACE, _SOURCE), PlannedCell(_PLACE, "", Origin.EXAMPLE)]
     return [
-        [Load(cells, {}, [], Caution.NONE)],
+        [Load(cells, {}, Stops())],
         [Run(calls), CallBackReply(wire.encode(vector))],
     ]

@@ -13,6 +13,8 @@ from typing import Any
 import psutil
 
 from autograder.course.settings import Limits
+from autograder.execution.budget import ONE_ITEM, WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
+from autograder.execution.clocks import TICK_SECONDS, Clocks
 from autograder.execution.outcomes import FaultKind
 from autograder.execution.shortage import MAX_THREADS
 from autograder.execution.stops import Hangup, Shortage
@@ -31,15 +33,7 @@ from autograder.sandbox.messages import (
 )
 from autograder.sandbox.pipes import connected_pipes
 from autograder.sandbox.quota import DiskWatch, passed_quota
-from autograder.sandbox.stopwatch import (
-    ONE_ITEM,
-    TICK_SECONDS,
-    WHOLE_BATCH,
-    WHOLE_NOTEBOOK,
-    Clocks,
-    Stopwatch,
-)
-from autograder.sandbox.stopwatch import Overrun as Overrun
+from autograder.sandbox.stopwatch import Stopwatch
 
 MAX_TRACEBACK_POLLS = 40
 SHARE, LEAST_SHARE_SECONDS = 0.25, 1.0  # of the time to a deadline, for one request
@@ -121,10 +115,12 @@ class Process(Channel):
             return Done()
         return super().serve(message)
 
-    def _measure(self, position: progress.Position) -> None:
+    def _measure(self, position: Position) -> None:
         """Hold the scratch folder to its quota. Within that, a full disk is not its fault."""
         with self._stopwatch.paused():
-            passed = passed_quota(self._started.scratch, self._pid, self._started.given)
+            passed = passed_quota(
+                self._started.scratch, self._pid, self._limits, self._started.given
+            )
         if passed:
             raise Overrun(FaultKind.QUOTA, passed, position)
         self._disk.require_room()
@@ -210,7 +206,7 @@ class Process(Channel):
             if size_before < previous == size:
                 return
 
-    def end(self) -> tuple[int, progress.Position, list[tuple[str, int, str]]]:
+    def end(self) -> tuple[int, Position, list[tuple[str, int, str]]]:
         """Kill the process. Return its exit code, how far it got, and its last traceback."""
         with self._trace, closing(self._pipes):
             with _blaming_the_machine():

@@ -12,30 +12,22 @@ import re
 import struct
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from io import FileIO
-from typing import IO, NamedTuple
+from typing import IO
 
 from autograder.course.frames import place_of
+from autograder.execution.budget import Position
+from autograder.execution.clocks import ImportClock
 
 # The file holds a Position, then the seconds spent on importing, and then the traceback.
 _MARK = struct.Struct("<ii?")
 _SECONDS = struct.Struct("<d")
 _HEADER_BYTES = _MARK.size + _SECONDS.size
-_LONGEST_MODULE_SECONDS = 0.5
 _NOT_STARTED = -1
 _MAX_TRACEBACK_BYTES = 2**15
 _FRAME = re.compile(r'File "(<[^">]+>)", line (\d{1,9}) in (\S+)')
-
-
-class Position(NamedTuple):
-    """What the student's process is working on."""
-
-    cell: int
-    item: int  # the statement in that cell, or the call in a request
-    importing: bool
 
 
 def new_file() -> IO[bytes]:
@@ -59,29 +51,10 @@ def position(trace: int) -> Position:
     return Position(*_MARK.unpack(recorded.ljust(_MARK.size, b"\0")))
 
 
-class _ImportClock:
-    """An import finder that finds nothing, and adds up the CPU time spent on importing.
-
-    A finder is not told when an import ends. But a library loads module after module, so the time
-    between two searches that follow closely is taken for importing.
-    """
-
-    def __init__(self, trace: int) -> None:
-        self._header = mmap.mmap(trace, _HEADER_BYTES)
-        self._last_search = -math.inf
-        self._total = 0.0
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        now = time.process_time()
-        gap, self._last_search = now - self._last_search, now
-        if gap < _LONGEST_MODULE_SECONDS:
-            self._total += gap
-            _SECONDS.pack_into(self._header, _MARK.size, self._total)
-
-
 def time_imports(trace: int) -> None:
     """Record from now on how long this process spends on importing."""
-    sys.meta_path.insert(0, _ImportClock(trace))
+    record = partial(_SECONDS.pack_into, mmap.mmap(trace, _HEADER_BYTES), _MARK.size)
+    sys.meta_path.insert(0, ImportClock(record))
 
 
 def import_seconds(trace: int) -> float:

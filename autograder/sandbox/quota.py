@@ -14,13 +14,13 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from autograder.course.settings import Limits
 from autograder.execution.shortage import raise_if_shortage
 from autograder.execution.stops import Shortage
 
-QUOTA_BYTES = 256 * 2**20
-QUOTA_FILES = 10_000  # folders count too
 MAX_FILE_BYTES = 64 * 2**20
 
+_BOUNDLESS = 2**62
 _NOTABLE_BYTES = 2**20
 _NOTABLE_FILES = 50
 _LONGEST_GAP_SECONDS = 0.5  # some file systems count their free space late, or their files never
@@ -57,10 +57,10 @@ class DiskWatch:
         try:
             disk = os.statvfs(self._folder)
         except OSError:  # unconfined code has removed its own folder
-            return 2**62, 2**62
+            return _BOUNDLESS, _BOUNDLESS
         return (
-            disk.f_bavail * disk.f_frsize if disk.f_blocks else 2**62,
-            disk.f_favail if disk.f_files else 2**62,
+            disk.f_bavail * disk.f_frsize if disk.f_blocks else _BOUNDLESS,
+            disk.f_favail if disk.f_files else _BOUNDLESS,
         )
 
 
@@ -68,16 +68,18 @@ def _is_full(free_bytes: int, free_files: int) -> bool:
     return free_bytes < _NOTABLE_BYTES or free_files == 0
 
 
-def passed_quota(folder: str, pid: int, given: int) -> str | None:
-    """Name the limit that a process has passed, if any. `given` files of ours were there first."""
-    total = 0
+def passed_quota(
+    folder: str, pid: int, limits: Limits, given_files: int, given_bytes: int = 0
+) -> str | None:
+    """Name the limit that a process has passed, if any. What it was given does not count."""
+    total = -given_bytes
     sizes = chain(_sizes_below(folder), _sizes_of_deleted(folder, pid))
-    for count, size in enumerate(sizes, 1 - given):
+    for count, size in enumerate(sizes, 1 - given_files):
         total += size
-        if total > QUOTA_BYTES:
-            return f"{QUOTA_BYTES // 2**20} MB"
-        if count > QUOTA_FILES:
-            return f"{QUOTA_FILES:,} files"
+        if total > limits.scratch_mb * 2**20:
+            return f"{limits.scratch_mb} MB"
+        if count > limits.scratch_files:
+            return f"{limits.scratch_files:,} files"
     return None
 
 
@@ -100,7 +102,7 @@ def _sizes_below(top: str) -> Iterator[int]:
             raise_if_shortage(error)
             # Nothing can have been put into a folder that was made with no right to write.
             if not isinstance(error, PermissionError) or os.access(folder, os.W_OK | os.X_OK):
-                yield QUOTA_BYTES + 1
+                yield _BOUNDLESS
 
 
 def _sizes_of_deleted(folder: str, pid: int) -> Iterator[int]:

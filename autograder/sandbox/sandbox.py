@@ -8,21 +8,20 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from autograder.course.frames import Frame
+from autograder.execution.budget import Overrun, Position
+from autograder.execution.clocks import Clocks
 from autograder.execution.faults import clip
 from autograder.execution.outcomes import MAX_FRAMES, Fault, FaultKind, Outcome, Step
-from autograder.execution.plan import Caution
+from autograder.execution.plan import Caution, Stops
 from autograder.execution.stand_ins import SOLUTION, Replacements
 from autograder.execution.stops import Hangup, Stopped
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message, Pin, Ran, Run
-from autograder.sandbox.process import Overrun, Process
-from autograder.sandbox.progress import Position
-from autograder.sandbox.stopwatch import Clocks
+from autograder.sandbox.process import Process
 from autograder.source.cells import Address, PlannedCell, cut_before
 from autograder.values import wire
 
-STOPS_PER_CAUTION = 3
 SINGLE_CALLS = Clocks(20, 3)  # how many times each limit may be used by those of one exercise
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 Callables = dict[str, wire.AnyCallable]
@@ -51,8 +50,7 @@ class Sandbox:
         self._load = Load(
             cells,
             modules,
-            skip=[],
-            caution=Caution.NONE,
+            Stops(),
             stub_modules=dict(stub_modules or {}),
             drawing_cells=list(drawing_cells),
         )
@@ -62,7 +60,6 @@ class Sandbox:
         self._errors: list[Fault] = []
         self._asking = False
         self._spent = Clocks(0, 0)  # by calls that came alone, since `renew_allowance`
-        self._hopeless = False  # it cannot be loaded even with the greatest caution
 
     @property
     def problems(self) -> list[Fault]:
@@ -72,7 +69,7 @@ class Sandbox:
     @property
     def cut_short(self) -> bool:
         """Whether the notebook was stopped so often that sound statements were skipped too."""
-        return self._load.caution > Caution.NONE
+        return self._load.stops.caution > Caution.NONE
 
     def pin(self, pins: list[Pin], helpers: Helpers, retry: Collection[Address] | None) -> Helpers:
         """From now on, run the notebook with these values and helpers in place of the student's.
@@ -84,8 +81,8 @@ class Sandbox:
         if not self._pinned or (pins, helpers.stand_ins) != (load.pins, load.helpers):
             self.close()
             load.pins, load.helpers, self._pinned = pins, helpers.stand_ins, helpers
-            if retry is None or not set(retry).isdisjoint(load.skip):
-                load.skip, load.caution, self._hopeless = [], Caution.NONE, False
+            if retry is None or not set(retry).isdisjoint(load.stops.skipped):
+                load.stops = Stops()
         return self._pinned
 
     @contextmanager
@@ -165,7 +162,7 @@ class Sandbox:
     def _start(self) -> Process:
         """Load the submission. A statement that hangs or crashes is skipped at the next try."""
         load = self._load
-        while not self._hopeless:
+        while not load.stops.is_hopeless:
             process = self._process = Process(self._launcher)
             process.offered = {SOLUTION: self._pinned.solution} if self._pinned else {}
             stop = self._try_loading(process)
@@ -173,11 +170,7 @@ class Sandbox:
                 return process
             fault, where = stop
             self._stops.append(fault)
-            if where:
-                load.skip.append((where.cell, where.item))
-            if not where or len(load.skip) % STOPS_PER_CAUTION == 0:
-                self._hopeless = load.caution == max(Caution)
-                load.caution = Caution(min(load.caution + 1, max(Caution)))
+            load.stops.add(fault, (where.cell, where.item) if where else None)
         raise Stopped(self._stops[-1])
 
     def _try_loading(self, process: Process) -> tuple[Fault, Position | None] | None:

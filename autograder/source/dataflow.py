@@ -7,7 +7,7 @@ checks still judge that run.
 
 import ast
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -140,6 +140,39 @@ class Dataflow:
         """Tell whether two answers use a value of the student's that is no exercise."""
         ones, others = (self.statements_of(each, self._exercises) for each in (one, other))
         return any(each.is_students and each.computes for each in ones & others)
+
+    def first_needed(
+        self, answer: str, among: Collection[Address], may_change: Callable[[str], bool]
+    ) -> Statement | None:
+        """Find one of these statements that the answer's last value was computed from.
+
+        Unlike `inputs_of` this follows their order, so an assignment ends what a name held before.
+        `may_change` tells whether a call that is handed a variable counts as changing it.
+        """
+        origins: dict[str, Statement] = {}
+        functions: dict[str, set[str]] = {}  # with what they will read when they are called
+        modules: set[str] = set()
+
+        def origin_of(read: set[str]) -> Statement | None:
+            found = sorted(read)
+            for name in found:  # grows as functions are followed
+                found += sorted(functions.get(name, set()).difference(found))
+            return next((origins[name] for name in found if name in origins), None)
+
+        for each in self._notebook:
+            origin = origin_of(each.reads) if each.computes else None
+            changed = each.binds | (names.changes(each.node) - modules)
+            if each.address in among:
+                origin = each
+                changed |= set(filter(may_change, names.hands_over(each.node) - modules))
+            for name in each.binds:
+                origins.pop(name, None)
+                functions[name] = set() if each.computes else each.reads
+            if isinstance(each.node, ast.Import):
+                modules |= each.binds
+            if origin:
+                origins |= dict.fromkeys(changed, origin)
+        return origin_of({answer})
 
     def checkpoints(self, exercise: str, *, only_if_rebound: bool = False) -> list[Address]:
         """Find the first and the last `check` of an answer, if later code may change what they saw.

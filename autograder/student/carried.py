@@ -5,9 +5,12 @@ It runs before any library is known to be there, so it imports only what every k
 
 import atexit
 import importlib
+import json
 import shutil
 import sys
 from importlib import metadata
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -28,12 +31,15 @@ def carried_folder() -> Path | None:
 def set_up() -> None:
     """Install the libraries that are missing, and put the data files beside the notebook."""
     atexit.register(shutil.rmtree, _UNPACKED, ignore_errors=True)
-    lines = (_UNPACKED / "requirements.txt").read_text(encoding="utf-8").split("\n")
-    _install([Requirement(line) for line in lines])
+    contents = json.loads((_UNPACKED / "contents.json").read_bytes())
+    # A module may come from another distribution, as cv2 does from opencv-python-headless.
+    lacking = [names for module, names in contents["imports"].items() if not find_spec(module)]
+    _install([Requirement(name) for name in dict.fromkeys(chain(contents["requires"], *lacking))])
     folder = _UNPACKED / "assignment"
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
-        if path.is_file() and str(name) not in _FOR_CHECKS_ONLY:
+        is_written_by_a_cell = str(name) in contents["stub_modules"] and name.exists()
+        if path.is_file() and str(name) not in _FOR_CHECKS_ONLY and not is_written_by_a_cell:
             _copy(path, name)
     importlib.invalidate_caches()
 
@@ -49,7 +55,7 @@ def _install(requirements: list[Requirement]) -> None:
     for each in requirements:
         version = _version_of(each)
         if version is None:
-            _warn(f"{each.name} could not be installed, and check() needs it. Are you online?")
+            _warn(f"{each.name} could not be installed, and is needed. Are you online?")
         elif not each.specifier.contains(version, prereleases=True):
             _warn(f'{each.name} is version {version}. If check() fails, run: %pip install "{each}"')
 

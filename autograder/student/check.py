@@ -5,14 +5,21 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from autograder.course.assignment import HINTS
+from autograder.course.module_cells import is_same, written_by
+from autograder.course.result import ExerciseResult
 from autograder.errors import UserError
 from autograder.execution.invoke import Functions
-from autograder.grading.hints import read_hints
+from autograder.execution.stops import Shortage
+from autograder.grading.hints import Hints, read_hints
 from autograder.source.cells import PlannedCell
 from autograder.source.scopes import Cells
+from autograder.student.blame import telling
 from autograder.student.carried import carried_folder
 from autograder.student.report import check_html, check_text
+from autograder.student.timing import too_slow_for
 from autograder.student.unfinished import in_nbgrader, kernel_shell
 from autograder.student.visible import VisibleChecks
 
@@ -32,13 +39,18 @@ def check_in_session(exercise: str, namespace: dict[str, Any]) -> None:
         exercise = getattr(exercise, "__name__", None) or next(names, repr(exercise))
     own_folder = _own_folder(namespace)
     folder = carried_folder() or own_folder
-    in_notebook = kernel_shell() is not None
+    shell = kernel_shell()
+    in_notebook = shell is not None
     try:
         hints = read_hints(folder / HINTS)
         checks = VisibleChecks(folder, hints, Functions(namespace), own_folder, live=in_notebook)
+        if shell and folder != own_folder:
+            _require_module_in_notebook(exercise, folder, hints)
         checks.load_modules()
         result = checks.run(exercise, _code_behind(namespace))
-    except UserError as error:
+        if shell and result.passed:
+            result = _held_to_time_limit(exercise, result, hints)
+    except (UserError, Shortage) as error:
         if in_nbgrader():
             raise CheckFailed(str(error)) from None
         print(error, file=sys.stderr)
@@ -65,3 +77,35 @@ def _code_behind(namespace: dict[str, Any]) -> Cells:
     if script := namespace.get("__file__"):
         return [PlannedCell("your file", "".join(linecache.getlines(script)))]
     return [PlannedCell("your cell", source) for source in namespace.get("_ih", ())]
+
+
+def _held_to_time_limit(exercise: str, result: ExerciseResult, hints: Hints) -> ExerciseResult:
+    """The same result, unless the answer comes from a statement that the grader would stop."""
+    setup = [source for _, source in hints.given.setup]
+    # Without the lesson's cells, a slow set-up could not be told from the student's own code.
+    found = hints.given.checks and too_slow_for(exercise, kernel_shell(), hints.limits, setup)
+    if not found:
+        return result
+    statement, is_sure = found
+    if not is_sure:
+        print(f"Your {exercise} may need {statement}", file=sys.stderr)
+        return result
+    failed = replace(result, checks=tuple(replace(each, passed=False) for each in result.checks))
+    return telling(failed, f"Your {exercise} needs {statement}", "timeout")
+
+
+def _require_module_in_notebook(exercise: str, carried: Path, hints: Hints) -> None:
+    """A standalone notebook is handed in alone, so an answer that is only in a file is lost."""
+    history = kernel_shell().history_manager.input_hist_raw
+    for filename, exercises in hints.stub_modules.items():
+        if exercise in exercises and Path(filename).is_file():
+            stub, saved = (
+                (folder / filename).read_text("utf-8-sig", errors="replace")
+                for folder in (carried, Path.cwd())
+            )
+            if not is_same(saved, [stub, *written_by(history, filename, stub)][-1]):
+                raise UserError(
+                    f"Run the cell that starts with `%%writefile {filename}`. If you have edited "
+                    "that file itself, first copy your code into the cell: the cell replaces the "
+                    "file, and only this notebook is handed in."
+                )

@@ -1,49 +1,95 @@
-"""Stops a student's code that runs too long on their own machine, on any operating system.
-
-It is interrupted as by Ctrl-C, since Windows has no timer signals. A real Ctrl-C still ends all.
-"""
+"""Stops a student's code at the grader's time limits on their own machine, on any system."""
 
 import _thread
+import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, Self, TypeVar
 
+from autograder.execution.budget import Overrun, Position, TimeBudget
+from autograder.execution.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
+from autograder.execution.faults import fault_of
 from autograder.execution.outcomes import Fault
 
-
-class TimeIsUp(Exception):
-    """The time was up, and the interruption left the block."""
+Value = TypeVar("Value")
 
 
-class TimeLimit:
-    """The limit on one block of code, which knows whether it has been reached."""
+class Timer:
+    """Times the items of one request, inside a `with` block.
 
-    def __init__(self) -> None:
-        self.expired = False
+    A thread watches the clocks and interrupts as Ctrl-C does, since Windows has no timer signals.
+    """
 
-    def expire(self) -> None:
-        self.expired = True
-        _thread.interrupt_main()
+    def __init__(self, limits: Clocks, allowance: Clocks) -> None:
+        self._budget = TimeBudget(limits, allowance)
+        self._clocks = OwnClocks()
+        self._lock = threading.Lock()
+        self._position: Position | None = None  # while an item runs
+        self._overrun: Overrun | None = None
+        self._was_interrupted = False  # by a real Ctrl-C
+        self._finished = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
 
-    def stopped(self, fault: Fault | None) -> bool:
-        """Whether this limit caused a fault. If the student's own Ctrl-C did, pass that on."""
-        interrupted = fault is not None and fault.type_name == KeyboardInterrupt.__name__
-        if interrupted and not self.expired:
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():  # no other gets signals
+            self._usual_handler = signal.signal(signal.SIGINT, self._on_signal)
+            self._watcher.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._watcher.ident:
+            self._finished.set()
+            self._watcher.join()
+            signal.signal(signal.SIGINT, self._usual_handler)
+
+    def run(self, position: Position, item: Callable[[], Value]) -> Value:
+        """Run one item, or raise `Overrun`. Ctrl-C gets through, even if the item catches it."""
+        self._read_clocks(position)
+        try:
+            self._position = position
+            value = item()
+        finally:
+            self._position = None
+        if self._was_interrupted:
             raise KeyboardInterrupt
-        return interrupted
+        self._read_clocks(position)
+        if self._overrun:  # it ended between two readings, or caught the interruption
+            raise self._overrun
+        return value
+
+    def _read_clocks(self, position: Position | None = None) -> None:
+        with self._lock:
+            if (position := position or self._position) and not self._overrun:
+                cpu, asleep = self._clocks.read()
+                # The grader has loaded the libraries beforehand, so importing is free.
+                self._budget.now = Clocks(cpu - own_import_clock().total, asleep)
+                try:
+                    self._budget.enforce(position, 0)
+                except Overrun as overrun:
+                    self._overrun = overrun
+
+    def _watch(self) -> None:
+        while not self._finished.wait(TICK_SECONDS):
+            self._read_clocks()
+            if self._overrun and self._position:
+                _interrupt_main_thread()
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if not self._overrun:
+            self._was_interrupted = True
+            raise KeyboardInterrupt
+        if self._position:
+            raise self._overrun
 
 
-@contextmanager
-def time_limit(seconds: float) -> Iterator[TimeLimit]:
-    """Interrupt the block once, after this many seconds."""
-    limit = TimeLimit()
-    timer = threading.Timer(seconds, limit.expire)
-    timer.start()
-    try:
-        yield limit
-    except KeyboardInterrupt:
-        if limit.expired:
-            raise TimeIsUp from None
-        raise
-    finally:
-        timer.cancel()
+def fault_for(overrun: Overrun, namespace: dict[str, Any]) -> Fault:
+    """Describe an overrun, with the student's lines at which it was raised."""
+    return Fault(overrun.kind, text=overrun.limit, frames=fault_of(overrun, namespace).frames)
+
+
+def _interrupt_main_thread() -> None:
+    if hasattr(signal, "pthread_kill"):  # on Unix, only a real signal ends a sleep
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        _thread.interrupt_main()

@@ -1,5 +1,6 @@
 """`autograder check FILE`: the visible checks on a saved notebook or Python file."""
 
+import dataclasses
 import os
 import sys
 import tempfile
@@ -7,7 +8,8 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -15,24 +17,25 @@ from msgspec.structs import replace
 
 from autograder.course.assignment import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
 from autograder.course.frames import SETUP_PLACE
+from autograder.course.module_cells import lift_modules
 from autograder.course.result import ExerciseResult, Result
 from autograder.course.settings import CONFIG_NAME, find_course
 from autograder.course.submission import Submission, Unreadable, read_file
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
+from autograder.execution.budget import WHOLE_NOTEBOOK, Overrun, Position
 from autograder.execution.notebook import Notebook
 from autograder.execution.outcomes import Fault
-from autograder.execution.plan import Given, plan_cells
+from autograder.execution.plan import Given, Stops, plan_cells
 from autograder.execution.runner import Runner
+from autograder.execution.stops import Shortage
 from autograder.grading.hints import Hints, read_hints
 from autograder.grading.rules.verdict import course_code
 from autograder.reports.standalone import archive_in
 from autograder.source.cells import PlannedCell, cut_before
 from autograder.source.dataflow import Dataflow
-from autograder.student.interrupts import TimeIsUp, time_limit
+from autograder.student.interrupts import Timer, fault_for
 from autograder.student.visible import VisibleChecks
-
-IMPORT_SECONDS = 600  # a large library can be slow to load, through no fault of the student's
 
 
 def check_file(file: Path, course: Path | None) -> Result:
@@ -44,7 +47,10 @@ def check_file(file: Path, course: Path | None) -> Result:
     own_folder = file.absolute().parent
     with tempfile.TemporaryDirectory() as scratch:
         if carried := _unpack(submission, Path(scratch)):
-            return _check(submission, own_folder, carried, read_hints(carried / HINTS))
+            hints = read_hints(carried / HINTS)
+            return _check(
+                _with_modules_in(carried, submission, own_folder, hints), carried, carried, hints
+            )
     if (own_folder / VISIBLE_CHECKS).is_file() or not (course or _is_in_course()):
         return _check(submission, own_folder, own_folder, read_hints(own_folder / HINTS))
     found = find_course(course)
@@ -56,6 +62,9 @@ def check_file(file: Path, course: Path | None) -> Result:
         given=Given.of(chosen),
         course_code=course_code(chosen),
         stub_modules=chosen.stub_modules,
+        variables=hints.variables or chosen.variables,
+        cpu_seconds=found.limits.cpu_seconds,
+        wall_seconds=found.limits.wall_seconds,
     )
     return _check(submission, own_folder, chosen.public, hints)
 
@@ -72,6 +81,22 @@ def _unpack(submission: Submission, scratch: Path) -> Path | None:
             f"The first cell of {submission.filename} is damaged. Copy it from a new download."
         ) from None
     return None
+
+
+def _with_modules_in(
+    carried: Path, submission: Submission, own_folder: Path, hints: Hints
+) -> Submission:
+    """Put the modules that the grader would choose in place of the stubs that were unpacked."""
+
+    def texts_in(folder: Path) -> dict[str, str]:
+        paths = filter(Path.is_file, (folder / name for name in hints.stub_modules))
+        return {path.name: path.read_text("utf-8-sig", errors="replace") for path in paths}
+
+    stubs = {name: [text] for name, text in texts_in(carried).items()}
+    lifted = lift_modules(submission.cells, texts_in(own_folder), stubs)
+    for name, source in lifted.modules.items():
+        (carried / name).write_text(source, encoding="utf-8")
+    return dataclasses.replace(submission, cells=lifted.cells)
 
 
 def _is_in_course() -> bool:
@@ -95,34 +120,44 @@ def _check(submission: Submission, own_folder: Path, folder: Path, hints: Hints)
     """Run a file's cells in `folder` as the grader would, and then all the checks there."""
     os.environ["MPLBACKEND"] = "Agg"  # plt.show() must not wait for a window to be closed
     cells = plan_cells(submission, hints.given)
-    results, faults = _check_cells(cells, own_folder, folder, hints)
+    stops = Stops()
+    check_cells = partial(
+        _check_cells, own_folder=own_folder, folder=folder, hints=hints, stops=stops
+    )
+    results, faults = check_cells(cells)
     flow = Dataflow(cells, {}, list(results))
     for name in results:
         for address in flow.checkpoints(name) if name not in hints.choices else ():
             if not results[name].passed:
-                seen = _check_cells(cut_before(cells, address), own_folder, folder, hints)[0][name]
+                seen = check_cells(cut_before(cells, address))[0][name]
                 results[name] = seen if seen.passed else results[name]
     # Lines that fail because of a wrong function would only repeat its message.
     problems = [
         fault for fault in faults if not any(frame.function in results for frame in fault.frames)
     ]
-    notes = (*submission.notes, *filter(None, map(note_on, problems)))
+    stopped = [fault for _, fault in stops.faults]
+    notes = (*submission.notes, *filter(None, map(note_on, stopped + problems)))
     return Result(submission.student, "graded", results, notes=notes)
 
 
 def _check_cells(
-    cells: list[PlannedCell], own_folder: Path, folder: Path, hints: Hints
+    cells: list[PlannedCell], own_folder: Path, folder: Path, hints: Hints, stops: Stops
 ) -> tuple[dict[str, ExerciseResult], list[Fault]]:
-    """Run cells in a new namespace. Return each exercise's result, and the lines that failed."""
+    """Run cells in a new namespace. Return each exercise's result, and the lines that failed.
+
+    As in grading, a statement that has to be stopped is left out of a new run.
+    """
     code = [PlannedCell(SETUP_PLACE, source) for _, source in hints.given.setup] + cells
-    notebook = Notebook()
-    checks = VisibleChecks(folder, hints, notebook, own_folder)
-    with _as_when_graded(folder, notebook):
-        failed_in_modules = checks.load_modules()
-        _run(notebook, hints, cells)
-        checks.load_modules()  # a cell may have written one
-        results = {name: checks.run(name, code) for name in checks.exercises}
-    return results, [*failed_in_modules, *notebook.problems]
+    while not stops.is_hopeless:
+        notebook = Notebook()
+        checks = VisibleChecks(folder, hints, notebook, own_folder)
+        with _as_when_graded(folder, notebook):
+            failed_in_modules = checks.load_modules()
+            if _run(notebook, hints, cells, stops):
+                checks.load_modules()  # a cell may have written one
+                results = {name: checks.run(name, code) for name in checks.exercises}
+                return results, [*failed_in_modules, *notebook.problems]
+    raise UserError(f"Your code cannot be run. {note_on(stops.faults[-1][1])}")
 
 
 @contextmanager
@@ -137,13 +172,23 @@ def _as_when_graded(folder: Path, notebook: Notebook) -> Iterator[None]:
         redirect_stderr(notebook.output),
         warnings.catch_warnings(action="ignore"),
     ):
-        yield
+        try:
+            yield
+        except Shortage as shortage:
+            raise UserError(str(shortage)) from None
 
 
-def _run(notebook: Notebook, hints: Hints, cells: list[PlannedCell]) -> None:
-    """Run the set-up and then the cells. A statement that overruns is stopped; Ctrl-C ends all."""
+def _run(notebook: Notebook, hints: Hints, cells: list[PlannedCell], stops: Stops) -> bool:
+    """Run the set-up and the cells. Tell whether they ended in time, or else add to `stops`."""
     notebook.run_setup(source for _, source in hints.given.setup)
-    for action in Runner(notebook, cells).actions():
-        seconds = IMPORT_SECONDS if action.importing else hints.wall_seconds
-        with suppress(TimeIsUp), time_limit(seconds) as limit:
-            limit.stopped(action.perform())
+    try:
+        with Timer(hints.limits, WHOLE_NOTEBOOK) as timer:
+            for cell, statement, importing, perform in Runner(notebook, cells, stops).actions():
+                timer.run(Position(cell, statement, importing), perform)
+    except Overrun as overrun:
+        where = overrun.culprit
+        stops.add(
+            fault_for(overrun, notebook.namespace), (where.cell, where.item) if where else None
+        )
+        return False
+    return True

@@ -2,20 +2,20 @@
 
 import inspect
 import warnings
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from autograder.course.assignment import VISIBLE_CHECKS
-from autograder.course.frames import Frame
 from autograder.course.result import ExerciseResult
-from autograder.diagnosis.faults import NOT_IMPLEMENTED
+from autograder.diagnosis.faults import NOT_IMPLEMENTED, note_on
 from autograder.errors import UserError
+from autograder.execution.budget import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
 from autograder.execution.calls import Call, in_process
 from autograder.execution.invoke import Functions
-from autograder.execution.modules import refresh_modules
-from autograder.execution.outcomes import Fault, FaultKind, Outcome
+from autograder.execution.modules import loading
+from autograder.execution.outcomes import Fault, Outcome
 from autograder.execution.stops import Stopped
 from autograder.grading.hints import Hints, visible_suite
 from autograder.grading.rules.rule import read_rules
@@ -29,7 +29,7 @@ from autograder.student.blame import (
     could_explain,
     telling,
 )
-from autograder.student.interrupts import TimeIsUp, time_limit
+from autograder.student.interrupts import Timer, fault_for
 
 
 class VisibleChecks:
@@ -86,13 +86,15 @@ class VisibleChecks:
         """Load the modules that the student fills in, as last saved. Gives what failed in them."""
         faults = []
         for filename, names in self._hints.stub_modules.items():
-            folder = self._modules[filename].parent
+            statements = loading(self._functions, self._modules[filename], names)
             try:
-                with time_limit(self._hints.wall_seconds):
-                    faults += refresh_modules(self._functions, folder, {filename: names})
-            except TimeIsUp:
-                raise UserError(f"{filename} takes too long to load. Is a loop endless?") from None
-        return faults
+                with Timer(self._hints.limits, WHOLE_NOTEBOOK) as timer:
+                    for index, (is_import, run) in enumerate(statements):
+                        faults.append(timer.run(Position(0, index, is_import), run))
+            except Overrun as overrun:
+                note = note_on(fault_for(overrun, self._namespace))
+                raise UserError(f"{filename} takes too long to load. {note}") from None
+        return list(filter(None, faults))
 
     def _held_to_rule(self, name: str, result: ExerciseResult, cells: Cells) -> ExerciseResult:
         """The same result, unless the exercise has a rule on code and breaks it."""
@@ -171,16 +173,10 @@ class VisibleChecks:
         self._asked += calls
         answer = in_process(self._functions)
         outcomes: list[Outcome] = []
-        frames: tuple[Frame, ...] = ()
-        with suppress(TimeIsUp), time_limit(self._hints.wall_seconds) as limit:
-            for call in calls:  # one at a time, or the next would start the endless loop again
-                (outcome,) = answer([call])
-                if outcome.fault and limit.stopped(outcome.fault):
-                    frames = outcome.fault.frames
-                if limit.expired:
-                    break
-                outcomes.append(outcome)
-        if len(outcomes) < len(calls):
-            seconds = f"{self._hints.wall_seconds:g}"
-            raise Stopped(Fault(FaultKind.CPU, text=seconds, frames=frames), len(outcomes))
+        try:
+            with Timer(self._hints.limits, WHOLE_BATCH) as timer:
+                for index, call in enumerate(calls):
+                    outcomes += timer.run(Position(0, index, False), partial(answer, [call]))
+        except Overrun as overrun:
+            raise Stopped(fault_for(overrun, self._namespace), len(outcomes)) from None
         return outcomes

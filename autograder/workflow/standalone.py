@@ -24,7 +24,9 @@ def write_standalone(course: Course, assignment: Assignment, release: Path) -> P
         for path in assignment.shipped_files()
     }
     name = f"{assignment.id}.ipynb"
-    notebook = standalone_notebook((release / name).read_bytes(), files | {HINTS: hints})
+    notebook = standalone_notebook(
+        assignment, (release / name).read_bytes(), files | {HINTS: hints}
+    )
     path = course.work_dir / "standalone" / name
     write_output(path, notebook)
     return path

@@ -8,7 +8,7 @@ import pytest
 from autograder.course.loading import read_work
 from autograder.course.submission import MAX_CODE_CHARACTERS, Unreadable, read_folder
 from autograder.execution.invoke import Functions
-from autograder.execution.modules import refresh_modules
+from autograder.execution.modules import loading
 from autograder.reports.notebooks import source_notebook
 from autograder.workers.batch import score_files
 from autograder.workflow.simulated import filled_modules
@@ -115,7 +115,8 @@ def test_an_edit_is_seen_without_a_restart(tmp_path, monkeypatch):
     def after_saving(source):
         (tmp_path / "edited_layers.py").write_text(source)
         functions = Functions(namespace)
-        refresh_modules(functions, tmp_path, {"edited_layers.py": ["f", "g"]})
+        for _, run in loading(functions, tmp_path / "edited_layers.py", ["f", "g"]):
+            run()
         return functions
 
     monkeypatch.setitem(sys.modules, "edited_layers", None)

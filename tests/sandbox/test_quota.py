@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from autograder.course.settings import Limits
-from autograder.sandbox.quota import QUOTA_FILES, passed_quota
+from autograder.sandbox.quota import passed_quota
 from autograder.workers.pool import Pool
 from tests.sandbox.classroom import ROOT, function, grade, job_for, notebook
 from tests.stock.courses import answer, cell, grade_with_ours, make_course, tested, write_notebook
@@ -81,8 +81,8 @@ def test_a_loop_that_makes_files_for_ever_is_stopped_at_its_line(pool):
 def test_the_files_that_we_put_there_do_not_count(tmp_path):
     for name in "abc":
         (tmp_path / name).touch()
-    assert passed_quota(str(tmp_path), 0, given=3 - QUOTA_FILES) is None
-    assert passed_quota(str(tmp_path), 0, given=2 - QUOTA_FILES) == "10,000 files"
+    assert passed_quota(str(tmp_path), 0, Limits(scratch_files=2), given_files=1) is None
+    assert passed_quota(str(tmp_path), 0, Limits(scratch_files=2), given_files=0) == "2 files"
 
 
 @pytest.mark.slow
@@ -94,3 +94,26 @@ def test_a_notebook_with_test_cells_has_the_same_quota(tmp_path):
         write_notebook(tmp_path / "submitted" / name / "ps/a.ipynb", cells)
     results, _ = grade_with_ours(tmp_path)
     assert [(each.score, BYTES in each.notes[0]) for each in results.values()] == [(2, True)] * 2
+
+
+@pytest.mark.slow
+def test_a_real_kernel_is_held_to_the_quota_that_the_course_sets(tmp_path):
+    source = [answer("n", "n = 1"), tested("first", "assert n == 1"), tested("second", "assert n")]
+    make_course(tmp_path, {"a": source}, {"data.txt": "x" * 3 * 2**20})
+    (tmp_path / "course_config.py").write_text(
+        'from_nbgrader = True\nassignments = {"ps": {"kernel": True}}\nlimits = {"scratch_mb": 2}'
+    )
+    writing = "open('a', 'wb').write(bytes({} * 2**20))"
+    students = {
+        "within": writing.format(1),
+        "past": writing.format(4),
+        "short": "n = 0; open('/dev/full', 'wb', 0).write(b'1')",
+    }
+    for name, code in students.items():
+        cells = [*source[:2], cell(code), source[2]]
+        write_notebook(tmp_path / "submitted" / name / "ps/a.ipynb", cells)
+    results, _ = grade_with_ours(tmp_path)
+    assert (results["within"].score, results["within"].notes) == (2, ())
+    assert "your files passed the quota of 2 MB" in results["past"].notes[0]
+    assert "second: grade by hand" in results["past"].doubts[0]
+    assert (results["short"].status, results["short"].score) == ("error", None)

@@ -38,8 +38,8 @@ def test_short_calls_are_not_taken_for_an_endless_one(call):
 @pytest.mark.parametrize(
     ("names", "says"),
     [
-        (["work"] * 100, "after 1.2 s in all. The code is too slow."),
-        (["work", "endless"], "after 0.3 s. Does a loop never end?"),
+        (["work"] * 100, "after 1.2 s in all, the time limit. The code is too slow."),
+        (["work", "endless"], "after 0.3 s, the time limit. Does a loop never end?"),
     ],
 )
 def test_a_slow_batch_and_an_endless_call_are_stopped_and_told_apart(call, names, says):

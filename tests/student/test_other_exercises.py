@@ -6,6 +6,7 @@ import pytest
 
 from autograder import check
 from autograder.course.assignment import HINTS
+from autograder.course.settings import Limits
 from autograder.grading.hints import record_hints
 from autograder.suite.reference import load_reference
 from tests.grading.workshop import cell, write_course
@@ -55,7 +56,7 @@ def folder(tmp_path_factory):
         mistakes=MISTAKES,
         public={"halving.py": STUB},
     )
-    hints = record_hints(assignment, load_reference(assignment.secret), 2)
+    hints = record_hints(assignment, load_reference(assignment.secret), Limits(2, 2))
     (assignment.public / HINTS).write_bytes(hints)
     yield assignment.public
     sys.modules.pop("halving", None)

@@ -36,6 +36,7 @@ def built(released_course, tmp_path_factory):
     edit(
         public / "lesson.md", "import numpy as np", "import numpy as np\nfrom tools import example"
     )
+    edit(public / "tools.py", "import numpy as np", "import numpy as np, pandas")  # not in COLAB
     assert f"standalone/{HW}.ipynb" in run(course, "build", HW, "--standalone")
     return course
 
@@ -62,7 +63,7 @@ def test_it_carries_the_release_and_modules_of_the_package_and_nothing_else(buil
     release = built / "grading/release" / HW
     assert cells == json.loads((release / f"{HW}.ipynb").read_bytes())["cells"]
     archive = archive_in(first["source"])
-    for name in set(archive.namelist()) - {"requirements.txt"}:
+    for name in set(archive.namelist()) - {"contents.json"}:
         top, _, rest = name.partition("/")
         assert (
             archive.read(name)

@@ -105,6 +105,6 @@ def test_the_exercise_may_be_given_without_its_quotes(released_course, monkeypat
 
 
 def test_ctrl_c_ends_a_check(checked):
-    interrupted = "def penalty_gradient(w, s):\n    raise KeyboardInterrupt"
+    interrupted = "def penalty_gradient(w, s):\n    __import__('signal').raise_signal(2)"
     with pytest.raises(KeyboardInterrupt):
         checked(RIGHT | {"penalty_gradient": interrupted}, "penalty_gradient")

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from autograder.course.result import Result
+from autograder.course.settings import Limits
 from autograder.course.stock import StockAssignment
 from autograder.course.submission import Submission
 from autograder.errors import UserError
@@ -34,7 +35,11 @@ class StockEngine:
     """Grades submissions by running the assignment's test cells in them."""
 
     def __init__(
-        self, assignment: StockAssignment, launcher: Launcher | None, kept_proof: bytes = b""
+        self,
+        assignment: StockAssignment,
+        launcher: Launcher | None,
+        limits: Limits,
+        kept_proof: bytes = b"",
     ) -> None:
         """Raise UserError if the solution loses a point to our runner.
 
@@ -42,6 +47,7 @@ class StockEngine:
         """
         self.assignment = assignment
         self._launcher = launcher
+        self._limits = limits
         if kept_proof:
             self.proof = msgspec.msgpack.decode(kept_proof, type=Proof)
             self._preload()
@@ -97,7 +103,7 @@ class StockEngine:
             return ForkExecutor(self.assignment, self._launcher, seed, unguarded, observers)
         from autograder.grading.stock.jupyter import JupyterExecutor
 
-        return JupyterExecutor(self.assignment)
+        return JupyterExecutor(self.assignment, self._limits)
 
     def _hint_finders(self) -> dict[str, HintFinder]:
         settings = self.assignment.settings

@@ -9,7 +9,9 @@ import logging
 import os
 import resource
 import shutil
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,13 +24,20 @@ from jupyter_client.kernelspec import NoSuchKernel
 from nbclient.exceptions import DeadKernelError
 from nbgrader.preprocessors import Execute, InstantiateTests
 
+from autograder.course.settings import Limits
 from autograder.course.stock import SourceNotebook, StockAssignment
 from autograder.course.submission import Submission, files_in
 from autograder.errors import UserError
+from autograder.execution.clocks import TICK_SECONDS
+from autograder.execution.outcomes import Fault, FaultKind
 from autograder.execution.outputs import Output, OutputKind
+from autograder.execution.shortage import raise_if_shortage, raise_if_shown_shortage
+from autograder.execution.stops import Shortage
 from autograder.grading.stock.restore import RestoredCell
 from autograder.grading.stock.run import NotebookRun, scored, working_files
+from autograder.sandbox.cell_session import failed
 from autograder.sandbox.messages import CellRan
+from autograder.sandbox.quota import DiskWatch, passed_quota
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +68,7 @@ class JupyterExecutor:
     """Runs a notebook as stock nbgrader does. Cells after one that kills the kernel stay unrun."""
 
     assignment: StockAssignment
+    limits: Limits | None = None  # of these, only the quota holds
 
     def execute(
         self, source: SourceNotebook, cells: list[RestoredCell], files: dict[str, bytes]
@@ -70,25 +80,85 @@ class JupyterExecutor:
         finished = len(cells)
         with _working_folder(self.assignment, files) as folder:
             before = _stamps(folder)
+            guard = _QuotaGuard(folder, execute, self.limits, started)
             try:
-                execute.preprocess(notebook, {"metadata": {"path": str(folder)}})
+                with guard.watching():
+                    execute.preprocess(notebook, {"metadata": {"path": str(folder)}})
             except NoSuchKernel as error:
                 raise UserError(
                     f"{source.filename} needs the kernel {error.name}, which is not installed."
                 ) from None
             except DeadKernelError:
                 finished = started[-1]
+            if guard.stop:
+                finished = guard.stop[0]
             written = {
                 path.relative_to(folder).as_posix(): path.read_bytes()
                 for path, stamp in _stamps(folder).items()
-                if before.get(path) != stamp
+                if before.get(path) != stamp and not guard.stop
             }
         runs = []
         for index, (cell, node) in enumerate(zip(cells, notebook.cells, strict=True)):
             has_run = cell.runs and index < finished
             ran = CellRan([_output(each) for each in node.outputs]) if has_run else None
+            if guard.stop and index == finished:
+                ran = failed(CellRan([]), guard.stop[1])
             runs.append(scored(cell, ran, self.assignment))
-        return NotebookRun(source, runs, written)
+        run = NotebookRun(source, runs, written)
+        if any(score.points != test.points for test, _, score in run.tests()):
+            for output in (each for cell in runs if cell.ran for each in cell.ran.outputs):
+                raise_if_shown_shortage(output.error_name, output.error_text)
+        return run
+
+
+class _QuotaGuard:
+    """Kills a kernel whose folder passes its quota. `started` lists the cells that have begun."""
+
+    def __init__(
+        self, folder: Path, execute: Any, limits: Limits | None, started: list[int]
+    ) -> None:
+        self._folder, self._execute, self._limits = str(folder), execute, limits
+        self._started = started
+        sizes = [path.lstat().st_size for path in folder.rglob("*")]
+        self._given = len(sizes), sum(sizes)
+        self._disk = DiskWatch(self._folder)
+        self._lock = threading.Lock()
+        self._shortage: Shortage | None = None
+        self.stop: tuple[int, Fault] | None = None  # the cell that passed the quota
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Measure at every tick and after every cell. If the disk was full, raise `Shortage`."""
+        finished = threading.Event()
+
+        def watch() -> None:
+            while not finished.wait(TICK_SECONDS):
+                self._measure()
+
+        self._execute.on_cell_executed = lambda **about: self._measure()
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()
+            if self._shortage:
+                raise self._shortage
+
+    def _measure(self) -> None:
+        with self._lock:
+            provisioner = getattr(self._execute.km, "provisioner", None)
+            pid = getattr(provisioner, "pid", None)
+            if not (pid and self._limits) or self.stop or self._shortage or not self._disk.is_due():
+                return
+            try:
+                if not (passed := passed_quota(self._folder, pid, self._limits, *self._given)):
+                    return self._disk.require_room()
+                self.stop = self._started[-1], Fault(FaultKind.QUOTA, text=passed)
+            except Shortage as shortage:
+                self._shortage = shortage
+            with suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)  # a kernel leads a group of its own
 
 
 def _notebook(source: SourceNotebook, cells: list[tuple[str, str]]) -> Any:
@@ -116,9 +186,11 @@ def _working_folder(assignment: StockAssignment, files: dict[str, bytes]) -> Ite
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, copy)
         for relative, content in files.items():
-            with suppress(OSError):  # a file is in the way of its folder
+            try:
                 Path(name, relative).parent.mkdir(parents=True, exist_ok=True)
                 Path(name, relative).write_bytes(content)
+            except OSError as error:  # or else a file is in the way of its folder
+                raise_if_shortage(error)
         yield Path(name)
 
 

@@ -152,7 +152,8 @@ def _cause_and_remedy(
             remedy = 'Raise the limit in course_config.py, as in `limits = {"memory_mb": 4096}`.'
             return f"{place} needs more memory or threads than it may use", f"{remedy} {kernel}"
         if fault and fault.kind is FaultKind.QUOTA:
-            return f"{place} passes the scratch folder's quota of {fault.text}", kernel
+            remedy = "Raise scratch_mb or scratch_files under `limits` in course_config.py."
+            return f"{place} passes the scratch folder's quota of {fault.text}", remedy
         if fault and fault.kind in TIMEOUTS:
             remedy = "Raise c.Execute.timeout in nbgrader_config.py."
             return f"{place} takes more than {fault.text} s on one core", f"{remedy} {kernel}"

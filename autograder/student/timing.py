@@ -1,0 +1,140 @@
+"""Times each top-level statement in a live notebook, as the grader will.
+
+The student's cells may take as long as they like. The slow statements are only noted, so that
+`check()` can tell which answers the grader would never get to see.
+
+This module is imported with the package in every kernel, so it imports nothing heavy.
+"""
+
+import ast
+import inspect
+from collections.abc import Collection
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+from autograder.execution.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
+from autograder.source.cells import Address, PlannedCell
+from autograder.source.dataflow import Dataflow
+from autograder.source.names import IMPORTS
+from autograder.source.statements import statements
+
+
+@dataclass(frozen=True)
+class TimedStatement:
+    """One top-level statement that a kernel ran."""
+
+    cell: int  # its index in the kernel's history
+    cell_id: str | None  # if the editor gives one
+    source: str  # of the cell
+    line: int  # not counting blank lines at the top of the cell
+    used: Clocks  # less the time for importing
+
+
+class StatementLog:
+    """Notes how long each top-level statement takes in a kernel, if that is more than a tick."""
+
+    def __init__(self, shell: Any) -> None:
+        self.statements: list[TimedStatement] = []
+        self._shell = shell
+        self._run_code = shell.run_code  # IPython calls this once for each statement
+        self._is_timing = False
+        self._cell_id: str | None = None
+        shell.run_code = self._timed
+        shell.events.register("pre_run_cell", self._forget_earlier_run)
+
+    @classmethod
+    def of(cls, shell: Any) -> "StatementLog":
+        """Return the shell's log, which starts at the first call. It outlives a new import."""
+        if not hasattr(shell, "autograder_log"):
+            shell.autograder_log = cls(shell)
+        log: StatementLog = shell.autograder_log
+        return log
+
+    def _forget_earlier_run(self, cell: Any) -> None:
+        """A cell that runs again, edited or not, is in the notebook only once."""
+        if not self._is_timing:
+            self._cell_id = getattr(cell, "cell_id", None)
+            self.statements = [
+                each
+                for each in self.statements
+                if (each.cell_id or each.source) != (self._cell_id or cell.raw_cell.rstrip("\n"))
+            ]
+
+    async def _timed(self, code: CodeType, *arguments: Any, **options: Any) -> Any:
+        if self._is_timing:  # a magic such as %%capture runs a cell inside its own statement
+            return await self._run_code(code, *arguments, **options)
+        history = self._shell.history_manager.input_hist_raw
+        cell, source = len(history) - 1, history[-1]
+        clocks, imported = OwnClocks(), own_import_clock().total
+        self._is_timing = True
+        try:
+            return await self._run_code(code, *arguments, **options)
+        finally:
+            self._is_timing = False
+            cpu, asleep = clocks.read()
+            if cpu + asleep > TICK_SECONDS:
+                line = min((line for *_, line in code.co_lines() if line), default=1)
+                used = Clocks(cpu - (own_import_clock().total - imported), asleep)
+                self.statements.append(TimedStatement(cell, self._cell_id, source, line, used))
+
+
+def too_slow_for(
+    exercise: str, shell: Any, limits: Clocks, setup: Collection[str]
+) -> tuple[str, bool] | None:
+    """Describe a statement that the grader would stop, and tell whether an exercise must need it.
+
+    The `setup` cells have no limit. This is None if the exercise needs no such statement.
+    """
+    history = shell.history_manager.input_hist_raw
+    setup = {source.strip() for source in setup}
+    slow = [
+        each
+        for each in StatementLog.of(shell).statements
+        if (each.used.cpu > limits.cpu or each.used.asleep > limits.asleep)
+        and each.source.strip() not in setup
+        and history[each.cell : each.cell + 1] == [each.source]  # %reset may have cleared it
+    ]
+    if not slow:
+        return None
+    flow = Dataflow([PlannedCell("", source) for source in history], {}, [exercise])
+    timed = {address: each for each in slow for address in _addresses_of(each)}
+
+    def is_like_a_model(name: str) -> bool:
+        """`train(net, X)` is meant to change the network, and seldom the data."""
+        value = shell.user_ns.get(name)
+        is_code = inspect.isroutine(value) or inspect.isclass(value)
+        return hasattr(value, "__dict__") and not (is_code or hasattr(value, "shape"))
+
+    for is_sure, may_change in ((True, is_like_a_model), (False, lambda name: True)):
+        if culprit := flow.first_needed(exercise, timed, may_change):
+            return _describe(timed[culprit.address], culprit.node.lineno, limits), is_sure
+    return None
+
+
+def _addresses_of(timed: TimedStatement) -> list[Address]:
+    """Find what was timed among its cell's statements. Under %%time, that is all of them."""
+    text = timed.source.lstrip()
+    line = timed.line + timed.source[: -len(text)].count("\n")
+    return [
+        (timed.cell, index)
+        for index, node in enumerate(statements(timed.source))
+        if isinstance(node, ast.stmt)
+        and not isinstance(node, IMPORTS)
+        and not text.startswith("%%timeit")  # which repeats its code, and binds nothing
+        and (text.startswith("%%") or node.lineno <= line <= (node.end_lineno or line))
+    ]
+
+
+def _describe(timed: TimedStatement, line: int, limits: Clocks) -> str:
+    code = timed.source.split("\n")[line - 1].strip()
+    what = "the cell with" if timed.source.lstrip().startswith("%%") else "the statement"
+    if timed.used.cpu > limits.cpu:
+        took, limit = f"took {timed.used.cpu:.1f} s", limits.cpu
+    else:
+        took, limit = f"slept or waited for {timed.used.asleep:.1f} s", limits.asleep
+    return (
+        f"{what} `{code}`, which {took}. The grader stops a statement after {limit:g} s, the time "
+        "limit, and leaves it out. Make it faster, and run its cell again. If you have deleted it, "
+        "restart the kernel."
+    )
