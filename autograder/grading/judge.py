@@ -143,22 +143,25 @@ class Suite:
                 already_told = {each.mistake for each in findings if each.mistake}
                 if finding.mistake not in already_told:
                     findings.append(finding)
+        self.student.reset()
         return ExerciseResult(tuple(results), tuple(findings))
 
     def passes(self, exercise: str, answer: Answerer) -> bool:
         """Tell whether a function passes all its checks. This stops at a failure, unexplained."""
-        for stage in self.stages[exercise]:
-            student = Respondent(answer)
-            self._send_script(stage, student)
-            in_doubt = (each for each in stage.checks if not self._is_sure_to_pass(each, student))
-            if not all(_all_pass(self._cases(check, student)) for check in in_doubt):
-                return False
-        return True
+        passed = all(self._passes_stage(stage, answer) for stage in self.stages[exercise])
+        self.student.reset()
+        return passed
+
+    def _passes_stage(self, stage: Stage, answer: Answerer) -> bool:
+        student = Respondent(answer)
+        self._send_script(stage, student)
+        in_doubt = (each for each in stage.checks if not self._is_sure_to_pass(each, student))
+        return all(_all_pass(self._cases(check, student)) for check in in_doubt)
 
     def _send_script(self, stage: Stage, student: Respondent) -> list[Outcome]:
         """The student's code may call back the author's: a formula, or a working helper."""
-        # A reset takes as long as ten calls, so it is spared where no rehearsal met any state.
-        if self._has_state or not any(check.edge for check in stage.checks):
+        # A reset takes as long as ten calls, so it waits for the exercise's end if it can.
+        if self._has_state:
             self.student.reset()
         stage.formulas.restore()
         return student.fetch(stage.script)
@@ -301,7 +304,6 @@ class Suite:
                 problem = AssertionError(f"The check could not use what was returned: {error}")
                 cases.append(Case(self.student.log, problem))
         self.student.lenient = False
-        self.student.reset()
         return cases
 
     def _named_mistake(

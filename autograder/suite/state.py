@@ -104,9 +104,10 @@ class FixtureState:
             self.reference.begin(-case, live=live)
 
     def release(self) -> None:
-        """Let go of the last student's replies, which may be large."""
+        """Let go of the last student's replies, which may be large, and leave no trace of them."""
         self.respondent = None
         self.begin(0)
+        self.reset()
 
     def ask(self, call: Call) -> Outcome:
         """Make a call. If it gives no value, raise what the check should see."""

@@ -23,6 +23,8 @@ from functools import lru_cache
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from autograder.values.conversions import is_generator
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
@@ -71,6 +73,7 @@ class Snapshot:
         self._has_generator = False
         self._find_holders([(root, root) for root in roots])
         self._contents = [dict(holder) for _, holder in self._holders]
+        self._views = [holder.values() for _, holder in self._holders]
         self._values = self._all_values()
         self._saved = _Pickled(self._mutable_values())
         self._unchanged = self._saved.data
@@ -103,7 +106,7 @@ class Snapshot:
         return True
 
     def _all_values(self) -> list[Any]:
-        return [value for _, holder in self._holders for value in holder.values()]
+        return list(itertools.chain.from_iterable(self._views))
 
     def _mutable_values(self) -> list[Any]:
         return [self._holders[index][1][name] for index, name in self._slots]
@@ -170,6 +173,8 @@ def _holders_of(value: Any) -> Iterator[tuple[Any, Holder]]:
     elif isinstance(value, type):
         if not _is_library(value.__module__):
             yield value, vars(value)
+    elif isinstance(value, FunctionType) and "is_hypothesis_test" in vars(value):
+        return  # a wrapper that is never run: the function inside is a root of its own
     elif isinstance(value, FunctionType) and not _is_library_namespace(value.__globals__):
         for each in (value.__globals__, vars(value), value.__kwdefaults__):
             if each is not None:
@@ -255,7 +260,7 @@ class _Pickled(pickle.Pickler):
         return _Unpickler(self.data, self.kept).load()
 
     def reducer_override(self, value: Any) -> Any:
-        if value is _kept_object:
+        if value is _kept_object or type(value) is np.ndarray:
             return NotImplemented
         if is_generator(value):
             self.has_generator = True
