@@ -1,6 +1,6 @@
 """Runs an assignment's checks on one exercise of one student.
 
-Each exercise, each run of a check and each diagnosis starts with the author's code
+Each student, each run of a check and each diagnosis starts with the author's code
 as it was loaded. So nothing that happened for one student can reach the next, and a check that is
 not run, because its result is known, changes nothing for the others.
 """
@@ -143,7 +143,10 @@ class Suite:
                 already_told = {each.mistake for each in findings if each.mistake}
                 if finding.mistake not in already_told:
                     findings.append(finding)
-        self.student.reset()
+        # After a failure, the solution's code helps the student's, which can make it change.
+        self.student.has_failed |= bool(findings)
+        if self._has_state or self.student.has_failed:
+            self.student.reset()
         return ExerciseResult(tuple(results), tuple(findings))
 
     def passes(self, exercise: str, answer: Answerer) -> bool:
@@ -160,8 +163,7 @@ class Suite:
 
     def _send_script(self, stage: Stage, student: Respondent) -> list[Outcome]:
         """The student's code may call back the author's: a formula, or a working helper."""
-        # A reset takes as long as ten calls, so it waits for the exercise's end if it can.
-        if self._has_state:
+        if self._has_state:  # a reset takes as long as ten calls, so it is not made for nothing
             self.student.reset()
         stage.formulas.restore()
         return student.fetch(stage.script)

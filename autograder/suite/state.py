@@ -47,6 +47,7 @@ class FixtureState:
     leeway: dict[Call, float] | None = None  # noted by the assertions, during a rehearsal
     kept: Cache[Hashable, Any] = field(default_factory=Cache)  # see `RemoteFunction.remember`
     with_state: Collection[str] = ()  # the sources of this check's formulas that have a state
+    has_failed: bool = False  # this student, in some exercise
     lenient: bool = False  # a result without the solution's form reaches the check unchanged
     wrap: Callable[[Call, Any], Any] | None = None  # applied to each result, in a trial
 
@@ -106,6 +107,7 @@ class FixtureState:
     def release(self) -> None:
         """Let go of the last student's replies, which may be large, and leave no trace of them."""
         self.respondent = None
+        self.has_failed = False
         self.begin(0)
         self.reset()
 

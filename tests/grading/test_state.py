@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.grading.workshop import assess, graded, pool_for, suite_of, write_course
+from tests.grading.workshop import (
+    assess,
+    cell,
+    graded,
+    lesson_for,
+    pool_for,
+    suite_of,
+    write_course,
+)
 
 SOLUTION = "import numpy as np\n\ndef double(x):\n    return 2 * x\n"
 # Slightly off, and each by another amount, so that no earlier judgement can be reused.
@@ -148,3 +156,22 @@ def test_formulas_and_working_helpers_are_fresh_for_each_student(tmp_path):
     assert idle.exercises["twice"].score == 0
     for result in results:
         assert [each.score for each in result.exercises.values()] == [0, 1, 1, 2]
+
+
+def test_the_solutions_model_is_fresh_after_a_student_was_helped_with_it(tmp_path):
+    solution = "import collections\nmodel = collections.deque([1])\n"
+    solution += "def size():\n    return len(model)"
+    hidden = """
+@points(1, exercise="model")
+def test_model(student):
+    assert len(student.model) == 1
+
+@points(1, exercise="size")
+def test_size(student):
+    assert student.size() == 1
+"""
+    lesson = cell("model = ...") + cell('check("model")') + lesson_for("def size(): pass")
+    meddling = solution.replace("[1]", "[1, 2]")
+    meddling = meddling.replace("return len(model)", "model.append(0)\n    return len(model) - 1")
+    with pool_for(write_course(tmp_path, solution, hidden, lesson=lesson)) as pool:
+        assert [graded(pool, meddling).score for _ in range(2)] == [1, 1]
