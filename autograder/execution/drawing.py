@@ -118,6 +118,10 @@ def axes_of(result: Any, figure: Any) -> Any:
     return result if is_in_figure or figure is None else figure.axes[0]
 
 
+def is_drawing(value: Any) -> bool:
+    return _is_axes(value) or _is_a(value, "matplotlib.figure", "Figure")
+
+
 def _is_axes(value: Any) -> bool:
     return _is_a(value, "matplotlib.axes", "Axes")
 
@@ -131,7 +135,7 @@ class Easel:
     """Collects the figures that Jupyter would show under one cell."""
 
     def __init__(self) -> None:
-        self._shown: list[Any] = []
+        self._shown: list[ShownFigure] = []
         self._open: dict[int, Any] = {}  # pyplot's entries, between two statements
 
     @contextmanager
@@ -148,11 +152,17 @@ class Easel:
                     registry.figs.clear()
 
     def _show(self) -> None:
-        self._shown += [ShownFigure(figure).copy for figure in _close_all()]
+        self._shown += map(ShownFigure, _close_all())
+
+    def finish(self) -> None:
+        """End the cell. A variable that holds a shown figure then has what the student saw."""
+        for each in self._shown:
+            each.undo_later_changes()
 
     def figures(self) -> list[Any]:
         left_open = [manager.canvas.figure for manager in self._open.values()]
-        return [figure for figure in (*self._shown, *left_open) if figure.axes]
+        shown = [each.copy for each in self._shown]
+        return [figure for figure in (*shown, *left_open) if figure.axes]
 
 
 def as_png(figure: Any) -> bytes:

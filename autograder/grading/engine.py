@@ -12,6 +12,7 @@ from autograder.course.result import ExerciseResult, Result
 from autograder.course.submission import Submission
 from autograder.diagnosis.faults import note_on
 from autograder.errors import UserError
+from autograder.execution.drawing import is_drawing
 from autograder.execution.limits import OutOfTime, cpu_limit
 from autograder.execution.plan import Given, plan_cells
 from autograder.grading.earlier import EarlierReleases
@@ -76,6 +77,8 @@ class Engine:
         cells = plan_cells(submission, self._given)
         figures = drawing_cells(submission, assignment, cells)
         drawing = [index for indexes in figures.values() for index in indexes]
+        if any(is_drawing(self._solution[name]) for name in assignment.variables):
+            drawing = list(range(len(cells)))  # any of them may show the figure
         referee = self._referee(submission, cells)
         names = [submission.only] if submission.only else assignment.exercises
         with closing(

@@ -90,19 +90,23 @@ class Child(Answering):
         _copy_links(load.stub_modules)
         _write_modules(load.modules, replacing=load.stub_modules)
         self._easels = {cell: Easel() for cell in load.drawing_cells}
-        pins = load.pins
+        pins, easel = load.pins, None
         for action in self._actions(load):
             self._mark(action.cell, action.statement, action.importing)
             if action.importing:  # or a module written a moment ago is found only some of the time
                 sys.path_importer_cache.pop(tempfile.gettempdir(), None)
             if pins or load.helpers:
                 pins = self._pin_before(action, pins, load)
-            easel = self._easels.get(action.cell)
+            last, easel = easel, self._easels.get(action.cell)
+            if last and last is not easel:
+                last.finish()
             with easel.in_use() if easel else nullcontext():
                 fault = action.perform()
             if fault and fault.kind == FaultKind.MEMORY:
                 return Loaded([fault])
             self._have_files_measured()
+        if easel:
+            easel.finish()
         self.pin(pins, load.helpers)
         return Loaded(self._notebook.problems)
 

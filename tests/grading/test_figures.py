@@ -10,7 +10,15 @@ from matplotlib.image import imread
 from autograder.course.submission import parse
 from autograder.reports.notebooks import source_notebook
 from autograder.workflow.simulated import filled_in
-from tests.grading.workshop import assess, cell, lesson_for, pool_for, suite_of, write_course
+from tests.grading.workshop import (
+    assess,
+    cell,
+    graded,
+    lesson_for,
+    pool_for,
+    suite_of,
+    write_course,
+)
 
 SETUP = "import matplotlib.pyplot as plt\nimport numpy as np"
 SOLUTION = f"""{SETUP}
@@ -106,6 +114,17 @@ def test_a_late_label_is_not_on_axes_that_are_returned_in_a_tuple(tmp_path):
     suite = suite_of(write_course(tmp_path, in_time, hidden))
     assert assess(suite, "draw", in_time).passed
     assert not assess(suite, "draw", code.format("plt.show(); ax.set_title('t')")).passed
+
+
+@pytest.mark.slow
+def test_a_late_label_is_not_on_axes_that_a_variable_holds(tmp_path):
+    code = f"{SETUP}\nax = plt.gca()\nax.plot([1, 2])\n"
+    hidden = "@points(1, exercise='ax')\ndef test_it(student):\n    assert student.ax.get_title()"
+    lesson = cell(SETUP, 'tags=["setup"]') + cell("ax = ...") + cell('check("ax")')
+    endings = ["ax.set_title('t')\nplt.show()", "plt.title('t')"]
+    endings += ["plt.show()\nax.set_title('t')", "plt.show()\nplt.title('t')"]
+    with pool_for(write_course(tmp_path, code + endings[1], hidden, lesson=lesson)) as pool:
+        assert [graded(pool, code + each).score for each in endings] == [1, 1, 0, 0]
 
 
 def test_the_students_own_open_figure_is_left_alone(drawing):
