@@ -62,7 +62,10 @@ def _passes_with(alter: Callable[[Any], Any], bench: Workbench, exercise: str) -
     student.respondent = Respondent(lambda calls: [reply(call) for call in calls])
     checks = [check for check in bench.suite.checks if check.exercise == exercise]
     try:
-        cases = (check.attempt(example, student) for check in checks for example in check.examples)
-        return not any(case.failure for case in cases) and bool(altered)
+        for check in checks:
+            student.reset()
+            if any(check.attempt(example, student).failure for example in check.examples):
+                return False
+        return bool(altered)
     except Exception:  # the check tripped over the contents, so it does look at them
         return False

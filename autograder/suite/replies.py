@@ -119,7 +119,7 @@ class Reply:
         return self.side.wrap(self._call, value) if self.side.wrap else value
 
     def _refuse_backward(self, value: Any) -> None:
-        """A tensor crosses without its graph, so its `.backward()` would quietly do nothing."""
+        """A tensor crosses without its graph, so a backward pass from it would do nothing."""
         step = self._call.steps[-1]
         tensors = _tracked_tensors(value)
         if not tensors or step.arguments is None:
@@ -268,8 +268,8 @@ def _tracked_tensors(value: Any) -> list[Any]:
 def _no_graph(gradient: Any) -> NoReturn:
     raise ValueError(
         "a tensor that `student` or `reference` returns is a copy without its graph, so no "
-        "gradient flows back through it. Call .backward() on their side: see PyTorch and JAX in "
-        "docs/authoring.md"
+        "gradient flows back through it. Run the backward pass on their side: see "
+        "PyTorch and JAX in docs/authoring.md"
     )
 
 

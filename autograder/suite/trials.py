@@ -37,6 +37,7 @@ from autograder.values.compare import (
     conform,
     describe,
     flatten,
+    leaves,
     perturbed,
     unflatten,
 )
@@ -388,12 +389,20 @@ class Demands:
 
 
 def _is_void(unfit: Unfit) -> bool:
-    """Recognise None, nan and an empty result, of which nearly any property holds."""
+    """Recognise a result of which nearly any property holds: None, nan, empty or complex."""
     got, expected = unfit.got, unfit.expected
+    if _is_complex(got) and not _is_complex(expected):  # NumPy orders them by their real parts
+        return True
     with suppress(TypeError):
         if len(got) == 0 and len(expected) > 0:
             return True
     return got is None or (all_finite(expected) and not all_finite(got) and _fits(unfit))
+
+
+def _is_complex(value: Any) -> bool:
+    with suppress(Exception):
+        return any(map(np.iscomplexobj, leaves(value)))
+    return False
 
 
 def _fits(unfit: Unfit) -> bool:

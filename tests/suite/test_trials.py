@@ -262,6 +262,7 @@ def test_a_check_of_properties_gets_another_form_unchanged(split, old, new, scor
         ("for got, due in zip(student.f(x), [2, -4, 6]): assert got == due", "2 * x[:2]"),
         ("assert np.all(student.f(abs(x)) > 0)", "x[:0]"),
         ("assert not np.any(student.f(abs(x)) < 0)", "x * np.nan"),
+        ("assert np.all(student.f(abs(x)) > 0)", "2 * x + 1j"),
     ],
 )
 def test_no_wrong_form_slips_through_a_comparison(tmp_path, body, wrong):
