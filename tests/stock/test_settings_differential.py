@@ -181,7 +181,7 @@ def test_a_hook_that_changes_stocks_grades_is_refused(tmp_path):
     assert scores(ours) == {}
 
 
-@pytest.mark.parametrize("name", ["kernelspec"])
+@pytest.mark.parametrize("name", ["Execute.extra_arguments", "Execute.kernel_name", "kernelspec"])
 def test_another_kernel_is_refused_and_then_used_as_stock_uses_it(tmp_path, monkeypatch, name):
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
     (tmp_path / "kernels/special").mkdir(parents=True)

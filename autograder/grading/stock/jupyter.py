@@ -74,7 +74,13 @@ class JupyterExecutor:
         self, source: SourceNotebook, cells: list[RestoredCell], files: dict[str, bytes]
     ) -> NotebookRun:
         notebook = _notebook(source, [("code", cell.source if cell.runs else "") for cell in cells])
-        execute = Execute(log=logger, timeout=int(self.assignment.settings.timeout))
+        settings = self.assignment.settings
+        execute = Execute(
+            log=logger,
+            timeout=int(settings.timeout),
+            kernel_name=settings.kernel_name,
+            extra_arguments=list(settings.kernel_arguments),
+        )
         started = [0]
         execute.on_cell_start = lambda cell, cell_index: started.append(cell_index)
         finished = len(cells)
