@@ -8,7 +8,7 @@ from autograder.checks import strategies
 from autograder.cli.base import commands
 from tests.support import ROOT, program, run
 
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
 
 
 @pytest.mark.course

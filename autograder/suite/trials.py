@@ -132,6 +132,7 @@ class Wrong(NamedTuple):
     reply: Reply
     has_the_form: bool = False  # so if the check trips over it, it has looked at the contents
     wrap: Callable[[Call, Any], Any] | None = None
+    is_listed: bool = False  # the author wrote it, so its exception is what the check is for
 
 
 class Trials:
@@ -183,6 +184,8 @@ class Trials:
         for example in self._check.examples:
             for wrong in answers:
                 failure = self.attempt(wrong, example).failure
+                if wrong.is_listed and isinstance(failure, CallFailed):
+                    return True
                 if failure is None or isinstance(failure, (CallFailed, Unfit, *DROPPED)):
                     continue
                 if wrong.wrap and isinstance(failure, Mismatch | Incomparable):
@@ -211,7 +214,7 @@ def why_it_cannot_fail(
         check.comparisons = []
     if advice:
         return advice
-    listed = [Wrong(each.ask) for each in mistakes]
+    listed = [Wrong(each.ask, is_listed=True) for each in mistakes]
     if any(_can_fail(each, Trials(each, student), listed) for each in checks):
         return None
     name = checks[0].exercise

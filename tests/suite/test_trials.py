@@ -159,6 +159,12 @@ def test_a_sound_check_is_not(problems, body):
     assert problems.get(body) is None
 
 
+def test_a_check_that_nothing_is_raised_is_sound_if_a_listed_mistake_raises(tmp_path):
+    mistakes = "@mistake('total', 'It needs an entry.')\ndef from_first(x):\n"
+    mistakes += "    return x[0] + np.sum(x[1:])"
+    assert problems_with(tmp_path, ["s.total(np.zeros(0))"], mistakes) == {}
+
+
 def test_a_listed_mistake_shows_that_a_check_can_fail(tmp_path):
     mistakes = "@mistake('total', 'It remembers.')\ndef adds_on(x, seen=[]):\n"
     mistakes += "    seen.append(x)\n    return np.sum(seen)"
