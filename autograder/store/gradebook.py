@@ -137,9 +137,13 @@ class Gradebook:
 
     def student_id_for(self, login: str) -> str | None:
         """Find whose login this is, through merges and in any letter case. None if nobody's."""
+        for query in (
+            "SELECT student FROM autograder_alias WHERE alias = :login",
+            "SELECT id FROM student WHERE id = :login",
+        ):
+            if found := self.db.rows(query, login=login):
+                return str(found[0][0])
         known = {id: id for (id,) in self.db.rows("SELECT id FROM student")} | self.aliases()
-        if login in known:
-            return known[login]
         alike = {id for name, id in known.items() if name.casefold() == login.casefold()}
         return alike.pop() if len(alike) == 1 else None
 

@@ -26,6 +26,7 @@ from tests.support import (
     grade_by_hand,
     notebook,
     page_of,
+    program,
     run,
 )
 
@@ -99,6 +100,7 @@ def hold_term(disk):
     configure(course, f'assignments = {{"{HW}": {{"due": "2027-02-03"}}}}')
     configure(course, 'late = {"percent_per_day": 10}')
     disk.squeeze("new", "second")
+    disk.squeeze("audit", HW)
     disk.squeeze("build", HW)
     disk.squeeze("release", HW, "--force")
     (sheet := outside / "sheet.csv").write_text(SHEET)
@@ -110,6 +112,10 @@ def hold_term(disk):
     for name, text in {"timestamp.txt": stamp, "submission_secret.txt": "simulated"}.items():
         (inbound / name).write_text(text)
     (inbound / f"{HW}.ipynb").write_bytes(right)
+    disk.leave(0)
+    said = program(course, "nbgrader", "collect", HW, code=1)
+    (disk.root / "filler").unlink()
+    assert DISK_FULL in said and "Traceback" not in said, said
     disk.squeeze("collect", HW)
     for hour, work in ((10, wrong), (11, right)):
         files = {f"HW_bo_attempt_2027-02-03-{hour}-00-00_hw.ipynb": work}

@@ -22,7 +22,7 @@ from autograder.course.nbgrader_names import flattened, readings_of
 from autograder.course.nbgrader_settings import NBGRADER_CONFIG, setting
 from autograder.course.nbgrader_traits import HONOURED, WITHOUT_EFFECT, is_supported, listed_name
 from autograder.course.settings import Course, load_course
-from autograder.errors import UserError
+from autograder.errors import DISK_FULL, UserError, is_disk_full
 from autograder.reports.terminal import printable
 from autograder.store.gradebook import read_gradebook
 
@@ -73,8 +73,10 @@ def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
         course = load_course(Path(program.config.Autograder.course))
         _refuse_other_options(program, course)
         yield course
-    except UserError as error:
-        program.log.error("%s", printable(str(error)))
+    except Exception as error:
+        if not (isinstance(error, UserError) or is_disk_full(error)):
+            raise
+        program.log.error("%s", DISK_FULL if is_disk_full(error) else printable(str(error)))
         raise failure(REFUSAL) from None
     finally:
         logging.getLogger("autograder").removeHandler(forward)
