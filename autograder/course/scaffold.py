@@ -82,6 +82,7 @@ def _adopt(root: Path) -> None:
     """Write our settings beside nbgrader's, and add one call at the end of those."""
     load_course(root)  # stops at a fault in nbgrader's settings, before anything is written
     theirs = root / NBGRADER_CONFIG
+    theirs.touch()  # a course may have had no settings
     size = theirs.stat().st_size
     with _all_or_none(root / CONFIG_NAME):
         (root / CONFIG_NAME).write_text(_ADOPTED_SETTINGS)
