@@ -72,14 +72,15 @@ class EmptyCanvas:
             return
         self._hidden = dict(self._registry.figs)
         self._registry.figs.clear()
-        self._originals = pyplot.show, pyplot.close
-        # A plain function, because pyplot sets attributes on `show` when it loads its backend.
-        pyplot.show = lambda *args, **kwargs: self._show()
+        # `show` is replaced in the backend, since code may hold pyplot's under any name.
+        self._backend = pyplot._get_backend_mod()
+        self._originals = self._backend.show, pyplot.close
+        self._backend.show = lambda *args, **kwargs: self._show()
         pyplot.close = lambda *args, **kwargs: self._close()
 
     def __exit__(self, *exception: object) -> None:
         if pyplot := self._pyplot:
-            pyplot.show, pyplot.close = self._originals
+            self._backend.show, pyplot.close = self._originals
             self._registry.figs.update(self._hidden)
 
 

@@ -308,12 +308,20 @@ def is_stand_in(value: Any) -> bool:
     return _KEY in getattr(value, "__dict__", ())
 
 
-def with_keywords_of(own: Any, stand_in: Any) -> Any:
-    """Make a stand-in function or class take the keywords of the student's, renamed or not."""
+def adapted_to(own: Any, stand_in: Any) -> Any:
+    """Make a stand-in function or class take the keywords of the student's, renamed or not.
+
+    A class also gets the student's further methods and their dataclass's fields, on which their
+    subclasses may build.
+    """
     if isinstance(stand_in, type):
         for name, member in list(vars(stand_in).items()):
             if isinstance(member, FunctionType):
-                setattr(stand_in, name, with_keywords_of(getattr(own, name, None), member))
+                setattr(stand_in, name, adapted_to(getattr(own, name, None), member))
+        for name, member in vars(own).items() if isinstance(own, type) else ():
+            is_method = isinstance(member, FunctionType) and not hasattr(stand_in, name)
+            if is_method or name.startswith("__dataclass_"):
+                setattr(stand_in, name, member)
         return stand_in
 
     def renaming(*args: Any, **kwargs: Any) -> Any:

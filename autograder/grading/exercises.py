@@ -13,6 +13,7 @@ even that cannot show whose mistake it is, the TA is asked.
 An exercise that fails at the end of the notebook is also tried as its `check` saw it.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -61,6 +62,7 @@ class ExerciseGrader:
         self._read_source = dataflow
         self._changed_later: set[str] = set()  # right at their `check`, but not at the end
         self._suspects: dict[str, list[str]] = {}  # earlier mistakes that each may be paying for
+        self._raised: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by exercise: type, text
         self.results: dict[str, ExerciseResult] = {}
         self.refusals: dict[str, Fault] = {}  # by exercise: the first that its calls met
 
@@ -204,24 +206,26 @@ class ExerciseGrader:
         was_endless = any(_is_fatal(self.results[each]) for each in ends)
         sources = {each.address for each in self._flow.statements_of(name)}
         helpers = self._sandbox.pin(pins, helpers, retry=None if was_endless else sources)
+        raised_before = set(self._raised[name])
         helped = self._or_as_checked(name, lambda: self._assess(name))
         replaced = [each for each in ends if each in inputs or each in copies] or list(ends)
         # The student's later code may rely on an attribute that only their own object has.
         has_objects = any(not self._is_function(each) for each in replaced)
-        if not helpers.solution.is_faithful or (
-            has_objects and _has_raised(helped) and _frames(helped) != _frames(own)
-        ):
+        is_misfit = has_objects and not helped.passed and self._raised[name] != raised_before
+        if is_misfit or not helpers.solution.is_faithful:
             self._suspect(name, replaced)
+        if is_misfit and not raised_before and helped.score <= own.score:
+            return own  # the exception is none that the student could see
         if _verdict(helped) == _verdict(own):
             return own
         return _better(own, replace(helped, helpers=tuple(replaced)))
 
     def _pins_on_copies(self, name: str, failed: Collection[str]) -> dict[str, list[Pin]]:
         """Find the other names under which an exercise uses each failed variable."""
-        inputs = self._flow.inputs_of(name, without=self.results.keys())
         pins: dict[str, list[Pin]] = {}
         for variable in filter(self._variables.__contains__, failed):
             copies = self._flow.copies_of(variable)
+            inputs = self._flow.inputs_of(name, without=[variable])
             if any(each.name in inputs for each in copies):
                 pins[variable] = [Pin(each.expression, b"", each.since, None) for each in copies]
         return pins
@@ -264,9 +268,10 @@ class ExerciseGrader:
         def answer(calls: list[Call]) -> list[Outcome]:
             callables = {key: each for call in calls for key, each in call.callables.items()}
             outcomes = self._sandbox.run([call.steps for call in calls], callables, helpers)
-            for outcome in outcomes:
-                if outcome.fault and outcome.fault.refused:
-                    self.refusals.setdefault(name, outcome.fault)
+            for fault in (each.fault for each in outcomes if each.fault):
+                self._raised[name].add((fault.type_name, fault.text))
+                if fault.refused:
+                    self.refusals.setdefault(name, fault)
             return outcomes
 
         self._sandbox.renew_allowance()
@@ -277,12 +282,8 @@ def _is_fatal(result: ExerciseResult) -> bool:
     return any(finding.fatal for finding in result.findings)
 
 
-def _frames(result: ExerciseResult) -> list[object]:
-    return [frame for finding in result.findings for frame in finding.frames]
-
-
 def _has_raised(result: ExerciseResult) -> bool:
-    return bool(_frames(result))
+    return any(finding.frames for finding in result.findings)
 
 
 def _verdict(result: ExerciseResult) -> object:

@@ -15,8 +15,8 @@ from autograder.execution.stand_ins import (
     SOLUTION,
     OwnLayout,
     StandIns,
+    adapted_to,
     is_stand_in,
-    with_keywords_of,
 )
 from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Callback, Channel
@@ -100,7 +100,7 @@ class Answering(Channel):
         """Replace one definition under each of its aliases. Return where, and what was there."""
         notebook = self._functions.namespace
         own = notebook.get(helper)
-        stand_in = with_keywords_of(own, self._stand_ins.load(data))
+        stand_in = adapted_to(own, self._stand_ins.load(data))
         if own_layout and callable(own):
             stand_in = self._layouts.setdefault(helper, OwnLayout(own, stand_in))
         modules = [sys.modules.get(name) for name in self._functions.module_sources]

@@ -137,8 +137,8 @@ class Dataflow:
         )
 
     def share_a_step(self, one: str, other: str) -> bool:
-        """Tell whether two answers use a value of the student's that is no exercise."""
-        ones, others = (self.statements_of(each, self._exercises) for each in (one, other))
+        """Tell whether `other` uses a value that was made on the way to `one`."""
+        ones, others = self.statements_of(one, self._exercises), self.statements_of(other, [one])
         return any(each.is_students and each.computes for each in ones & others)
 
     def first_needed(

@@ -50,6 +50,7 @@ TINY = 10 * ATOL  # below this, the default tolerance lets an error of a tenth p
 _SECONDS = 5.0  # for one example, besides ten times what the solution took
 _SEED_NAMES = re.compile("seed|random|rng")
 _NO_ATTRIBUTE = Fault(FaultKind.RAISED, "AttributeError", ancestors=("builtins.AttributeError",))
+_BAD_VALUE = Fault(FaultKind.RAISED, "ValueError", ancestors=("builtins.ValueError",))
 
 
 # Ways to alter a value. Each may raise where it does not apply.
@@ -121,6 +122,7 @@ _OTHER_FORMS: list[Change] = [
     *_OTHER_SIZES,
     _in_each_part(_rows(lambda rows: [])),
     _in_each_part(_rows(lambda rows: rows * 20)),
+    _in_each_part(lambda value: value if len(value) else [0.0]),
     lambda value: np.ones(1),
     lambda value: "wrong",
 ]
@@ -234,12 +236,16 @@ def _can_fail(check: Check, trials: Trials, listed: list[Wrong]) -> bool:
     def does_nothing(call: Call) -> Outcome:
         return Outcome(wire.encode(None))
 
+    def raises(call: Call) -> Outcome:
+        return Outcome(fault=_BAD_VALUE)
+
     def without_attributes(call: Call) -> Outcome:
         return Outcome(fault=_NO_ATTRIBUTE) if len(call.steps) > 1 else trials.solution.ask(call)
 
     names = (check.exercise, None)
     contents = [trials.altering(change, name) for name in names for change in _OTHER_CONTENTS]
     others: list[Reply] = [_erratic(trials), with_side_effects, does_nothing, without_attributes]
+    others.append(raises)
     others += [trials.altering(change, name) for name in names for change in _OTHER_FORMS]
     answers = [Wrong(each, has_the_form=True) for each in contents] + list(map(Wrong, others))
     if trials.catches(answers):

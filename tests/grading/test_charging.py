@@ -197,6 +197,16 @@ ONE_MISTAKE = {
         "centre": "found = {'centre': np.median(data)}\ncentre: float = found['centre']",
         "offsets": "offsets = data - found['centre']",
     },
+    "a value under another name, two steps on": {
+        "offsets": "shifted = data - 1\noffsets = shifted",
+        "model": "model = np.polynomial.Polynomial.fit(range(4), shifted + 4, 1)",
+    },
+    "a dataclass with a subclass": {
+        "Scaler": "from dataclasses import dataclass, field\n@dataclass\nclass Scaler:\n"
+        "    by: float = 3\n    seen: list = field(default_factory=list)\n"
+        "    def apply(self, x):\n        return x\n    def one(self):\n        return 1",
+        "Shifter": "@dataclass\n" + RIGHT["Shifter"].replace("+ 1", "+ self.one()"),
+    },
     "a fitted model": WRONG_MODEL,
     "a model that is still a stub": unanswered("model"),
     "a model under another name": {

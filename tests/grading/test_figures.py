@@ -106,6 +106,15 @@ def test_a_wrong_figure_is_told_why(drawing, body, words):
     assert words in result.message
 
 
+def test_show_counts_under_any_name(assignment):
+    code = "from matplotlib.pyplot import show\ndef draw(x):\n    plt.plot(x, x**2); {}"
+    suite = suite_of(assignment)
+    assert assess(suite, "draw", f"{SOLUTION}\n" + code.format("plt.xlabel('x'); show()")).passed
+    assert not assess(
+        suite, "draw", f"{SOLUTION}\n" + code.format("show(); plt.xlabel('x')")
+    ).passed
+
+
 def test_a_late_label_is_not_on_axes_that_are_returned_in_a_tuple(tmp_path):
     code = f"{SETUP}\ndef draw():\n    fig, ax = plt.subplots()\n    {{}}\n    return fig, ax"
     hidden = "@points(1, exercise='draw')\ndef test_it(student):\n"

@@ -27,6 +27,9 @@ def table():
 def words():
     return ["one", "two"]
 
+def nothing():
+    return []
+
 def name():
     return "ada"
 
@@ -88,6 +91,8 @@ TOO_LOOSE = [
     "assert s.charge(3) == pytest.approx(r.charge(3))",
 ]
 SOUND = [
+    "try: s.root(0.0)\n    except ValueError: pytest.fail('0 has a root')",
+    "assert len(s.nothing()) == 0",
     "assert_matches(s.charge, r.charge, at=(3,), atol=0)",
     "assert_matches(s.double, r.double, at=(x * 1e-17,), atol=1e-6)",
     "assert_matches(s.double, r.double, at=(x * 0,))",
