@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import click
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
+from autograder.assignment.model import load_assignment
+from autograder.gradebook.workspace import put_scripts_on_path
 from autograder.reports.terminal import say, table
-from autograder.store.workspace import put_scripts_on_path
+from autograder.settings.course import load_course
 from autograder.workers.container import available_cores
 from benchmarks.existing import ExistingCourse
 from benchmarks.measure import Cost, mean_of, on_cores

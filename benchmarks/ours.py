@@ -13,8 +13,8 @@ from typing import Any
 import nbformat
 from nbclient import NotebookClient
 
-from autograder.course.assignment import Assignment, load_assignment, write_files
-from autograder.course.settings import load_course
+from autograder.assignment.model import Assignment, load_assignment, write_files
+from autograder.settings.course import load_course
 from autograder.workflow.simulated import AnswerBank, filled_in
 from benchmarks.measure import Cost, measure, run
 from benchmarks.students import Simulated, simulate

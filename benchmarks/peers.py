@@ -9,8 +9,8 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
-from autograder.course.assignment import HIDDEN_CHECKS, Assignment, write_files
-from autograder.grading.loading import load_suite
+from autograder.assignment.model import HIDDEN_CHECKS, Assignment, write_files
+from autograder.engines.checks.loading import load_suite
 from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.suite.check import Check
 from autograder.suite.reference import SOLUTION, load_reference

@@ -10,9 +10,9 @@ from pathlib import Path
 from click.testing import CliRunner
 from nbgrader.api import Gradebook
 
+from autograder.assignment.model import ANSWER_PLACEHOLDER, load_assignment
 from autograder.cli.base import commands
-from autograder.course.assignment import ANSWER_PLACEHOLDER, load_assignment
-from autograder.course.settings import load_course
+from autograder.settings.course import load_course
 from autograder.workflow.simulated import filled_in
 
 ROOT = Path(__file__).parent.parent

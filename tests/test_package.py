@@ -7,9 +7,9 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from autograder.assignment.model import load_assignment
 from autograder.cli.base import commands
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
+from autograder.settings.course import load_course
 from tests.support import HW, ROOT, program
 
 SOURCES = [path for path in (ROOT / "autograder").glob("*/**/*.py") if "starter" not in path.parts]

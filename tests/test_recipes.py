@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import pytest
 
-from autograder.course.submission import Cell, Submission
+from autograder.submission.model import Cell, Submission
 from autograder.suite.reference import load_reference
-from tests.grading.workshop import IMPORTS, cell, pool_for, write_course
+from tests.engines.checks.workshop import IMPORTS, cell, pool_for, write_course
 from tests.support import ROOT
 
 GUIDE = (ROOT / "docs/authoring.md").read_text().partition("\n## Recipes\n")[2]

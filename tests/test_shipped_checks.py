@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from autograder.course.assignment import VISIBLE_CHECKS, load_assignment
-from autograder.course.settings import load_course
+from autograder.assignment.model import VISIBLE_CHECKS, load_assignment
+from autograder.settings.course import load_course
 from tests.diagnosis.shipped import assessed, solution_of
 from tests.support import ROOT
 

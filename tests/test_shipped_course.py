@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from autograder.course.settings import load_course
+from autograder.settings.course import load_course
 from tests.support import ROOT, rows_of, run
 
 FIRST, *REST = load_course(ROOT).assignment_ids()

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from autograder.checks.values import Misshapen, conform, describe
+from autograder.values.compare import Misshapen, conform, describe
 
 LEAST_GAP = 0.99e-9  # a little under the stated 1e-9, as a student's sums may round another way
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from autograder.audit.line_mutants import mutants_in_lines
-from autograder.course.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
-from autograder.course.stock_settings import Delimiters
+from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
+from autograder.audit.mutation import mutants_in_lines
 from autograder.diagnosis.mutants import Mutant
+from autograder.settings.stock import Delimiters
 
 NO_MUTANTS = "# no mutants"  # a comment by which an author says that a line's mutants are right
 

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator
 from itertools import islice
 
+from autograder.assignment.lesson import LessonCell
 from autograder.audit.claims import Proof, Trial, grade_trials
-from autograder.audit.variables import mutants_of_variables
-from autograder.course.lesson import LessonCell
-from autograder.course.result import Result
+from autograder.audit.mutation import mutants_of_variables
 from autograder.diagnosis.mutants import Mutant, mutants_of
 from autograder.source.names import binds, changes
+from autograder.submission.result import Result
 from autograder.suite.reference import Reference
 from autograder.workers.pool import Pool
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from autograder.course.result import Result
-from autograder.course.submission import Cell, Submission
 from autograder.diagnosis.mutants import Mutant
+from autograder.submission.model import Cell, Submission
+from autograder.submission.result import Result
 from autograder.workers.pool import Pool
 
 

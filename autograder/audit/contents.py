@@ -11,10 +11,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from autograder.audit.claims import Proof
-from autograder.audit.excuses import OTHER_CONTENTS, Excuse, how_to_excuse
-from autograder.execution.calls import Call, Respondent
-from autograder.execution.outcomes import Outcome
-from autograder.grading.workbench import Workbench
+from autograder.audit.mutation import OTHER_CONTENTS, Excuse, how_to_excuse
+from autograder.engines.workbench import Workbench
+from autograder.runtime.calls import Call, Respondent
+from autograder.runtime.outcomes import Outcome
 from autograder.suite.state import plain_value
 from autograder.values import wire
 from autograder.values.compare import perturbed

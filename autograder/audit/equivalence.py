@@ -6,23 +6,287 @@ proof, so any doubt leaves the mutant to the author. It runs in a worker.
 """
 
 import ast
-from collections.abc import Iterator
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
-from autograder.audit.variations import Variations, constants_in
-from autograder.audit.watching import WatchedCode
 from autograder.checks.failures import ATOL, RTOL
 from autograder.diagnosis.mutants import Mutant
-from autograder.execution.calls import Call, Respondent
-from autograder.execution.kept import reseed
-from autograder.execution.outcomes import FaultKind, Outcome
-from autograder.grading.workbench import Workbench
+from autograder.engines.workbench import Workbench
+from autograder.runtime.calls import Call, Respondent
+from autograder.runtime.objects import reseed
+from autograder.runtime.outcomes import FaultKind, Outcome
 from autograder.suite.state import plain_value
-from autograder.values.compare import agrees, all_finite, comparable
+from autograder.values import wire
+from autograder.values.compare import agrees, all_finite, as_numbers, comparable, flatten, unflatten
 from autograder.values.handles import handle_of
+
+# Makes fresh inputs from those of the checks, by varying their numbers and their sizes.
+#
+# Drawing again from the checks' strategies would not do: a strategy that always gives a rate of 1
+# hides a mutant under every seed. So inputs are varied far beyond what any check draws, even where
+# that leaves the exercise's domain. A difference there only means that the author is asked.
+
+
+_GRID = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)  # sums and products of these tie often
+_SCALES = (1e-9, 1e-3, 0.1, 1.0, 1.0, 1.0, 10.0, 1e3)
+_LARGEST_COUNT = 2000  # an integer argument may be a size or a number of steps
+_MAX_CLASSES = 3  # whole numbers with no more distinct values than this are taken for labels
+
+
+def constants_in(*sources: str) -> list[float]:
+    """Return the numbers that some code holds, since its thresholds will be among them."""
+    nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
+    values = (node.value for node in nodes if isinstance(node, ast.Constant))
+    return sorted({float(n) for n in values if isinstance(n, int | float) and abs(n) < 1e300})
+
+
+class Variations:
+    """A seeded source of varied calls."""
+
+    def __init__(self, constants: list[float]) -> None:
+        self.rng = np.random.default_rng(0)
+        self._special = [*_GRID, *constants, *(-each for each in constants)]
+
+    def pick(self, options: Any) -> Any:
+        return options[self.rng.integers(len(options))]
+
+    def of(self, call: Call) -> Call:
+        """Vary some of a call's arguments, and sometimes the lengths of its axes."""
+        new_lengths: dict[int, int] | None = {} if self.rng.random() < 0.3 else None
+        share, on_grid = self.pick((0.4, 1.0)), self.rng.random() < 0.4
+
+        def vary(value: Any) -> Any:
+            if new_lengths is not None and type(value) is np.ndarray:
+                value = self._resized(value, new_lengths)
+            return self._varied(value, on_grid) if self.rng.random() < share else value
+
+        return _mapped(call, vary)
+
+    def towards_tie(self, call: Call, left: float, right: float) -> Call:
+        """Change one number, so that a comparison that met `left` and `right` may meet a tie."""
+        count = 0
+
+        def tally(value: Any) -> Any:
+            nonlocal count
+            count += 1
+            return value
+
+        _mapped(call, tally)
+        chosen = self.rng.integers(max(count, 1))
+        positions = iter(range(count))
+
+        def nudge(value: Any) -> Any:
+            if next(positions) != chosen or not np.isfinite([left, right]).all():
+                return value
+            numbers = flatten(value).copy()
+            if numbers.size:
+                index = self.pick((0, self.rng.integers(numbers.size)))
+                gap = left - right
+                numbers[index] = self.pick(
+                    (left, right, numbers[index] + gap, numbers[index] - gap)
+                )
+            return _refilled(value, numbers)
+
+        return _mapped(call, nudge)
+
+    def _resized(self, array: Any, new_lengths: dict[int, int]) -> Any:
+        """Axes that were equally long, in any of the arguments, stay so."""
+        for axis, length in enumerate(array.shape):
+            if length:
+                new = new_lengths.setdefault(length, self.pick((length, 1, 2, length + 1, 17)))
+                array = np.take(array, np.arange(new) % length, axis)
+        return array
+
+    def _varied(self, value: Any, on_grid: bool) -> Any:
+        numbers, rng = flatten(value), self.rng
+        distinct = np.unique(numbers)
+        if not numbers.size or not np.isfinite(numbers).all():
+            return value
+        if 1 < distinct.size <= _MAX_CLASSES and set(distinct) <= {-1.0, 0.0, 1.0, 2.0}:
+            return _refilled(value, rng.choice(distinct, numbers.size))
+        if _is_integer(value):
+            nearby = [*distinct, *(distinct + 1), *(distinct - 1), *(3 * distinct + 7)]
+            return _refilled(value, rng.choice(self.pick((nearby, self._special)), numbers.size))
+        if on_grid:
+            return _refilled(value, rng.choice(self.pick((_GRID, self._special)), numbers.size))
+        stretched = numbers * rng.uniform(0.3, 1.7, numbers.size)
+        fresh = self.pick((stretched, rng.normal(size=numbers.size)))
+        return _refilled(value, fresh * self.pick(_SCALES))
+
+
+def _is_integer(value: Any) -> bool:
+    array = as_numbers(value)
+    return array is not None and array.dtype.kind in "biu"
+
+
+def _refilled(like: Any, numbers: Any) -> Any:
+    """Give a number or an array other numbers, and keep its type."""
+    array = as_numbers(like)
+    if array is None or not _is_integer(like):
+        filled = unflatten(numbers, like)
+        return np.asarray(filled).tolist() if isinstance(like, list) else filled
+    limit = max(_LARGEST_COUNT, np.abs(flatten(like)).max(initial=0))
+    whole = np.clip(numbers, -limit, limit).astype(array.dtype).reshape(array.shape)
+    return whole if isinstance(like, np.ndarray) else whole.tolist()
+
+
+def _mapped(call: Call, change: Callable[[Any], Any]) -> Call:
+    """Apply `change` to each number, array and column of numbers in a call and its history."""
+    keys = {id(function): key for key, function in call.callables.items()}
+
+    def walk(value: Any) -> Any:
+        if type(value) is dict:
+            return {key: walk(item) for key, item in value.items()}
+        if type(value) is tuple or (type(value) is list and as_numbers(value) is None):
+            return type(value)([walk(item) for item in value])
+        if hasattr(value, "iloc"):
+            return _with_columns_changed(value, change)
+        is_numeric = as_numbers(value) is not None or isinstance(value, complex | np.ndarray)
+        return change(value) if is_numeric else value
+
+    steps = []
+    for index, step in enumerate(call.steps):
+        if step.arguments:
+            values = map(walk, call.arguments(index))
+            encoded = tuple(wire.encode(each, lambda f: keys[id(f)]) for each in values)
+            step = replace(step, arguments=encoded)
+        steps.append(step)
+    return Call(tuple(steps), call.callables)
+
+
+def _with_columns_changed(labelled: Any, change: Callable[[Any], Any]) -> Any:
+    """Change the numeric columns of a DataFrame, or a Series. A list keeps each one's length."""
+
+    def changed(column: Any) -> Any:
+        if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "biuf":
+            return column
+        return type(column)(change(column.tolist()), column.index, name=column.name)
+
+    return changed(labelled) if labelled.ndim == 1 else labelled.apply(changed)
+
+
+# Rewrites the solution, or a mutant, so that it notes what its comparisons and branches meet.
+#
+# Agreement on many inputs means little if none of them reaches the changed line, or stands on the
+# boundary between `<` and `<=`.
+
+
+_WATCH = "_audit_watch_"
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+
+
+class WatchedCode(ast.NodeTransformer):
+    """One version of the code, rewritten to report here. `line` is the one that differs."""
+
+    def __init__(self, source: str, function: str, line: int, namespace: dict[str, Any]) -> None:
+        self.reached: set[int] = set()
+        self.near_misses: list[tuple[float, float]] = []  # the two sides of recent comparisons
+        self._line = line
+        self._marks = 0  # the branches of the changed line
+        self._operators: list[Callable[[Any, Any], Any] | None] = []  # by operand; None for a first
+        self._needs_tie: set[int] = set()
+        self._latest: dict[int, Any] = {}
+        self._met: defaultdict[int, set[Any]] = defaultdict(set)  # True, False and "tie"
+        definitions = [
+            self.visit(node) if node.name == function else node
+            for node in ast.parse(source).body
+            if isinstance(node, ast.FunctionDef | ast.ClassDef)
+        ]
+        module = ast.fix_missing_locations(ast.Module(definitions, []))
+        self.namespace = namespace | {_WATCH: self}
+        exec(compile(module, "<mutant>", "exec"), self.namespace)
+
+    @property
+    def was_thorough(self) -> bool:
+        """Whether each branch of the changed line ran, each comparison of numbers in its function
+        came out both ways, and each comparison in that line met a tie."""
+        if not self._marks or len(self.reached) < self._marks:
+            return False
+        return all(
+            met >= ({True, False, "tie"} if operand in self._needs_tie else {True, False})
+            for operand, met in self._met.items()
+        )
+
+    # What the rewritten code calls.
+
+    def mark(self, branch: int, value: Any) -> Any:
+        self.reached.add(branch)
+        return value
+
+    def side(self, operand: int, value: Any) -> Any:
+        """Note one operand of a comparison, and how it stands to the operand before it."""
+        self._latest[operand] = as_numbers(value)
+        if compare := self._operators[operand]:
+            left, right = self._latest[operand - 1], self._latest[operand]
+            if left is not None and right is not None:
+                with suppress(ValueError):  # two shapes, say, of different lengths
+                    self._note(operand, compare, *np.broadcast_arrays(left, right))
+        return value
+
+    def _note(
+        self, operand: int, compare: Callable[[Any, Any], Any], left: Any, right: Any
+    ) -> None:
+        self._met[operand].update(compare(left, right).ravel().tolist())
+        if (left == right).any():
+            self._met[operand].add("tie")
+        elif left.size:
+            self.near_misses.append((float(left.flat[0]), float(right.flat[0])))
+
+    # The rewriting.
+
+    def _call(self, method: str, number: int, value: ast.expr) -> ast.expr:
+        function = ast.Attribute(ast.Name(_WATCH, ast.Load()), method, ast.Load())
+        return ast.Call(function, [ast.Constant(number), value], [])
+
+    def _marked(self, value: ast.expr) -> ast.expr:
+        self._marks += 1
+        return self._call("mark", self._marks, value)
+
+    def visit(self, node: Any) -> Any:
+        is_changed = getattr(node, "lineno", None) == self._line
+        self.generic_visit(node)
+        if isinstance(node, ast.Compare) and all(type(op) in _OPERATORS for op in node.ops):
+            self._watch_operands(node, is_changed)
+        if not is_changed or isinstance(node, ast.FunctionDef | ast.ClassDef):
+            return node
+        match node:
+            case ast.stmt():
+                return [ast.Expr(self._marked(ast.Constant(None))), node]
+            case ast.IfExp():
+                node.body, node.orelse = self._marked(node.body), self._marked(node.orelse)
+            case ast.BoolOp():
+                node.values = [self._marked(value) for value in node.values]
+            case ast.Lambda():
+                node.body = self._marked(node.body)
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
+                node.elt = self._marked(node.elt)
+        return node
+
+    def _watch_operands(self, node: ast.Compare, needs_tie: bool) -> None:
+        first = len(self._operators)
+        self._operators += [None, *(_OPERATORS[type(op)] for op in node.ops)]
+        if needs_tie:
+            self._needs_tie.update(range(first, len(self._operators)))
+        operands = enumerate([node.left, *node.comparators], first)
+        node.left, *node.comparators = (self._call("side", *each) for each in operands)
+
+
+# Tells whether a mutant that keeps full marks simply is the solution, written another way.
+
 
 FRESH_INPUTS = 400
 TRIES_AT_A_TIE = 2  # after each fresh input

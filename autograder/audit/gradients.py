@@ -13,9 +13,9 @@ import numpy as np
 from autograder.audit.claims import Proof
 from autograder.checks.calling import called
 from autograder.checks.gradients import differences
-from autograder.execution.limits import OutOfTime, cpu_limit
-from autograder.grading.judge import Suite
-from autograder.grading.workbench import Workbench
+from autograder.engines.checks.judge import Suite
+from autograder.engines.workbench import Workbench
+from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.values.compare import Vector, flatten
 
 SAMPLES = 6

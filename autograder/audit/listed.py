@@ -5,15 +5,15 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.audit.claims import Proof, Trial, grade_trials, shortfalls
 from autograder.checks.answers import ANSWER_TAG
-from autograder.course.assignment import VISIBLE_CHECKS
-from autograder.course.result import Result
-from autograder.execution.calls import in_process
-from autograder.execution.invoke import Functions
-from autograder.grading import tasks
-from autograder.grading.loading import load_suite
-from autograder.grading.workbench import Workbench
+from autograder.engines import tasks
+from autograder.engines.checks.loading import load_suite
+from autograder.engines.workbench import Workbench
+from autograder.runtime.calls import in_process
+from autograder.runtime.invoke import Functions
+from autograder.submission.result import Result
 from autograder.suite.reference import ListedAnswer, Reference
 from autograder.workers.pool import Pool
 

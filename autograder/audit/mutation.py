@@ -1,11 +1,142 @@
 """Grades every small change to the solution, to find what the checks would let through."""
 
+import ast
+import copy
+import json
+import tomllib
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
 from autograder.audit.claims import Proof, Trial, as_diff, grade_trials
 from autograder.audit.equivalence import equals_solution
-from autograder.audit.excuses import OTHER_CONTENTS, SURVIVORS, Excuse, how_to_excuse
-from autograder.audit.variables import has_same_value, mutants_of_variables
-from autograder.diagnosis.mutants import Mutant, mutants_of
+from autograder.checks.failures import ATOL, RTOL
+from autograder.diagnosis.mutants import Mutant, mutants_of, mutations_in
+from autograder.engines.workbench import Workbench
+from autograder.errors import UserError
+from autograder.runtime.limits import OutOfTime, cpu_limit
+from autograder.runtime.objects import reseed
+from autograder.source.names import binds
+from autograder.source.statements import statements
+from autograder.suite.reference import importable, shown_path
+from autograder.values.compare import agrees, comparable
 from autograder.workers.pool import Pool
+
+# survivors.toml, where an author says why an answer that the audit made up is right after all.
+
+
+SURVIVORS = "survivors.toml"
+OTHER_CONTENTS = "other contents"  # in place of a mutant's line, for the answer of that name
+Excuse = tuple[str, str]  # a function, and the changed line
+
+
+class _Entry(Struct, forbid_unknown_fields=True):
+    function: str
+    line: str
+    reason: str
+
+
+class _File(Struct, forbid_unknown_fields=True):
+    right: list[_Entry] = []
+
+
+def read_excuses(folder: Path) -> list[Excuse]:
+    path = folder / SURVIVORS
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
+        entries = msgspec.convert(tomllib.loads(text), _File).right
+    except ValueError as error:
+        raise UserError(f"{shown_path(path)}: {error}") from None
+    for entry in entries:
+        if not entry.reason.strip():
+            raise UserError(f"{shown_path(path)}: give the reason why `{entry.line}` is right.")
+    return [(entry.function, entry.line) for entry in entries]
+
+
+def how_to_excuse(function: str, line: str) -> str:
+    return (
+        f"Add a check that it fails. Or, if it is right, add this to {SURVIVORS}:\n"
+        f'  [[right]]\n  function = "{function}"\n  line = {json.dumps(line)}\n  reason = ""'
+    )
+
+
+# Mutants of chosen lines of some code, whether or not those lines are inside a function.
+
+
+def mutants_in_lines(name: str, source: str, lines: Container[int]) -> Iterator[Mutant]:
+    """Yield each different mutant, under this name. Code with a syntax error has none."""
+    found = list(statements(source))
+    body = [each for each in found if isinstance(each, ast.stmt)]
+    if len(body) < len(found):
+        return
+    tree = ast.Module(body, [])
+    original = ast.unparse(tree)
+    seen = {original}
+    for change in mutations_in(tree):
+        if getattr(change.node, "lineno", 0) not in lines:
+            continue
+        # deepcopy takes the replacement for a copy that it has already made.
+        changed = ast.unparse(copy.deepcopy(tree, {id(change.node): change.replacement}))
+        if changed not in seen:
+            seen.add(changed)
+            pairs = zip_longest(original.split("\n"), changed.split("\n"), fillvalue="")
+            old, new = next(pair for pair in pairs if pair[0] != pair[1])
+            yield Mutant(name, old.strip(), new.strip(), changed)
+
+
+# Mutants of the statements that set the solution's variables. This runs in a worker.
+
+
+SECONDS = 30.0  # to run one mutant of the whole solution
+
+
+def assignments_to(name: str, source: str) -> Iterator[ast.stmt]:
+    """Yield the top-level statements that give a variable a value."""
+    for statement in ast.parse(source).body:
+        is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
+        if is_assignment and name in binds(statement):
+            yield statement
+
+
+def mutants_of_variables(bench: Workbench, solution: str) -> list[Mutant]:
+    """Return the mutants of each variable whose value can be compared.
+
+    A fitted model has none: nobody could tell whether a changed setting made it another answer.
+    """
+    assignment, solved = bench.job.assignment, bench.reference.namespace
+    mutants: list[Mutant] = []
+    for name in assignment.variables:
+        if name not in assignment.choices and comparable(solved[name]):
+            lines = {
+                line
+                for statement in assignments_to(name, solution)
+                for line in range(statement.lineno, (statement.end_lineno or 0) + 1)
+            }
+            mutants += mutants_in_lines(name, solution, lines)
+    return mutants
+
+
+def has_same_value(bench: Workbench, mutant: Mutant) -> bool:
+    """Say whether a mutant of a variable comes to the solution's value, and so is right."""
+    namespace: dict[str, Any] = {"__name__": "solution"}
+    expected = bench.reference.namespace[mutant.function]
+    reseed()
+    with (
+        suppress(Exception, OutOfTime),
+        importable(bench.job.assignment.secret),
+        cpu_limit(SECONDS),
+    ):
+        exec(mutant.source, namespace)
+        return agrees(namespace[mutant.function], expected, RTOL, ATOL)
+    return False
+
+
+# Grades every small change to the solution, to find what the checks would let through.
 
 
 def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proof:

@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from autograder.assignment.model import Assignment
+from autograder.assignment.stock import StockAssignment
 from autograder.audit import listed, sources
 from autograder.audit.charging import prove_mistakes_cost_once
 from autograder.audit.claims import Proof, Trial, grade_trials, shortfalls
 from autograder.audit.contents import prove_contents_count
-from autograder.audit.excuses import read_excuses
 from autograder.audit.gradients import prove_gradients
-from autograder.audit.mutation import prove_mutants_lose
+from autograder.audit.mutation import prove_mutants_lose, read_excuses
 from autograder.audit.stock import stock_proofs
-from autograder.course.assignment import Assignment
-from autograder.course.result import Result
-from autograder.course.stock import StockAssignment
+from autograder.engines import tasks
+from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.grading import tasks
-from autograder.grading.job import Job
+from autograder.submission.result import Result
 from autograder.suite.reference import SOLUTION, load_reference
 from autograder.workers.pool import Pool
 

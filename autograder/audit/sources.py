@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from autograder.audit.variables import assignments_to
-from autograder.course.assignment import HIDDEN_CHECKS, Assignment, files_under
+from autograder.assignment.model import HIDDEN_CHECKS, Assignment, files_under
+from autograder.audit.mutation import assignments_to
 from autograder.source.stubs import fingerprint
 from autograder.suite.reference import LISTS, SEED, SOLUTION, shown_path
 

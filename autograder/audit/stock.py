@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import msgspec
 
+from autograder.assignment.stock import StockAssignment
 from autograder.audit.cell_mutants import NO_MUTANTS, CellMutant, mutants_of_cells
 from autograder.audit.claims import Proof, as_diff
-from autograder.course.stock import StockAssignment
-from autograder.course.submission import Submission
+from autograder.engines import tasks
+from autograder.engines.cells.source import solution_of
+from autograder.engines.job import Job
+from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
-from autograder.grading import tasks
-from autograder.grading.job import Job
-from autograder.grading.stock.source import solution_of
-from autograder.grading.workbench import Workbench
+from autograder.submission.model import Submission
 from autograder.workers.pool import Pool
 
 REPEATS = 8  # further runs of the source, each with another seed

@@ -5,13 +5,16 @@ from autograder.checks.answers import alternative, mistake
 from autograder.checks.compare import assert_matches, assert_unchanged, assert_well_behaved
 from autograder.checks.distributions import assert_distribution
 from autograder.checks.formulas import formula
-from autograder.checks.gradients import assert_gradient
+from autograder.checks.gradients import (
+    assert_gradient,
+    assert_subgradient,
+    assert_subgradient_inequality,
+)
 from autograder.checks.properties import (
     assert_descends,
     assert_row_order_ignored,
     assert_same_descent,
 )
-from autograder.checks.subgradients import assert_subgradient, assert_subgradient_inequality
 
 __all__ = [
     "alternative",

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from autograder.course.settings import find_course
-from autograder.course.submission import is_work
 from autograder.distribution import DISTRIBUTION
 from autograder.errors import DISK_FULL, UserError, is_disk_full
+from autograder.settings.course import find_course
+from autograder.submission.model import is_work
 
 # How --help lists the commands: in the order of a term's work. Any others follow.
 TERM_ORDER = """

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,10 +11,11 @@ from autograder.cli.base import (
     OUTPUT,
     assignment_argument,
     course_command,
+    student_argument,
     unconfined_option,
 )
-from autograder.course.settings import Course
-from autograder.reports.terminal import say, say_grouped, say_list
+from autograder.reports.terminal import say, say_grouped, say_list, table
+from autograder.settings.course import Course
 
 
 @course_command
@@ -36,7 +38,7 @@ def collect(course: Course, assignment_id: str, source: Path | None, force: bool
 @unconfined_option
 def formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> None:
     """Grade written answers by hand, in nbgrader's formgrader."""
-    from autograder.hooks.nbgrader.formgrader import start_formgrader
+    from autograder.integrations.nbgrader.formgrader import start_formgrader
 
     start_formgrader(course, port, browser, unconfined)
 
@@ -66,3 +68,66 @@ def report(course: Course, assignment_id: str, output: Path | None) -> None:
     from autograder.workflow.report import write_report
 
     say(f"Wrote {write_report(course, assignment_id, output)}")
+
+
+# Commands that put right which work of a student counts, and when it came.
+
+
+if TYPE_CHECKING:
+    from autograder.workflow.attempts import ListedAttempt
+
+MAX_FILES_SHOWN = 4
+
+
+@course_command
+@assignment_argument
+@student_argument
+def attempts(course: Course, assignment_id: str, student: str) -> None:
+    """List a student's attempts, and show which one counts."""
+    from autograder.workflow import attempts as workflow
+
+    listed = workflow.list_attempts(course, assignment_id, student)
+    table(["Attempt", "Counts", "Handed in", "Files"], (_row(each, course) for each in listed))
+
+
+def _row(listed: "ListedAttempt", course: Course) -> list[object]:
+    attempt = listed.attempt
+    if attempt.time:
+        time = f"{attempt.time.astimezone(course.timezone):%F %T %Z}"
+    elif attempt.stamp:
+        time = f"unclear: {attempt.stamp.strip()}"
+    else:
+        time = "marked late" if attempt.late else "no time"
+    names = sorted(map(str, attempt.files))
+    if len(names) > MAX_FILES_SHOWN:
+        names[MAX_FILES_SHOWN:] = [f"and {len(names) - MAX_FILES_SHOWN} more"]
+    return [listed.number, "yes" if listed.counts else "", time, ", ".join(names)]
+
+
+@course_command
+@assignment_argument
+@student_argument
+@click.argument("number", type=int)
+def use_attempt(course: Course, assignment_id: str, student: str, number: int) -> None:
+    """Choose which of a student's attempts counts."""
+    from autograder.workflow import attempts as workflow
+
+    if workflow.use_attempt(course, assignment_id, student, number):
+        say(f"Attempt {number} of {student} counts now. Run `autograder grade {assignment_id}`.")
+    else:
+        say(f"Attempt {number} of {student} counts already.")
+
+
+@course_command
+@assignment_argument
+@student_argument
+@click.argument("time", nargs=-1, required=True)
+def set_time(course: Course, assignment_id: str, student: str, time: tuple[str, ...]) -> None:
+    """Correct when a student handed in, as in 2027-02-03 23:50.
+
+    A time with no zone is in the course's.
+    """
+    from autograder.workflow import attempts as workflow
+
+    moment = workflow.set_time(course, assignment_id, student, " ".join(time))
+    say(f"{student} handed in at {moment:%F %T %Z}. Run `autograder grade {assignment_id}`.")

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from autograder.assignment import scaffold
+from autograder.assignment.model import load_assignment
 from autograder.cli.base import (
     FOLDER,
     OUTPUT,
@@ -18,11 +20,9 @@ from autograder.cli.base import (
     jobs_option,
     unconfined_option,
 )
-from autograder.course import scaffold
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import Course
 from autograder.errors import UserError
 from autograder.reports.terminal import say, show_proof
+from autograder.settings.course import Course
 
 if TYPE_CHECKING:
     from autograder.audit.proofs import Proof
@@ -93,7 +93,7 @@ def _show(proof: "Proof") -> None:
 def build(course: Course, assignment_id: str, standalone: bool) -> None:
     """Generate the folder that students get."""
     from autograder.workflow import build as building
-    from autograder.workflow.standalone import write_standalone
+    from autograder.workflow.build import write_standalone
 
     assignment = load_assignment(course, assignment_id)
     release = building.build(course, assignment)
@@ -142,7 +142,7 @@ def gradescope(
     course: Course, assignment_id: str, output: Path | None, minutes: int, unconfined: bool
 ) -> None:
     """Write the autograder zip for Gradescope."""
-    from autograder.hooks.gradescope.bundle import write_bundle
+    from autograder.integrations.gradescope.bundle import write_bundle
 
     output = output or course.root / "gradescope" / f"{assignment_id}.zip"
     write_bundle(course, load_assignment(course, assignment_id), output, unconfined, minutes)

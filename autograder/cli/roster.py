@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from autograder.cli.base import INPUT, any_assignment_argument, course_command, student_argument
-from autograder.course.settings import Course
 from autograder.reports.terminal import say, say_list
+from autograder.settings.course import Course
 
 
 @course_command
@@ -56,7 +56,7 @@ def merge(course: Course, old: str, new: str) -> None:
 @any_assignment_argument
 def history(course: Course, student: str, assignment_id: str | None) -> None:
     """Show each total that a student has had, and why it changed."""
-    from autograder.workflow.history import grade_history
+    from autograder.workflow.roster import grade_history
 
     changes = grade_history(course, student, assignment_id)
     if not changes:

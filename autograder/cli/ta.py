@@ -16,9 +16,9 @@ from autograder.cli.base import (
     jobs_option,
     unconfined_option,
 )
-from autograder.course.settings import Course
-from autograder.course.students import State
 from autograder.reports.terminal import progress, say, say_grouped, say_list, table
+from autograder.settings.course import Course
+from autograder.submission.students import State
 
 if TYPE_CHECKING:
     from autograder.workflow.grade import Batch
@@ -68,9 +68,9 @@ def grade(
     scheduler: str | None,
 ) -> None:
     """Grade what was collected, into the gradebook and feedback pages."""
-    from autograder.course.loading import load_any
-    from autograder.grading.job import Job
-    from autograder.reports.summary import summarise
+    from autograder.engines.job import Job
+    from autograder.reports.terminal import summarise
+    from autograder.submission.loading import load_any
     from autograder.workflow import grade as grading
     from autograder.workflow.preparation import NOTHING_CHANGED, BrokenCourse
 
@@ -120,9 +120,9 @@ def score(
     unconfined: bool,
 ) -> None:
     """Grade any notebooks or Python files. Changes no grade."""
-    from autograder.course.loading import load_any
-    from autograder.grading.job import Job
-    from autograder.reports.summary import summarise
+    from autograder.engines.job import Job
+    from autograder.reports.terminal import summarise
+    from autograder.submission.loading import load_any
     from autograder.workers.batch import score_files
 
     job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)

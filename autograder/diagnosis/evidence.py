@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograder.diagnosis.named import Align, Mistake
-from autograder.execution.calls import Call, Respondent
+from autograder.runtime.calls import Call, Respondent
 from autograder.suite.check import Check
 
 MIN_EVIDENCE = 3  # distinct values or samples, before a pattern is more than chance

@@ -1,12 +1,230 @@
 """Puts into plain words a call that gave no value: a missing name, an exception or an overrun."""
 
+import re
+from typing import NamedTuple
+
 import numpy as np
 from msgspec.structs import replace
 
 from autograder.diagnosis.evidence import Cause
-from autograder.diagnosis.exceptions import advice_on, error_text
-from autograder.execution.calls import Call
-from autograder.execution.outcomes import FATAL, Fault, FaultKind
+from autograder.runtime.calls import Call
+from autograder.runtime.outcomes import FATAL, Fault, FaultKind
+
+# Advice on the exceptions that learners meet most.
+#
+# Advice must fit the code, or be left out. So a piece of advice that speaks of a function or an
+# operator is given only if the failing line has it. To add one, add a row to `_ADVICE`.
+
+
+class Advice(NamedTuple):
+    """What to say about one kind of exception."""
+
+    cause: str
+    error: str  # a pattern, searched for in "Type: text"
+    text: str
+    line: str = ""  # a pattern that the failing line of code must hold
+
+
+_ONE_NUMBER = r"(0-dimensional|length-1|size-1) arrays can be converted"
+_NO_BROADCAST = r"could not be broadcast|non-broadcastable|could not broadcast"
+_SHAPES_DIFFER = (
+    "An entry-by-entry operation met arrays whose shapes do not fit. Print the shapes there."
+)
+_NO_INTEGER = r"only integer scalar arrays can be converted|cannot be interpreted as an integer"
+_PRODUCT = r"matmul: |not aligned"
+# The two lengths that a matrix product could not pair, as @ and as np.dot report them.
+_UNPAIRED = re.compile(r"size (\d+) is different from (\d+)|(\d+) \(dim \d+\) != (\d+)")
+
+# The first row that fits is used.
+_ADVICE = (
+    Advice(
+        "caret_for_power",
+        r"bitwise_xor|unsupported operand type\(s\) for \^",
+        "In Python, ^ is not a power. Write a ** b for a power, and np.exp(x) for e to the x.",
+    ),
+    Advice(
+        "scalars_only",
+        _ONE_NUMBER,
+        "Something there takes one number and was given an array. The functions of `math` take "
+        "one number; those of NumPy, such as np.exp, take whole arrays.",
+        line=r"\bmath\.|(?<![\w.])(exp|log|log1p|sqrt|tanh)\(",
+    ),
+    Advice("scalars_only", _ONE_NUMBER, "Something there takes one number and was given an array."),
+    Advice(
+        "scalars_only",
+        r"truth value of an array",
+        "`if`, `and`, `or`, max() and min() need one number, and were given an array. "
+        "np.where and np.maximum work entry by entry.",
+    ),
+    Advice(
+        "shape_error",
+        _NO_BROADCAST,
+        f"{_SHAPES_DIFFER} Does a sum along an axis need keepdims=True?",
+        line=r"^(?!.*keepdims).*\baxis *=",
+    ),
+    Advice(
+        "shape_error",
+        _NO_BROADCAST,
+        f"{_SHAPES_DIFFER} Does a * stand for the matrix product @?",
+        line=r"^(?!.*(@|dot\()).*(?<!\*)\*(?!\*)",
+    ),
+    Advice("shape_error", _NO_BROADCAST, _SHAPES_DIFFER),
+    Advice(
+        "shape_error",
+        _PRODUCT,
+        "The shapes in a matrix product do not fit: the last axis on the left must be as long as "
+        "the first on the right.",
+    ),
+    Advice(
+        "empty_selection",
+        r"need at least one array|zero-size array|empty sequence|iterable argument is empty",
+        "For this input there is nothing in that list or selection. Allow for that case.",
+    ),
+    Advice(
+        "shape_error", r"cannot reshape", "A reshape asks for a size that this input does not have."
+    ),
+    Advice(
+        "array_for_axis",
+        _NO_INTEGER,
+        "The second argument of np.max and np.min is an axis, which is an integer. To compare "
+        "two arrays entry by entry, use np.maximum or np.minimum.",
+        line=r"\b(np|numpy)\.a?(max|min)\(",
+    ),
+    Advice(
+        "array_for_axis",
+        _NO_INTEGER,
+        "The second argument of np.sum and np.mean is an axis, which is an integer.",
+        line=r"\b(np|numpy)\.(sum|mean)\(",
+    ),
+    Advice("not_an_integer", _NO_INTEGER, "A whole number, such as a count, is needed there."),
+    Advice("axis_error", r"^AxisError", "That array does not have the axis that you ask for."),
+    Advice(
+        "integer_array",
+        r"Cannot cast ufunc|Integers to negative",
+        "An array of integers cannot hold the fractions of this result. Convert it to float.",
+    ),
+    Advice(
+        "array_in_a_slot",
+        r"setting an array element with a sequence",
+        "A whole array is put where one number belongs.",
+    ),
+    Advice(
+        "overflow",
+        r"^OverflowError",
+        "A number grew too large for a float. Rearrange so that no large number is exponentiated.",
+    ),
+    Advice(
+        "out_of_domain",
+        r"math domain error|expected a (positive|nonnegative) input",
+        "A logarithm or root gets 0 or less there. Has a small number been rounded to 0?",
+    ),
+    Advice(
+        "division_by_zero",
+        r"^ZeroDivisionError",
+        "Something that you divide by is 0 for this input.",
+    ),
+    Advice(
+        "undefined_name",
+        r"^NameError",
+        "No cell that was run has defined that name. Is it misspelt, not imported, or meant to be "
+        "one of the arguments?",
+    ),
+    Advice(
+        "unset_variable",
+        r"^UnboundLocalError",
+        "For this input, that variable is read before any line has set it.",
+    ),
+    Advice(
+        "index_error", r"^IndexError", "An index does not fit this input. Is a size hard-coded?"
+    ),
+    Advice(
+        "none_used",
+        r"NoneType",
+        "A value there is None. Does a function that you call lack `return`?",
+    ),
+    Advice(
+        "function_not_called",
+        r"operand type.*'(function|method)'|'(function|method)' object is not subscriptable",
+        "A function is used there as if it were its result. Call it, with its arguments in ( ).",
+    ),
+    Advice(
+        "not_callable",
+        r"object is not callable",
+        "Brackets follow something that is no function. Is a * missing, or a name reused?",
+    ),
+    Advice(
+        "recursion", r"^RecursionError", "The function calls itself too deeply, perhaps for ever."
+    ),
+    Advice("exit", r"^SystemExit", "Your code asks Python to exit. Return a value instead."),
+    Advice("input", r"^EOFError", "Nobody can type an answer to input() during grading."),
+    Advice(
+        "signature",
+        r"\(\) (takes|missing) \d+ |\(\) takes from",
+        "A function is called with another number of arguments than it takes. "
+        "Keep the parameters of the stub.",
+    ),
+)
+
+
+def error_text(fault: Fault) -> str:
+    """An exception as the last line of a traceback gives it."""
+    return f"{fault.type_name}: {fault.text}".strip(": ")
+
+
+def advice_on(failures: list[tuple[Call, Fault]]) -> Cause | None:
+    """Advice on the first of these exceptions. The others help to choose it."""
+    fault = failures[0][1]
+    line = fault.frames[-1].code if fault.frames else ""
+    for advice in _ADVICE:
+        if re.search(advice.error, error_text(fault)) and re.search(advice.line, line):
+            remarks = [advice.text]
+            if advice.error == _PRODUCT:
+                remarks.append(_on_product(failures))
+            if advice.cause == "not_an_integer":
+                remarks.append(_on_caller(fault))
+            return Cause(advice.cause, " ".join(filter(None, remarks)))
+    return None
+
+
+def _on_product(failures: list[tuple[Call, Fault]]) -> str:
+    """Why two lengths in a matrix product differ, if the shapes of the input show it."""
+    one_column_off, rows_for_columns = [], []
+    for call, fault in failures:
+        if not (found := _UNPAIRED.search(fault.text)):
+            return ""
+        lengths = {int(each) for each in found.groups() if each}
+        shapes = [each.shape for each in call.arguments() if _is_matrix(each)]
+        one_column_off.append(any(lengths == {columns, columns + 1} for _, columns in shapes))
+        rows_for_columns.append(any(lengths == set(shape) for shape in shapes))
+    if all(one_column_off) and not all(rows_for_columns):
+        return (
+            "One side has as many entries as the input has columns, and the other has one more. "
+            "Is a column of ones, or the entry that goes with it, left out?"
+        )
+    if all(rows_for_columns) and not all(one_column_off):
+        return "Rows meet columns there: check the order of the factors, and any transpose."
+    return "Print the shapes there."
+
+
+def _is_matrix(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == 2
+
+
+def _on_caller(fault: Fault) -> str:
+    """Point at the student's own call, if it may have handed over the wrong value."""
+    if len(fault.frames) < 2:
+        return ""
+    caller, called = fault.frames[-2:]
+    if not re.search(rf"\b{re.escape(called.function)}\(.*,", caller.code):
+        return ""
+    return (
+        f"Are the arguments in the right order where line {caller.line} of {caller.place} "
+        f"calls {called.function}?"
+    )
+
+
+# Puts into plain words a call that gave no value: a missing name, an exception or an overrun.
+
 
 NOT_IMPLEMENTED = "not_implemented"  # the cause, when a stub has not been filled in
 FOR_MEMORY = "for using too much memory, or too many threads."

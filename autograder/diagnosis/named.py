@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autograder.checks.failures import ATOL, RTOL
-from autograder.execution.calls import Cache, Call, Respondent
-from autograder.execution.outcomes import FaultKind, Outcome
+from autograder.runtime.calls import Cache, Call, Respondent
+from autograder.runtime.outcomes import FaultKind, Outcome
 from autograder.suite.state import plain_value
 from autograder.values.compare import agrees
 from autograder.values.handles import handle_of

@@ -1,9 +1,9 @@
 """Writes a failing call as lines of Python, which a student can paste into their notebook."""
 
 from autograder.diagnosis.evidence import Context
-from autograder.execution.calls import Call
-from autograder.execution.links import AXES, FIGURE, Link
-from autograder.execution.outcomes import Step
+from autograder.runtime.calls import Call
+from autograder.runtime.objects import AXES, FIGURE, Link
+from autograder.runtime.outcomes import Step
 from autograder.values import wire
 from autograder.values.handles import Handle
 from autograder.values.printing import imports_for, literal

@@ -1,1 +1,1 @@
-"""Holds only the import that generated nbgrader_config.py files name."""
+"""The ways in from other programs: nbgrader's commands and buttons, and Gradescope."""

@@ -5,8 +5,7 @@ All that is particular to one LMS is in its module under `systems/`. The rest se
 """
 
 from autograder.lms.collect import collect_download
-from autograder.lms.export import ExportSummary, write_grades
-from autograder.lms.fill import fill_sheet
+from autograder.lms.export import ExportSummary, fill_sheet, write_grades
 from autograder.lms.roster import Roster, read_roster, save_times
 
 __all__ = [

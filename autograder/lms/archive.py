@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from autograder.course.submission import is_clutter
 from autograder.errors import UserError
+from autograder.submission.model import is_clutter
 
 MAX_TOTAL_MB = 2_000
 MAX_FILES = 50_000

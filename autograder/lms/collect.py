@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from autograder.course.collection import Collection
-from autograder.course.settings import Course
-from autograder.course.students import Student
-from autograder.course.submission import is_work
 from autograder.errors import UserError
+from autograder.gradebook.attempts import Attempt, Attempts
 from autograder.lms.archive import Contents, File, unpack
 from autograder.lms.downloads import Download, recognise
 from autograder.lms.roster import listed_times
 from autograder.lms.senders import LOAD_WORKSHEET, EntryName, Senders, Unmatched
-from autograder.store.attempts import Attempt, Attempts
+from autograder.settings.course import Course
+from autograder.submission.model import is_work
+from autograder.submission.students import Collection, Student
 
 StudentEntries = list[tuple[EntryName, list[File]]]  # all that one student handed in
 _NEVER = datetime.min.replace(tzinfo=UTC)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 
-from autograder.course.students import Student
+from autograder.submission.students import Student
 
 MAX_ID_CHARACTERS = 60
 

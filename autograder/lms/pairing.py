@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from autograder.course.students import Student
 from autograder.lms.names import login_key, name_of, owners_of, safe_id
-from autograder.lms.people import Person
+from autograder.lms.sheet import Person
+from autograder.submission.students import Student
 
 T = TypeVar("T")
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from autograder.course.settings import Course
-from autograder.course.students import Student
 from autograder.errors import UserError
+from autograder.gradebook.workspace import replace_file
 from autograder.lms.names import anonymous_login, grouped, login_key, name_of, owners_of, safe_id
 from autograder.lms.pairing import is_namesake, pair
-from autograder.lms.people import Person
+from autograder.lms.sheet import Person
 from autograder.lms.systems import read_sheet
 from autograder.lms.table import CsvTable, Row
-from autograder.store.workspace import replace_file
+from autograder.settings.course import Course
+from autograder.submission.students import Student
 
 TIMES_FILE = "worksheet_times.json"
 

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from typing import ClassVar
 from zoneinfo import ZoneInfo
 
-from autograder.course.students import Student
 from autograder.lms.archive import File
 from autograder.lms.names import grouped, login_key, name_key, name_of, owners_of
+from autograder.submission.students import Student
 
 LOAD_ROSTER = "load a current roster with `autograder roster`"
 LOAD_WORKSHEET = "run `autograder roster` on a fresh grading worksheet, and collect again"

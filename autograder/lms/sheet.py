@@ -1,11 +1,40 @@
 """A roster or grade sheet. Each LMS has a subclass under `systems/`."""
 
 import re
+from dataclasses import dataclass
 from typing import ClassVar
 
-from autograder.course.students import Standing, Student
-from autograder.lms.people import Person
+from autograder.lms.names import name_key
 from autograder.lms.table import CsvTable, Row, header_key
+from autograder.submission.students import Standing, Student
+
+# A person as a row of a roster or grade sheet describes them.
+
+
+@dataclass(frozen=True)
+class Person:
+    """What one row says. `pairing` finds out which of the course's students this is."""
+
+    login: str = ""
+    first_name: str = ""
+    last_name: str = ""
+    email: str = ""
+    number: str = ""  # the institution's student number
+    user_id: str = ""  # what the LMS knows them by, the same all term
+    participant: str = ""  # what the LMS knows them by in one assignment alone
+
+    @property
+    def name(self) -> str:
+        """Their name, in the form in which names are compared."""
+        return name_key(f"{self.first_name} {self.last_name}")
+
+    def __str__(self) -> str:
+        name = f"{self.first_name} {self.last_name}".strip()
+        return name or self.login or self.email or self.number or self.user_id or self.participant
+
+
+# A roster or grade sheet. Each LMS has a subclass under `systems/`.
+
 
 # Headers that mean the same in every LMS, and the field of Person that each fills.
 PERSONAL_COLUMNS = {

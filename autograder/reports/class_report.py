@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from autograder.course.result import Finding, Result
-from autograder.course.stock import StockAssignment
-from autograder.course.students import Standing
+from autograder.assignment.stock import StockAssignment
+from autograder.gradebook.work import WorkReader
 from autograder.reports.pages import render
-from autograder.store.work import WorkReader
+from autograder.submission.result import Finding, Result
+from autograder.submission.students import Standing
 
 BINS = 10
 MAX_SAMPLE_CHARACTERS = 3000

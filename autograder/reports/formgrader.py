@@ -9,13 +9,13 @@ from functools import cache
 
 from markupsafe import Markup
 
-from autograder.course.assignment import CHECK_PREFIX, LessonCell
-from autograder.course.result import Result
-from autograder.course.work import Work
-from autograder.course.written import PLACEHOLDERS
+from autograder.assignment.model import CHECK_PREFIX, LessonCell
 from autograder.reports.notebooks import Json, cell, notebook_bytes
 from autograder.reports.pages import render, verdict_fragment
 from autograder.reports.prose import StudentsProse, prose_html
+from autograder.submission.result import Result
+from autograder.submission.work import Work
+from autograder.submission.written import PLACEHOLDERS
 
 _HTML_OR_PICTURE = re.compile(r"</?[a-z]+[^<>$]*>|!\[")
 _NO_ANSWER = Markup("<p><em>No answer.</em></p>")

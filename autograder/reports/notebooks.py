@@ -5,13 +5,13 @@ import json
 import re
 from typing import Any
 
-from autograder.course.assignment import (
+from autograder.assignment.lesson import LessonCell
+from autograder.assignment.model import (
     ANSWER_PLACEHOLDER,
     CHECK_PREFIX,
     FIGURE_PLACEHOLDER,
     Assignment,
 )
-from autograder.course.lesson import LessonCell
 from autograder.source.definitions import definition_in
 from autograder.source.stubs import blanks_in
 

@@ -7,12 +7,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from autograder.course.result import ExerciseResult, Result
-from autograder.course.students import Standing
-from autograder.course.work import Excerpt, StockWork, Work
 from autograder.reports.plots import plot_uri
 from autograder.reports.sections import Heading, other_writing, sections_of
 from autograder.reports.stock_sections import notebooks_of
+from autograder.submission.result import ExerciseResult, Result
+from autograder.submission.students import Standing
+from autograder.submission.work import Excerpt, StockWork, Work
 
 
 @cache

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from html import escape
 
-from autograder.course.result import Plot
+from autograder.submission.result import Plot
 
 WIDTH, HEIGHT = 440, 280
 LEFT, RIGHT, TOP, BOTTOM = 96, 416, 34, 226  # the edges of the area inside the axes

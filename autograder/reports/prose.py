@@ -5,19 +5,74 @@ elsewhere, and a link leads to the web or nowhere. The one exception is asked fo
 of a stock assignment's author.
 """
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
+from xml.etree.ElementTree import Element
 
+from latex2mathml.converter import convert_to_element
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from autograder.course.enclosures import DATA_URI, Enclosure, from_base64, spelling_key
-from autograder.course.written import Passage
+from autograder.submission.enclosures import DATA_URI, Enclosure, from_base64, spelling_key
+from autograder.submission.written import Passage
+
+# LaTeX as MathML, which browsers draw without a script or a network.
+
+
+MAX_FORMULA_CHARACTERS = 4000
+
+# Formulas come from students too, so only what draws mathematics is let through: no link,
+# style, colour or size.
+_ALLOWED_TAGS = re.compile(
+    r"m(ath|i|n|o|text|space|row|frac|sqrt|root|style|phantom|enclose"
+    r"|sub|sup|subsup|under|over|underover|table|tr|td)"
+)
+_ALLOWED_ATTRIBUTES = re.compile(
+    r"accent(under)?|columnalign|display(style)?|fence|form|largeop|linethickness|mathvariant"
+    r"|(min|max)size|movablelimits|notation|separator|stretchy|width"
+)
+_ALLOWED_VALUES = re.compile(r"[a-z -]+|\d(\.\d+)?(em)?")
+_DEFINES_A_MACRO = re.compile(r"\\(def|let|(re)?new(command|environment)|DeclareMath)")
+# The converter lays out rows only in align* and in matrices.
+_ROWS = re.compile(r"\\(begin|end)\{(align(ed)?|eqnarray|gather(ed)?|multline|split)\*?\}")
+_LINE_BREAK = "\\\\"
+
+
+@lru_cache(maxsize=4096)
+def formula_html(latex: str, display: bool) -> str:
+    """A formula as MathML, or as its source where it cannot be converted."""
+    as_written = f"<code>{escape(latex)}</code>"
+    if len(latex) > MAX_FORMULA_CHARACTERS or _DEFINES_A_MACRO.search(latex):
+        return as_written  # macros can expand without end
+    latex = _ROWS.sub(r"\\\1{align*}", latex)
+    if _LINE_BREAK in latex and "\\begin" not in latex and "\\substack" not in latex:
+        latex = rf"\begin{{matrix}}{latex}\end{{matrix}}"
+    try:
+        return _markup(convert_to_element(latex, display="block" if display else "inline"))
+    except Exception:  # the converter's errors share no base class
+        return as_written
+
+
+def _markup(element: Element) -> str:
+    """Write an element out, with its text escaped and only what is allowed kept."""
+    tag = element.tag if _ALLOWED_TAGS.fullmatch(element.tag) else "mrow"
+    attributes = "".join(
+        f' {name}="{value}"'
+        for name, value in element.attrib.items()
+        if _ALLOWED_ATTRIBUTES.fullmatch(name) and _ALLOWED_VALUES.fullmatch(value)
+    )
+    text = escape(html.unescape(element.text or ""))
+    return f"<{tag}{attributes}>{text}{''.join(map(_markup, element))}</{tag}>"
+
+
+# Markdown with mathematics as HTML, for questions, answers and comments.
+
 
 # Past these, text is shown as it was typed and a picture is only named. They keep a submission
 # from making its page slow to write or too large to open.
@@ -175,7 +230,6 @@ def _parser(trust_html: bool) -> MarkdownIt:
 
 
 def _math(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
-    from autograder.reports.mathml import formula_html  # slow to import, and often not needed
 
     token = tokens[index]
     return formula_html(token.content.strip(), _MATH_TOKENS.get(token.type, True))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from autograder.course.result import ExerciseResult, Result
-from autograder.course.students import Mark, Standing
-from autograder.course.work import Excerpt, Work
 from autograder.reports.prose import StudentsProse, prose_html
+from autograder.submission.result import ExerciseResult, Result
+from autograder.submission.students import Mark, Standing
+from autograder.submission.work import Excerpt, Work
 
 MAX_TITLE_CHARACTERS = 100
 _LEAD = re.compile(r"\s*(?:\#+ +(?P<heading>.+)|\*\*(?P<bold>[^*\n]+)\*\*[.:]?)")

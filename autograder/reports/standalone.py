@@ -18,12 +18,12 @@ from typing import Any
 
 from packaging.requirements import Requirement
 
-from autograder.course.assignment import Assignment
-from autograder.course.imports import libraries_for_students
-from autograder.course.module_cells import cell_for
+from autograder.assignment.libraries import libraries_for_students
+from autograder.assignment.model import Assignment
 from autograder.distribution import DISTRIBUTION
 from autograder.errors import UserError
 from autograder.source.cells import modules_imported
+from autograder.source.module_cells import cell_for
 
 # A submission may hold 1,000,000 characters of code, and text takes 4 for every 3 bytes.
 MAX_ARCHIVE_BYTES = 600_000

@@ -11,16 +11,16 @@ from typing import Any
 
 from markupsafe import Markup
 
-from autograder.course.cells import Cell
-from autograder.course.enclosures import attached_to, named_in
-from autograder.course.result import Finding, Result
-from autograder.course.stock import SourceCell, SourceNotebook, replace_regions
-from autograder.course.stock_settings import Delimiters
-from autograder.course.students import Mark, Standing
-from autograder.course.work import Excerpt, ExecutedCell, StockWork
-from autograder.course.written import Passage
+from autograder.assignment.stock import SourceCell, SourceNotebook, replace_regions
 from autograder.reports.prose import StudentsProse, authors_html, prose_html
 from autograder.reports.sections import Section, failing_lines
+from autograder.settings.stock import Delimiters
+from autograder.source.notebooks import Cell
+from autograder.submission.enclosures import attached_to, named_in
+from autograder.submission.result import Finding, Result
+from autograder.submission.students import Mark, Standing
+from autograder.submission.work import Excerpt, ExecutedCell, StockWork
+from autograder.submission.written import Passage
 
 MAX_OUTPUT_CHARACTERS = 20_000  # of one output
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")

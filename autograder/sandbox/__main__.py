@@ -14,7 +14,7 @@ def main(control: int, handover: int) -> None:
     resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
     gc.disable()  # while warming up: imports make many objects, and little garbage
     reserve_object_memory()
-    from autograder.execution.stops import Shortage
+    from autograder.runtime.outcomes import Shortage
     from autograder.sandbox.parent import WarmParent
 
     try:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from autograder.execution.faults import clip
-from autograder.execution.kernel.kernel import Kernel
-from autograder.execution.outcomes import MAX_NAMES
-from autograder.execution.shortage import raise_if_shortage
-from autograder.execution.witness import Witness
+from autograder.runtime.faults import clip
+from autograder.runtime.kernel.kernel import Kernel
+from autograder.runtime.outcomes import MAX_NAMES
+from autograder.runtime.shortage import raise_if_shortage
+from autograder.runtime.witness import Witness
 from autograder.sandbox.child import Child
 from autograder.sandbox.messages import (
     CellRan,

@@ -6,11 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from autograder.execution.budget import Overrun
-from autograder.execution.outcomes import TIMEOUTS, Fault, FaultKind
-from autograder.execution.outputs import Output, OutputKind
-from autograder.execution.plan import Caution, Stops
-from autograder.execution.stops import Hangup, Stopped
+from autograder.runtime.budget import Overrun
+from autograder.runtime.outcomes import TIMEOUTS, Fault, FaultKind, Hangup, Stopped
+from autograder.runtime.outputs import Output, OutputKind
+from autograder.runtime.plan import Caution, Stops
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import (

@@ -11,11 +11,9 @@ from typing import Any
 
 from msgspec import DecodeError
 
-from autograder.execution.exceptions import ancestors_of, class_like
-from autograder.execution.faults import text_of
-from autograder.execution.outcomes import encode_message
-from autograder.execution.shortage import raise_if_shortage
-from autograder.execution.stops import Hangup
+from autograder.runtime.faults import ancestors_of, class_like, text_of
+from autograder.runtime.outcomes import Hangup, encode_message
+from autograder.runtime.shortage import raise_if_shortage
 from autograder.sandbox.messages import CallBack, CallBackReply, Message
 from autograder.sandbox.pipes import Pipes
 from autograder.values import wire

@@ -17,10 +17,9 @@ import msgspec
 from msgspec.structs import replace
 
 from autograder.errors import UserError
-from autograder.sandbox.confine import library_paths, needs_user
+from autograder.sandbox.confine import close_to_others, library_paths, needs_user, require_reachable
 from autograder.sandbox.pipes import Pipes
 from autograder.sandbox.setup import Request, Setup, Started, Warm
-from autograder.sandbox.unprivileged import close_to_others, require_reachable
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from autograder.course.frames import Text
-from autograder.execution.drawing import MAX_PICTURE_BYTES, MAX_PICTURES
-from autograder.execution.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
-from autograder.execution.outputs import MAX_OUTPUTS, Output
-from autograder.execution.plan import Stops
+from autograder.runtime.drawing import MAX_PICTURE_BYTES, MAX_PICTURES
+from autograder.runtime.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
+from autograder.runtime.outputs import MAX_OUTPUTS, Output
+from autograder.runtime.plan import Stops
 from autograder.source.cells import Address, PlannedCell
+from autograder.source.places import Text
 
 
 class Message(Struct, tag=True, array_like=True):

@@ -7,29 +7,194 @@ carries everything else. launcher.py is the other end.
 
 import gc
 import os
+import resource
+import shutil
 import signal
 import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 import psutil
 
+from autograder.assignment.model import LESSON, VISIBLE_CHECKS
 from autograder.errors import UserError
-from autograder.execution.reads import files_read
-from autograder.execution.stops import Shortage
+from autograder.runtime.outcomes import Shortage
+from autograder.runtime.reads import files_read
 from autograder.sandbox import progress
 from autograder.sandbox.confine import Confinement
 from autograder.sandbox.pages import use_huge_pages
 from autograder.sandbox.pipes import Pipes
-from autograder.sandbox.practice import import_late_parts, practise
-from autograder.sandbox.scratch import ScratchFolders
-from autograder.sandbox.selftest import prove
-from autograder.sandbox.settle import require_allowance, settle
+from autograder.sandbox.quota import MAX_FILE_BYTES
 from autograder.sandbox.setup import Request, Setup, Started, Warm
 from autograder.sandbox.substitutes import install_substitutes
-from autograder.sandbox.warming import make_child, preload, started_libraries, warm_up
+from autograder.sandbox.warmup import (
+    import_late_parts,
+    make_child,
+    practise,
+    preload,
+    started_libraries,
+    warm_up,
+)
+from autograder.settings.course import Limits
+
+# The folder in which one student's code runs: made before it starts, removed after it ends.
+
+
+class ScratchFolders:
+    """Makes folders that hold a link to each file that students were given."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._root = os.path.realpath(tempfile.gettempdir())
+        self._public = setup.public
+        names = setup.shipped
+        if names is None:
+            unshipped = (LESSON, VISIBLE_CHECKS, "__pycache__")
+            names = [name for name in os.listdir(setup.public) if name not in unshipped]
+        self._names = names
+        folders = {folder for name in self._names for folder in Path(name).parents[:-1]}
+        self._folders = sorted(map(str, folders))  # each before those inside it
+        self.entries = len(self._names) + len(self._folders)  # in a new folder
+
+    def make(self) -> str:
+        scratch = tempfile.mkdtemp(prefix="autograder-", dir=self._root)
+        try:
+            for folder in self._folders:
+                os.mkdir(f"{scratch}/{folder}")
+            for name in self._names:
+                os.symlink(f"{self._public}/{name}", f"{scratch}/{name}")
+        except OSError:
+            self.remove(scratch)
+            raise
+        return scratch
+
+    def remove(self, scratch: str) -> None:
+        """Remove a folder, whatever the student's code left in it."""
+        try:
+            for name in self._names:
+                if "/" not in name:  # a folder on the way might have been replaced by a link
+                    os.unlink(f"{scratch}/{name}")
+            os.rmdir(scratch)
+        except OSError:
+            # In another process, so that no file's name stays here for a later student to find.
+            try:
+                for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+                    subprocess.run([*command, scratch], stderr=subprocess.DEVNULL, check=False)
+            except OSError:  # no process can start, so this one ends before it forks again
+                shutil.rmtree(scratch, ignore_errors=True)
+                raise
+
+
+# Proves that confinement works, before any student's code runs.
+#
+# The libraries that set up Landlock and seccomp are young, and kernels differ. So a child is
+# confined just as a student's would be, and tries what a student must not manage.
+
+
+_ALL_TRIED = "."
+
+
+def prove(confinement: Confinement) -> None:
+    """Raise `UserError` unless a confined child is refused a read, a write, a socket and a fork."""
+    with (
+        tempfile.NamedTemporaryFile(prefix="autograder-") as ours,
+        tempfile.TemporaryDirectory(prefix="autograder-") as scratch,
+    ):
+        confinement.prepare(scratch)
+        reader, writer = os.pipe()
+        if (pid := os.fork()) == 0:
+            _report(confinement, ours.name, writer)
+        os.close(writer)
+        with open(reader, encoding="utf-8") as pipe:
+            report = pipe.read()
+        os.waitpid(pid, 0)
+    if report != _ALL_TRIED:
+        problem = report.removesuffix(_ALL_TRIED) or "a confined process died"
+        raise UserError(f"The sandbox failed its self-test, so nothing is graded: {problem}.")
+
+
+def _report(confinement: Confinement, our_file: str, pipe: int) -> NoReturn:
+    """In the child: write down what was not refused, and then that everything was tried."""
+    try:
+        confinement.enter()
+        managed = [name for name, attempt in _attempts(our_file).items() if _succeeds(attempt)]
+        report = f"a confined process could {', '.join(managed)}" if managed else ""
+        os.write(pipe, (report + _ALL_TRIED).encode())
+    except Exception as error:
+        os.write(pipe, f"confining a process gave {error!r}".encode())
+    finally:
+        os._exit(0)
+
+
+def _attempts(our_file: str) -> dict[str, Callable[[], object]]:
+    return {
+        "read a file of the grader's": lambda: os.open(our_file, os.O_RDONLY),
+        "write to a file of the grader's": lambda: os.open(our_file, os.O_WRONLY),
+        "open a socket": socket.socket,
+        "start a process": lambda: os.fork() or os._exit(0),
+    }
+
+
+def _succeeds(attempt: Callable[[], object]) -> bool:
+    """Only a refusal counts as failing: any other error proves nothing, and is raised."""
+    with suppress(PermissionError):
+        attempt()
+        return True
+    return False
+
+
+# Puts a newly forked child under its limits and its confinement.
+
+
+MAX_OPEN_FILES = 64
+
+
+def require_allowance(limits: Limits, inherited: int) -> None:
+    """Raise `Shortage` if the grader is itself under a tighter limit than a student is promised."""
+    for limit, needed, name, option in (
+        (resource.RLIMIT_AS, inherited + limits.memory_mb * 2**20, "memory", "-v"),
+        (resource.RLIMIT_FSIZE, MAX_FILE_BYTES, "disk space", "-f"),
+    ):
+        allowed = resource.getrlimit(limit)[1]
+        if allowed != resource.RLIM_INFINITY and allowed < needed:
+            raise Shortage.of(
+                name,
+                f"`ulimit {option}` allows {allowed // 2**20} MB, "
+                f"and a student's process needs {needed // 2**20}",
+            )
+
+
+def settle(scratch: str, limits: Limits, inherited: int, confinement: Confinement | None) -> None:
+    """Move this process into its scratch folder, limit it and confine it.
+
+    `inherited` is the memory that came with the fork, which does not count towards the limit.
+    """
+    os.setpgid(0, 0)  # so that whatever it starts, if unconfined, can be killed with it
+    os.chdir(scratch)
+    sys.path.insert(0, scratch)
+    tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = scratch
+    os.environ.pop("MPLCONFIGDIR", None)  # it is out of reach from here on, and HOME serves
+    for limit, value in (
+        (resource.RLIMIT_AS, inherited + limits.memory_mb * 2**20),
+        (resource.RLIMIT_CPU, int(200 * limits.cpu_seconds) + 60),  # should the grader stall
+        (resource.RLIMIT_FSIZE, MAX_FILE_BYTES),
+        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES),
+        (resource.RLIMIT_CORE, 0),
+    ):
+        with suppress(ValueError):  # a tighter limit is in force, or macOS has no such limit
+            resource.setrlimit(limit, (value, value))
+    if confinement:
+        confinement.enter()
+
+
+# The warm parent: it imports the libraries and runs the set-up cells once, and then only forks.
+
 
 CHILDREN_BEFORE_HUGE_PAGES = 3  # asking for them takes as long as forking ten times
 

@@ -12,12 +12,10 @@ from typing import Any
 
 import psutil
 
-from autograder.course.settings import Limits
-from autograder.execution.budget import ONE_ITEM, WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
-from autograder.execution.clocks import TICK_SECONDS, Clocks
-from autograder.execution.outcomes import FaultKind
-from autograder.execution.shortage import MAX_THREADS
-from autograder.execution.stops import Hangup, Shortage
+from autograder.runtime.budget import ONE_ITEM, WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
+from autograder.runtime.clocks import TICK_SECONDS, Clocks
+from autograder.runtime.outcomes import FaultKind, Hangup, Shortage
+from autograder.runtime.shortage import MAX_THREADS
 from autograder.sandbox import progress
 from autograder.sandbox.channel import READY, Channel
 from autograder.sandbox.launcher import Launcher
@@ -34,6 +32,7 @@ from autograder.sandbox.messages import (
 from autograder.sandbox.pipes import connected_pipes
 from autograder.sandbox.quota import DiskWatch, passed_quota
 from autograder.sandbox.stopwatch import Stopwatch
+from autograder.settings.course import Limits
 
 MAX_TRACEBACK_POLLS = 40
 SHARE, LEAST_SHARE_SECONDS = 0.25, 1.0  # of the time to a deadline, for one request

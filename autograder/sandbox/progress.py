@@ -17,9 +17,9 @@ from functools import partial
 from io import FileIO
 from typing import IO
 
-from autograder.course.frames import place_of
-from autograder.execution.budget import Position
-from autograder.execution.clocks import ImportClock
+from autograder.runtime.budget import Position
+from autograder.runtime.clocks import ImportClock
+from autograder.source.places import place_of
 
 # The file holds a Position, then the seconds spent on importing, and then the traceback.
 _MARK = struct.Struct("<ii?")

@@ -14,9 +14,9 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from autograder.course.settings import Limits
-from autograder.execution.shortage import raise_if_shortage
-from autograder.execution.stops import Shortage
+from autograder.runtime.outcomes import Shortage
+from autograder.runtime.shortage import raise_if_shortage
+from autograder.settings.course import Limits
 
 MAX_FILE_BYTES = 64 * 2**20
 

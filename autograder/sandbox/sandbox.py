@@ -7,19 +7,18 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from autograder.course.frames import Frame
-from autograder.execution.budget import Overrun, Position
-from autograder.execution.clocks import Clocks
-from autograder.execution.faults import clip
-from autograder.execution.outcomes import MAX_FRAMES, Fault, FaultKind, Outcome, Step
-from autograder.execution.plan import Caution, Stops
-from autograder.execution.stand_ins import SOLUTION, Replacements
-from autograder.execution.stops import Hangup, Stopped
+from autograder.runtime.budget import Overrun, Position
+from autograder.runtime.clocks import Clocks
+from autograder.runtime.faults import clip
+from autograder.runtime.outcomes import MAX_FRAMES, Fault, FaultKind, Hangup, Outcome, Step, Stopped
+from autograder.runtime.plan import Caution, Stops
+from autograder.runtime.stand_ins import SOLUTION, Replacements
 from autograder.sandbox.channel import Garbled
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import Draw, Drawn, Load, Loaded, Message, Pin, Ran, Run
 from autograder.sandbox.process import Process
 from autograder.source.cells import Address, PlannedCell, cut_before
+from autograder.source.places import Frame
 from autograder.values import wire
 
 SINGLE_CALLS = Clocks(20, 3)  # how many times each limit may be used by those of one exercise
@@ -59,7 +58,7 @@ class Sandbox:
         self._stops: list[Fault] = []
         self._errors: list[Fault] = []
         self._asking = False
-        self._spent = Clocks(0, 0)  # by calls that came alone, since `renew_allowance`
+        self._spent = Clocks(0, 0)  # by calls that came alone, since `reset_time_budget`
 
     @property
     def problems(self) -> list[Fault]:
@@ -117,7 +116,7 @@ class Sandbox:
         self.close()
         raise Stopped(Fault(FaultKind.GARBLED))
 
-    def renew_allowance(self) -> None:
+    def reset_time_budget(self) -> None:
         """Start afresh the time that an exercise's single calls share."""
         self._spent = Clocks(0, 0)
 
@@ -131,7 +130,7 @@ class Sandbox:
             (FaultKind.ASLEEP, self._spent.asleep, SINGLE_CALLS.asleep * limits.wall_seconds),
         ):
             if spent > allowed:
-                self.renew_allowance()
+                self.reset_time_budget()
                 self.close()
                 raise Stopped(Fault(kind, text=f"{allowed:g}"))
 

@@ -4,8 +4,8 @@ from enum import Enum
 
 from msgspec import Struct
 
-from autograder.course.settings import Limits
-from autograder.execution.outcomes import Fault
+from autograder.runtime.outcomes import Fault
+from autograder.settings.course import Limits
 
 
 class Setup(Struct):

@@ -9,12 +9,11 @@ from types import FrameType
 
 import psutil
 
-from autograder.course.settings import Limits
-from autograder.execution.budget import Overrun, TimeBudget
-from autograder.execution.clocks import TICK_SECONDS, Clocks
-from autograder.execution.outcomes import FaultKind
-from autograder.execution.shortage import MAX_THREADS
-from autograder.execution.stops import Shortage
+from autograder.runtime.budget import Overrun, TimeBudget
+from autograder.runtime.clocks import TICK_SECONDS, Clocks
+from autograder.runtime.outcomes import FaultKind, Shortage
+from autograder.runtime.shortage import MAX_THREADS
+from autograder.settings.course import Limits
 
 
 class Stopwatch(TimeBudget):

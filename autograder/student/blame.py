@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from autograder.course.result import ExerciseResult, Finding
+from autograder.submission.result import ExerciseResult, Finding
 
 NOT_RUN = "not_run"  # the cause, when a cell has not been run since the kernel started
 CHOSEN = "chosen"  # in place of a cause, when a multiple choice holds one of its options

@@ -7,14 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from autograder.course.assignment import HINTS
-from autograder.course.module_cells import is_same, written_by
-from autograder.course.result import ExerciseResult
+from autograder.assignment.model import HINTS
+from autograder.engines.checks.hints import Hints, read_hints
 from autograder.errors import UserError
-from autograder.execution.invoke import Functions
-from autograder.execution.stops import Shortage
-from autograder.grading.hints import Hints, read_hints
+from autograder.runtime.invoke import Functions
+from autograder.runtime.outcomes import Shortage
 from autograder.source.cells import PlannedCell
+from autograder.source.module_cells import is_same, written_by
 from autograder.source.scopes import Cells
 from autograder.student.blame import telling
 from autograder.student.carried import carried_folder
@@ -22,6 +21,7 @@ from autograder.student.report import check_html, check_text
 from autograder.student.timing import too_slow_for
 from autograder.student.unfinished import in_nbgrader, kernel_shell
 from autograder.student.visible import VisibleChecks
+from autograder.submission.result import ExerciseResult
 
 
 class CheckFailed(AssertionError):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from jinja2 import StrictUndefined, Template
 
-from autograder.course.result import ExerciseResult
 from autograder.diagnosis.faults import NOT_IMPLEMENTED
 from autograder.reports.plots import plot_uri
 from autograder.reports.terminal import finding_text, printable
 from autograder.student.blame import CHOSEN, NOT_RUN
+from autograder.submission.result import ExerciseResult
 
 HIDDEN_CHECKS_FOLLOW = "These are the visible checks. After you submit, hidden checks follow."
 

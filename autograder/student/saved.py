@@ -15,27 +15,26 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from autograder.course.assignment import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
-from autograder.course.frames import SETUP_PLACE
-from autograder.course.module_cells import lift_modules
-from autograder.course.result import ExerciseResult, Result
-from autograder.course.settings import CONFIG_NAME, find_course
-from autograder.course.submission import Submission, Unreadable, read_file
+from autograder.assignment.model import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
 from autograder.diagnosis.faults import note_on
+from autograder.engines.checks.hints import Hints, read_hints
+from autograder.engines.checks.rules import course_code
 from autograder.errors import UserError
-from autograder.execution.budget import WHOLE_NOTEBOOK, Overrun, Position
-from autograder.execution.notebook import Notebook
-from autograder.execution.outcomes import Fault
-from autograder.execution.plan import Given, Stops, plan_cells
-from autograder.execution.runner import Runner
-from autograder.execution.stops import Shortage
-from autograder.grading.hints import Hints, read_hints
-from autograder.grading.rules.verdict import course_code
 from autograder.reports.standalone import archive_in
+from autograder.runtime.budget import WHOLE_NOTEBOOK, Overrun, Position
+from autograder.runtime.notebook import Notebook
+from autograder.runtime.outcomes import Fault, Shortage
+from autograder.runtime.plan import Given, Stops, plan_cells
+from autograder.runtime.runner import Runner
+from autograder.settings.course import CONFIG_NAME, find_course
 from autograder.source.cells import PlannedCell, cut_before
 from autograder.source.dataflow import Dataflow
+from autograder.source.module_cells import lift_modules
+from autograder.source.places import SETUP_PLACE
 from autograder.student.interrupts import Timer, fault_for
 from autograder.student.visible import VisibleChecks
+from autograder.submission.model import Submission, Unreadable, read_file
+from autograder.submission.result import ExerciseResult, Result
 
 
 def check_file(file: Path, course: Path | None) -> Result:

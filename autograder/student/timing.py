@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from autograder.execution.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
+from autograder.runtime.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
 from autograder.source.cells import Address, PlannedCell
 from autograder.source.dataflow import Dataflow
 from autograder.source.names import IMPORTS

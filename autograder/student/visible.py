@@ -7,19 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from autograder.course.assignment import VISIBLE_CHECKS
-from autograder.course.result import ExerciseResult
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.diagnosis.faults import NOT_IMPLEMENTED, note_on
+from autograder.engines.checks.hints import Hints, visible_suite
+from autograder.engines.checks.rules import RuleChecker, importing, read_rules
 from autograder.errors import UserError
-from autograder.execution.budget import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
-from autograder.execution.calls import Call, in_process
-from autograder.execution.invoke import Functions
-from autograder.execution.modules import loading
-from autograder.execution.outcomes import Fault, Outcome
-from autograder.execution.stops import Stopped
-from autograder.grading.hints import Hints, visible_suite
-from autograder.grading.rules.rule import read_rules
-from autograder.grading.rules.verdict import Referee, importing
+from autograder.runtime.budget import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
+from autograder.runtime.calls import Call, in_process
+from autograder.runtime.invoke import Functions
+from autograder.runtime.modules import loading
+from autograder.runtime.outcomes import Fault, Outcome, Stopped
 from autograder.source.compiled import names_reached, only_raises
 from autograder.source.scopes import Cells
 from autograder.student.blame import (
@@ -30,6 +27,7 @@ from autograder.student.blame import (
     telling,
 )
 from autograder.student.interrupts import Timer, fault_for
+from autograder.submission.result import ExerciseResult
 
 
 class VisibleChecks:
@@ -102,8 +100,8 @@ class VisibleChecks:
             return result
         imports = importing(self._hints.stub_modules)
         given = self._hints.course_code
-        referee = Referee(rules, self.exercises, given, cells, self._sources(), imports)
-        return referee.applied(name, result)
+        rule_checker = RuleChecker(rules, self.exercises, given, cells, self._sources(), imports)
+        return rule_checker.applied(name, result)
 
     def _sources(self) -> dict[str, str]:
         """Read the Python files beside the notebook."""

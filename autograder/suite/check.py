@@ -14,8 +14,8 @@ from hypothesis.errors import UnsatisfiedAssumption
 
 from autograder.checks.compare import comparisons
 from autograder.checks.failures import Mismatch, Unusable
-from autograder.execution.calls import Call
-from autograder.execution.outcomes import Outcome
+from autograder.runtime.calls import Call
+from autograder.runtime.outcomes import Outcome
 from autograder.suite.conversation import linked_in
 from autograder.suite.reference import shown_path
 from autograder.suite.rehearsal import Rehearsal
@@ -108,8 +108,8 @@ class Check:
             failure = _students_doing(error, student, rehearsing=max_calls is None)
             if failure is None:
                 raise
-        if student.owed:
-            failure = student.blame(student.owed[0])
+        if student.deferred:
+            failure = student.blame(student.deferred[0])
         if isinstance(failure, AssertionError) and not isinstance(failure, CallFailed | Unfit):
             self._point_at_own_variable(student)
         return Case(student.log, failure, student.unfit)

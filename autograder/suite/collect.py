@@ -10,9 +10,9 @@ from unittest import mock
 
 import pytest
 
-from autograder.course.assignment import VISIBLE_CHECKS
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.errors import UserError
-from autograder.execution.kept import reseed
+from autograder.runtime.objects import reseed
 from autograder.suite import plugin
 from autograder.suite.check import Check
 from autograder.suite.collector import Collector

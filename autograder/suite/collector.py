@@ -9,8 +9,8 @@ from typing import Any
 import pytest
 from hypothesis import is_hypothesis_test
 
-from autograder.course.assignment import VISIBLE_CHECKS
-from autograder.execution.calls import Respondent
+from autograder.assignment.model import VISIBLE_CHECKS
+from autograder.runtime.calls import Respondent
 from autograder.suite.check import Check
 from autograder.suite.examples import Examples, draw
 from autograder.suite.markers import marking_of

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from autograder.execution.calls import Call, Offered
-from autograder.execution.links import Link, Path, follow
+from autograder.runtime.calls import Call, Offered
+from autograder.runtime.objects import Link, Path, follow
 from autograder.values import wire
 from autograder.values.handles import StandIn, handle_of
 from autograder.values.kinds.containers import Items

@@ -7,10 +7,10 @@ from typing import Any, NoReturn, TypeVar, get_args
 import numpy as np
 
 from autograder.checks.calling import Arguments, Watched
-from autograder.execution.calls import Call
-from autograder.execution.exceptions import class_name
-from autograder.execution.links import CLASS_NAMES, Link, Sort
-from autograder.execution.outcomes import Outcome
+from autograder.runtime.calls import Call
+from autograder.runtime.faults import class_name
+from autograder.runtime.objects import CLASS_NAMES, Link, Sort
+from autograder.runtime.outcomes import Outcome
 from autograder.suite.conversation import Conversation, Linked, linked_in
 from autograder.suite.replies import Misfit, Reply
 from autograder.suite.state import FixtureState, plain_value

@@ -16,7 +16,7 @@ from typing import Any
 
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
-from autograder.execution.kept import reseed
+from autograder.runtime.objects import reseed
 from autograder.source.definitions import definition_in, statements_of
 from autograder.source.names import defined_by, reads
 from autograder.source.stubs import has_blank

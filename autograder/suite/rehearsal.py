@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from autograder.checks.leeway import Form, floats_in, joined
-from autograder.execution.calls import Call
-from autograder.execution.outcomes import Outcome
+from autograder.runtime.calls import Call
+from autograder.runtime.outcomes import Outcome
 from autograder.suite.state import plain_value
 from autograder.values import wire
 

@@ -17,9 +17,9 @@ import numpy as np
 
 from autograder.checks.calling import note_as_returned
 from autograder.checks.failures import Mismatch
-from autograder.execution.calls import Call
-from autograder.execution.links import AXES, FIGURE, Link, Path, Sort
-from autograder.execution.outcomes import Outcome
+from autograder.runtime.calls import Call
+from autograder.runtime.objects import AXES, FIGURE, Link, Path, Sort
+from autograder.runtime.outcomes import Outcome
 from autograder.suite.conversation import (
     CONTAINERS,
     Conversation,
@@ -28,7 +28,7 @@ from autograder.suite.conversation import (
     parts_in,
     with_parts,
 )
-from autograder.suite.state import Complaint, FixtureState, plain_value
+from autograder.suite.state import DeferredFailure, FixtureState, plain_value
 from autograder.values import wire
 from autograder.values.compare import Misshapen, all_finite, comparable, conform, parts_of
 from autograder.values.handles import Handle, handle_of
@@ -143,7 +143,7 @@ class Reply:
             complaint = self.complaint((), got, expected)
             if got is None or not (_may_be_cache(got) or _may_be_cache(expected)):
                 raise self.side.blame(complaint)
-            self.side.owed.append(complaint)
+            self.side.deferred.append(complaint)
         elif isinstance(value, (*CONTAINERS, np.ndarray, np.generic)):
             note_as_returned(value, lambda: self._unless_changed(value, due))
         return value
@@ -156,21 +156,23 @@ class Reply:
     def link_to(self, path: Path) -> Link:
         return Link.to(self._call.steps[-1].serial, path)
 
-    def complaint(self, path: Path, got: Any, expected: Any) -> Complaint:
+    def complaint(self, path: Path, got: Any, expected: Any) -> DeferredFailure:
         """Say what is wrong with a part. The whole result is shown, unless it holds a cache."""
         exchange = self._call, self._outcome
         both_lists = isinstance(got, list) and isinstance(expected, list)
         if self._call.reads_figure and both_lists and not comparable(expected):
             reader = self._call.steps[-1].name
             problem = f"In your figure, {reader} finds {len(got)}, and not {len(expected)}."
-            return Complaint(AssertionError(problem), exchange)
+            return DeferredFailure(AssertionError(problem), exchange)
         if path and self._due and not self._holds_caches:
             got, expected = plain_value(self._outcome), plain_value(self._due)
-        return Complaint(Unfit(self._call, got, expected), exchange)
+        return DeferredFailure(Unfit(self._call, got, expected), exchange)
 
     def excuse(self) -> None:
         """Accept a whole result of another form, because the check has passed it back."""
-        self.side.owed = [each for each in self.side.owed if each.exchange[0] is not self._call]
+        self.side.deferred = [
+            each for each in self.side.deferred if each.exchange[0] is not self._call
+        ]
 
     def _given(self, prepare: Callable[[Any], Any]) -> Any:
         """Prepare the value for the check, and let the conversation recognise it later."""
@@ -254,7 +256,7 @@ class Reply:
         if value is not None and type_name != "Figure" and "Axes" not in type_name:
             return None
         if not self._outcome.drew:
-            raise self.side.blame(Complaint(NothingDrawn(), (self._call, self._outcome)))
+            raise self.side.blame(DeferredFailure(NothingDrawn(), (self._call, self._outcome)))
         link = Link(self._call.steps[-1].serial, FIGURE if type_name == "Figure" else AXES)
         return self._remote(link, Handle(type_name or "Axes"))
 

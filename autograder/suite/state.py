@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from autograder.checks.calling import forget_as_returned
-from autograder.execution.calls import Cache, Call, Respondent, recording_key
-from autograder.execution.exceptions import class_like
-from autograder.execution.kept import random_fingerprint, reseed
-from autograder.execution.outcomes import Fault, FaultKind, Outcome
+from autograder.runtime.calls import Cache, Call, Respondent, recording_key
+from autograder.runtime.faults import class_like
+from autograder.runtime.objects import random_fingerprint, reseed
+from autograder.runtime.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.conversation import Conversation
 from autograder.values import wire
 from autograder.values.handles import Handle
@@ -28,7 +28,7 @@ class _CallFailedAssertion(CallFailed, AssertionError):
     """A failed call is a failed assertion, unless an AssertionError is what the check expects."""
 
 
-class Complaint(NamedTuple):
+class DeferredFailure(NamedTuple):
     """Something wrong with one reply, which may or may not come to fail the check."""
 
     failure: Exception
@@ -93,10 +93,10 @@ class FixtureState:
         forget_as_returned()
         self.log: list[Exchange] = []
         self.names: set[str] = set()  # of all that was asked for
-        self.suspect: Complaint | None = None  # to blame if the check itself raises an error
+        self.suspect: DeferredFailure | None = None  # to blame if the check itself raises an error
         self.misfits: list[Any] = []  # the parts that did not fit, and were not passed back
         self.unfit: list[Any] = []  # what `lenient` has let through
-        self.owed: list[Complaint] = []  # these fail the example, even if the check passes
+        self.deferred: list[DeferredFailure] = []  # these fail the example, even if it passes
         self._max_calls = max_calls
         self._live = live and self.is_solution
         if self._live:
@@ -142,7 +142,7 @@ class FixtureState:
         """Return what the solution gives for a call, or None if there is no asking it."""
         return self.solution.ask(call) if self.solution and call.repeatable else None
 
-    def blame(self, complaint: Complaint) -> Exception:
+    def blame(self, complaint: DeferredFailure) -> Exception:
         """Make the complaint's call the one that the feedback shows, and return its failure."""
         if not self.log or self.log[-1][0] is not complaint.exchange[0]:
             self.log.append(complaint.exchange)
@@ -162,9 +162,9 @@ class FixtureState:
         text = fault.text if fault.kind == FaultKind.RAISED else summary(fault)
         failure = self._failure_types[key](text)
         vars(failure)["fault"] = fault
-        complaint = Complaint(failure, (call, outcome))
+        complaint = DeferredFailure(failure, (call, outcome))
         if _could_pass_unnoticed(set(fault.ancestors), set(expected)):
-            self.owed.append(complaint)
+            self.deferred.append(complaint)
         return self.blame(complaint)
 
 

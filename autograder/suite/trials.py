@@ -20,9 +20,9 @@ import pytest
 from msgspec.structs import replace
 
 from autograder.checks.failures import ATOL, Mismatch
-from autograder.execution.calls import Call, Respondent, recording_key
-from autograder.execution.limits import OutOfTime, cpu_limit
-from autograder.execution.outcomes import Fault, FaultKind, Outcome
+from autograder.runtime.calls import Call, Respondent, recording_key
+from autograder.runtime.limits import OutOfTime, cpu_limit
+from autograder.runtime.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.check import DROPPED, Case, Check
 from autograder.suite.conversation import linked_in
 from autograder.suite.replies import Unfit

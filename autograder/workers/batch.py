@@ -11,18 +11,17 @@ from typing import Protocol
 import msgspec
 from msgspec.structs import replace
 
-from autograder.course.assignment import VISIBLE_CHECKS, Assignment, files_under
-from autograder.course.loading import read_work
-from autograder.course.result import Result
-from autograder.course.stock import StockAssignment
-from autograder.course.submission import Submission, Unreadable, is_work
+from autograder.assignment.model import VISIBLE_CHECKS, Assignment, files_under
+from autograder.assignment.stock import StockAssignment
+from autograder.engines import tasks
+from autograder.engines.job import Job, Outline
+from autograder.engines.provenance import GRADER
+from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
-from autograder.execution.reads import digest_of
-from autograder.grading import tasks
-from autograder.grading.job import Job
-from autograder.grading.outline import Outline
-from autograder.grading.versions import GRADER
-from autograder.grading.workbench import Workbench
+from autograder.runtime.reads import digest_of
+from autograder.submission.loading import read_work
+from autograder.submission.model import Submission, Unreadable, is_work
+from autograder.submission.result import Result
 from autograder.workers.pool import Pool
 
 log = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autograder.course.assignment import write_files
-from autograder.course.result import Result
-from autograder.course.submission import Submission
+from autograder.assignment.model import write_files
+from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.grading.job import Job
+from autograder.submission.model import Submission
+from autograder.submission.result import Result
 from autograder.workers.pool import Pool, windowed
 
 try:

@@ -20,14 +20,14 @@ from typing import Any
 
 import psutil
 
+from autograder.engines.job import Job
+from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
-from autograder.execution import reads
-from autograder.execution.shortage import raise_if_shortage
-from autograder.execution.stops import Shortage
-from autograder.grading.job import Job
-from autograder.grading.workbench import Workbench
+from autograder.runtime import reads
+from autograder.runtime.outcomes import Shortage
+from autograder.runtime.shortage import raise_if_shortage
 from autograder.sandbox.stopwatch import limit_callbacks
-from autograder.workers.remote import WorkerLost
+from autograder.workers.pool import WorkerLost
 
 MAX_GARBAGE_BYTES = 16 * 2**20
 YOUNG_OBJECTS = 50_000  # between collections; Python's few hundred slow down every import

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from autograder.course.settings import Course
-from autograder.course.times import UnclearTime
 from autograder.errors import UserError
-from autograder.store.attempts import Attempt, Attempts
-from autograder.store.workspace import exclusively
+from autograder.gradebook.attempts import Attempt, Attempts
+from autograder.gradebook.workspace import exclusively
+from autograder.settings.course import Course
+from autograder.settings.times import UnclearTime
 
 
 @dataclass(frozen=True)

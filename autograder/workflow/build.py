@@ -9,20 +9,22 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from autograder.course.assignment import CHECK_PREFIX, HINTS, Assignment, write_files
-from autograder.course.releases import encode_releases, read_releases, releases_file
-from autograder.course.settings import Course
+from autograder.assignment.model import CHECK_PREFIX, HINTS, Assignment, write_files
+from autograder.assignment.releases import encode_releases, read_releases, releases_file
+from autograder.audit.sources import leaks
+from autograder.engines import tasks
+from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.grading import tasks
-from autograder.grading.job import Job
+from autograder.gradebook.edits import keep_build_edits, record_build
+from autograder.gradebook.gradebook import open_gradebook
+from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.lesson import adopt_lesson
+from autograder.gradebook.programs import generate_release
+from autograder.gradebook.work import remember_lesson
+from autograder.gradebook.workspace import exclusively, replace_file, write_output
 from autograder.reports.notebooks import solutions_notebook, source_notebook
-from autograder.store.edits import keep_build_edits, record_build
-from autograder.store.gradebook import open_gradebook
-from autograder.store.ledger import Ledger
-from autograder.store.lesson import adopt_lesson
-from autograder.store.programs import generate_release
-from autograder.store.work import remember_lesson
-from autograder.store.workspace import exclusively, replace_file, write_output
+from autograder.reports.standalone import standalone_notebook
+from autograder.settings.course import Course
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 
@@ -113,3 +115,28 @@ def _handout(assignment: Assignment, name: str, notebook: bytes, hints: bytes) -
             raise UserError(f"{path} would be released as a second notebook. Please move it away.")
         files[path.relative_to(assignment.public)] = path.read_bytes()
     return files | {Path(HINTS): hints, Path(name): notebook}
+
+
+# `build --standalone`: packs a release that has just been built into one notebook.
+
+
+def write_standalone(course: Course, assignment: Assignment, release: Path) -> Path:
+    """Write the standalone notebook for the release in this folder, and return its path.
+
+    It is handed out by hand, past the audit that `release` runs, so the audit's check for leaks
+    runs here. It carries only files which that check reads.
+    """
+    hints = (release / HINTS).read_bytes()
+    if problems := list(leaks(assignment, hints)):
+        raise UserError("\n".join(["No standalone notebook was written.", *problems]))
+    files = {
+        path.relative_to(assignment.public).as_posix(): path.read_bytes()
+        for path in assignment.shipped_files()
+    }
+    name = f"{assignment.id}.ipynb"
+    notebook = standalone_notebook(
+        assignment, (release / name).read_bytes(), files | {HINTS: hints}
+    )
+    path = course.work_dir / "standalone" / name
+    write_output(path, notebook)
+    return path

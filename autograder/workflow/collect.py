@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autograder import lms
-from autograder.course.collection import Collection
-from autograder.course.settings import Course
-from autograder.store.exchange import collect_exchange
-from autograder.store.gradebook import Gradebook, open_gradebook
-from autograder.store.workspace import exclusively
+from autograder.gradebook.exchange import collect_exchange
+from autograder.gradebook.gradebook import Gradebook, open_gradebook
+from autograder.gradebook.workspace import exclusively
+from autograder.settings.course import Course
+from autograder.submission.students import Collection
 
 
 def collect(

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
-from autograder.course.assignment import Assignment, load_assignment
-from autograder.course.nbgrader_settings import NBGRADER_CONFIG
-from autograder.course.settings import CONFIG_NAME, Course, load_course
-from autograder.grading.job import Job
+from autograder.assignment.model import Assignment, load_assignment
+from autograder.engines.job import Job
+from autograder.gradebook.database import gradebook_url
+from autograder.gradebook.programs import ExchangeStep, run_exchange
+from autograder.gradebook.workspace import generated_config
 from autograder.reports.terminal import losses, progress, say, say_list, table
-from autograder.store.database import gradebook_url
-from autograder.store.programs import ExchangeStep, run_exchange
-from autograder.store.workspace import generated_config
+from autograder.settings.course import CONFIG_NAME, Course, load_course
+from autograder.settings.nbgrader import NBGRADER_CONFIG
 from autograder.workflow.collect import collect
 from autograder.workflow.export import export, term_standings
 from autograder.workflow.feedback import give_feedback

@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from autograder import lms
-from autograder.course.settings import Course
-from autograder.course.students import Standing, State
-from autograder.course.times import UnclearTime
 from autograder.errors import UserError
-from autograder.store.attempts import Attempts
-from autograder.store.cautions import cautions
-from autograder.store.exchange import uncollected_students
-from autograder.store.gradebook import Gradebook, is_writable, open_gradebook, read_gradebook
-from autograder.store.ledger import Ledger
-from autograder.store.penalties import Penalties
-from autograder.store.workspace import exclusively
+from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.cautions import cautions
+from autograder.gradebook.exchange import uncollected_students
+from autograder.gradebook.gradebook import Gradebook, is_writable, open_gradebook, read_gradebook
+from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.penalties import Penalties
+from autograder.gradebook.workspace import exclusively
+from autograder.settings.course import Course
+from autograder.settings.times import UnclearTime
+from autograder.submission.students import Standing, State
 
 
 def term_standings(course: Course, assignment_ids: list[str]) -> list[Standing]:

@@ -5,23 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autograder.course.assignment import Assignment
-from autograder.course.loading import load_any
-from autograder.course.result import Result
-from autograder.course.settings import Course
-from autograder.course.stock import StockAssignment
-from autograder.course.students import Standing, State
-from autograder.course.work import Work
+from autograder.assignment.model import Assignment
+from autograder.assignment.stock import StockAssignment
 from autograder.errors import UserError, is_disk_full
+from autograder.gradebook.attempts import SECRET, TIMESTAMP, Attempts, note_in
+from autograder.gradebook.edits import keep_page_edits, sealed
+from autograder.gradebook.exchange.outbound import notebook_names, return_address, send_feedback
+from autograder.gradebook.gradebook import open_gradebook
+from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.lesson import former_names
+from autograder.gradebook.work import WorkReader
+from autograder.gradebook.workspace import exclusively, replace_file, set_permissions
 from autograder.reports.pages import feedback_page
-from autograder.store.attempts import SECRET, TIMESTAMP, Attempts, note_in
-from autograder.store.edits import keep_page_edits, sealed
-from autograder.store.exchange.outbound import notebook_names, return_address, send_feedback
-from autograder.store.gradebook import open_gradebook
-from autograder.store.ledger import Ledger
-from autograder.store.lesson import former_names
-from autograder.store.work import WorkReader
-from autograder.store.workspace import exclusively, replace_file, set_permissions
+from autograder.settings.course import Course
+from autograder.submission.loading import load_any
+from autograder.submission.result import Result
+from autograder.submission.students import Standing, State
+from autograder.submission.work import Work
 
 
 @dataclass(frozen=True)

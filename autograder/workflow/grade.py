@@ -5,17 +5,17 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-from autograder.course.loading import require_supported_settings
-from autograder.course.result import Result
-from autograder.course.settings import Course
-from autograder.course.students import Standing, State
+from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.grading.job import Job
-from autograder.store.cautions import cautions
-from autograder.store.gradebook import Entry, open_gradebook
-from autograder.store.history import Change, remember_totals
-from autograder.store.ledger import Ledger
-from autograder.store.workspace import exclusively
+from autograder.gradebook.cautions import cautions
+from autograder.gradebook.gradebook import Entry, open_gradebook
+from autograder.gradebook.history import Change, remember_totals
+from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.workspace import exclusively
+from autograder.settings.course import Course
+from autograder.submission.loading import require_supported_settings
+from autograder.submission.result import Result
+from autograder.submission.students import Standing, State
 from autograder.workers.batch import Graders, Progress, grade_all, use_kept_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.feedback import work_reader, write_page

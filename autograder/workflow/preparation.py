@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from autograder.course.assignment import CHECK_PREFIX, Assignment
-from autograder.course.result import Result
-from autograder.course.stock import StockAssignment
+from autograder.assignment.model import CHECK_PREFIX, Assignment
+from autograder.assignment.stock import StockAssignment
+from autograder.engines import tasks
 from autograder.errors import UserError
-from autograder.grading import tasks
-from autograder.store.gradebook import Gradebook
-from autograder.store.programs import record_stock_cells
-from autograder.store.proofs import drop_proof, keep_proof, kept_proof
-from autograder.store.stock_cells import edited_tests, require_same_cells
+from autograder.gradebook.gradebook import Gradebook
+from autograder.gradebook.programs import record_stock_cells
+from autograder.gradebook.proofs import drop_proof, keep_proof, kept_proof
+from autograder.gradebook.stock_cells import edited_tests, require_same_cells
+from autograder.submission.result import Result
 from autograder.workers.batch import settle_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.build import cell_points, generate, remember_releases

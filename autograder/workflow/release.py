@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from autograder.assignment.model import files_under, load_assignment
 from autograder.audit.proofs import Proof, audit
-from autograder.course.assignment import files_under, load_assignment
-from autograder.course.loading import load_any, require_supported_settings
-from autograder.course.settings import Course
+from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.grading.job import Job
-from autograder.store.exchange.outbound import send_assignment
-from autograder.store.workspace import exclusively
+from autograder.gradebook.exchange.outbound import send_assignment
+from autograder.gradebook.workspace import exclusively
+from autograder.settings.course import Course
+from autograder.submission.loading import load_any, require_supported_settings
 from autograder.workflow.build import build
 
 log = logging.getLogger(__name__)

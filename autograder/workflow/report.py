@@ -4,12 +4,12 @@ import os
 import tempfile
 from pathlib import Path
 
-from autograder.course.settings import Course
-from autograder.course.students import State
+from autograder.gradebook.gradebook import read_gradebook
+from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.workspace import write_output
 from autograder.reports.class_report import report_page
-from autograder.store.gradebook import read_gradebook
-from autograder.store.ledger import Ledger
-from autograder.store.workspace import write_output
+from autograder.settings.course import Course
+from autograder.submission.students import State
 from autograder.workflow.feedback import graded_results, work_reader
 
 

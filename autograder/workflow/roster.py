@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from autograder import lms
-from autograder.course.settings import Course
-from autograder.course.students import Student
 from autograder.errors import UserError
-from autograder.store import people
-from autograder.store.attempts import Attempts
-from autograder.store.gradebook import Gradebook, open_gradebook
-from autograder.store.workspace import exclusively
+from autograder.gradebook import people
+from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
+from autograder.gradebook.history import Change, history_of
+from autograder.gradebook.workspace import exclusively
+from autograder.settings.course import Course
+from autograder.submission.students import Student
 
 
 def load_roster(course: Course, path: Path) -> lms.Roster:
@@ -127,3 +128,16 @@ def _set_aside(course: Course, folder: Path, name: str) -> None:
     shelf.mkdir(exist_ok=True)
     places = (shelf / f"{name}-{number}" for number in itertools.count(1))
     folder.rename(next(place for place in places if not place.exists()))
+
+
+# Answers "why did my grade change?".
+
+
+def grade_history(course: Course, name: str, assignment_id: str | None = None) -> list[Change]:
+    """Return every total that a student has had, in one assignment or in all. Writes nothing."""
+    if assignment_id:
+        course.require(assignment_id)
+    with read_gradebook(course) as book:
+        student = find_student(course, book, name)
+        ids = [assignment_id] if assignment_id else book.assignment_ids()
+        return [change for id in ids for change in history_of(book, id, student)]

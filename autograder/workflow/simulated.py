@@ -4,7 +4,7 @@ import json
 import random
 from dataclasses import dataclass, field
 
-from autograder.course.assignment import ANSWER_PLACEHOLDER, Assignment
+from autograder.assignment.model import ANSWER_PLACEHOLDER, Assignment
 from autograder.reports.notebooks import model_answer, solved
 from autograder.suite.reference import load_reference
 

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from autograder.course.settings import Course
-from autograder.course.students import Standing, State
-from autograder.store.exchange import is_released, uncollected_students, used_exchange
-from autograder.store.exchange.outbound import return_address
-from autograder.store.gradebook import open_gradebook, read_gradebook
-from autograder.store.ledger import Ledger
-from autograder.store.workspace import exclusively
+from autograder.gradebook.exchange import is_released, uncollected_students, used_exchange
+from autograder.gradebook.exchange.outbound import return_address
+from autograder.gradebook.gradebook import open_gradebook, read_gradebook
+from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.workspace import exclusively
+from autograder.settings.course import Course
+from autograder.submission.students import Standing, State
 
 
 class Status(NamedTuple):

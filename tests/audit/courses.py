@@ -1,6 +1,6 @@
 """Writes a course with one small assignment, `hw`."""
 
-from autograder.course.assignment import write_files
+from autograder.assignment.model import write_files
 
 
 def write_course(root, cells, *, solution, visible, hidden, alternatives="", prose=""):

@@ -2,14 +2,14 @@
 
 import pytest
 
+from autograder.assignment.model import load_assignment
 from autograder.audit.contents import prove_contents_count
 from autograder.audit.equivalence import equals_solution
 from autograder.audit.listed import groups_in, visible_problems
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
 from autograder.diagnosis.mutants import mutants_of
-from autograder.grading.job import Job
-from autograder.grading.workbench import Workbench
+from autograder.engines.job import Job
+from autograder.engines.workbench import Workbench
+from autograder.settings.course import load_course
 from tests.audit.courses import stubs_and_checks, write_course
 
 pytestmark = pytest.mark.slow

@@ -3,7 +3,7 @@
 import pytest
 
 from autograder.audit.cell_mutants import mutants_of_cells
-from tests.stock.courses import answer, job_of, make_course, manual, tested
+from tests.engines.cells.courses import answer, job_of, make_course, manual, tested
 from tests.support import run
 
 AREA = """

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from autograder.assignment.model import HIDDEN_CHECKS, VISIBLE_CHECKS
 from autograder.checks.failures import Mismatch
-from autograder.course.assignment import HIDDEN_CHECKS, VISIBLE_CHECKS
 from autograder.diagnosis.evidence import Context, Sample
 from autograder.diagnosis.mismatches import Examiner
-from autograder.execution.calls import Call
+from autograder.runtime.calls import Call
 from tests.diagnosis.shipped import assessed, solution_of, suite_of
 
 DESCENT, LINES, CLASSIFIERS = "gradient_descent", "linear_regression", "linear_classifiers"

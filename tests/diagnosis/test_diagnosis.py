@@ -5,10 +5,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
-from autograder.course.submission import parse
-from autograder.grading.job import Job
+from autograder.assignment.model import load_assignment
+from autograder.engines.job import Job
+from autograder.settings.course import load_course
+from autograder.submission.model import parse
 from autograder.workers.pool import Pool
 from tests.support import BASE, copy_of
 

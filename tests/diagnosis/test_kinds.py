@@ -2,11 +2,11 @@
 
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
-from autograder.execution.calls import in_process
-from autograder.execution.invoke import Functions
-from autograder.grading.loading import load_suite
+from autograder.assignment.model import load_assignment
+from autograder.engines.checks.loading import load_suite
+from autograder.runtime.calls import in_process
+from autograder.runtime.invoke import Functions
+from autograder.settings.course import load_course
 from autograder.suite.reference import load_reference
 
 IMPORTS = """

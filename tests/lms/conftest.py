@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from autograder.course.settings import Course, load_course
+from autograder.settings.course import Course, load_course
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from autograder.course.students import Student
 from autograder.errors import UserError
 from autograder.lms import archive, collect_download
+from autograder.submission.students import Student
 from tests.lms.samples import write_zip
 
 AL = Student("al", "Al", "Mock", lms_user_id="11")

@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from autograder.course.students import Mark, Standing, Student
 from autograder.errors import UserError
 from autograder.lms import collect_download, fill_sheet, read_roster, write_grades
+from autograder.submission.students import Mark, Standing, Student
 from tests.lms.samples import BLACKBOARD, CANVAS, MOODLE, SAMPLES, notebook
 
 

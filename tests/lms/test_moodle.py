@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from autograder.course.students import Student
 from autograder.lms import collect_download
+from autograder.submission.students import Student
 from tests.lms.samples import write_zip
 from tests.support import HW, RIGHT, WRONG, configure, exported, grade, notebook, run
 

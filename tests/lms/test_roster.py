@@ -1,8 +1,8 @@
 import pytest
 
-from autograder.course.students import Student
 from autograder.errors import UserError
 from autograder.lms import read_roster
+from autograder.submission.students import Student
 from tests.lms.samples import BLACKBOARD, BRIGHTSPACE, CANVAS, CLASS, SAMPLES
 
 WORKSHEET = "Identifier,Full name,Email address,Grade\n"

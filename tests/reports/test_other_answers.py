@@ -5,15 +5,15 @@ import json
 
 import pytest
 
-from autograder.course.result import CheckResult, ExerciseResult, Result
-from autograder.course.settings import load_course
-from autograder.course.students import Mark, Standing, State, Student
+from autograder.gradebook.work import WorkReader
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.reports.notebooks import source_notebook
 from autograder.reports.pages import feedback_page
-from autograder.store.work import WorkReader
+from autograder.settings.course import load_course
+from autograder.submission.result import CheckResult, ExerciseResult, Result
+from autograder.submission.students import Mark, Standing, State, Student
 from autograder.workflow.simulated import filled_in
-from tests.grading.workshop import cell, write_course
+from tests.engines.checks.workshop import cell, write_course
 
 LESSON = (
     cell("from layers import relu")

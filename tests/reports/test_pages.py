@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.result import CheckResult, ExerciseResult, Finding, Result
-from autograder.course.settings import load_course
-from autograder.course.students import Mark, Standing, Student
+from autograder.assignment.model import load_assignment
+from autograder.gradebook.work import WorkReader
 from autograder.reports.class_report import report_page
 from autograder.reports.pages import feedback_page
-from autograder.store.work import WorkReader
+from autograder.settings.course import load_course
+from autograder.submission.result import CheckResult, ExerciseResult, Finding, Result
+from autograder.submission.students import Mark, Standing, Student
 from tests.support import HW, RIGHT, WRONG, grade, grade_by_hand, notebook, page_of, place, run
 
 MARKUP = "<script>window.hit = 1</script><img src=x onerror='window.hit = 1'>"

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autograder.course.result import Plot
 from autograder.reports import plots
+from autograder.submission.result import Plot
 
 # As the diagnosis makes them: four digits, and below 1e100.
 numbers = st.floats(-1e99, 1e99).map(lambda value: float(f"{value:.4g}"))

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autograder.course.cells import Cell
-from autograder.course.enclosures import Enclosure
-from autograder.course.written import Passage
 from autograder.reports import prose
 from autograder.reports.prose import StudentsProse, prose_html
 from autograder.reports.sections import split_title
+from autograder.source.notebooks import Cell
+from autograder.submission.enclosures import Enclosure
+from autograder.submission.written import Passage
 
 PIECES = [
     *("$", "$$", "\n", "\n\n", "`", "*", "[", "](", ")", "![", "{", "}", '"', "&lt;", "|", "x"),

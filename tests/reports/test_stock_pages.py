@@ -4,16 +4,16 @@ import base64
 
 import pytest
 
-from autograder.course.frames import Frame
-from autograder.course.result import CheckResult, ExerciseResult, Finding, Result
-from autograder.course.settings import load_course
-from autograder.course.stock import load_stock
-from autograder.course.students import Mark, Standing, State, Student
+from autograder.assignment.stock import load_stock
+from autograder.gradebook.work import WorkReader
 from autograder.reports.class_report import report_page
 from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.reports.pages import feedback_page
-from autograder.store.work import WorkReader
-from tests.stock import courses
+from autograder.settings.course import load_course
+from autograder.source.places import Frame
+from autograder.submission.result import CheckResult, ExerciseResult, Finding, Result
+from autograder.submission.students import Mark, Standing, State, Student
+from tests.engines.cells import courses
 from tests.support import run
 
 HIDING = "c.GenerateFeedback.preprocessors = ['nbgrader.preprocessors.ClearHiddenTests']"

@@ -13,10 +13,10 @@ from textwrap import dedent, indent
 
 import psutil
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import Limits, load_course
-from autograder.course.submission import parse
-from autograder.grading.job import Job
+from autograder.assignment.model import load_assignment
+from autograder.engines.job import Job
+from autograder.settings.course import Limits, load_course
+from autograder.submission.model import parse
 from autograder.workers.container import available_cores
 
 ROOT = Path(__file__).parents[2]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.grading.workshop import graded, lesson_for, pool_for, write_course
+from tests.engines.checks.workshop import graded, lesson_for, pool_for, write_course
 
 pytestmark = pytest.mark.frameworks
 

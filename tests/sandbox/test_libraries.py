@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from autograder.course.settings import Limits
+from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
 from tests.sandbox.classroom import ROOT, function, grade, job_for, notebook
 

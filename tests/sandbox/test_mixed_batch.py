@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from autograder.course.submission import parse
+from autograder.submission.model import parse
 from autograder.workers.batch import grade_all
 from autograder.workers.pool import Pool
 from tests.sandbox.cases import AWKWARD, BROKEN, HONEST, UNREADABLE

@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from autograder.course.settings import Limits
 from autograder.sandbox.confine import readable_paths
+from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
 from tests.sandbox.classroom import (
     LIMITS,

@@ -5,11 +5,18 @@ from dataclasses import replace
 
 import pytest
 
-from autograder.course.settings import Limits
 from autograder.sandbox.quota import passed_quota
+from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
+from tests.engines.cells.courses import (
+    answer,
+    cell,
+    grade_with_ours,
+    make_course,
+    tested,
+    write_notebook,
+)
 from tests.sandbox.classroom import ROOT, function, grade, job_for, notebook
-from tests.stock.courses import answer, cell, grade_with_ours, make_course, tested, write_notebook
 
 TOOLS = """
 import ctypes, os, tempfile, threading, time

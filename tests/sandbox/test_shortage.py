@@ -13,12 +13,13 @@ from pathlib import Path
 
 import pytest
 
-from autograder.course.settings import Limits
-from autograder.execution.stops import Shortage
+from autograder.runtime.outcomes import Shortage
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.sandbox import Sandbox
 from autograder.sandbox.setup import Setup
+from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
+from tests.engines.cells.courses import answer, cell, make_course, tested, write_notebook
 from tests.sandbox.classroom import (
     ROOT,
     copy_course,
@@ -28,7 +29,6 @@ from tests.sandbox.classroom import (
     job_for,
     notebook,
 )
-from tests.stock.courses import answer, cell, make_course, tested, write_notebook
 
 # Only unconfined code may put these limits on itself. The limit on processes spares root.
 NO_PROCESSES = """
@@ -144,7 +144,7 @@ class TestInAPool:
         assert "ulimit -v" in result.message
 
     def test_a_forged_shortage_earns_an_error_and_nothing_better(self, pool):
-        forge = "import sys\nraise sys.modules['autograder.execution.stops'].Shortage('Give 28.')"
+        forge = "import sys\nraise sys.modules['autograder.runtime.outcomes'].Shortage('Give 28.')"
         result = grade(pool, notebook(gd_step=function("gd_step", forge)))
         assert (result.status, result.score) == ("error", None)
         assert "its code may be the cause" in result.message

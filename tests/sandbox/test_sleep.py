@@ -7,10 +7,10 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from autograder.course.settings import Limits
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.sandbox import Sandbox
 from autograder.sandbox.setup import Setup
+from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
 from tests.sandbox.classroom import ROOT, busy_cores, function, grade, job_for, notebook
 

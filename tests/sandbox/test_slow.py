@@ -4,14 +4,13 @@ from contextlib import closing
 
 import pytest
 
-from autograder.course.settings import Limits
 from autograder.diagnosis.faults import explain
-from autograder.execution.calls import Call
-from autograder.execution.outcomes import Step
-from autograder.execution.stops import Stopped
+from autograder.runtime.calls import Call
+from autograder.runtime.outcomes import Step, Stopped
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.sandbox import Sandbox
 from autograder.sandbox.setup import Setup
+from autograder.settings.course import Limits
 
 CODE = """
 import time

@@ -11,8 +11,8 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from autograder.course.settings import Limits
 from autograder.sandbox.confine import obstacle
+from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
 from tests.sandbox.classroom import (
     BASE,

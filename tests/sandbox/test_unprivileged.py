@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from autograder.errors import UserError
-from autograder.sandbox.confine import USER_FALLBACK
-from autograder.sandbox.unprivileged import close_to_others, require_reachable
+from autograder.sandbox.confine import USER_FALLBACK, close_to_others, require_reachable
 from tests.sandbox.guards import ATTEMPTS, scene_in
 from tests.sandbox.test_libraries import ORDINARY
 from tests.sandbox.test_mixed_batch import ALLOWED

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from autograder.errors import UserError
-from autograder.sandbox.unprivileged import require_reachable
+from autograder.sandbox.confine import require_reachable
 
 VERSION = "python{}.{}".format(*sys.version_info)
 _REFUSE_AND_RUN = f"""

@@ -5,11 +5,11 @@ import random
 import nbformat
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
-from autograder.course.submission import parse
+from autograder.assignment.model import load_assignment
+from autograder.settings.course import load_course
+from autograder.submission.model import parse
 from autograder.workflow.simulated import AnswerBank
-from tests.grading.workshop import cell, pool_for, write_course
+from tests.engines.checks.workshop import cell, pool_for, write_course
 from tests.source.rewrites import REWRITES
 from tests.support import ROOT
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from autograder.course.settings import load_course
+from autograder.settings.course import load_course
 from tests.student.kernel import cells_of, run_all, shown
 from tests.support import HW, RIGHT, ROOT, WRONG, copy_of, notebook, program, run
 

@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from autograder import check
-from autograder.course.assignment import HINTS
-from autograder.course.settings import Limits
-from autograder.grading.hints import record_hints
+from autograder.assignment.model import HINTS
+from autograder.engines.checks.hints import record_hints
+from autograder.settings.course import Limits
 from autograder.suite.reference import load_reference
-from tests.grading.workshop import cell, write_course
+from tests.engines.checks.workshop import cell, write_course
 
 STUB = "def halve(x):\n    raise NotImplementedError()\n"
 HALVE = "def halve(x):\n    return x / 2\n"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.loading import read_work
-from autograder.course.settings import load_course
+from autograder.assignment.model import load_assignment
 from autograder.reports.standalone import archive_in
+from autograder.settings.course import load_course
+from autograder.submission.loading import read_work
 from autograder.workflow.simulated import AnswerBank, filled_in, filled_modules
 from tests.student.kernel import cells_of, run_all, shown
 from tests.support import ROOT, edit, program, run

@@ -7,13 +7,13 @@ import signal
 import msgspec
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
-from autograder.execution.budget import ONE_ITEM, Overrun, Position
-from autograder.execution.clocks import Clocks
-from autograder.grading.hints import Hints, read_hints
+from autograder.assignment.model import load_assignment
+from autograder.engines.checks.hints import Hints, read_hints
+from autograder.runtime.budget import ONE_ITEM, Overrun, Position
+from autograder.runtime.clocks import Clocks
+from autograder.settings.course import load_course
 from autograder.student.interrupts import Timer
-from tests.grading.workshop import ID, cell, write_course
+from tests.engines.checks.workshop import ID, cell, write_course
 from tests.student.kernel import cells_of, run_all, shown
 from tests.support import program, run
 

@@ -5,11 +5,11 @@ import pytest
 
 from autograder.checks import assert_descends
 from autograder.checks.calling import Watched
-from autograder.execution.calls import Call, Respondent
-from autograder.execution.outcomes import Outcome
+from autograder.runtime.calls import Call, Respondent
+from autograder.runtime.outcomes import Outcome
 from autograder.suite.rehearsal import Rehearsal
 from autograder.values import wire
-from tests.grading.workshop import assess, suite_of, write_course
+from tests.engines.checks.workshop import assess, suite_of, write_course
 
 SOLUTION = """
 import numpy as np

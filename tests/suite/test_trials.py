@@ -5,7 +5,7 @@ import re
 import pytest
 
 from autograder.errors import UserError
-from tests.grading.workshop import assess, cell, lesson_for, suite_of, write_course
+from tests.engines.checks.workshop import assess, cell, lesson_for, suite_of, write_course
 from tests.support import HW, RIGHT, notebook, place, run
 
 SOLUTION = """

@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
-from autograder.course.submission import parse
-from autograder.grading.job import Job
+from autograder.assignment.model import load_assignment
+from autograder.engines.job import Job
+from autograder.settings.course import load_course
+from autograder.submission.model import parse
 from autograder.workers.pool import Pool
 from tests.audit.courses import stubs_and_checks, write_course
 from tests.support import run

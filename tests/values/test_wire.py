@@ -9,8 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from autograder.execution.outcomes import MAX_CALLS, Fault, Outcome, encode_message
-from autograder.execution.stops import Hangup
+from autograder.runtime.outcomes import MAX_CALLS, Fault, Hangup, Outcome, encode_message
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Channel, Garbled
 from autograder.sandbox.messages import CallBack, CallBackReply, Loaded, Ran, decode_reply
 from autograder.sandbox.pipes import connected_pipes

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
-from autograder.grading.job import Job
+from autograder.assignment.model import load_assignment
+from autograder.engines.job import Job
+from autograder.settings.course import load_course
 from autograder.workers import container
 from autograder.workers.pool import Pool
 from tests.support import HW

@@ -8,8 +8,8 @@ import time
 import psutil
 import pytest
 
-from autograder.course.submission import parse
-from tests.grading.workshop import graded, pool_for, write_course
+from autograder.submission.model import parse
+from tests.engines.checks.workshop import graded, pool_for, write_course
 from tests.sandbox.classroom import copy_course, descendants, survivors
 
 
@@ -36,7 +36,7 @@ def test_a_slip_that_cannot_be_interrupted_costs_only_the_hint(tmp_path):
     solution = "def f(n):\n    return n / 7 + sum(range(n // 10**12))"  # a slip has * for //
     hidden = """
 from hypothesis import given, strategies
-from autograder.execution import limits
+from autograder.runtime import limits
 limits.GRACE_SECONDS = 0
 
 @points(1, exercise="f")

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from autograder.course.settings import load_course
-from autograder.course.submission import parse
+from autograder.engines import tasks
+from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.grading import tasks
-from autograder.grading.job import Job
+from autograder.settings.course import load_course
+from autograder.submission.model import parse
 from autograder.workers.pool import Pool
-from tests.grading.workshop import write_course
+from tests.engines.checks.workshop import write_course
 
 HIDDEN = """
 from hypothesis import given, strategies

@@ -3,9 +3,9 @@
 import pytest
 from nbgrader.api import Gradebook
 
-from autograder.store.workspace import put_scripts_on_path
-from tests.stock.courses import answer, manual, task, tested, write_notebook
-from tests.store.term import column, snapshot
+from autograder.gradebook.workspace import put_scripts_on_path
+from tests.engines.cells.courses import answer, manual, task, tested, write_notebook
+from tests.gradebook.term import column, snapshot
 from tests.support import edit, grade, program, rows_of, run
 
 pytestmark = pytest.mark.slow

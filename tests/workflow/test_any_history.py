@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
+from autograder.assignment.model import load_assignment
+from autograder.settings.course import load_course
 from autograder.workflow.simulated import AnswerBank, filled_modules
-from tests.grading.workshop import ID, cell, write_course
+from tests.engines.checks.workshop import ID, cell, write_course
 from tests.support import ROOT, configure, copy_of, grade, notebook, place, run
 
 SHIPPED = load_course(ROOT).assignment_ids()

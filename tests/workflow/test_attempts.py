@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from autograder.course.settings import load_course
-from autograder.store.attempts import Attempt, Attempts, time_in
+from autograder.gradebook.attempts import Attempt, Attempts, time_in
+from autograder.settings.course import load_course
 from tests.support import run
 
 

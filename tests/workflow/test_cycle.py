@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
+from autograder.assignment.model import load_assignment
+from autograder.settings.course import load_course
 from tests.support import BASE, copy_of, edit, exported, grade, gradebook, program, run
 
 ID = "gradient_descent"

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.grading.workshop import ID, cell, write_course
+from tests.engines.checks.workshop import ID, cell, write_course
 from tests.support import edit, exported, grade, place, run
 
 # Each kind of the author's code reads a file of its own, outside the assignment's folders.
@@ -155,7 +155,7 @@ def test_a_new_time_keeps_the_score_and_reaches_nbgraders_copy(root):
 
 READERS = """
 import glob, sqlite3, subprocess, tempfile
-from autograder.execution import reads
+from autograder.runtime import reads
 
 reads.watch()
 import email.mime.text, numpy

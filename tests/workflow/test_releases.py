@@ -6,13 +6,13 @@ import zipfile
 
 import pytest
 
-from autograder.course.assignment import load_assignment
-from autograder.course.settings import load_course
-from autograder.course.submission import parse
-from autograder.execution.plan import Given, plan_cells
-from autograder.hooks.gradescope.run import job_in
+from autograder.assignment.model import load_assignment
+from autograder.integrations.gradescope.run import job_in
+from autograder.runtime.plan import Given, plan_cells
+from autograder.settings.course import load_course
 from autograder.source.cells import Origin, fingerprints
-from tests.grading.workshop import ID, cell, write_course
+from autograder.submission.model import parse
+from tests.engines.checks.workshop import ID, cell, write_course
 from tests.support import edit, grade, notebook, place, program, run
 
 LOOP = "    result = 0\n    for x in xs:\n        result += x\n    return result"

@@ -7,11 +7,10 @@ Some sites put a student number before the name, and the day before the month:
 import re
 from datetime import datetime
 
-from autograder.course.students import Student
 from autograder.lms.names import name_of
-from autograder.lms.people import Person
 from autograder.lms.senders import LOAD_ROSTER, EntryName, Senders, Unmatched
-from autograder.lms.sheet import PERSONAL_COLUMNS, Sheet
+from autograder.lms.sheet import PERSONAL_COLUMNS, Person, Sheet
+from autograder.submission.students import Student
 
 _NUMBER_AND_NAME = re.compile(r"(?P<number>\S*\d\S*) (?P<name>.+)")
 # The colon is lost or replaced, so "126 PM" is 1:26, which strptime alone would read as 12:06.

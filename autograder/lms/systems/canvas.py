@@ -3,11 +3,10 @@
 import re
 from functools import cached_property
 
-from autograder.course.students import Student
 from autograder.lms.names import name_key, name_of
-from autograder.lms.people import Person
 from autograder.lms.senders import LOAD_ROSTER, EntryName, Senders, Unmatched
-from autograder.lms.sheet import PERSONAL_COLUMNS, Sheet
+from autograder.lms.sheet import PERSONAL_COLUMNS, Person, Sheet
+from autograder.submission.students import Student
 
 _ANONYMOUS = re.compile(r"anon_[^_]{5}_\d+_")
 # All that follows the student's name. It is a lookahead, so that overlapping readings are found.

@@ -10,13 +10,12 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from autograder.course.students import Standing, Student
-from autograder.course.times import UnclearTime, read_time
 from autograder.lms.names import anonymous_login, name_key, name_of
-from autograder.lms.people import Person
 from autograder.lms.senders import EntryName, Senders, Unmatched
-from autograder.lms.sheet import PERSONAL_COLUMNS, Sheet
+from autograder.lms.sheet import PERSONAL_COLUMNS, Person, Sheet
 from autograder.lms.table import Row, header_key
+from autograder.settings.times import UnclearTime, read_time
+from autograder.submission.students import Standing, Student
 
 ANONYMOUS = "Participant"
 

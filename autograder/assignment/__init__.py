@@ -1,0 +1,1 @@
+"""What an author wrote, as data: lessons, source notebooks and their releases."""

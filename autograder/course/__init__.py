@@ -1,1 +1,0 @@
-"""Settings, assignments, submissions and students, as data."""

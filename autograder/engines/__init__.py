@@ -1,0 +1,1 @@
+"""One submission to one result: by an author's checks, or by nbgrader's test cells."""

@@ -1,0 +1,152 @@
+"""One submission to a stock assignment in, one result out."""
+
+import logging
+from collections.abc import Iterable, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from autograder.assignment.stock import StockAssignment
+from autograder.engines.cells.doubts import doubts_about
+from autograder.engines.cells.hints import HintFinder
+from autograder.engines.cells.proof import PlainUsage, Proof
+from autograder.engines.cells.recording import CallRecorder, Usages
+from autograder.engines.cells.result import result_of
+from autograder.engines.cells.run import (
+    Executor,
+    ForkExecutor,
+    NotebookRun,
+    Observer,
+    run_submission,
+)
+from autograder.engines.cells.source import solution_of, worth_preloading
+from autograder.engines.refusals import with_refusals
+from autograder.errors import UserError
+from autograder.runtime.outcomes import Hangup, Shortage
+from autograder.sandbox.launcher import Launcher
+from autograder.settings.course import Limits
+from autograder.submission.model import Submission
+from autograder.submission.result import Result
+
+logger = logging.getLogger(__name__)
+
+
+class StockEngine:
+    """Grades submissions by running the assignment's test cells in them."""
+
+    def __init__(
+        self,
+        assignment: StockAssignment,
+        launcher: Launcher | None,
+        limits: Limits,
+        kept_proof: bytes = b"",
+    ) -> None:
+        """Raise UserError if the solution loses a point to our runner.
+
+        `assignment` has its AUTOTEST lines expanded. With no launcher, a real kernel runs it.
+        """
+        self.assignment = assignment
+        self._launcher = launcher
+        self._limits = limits
+        if kept_proof:
+            self.proof = msgspec.msgpack.decode(kept_proof, type=Proof)
+            self._preload()
+        else:
+            self.proof = self._run_source()
+            self._preload()
+            for test, usages in self._record_usages().items():
+                self.proof.recorded[test] = list(map(PlainUsage.of, usages))
+        self._usages = self.proof.usages()
+        logger.info("There are hints for %d test cells.", len(self._usages))
+
+    def _run_source(self) -> Proof:
+        """Run the source notebooks as a submission is run."""
+        logger.info("Running the source of %s.", self.assignment.id)
+        loaded: list[str] = []
+        if self._launcher:
+            executor: Executor = ForkExecutor(
+                self.assignment, self._launcher, loaded_modules=loaded
+            )
+        else:
+            executor = self._executor(0, [], {})
+        runs = run_submission(solution_of(self.assignment), self.assignment, executor)
+        return Proof.of(self.assignment, runs, worth_preloading(loaded, self.assignment))
+
+    def _preload(self) -> None:
+        """Libraries import many of their parts only at first use. Do that once for the class."""
+        if self._launcher:
+            self._launcher.preload(self.proof.modules)
+
+    def grade(self, submission: Submission, seed: int | None = None) -> Result:
+        """Run and score a submission.
+
+        An audit gives a `seed` for Python's and NumPy's random generators, and gets no hints.
+        """
+        try:
+            finders = self._hint_finders() if seed is None else {}
+            executor = self._executor(seed or 0, self.proof.replaced, finders)
+            runs = run_submission(submission, self.assignment, executor)
+            result = self._with_doubts(result_of(submission, self.assignment, runs), runs)
+            return _with_hints(result, finders.values())
+        except UserError as error:
+            return Result(submission.student, "error", message=str(error))
+        except Shortage:
+            raise
+        except (Exception, Hangup) as error:
+            logger.info("Grading %s failed.", submission.student, exc_info=True)
+            return Result(submission.student, "error", message=f"The grader failed: {error!r}")
+
+    def _executor(
+        self, seed: int, unguarded: list[str], observers: Mapping[str, Observer]
+    ) -> Executor:
+        if self._launcher:
+            return ForkExecutor(self.assignment, self._launcher, seed, unguarded, observers)
+        from autograder.engines.cells.jupyter import JupyterExecutor
+
+        return JupyterExecutor(self.assignment, self._limits)
+
+    def _hint_finders(self) -> dict[str, HintFinder]:
+        settings = self.assignment.settings
+        return {each.name: HintFinder(self._usages, settings) for each in self.assignment.notebooks}
+
+    def _record_usages(self) -> Usages:
+        """Record what each test cell asks of the solution. That takes a run of its own.
+
+        It wraps the solution's functions, which could change a score.
+        """
+        if not self._launcher:
+            return {}
+        mark = self.assignment.settings.autotest_mark
+        recorders = {each.name: CallRecorder(each, mark) for each in self.assignment.notebooks}
+        executor = self._executor(0, self.proof.replaced, recorders)
+        try:
+            run_submission(solution_of(self.assignment), self.assignment, executor)
+        except Exception:
+            logger.info("No hints could be recorded.", exc_info=True)
+            return {}
+        return {name: used for each in recorders.values() for name, used in each.usages.items()}
+
+    def _with_doubts(self, result: Result, runs: dict[str, NotebookRun]) -> Result:
+        doubts = [doubt for run in runs.values() for doubt in doubts_about(run, self.proof)]
+        result = replace(result, doubts=(*result.doubts, *doubts))
+        if not self._launcher or self._launcher.setup.readable is None:
+            return result
+        in_tests, in_own_cells = {}, []
+        for cell in (cell for run in runs.values() for cell in run.cells):
+            fault = cell.ran.fault if cell.ran else None
+            if fault and fault.refused and cell.score and cell.cell.given:
+                own_frames = tuple(each for each in fault.frames if each.place != cell.cell.place)
+                in_tests[cell.cell.given.name] = replace(fault, frames=own_frames)
+            elif fault and fault.refused and cell.cell.is_students_own:
+                in_own_cells.append(fault)
+        return with_refusals(result, in_tests, in_own_cells)
+
+
+def _with_hints(result: Result, finders: Iterable[HintFinder]) -> Result:
+    """Put each hint before the bare error of its test cell."""
+    exercises, doubts = dict(result.exercises), result.doubts
+    for finder in finders:
+        doubts += tuple(finder.doubts)
+        for name, hints in finder.hints.items():
+            exercises[name] = replace(exercises[name], findings=hints + exercises[name].findings)
+    return replace(result, exercises=exercises, doubts=doubts)

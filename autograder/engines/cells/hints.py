@@ -1,0 +1,232 @@
+"""Hints under failed test cells, and a note on work that seems to hard-code what the tests ask.
+
+After all scores are taken, the calls recorded from the source notebook are made on the student's
+functions. That gives the diagnosis what it has for checks: inputs, results and expected results.
+Nothing here can change a score, and whatever goes wrong here costs only a hint.
+"""
+
+import hashlib
+import inspect
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec.structs import replace
+
+from autograder.assignment.stock import SourceCell
+from autograder.checks.failures import ATOL, RTOL, Mismatch
+from autograder.diagnosis import Context, diagnose
+from autograder.diagnosis.pasting import lines_for
+from autograder.engines.cells.recording import Ask, Usage, Usages, replay, send
+from autograder.runtime.calls import Call, Respondent
+from autograder.runtime.limits import OutOfTime, cpu_limit
+from autograder.runtime.outcomes import FATAL, Fault, FaultKind, Hangup, Outcome, Stopped
+from autograder.runtime.witness import Keep
+from autograder.settings.stock import StockSettings
+from autograder.submission.result import Finding
+from autograder.suite.check import Case, Check
+from autograder.suite.state import plain_value
+from autograder.values.compare import agrees
+from autograder.values.printing import shown
+
+log = logging.getLogger(__name__)
+
+SECONDS_TO_DIAGNOSE = 3.0  # of the grader's CPU time, for one function or variable
+MAX_HINTS = 3  # under one test cell
+MIN_DISAGREEMENTS = 2  # on nearby inputs, before the TA is told
+_REFUSALS = ("ValueError", "TypeError", "AssertionError")  # how right code turns an input away
+
+
+class HintFinder:
+    """Observes a run of one student's notebook. Afterwards, `hints` and `doubts` are filled in."""
+
+    def __init__(self, usages: Usages, settings: StockSettings) -> None:
+        self._usages = usages
+        self._settings = settings
+        self._tests: list[tuple[SourceCell, bool]] = []
+        self.hints: dict[str, tuple[Finding, ...]] = {}  # by the name of the test cell
+        self.doubts: list[str] = []  # for the TA
+
+    def before_test(self, ask: Ask, cell: SourceCell) -> None:
+        if usages := self._usages.get(cell.name):
+            send(ask, Keep(cell.name, [usage.name for usage in usages]))
+
+    def after_test(self, ask: Ask, cell: SourceCell, passed: bool) -> None:
+        self._tests.append((cell, passed))
+
+    def at_end(self, ask: Ask) -> None:
+        failing = set()  # the names that some failed test cell uses
+        passing: dict[str, list[_Trial]] = {}
+        try:
+            for cell, passed in self._tests:
+                trials = [_Trial(ask, cell.name, each) for each in self._usages.get(cell.name, ())]
+                if passed:
+                    for trial in trials:
+                        passing.setdefault(trial.usage.name, []).append(trial)
+                else:
+                    failing |= {trial.usage.name for trial in trials}
+                    self._find_hints(cell, trials)
+            for name, trials in passing.items():
+                if name not in failing:
+                    with _costing_only_a_hint():
+                        self.doubts += _hard_coded(trials)
+        except _Ended:
+            log.info("The student's process ended while hints were sought.")
+
+    def _find_hints(self, cell: SourceCell, trials: list["_Trial"]) -> None:
+        settings = self._settings
+        is_hidden = settings.feedback_hides_tests and settings.hidden_test_marks[0] in cell.source
+        found: list[Finding] = []
+        for trial in trials:
+            with _costing_only_a_hint():
+                if hint := trial.hint(is_hidden):
+                    found.append(hint)
+                    found.sort(key=lambda each: each.mistake is None)
+                    self.hints[cell.name] = tuple(found[:MAX_HINTS])
+
+
+class _Ended(BaseException):
+    """The student's process can answer no more."""
+
+
+@contextmanager
+def _costing_only_a_hint() -> Iterator[None]:
+    try:
+        with cpu_limit(SECONDS_TO_DIAGNOSE):
+            yield
+    except (Exception, OutOfTime):
+        log.info("The diagnosis of a test cell failed.", exc_info=True)
+
+
+class _Trial:
+    """One function or variable of a student's, put to what one test cell asked of the solution."""
+
+    def __init__(self, ask: Ask, cell: str, usage: Usage) -> None:
+        def answer(calls: list[Call]) -> list[Outcome]:
+            try:
+                return replay(ask, cell, calls)
+            except (Stopped, Hangup):
+                raise _Ended from None
+
+        unknown = Outcome(fault=Fault(FaultKind.MISSING))
+        self.usage = usage
+        self.context = Context(
+            Check(cell, cell, usage.name, 0, edge=False, body=print, fixtures={}, examples=[]),
+            Respondent(answer),
+            Respondent(lambda calls: [usage.outcomes.get(call, unknown) for call in calls]),
+            definitions={usage.name: _with_parameters(usage.parameters)},
+            mistakes=[],
+            slips=list,
+        )
+
+    def cases(self, calls: list[Call]) -> list[Case]:
+        """Make the calls, and judge each against the solution. One that overruns says nothing."""
+        outcomes = self.context.student.fetch(calls)
+        return [
+            Case([(call, outcome)], _failure(outcome, self.usage.outcomes[call]))
+            for call, outcome in zip(calls, outcomes, strict=True)
+            if not (outcome.fault and outcome.fault.kind in FATAL)
+        ]
+
+    def hint(self, is_hidden: bool) -> Finding | None:
+        """What is wrong, or None if all agrees. `is_hidden` keeps the test's inputs secret."""
+        cases = self.cases(self.usage.tested)
+        failing = [case for case in cases if case.failure]
+        if not failing:
+            return None
+        due = {case.call: self.usage.outcomes[case.call].fault for case in cases}
+        valued = [case for case in cases if not due[case.call]]
+        if any(case.failure for case in valued):
+            finding = self._diagnose(valued)
+        else:
+            finding = self._on_missing_exception(failing[0])
+        if is_hidden:
+            if any(case.outcome.fault for case in failing):
+                return None  # the text of an exception may quote the input
+            return Finding(finding.message, finding.mistake, signature=finding.signature)
+        if self.usage.is_variable:  # its right value is the answer itself
+            return replace(finding, lines="", expected="", plot=None)
+        return finding
+
+    def _diagnose(self, cases: list[Case]) -> Finding:
+        name = self.usage.name
+        finding = diagnose(cases, self.context, None)
+        failing = [case for case in cases if case.failure]
+        if any(case.outcome.fault for case in failing):
+            return finding
+        if self.usage.nearby:
+            # A test cell has few inputs. More show a pattern, and tell one cause from another.
+            wider = diagnose(cases + self.cases(self.usage.nearby), self.context, None)
+            if wider.mistake and not wider.frames:
+                finding = wider
+        if not finding.mistake:
+            what = "has another value" if self.usage.is_variable else "gives another result"
+            finding = replace(finding, message=f"Your {name} {what} than the solution's.")
+        else:
+            finding = replace(finding, message=self._naming(finding.message))
+        wrong_values = "\n".join(shown(plain_value(case.outcome)) for case in failing)
+        signature = hashlib.sha256(f"{name}\n{wrong_values}".encode()).hexdigest()[:16]
+        return replace(finding, signature=signature)
+
+    def _naming(self, message: str) -> str:
+        """Make a message say what it is about, since one test cell may use several names."""
+        name = self.usage.name
+        return message if re.search(rf"\b[Yy]our {name}\b", message) else f"{name}: {message}"
+
+    def _on_missing_exception(self, case: Case) -> Finding:
+        due = self.usage.outcomes[case.call].fault
+        assert due is not None
+        fault = case.outcome.fault
+        instead = f"raises {fault.type_name or 'an error'}" if fault else "returns a value"
+        return Finding(
+            f"For one input your {self.usage.name} should raise {due.type_name}, but it {instead}.",
+            "wrong_exception" if fault else "no_exception",
+            lines=lines_for(case.call, self.context),
+        )
+
+
+def _failure(outcome: Outcome, due: Outcome) -> BaseException | None:
+    """How an outcome differs from the solution's, or None if it agrees."""
+    if outcome.fault or due.fault:
+        raised = [each.fault and each.fault.type_name for each in (outcome, due)]
+        return None if raised[0] == raised[1] else AssertionError()
+    got, expected = plain_value(outcome), plain_value(due)
+    if agrees(got, expected, RTOL, ATOL, exact_shape=True):
+        return None
+    return Mismatch(got, expected, exact_shape=True)
+
+
+def _hard_coded(trials: list[_Trial]) -> list[str]:
+    """A note for the TA, if a function that passes its tests is wrong on most inputs near them."""
+    nearby = [(trial, case) for trial in trials for case in trial.cases(trial.usage.nearby)]
+    wrong = [
+        (trial, case)
+        for trial, case in nearby
+        if case.failure and not (case.outcome.fault and case.outcome.fault.type_name in _REFUSALS)
+    ]
+    if len(wrong) < max(MIN_DISAGREEMENTS, len(nearby) / 2):
+        return []
+    # The tests may allow other results than the solution's, such as another order or tolerance.
+    if any(case.failure for trial in trials for case in trial.cases(trial.usage.tested)):
+        return []
+    trial, case = min(wrong, key=lambda each: each[1].call.size)
+    call = lines_for(case.call, trial.context)
+    example = f" such as {call}" if call and "\n" not in call else ""
+    return [
+        f"{trial.usage.name} passes its tests, but disagrees with the solution on nearby inputs"
+        f"{example}, as a hard-coded answer does."
+    ]
+
+
+def _with_parameters(names: list[str]) -> Callable[..., Any]:
+    """A stand-in from which the diagnosis can read the names of the solution's parameters."""
+
+    def stand_in() -> None:
+        pass
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+    stand_in.__signature__ = signature  # type: ignore[attr-defined]
+    return stand_in

@@ -1,0 +1,212 @@
+"""Records what the test cells of a source notebook ask of the solution, for hints to replay.
+
+The author writes nothing for this. One run of the source notebook shows the calls that each test
+cell makes to a function of a solution cell, and the variables of those cells that it reads.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook
+from autograder.diagnosis.probes import probes_for
+from autograder.runtime.calls import Call
+from autograder.runtime.outcomes import FaultKind, Outcome
+from autograder.runtime.witness import Keep, Noted, Recall, Replay, Request, Watch
+from autograder.source.names import IMPORTS, binds, changes, reads
+from autograder.source.statements import statements
+from autograder.suite.state import plain_value
+from autograder.values.compare import all_finite, comparable
+
+Ask = Callable[[bytes], bytes]  # sends a request to the witness in a notebook's process
+
+MAX_NEARBY = 6  # inputs, for one function and one test cell
+MAX_PROBED = 10  # calls, likewise
+MAX_VARIED_BYTES = 20_000  # a call with larger arguments is replayed, but not varied
+
+
+@dataclass
+class Usage:
+    """How one test cell uses one function or variable, and what the solution gives."""
+
+    name: str
+    parameters: list[str]
+    tested: list[Call] = field(default_factory=list)  # what the cell asks
+    nearby: list[Call] = field(default_factory=list)  # similar inputs, which no cell asks
+    outcomes: dict[Call, Outcome] = field(default_factory=dict)  # of both, and of further probes
+
+    @property
+    def is_variable(self) -> bool:
+        return self.tested[0].reads_variable
+
+
+Usages = dict[str, list[Usage]]  # by the name of the test cell
+
+
+class CallRecorder:
+    """Observes a run of one source notebook. Afterwards, `usages` holds what it saw."""
+
+    def __init__(self, notebook: SourceNotebook, autotest_mark: str = "AUTOTEST") -> None:
+        self._notebook = notebook
+        self._autotest_mark = autotest_mark
+        self._noted: dict[str, Noted] = {}
+        self.usages: Usages = {}
+
+    def before_test(self, ask: Ask, cell: SourceCell) -> None:
+        answered = _names_set_before(cell, self._notebook)
+        used = [name for name in _names_read(cell.source, self._autotest_mark) if name in answered]
+        send(ask, Keep(cell.name, used))
+        send(ask, Watch(used))
+
+    def after_test(self, ask: Ask, cell: SourceCell, passed: bool) -> None:
+        noted = msgspec.msgpack.decode(send(ask, Recall()), type=Noted)
+        if passed:
+            self._noted[cell.name] = noted
+
+    def at_end(self, ask: Ask) -> None:
+        tested = {step for noted in self._noted.values() for step, _ in noted.outcomes}
+        for cell, noted in self._noted.items():
+            usages = _repeatable_usages(ask, cell, noted)
+            for usage in usages:
+                _add_variations(ask, cell, usage)
+                usage.nearby = [call for call in usage.nearby if call.steps[0] not in tested]
+            self.usages[cell] = usages
+
+
+def send(ask: Ask, request: Request) -> bytes:
+    """Put a request to the witness, and return its encoded reply."""
+    return ask(msgspec.msgpack.encode(request))
+
+
+def replay(ask: Ask, cell: str, calls: list[Call]) -> list[Outcome]:
+    """Make calls on the functions and variables as they stood before a test cell."""
+    reply = send(ask, Replay(cell, [call.steps[0] for call in calls]))
+    outcomes = msgspec.msgpack.decode(reply, type=list[Outcome])
+    if len(outcomes) != len(calls):
+        raise msgspec.ValidationError("there is not one outcome for each call")
+    return outcomes
+
+
+def _repeatable_usages(ask: Ask, cell: str, noted: Noted) -> list[Usage]:
+    """The calls that give at the end of the notebook what they gave in the test cell.
+
+    A student's are replayed at the end too. So one that draws random numbers, or depends on
+    something that a later cell changes, would be no evidence.
+    """
+    first = {Call((step,)): outcome for step, outcome in noted.outcomes}
+    usages: dict[str, Usage] = {}
+    for call, again in zip(first, replay(ask, cell, list(first)), strict=True):
+        if _gist(again) == _gist(first[call]):
+            usage = usages.setdefault(call.name, Usage(call.name, []))
+            usage.parameters = noted.parameters.get(call.name, [])
+            usage.tested.append(call)
+            usage.outcomes[call] = again
+    return list(usages.values())
+
+
+def _gist(outcome: Outcome) -> bytes | str:
+    return outcome.fault.type_name if outcome.fault else outcome.value
+
+
+def _add_variations(ask: Ask, cell: str, usage: Usage) -> None:
+    """Ask the solution about nearby inputs, and about all that the diagnosis may probe."""
+    varied = [
+        call
+        for call in usage.tested
+        if not usage.outcomes[call].fault and 0 < call.size <= MAX_VARIED_BYTES
+    ][:MAX_PROBED]
+    nearby = list(dict.fromkeys(each for call in varied for each in _nearby(call)))
+    probes = [probe for call in varied for _, probe in probes_for(call)]
+    for calls in (nearby[: 3 * MAX_NEARBY], probes):
+        if new := [call for call in dict.fromkeys(calls) if call not in usage.outcomes]:
+            usage.outcomes |= zip(new, replay(ask, cell, new), strict=True)
+    usable = [call for call in nearby if _is_an_answer(usage.outcomes.get(call))]
+    usage.nearby = [call for call in usable if call not in usage.tested][:MAX_NEARBY]
+    for call, outcome in list(usage.outcomes.items()):
+        if outcome.fault and outcome.fault.kind != FaultKind.RAISED:
+            del usage.outcomes[call]
+
+
+def _is_an_answer(outcome: Outcome | None) -> bool:
+    """Whether the solution made sense of an input, so that a right answer should agree with it."""
+    if outcome is None or outcome.fault:
+        return False
+    value = plain_value(outcome)
+    return value is not None and comparable(value) and all_finite(value)
+
+
+def _nearby(call: Call) -> Iterator[Call]:
+    """The call with its arguments changed a little, so that they most likely stay fair."""
+    arguments = call.arguments()
+    if shorter := _without_last_row(call, arguments):
+        yield shorter
+    for step in (1, 2):
+        for position, argument in enumerate(arguments):
+            if (other := _nudged(argument, step)) is not None:
+                yield call.with_argument(position, other)
+
+
+def _without_last_row(call: Call, arguments: list[Any]) -> Call | None:
+    """The call on one row less, in all its longest arrays and lists."""
+    lengths = [
+        len(each) if type(each) is list or (type(each) is np.ndarray and each.ndim) else 0
+        for each in arguments
+    ]
+    if max(lengths) < 3:
+        return None
+    for position, argument in enumerate(arguments):
+        if lengths[position] == max(lengths):
+            call = call.with_argument(position, argument[:-1])
+    return call
+
+
+def _nudged(value: Any, step: int) -> Any:
+    """A value near this one, or None. Signs, order and a range of 0 to 1 are kept.
+
+    Integers that are all 0, 1 or -1 may be labels, and stay as they are.
+    """
+    if type(value) is int:
+        return value + step if value >= 0 else value - step
+    if type(value) is str:
+        return value + value[:step] if len(value) > 1 else None
+    if isinstance(value, float):
+        return value * (1 - step / 8)
+    if type(value) in (list, tuple) and all(type(each) in (int, float) for each in value):
+        array = _nudged(np.array(value), step) if value else None
+        return None if array is None else type(value)(array.tolist())
+    if type(value) is np.ndarray and value.dtype.kind == "f":
+        return value * (1 - step / 8)
+    if type(value) is np.ndarray and value.dtype.kind == "i" and (np.abs(value) > 1).any():
+        return value + step * np.sign(value)
+    return None
+
+
+def _names_set_before(test: SourceCell, notebook: SourceNotebook) -> set[str]:
+    """The names that the solution cells above a test cell define or assign."""
+    names: set[str] = set()
+    for cell in notebook.cells[: notebook.cells.index(test)]:
+        if cell.role in (CellRole.ANSWER, CellRole.MANUAL) and cell.cell_type == "code":
+            own = (each for each in _statements_in(cell.source) if not isinstance(each, IMPORTS))
+            names.update(name for each in own for name in binds(each) | changes(each))
+    return names
+
+
+def _names_read(source: str, autotest_mark: str) -> list[str]:
+    """The names that a test cell takes from the cells above it, in the order of its text."""
+    read: list[str] = []
+    own: set[str] = set()
+    for statement in _statements_in(source):
+        read += sorted(reads(statement) - own, key=source.find)
+        own |= binds(statement)
+    for line in source.split("\n"):
+        read += re.findall(r"\w+", line.partition(autotest_mark)[2])
+    return list(dict.fromkeys(read))
+
+
+def _statements_in(source: str) -> list[ast.stmt]:
+    return [each for each in statements(source) if isinstance(each, ast.stmt)]

@@ -1,0 +1,124 @@
+"""Loads an assignment's checks, mistakes and solution, ready to judge."""
+
+from contextlib import chdir
+from functools import cache, partial
+from pathlib import Path
+
+from autograder.assignment.model import HIDDEN_CHECKS, Assignment
+from autograder.diagnosis.named import Mistake
+from autograder.diagnosis.slips import slips_of
+from autograder.engines.checks.choices import validate_choices, visible_check
+from autograder.engines.checks.judge import Suite
+from autograder.errors import UserError
+from autograder.runtime.calls import Respondent
+from autograder.suite.check import Check
+from autograder.suite.collect import collect
+from autograder.suite.collector import VISIBLE_SEED, Collector
+from autograder.suite.examples import Examples
+from autograder.suite.reference import SOLUTION, Reference, shown_path
+from autograder.suite.trials import why_it_cannot_fail
+
+MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
+
+
+def load_suite(
+    assignment: Assignment, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
+) -> Suite:
+    """Load the checks of one file, validate them, and rehearse them on the solution."""
+    _validate_answers(assignment, reference)
+    hidden = filename == HIDDEN_CHECKS
+    path = (assignment.secret if hidden else assignment.public) / filename
+    collector = Collector(
+        solution=Respondent.of(reference.namespace),
+        seed=reference.seed if hidden else VISIBLE_SEED,
+        examples=examples,
+        exercises=assignment.exercises,
+        definitions=reference.namespace,
+        variables=assignment.variables,
+    )
+    checks = collect(path, collector)
+    if not hidden:
+        _refuse_telling_choices(assignment, checks)
+        for name, options in assignment.choices.items():
+            checks.append(visible_check(name, options, collector.student))
+    _require_ordinary_checks(assignment, checks, path)
+    suite = Suite(
+        checks,
+        collector.side,
+        _mistakes(reference),
+        reference.namespace,
+        slips=cache(partial(_slips, assignment, reference, checks)),
+        visible=not hidden,
+        choices=assignment.choices,
+    )
+    if hidden:
+        with chdir(assignment.public):
+            _refuse_checks_that_cannot_fail(suite)
+    return suite
+
+
+def _refuse_checks_that_cannot_fail(suite: Suite) -> None:
+    """The cases of a parametrised check count together: one of them may be weak, but not all."""
+    groups: dict[tuple[str, str], list[Check]] = {}
+    for check in suite.checks:
+        if check.points:
+            groups.setdefault((check.id.partition("[")[0], check.exercise), []).append(check)
+    problems = []
+    for (name, exercise), checks in groups.items():
+        mistakes = [each.respondent for each in suite.mistakes if each.exercise == exercise]
+        if reason := why_it_cannot_fail(checks, suite.student, mistakes):
+            problems.append(f"{checks[0].where}: {name} {reason}")
+        suite.reset(exercise)
+    if problems:
+        raise UserError("\n".join(problems))
+
+
+def _validate_answers(assignment: Assignment, reference: Reference) -> None:
+    """Require a solution to each exercise, and an exercise for each listed answer."""
+    solution = reference.namespace
+    for name in assignment.exercises:
+        if not (name in solution if name in assignment.variables else callable(solution.get(name))):
+            raise UserError(f"{shown_path(assignment.secret / SOLUTION)}:1: {name} is missing.")
+    for answer in reference.answers:
+        if answer.exercise not in assignment.exercises:
+            raise UserError(
+                f"{answer.where}: there is no exercise {answer.exercise!r}. Edit or delete this."
+            )
+    validate_choices(assignment, reference)
+
+
+def _refuse_telling_choices(assignment: Assignment, checks: list[Check]) -> None:
+    for check in checks:
+        for call in check.calls:
+            if call.name in assignment.choices:
+                raise UserError(
+                    f"{check.where}: {call.name} is a multiple choice, which gets its visible "
+                    "check by itself. Any other could give the answer away, so delete this one."
+                )
+
+
+def _require_ordinary_checks(assignment: Assignment, checks: list[Check], path: Path) -> None:
+    if not checks:
+        raise UserError(f"{shown_path(path)} holds no check.")
+    for name in assignment.exercises:
+        if not any(check.exercise == name and not check.edge for check in checks):
+            raise UserError(f"{shown_path(path)}:1: {name} needs a check that is no edge check.")
+
+
+def _mistakes(reference: Reference) -> list[Mistake]:
+    mistakes = []
+    for each in reference.answers:
+        if each.hint:
+            respondent = Respondent.of(reference.replacing(each), MISTAKE_SECONDS, give_up=True)
+            mistakes.append(Mistake(each.name, each.exercise, each.hint, respondent))
+    return mistakes
+
+
+def _slips(
+    assignment: Assignment, reference: Reference, checks: list[Check], exercise: str
+) -> list[Mistake]:
+    """A variable gets none: it has one value, which one of many slips could give by chance."""
+    if exercise in assignment.variables or not reference.with_slips:
+        return []
+    slowest = max(check.slowest_example for check in checks if check.exercise == exercise)
+    return slips_of(assignment, reference, exercise, slowest)

@@ -1,0 +1,162 @@
+"""What a result was made from. Comparing two of these tells whether the result still holds."""
+
+import hashlib
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from autograder.assignment.libraries import libraries_for_grading, libraries_in
+from autograder.assignment.model import LESSON, Assignment, digest_files
+from autograder.assignment.stock import StockAssignment
+from autograder.runtime.reads import MISSING, relative_to
+from autograder.settings.course import Limits
+from autograder.submission.result import Result
+
+GRADER = "autograder"
+# Raise this with any change to the grader that can change a score, and with no other. Stored
+# results then count with a warning, until `grade` has made them again.
+SCORING_VERSION = "3"
+_ALWAYS_IMPORTED = ("numpy", "IPython")
+
+
+def versions_of(assignment: Assignment) -> dict[str, str]:
+    """Return the version of the grader, of Python, and of each library that is imported."""
+    libraries = {*_ALWAYS_IMPORTED, *libraries_for_grading(assignment)}
+    if isinstance(assignment, StockAssignment):
+        cells = (cell for notebook in assignment.notebooks for cell in notebook.cells)
+        code = [cell.source for cell in cells if cell.cell_type == "code"]
+        libraries.update(libraries_in(code, (path.stem for path in assignment.source_files())))
+    versions = {GRADER: SCORING_VERSION, "Python": "{}.{}".format(*sys.version_info)}
+    for module in sorted(libraries):
+        versions |= _installed(module)
+    return versions
+
+
+def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    """Say what has been upgraded, installed or removed."""
+    found = []
+    for name in sorted(before.keys() | now.keys()):
+        old, new = before.get(name, "none"), now.get(name, "none")
+        if old != new:
+            found.append(
+                f"{name} changed" if name == GRADER else f"{name} went from {old} to {new}"
+            )
+    return found
+
+
+@cache
+def _installed(module: str) -> dict[str, str]:
+    """The version of each distribution that provides a module."""
+    with suppress(metadata.PackageNotFoundError):
+        return {module: metadata.version(module)}
+    return {each.name: each.version for each in metadata.distributions() if _provides(each, module)}
+
+
+def _provides(distribution: metadata.Distribution, module: str) -> bool:
+    """Search its list of files as text. `packages_distributions` takes a second to parse them."""
+    if declared := distribution.read_text("top_level.txt"):
+        return module in declared.split()
+    files = f"\n{distribution.read_text('RECORD')}"
+    return f"\n{module}/" in files or f"\n{module}.py," in files
+
+
+FORMAT_VERSION = 2
+
+
+class Provenance(Struct, frozen=True):
+    """The inputs of one result.
+
+    It is stored with the result. What an earlier autograder did not store is not compared, so its
+    results count until they are graded again. For the same reason, the way that a stored digest is
+    computed must never change: a new input gets a new field.
+    """
+
+    work: str  # a digest of the student's files
+    checks: str  # a digest of the assignment's own files, its points and its set-up
+    versions: dict[str, str]  # of the grader, and of the libraries that the assignment imports
+    format_version: int = 1  # which had only the fields above
+    given: str = ""  # a digest of the code that the lesson gives, or gave in any release
+    limits: dict[str, float] = {}
+    files: dict[str, str] = {}  # digests of what else the author's code read, by path from the root
+    confined: bool | None = None
+
+    @classmethod
+    def of(
+        cls, assignment: Assignment, limits: Limits, *, confined: bool, seed: str | None = None
+    ) -> "Provenance":
+        """Return what all results of an assignment share. It has no `work` and no `files` yet."""
+        return cls(
+            work="",
+            checks=_checks_digest(assignment, limits, seed),
+            versions=versions_of(assignment),
+            format_version=FORMAT_VERSION,
+            given=_given_digest(assignment),
+            limits=asdict(limits),
+            confined=confined,
+        )
+
+    def of_result(self, work: str, result: Result, root: Path) -> "Provenance":
+        """Add what is one result's own, given the digest of its work and the course's root."""
+        return replace(self, work=work, files=relative_to(root, result.files_read))
+
+    def changes(self, later: "Provenance") -> list[str]:
+        """Say which inputs differ. With any, a result made from these has no score."""
+        found = ["other work was graded"] if self.work != later.work else []
+        if (
+            self.checks != later.checks
+            or (self.given and self.given != later.given)
+            or any(later.limits.get(name, limit) != limit for name, limit in self.limits.items())
+        ):
+            found.append("the assignment or its limits changed")
+        for path, digest in self.files.items():
+            if later.files.get(path, MISSING) not in (digest, MISSING):
+                found.append(f"{path} changed")
+        return found
+
+    def outdated_by(self, later: "Provenance") -> list[str]:
+        """Say what has been upgraded or is gone. A result then counts until it is made again.
+
+        A course that was archived without the data outside its folder must keep its grades.
+        """
+        were_there = (path for path, digest in self.files.items() if digest != MISSING)
+        gone = [path for path in were_there if later.files.get(path) == MISSING]
+        return [*differences(self.versions, later.versions), *(f"{path} is gone" for path in gone)]
+
+    def confinement_changes(self, later: "Provenance") -> list[str]:
+        """Only `grade` asks this, since no other command is told whether to confine."""
+        if self.confined in (None, later.confined):
+            return []
+        return [f"it was graded again {'with' if later.confined else 'without'} confinement"]
+
+
+def _checks_digest(assignment: Assignment, limits: Limits, seed: str | None) -> str:
+    first_limits = [float(limits.cpu_seconds), float(limits.wall_seconds), float(limits.memory_mb)]
+    if isinstance(assignment, StockAssignment):
+        return _digest((assignment.digest(), first_limits))
+    files = assignment.files()
+    del files[f"assignments/{assignment.id}/{LESSON}"]  # its prose changes no score
+    setup = [cell.source for cell in assignment.having("setup")]
+    asked = [(cell.name, cell.points) for cell in assignment.having("exercise", "question")]
+    facts: list[object] = [digest_files(files), setup, asked, first_limits, seed]
+    figures = [cell.name for cell in assignment.cells if cell.figure]
+    if assignment.variables or figures:  # the first version had neither
+        facts += [assignment.variables, assignment.choices, figures]
+    return _digest(facts)
+
+
+def _given_digest(assignment: Assignment) -> str:
+    """Building the lesson as it is now adds a release, and must leave this digest as it is."""
+    if isinstance(assignment, StockAssignment):
+        return ""
+    now = assignment.as_release()
+    return _digest([now, *(each for each in assignment.releases if each != now)])[:16]
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()

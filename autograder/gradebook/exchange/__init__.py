@@ -1,0 +1,14 @@
+"""The course's exchange, whether nbgrader's shared folder or a custom one.
+
+`inbound` reads what students have put there, `collecting` takes it in, and `outbound` sends
+assignments and feedback.
+"""
+
+from autograder.gradebook.exchange.collecting import (
+    collect_exchange,
+    is_released,
+    uncollected_students,
+    used_exchange,
+)
+
+__all__ = ["collect_exchange", "is_released", "uncollected_students", "used_exchange"]

@@ -1,0 +1,218 @@
+"""Every total that a submission has had, and why it changed.
+
+The formgrader writes to the gradebook without telling us. So changes are not logged as they are
+made: the gradebook is compared with the last total on record, and the differences are the reasons.
+"""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+
+from autograder.engines.provenance import Provenance
+from autograder.gradebook.database import read_time
+from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
+from autograder.submission.students import Mark, State, by_label, state_with, total_of
+
+BY_HAND = " by hand"
+
+
+class Total(Struct, frozen=True):
+    """A submission's total at one moment, with what it was made of."""
+
+    score: float | None  # None if the grader could give none
+    max_score: float
+    marks: dict[str, tuple[float | None, bool]]  # each score, and whether a TA had a part in it
+    penalty: float
+    submitted: datetime | None
+    origin: Provenance | None
+    due: datetime | None = None  # with any extension
+
+    def __str__(self) -> str:
+        return "no score" if self.score is None else f"{self.score:g} of {self.max_score:g}"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of a student's history. The first has no `before`."""
+
+    assignment: str
+    student: str
+    recorded: datetime | None  # None for what has happened since the last command that wrote
+    before: Total | None
+    after: Total
+    reasons: list[str]
+
+    @property
+    def is_news(self) -> bool:
+        """Whether a total has changed other than by a TA's own grading."""
+        moved = self.before is not None and str(self.before) != str(self.after)
+        return moved and not all(reason.endswith(BY_HAND) for reason in self.reasons)
+
+
+def remember_totals(
+    book: Gradebook, assignment: str, students: Collection[str] | None = None
+) -> list[Change]:
+    """Record each total in the gradebook that differs from the last on record, and return those.
+
+    Call this before and after anything that may change a grade. Withdrawn results have no total.
+    """
+    if students is not None and not students:
+        return []
+    entries, max_score = book.entries(assignment), book.max_score(assignment)
+    chosen = list(entries if students is None else entries.keys() & set(students))
+    marks, latest = book.marks(assignment, chosen), _latest(book, assignment)
+    due, now = book.due_date(assignment), datetime.now(UTC)
+    changes, rows = [], []
+    for student in sorted(chosen):
+        entry = entries[student]
+        if entry.fingerprint == WITHDRAWN:
+            continue
+        total = _total(entry, marks[student], max_score, due)
+        number, before = latest.get(student, (0, None))
+        if total == before:
+            continue
+        reasons = list(_reasons(before, total)) if before else []
+        # If no points have moved, the last line is brought up to date. Otherwise a later change
+        # would be blamed on what happened now.
+        if before is None or _points(before) != _points(total):
+            number += 1
+            changes.append(Change(assignment, student, now, before, total, reasons))
+        rows.append(
+            {
+                "id": entry.id,
+                "number": number,
+                "now": now,
+                "total": msgspec.json.encode(total).decode(),
+                "reasons": json.dumps(reasons),
+            }
+        )
+    book.db.run_each(
+        """INSERT INTO autograder_history VALUES (:id, :number, :now, :total, :reasons)
+        ON CONFLICT (submission_id, number) DO UPDATE SET total = excluded.total""",
+        rows,
+    )
+    return changes
+
+
+def students_on_record(book: Gradebook, assignment: str) -> set[str]:
+    """The students who have any history in an assignment."""
+    return set(book.beside(assignment, "autograder_history", "r.number"))
+
+
+def history_of(book: Gradebook, assignment: str, student: str) -> list[Change]:
+    """One student's totals in an assignment, from the oldest to the one in the gradebook now."""
+    rows = book.db.rows(
+        """SELECT h.recorded, h.total, h.reasons FROM autograder_history h
+        JOIN submitted_assignment s ON s.id = h.submission_id AND s.student_id = :student
+        JOIN assignment a ON a.id = s.assignment_id AND a.name = :assignment ORDER BY h.number""",
+        student=student,
+        assignment=assignment,
+    )
+    changes: list[Change] = []
+    for recorded, total, reasons in rows:
+        before = changes[-1].after if changes else None
+        changes.append(
+            Change(
+                assignment,
+                student,
+                read_time(recorded),
+                before,
+                _decode(total),
+                json.loads(reasons),
+            )
+        )
+    entry = book.entries(assignment).get(student)
+    if entry and entry.fingerprint != WITHDRAWN:
+        marks = book.marks(assignment, [student])[student]
+        now = _total(entry, marks, book.max_score(assignment), book.due_date(assignment))
+        last = changes[-1].after if changes else None
+        if last is None or _points(last) != _points(now):
+            found = list(_reasons(last, now)) if last else []
+            changes.append(Change(assignment, student, None, last, now, found))
+    return changes
+
+
+def join(book: Gradebook, earlier: str, later: str, reasons: list[str]) -> None:
+    """Put one submission's history before another's, with `reasons` where the two meet."""
+    query = """SELECT recorded, total, reasons FROM autograder_history
+        WHERE submission_id = :id ORDER BY number"""
+    first, second = (book.db.rows(query, id=id) for id in (earlier, later))
+    if second:
+        second[0] = (*second[0][:2], json.dumps(reasons))
+    elif first:
+        first.append((datetime.now(UTC), first[-1][1], json.dumps(reasons)))
+    book.db.run_each(
+        "DELETE FROM autograder_history WHERE submission_id = :id", [{"id": earlier}, {"id": later}]
+    )
+    book.db.run_each(
+        "INSERT INTO autograder_history VALUES (:id, :number, :time, :total, :reasons)",
+        (
+            {"id": later, "number": number, "time": read_time(time), "total": total, "reasons": why}
+            for number, (time, total, why) in enumerate(first + second, 1)
+        ),
+    )
+
+
+def _latest(book: Gradebook, assignment: str) -> dict[str, tuple[int, Total]]:
+    rows = book.db.rows(
+        """SELECT s.student_id, h.number, h.total FROM assignment a
+        JOIN submitted_assignment s ON s.assignment_id = a.id AND a.name = :assignment
+        JOIN autograder_history h ON h.submission_id = s.id
+        WHERE h.number = (SELECT max(number) FROM autograder_history WHERE submission_id = s.id)""",
+        assignment=assignment,
+    )
+    return {student: (number, _decode(total)) for student, number, total in rows}
+
+
+def _total(entry: Entry, marks: list[Mark], max_score: float, due: datetime | None) -> Total:
+    has_score = state_with(entry.status, marks) == State.GRADED
+    return Total(
+        total_of(marks, entry.penalty) if has_score else None,
+        max_score,
+        {name: (mark.score, mark.by_hand) for name, mark in by_label(marks).items()},
+        entry.penalty,
+        entry.timestamp,
+        entry.origin,
+        due and due + (entry.extension or timedelta()),
+    )
+
+
+def _points(total: Total) -> object:
+    scores = {name: score for name, (score, _) in total.marks.items()}
+    return total.score, total.max_score, total.penalty, scores
+
+
+def _reasons(before: Total, after: Total) -> Iterator[str]:
+    """Say what differs: first the causes, and then the points that moved."""
+    old, new = before.origin, after.origin
+    if old and new:
+        yield from (*old.changes(new), *old.outdated_by(new), *old.confinement_changes(new))
+    elif new:
+        yield "graded again, after an earlier autograder or stock nbgrader"
+    is_other_work = old and new and old.work != new.work
+    if before.submitted != after.submitted and not is_other_work:
+        yield "the time of submission changed"
+    if before.due != after.due:
+        yield "the due date changed"
+    yield from (f"{name} is gone" for name in before.marks if name not in after.marks)
+    for name, (score, by_hand) in after.marks.items():
+        if name not in before.marks:
+            yield f"{name} is new, with {_spelled(score)}"
+            continue
+        old_score, was_by_hand = before.marks[name]
+        if score != old_score:
+            how = BY_HAND if by_hand or was_by_hand else ""
+            yield f"{name} went from {_spelled(old_score)} to {_spelled(score)}{how}"
+    if before.penalty != after.penalty:
+        yield f"the late penalty went from {before.penalty:g} to {after.penalty:g}"
+
+
+def _spelled(score: float | None) -> str:
+    return "no score" if score is None else f"{score:g}"
+
+
+_decode = msgspec.json.Decoder(Total).decode

@@ -1,0 +1,270 @@
+"""Where each student stands now: the gradebook, the collected work and the deadlines together."""
+
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+
+import msgspec
+
+from autograder.assignment.stock import StockAssignment
+from autograder.engines.job import Job
+from autograder.engines.provenance import Provenance
+from autograder.errors import UserError
+from autograder.gradebook import history
+from autograder.gradebook.attempts import TIMESTAMP, note_in
+from autograder.gradebook.autograded import is_written_by_stock
+from autograder.gradebook.dates import Dates
+from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
+from autograder.gradebook.penalties import Penalties
+from autograder.gradebook.stock_cells import source_cells
+from autograder.gradebook.submitted import collected
+from autograder.runtime.reads import digest_of
+from autograder.settings.course import Course
+from autograder.settings.times import Deadline
+from autograder.submission.loading import load_any
+from autograder.submission.students import Mark, Standing, State, Student, state_with
+
+log = logging.getLogger(__name__)
+
+
+class Ledger:
+    """One assignment's grades. Totals and penalties are worked out afresh from their sources.
+
+    Only `settle` and `mark_returned` write. Students who were dropped are left out throughout.
+    """
+
+    def __init__(
+        self, course: Course, book: Gradebook, assignment_id: str, job: Job | None = None
+    ) -> None:
+        self.course, self.book, self.id = course, book, assignment_id
+        self.is_stock = assignment_id not in course.assignment_ids()
+        self.job = job or _job_for(course, assignment_id, self.is_stock)
+        self.dates = Dates(course, book, assignment_id)
+        self.dropped = book.dropped()
+        everyones_work = collected(course, assignment_id)
+        self.work = {id: work for id, work in everyones_work.items() if id not in self.dropped}
+        self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
+        self._students = book.students()
+        self._digest_of = cache(digest_of)
+        self._penalties = Penalties(course, assignment_id, is_stock=self.is_stock)
+
+    @property
+    def deadline(self) -> Deadline:
+        """The due date and extensions in force, wherever they were set."""
+        return self.dates.deadline
+
+    def _provenance_now(self, earlier: Provenance, work: str) -> Provenance:
+        """Return what a result of the work with this digest would be made from now.
+
+        Only grading shows which other files are read, so those are taken from an `earlier` result.
+        """
+        assert self.job
+        root = self.job.assignment.root
+        files = {path: self._digest_of(root / path) for path in earlier.files}
+        return msgspec.structs.replace(self.job.provenance, work=work, files=files)
+
+    def is_current(self, student: str, entry: Entry | None) -> bool:
+        """Tell whether the gradebook's grade is of the work and the checks that are there now.
+
+        A grade whose files have been cleared away still stands.
+        """
+        work = self.work.get(student)
+        if entry is None or work is None:
+            return entry is not None
+        if self.job is None or (self.is_stock and entry.origin is None):
+            return self._has_same_time(student, entry)
+        if entry.origin is None:  # the first version kept one digest of the work and the checks
+            return entry.fingerprint == work.first_version_fingerprint(self.job.provenance.checks)
+        changes = entry.origin.changes(self._provenance_now(entry.origin, work.digest))
+        return entry.fingerprint != WITHDRAWN and not changes
+
+    def is_of_same_work(self, student: str, entry: Entry) -> bool:
+        """Tell whether a grade is known to be of the files that count now, whatever graded them."""
+        work = self.work[student]
+        if entry.origin:
+            return entry.origin.work == work.digest
+        if entry.fingerprint is None:
+            return self._has_same_time(student, entry)
+        return self.is_current(student, entry)
+
+    def _has_same_time(self, student: str, entry: Entry) -> bool:
+        """Compare times, which is all that stock nbgrader keeps of the work that it graded."""
+        work = self.work[student]
+        if entry.timestamp == work.time:
+            return True
+        # nbgrader misreads some time zones, but its copy of the file has the same text.
+        copy = note_in(self.course.folder("autograded", student, self.id) / TIMESTAMP)
+        is_same_text = bool(copy) and copy == note_in(work.folder / TIMESTAMP)
+        return is_same_text and is_written_by_stock(self.course, student, self.id)
+
+    def has_new_time(self, student: str) -> bool:
+        """Tell whether autograded/ shows another time than the work has. No score depends on it."""
+        copy = note_in(self.course.folder("autograded", student, self.id) / TIMESTAMP)
+        return copy != note_in(self.work[student].folder / TIMESTAMP)
+
+    def upgrades_since(self, entry: Entry) -> list[str]:
+        """Say how the grader or a library has changed since we made a result, or what file is gone.
+
+        Such a result still counts, with a warning, until `grade` makes it again.
+        """
+        if self.job is None or entry.fingerprint is None:
+            return []
+        if entry.origin is None:
+            return ["autograder changed"]
+        return entry.origin.outdated_by(self._provenance_now(entry.origin, entry.origin.work))
+
+    def outdated(self, standings: list[Standing]) -> dict[str, list[str]]:
+        """Find the students whose results an upgrade has outdated, grouped by that upgrade."""
+        entries = self.book.entries(self.id)
+        students = defaultdict(list)
+        for each in standings:
+            student = each.student.id
+            can_be_graded_again = each.state != State.UNGRADED and student in self.work
+            if can_be_graded_again and (upgrades := self.upgrades_since(entries[student])):
+                students[", and ".join(upgrades)].append(student)
+        return students
+
+    def standings(self) -> list[Standing]:
+        """Return the standing of everyone on the roster, and of anyone who has handed work in."""
+        entries, marks = self.book.entries(self.id), self.book.marks(self.id)
+        max_score, remarks = self.book.max_score(self.id), self.remarks()
+        standings = []
+        for student in sorted((self._students.keys() | self.work.keys()) - self.dropped):
+            entry = entries.get(student)
+            state = self._state(student, entry, marks[student])
+            if state in (State.MISSING, State.UNGRADED):
+                standings.append(self.standing(student, state, max_score))
+            else:
+                own = (marks[student], remarks[student])
+                standings.append(self.standing(student, state, max_score, entry, *own))
+        return standings
+
+    def _state(self, student: str, entry: Entry | None, marks: list[Mark]) -> State:
+        not_graded = State.UNGRADED if student in self.work else State.MISSING
+        if entry is None or not self.is_current(student, entry):
+            return not_graded
+        # nbgrader also has rows for work that it never graded: made to grant an extension, or
+        # left by a run that crashed. Their empty scores must not pass for answers to be read.
+        if entry.fingerprint is None:
+            empty = [mark.score is None for mark in marks]
+            is_unfinished = any(empty) if student in self.work else all(empty)
+            if is_unfinished and not self.course.folder("autograded", student, self.id).exists():
+                return not_graded
+        return state_with(entry.status, marks)
+
+    def standing(
+        self,
+        student: str,
+        state: State,
+        max_score: float,
+        entry: Entry | None = None,
+        marks: Sequence[Mark] = (),
+        remarks: Sequence[Mark] = (),
+    ) -> Standing:
+        """Put one student's marks together with their time, their deadline and their penalty."""
+        work = self.work.get(student)
+        time = work.time if work else entry.timestamp if entry else None
+        due = self.deadline.for_student(student)
+        hold = ""
+        if work and work.unclear_time:
+            hold = (
+                f"has a time that is not clear ({work.unclear_time}): "
+                f"settle it with `autograder set-time {self.id} STUDENT TIME`"
+            )
+        standing = Standing(
+            self.id,
+            self._students.get(student) or Student(student),
+            state,
+            max_score,
+            tuple(sorted(marks, key=self._place_of)),
+            due=due,
+            submitted=time and time.astimezone(self.course.timezone),
+            marked_late=bool(work and work.marked_late),
+            days_late=self.course.late.days_late(time, due) if time and due else 0,
+            hold=hold,
+            remarks=tuple(sorted(remarks, key=self._place_of)),
+        )
+        if entry and (penalty := self._penalties.of(standing, entry)):
+            # By nbgrader's clock, work may be late within the deadline's last minute.
+            return replace(standing, penalty=penalty, days_late=max(standing.days_late, 1))
+        return standing
+
+    def remarks(self, students: list[str] | None = None) -> dict[str, list[Mark]]:
+        """The comments on answers without points. With checks, those belong to the marks."""
+        return self.book.remarks(self.id, students) if self.is_stock else defaultdict(list)
+
+    def settle(self) -> list[Standing]:
+        """Write dates and penalties into the gradebook, record the totals, and return them.
+
+        The formgrader and other programs read the gradebook, and should agree with us.
+        """
+        book = self.book
+        entries = book.entries(self.id)
+        graded_by_others = {student for student, entry in entries.items() if entry.origin is None}
+        if graded_by_others:  # their history starts with the total that they were found with
+            unrecorded = graded_by_others - history.students_on_record(book, self.id)
+            history.remember_totals(book, self.id, unrecorded)
+        self.dates = Dates(self.course, book, self.id)
+        self.dates.save()
+        standings = self.standings()
+        penalties, times, current = {}, {}, []
+        for standing in standings:
+            if standing.state in (State.MISSING, State.UNGRADED):
+                continue
+            current.append(standing.student.id)
+            entry = entries[standing.student.id]
+            if standing.penalty != entry.penalty:
+                penalties[entry.id] = standing.penalty
+            if entry.fingerprint and standing.submitted and standing.submitted != entry.timestamp:
+                times[entry.id] = standing.submitted
+        book.save_penalties(penalties)
+        book.save_times(times)
+        self.changes += history.remember_totals(book, self.id, current)
+        book.commit()
+        return standings
+
+    def mark_returned(self, standings: list[Standing]) -> None:
+        """Note that these grades have been handed back."""
+        self.book.mark_returned(self.id, {each.student.id: _digest(each) for each in standings})
+
+    def returned(self, standings: list[Standing]) -> list[Standing]:
+        """Pick those whose grade is still the one that was last handed back."""
+        sent = {student: entry.returned for student, entry in self.book.entries(self.id).items()}
+        return [each for each in standings if sent.get(each.student.id) == _digest(each)]
+
+    @cached_property
+    def _places(self) -> dict[tuple[str, str], int]:
+        """The position of each exercise, question or cell in the assignment."""
+        if self.job is None:
+            return {}
+        assignment = self.job.assignment
+        if isinstance(assignment, StockAssignment):
+            return {key: index for index, key in enumerate(source_cells(assignment))}
+        cells = assignment.having("exercise", "question")
+        return {(self.id, cell.name): index for index, cell in enumerate(cells)}
+
+    def _place_of(self, mark: Mark) -> int:
+        return self._places.get((mark.notebook, mark.name), 0)
+
+
+def _job_for(course: Course, assignment_id: str, is_stock: bool) -> Job | None:
+    """Return None for a stock assignment whose source is gone or damaged: its grades stand."""
+    try:
+        return Job.of(course, load_any(course, assignment_id))
+    except UserError as error:
+        if not is_stock:
+            raise
+        log.info("%s cannot be graded: %s", assignment_id, error)
+        return None
+
+
+def _digest(standing: Standing) -> str:
+    """Identify all that a student is told of a grade. It is stored, so it may not change."""
+    marks = [(mark.score, mark.pending, mark.comment) for mark in standing.marks]
+    marks += [(None, False, remark.comment) for remark in standing.remarks]
+    time = standing.submitted and standing.submitted.timestamp()
+    facts = (str(standing.state), marks, standing.penalty, time)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -1,0 +1,130 @@
+"""The folder that nbgrader works in: the lock on it, and the settings that lead nbgrader there."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from autograder.gradebook.database import sqlite_file
+from autograder.settings.course import Course
+from autograder.settings.nbgrader import NBGRADER_CONFIG, setting
+
+_GENERATED_CONFIG = """\
+# Written by autograder. Add any settings of nbgrader's own at the end: they are kept.
+from pathlib import Path
+
+from autograder.integrations.nbgrader import configure
+
+c = get_config()  # noqa: F821
+configure(c, Path(__file__).parent / {root!r})
+"""
+_ROOT_IN_CONFIG = re.compile(r"(?<=Path\(__file__\)\.parent / )'[^']*'")
+
+
+@contextmanager
+def exclusively(course: Course) -> Iterator[None]:
+    """Set the work folder up, and keep other commands from writing in it meanwhile.
+
+    The operating system frees the lock of a process that is killed.
+    """
+    course.make_work_dir()
+    lock = FileLock(course.private_dir / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print("Waiting for another autograder command in this course to end.", file=sys.stderr)
+        lock.acquire()
+    try:
+        if not course.adopted:
+            _write_config(course.root, course)
+            _write_config(course.work_dir, course)
+        yield
+    finally:
+        if course.is_group_shared:
+            _share_with_group(course)
+        lock.release()
+
+
+def _share_with_group(course: Course) -> None:
+    """Let the other instructors write wherever we have written, as `groupshared` asks."""
+    paths = [course.private_dir, *course.private_dir.rglob("*")]
+    paths += filter(None, [sqlite_file(course)])
+    for assignment_id in course.all_ids():
+        for step in ("submitted", "autograded", "feedback"):
+            for folder in course.folders(step, assignment_id).values():
+                above = [each for each in folder.parents if course.work_dir in each.parents]
+                paths += [*above, folder, *folder.rglob("*")]
+    for path in set(paths):
+        with suppress(OSError):  # it is another instructor's
+            mode = path.lstat().st_mode
+            wanted = mode | (0o2770 if stat.S_ISDIR(mode) else 0o060)
+            if wanted != mode and not stat.S_ISLNK(mode):
+                path.chmod(stat.S_IMODE(wanted))
+
+
+def set_permissions(course: Course, converter: str, files: Iterable[Path]) -> None:
+    """Give files the mode that the course sets for one of nbgrader's converters, if it does."""
+    if digits := setting(course.nbgrader, converter, "permissions", None):
+        for path in files:
+            if path.is_file():
+                path.chmod(int(str(digits), 8))
+
+
+def generated_config(root: str) -> str:
+    """Return an nbgrader_config.py for the course at the path `root` from that file's folder."""
+    return _GENERATED_CONFIG.format(root=root)
+
+
+def _write_config(folder: Path, course: Course) -> None:
+    """Make nbgrader find the course when it runs in `folder`.
+
+    An existing file may hold a person's settings. So only its path to the course is brought up to
+    date, which changes when the work folder moves.
+    """
+    path = folder / NBGRADER_CONFIG
+    root = os.path.relpath(course.root, folder)
+    if not path.exists():
+        replace_file(path, generated_config(root).encode())
+        return
+    old = path.read_bytes().decode(errors="surrogateescape")
+    if old.startswith("# Written by autograder"):
+        new = _ROOT_IN_CONFIG.sub(lambda _: repr(root), old, count=1)
+        if new != old:
+            replace_file(path, new.encode(errors="surrogateescape"))
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file atomically."""
+    draft = f"{path}.part"
+    try:
+        with open(draft, "wb") as file:
+            file.write(content)
+        os.replace(draft, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """Write a file that a person named. A failure leaves an earlier one whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_symlink() or not path.is_file() or not os.access(path.parent, os.W_OK):
+        path.write_bytes(content)  # a new file, or one such as /dev/stdout that cannot be replaced
+        return
+    mode = stat.S_IMODE(path.stat().st_mode)
+    replace_file(path, content)
+    path.chmod(mode)
+
+
+def put_scripts_on_path() -> None:
+    """Add this environment's programs to PATH, since nbgrader runs `alembic` by name."""
+    folders = os.environ.get("PATH", "").split(os.pathsep)
+    scripts = os.path.dirname(sys.executable)
+    if scripts not in folders:
+        os.environ["PATH"] = os.pathsep.join([scripts, *folders])

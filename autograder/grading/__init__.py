@@ -1,1 +1,0 @@
-"""From checks and submissions to results."""

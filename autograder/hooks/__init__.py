@@ -1,1 +1,0 @@
-"""The ways in from other programs: nbgrader's commands and buttons, and Gradescope."""

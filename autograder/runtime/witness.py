@@ -1,0 +1,199 @@
+"""Records and replays the calls behind hints for test cells. This runs in the notebook's process.
+
+In a run of the source notebook, it notes the calls that each test cell makes. In a student's run it
+only keeps hold of their functions and variables, and touches those once all scores are taken.
+"""
+
+import copy
+import functools
+import inspect
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout, suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from autograder.runtime.invoke import Functions
+from autograder.runtime.limits import OutOfTime, interrupt_after
+from autograder.runtime.outcomes import Fault, FaultKind, Outcome, Step
+from autograder.values import wire
+from autograder.values.compare import comparable
+
+MAX_CALLS_NOTED = 20  # of one function, by one test cell
+MAX_VALUE_BYTES = 500_000  # of one call's arguments, one result or one variable
+MAX_REPLY_BYTES = 8_000_000
+SLOWEST_CALL_NOTED = 0.1  # seconds of CPU time
+SECONDS_TO_REPLAY = 0.5  # of CPU time, for one call
+SECONDS_FOR_A_REQUEST = 1.0  # once its calls have used this much, the rest are not made
+
+
+class _Request(Struct, tag=True, array_like=True):
+    """What the grader asks of the witness."""
+
+
+class Keep(_Request):
+    """Keep what these names stand for now, just before a test cell, under its name."""
+
+    cell: str
+    names: list[str]
+
+
+class Watch(_Request):
+    """Note the values of these variables, and from now on the calls to these functions."""
+
+    names: list[str]
+
+
+class Recall(_Request):
+    """Stop watching, and reply with a `Noted`."""
+
+
+class Replay(_Request):
+    """Make these calls on what was kept for a test cell, and reply with their outcomes."""
+
+    cell: str
+    steps: list[Step]
+
+
+class Noted(Struct):
+    """What one test cell used. A variable counts as a step without arguments."""
+
+    outcomes: list[tuple[Step, Outcome]]
+    parameters: dict[str, list[str]]  # the names of each function's parameters
+
+
+Request = Keep | Watch | Recall | Replay
+_decode_request = msgspec.msgpack.Decoder(Request).decode
+
+
+class Witness:
+    """Answers the grader's requests about one notebook's namespace."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._namespace = namespace
+        self._kept: dict[str, dict[str, Any]] = {}
+        self._wrappers: dict[str, Any] = {}
+        self._noted = Noted([], {})
+        self._thread = threading.local()
+
+    def serve(self, data: bytes) -> bytes:
+        """Reply to one encoded request."""
+        reply: Noted | list[Outcome] | None = None
+        match _decode_request(data):
+            case Keep(cell, names):
+                present = filter(self._namespace.__contains__, names)
+                self._kept[cell] = {name: _snapshot(self._namespace[name]) for name in present}
+            case Watch(names):
+                self._watch(names)
+            case Recall():
+                reply = self._recall()
+            case Replay(cell, steps):
+                reply = self._replay(self._kept.get(cell, {}), steps)
+        return msgspec.msgpack.encode(reply)
+
+    def _watch(self, names: list[str]) -> None:
+        self._noted = Noted([], {})
+        for name in filter(self._namespace.__contains__, names):
+            value = self._namespace[name]
+            if callable(value) and not isinstance(value, type):
+                with suppress(TypeError, ValueError):  # it has no signature
+                    self._noted.parameters[name] = list(inspect.signature(value).parameters)
+                self._namespace[name] = self._wrappers[name] = self._noting(name, value)
+            elif encoded := _plain(value):
+                self._noted.outcomes.append((Step(name, None), Outcome(encoded)))
+
+    def _recall(self) -> Noted:
+        for name, wrapper in self._wrappers.items():
+            original = wrapper.__wrapped__
+            if self._namespace.get(name) is wrapper:
+                self._namespace[name] = original
+        self._wrappers.clear()
+        return self._noted
+
+    def _noting(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a function, to note the calls that come from the test cell itself."""
+        noted = self._noted.outcomes
+        calls_left = MAX_CALLS_NOTED
+
+        @functools.wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            nonlocal calls_left
+            if calls_left <= 0 or getattr(self._thread, "is_in_a_call", False):
+                return function(*args, **kwargs)
+            calls_left -= 1
+            arguments = tuple(_plain(each) for each in (*args, *kwargs.values()))
+            outcome = None
+            self._thread.is_in_a_call = True
+            started = time.thread_time()
+            try:
+                result = function(*args, **kwargs)
+            except Exception as error:
+                outcome = Outcome(fault=Fault(FaultKind.RAISED, type(error).__name__))
+                raise
+            else:
+                is_quick = time.thread_time() - started <= SLOWEST_CALL_NOTED
+                if is_quick and (encoded := _plain(result)):
+                    outcome = Outcome(encoded)
+                return result
+            finally:
+                self._thread.is_in_a_call = False
+                if outcome and all(arguments) and sum(map(len, arguments)) <= MAX_VALUE_BYTES:
+                    noted.append((Step(name, arguments, tuple(kwargs)), outcome))
+
+        return wrapper
+
+    def _replay(self, kept: dict[str, Any], steps: list[Step]) -> list[Outcome]:
+        for step in steps:
+            self._namespace.pop(step.name, None)  # it may have been defined only after that cell
+        self._namespace.update(kept)
+        functions = Functions(self._namespace)
+        overrun = Outcome(fault=Fault(FaultKind.CPU, text=f"{SECONDS_TO_REPLAY:g}"))
+        outcomes = []
+        room = MAX_REPLY_BYTES
+        deadline = time.process_time() + SECONDS_FOR_A_REQUEST
+        quiet = warnings.catch_warnings(action="ignore")
+        with redirect_stdout(functions.output), np.errstate(all="ignore"), quiet:
+            for step in steps:
+                outcome = _perform(functions, step) if time.process_time() < deadline else None
+                if outcome and len(outcome.value) > min(room, 2 * MAX_VALUE_BYTES):
+                    outcome = Outcome(fault=Fault(FaultKind.OVERSIZED, text="it is far too large"))
+                outcomes.append(outcome or overrun)
+                room -= len(outcomes[-1].value)
+        self._namespace.update(kept)
+        return outcomes
+
+
+def _perform(functions: Functions, step: Step) -> Outcome | None:
+    """Make one call. None if it takes too long."""
+
+    def no_callable(key: str) -> wire.AnyCallable:
+        raise wire.WireError("a call that is replayed has no callable argument")
+
+    try:
+        with interrupt_after(SECONDS_TO_REPLAY):
+            return functions.perform((step,), no_callable, lambda function: "")
+    except OutOfTime:
+        return None
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy that later cells cannot change, where making one runs none of the student's code."""
+    is_small_array = type(value) is np.ndarray and value.nbytes <= MAX_VALUE_BYTES
+    is_small_container = type(value) in (list, dict, set) and len(value) <= MAX_VALUE_BYTES // 8
+    return copy.copy(value) if is_small_array or is_small_container else value
+
+
+def _plain(value: Any) -> bytes:
+    """A value's bytes, or none if it is large, cannot be compared, or would be used up."""
+    if isinstance(value, Iterator | np.random.Generator):
+        return b""
+    try:
+        encoded = wire.encode(value)
+    except wire.WireError:
+        return b""
+    return encoded if len(encoded) <= MAX_VALUE_BYTES and comparable(value) else b""

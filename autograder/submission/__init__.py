@@ -1,0 +1,1 @@
+"""What a student handed in, and the result of grading it, as data."""

@@ -1,0 +1,140 @@
+"""Who takes the course, and where each of them stands in an assignment."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+
+class State(StrEnum):
+    """How far one student's work on one assignment has come."""
+
+    MISSING = "missing"  # nothing was handed in
+    UNGRADED = "ungraded"  # collected and not yet graded, or changed since it was
+    UNREADABLE = "unreadable"
+    ERROR = "error"  # the grader failed, through no fault of the student
+    GRADED = "graded"
+
+
+_HOLDUPS = {
+    State.MISSING: "handed in nothing",
+    State.UNGRADED: "has work that is not graded yet",
+    State.UNREADABLE: "handed in a file that cannot be read",
+    State.ERROR: "met a fault of the grader",
+}
+
+
+@dataclass(frozen=True)
+class Student:
+    """One person on the roster. The id names their folders, and is usually their login."""
+
+    id: str
+    first_name: str = ""
+    last_name: str = ""
+    email: str = ""
+    lms_user_id: str = ""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The gradebook's entry for one exercise, written question or test cell."""
+
+    name: str
+    score: float | None  # the manual score if there is one, with extra credit
+    max_score: float
+    manual: bool = False
+    pending: bool = False  # waits for a human
+    comment: str = ""
+    notebook: str = ""  # without .ipynb
+    extra_credit: float = 0.0
+
+    @property
+    def by_hand(self) -> bool:
+        """Whether a TA had any part in the score."""
+        return self.manual or bool(self.extra_credit)
+
+    @property
+    def stale(self) -> bool:
+        """Whether a TA gave the score to an answer that has changed since."""
+        return self.pending and self.by_hand and self.score is not None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One student's grade for one assignment. Every page, export and list shows its `score`."""
+
+    assignment: str
+    student: Student
+    state: State
+    max_score: float
+    marks: tuple[Mark, ...] = ()
+    due: datetime | None = None  # with any extension
+    submitted: datetime | None = None
+    marked_late: bool = False  # the LMS said "late" and gave no time
+    days_late: int = 0
+    penalty: float = 0.0
+    hold: str = ""  # what a person must settle before the score may be handed on
+    remarks: tuple[Mark, ...] = ()  # comments on a stock assignment's answers that have no points
+
+    @property
+    def raw_score(self) -> float:
+        return total_of(self.marks)
+
+    @property
+    def score(self) -> float:
+        return total_of(self.marks, self.penalty)
+
+    @property
+    def pending(self) -> list[str]:
+        """The names of the marks that wait for a human."""
+        return [name for name, mark in by_label(self.marks).items() if mark.pending]
+
+    @property
+    def final(self) -> bool:
+        """Whether the score may be handed on as a grade."""
+        return not self.holdup
+
+    @property
+    def holdup(self) -> str:
+        """Why the score is not final, or "" when it is."""
+        if self.state != State.GRADED:
+            return _HOLDUPS[self.state]
+        if self.hold or not self.pending:
+            return self.hold
+        return f"waits for a manual grade of {', '.join(self.pending)}"
+
+
+def total_of(marks: Iterable[Mark], penalty: float = 0.0) -> float:
+    """Add up marks and take off a late penalty, which never makes a total negative."""
+    earned = round(sum(mark.score or 0.0 for mark in marks), 6)
+    return round(max(0.0, earned - penalty), 6) if penalty else earned
+
+
+def state_with(status: str, marks: Sequence[Mark]) -> State:
+    """Return the state of work that the grader gave this status.
+
+    Work that the grader could not score counts as graded once a TA has marked all of it.
+    """
+    all_by_hand = bool(marks) and all(mark.manual and not mark.pending for mark in marks)
+    return State.GRADED if all_by_hand else State(status)
+
+
+def by_label(marks: Sequence[Mark]) -> dict[str, Mark]:
+    """Name each mark for a person: with its notebook, if the assignment has several."""
+    several = len({mark.notebook for mark in marks}) > 1
+    return {f"{mark.notebook}/{mark.name}" if several else mark.name: mark for mark in marks}
+
+
+# What one run of `collect` took in, and what it left.
+
+
+@dataclass(frozen=True)
+class Collection:
+    """The outcome of collecting one assignment from one place. Students are listed by id."""
+
+    lms: str  # the name of an LMS, such as "Canvas", or else "plain" or "exchange"
+    collected: list[str] = field(default_factory=list)  # who has a new attempt to grade
+    unchanged: list[str] = field(default_factory=list)
+    new_students: list[Student] = field(default_factory=list)
+    unmatched: list[tuple[str, str]] = field(default_factory=list)  # a file, and why it was left
+    notes: list[str] = field(default_factory=list)  # sentences for the TA

@@ -1,0 +1,97 @@
+"""A student's `torch.nn.Module` is built, given weights and called, all in their own process."""
+
+import pytest
+
+from tests.engines.checks.workshop import graded, lesson_for, pool_for, write_course
+
+pytestmark = pytest.mark.frameworks
+
+SETUP = "import torch\nfrom torch import nn"
+SOLUTION = f"""{SETUP}
+
+
+class Net(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(3, width), nn.ReLU(), nn.Dropout(0.5))
+        self.out = nn.Linear(width, 1)
+
+    def forward(self, x):
+        return self.out(self.layers(x))
+
+
+def train_step(net, x, y, rate):
+    loss = ((net(x) - y) ** 2).mean()
+    net.zero_grad()
+    loss.backward()
+    with torch.no_grad():
+        for parameter in net.parameters():
+            parameter -= rate * parameter.grad
+    return loss.item()
+"""
+HIDDEN = """
+import torch
+
+x, y = torch.linspace(-2, 2, 24).reshape(8, 3), torch.linspace(0, 1, 8)[:, None]
+
+
+def twins(student, reference):
+    theirs, ours = student.Net(16), reference.Net(16)
+    theirs.load_state_dict(ours.state_dict())
+    return theirs.eval(), ours.eval()
+
+
+@points(1, exercise="Net")
+def test_output(student, reference):
+    assert_matches(*twins(student, reference), at=(x,))
+
+
+@points(2, exercise="Net")
+def test_parts(student):
+    net = student.Net(5)
+    assert sum(each.numel() for each in net.parameters()) == 26
+    assert len(net.layers) == 3 and net.layers[0].weight.shape == (5, 3)
+    net.out.load_state_dict({"weight": torch.zeros(1, 5), "bias": torch.ones(1)})
+    assert_matches(net, torch.ones(8, 1), at=(x,))
+
+
+@points(1, exercise="train_step")
+def test_step(student, reference):
+    theirs, ours = twins(student, reference)
+    student.train_step(theirs, x, y, 0.1)
+    reference.train_step(ours, x, y, 0.1)
+    assert_matches(theirs.out.weight, ours.out.weight)
+"""
+
+
+@pytest.fixture(scope="module")
+def changed(tmp_path_factory):
+    lesson = lesson_for(SOLUTION, SETUP)
+    assignment = write_course(tmp_path_factory.mktemp("networks"), SOLUTION, HIDDEN, lesson=lesson)
+    with pool_for(assignment) as pool:
+        yield lambda old, new: graded(pool, SOLUTION.replace(old, new)).exercises
+
+
+def test_a_right_network_earns_everything(changed):
+    results = changed(
+        "self.out(self.layers(x))", "self.layers(x) @ self.out.weight.T + self.out.bias"
+    )
+    assert [each.message for each in results.values()] == ["All checks pass."] * 2
+
+
+def test_another_activation_is_caught(changed):
+    assert changed("nn.ReLU()", "nn.Tanh()")["Net"].score == 2
+
+
+def test_a_step_uphill_is_caught(changed):
+    results = changed("parameter -=", "parameter +=")
+    assert (results["Net"].passed, results["train_step"].passed) == (True, False)
+
+
+def test_the_ta_is_asked_about_a_training_step_on_a_wrong_network(tmp_path):
+    lesson = lesson_for(SOLUTION, SETUP)
+    with pool_for(write_course(tmp_path, SOLUTION, HIDDEN, lesson=lesson)) as pool:
+        result = graded(pool, SOLUTION.replace("nn.ReLU()", "nn.Tanh()"))
+    assert not result.exercises["train_step"].passed
+    (doubt,) = result.doubts
+    assert doubt.startswith("train_step may lose its points only through the mistake in Net")

@@ -1,0 +1,62 @@
+"""Switches every shortcut off. A test installs this as `sitecustomize`, for all of a pool."""
+
+import sys
+from pathlib import Path
+
+
+def replace(owner, name, plain_way):
+    assert hasattr(owner, name), name
+    setattr(owner, name, plain_way)
+
+
+def in_both_processes():
+    from autograder.runtime.invoke import Functions
+    from autograder.values import plain
+    from autograder.values.kinds import numbers
+
+    def not_plain(value):
+        raise plain.NotPlain
+
+    replace(plain, "tokens_of", not_plain)
+    replace(plain, "value_of", not_plain)
+    replace(Functions, "_perform_plain", lambda *arguments: None)
+    replace(numbers, "_both_plain_floats", lambda *arguments: False)
+
+
+def in_the_worker():
+    from autograder.engines.checks.engine import Engine
+    from autograder.engines.checks.judge import Stage
+    from autograder.runtime.calls import Respondent
+    from autograder.suite.conversation import Conversation
+    from autograder.suite.rehearsal import Rehearsal
+
+    grade = Engine.grade
+
+    def forget(respondent):
+        Respondent.__init__(respondent, respondent._answer, respondent.namespace)
+
+    def grade_with_no_memory(engine, submission):
+        suite = engine._suite
+        suite._has_state = True  # so that the author's state is put back before every stage
+        suite.slips.cache_clear()
+        for memo in (suite._slips, suite._demands, suite.student.reference.kept):
+            memo.clear()
+        forget(suite.student.solution)
+        for mistake in suite.mistakes:
+            forget(mistake.respondent)
+            mistake.passes.clear()
+        return grade(engine, submission)
+
+    replace(Rehearsal, "vouches_for", lambda *arguments: False)
+    replace(Stage, "keep", lambda *arguments: None)
+    replace(Conversation, "_are_new_numbers", lambda *arguments: False)
+    replace(Engine, "grade", grade_with_no_memory)
+
+
+if __name__ == "sitecustomize":
+    in_both_processes()
+    is_worker = "autograder.workers.worker" in sys.orig_argv
+    if is_worker:
+        in_the_worker()
+    # Python only prints an error in this file, so the test looks for these.
+    Path(__file__).with_name("worker" if is_worker else "parent").touch()

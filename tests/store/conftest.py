@@ -1,8 +1,0 @@
-import pytest
-
-from tests.store.term import unpack_term
-
-
-@pytest.fixture
-def term(tmp_path):
-    return unpack_term(tmp_path / "course")
