@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
-from autograder.audit.mutation import mutants_in_lines
-from autograder.diagnosis.mutants import Mutant
+from autograder.diagnosis.mutants import Mutant, mutants_in_lines
 from autograder.settings.stock import Delimiters
 
 NO_MUTANTS = "# no mutants"  # a comment by which an author says that a line's mutants are right

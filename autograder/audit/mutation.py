@@ -1,12 +1,10 @@
 """Grades every small change to the solution, to find what the checks would let through."""
 
 import ast
-import copy
 import json
 import tomllib
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +14,12 @@ from msgspec import Struct
 from autograder.audit.claims import Proof, Trial, as_diff, grade_trials
 from autograder.audit.equivalence import equals_solution
 from autograder.checks.failures import ATOL, RTOL
-from autograder.diagnosis.mutants import Mutant, mutants_of, mutations_in
+from autograder.diagnosis.mutants import Mutant, mutants_in_lines, mutants_of
 from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.objects import reseed
 from autograder.source.names import binds
-from autograder.source.statements import statements
 from autograder.suite.reference import importable, shown_path
 from autograder.values.compare import agrees, comparable
 from autograder.workers.pool import Pool
@@ -63,30 +60,6 @@ def how_to_excuse(function: str, line: str) -> str:
         f"Add a check that it fails. Or, if it is right, add this to {SURVIVORS}:\n"
         f'  [[right]]\n  function = "{function}"\n  line = {json.dumps(line)}\n  reason = ""'
     )
-
-
-# Mutants of chosen lines of some code, whether or not those lines are inside a function.
-
-
-def mutants_in_lines(name: str, source: str, lines: Container[int]) -> Iterator[Mutant]:
-    """Yield each different mutant, under this name. Code with a syntax error has none."""
-    found = list(statements(source))
-    body = [each for each in found if isinstance(each, ast.stmt)]
-    if len(body) < len(found):
-        return
-    tree = ast.Module(body, [])
-    original = ast.unparse(tree)
-    seen = {original}
-    for change in mutations_in(tree):
-        if getattr(change.node, "lineno", 0) not in lines:
-            continue
-        # deepcopy takes the replacement for a copy that it has already made.
-        changed = ast.unparse(copy.deepcopy(tree, {id(change.node): change.replacement}))
-        if changed not in seen:
-            seen.add(changed)
-            pairs = zip_longest(original.split("\n"), changed.split("\n"), fillvalue="")
-            old, new = next(pair for pair in pairs if pair[0] != pair[1])
-            yield Mutant(name, old.strip(), new.strip(), changed)
 
 
 # Mutants of the statements that set the solution's variables. This runs in a worker.

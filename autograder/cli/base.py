@@ -28,7 +28,7 @@ INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 class OutputFile(click.Path):
     """A file to write, which may be neither a submission nor the gradebook.
 
-    A slip such as `--json *.py` would otherwise write over the first submission.
+    A mistake such as `--json *.py` would otherwise write over the first submission.
     """
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

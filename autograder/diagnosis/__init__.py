@@ -7,10 +7,10 @@ A wrong diagnosis is worse than none: a cause is named only when it explains eve
     exceptions.py   the text of an exception          forms.py     type, parts and shape
     faults.py       a crash, an overrun, no function  numbers.py   a pattern in the numbers
     named.py        a mistake that the author listed  factors.py   a factor that follows the input
-    slip_kinds.py   a small slip in a right answer    probes.py    further calls, on varied inputs
+    mutants.py      a right answer, slightly changed  probes.py    further calls, on varied inputs
 
 For a wrong value, `mismatches.py` sets the order in which these are tried. `lookalikes.py` compares
-the value with those of the slips.
+the value with those of the mutants.
 """
 
 from autograder.diagnosis.evidence import Context

@@ -41,7 +41,7 @@ class Context:
     solution: Respondent | None  # on a student's machine, a recording of it
     definitions: dict[str, Any]  # where parameter names are looked up
     mistakes: list[Mistake]  # those listed for this exercise
-    slips: Callable[[], list[Mistake]]  # slow to make, and seldom needed
+    mutants: Callable[[], list[Mistake]]  # slow to make, and seldom needed
 
     def parameter_names(self, call: Call) -> list[str]:
         """A name for each argument of a call's last step, made up where none can be found."""

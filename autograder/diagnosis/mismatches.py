@@ -11,10 +11,10 @@ from autograder.checks.failures import Mismatch
 from autograder.diagnosis import forms
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample
 from autograder.diagnosis.forms import alike
+from autograder.diagnosis.mutants import EARLY_RETURN, LEAD
 from autograder.diagnosis.named import Mistake, aligned
 from autograder.diagnosis.numbers import Patterns
 from autograder.diagnosis.probes import ignored_argument, only_one_row
-from autograder.diagnosis.slips import EARLY_RETURN, LEAD
 from autograder.suite.check import Case
 from autograder.suite.state import plain_value
 from autograder.values.compare import (
@@ -31,7 +31,7 @@ from autograder.values.printing import shown
 # Outputs that are those of a known wrong answer, alone or with one more mistake on top.
 
 
-MAX_SLIPS_TOLD = 2
+MAX_MUTANTS_TOLD = 2
 _ON_TOP = {
     "sum_for_mean": "your result is n times too large for n rows, as a sum is in place of a mean",
     "fixed_size": "you divide by a fixed number, and not by the number of rows",
@@ -43,25 +43,25 @@ _ON_TOP = {
 def early_return(samples: list[Sample], context: Context) -> Cause | None:
     """The cause, if these are the outputs of a right answer with `return` inside its loop."""
     if not any(type(each) is int for each in samples[0].call.arguments()):
-        return None  # with no count among the arguments, it is not worth making the slips
-    slips = (each for each in context.slips() if each.name == EARLY_RETURN)
-    return next((Cause(each.name, each.hint) for each in _fitting(slips, samples)), None)
+        return None  # with no count among the arguments, it is not worth making the mutants
+    mutants = (each for each in context.mutants() if each.name == EARLY_RETURN)
+    return next((Cause(each.name, each.hint) for each in _fitting(mutants, samples)), None)
 
 
 def lookalike(
     samples: list[Sample], context: Context, examine: Callable[[list[Sample]], Cause | None]
 ) -> Cause | None:
-    """The cause, if these are the outputs of a slip, or of a listed mistake and one more.
+    """The cause, if these are the outputs of a mutant, or of a listed mistake and one more.
 
     `examine` gives the cause of a difference between two sets of outputs.
     """
     if _variety([each.got for each in samples if each.failed]) < MIN_EVIDENCE:
         return None
-    # Outputs cannot tell apart two slips that give the same, so the student hears of both.
-    if slips := list(islice(_fitting(context.slips(), samples), MAX_SLIPS_TOLD)):
-        changes = [each.hint.removeprefix(LEAD).removesuffix(".") for each in slips]
-        return Cause(slips[0].name, f"{LEAD}{', or when '.join(changes)}.")
-    # Not the slips: among so many, some pair would fit by accident.
+    # Outputs cannot tell apart two mutants that give the same, so the student hears of both.
+    if mutants := list(islice(_fitting(context.mutants(), samples), MAX_MUTANTS_TOLD)):
+        changes = [each.hint.removeprefix(LEAD).removesuffix(".") for each in mutants]
+        return Cause(mutants[0].name, f"{LEAD}{', or when '.join(changes)}.")
+    # Not the mutants: among so many, some pair would fit by accident.
     for mistake in context.mistakes:
         compared = list(_compared_with(mistake, samples))
         if len(compared) < len(samples) or not any(each.failed for each in compared):
@@ -79,25 +79,25 @@ def _variety(results: list[Any]) -> int:
     return max(len(others), len(np.unique(flatten(tuple(results)))))
 
 
-def _fitting(slips: Iterable[Mistake], samples: list[Sample]) -> Iterator[Mistake]:
-    """The slips that give the student's outputs on every sample, one of each kind."""
+def _fitting(mutants: Iterable[Mistake], samples: list[Sample]) -> Iterator[Mistake]:
+    """The mutants that give the student's outputs on every sample, one of each kind."""
     samples = sorted(samples, key=lambda each: not each.failed)
     told: set[str] = set()
-    for slip in slips:
-        if slip.name not in told and _gives(slip, samples):
-            told.add(slip.name)
-            yield slip
+    for mutant in mutants:
+        if mutant.name not in told and _gives(mutant, samples):
+            told.add(mutant.name)
+            yield mutant
 
 
-def _gives(slip: Mistake, samples: list[Sample]) -> bool:
+def _gives(mutant: Mistake, samples: list[Sample]) -> bool:
     compared = []
-    for each in _compared_with(slip, samples):
+    for each in _compared_with(mutant, samples):
         if each.failed:
             return False
         compared.append(each)
     if len(compared) < len(samples):
         return False
-    # A slip that changes nothing here would fit any result that is nearly right.
+    # A mutant that changes nothing here would fit any result that is nearly right.
     clearly_wrong = not all(alike(each.got, each.expected) for each in samples)
     return _gap(compared) < _gap(samples) / 10 or (clearly_wrong and _gap(compared) == 0)
 

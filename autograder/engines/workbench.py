@@ -94,7 +94,7 @@ class Workbench:
 
         reference = load_reference(self.job.assignment.secret)
         seed = self.job.seed or reference.seed
-        return replace(reference, seed=seed, with_slips=self.job.with_slips)
+        return replace(reference, seed=seed, with_mutants=self.job.with_mutants)
 
     @cached_property
     def suite(self) -> "Suite":

@@ -62,7 +62,7 @@ class PlainSenders(Senders):
             raise Unmatched("it is no notebook or Python file, and is named after no student")
         if all(any(map(from_lms, file.parts[:2])) for file in work):
             raise Unmatched("it is from an LMS: collect each download by itself")
-        # Once there is a real roster, an unknown name is more likely a slip than a student.
+        # Once there is a real roster, an unknown name is more likely a typo than a student.
         is_no_name = who[:1] in ("", ".") or who.casefold() == self.assignment_id.casefold()
         if self._has_roster or is_no_name:
             raise Unmatched(f"there is no student {who!r}: name it by an id, or {LOAD_ROSTER}")

@@ -34,7 +34,7 @@ class CheckFailed(AssertionError):
 
 def check_in_session(exercise: str, namespace: dict[str, Any]) -> None:
     """Check one exercise among these definitions, and show the outcome."""
-    if not isinstance(exercise, str):  # check(sigmoid), without quotes, is a natural slip
+    if not isinstance(exercise, str):  # check(sigmoid), without quotes, is a natural mistake
         names = (name for name, value in namespace.items() if value is exercise and name[0] != "_")
         exercise = getattr(exercise, "__name__", None) or next(names, repr(exercise))
     own_folder = _own_folder(namespace)

@@ -78,7 +78,7 @@ class Reference:
     namespace: dict[str, Any]  # the solution's
     answers: list[ListedAnswer]
     seed: str
-    with_slips: bool = True  # the diagnosis may run copies of these answers with a slip in them
+    with_mutants: bool = True  # the diagnosis may run mutants of these answers
 
     def replacing(self, answer: ListedAnswer) -> dict[str, Any]:
         """Return the solution's names, with this answer in the place of its exercise."""

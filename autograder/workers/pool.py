@@ -218,10 +218,10 @@ class Pool:
                 try:
                     reply = worker.run(partial(task, **keywords), *arguments)
                 except WorkerOverran:
-                    if not worker.job.with_slips:
+                    if not worker.job.with_mutants:
                         raise
-                    log.info("A slip could not be stopped, so the diagnosis does without slips.")
-                    self.job = replace(self.job, with_slips=False)
+                    log.info("A mutant could not be stopped, so the diagnosis does without them.")
+                    self.job = replace(self.job, with_mutants=False)
                     continue
                 if isinstance(reply, Result) and reply.status == "error":
                     self._discard(worker)  # whatever went wrong must not reach the next student
@@ -283,7 +283,7 @@ class Pool:
             raise
         if worker not in self._started:
             return
-        if worker.job.with_slips == self.job.with_slips:
+        if worker.job.with_mutants == self.job.with_mutants:
             self._idle.put(worker)
         else:
             self._discard(worker)

@@ -32,8 +32,8 @@ def test_a_worker_that_spins_in_c_ends_with_its_killed_command(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_slip_that_cannot_be_interrupted_costs_only_the_hint(tmp_path):
-    solution = "def f(n):\n    return n / 7 + sum(range(n // 10**12))"  # a slip has * for //
+def test_a_mutant_that_cannot_be_interrupted_costs_only_the_hint(tmp_path):
+    solution = "def f(n):\n    return n / 7 + sum(range(n // 10**12))"  # a mutant has * for //
     hidden = """
 from hypothesis import given, strategies
 from autograder.runtime import limits
@@ -48,7 +48,7 @@ def test_values(student, reference, n):
         pool.size = 2
         pool.warm(2)
         wrong = graded(pool, "import numpy as np\ndef f(n):\n    return np.sin(n)")
-        assert (wrong.score, pool.job.with_slips) == (0, False)
+        assert (wrong.score, pool.job.with_mutants) == (0, False)
         assert graded(pool, solution).score == 1
 
 

@@ -62,7 +62,7 @@ def test_a_time_that_could_not_be_read_is_kept_and_shown(course):
         (["use-attempt", "hw", "ada", 2], "ada has no attempt 2"),
     ],
 )
-def test_a_slip_changes_nothing(course, words, cause):
+def test_a_typo_changes_nothing(course, words, cause):
     hand_in(course, "work", 1)
     assert cause in run(course.root, *words, code=1)
     assert graded(course) == ("work", datetime(2027, 2, 1, tzinfo=UTC))

@@ -118,7 +118,7 @@ class _Trial:
             Respondent(lambda calls: [usage.outcomes.get(call, unknown) for call in calls]),
             definitions={usage.name: _with_parameters(usage.parameters)},
             mistakes=[],
-            slips=list,
+            mutants=list,
         )
 
     def cases(self, calls: list[Call]) -> list[Case]:

@@ -25,13 +25,13 @@ from autograder.suite.examples import Examples
 from autograder.suite.reference import Reference
 
 HINTS_VERSION = 1
-MAX_SLIP_CALLS = 20
-MAX_SLIP_BYTES = 400
+MAX_MUTANT_CALLS = 20
+MAX_MUTANT_BYTES = 400
 DEFAULT_LIMITS = Limits()
 
 
 class RecordedMistake(Struct):
-    """A named mistake or a slip, reduced to its hint and its outputs."""
+    """A named mistake or a mutant, reduced to its hint and its outputs."""
 
     name: str
     exercise: str
@@ -46,7 +46,7 @@ class Hints(Struct):
     examples: Examples = {}
     expected: Recording = {}  # the solution's outputs
     mistakes: list[RecordedMistake] = []
-    slips: list[RecordedMistake] = []
+    mutants: list[RecordedMistake] = msgspec.field(default_factory=list, name="slips")
     course_code: list[str] = []  # the lesson's own code, to which no rule on code applies
     given: Given = Given()  # the lesson's cells, so that a saved file is run as the grader runs it
     variables: list[str] = []  # the names that the visible checks read, and do not call
@@ -87,7 +87,7 @@ def record_hints(
         examples={check.id: check.examples for check in suite.checks},
         expected=record(solution, calls + probes),
         mistakes=[_recorded(each, _about(each.exercise, calls)) for each in mistakes],
-        slips=_recorded_slips(suite),
+        mutants=_recorded_mutants(suite),
         variables=sorted(variables),
         choices=assignment.choices,
         stub_modules=assignment.stub_modules,
@@ -109,16 +109,16 @@ def _recorded(mistake: Mistake, calls: list[Call]) -> RecordedMistake:
     return RecordedMistake(mistake.name, mistake.exercise, mistake.hint, outcomes)
 
 
-def _recorded_slips(suite: Suite) -> list[RecordedMistake]:
-    """Record the slips on each exercise's first check. Two that are alike count once."""
+def _recorded_mutants(suite: Suite) -> list[RecordedMistake]:
+    """Record the mutants on each exercise's first check. Two that are alike count once."""
     by_outputs: dict[bytes, RecordedMistake] = {}
     for exercise, (ordinary, *_) in suite.stages.items():
-        calls = _about(exercise, ordinary.checks[0].calls)[:MAX_SLIP_CALLS]
-        for slip in suite.slips(exercise):
-            recorded = _recorded(slip, calls)
+        calls = _about(exercise, ordinary.checks[0].calls)[:MAX_MUTANT_CALLS]
+        for mutant in suite.mutants(exercise):
+            recorded = _recorded(mutant, calls)
             outcomes = recorded.outcomes.values()
-            if not any(each.fault or len(each.value) > MAX_SLIP_BYTES for each in outcomes):
-                by_outputs.setdefault(digest((slip.name, recorded.outcomes)), recorded)
+            if not any(each.fault or len(each.value) > MAX_MUTANT_BYTES for each in outcomes):
+                by_outputs.setdefault(digest((mutant.name, recorded.outcomes)), recorded)
     return list(by_outputs.values())
 
 
@@ -145,10 +145,10 @@ def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suit
         answer = from_recording(each.outcomes, hints.expected)
         return Mistake(each.name, each.exercise, each.hint, Respondent(answer))
 
-    def slips(exercise: str) -> list[Mistake]:
-        return [replayed(each) for each in hints.slips if each.exercise == exercise]
+    def mutants(exercise: str) -> list[Mistake]:
+        return [replayed(each) for each in hints.mutants if each.exercise == exercise]
 
     mistakes = [replayed(each) for each in hints.mistakes]
     return Suite(
-        found, collector.side, mistakes, namespace, slips, visible=True, choices=hints.choices
+        found, collector.side, mistakes, namespace, mutants, visible=True, choices=hints.choices
     )

@@ -97,7 +97,7 @@ class Suite:
     student: FixtureState
     mistakes: list[Mistake]
     definitions: dict[str, Any]  # where parameter names are looked up
-    slips: Callable[[str], list[Mistake]]  # by exercise
+    mutants: Callable[[str], list[Mistake]]  # by exercise
     visible: bool = False
     choices: Mapping[str, Options] = field(default_factory=dict)  # by exercise
 
@@ -113,7 +113,7 @@ class Suite:
         }
         self._has_state = any(check.has_state for check in self.checks)
         self._demands: dict[str, Demands] = {}  # by check
-        self._slips: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
+        self._mutants: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
 
     def outline(self) -> Outline:
         points = dict.fromkeys(self.stages, 0.0)
@@ -235,8 +235,8 @@ class Suite:
     def reset(self, exercise: str) -> None:
         """Put back the state of the checks, the solution, and this exercise's wrong answers."""
         self._listed[exercise].reset()
-        if slips := self._slips.get(exercise):
-            slips.reset()
+        if mutants := self._mutants.get(exercise):
+            mutants.reset()
 
     def _is_sure_to_pass(self, check: Check, student: Respondent) -> bool:
         if self.visible or student.stop or check.rehearsal is None:
@@ -258,16 +258,16 @@ class Suite:
         if options and outcome and not outcome.fault:
             return finding_for(check.exercise, options, outcome, named)
         self.student.respondent = student
-        solution, slips = self.student.solution, partial(self._slips_of, check.exercise)
-        context = Context(check, student, solution, self.definitions, listed.all, slips)
+        solution, mutants = self.student.solution, partial(self._mutants_of, check.exercise)
+        context = Context(check, student, solution, self.definitions, listed.all, mutants)
         return diagnose(cases, context, named)
 
-    def _slips_of(self, exercise: str) -> list[Mistake]:
+    def _mutants_of(self, exercise: str) -> list[Mistake]:
         self.student.reset()
-        if exercise not in self._slips:
-            self._slips[exercise] = Mistakes(self.slips(exercise), self.student)
+        if exercise not in self._mutants:
+            self._mutants[exercise] = Mistakes(self.mutants(exercise), self.student)
             self.student.reset()  # making them runs the author's code
-        return self._slips[exercise].all
+        return self._mutants[exercise].all
 
     def _cases(self, check: Check, respondent: Respondent) -> list[Case]:
         """Run a check on each example. A visible check may drop those that it cannot use."""

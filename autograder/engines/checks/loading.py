@@ -5,8 +5,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from autograder.assignment.model import HIDDEN_CHECKS, Assignment
+from autograder.diagnosis.mutants import mutants_as_mistakes
 from autograder.diagnosis.named import Mistake
-from autograder.diagnosis.slips import slips_of
 from autograder.engines.checks.choices import validate_choices, visible_check
 from autograder.engines.checks.judge import Suite
 from autograder.errors import UserError
@@ -47,7 +47,7 @@ def load_suite(
         collector.side,
         _mistakes(reference),
         reference.namespace,
-        slips=cache(partial(_slips, assignment, reference, checks)),
+        mutants=cache(partial(_mutants, assignment, reference, checks)),
         visible=not hidden,
         choices=assignment.choices,
     )
@@ -114,11 +114,11 @@ def _mistakes(reference: Reference) -> list[Mistake]:
     return mistakes
 
 
-def _slips(
+def _mutants(
     assignment: Assignment, reference: Reference, checks: list[Check], exercise: str
 ) -> list[Mistake]:
-    """A variable gets none: it has one value, which one of many slips could give by chance."""
-    if exercise in assignment.variables or not reference.with_slips:
+    """A variable gets none: it has one value, which one of many mutants could give by chance."""
+    if exercise in assignment.variables or not reference.with_mutants:
         return []
     slowest = max(check.slowest_example for check in checks if check.exercise == exercise)
-    return slips_of(assignment, reference, exercise, slowest)
+    return mutants_as_mistakes(assignment, reference, exercise, slowest)

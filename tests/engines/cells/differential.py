@@ -21,9 +21,9 @@ from tests.support import SCRIPTS, program
 
 PATH = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
 
-# One small slip. The first of these that occurs in an answer's code is made.
-SLIPS = [(" + ", " - "), (" * ", " + "), ("**", "*"), (" - ", " + "), ("1", "2"), ("==", "!=")]
-SLIPS += [("True", "False"), ("0", "1"), ("return ", "return None and "), (" = ", " = None and ")]
+# One small change. The first of these that occurs in an answer's code is made.
+EDITS = [(" + ", " - "), (" * ", " + "), ("**", "*"), (" - ", " + "), ("1", "2"), ("==", "!=")]
+EDITS += [("True", "False"), ("0", "1"), ("return ", "return None and "), (" = ", " = None and ")]
 
 
 def run_stock(root, *arguments):
@@ -33,7 +33,7 @@ def run_stock(root, *arguments):
 
 def mutated(source):
     start = max(source.find("BEGIN SOLUTION"), 0)
-    for old, new in SLIPS:
+    for old, new in EDITS:
         for found in re.finditer(rf"^[^#\n]*?({re.escape(old)})", source, re.MULTILINE):
             if found.start(1) > start:
                 return source[: found.start(1)] + new + source[found.end(1) :]
@@ -72,13 +72,13 @@ def simulate_class(root, assignment, turns=100):
         code = [index for index in answers if solved["cells"][index]["cell_type"] == "code"]
         step = min(turns, len(code))
         for turn in range(step):
-            blank, slip = copy.deepcopy(solved), copy.deepcopy(solved)
+            blank, mutant = copy.deepcopy(solved), copy.deepcopy(solved)
             for index in code[turn::step]:
                 blank["cells"][index] = released["cells"][index]
-                slip["cells"][index]["source"] = mutated(solved["cells"][index]["source"])
+                mutant["cells"][index]["source"] = mutated(solved["cells"][index]["source"])
             if len(code) > 1:  # or it would be the release again
                 hand_in(f"blank-{number}-{turn}", path.name, blank)
-            hand_in(f"slip-{number}-{turn}", path.name, slip)
+            hand_in(f"mutant-{number}-{turn}", path.name, mutant)
 
 
 def grades_of_stock(root, assignment):

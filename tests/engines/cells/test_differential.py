@@ -65,7 +65,7 @@ def test_the_executed_notebook_shows_what_stocks_shows(surveyed, student):
 
 
 def test_the_ta_is_told_where_stocks_rule_misleads(surveyed):
-    doubts = "\n".join(surveyed.results["slip-1-0"].doubts)
+    doubts = "\n".join(surveyed.results["mutant-1-0"].doubts)
     assert "second/warns passes, but scores 0" in doubts
     for name, value in [("value_2", "np.float64(0.5)"), ("value_3", "False"), ("value_6", "nan")]:
         assert f"second/{name} ends in {value}, which by nbgrader's rule earns all" in doubts

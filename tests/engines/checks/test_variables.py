@@ -227,7 +227,7 @@ def test_the_release_records_nothing_of_a_variable(hints):
         assert recording_key(Call().then(name, None, {}, None)) not in hints.expected
     assert recording_key(Call().then("spread", [np.zeros(2)], {}, None)) in hints.expected
     assert not hints.mistakes
-    assert {each.exercise for each in hints.slips} <= {"spread", "shifted"}
+    assert {each.exercise for each in hints.mutants} <= {"spread", "shifted"}
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def test_the_release_records_nothing_of_a_variable(hints):
         ({"visible": VISIBLE + TELLING}, "could give the answer away"),
     ],
 )
-def test_an_authors_slip_is_refused(tmp_path, changes, message):
+def test_an_authors_mistake_is_refused(tmp_path, changes, message):
     with pytest.raises(UserError, match=message):
         assignment = course(tmp_path, **changes)
         record_hints(assignment, load_reference(assignment.secret))
