@@ -6,7 +6,7 @@ Whoever watches the code reads its clocks, and `TimeBudget` decides.
 from typing import NamedTuple
 
 from autograder.runtime.clocks import Clocks
-from autograder.runtime.outcomes import FaultKind, Hangup
+from autograder.runtime.outcomes import Aborted, FaultKind
 
 # How many times each limit may be used.
 ONE_ITEM = Clocks(1, 1)  # a statement, or a call
@@ -22,7 +22,7 @@ class Position(NamedTuple):
     importing: bool
 
 
-class Overrun(Hangup):
+class Overrun(Aborted):
     """The student's code went past a limit."""
 
     def __init__(self, kind: FaultKind, limit: str = "", culprit: Position | None = None) -> None:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from autograder.checks.formulas import Formula
-from autograder.runtime.drawing import EmptyCanvas
+from autograder.runtime.drawing import IsolatedFigures
 from autograder.runtime.invoke import Functions
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.objects import AXES, FIGURE
@@ -293,7 +293,7 @@ def in_process(functions: Functions, *, is_authors: bool = False) -> Answerer:
         return functions.perform(call.steps, call.callables.__getitem__, name, keep=keep)
 
     def answer(calls: list[Call]) -> list[Outcome]:
-        with redirect_stdout(functions.output), np.errstate(all="ignore"), EmptyCanvas():
+        with redirect_stdout(functions.output), np.errstate(all="ignore"), IsolatedFigures():
             # Calls whose results are used again are never sent in a batch.
             return list(map(answer_alone if len(calls) == 1 else answer_one, calls))
 

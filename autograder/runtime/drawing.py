@@ -54,7 +54,7 @@ def _show_in_call() -> None:
     del _shown_by_call[:-MAX_PICTURES]
 
 
-class EmptyCanvas:
+class IsolatedFigures:
     """Hides the open figures from a block, and takes the place of `plt.show` and `plt.close`.
 
     Every request enters one, and a class is quicker at that than a generator.
@@ -132,7 +132,7 @@ def _is_a(value: Any, module_name: str, class_name: str) -> bool:
     return module is not None and isinstance(value, getattr(module, class_name, ()))
 
 
-class Easel:
+class CellFigures:
     """Collects the figures that Jupyter would show under one cell."""
 
     def __init__(self) -> None:
@@ -142,7 +142,7 @@ class Easel:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Let one statement of the cell go on drawing where the last one stopped."""
-        with EmptyCanvas(self._show, self._show):
+        with IsolatedFigures(self._show, self._show):
             if registry := _registry():
                 registry.figs.update(self._open)
             try:

@@ -1,7 +1,9 @@
 """Describes an exception in a student's code as plain data, a `Fault`."""
 
+import errno
 import linecache
 import os
+import socket
 import traceback
 from collections import deque
 from collections.abc import Iterator
@@ -11,9 +13,36 @@ from typing import Any
 import numpy as np
 
 from autograder.runtime.outcomes import MAX_FRAMES, MAX_NAMES, Fault, FaultKind
-from autograder.runtime.refusals import is_refusal
 from autograder.source.compiled import globals_read, unread_parameters
 from autograder.source.places import MAX_TEXT, Frame, place_of
+
+# Recognises an exception that comes from the sandbox refusing something.
+
+
+MAX_CAUSES = 10
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Tell whether the system refused a file, a process or the network on the way to this error."""
+    return any(
+        (isinstance(cause, PermissionError) and cause.errno in (errno.EPERM, errno.EACCES))
+        or isinstance(cause, socket.gaierror)  # without a network, no host name is found
+        for cause in causes_of(error)
+    )
+
+
+def causes_of(error: BaseException) -> Iterator[BaseException]:
+    """Yield an error and those that led to it: libraries wrap the system's errors in their own."""
+    cause: BaseException | None = error
+    for _ in range(MAX_CAUSES):
+        if cause is None:
+            break
+        yield cause
+        cause = cause.__cause__ or cause.__context__
+
+
+# Describes an exception in a student's code as plain data, a `Fault`.
+
 
 # Carries the type of an exception to another process, so that `except` and `pytest.raises` work.
 #

@@ -8,15 +8,15 @@ from autograder.runtime.drawing import take_figure
 from autograder.runtime.faults import class_name, clip, fault_of
 from autograder.runtime.objects import (
     CLASS_NAMES,
-    Kept,
-    KeptResults,
+    CaseResults,
     Link,
     RecentCases,
+    StepResult,
     random_state,
     restore_random_state,
     sort_of,
 )
-from autograder.runtime.outcomes import Fault, FaultKind, Hangup, Outcome, Step
+from autograder.runtime.outcomes import Aborted, Fault, FaultKind, Outcome, Step
 from autograder.runtime.plain_arguments import changed_among, decode_arguments
 from autograder.runtime.shortage import raise_if_shortage
 from autograder.values import wire
@@ -70,7 +70,7 @@ class Functions:
         if len(steps) == 1 and not keep and (outcome := self._perform_plain(steps[0], resolve)):
             return outcome
         history, last = steps[:-1], steps[-1]
-        results = self._recent.results_of(last.case) if keep or history else KeptResults()
+        results = self._recent.results_of(last.case) if keep or history else CaseResults()
         current = last
         try:
             if history and not results.stand_after(history):
@@ -83,7 +83,7 @@ class Functions:
             if last.arguments is not None:
                 results.mark_used(history, by=last)
             return self._outcome(results[last.serial], arguments, name)
-        except Hangup:
+        except Aborted:
             raise
         except _Undefined as undefined:
             return Outcome(fault=undefined.fault)
@@ -108,14 +108,14 @@ class Functions:
                 value, _ = _encode_result(result)
             except wire.WireError as error:
                 return Outcome(fault=Fault(FaultKind.OVERSIZED, text=clip(str(error))))
-        except Hangup:
+        except Aborted:
             raise
         except BaseException as error:
             take_figure(None)
             return Outcome(fault=self.explain(error, step.name, function))
         return Outcome(value, None, changed_among(arguments, sent), self.output.used, drew)
 
-    def _replay(self, step: Step, results: KeptResults, resolve: Resolve) -> None:
+    def _replay(self, step: Step, results: CaseResults, resolve: Resolve) -> None:
         """Do a step again, with the random numbers that it met the first time."""
         earlier = results.get(step.serial)
         if not (earlier and earlier.random_state):
@@ -128,7 +128,7 @@ class Functions:
         finally:
             restore_random_state(now)
 
-    def _do(self, step: Step, results: KeptResults, resolve: Resolve, *, keep: bool) -> list[Any]:
+    def _do(self, step: Step, results: CaseResults, resolve: Resolve, *, keep: bool) -> list[Any]:
         """Do one step and put its result into `results`. Return its arguments as it left them."""
 
         def fetch(handle: Handle) -> Any:
@@ -148,7 +148,7 @@ class Functions:
             result = result(*arguments[:split], **named)
         elif step.arguments is not None:
             result = result(*arguments)
-        results[step.serial] = Kept(step, result, take_figure(result), state, step.serial)
+        results[step.serial] = StepResult(step, result, take_figure(result), state, step.serial)
         return arguments
 
     def _look_up(self, step: Step) -> Any:
@@ -166,7 +166,7 @@ class Functions:
         type_name = clip(type(found).__name__) if name in self.namespace else ""
         raise _Undefined(why_undefined or Fault(FaultKind.MISSING, type_name))
 
-    def _outcome(self, kept: Kept, arguments: list[Any], name: Name) -> Outcome:
+    def _outcome(self, kept: StepResult, arguments: list[Any], name: Name) -> Outcome:
         try:
             value, kept.result = _encode_result(kept.result)
         except wire.WireError as error:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from autograder.runtime.outcomes import Hangup
+from autograder.runtime.outcomes import Aborted
 
 _HAS_TIMERS = hasattr(signal, "setitimer")  # Windows has none, and check() runs there too
 if _HAS_TIMERS:
@@ -21,7 +21,7 @@ GRACE_SECONDS = 10  # past the limit, until the process is ended
 _REPEAT_SECONDS = 0.01  # the code may catch the first interruption with a bare `except`
 
 
-class OutOfTime(Hangup):
+class OutOfTime(Aborted):
     """The code inside `cpu_limit` used up its time."""
 
 

@@ -20,7 +20,7 @@ from typing import Any
 
 from autograder.runtime.faults import clip
 from autograder.runtime.invoke import Functions
-from autograder.runtime.outcomes import Fault, FaultKind, Hangup
+from autograder.runtime.outcomes import Aborted, Fault, FaultKind
 from autograder.source.names import IMPORTS, binds
 from autograder.source.places import Frame
 from autograder.source.statements import Invalid, statements
@@ -95,7 +95,7 @@ def _run(
         if isinstance(node, Invalid):
             raise SyntaxError(node.reason, (filename, node.line, 0, ""))
         exec(compile(ast.Module([node], []), filename, "exec", flags, True), vars(module))
-    except Hangup:
+    except Aborted:
         raise
     except BaseException as error:
         if isinstance(error, SyntaxError) and error.filename == filename:

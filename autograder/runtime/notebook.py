@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from autograder.runtime.faults import clip
 from autograder.runtime.invoke import Functions
-from autograder.runtime.outcomes import MAX_PROBLEMS, Fault, FaultKind, Hangup
+from autograder.runtime.outcomes import MAX_PROBLEMS, Aborted, Fault, FaultKind
 from autograder.runtime.shell import do_nothing, quiet_shell
 from autograder.source.names import binds, defined_by
 from autograder.source.places import SETUP_PLACE, Frame, filename_of
@@ -79,7 +79,7 @@ class Notebook(Functions):
         name = defined_by(statement.node)
         try:
             value = self._evaluate(statement.code)
-        except Hangup:
+        except Aborted:
             raise
         except BaseException as error:
             fault = self.explain(error, "", None)

@@ -90,7 +90,7 @@ RandomState = tuple[Any, Any]
 
 
 @dataclass(slots=True)
-class Kept:
+class StepResult:
     """The result of one step."""
 
     step: Step
@@ -100,7 +100,7 @@ class Kept:
     last_used_by: int  # the serial of the latest call that may have changed the result
 
 
-class KeptResults(dict[int, Kept]):
+class CaseResults(dict[int, StepResult]):
     """The results of one case, by serial."""
 
     def find(self, link: Link) -> Any:
@@ -127,10 +127,10 @@ class RecentCases:
     """The kept results of the last few cases. Older ones are released."""
 
     def __init__(self) -> None:
-        self._cases: dict[int, KeptResults] = {}
+        self._cases: dict[int, CaseResults] = {}
 
-    def results_of(self, case: int) -> KeptResults:
-        results = self._cases[case] = self._cases.pop(case, KeptResults())
+    def results_of(self, case: int) -> CaseResults:
+        results = self._cases[case] = self._cases.pop(case, CaseResults())
         if len(self._cases) > MAX_CASES:
             del self._cases[next(iter(self._cases))]
         return results

@@ -95,11 +95,11 @@ class Stopped(BaseException):
         self.index = index
 
 
-class Hangup(BaseException):
+class Aborted(BaseException):
     """The other side of the channel is gone, or broke the rules."""
 
 
-class Shortage(Hangup):
+class Shortage(Aborted):
     """The machine could not give the code what it is allowed, so the run says nothing about it."""
 
     @classmethod

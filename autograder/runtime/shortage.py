@@ -12,9 +12,8 @@ import sys
 from pathlib import Path
 from types import TracebackType
 
-from autograder.runtime.faults import clip, text_of
+from autograder.runtime.faults import causes_of, clip, text_of
 from autograder.runtime.outcomes import Shortage
-from autograder.runtime.refusals import causes_of
 
 MAX_THREADS = 64
 _MARGIN_BYTES = 16 * 2**20  # more than a thread's stack

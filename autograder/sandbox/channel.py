@@ -4,19 +4,47 @@ A function that a check passes as an argument stays in the grader. The student's
 `Callback` in its place, and each use of that is a request in the opposite direction.
 """
 
+import os
 import struct
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from io import FileIO
+from typing import Any, NamedTuple
 
 from msgspec import DecodeError
 
 from autograder.runtime.faults import ancestors_of, class_like, text_of
-from autograder.runtime.outcomes import Hangup, encode_message
+from autograder.runtime.outcomes import Aborted, encode_message
 from autograder.runtime.shortage import raise_if_shortage
 from autograder.sandbox.messages import CallBack, CallBackReply, Message
-from autograder.sandbox.pipes import Pipes
 from autograder.values import wire
+
+# The two pipes to a student's process. A socket would take longer over each message.
+
+
+class Pipes(NamedTuple):
+    """One side's ends of the two pipes."""
+
+    incoming: FileIO
+    outgoing: FileIO
+
+    @classmethod
+    def of(cls, incoming: int, outgoing: int) -> "Pipes":
+        return cls(FileIO(incoming), FileIO(outgoing, "w"))
+
+    def close(self) -> None:
+        self.incoming.close()
+        self.outgoing.close()
+
+
+def connected_pipes() -> tuple[Pipes, Pipes]:
+    """Make the ends for two sides, each of which reads what the other writes."""
+    one, other = os.pipe(), os.pipe()
+    return Pipes.of(one[0], other[1]), Pipes.of(other[0], one[1])
+
+
+# Framed messages over two pipes, with calls back in both directions.
+
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_NESTING = 20
@@ -27,7 +55,7 @@ _HEADER = struct.Struct("<2sI")  # the magic, and the length of the body
 _HEADER_BYTES = _HEADER.size
 
 
-class Garbled(Hangup):
+class ProtocolError(Aborted):
     """The other side sent bytes that are no message, or a message out of turn."""
 
 
@@ -96,7 +124,7 @@ class Channel:
     def serve(self, message: Message) -> Message:
         """Answer a request of the other side."""
         if not isinstance(message, CallBack):
-            raise Garbled
+            raise ProtocolError
         return self.answer_callback(message)
 
     def answer_callback(self, request: CallBack) -> CallBackReply:
@@ -115,16 +143,16 @@ class Channel:
         self.write(_HEADER.pack(_MAGIC, len(body)) + body)
 
     def receive(self) -> Message:
-        """Wait for the next message. Anything else raises `Garbled`, as soon as that is clear."""
+        """Wait for the next message. Anything else raises `ProtocolError` without delay."""
         buffer = self._buffer
         while len(buffer) < _HEADER_BYTES:
             if buffer and not _MAGIC.startswith(buffer[: len(_MAGIC)]):
-                raise Garbled
+                raise ProtocolError
             self._fill()
         magic, length = _HEADER.unpack_from(buffer)
         end = _HEADER_BYTES + length
         if magic != _MAGIC or end > MAX_MESSAGE_BYTES:
-            raise Garbled
+            raise ProtocolError
         while len(buffer) < end:
             self._fill()
         body = buffer[_HEADER_BYTES:end]
@@ -132,11 +160,11 @@ class Channel:
         try:
             return self._decode(body)
         except (DecodeError, ValueError, RecursionError):
-            raise Garbled from None
+            raise ProtocolError from None
 
     def _fill(self) -> None:
         if not (data := self.read()):
-            raise Hangup
+            raise Aborted
         self._buffer += data
 
     def read(self) -> bytes:

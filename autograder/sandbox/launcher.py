@@ -18,7 +18,6 @@ from msgspec.structs import replace
 
 from autograder.errors import UserError
 from autograder.sandbox.confine import close_to_others, library_paths, needs_user, require_reachable
-from autograder.sandbox.pipes import Pipes
 from autograder.sandbox.setup import Request, Setup, Started, Warm
 
 log = logging.getLogger(__name__)
@@ -124,9 +123,9 @@ class Launcher:
         self.files_read |= files_read
         return report
 
-    def start(self, pipes: Pipes, trace: int) -> Started:
+    def start(self, incoming: int, outgoing: int, trace: int) -> Started:
         """Fork a process that talks over these pipes."""
-        self._request(Request.START, [pipes.incoming.fileno(), pipes.outgoing.fileno(), trace])
+        self._request(Request.START, [incoming, outgoing, trace])
         return msgspec.msgpack.decode(self._sockets.control.recv_bytes(), type=Started)
 
     def stop(self) -> int:

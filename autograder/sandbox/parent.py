@@ -28,10 +28,10 @@ from autograder.errors import UserError
 from autograder.runtime.outcomes import Shortage
 from autograder.runtime.reads import files_read
 from autograder.sandbox import progress
+from autograder.sandbox.channel import Pipes
 from autograder.sandbox.confine import Confinement
 from autograder.sandbox.pages import use_huge_pages
-from autograder.sandbox.pipes import Pipes
-from autograder.sandbox.quota import MAX_FILE_BYTES
+from autograder.sandbox.scratch import MAX_FILE_BYTES
 from autograder.sandbox.setup import Request, Setup, Started, Warm
 from autograder.sandbox.substitutes import install_substitutes
 from autograder.sandbox.warmup import (

@@ -3,21 +3,30 @@
 import os
 import select
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from types import FrameType
 from typing import Any
 
 import psutil
 
-from autograder.runtime.budget import ONE_ITEM, WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
+from autograder.runtime.budget import (
+    ONE_ITEM,
+    WHOLE_BATCH,
+    WHOLE_NOTEBOOK,
+    Overrun,
+    Position,
+    TimeBudget,
+)
 from autograder.runtime.clocks import TICK_SECONDS, Clocks
-from autograder.runtime.outcomes import FaultKind, Hangup, Shortage
+from autograder.runtime.outcomes import Aborted, FaultKind, Shortage
 from autograder.runtime.shortage import MAX_THREADS
 from autograder.sandbox import progress
-from autograder.sandbox.channel import READY, Channel
+from autograder.sandbox.channel import READY, Channel, connected_pipes
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import (
     CallBack,
@@ -29,10 +38,80 @@ from autograder.sandbox.messages import (
     RanShort,
     decode_reply,
 )
-from autograder.sandbox.pipes import connected_pipes
-from autograder.sandbox.quota import DiskWatch, passed_quota
-from autograder.sandbox.stopwatch import Stopwatch
+from autograder.sandbox.scratch import DiskWatch, passed_quota
 from autograder.settings.course import Limits
+
+# Reads the clocks of a student's process, in a way that does not depend on the machine's load.
+
+
+class Stopwatch(TimeBudget):
+    """The clocks of one request. They are first read at the first tick, so quick ones are free."""
+
+    def __init__(self, limits: Limits, allowance: Clocks) -> None:
+        super().__init__(Clocks(limits.cpu_seconds, limits.wall_seconds), allowance)
+        self._next_tick = time.monotonic() + TICK_SECONDS
+        self._excused = 0.0  # processor time of ours that is no part of the request
+        self._stalled = 0.0  # time for which the kernel held the process up
+
+    def seconds_to_tick(self) -> float:
+        return self._next_tick - time.monotonic()
+
+    def advance(self, process: psutil.Process) -> bool:
+        """Read the processor's clock. Returns whether the process seems to be asleep."""
+        self._next_tick = time.monotonic() + TICK_SECONDS
+        with process.oneshot():
+            used = process.cpu_times()
+            if process.num_threads() > MAX_THREADS:
+                raise Overrun(FaultKind.MEMORY)
+        cpu = used.user + used.system + time.process_time()  # ours goes to its callbacks
+        cpu -= self._excused
+        worked = cpu - self.now.cpu >= TICK_SECONDS / 2
+        self.now = self.now._replace(cpu=cpu)
+        states = set() if worked else _thread_states(process)
+        if psutil.STATUS_DISK_SLEEP in states:  # as when the machine swaps
+            self._stalled += TICK_SECONDS
+            if self._stalled > self.limits.asleep * self.allowance.asleep:
+                raise Shortage.of("memory or disk speed", "the process kept waiting for the disk")
+            return False
+        return not worked and psutil.STATUS_RUNNING not in states
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Do not charge the request for what the worker does in the block, up to its allowance.
+
+        Without that bound, code could keep the worker busy for ever.
+        """
+        began = time.process_time()
+        try:
+            yield
+        finally:
+            excused = self._excused + time.process_time() - began
+            self._excused = min(excused, self.limits.cpu * self.allowance.cpu)
+
+    def count_sleep(self) -> None:
+        self.now = self.now._replace(asleep=self.now.asleep + TICK_SECONDS)
+
+
+def _thread_states(process: psutil.Process) -> set[str]:
+    """Say what the threads are doing, on Linux. macOS calls a sleeping one running, too."""
+    states: set[str] = set()
+    for thread in process.threads() if sys.platform == "linux" else ():
+        with suppress(psutil.NoSuchProcess):
+            states.add(psutil.Process(thread.id).status())
+    return states
+
+
+def limit_callbacks(seconds: float) -> None:
+    """Make a callback that overruns raise `Overrun`. Call this from a worker's main thread."""
+
+    def overrun(number: int, frame: FrameType | None) -> None:
+        raise Overrun(FaultKind.CPU, f"{seconds:g}")
+
+    signal.signal(signal.SIGVTALRM, overrun)
+
+
+# One student's process as the worker sees it: a channel, with a stopwatch on every wait.
+
 
 MAX_TRACEBACK_POLLS = 40
 SHARE, LEAST_SHARE_SECONDS = 0.25, 1.0  # of the time to a deadline, for one request
@@ -42,7 +121,7 @@ SMALL_STACK_BYTES = 2**18
 class Process(Channel):
     """A newly forked student's process.
 
-    Any request to it may raise `Overrun` or another `Hangup`, after which the caller must `end` it.
+    Any request to it may raise `Aborted`, after which the caller must `end` it.
     If the machine was to blame, `end` raises `Shortage`, so that no caller can score the run.
     """
 
@@ -56,7 +135,8 @@ class Process(Channel):
             self._trace = progress.new_file()
             self.trace = self._trace.fileno()
             with closing(theirs):
-                self._started = launcher.start(theirs, self.trace)
+                incoming, outgoing = theirs
+                self._started = launcher.start(incoming.fileno(), outgoing.fileno(), self.trace)
         if self._started.error:
             raise Shortage(self._started.error)
         super().__init__(self._pipes, decode_reply)
@@ -81,17 +161,17 @@ class Process(Channel):
         nested, self._asking = self._asking, True
         try:
             return self.request(message, expected)
-        except Hangup as hangup:
+        except Aborted as hangup:
             self._note_cause(hangup)
             raise
         finally:
             self._asking = nested
 
-    def _note_cause(self, hangup: Hangup) -> None:
+    def _note_cause(self, hangup: Aborted) -> None:
         """Find out whether the machine ended a request, while the evidence is still there."""
         if isinstance(hangup, Shortage):
             self._shortage = hangup
-        elif type(hangup) is Hangup:
+        elif type(hangup) is Aborted:
             self._has_died = self._is_dying()
             try:  # native code that is refused something often just aborts
                 self._disk.require_room()
@@ -136,7 +216,7 @@ class Process(Channel):
         try:
             while not isinstance(reply := self.receive(), expected):
                 self.send(self.serve(reply))
-        except Hangup as hangup:
+        except Aborted as hangup:
             self._note_cause(hangup)
             raise
         return reply
@@ -157,7 +237,7 @@ class Process(Channel):
         try:
             super().write(data)
         except BrokenPipeError:
-            raise Hangup from None
+            raise Aborted from None
 
     def _wait_for_room(self) -> None:
         self._wait_until(self._writable)
@@ -174,7 +254,7 @@ class Process(Channel):
         try:
             seems_asleep = self._stopwatch.advance(self._watched)
         except psutil.NoSuchProcess:
-            raise Hangup from None
+            raise Aborted from None
         except OSError as error:
             raise Shortage(f"The student's process could not be watched: {error}.") from None
         # The pipe is looked at last: a process that has just called back is waiting for us.

@@ -16,16 +16,14 @@ import numpy as np
 import psutil
 
 from autograder.runtime import reads
-from autograder.runtime.kernel.kernel import Kernel
+from autograder.runtime.kernel import Kernel
 from autograder.runtime.notebook import Notebook
 from autograder.runtime.outcomes import Step
 from autograder.runtime.plan import Stops
 from autograder.sandbox import progress
-from autograder.sandbox.cell_child import CellChild
-from autograder.sandbox.channel import Channel
-from autograder.sandbox.child import Child
+from autograder.sandbox.channel import Channel, Pipes, connected_pipes
+from autograder.sandbox.child import CellChild, Child
 from autograder.sandbox.messages import CallBackReply, Load, Message, Run, decode_reply
-from autograder.sandbox.pipes import Pipes, connected_pipes
 from autograder.sandbox.setup import Setup
 from autograder.source.cells import Origin, PlannedCell
 from autograder.source.places import filename_of

@@ -26,7 +26,7 @@ from autograder.errors import UserError
 from autograder.runtime import reads
 from autograder.runtime.outcomes import Shortage
 from autograder.runtime.shortage import raise_if_shortage
-from autograder.sandbox.stopwatch import limit_callbacks
+from autograder.sandbox.process import limit_callbacks
 from autograder.workers.pool import WorkerLost
 
 MAX_GARBAGE_BYTES = 16 * 2**20

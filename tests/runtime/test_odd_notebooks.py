@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 from autograder.engines.workbench import setup_for
 from autograder.runtime.outcomes import Step
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.sandbox import Sandbox
+from autograder.sandbox.supervisor import Sandbox
 from autograder.settings.course import Limits
 from autograder.source.cells import PlannedCell
 from autograder.values import wire

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from autograder.sandbox.quota import passed_quota
+from autograder.sandbox.scratch import passed_quota
 from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
 from tests.engines.cells.courses import (

@@ -15,8 +15,8 @@ import pytest
 
 from autograder.runtime.outcomes import Shortage
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.sandbox import Sandbox
 from autograder.sandbox.setup import Setup
+from autograder.sandbox.supervisor import Sandbox
 from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
 from tests.engines.cells.courses import answer, cell, make_course, tested, write_notebook

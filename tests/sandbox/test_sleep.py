@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.sandbox import Sandbox
 from autograder.sandbox.setup import Setup
+from autograder.sandbox.supervisor import Sandbox
 from autograder.settings.course import Limits
 from autograder.workers.pool import Pool
 from tests.sandbox.classroom import ROOT, busy_cores, function, grade, job_for, notebook

@@ -8,8 +8,8 @@ from autograder.diagnosis.faults import explain
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import Step, Stopped
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.sandbox import Sandbox
 from autograder.sandbox.setup import Setup
+from autograder.sandbox.supervisor import Sandbox
 from autograder.settings.course import Limits
 
 CODE = """

@@ -9,10 +9,9 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from autograder.runtime.outcomes import MAX_CALLS, Fault, Hangup, Outcome, encode_message
-from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Channel, Garbled
+from autograder.runtime.outcomes import MAX_CALLS, Aborted, Fault, Outcome, encode_message
+from autograder.sandbox.channel import MAX_MESSAGE_BYTES, Channel, ProtocolError, connected_pipes
 from autograder.sandbox.messages import CallBack, CallBackReply, Loaded, Ran, decode_reply
-from autograder.sandbox.pipes import connected_pipes
 from autograder.values import wire
 
 quick = settings(max_examples=150, deadline=None, database=None, suppress_health_check=["too_slow"])
@@ -158,7 +157,7 @@ bodies = st.sampled_from(REPLIES).map(encode_message)
 def test_any_bytes_are_a_reply_or_a_hangup(data, piece):
     try:
         reply = received(data, piece)
-    except Hangup:
+    except Aborted:
         return
     assert isinstance(reply, Loaded | Ran | CallBack | CallBackReply)
     assert received(framed(encode_message(reply))) == reply
@@ -176,7 +175,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_reply_past_the_limits_is_refused_without_waiting_for_more(name):
-    with pytest.raises(Garbled):
+    with pytest.raises(ProtocolError):
         received(REFUSED[name])
 
 

@@ -22,7 +22,7 @@ from autograder.engines.cells.run import (
 from autograder.engines.cells.source import solution_of, worth_preloading
 from autograder.engines.refusals import with_refusals
 from autograder.errors import UserError
-from autograder.runtime.outcomes import Hangup, Shortage
+from autograder.runtime.outcomes import Aborted, Shortage
 from autograder.sandbox.launcher import Launcher
 from autograder.settings.course import Limits
 from autograder.submission.model import Submission
@@ -92,7 +92,7 @@ class StockEngine:
             return Result(submission.student, "error", message=str(error))
         except Shortage:
             raise
-        except (Exception, Hangup) as error:
+        except (Exception, Aborted) as error:
             logger.info("Grading %s failed.", submission.student, exc_info=True)
             return Result(submission.student, "error", message=f"The grader failed: {error!r}")
 

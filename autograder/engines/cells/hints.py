@@ -22,8 +22,8 @@ from autograder.diagnosis.pasting import lines_for
 from autograder.engines.cells.recording import Ask, Usage, Usages, replay, send
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.limits import OutOfTime, cpu_limit
-from autograder.runtime.outcomes import FATAL, Fault, FaultKind, Hangup, Outcome, Stopped
-from autograder.runtime.witness import Keep
+from autograder.runtime.outcomes import FATAL, Aborted, Fault, FaultKind, Outcome, Stopped
+from autograder.runtime.replay import KeepValues
 from autograder.settings.stock import StockSettings
 from autograder.submission.result import Finding
 from autograder.suite.check import Case, Check
@@ -51,7 +51,7 @@ class HintFinder:
 
     def before_test(self, ask: Ask, cell: SourceCell) -> None:
         if usages := self._usages.get(cell.name):
-            send(ask, Keep(cell.name, [usage.name for usage in usages]))
+            send(ask, KeepValues(cell.name, [usage.name for usage in usages]))
 
     def after_test(self, ask: Ask, cell: SourceCell, passed: bool) -> None:
         self._tests.append((cell, passed))
@@ -107,7 +107,7 @@ class _Trial:
         def answer(calls: list[Call]) -> list[Outcome]:
             try:
                 return replay(ask, cell, calls)
-            except (Stopped, Hangup):
+            except (Stopped, Aborted):
                 raise _Ended from None
 
         unknown = Outcome(fault=Fault(FaultKind.MISSING))

@@ -32,9 +32,9 @@ from autograder.runtime.clocks import TICK_SECONDS
 from autograder.runtime.outcomes import Fault, FaultKind, Shortage
 from autograder.runtime.outputs import Output, OutputKind
 from autograder.runtime.shortage import raise_if_shortage, raise_if_shown_shortage
-from autograder.sandbox.cell_session import failed
 from autograder.sandbox.messages import CellRan
-from autograder.sandbox.quota import DiskWatch, passed_quota
+from autograder.sandbox.scratch import DiskWatch, passed_quota
+from autograder.sandbox.supervisor import failed
 from autograder.settings.course import Limits
 from autograder.submission.model import Submission, files_in
 

@@ -17,7 +17,14 @@ from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook
 from autograder.diagnosis.probes import probes_for
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import FaultKind, Outcome
-from autograder.runtime.witness import Keep, Noted, Recall, Replay, Request, Watch
+from autograder.runtime.replay import (
+    KeepValues,
+    RecordedCalls,
+    Replay,
+    Request,
+    StartRecording,
+    StopRecording,
+)
 from autograder.source.names import IMPORTS, binds, changes, reads
 from autograder.source.statements import statements
 from autograder.suite.state import plain_value
@@ -54,17 +61,17 @@ class CallRecorder:
     def __init__(self, notebook: SourceNotebook, autotest_mark: str = "AUTOTEST") -> None:
         self._notebook = notebook
         self._autotest_mark = autotest_mark
-        self._noted: dict[str, Noted] = {}
+        self._noted: dict[str, RecordedCalls] = {}
         self.usages: Usages = {}
 
     def before_test(self, ask: Ask, cell: SourceCell) -> None:
         answered = _names_set_before(cell, self._notebook)
         used = [name for name in _names_read(cell.source, self._autotest_mark) if name in answered]
-        send(ask, Keep(cell.name, used))
-        send(ask, Watch(used))
+        send(ask, KeepValues(cell.name, used))
+        send(ask, StartRecording(used))
 
     def after_test(self, ask: Ask, cell: SourceCell, passed: bool) -> None:
-        noted = msgspec.msgpack.decode(send(ask, Recall()), type=Noted)
+        noted = msgspec.msgpack.decode(send(ask, StopRecording()), type=RecordedCalls)
         if passed:
             self._noted[cell.name] = noted
 
@@ -92,7 +99,7 @@ def replay(ask: Ask, cell: str, calls: list[Call]) -> list[Outcome]:
     return outcomes
 
 
-def _repeatable_usages(ask: Ask, cell: str, noted: Noted) -> list[Usage]:
+def _repeatable_usages(ask: Ask, cell: str, noted: RecordedCalls) -> list[Usage]:
     """The calls that give at the end of the notebook what they gave in the test cell.
 
     A student's are replayed at the end too. So one that draws random numbers, or depends on

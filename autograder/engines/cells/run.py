@@ -13,9 +13,9 @@ from autograder.engines.cells.restore import RestoredCell, restore
 from autograder.engines.cells.scoring import Basis, CellScore, as_kept, quote, score_of
 from autograder.runtime.outcomes import Stopped
 from autograder.runtime.outputs import Output, OutputKind
-from autograder.sandbox.cell_session import CellSession
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import CellRan, Enter, RunCell
+from autograder.sandbox.supervisor import CellSession
 from autograder.submission.model import Submission
 from autograder.submission.stock import RESERVED_NAMES
 

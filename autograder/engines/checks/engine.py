@@ -22,7 +22,7 @@ from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import Stopped
 from autograder.runtime.plan import Given, plan_cells
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.sandbox import Sandbox
+from autograder.sandbox.supervisor import Sandbox
 from autograder.source.cells import PlannedCell
 from autograder.source.dataflow import Dataflow
 from autograder.source.names import binds

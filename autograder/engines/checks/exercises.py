@@ -27,7 +27,7 @@ from autograder.runtime.calls import Answerer, Call
 from autograder.runtime.outcomes import Fault, Outcome
 from autograder.runtime.stand_ins import Replacements
 from autograder.sandbox.messages import Pin
-from autograder.sandbox.sandbox import Helpers, Sandbox
+from autograder.sandbox.supervisor import Helpers, Sandbox
 from autograder.source.cells import Address
 from autograder.source.dataflow import Dataflow
 from autograder.submission.result import ExerciseResult

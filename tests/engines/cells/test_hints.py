@@ -10,7 +10,7 @@ from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook
 from autograder.engines.cells import hints as stock_hints
 from autograder.engines.cells.hints import HintFinder
 from autograder.engines.cells.recording import CallRecorder
-from autograder.runtime import witness
+from autograder.runtime import replay
 from autograder.runtime.outcomes import Stopped
 from autograder.settings.stock import StockSettings
 
@@ -25,7 +25,7 @@ SQUARES = "def f(n):\n    if n < 1:\n        raise ValueError\n    return [i * i
 def run(sources, observer, ask=None):
     """Runs cells that are answers and tests by turns. Gives whether each test passed."""
     namespace, passed = {"np": np}, []
-    ask = ask or witness.Witness(namespace).serve
+    ask = ask or replay.ReplayServer(namespace).serve
     for cell in notebook_of(sources).cells:
         if cell.role is CellRole.TEST:
             observer.before_test(ask, cell)
@@ -156,14 +156,14 @@ def test_another_right_answer_is_not(solution, test, answer):
 
 
 def test_an_answer_that_never_ends_on_a_nearby_input_costs_nothing(monkeypatch):
-    monkeypatch.setattr(witness, "SECONDS_TO_REPLAY", 0.02)
+    monkeypatch.setattr(replay, "SECONDS_TO_REPLAY", 0.02)
     endless = "def f(n):\n    while n != 2:\n        pass\n    return [0, 1]"
     finder = observe(SQUARES, "assert f(2) == [0, 1]", endless)
     assert (finder.passed, finder.doubts) == ([True], [])
 
 
 def test_a_solution_that_never_ends_on_a_varied_input_still_gives_hints(monkeypatch):
-    monkeypatch.setattr(witness, "SECONDS_TO_REPLAY", 0.05)
+    monkeypatch.setattr(replay, "SECONDS_TO_REPLAY", 0.05)
     solution = "def f(n):\n    while n % 2:\n        pass\n    return n"
     (hint,) = observe(solution, "assert f(2) == 2", "def f(n):\n    pass").hints["c1"]
     assert hint.mistake == "nothing_returned"

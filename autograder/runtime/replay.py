@@ -36,21 +36,21 @@ class _Request(Struct, tag=True, array_like=True):
     """What the grader asks of the witness."""
 
 
-class Keep(_Request):
+class KeepValues(_Request):
     """Keep what these names stand for now, just before a test cell, under its name."""
 
     cell: str
     names: list[str]
 
 
-class Watch(_Request):
+class StartRecording(_Request):
     """Note the values of these variables, and from now on the calls to these functions."""
 
     names: list[str]
 
 
-class Recall(_Request):
-    """Stop watching, and reply with a `Noted`."""
+class StopRecording(_Request):
+    """Stop watching, and reply with a `RecordedCalls`."""
 
 
 class Replay(_Request):
@@ -60,44 +60,44 @@ class Replay(_Request):
     steps: list[Step]
 
 
-class Noted(Struct):
+class RecordedCalls(Struct):
     """What one test cell used. A variable counts as a step without arguments."""
 
     outcomes: list[tuple[Step, Outcome]]
     parameters: dict[str, list[str]]  # the names of each function's parameters
 
 
-Request = Keep | Watch | Recall | Replay
+Request = KeepValues | StartRecording | StopRecording | Replay
 _decode_request = msgspec.msgpack.Decoder(Request).decode
 
 
-class Witness:
+class ReplayServer:
     """Answers the grader's requests about one notebook's namespace."""
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         self._kept: dict[str, dict[str, Any]] = {}
         self._wrappers: dict[str, Any] = {}
-        self._noted = Noted([], {})
+        self._noted = RecordedCalls([], {})
         self._thread = threading.local()
 
     def serve(self, data: bytes) -> bytes:
         """Reply to one encoded request."""
-        reply: Noted | list[Outcome] | None = None
+        reply: RecordedCalls | list[Outcome] | None = None
         match _decode_request(data):
-            case Keep(cell, names):
+            case KeepValues(cell, names):
                 present = filter(self._namespace.__contains__, names)
                 self._kept[cell] = {name: _snapshot(self._namespace[name]) for name in present}
-            case Watch(names):
+            case StartRecording(names):
                 self._watch(names)
-            case Recall():
+            case StopRecording():
                 reply = self._recall()
             case Replay(cell, steps):
                 reply = self._replay(self._kept.get(cell, {}), steps)
         return msgspec.msgpack.encode(reply)
 
     def _watch(self, names: list[str]) -> None:
-        self._noted = Noted([], {})
+        self._noted = RecordedCalls([], {})
         for name in filter(self._namespace.__contains__, names):
             value = self._namespace[name]
             if callable(value) and not isinstance(value, type):
@@ -107,7 +107,7 @@ class Witness:
             elif encoded := _plain(value):
                 self._noted.outcomes.append((Step(name, None), Outcome(encoded)))
 
-    def _recall(self) -> Noted:
+    def _recall(self) -> RecordedCalls:
         for name, wrapper in self._wrappers.items():
             original = wrapper.__wrapped__
             if self._namespace.get(name) is wrapper:

@@ -15,7 +15,7 @@ from functools import reduce
 from typing import Any
 
 from autograder.runtime.faults import text_of
-from autograder.runtime.kernel.shell import Stream, kernel_shell
+from autograder.runtime.kernel_shell import Stream, kernel_shell
 from autograder.runtime.notebook import Notebook
 from autograder.runtime.outcomes import Fault
 from autograder.runtime.outputs import Output, OutputKind

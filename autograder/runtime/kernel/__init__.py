@@ -1,1 +1,0 @@
-"""Our stand-in for a Jupyter kernel, in which the cells of a stock notebook run."""
