@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import click
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.gradebook.workspace import put_scripts_on_path
 from autograder.reports.terminal import say, table
 from autograder.settings.course import load_course
@@ -41,7 +41,7 @@ class Benchmark:
 
     def __init__(self, scratch: Path, sizes: Sizes, *, full: bool) -> None:
         self._scratch, self._sizes, self._full = scratch, sizes, full
-        assignment = load_assignment(load_course(ROOT), "gradient_descent")
+        assignment = load_lesson(load_course(ROOT), "gradient_descent")
         self._ours, self._peers = Ours(assignment, scratch), Peers(assignment, scratch)
         self._students = self._ours.simulate(sizes.usual)
         self._rows: list[list[object]] = []

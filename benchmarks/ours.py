@@ -13,7 +13,8 @@ from typing import Any
 import nbformat
 from nbclient import NotebookClient
 
-from autograder.assignment.model import Assignment, load_assignment, write_files
+from autograder.assignment.lesson import Lesson, load_lesson
+from autograder.assignment.model import write_files
 from autograder.settings.course import load_course
 from autograder.workflow.simulated import AnswerBank, filled_in
 from benchmarks.measure import Cost, measure, run
@@ -27,17 +28,17 @@ for _ in range(5):
     print(time.perf_counter() - started)"""
 
 
-def starter_assignment(scratch: Path) -> Assignment:
+def starter_assignment(scratch: Path) -> Lesson:
     """Make a new course, and return the small assignment that it comes with."""
     run("autograder init starter", scratch)
     course = load_course(scratch / "starter")
-    return load_assignment(course, course.assignment_ids()[0])
+    return load_lesson(course, course.assignment_ids()[0])
 
 
 class Ours:
     """A built course, of which each measurement grades a fresh copy."""
 
-    def __init__(self, assignment: Assignment, scratch: Path) -> None:
+    def __init__(self, assignment: Lesson, scratch: Path) -> None:
         self._id, self._scratch = assignment.id, scratch
         self._bank = AnswerBank.of(assignment)
         self._command = f"autograder grade {self._id}"

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
-from autograder.assignment.model import HIDDEN_CHECKS, Assignment, write_files
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import HIDDEN_CHECKS, write_files
 from autograder.engines.checks.loading import load_suite
 from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.suite.check import Check
@@ -41,7 +42,7 @@ open("lost.json", "w").write(json.dumps(lost))
 class Peers:
     """Runs the other graders, with our hidden checks as their tests, and confirms their scores."""
 
-    assignment: Assignment
+    assignment: Lesson
     scratch: Path
 
     def __post_init__(self) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 from click.testing import CliRunner
 from nbgrader.api import Gradebook
 
-from autograder.assignment.model import ANSWER_PLACEHOLDER, load_assignment
+from autograder.assignment.lesson import load_lesson
+from autograder.assignment.model import ANSWER_PLACEHOLDER
 from autograder.cli.base import commands
 from autograder.settings.course import load_course
 from autograder.workflow.simulated import filled_in
@@ -53,7 +54,7 @@ def program(folder, name, *arguments, code=0, **environment):
 
 def copy_of(assignment_id, root):
     """A course that holds one assignment of this repository."""
-    load_assignment(load_course(ROOT), assignment_id).copy_to(root)
+    load_lesson(load_course(ROOT), assignment_id).copy_to(root)
     (root / "course_config.py").write_text('course_id = "simulated"\n')
     return root
 

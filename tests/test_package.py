@@ -7,7 +7,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.cli.base import commands
 from autograder.settings.course import load_course
 from tests.support import HW, ROOT, program
@@ -18,9 +18,7 @@ SOURCES = [path for path in (ROOT / "autograder").glob("*/**/*.py") if "starter"
 def test_the_framework_knows_no_exercise_by_name():
     course = load_course(ROOT)
     names = {
-        name
-        for id in course.assignment_ids()
-        for name in (id, *load_assignment(course, id).exercises)
+        name for id in course.assignment_ids() for name in (id, *load_lesson(course, id).exercises)
     }
     code = "".join(path.read_text() for path in SOURCES)
     assert not names & set(re.findall(r"""(?<=["'.])\w+(?=["'(])""", code))

@@ -72,7 +72,7 @@ def grade(pool, code):
     relu = re.search(r"def relu.*\n.*\n|$", code)[0]
     modules = {"layers.py": SETUP + relu} if relu else {}
     code = code.replace(relu, "from layers import relu\n") if relu else code
-    result = pool.grade(Submission("simulated", "work.ipynb", (Cell("code", code, 1),), modules))
+    result = pool.grade(Submission.of("simulated", "work.ipynb", (Cell("code", code, 1),), modules))
     assert result.status == "graded", result.message
     return result
 

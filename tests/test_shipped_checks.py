@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from autograder.assignment.model import VISIBLE_CHECKS, load_assignment
+from autograder.assignment.lesson import load_lesson
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.settings.course import load_course
 from tests.diagnosis.shipped import assessed, solution_of
 from tests.support import ROOT
@@ -41,7 +42,7 @@ def test_a_fixed_pair_earns_everything_only_if_it_holds_for_a_rare_label():
 
 
 def test_the_order_of_keys_is_stated_and_checked_visibly_wherever_it_is_graded():
-    assignment = load_assignment(load_course(ROOT), "neural_networks")
+    assignment = load_lesson(load_course(ROOT), "neural_networks")
     stubs = {cell.name: cell.source for cell in assignment.having("exercise")}
     assert "may come in another order" in stubs["sgd_epoch"]
     assert "in any order" in stubs["Adam"]

@@ -1,222 +1,178 @@
-"""Finds the role of each cell of a lesson: text, set-up, exercise, check, question or example."""
+"""An assignment that is written as a lesson, and graded by checks.
 
-import ast
-import hashlib
-import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+assignments/<id>/ is public: lesson.md, the visible checks, data and modules. reference/<id>/ is
+secret: the solution and the hidden checks. The students' notebook is made from the lesson's cells,
+whose roles lesson_cells.py finds.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
 
-import msgspec
-from msgspec import Struct
-
-from autograder.settings.course import NAME_PATTERN, Course
-from autograder.source.cells import outline, plain_statements
-from autograder.source.names import checked_by, defined_by
-from autograder.source.statements import parse
-from autograder.source.stubs import blanks_in, has_blank
-
-# Splits a lesson's Markdown into cells, with jupytext or from the last time that it did.
-#
-# Importing jupytext takes as long as grading twenty notebooks. So `build` and `grade` keep the
-# cells in a file, which serves every later command until the lesson changes.
-
-
-FORMAT_VERSION = 1
-
-
-class MarkdownCell(Struct):
-    """A cell as jupytext reads it."""
-
-    cell_type: str
-    source: str
-    metadata: dict[str, Any]
-
-
-class _Kept(Struct):
-    digest: str  # of the lesson's text
-    cells: list[MarkdownCell]
-
-
-def cells_of(course: Course, assignment_id: str, text: str) -> list[MarkdownCell]:
-    """Return the cells of a lesson with this text."""
-    return _kept_cells(_cache_file(course, assignment_id), text) or _split(text)
-
-
-def keep_cells(course: Course, assignment_id: str, text: str) -> None:
-    """Store the cells of a lesson with this text, for later commands."""
-    path = _cache_file(course, assignment_id)
-    if not _kept_cells(path, text):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(msgspec.json.encode(_Kept(_digest(text), _split(text))))
-
-
-def _kept_cells(path: Path, text: str) -> list[MarkdownCell]:
-    """Return the stored cells, or none if they are missing, damaged or of another text."""
-    with suppress(OSError, ValueError):
-        kept = msgspec.json.decode(path.read_bytes(), type=_Kept)
-        if kept.digest == _digest(text):
-            return kept.cells
-    return []
-
-
-@cache
-def _split(text: str) -> list[MarkdownCell]:
-    import jupytext
-
-    cells = jupytext.reads(text, fmt="md").cells
-    return [MarkdownCell(cell.cell_type, cell.source, dict(cell.metadata)) for cell in cells]
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(f"{FORMAT_VERSION} {text}".encode()).hexdigest()
-
-
-def _cache_file(course: Course, assignment_id: str) -> Path:
-    return course.private_dir / "lessons" / f"{assignment_id}.cells"
-
-
-# Finds the role of each cell of a lesson: text, set-up, exercise, check, question or example.
-
-
-Role = Literal["text", "question", "setup", "exercise", "check", "example"]
-Option = str | int | bool
+from autograder.assignment.lesson_cells import (
+    LessonCell,
+    LessonError,
+    Option,
+    Role,
+    cells_of,
+    read_lesson,
+)
+from autograder.assignment.model import (
+    LESSON,
+    VISIBLE_CHECKS,
+    Assignment,
+    GradedItem,
+    digest_facts,
+    digest_files,
+    files_under,
+)
+from autograder.assignment.releases import Release, read_releases
+from autograder.errors import UserError
+from autograder.settings.course import Course
 
 
 @dataclass(frozen=True)
-class LessonCell:
-    """One cell of a lesson. A stub in a module counts as a cell just above its check."""
+class Lesson(Assignment):
+    """A lesson's cells, with the way to its other files. `root` is the course's folder."""
 
-    role: Role
-    source: str
-    name: str = ""  # of the exercise, the exercise checked, the question or the set-up cell
-    points: float = 0  # of a question
-    figure: bool = False  # the question is answered by code that draws
-    is_variable: bool = False  # the exercise is `name = ...`
-    options: tuple[Option, ...] = ()  # what such a variable may be, for a multiple choice
-    module: str = ""  # the file that holds the stub, if the lesson does not
+    cells: tuple[LessonCell, ...]
+    releases: tuple[Release, ...] = ()  # all that were ever built
 
     @property
-    def released(self) -> str:
-        """What the student's notebook holds for this cell."""
-        if self.module:
-            return (
-                f"# Write {self.name} in {self.module}, and save that file before you check.\n"
-                f"# Hand in {self.module} together with this notebook."
-            )
-        return self.source
+    def public(self) -> Path:
+        return self.root / "assignments" / self.id
+
+    @property
+    def secret(self) -> Path:
+        return self.root / "reference" / self.id
+
+    @property
+    def notebook_names(self) -> list[str]:
+        return [self.id]
+
+    @property
+    def items(self) -> list[GradedItem]:
+        return [GradedItem(self.id, cell.name) for cell in self.having("exercise", "question")]
+
+    @property
+    def exercises(self) -> list[str]:
+        """The names of the functions, classes and variables that are graded, in order."""
+        return [cell.name for cell in self.having("exercise")]
+
+    @property
+    def variables(self) -> list[str]:
+        """The exercises that are variables."""
+        return [cell.name for cell in self.having("exercise") if cell.is_variable]
+
+    @property
+    def choices(self) -> dict[str, tuple[Option, ...]]:
+        """The options of each variable that is a multiple choice."""
+        return {cell.name: cell.options for cell in self.having("exercise") if cell.options}
+
+    @property
+    def stub_modules(self) -> dict[str, list[str]]:
+        """The Python files that students fill in and hand in, each with its exercises."""
+        modules: dict[str, list[str]] = {}
+        for cell in self.having("exercise"):
+            if cell.module:
+                modules.setdefault(cell.module, []).append(cell.name)
+        return modules
+
+    @property
+    def students_files(self) -> list[str]:
+        return list(self.stub_modules)
+
+    @property
+    def figures(self) -> list[str]:
+        """The questions that are answered by code that draws."""
+        return [cell.name for cell in self.cells if cell.figure]
+
+    @property
+    def needs_text_cells(self) -> bool:
+        return bool(self.figures)  # the code for a figure is found by the question above it
+
+    def having(self, *roles: Role) -> list[LessonCell]:
+        """Return the lesson's cells that have one of these roles."""
+        return [cell for cell in self.cells if cell.role in roles]
+
+    def shipped_files(self) -> list[Path]:
+        """Return what students get beside the notebook: visible checks, data and modules."""
+        return [path for path in files_under(self.public) if path != self.public / LESSON]
+
+    def as_release(self) -> Release:
+        """Return the code that a release would give, if it were built now."""
+        return Release.of(self.cells, self.public)
+
+    def own_files(self) -> list[Path]:
+        return files_under(self.public) + files_under(self.secret)
+
+    def files(self) -> dict[str, bytes]:
+        """Read every public and secret file, by its path from the course's root."""
+        paths = self.own_files()
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
+
+    def libraries(self) -> list[str]:
+        cells = self.having("setup", "exercise", "example")
+        return self.libraries_among([cell.source for cell in cells], self.python_files())
+
+    def checks_digest(self, limits: list[float], seed: str | None) -> str:
+        files = self.files()
+        del files[f"assignments/{self.id}/{LESSON}"]  # its prose changes no score
+        setup = [cell.source for cell in self.having("setup")]
+        asked = [(cell.name, cell.points) for cell in self.having("exercise", "question")]
+        facts: list[object] = [digest_files(files), setup, asked, limits, seed]
+        if self.variables or self.figures:  # the first version had neither
+            facts += [self.variables, self.choices, self.figures]
+        return digest_facts(facts)
+
+    def given_digest(self) -> str:
+        # Building the lesson as it is now adds a release, and must leave this digest as it is.
+        now = self.as_release()
+        return digest_facts([now, *(each for each in self.releases if each != now)])[:16]
 
 
-class LessonError(ValueError):
-    """A fault in the cell that has this source."""
-
-    def __init__(self, problem: str, source: str) -> None:
-        super().__init__(problem)
-        self.source = source
-
-
-def read_lesson(written: list[MarkdownCell], modules: Mapping[str, str]) -> tuple[LessonCell, ...]:
-    """Classify a lesson's cells. `modules` has the source of each Python file beside it."""
-    checked = {name for cell in written if (name := _checked_by(cell))}
-    cells: list[LessonCell] = []
-    for cell in written:
-        try:
-            _append(_classify(cell, checked), cells, modules)
-        except ValueError as error:
-            raise LessonError(str(error), cell.source) from None
-    for stub in cells:
-        if stub.role == "exercise" and stub.name not in checked:
-            raise LessonError(f'no cell holds check("{stub.name}")', stub.source)
-    return tuple(cells)
-
-
-def _append(cell: LessonCell, cells: list[LessonCell], modules: Mapping[str, str]) -> None:
-    """Add a cell to those above it, with its number if it is a set-up cell."""
-    if cell.role == "setup":
-        count = sum(each.role == "setup" for each in cells)
-        cells.append(replace(cell, name=f"setup-{count + 1}"))
-        return
-    rivals = cells
-    if cell.role == "check":
-        if not any(each.role == "exercise" and each.name == cell.name for each in cells):
-            _append(_stub_in_module(cell.name, modules), cells, modules)
-        rivals = [each for each in cells if each.role == "check"]
-    if cell.name and any(each.name == cell.name for each in rivals):
-        raise ValueError(f"{cell.name} appears twice")
-    cells.append(cell)
-
-
-def _checked_by(cell: MarkdownCell) -> str:
-    """Return the exercise that a cell checks, if that is all it does."""
-    body = plain_statements(cell.source) if cell.cell_type == "code" else None
-    return checked_by(body[0]) if body and len(body) == 1 else ""
-
-
-def _classify(cell: MarkdownCell, checked: Collection[str]) -> LessonCell:
-    if "question" in cell.metadata:
-        return _question(cell)
-    if cell.cell_type != "code":
-        return LessonCell("text", cell.source)
-    if "setup" in cell.metadata.get("tags", ()):
-        return LessonCell("setup", cell.source)
-    if name := _checked_by(cell):
-        return LessonCell("check", cell.source, name)
+def load_lesson(course: Course, assignment_id: str) -> Lesson:
+    """Read an assignment's lesson, or raise UserError with the line that is wrong."""
+    course.require(assignment_id)
+    if assignment_id in course.stock_ids():
+        raise UserError(f"{assignment_id} is written for stock nbgrader, so use nbgrader for this.")
+    lesson = Path("assignments", assignment_id, LESSON)
+    path = course.root / lesson
+    if not path.is_file():
+        raise UserError(f"{lesson} is missing.")
+    text = _text_of(path)
+    beside = sorted(path.parent.glob("*.py"))
+    modules = {each.name: _text_of(each) for each in beside if each.name != VISIBLE_CHECKS}
     try:
-        body = parse(cell.source).body
-    except SyntaxError as error:
-        found = outline(cell.source)
-        if "NotImplementedError" in cell.source or (found.defines - found.answers) & {*checked}:
-            raise ValueError(f"this stub is not valid Python: {error.msg}") from None
-        body = []  # an example with a magic
-    variables = [name for node in body for name in blanks_in(node) if name in checked]
-    definitions = [defined_by(node) for node in body if has_blank(node)]
-    if "options" in cell.metadata and not variables:
-        raise ValueError('options belong to a stub such as `answer = ...`, with check("answer")')
-    if not variables and not definitions:
-        return LessonCell("example", cell.source)
-    if len(definitions) + len(variables) != 1:
-        raise ValueError("give each stub, a function, a class or a variable, a cell of its own")
-    if definitions:
-        return LessonCell("exercise", cell.source, definitions[0])
-    options = _options(cell.metadata["options"]) if "options" in cell.metadata else ()
-    return LessonCell("exercise", cell.source, variables[0], is_variable=True, options=options)
+        cells = read_lesson(cells_of(course, assignment_id, text), modules)
+    except LessonError as error:
+        line = text.count("\n", 0, max(0, text.find(error.source))) + 1
+        raise UserError(f"{lesson}:{line}: {error}.") from None
+    releases = read_releases(course, assignment_id)
+    assignment = Lesson(assignment_id, course.root, cells, releases=releases)
+    if not assignment.exercises:
+        raise UserError(f"{lesson} has no stub: a function that raises NotImplementedError.")
+    return assignment
 
 
-def _question(cell: MarkdownCell) -> LessonCell:
-    name, points = str(cell.metadata["question"]), cell.metadata.get("points")
-    if not (isinstance(points, int | float) and points >= 0 and re.match(NAME_PATTERN, name)):
-        raise ValueError('mark a question as in <!-- #region question="why" points=2 -->')
-    figure = cell.metadata.get("figure", False)
-    if not isinstance(figure, bool):
-        raise ValueError("ask for a figure with figure=true")
-    return LessonCell("question", cell.source, name, float(points), figure=figure)
+def _text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
-def _options(written: Any) -> tuple[Option, ...]:
-    """Validate the options of a multiple choice. They must differ in more than their case."""
-    is_list = isinstance(written, list) and all(isinstance(each, Option) for each in written)
-    if not is_list or not 2 <= len(written) == len({str(each).casefold() for each in written}):
-        raise ValueError('list two or more different options, as in options=["a", "b", "c"]')
-    return tuple(written)
+def libraries_for_students(assignment: Lesson) -> list[str]:
+    """Name the libraries that the lesson and the other public files import."""
+    cells = assignment.having("setup", "exercise", "example")
+    files = [path for path in assignment.shipped_files() if path.suffix == ".py"]
+    return assignment.libraries_among([cell.source for cell in cells], files)
 
 
-def _stub_in_module(name: str, modules: Mapping[str, str]) -> LessonCell:
-    """Find the stub for a check that has none above it, in the Python files beside the lesson."""
-    found = []
-    for filename, source in modules.items():
-        try:
-            body = parse(source).body if name in source else []
-        except SyntaxError as error:
-            raise ValueError(f"line {error.lineno} of {filename} is not valid Python") from None
-        for node in filter(has_blank, body):
-            if defined_by(node) == name:
-                stub = ast.get_source_segment(source, node) or ""
-                found.append(LessonCell("exercise", stub, name, module=filename))
-    if not found:
-        raise ValueError(f"no stub named {name} comes before this check")
-    if len(found) > 1:
-        raise ValueError(f"both {found[0].module} and {found[1].module} hold a stub named {name}")
-    return found[0]
+def libraries_for_answers(assignment: Lesson) -> list[str]:
+    """Name the libraries that most students will import: those of the stubs and the solution."""
+    files = [
+        path
+        for path in assignment.python_files()
+        if path.name == "solution.py"
+        or (path.is_relative_to(assignment.public) and not path.name.startswith("test_"))
+    ]
+    return assignment.libraries_among(
+        [cell.source for cell in assignment.having("exercise")], files
+    )

@@ -1,15 +1,22 @@
-"""An assignment: its lesson, its exercises and where its files are."""
+"""What every assignment is: notebooks, the items in them that are graded, and files beside them.
+
+An assignment is written either as a lesson with checks (lesson.py) or as nbgrader's source
+notebooks with test cells (stock.py). `Assignment` holds all that the code which collects, stores
+and reports needs to know, so that this code serves both without asking which it has.
+"""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from autograder.assignment.lesson import LessonCell as LessonCell
-from autograder.assignment.lesson import LessonError, Option, Role, cells_of, read_lesson
-from autograder.assignment.releases import Release, read_releases
-from autograder.errors import UserError
-from autograder.settings.course import Course
+import msgspec
+
+from autograder.settings.course import Limits
+from autograder.source.cells import modules_imported
 
 LESSON = "lesson.md"
 VISIBLE_CHECKS = "test_visible.py"
@@ -20,63 +27,100 @@ ANSWER_PLACEHOLDER = "YOUR ANSWER HERE"
 FIGURE_PLACEHOLDER = "# Draw your figure in this cell."
 
 
+class GradedItem(NamedTuple):
+    """An exercise, question or cell that takes a grade or a comment."""
+
+    notebook: str
+    name: str
+    has_points: bool = True  # if not, it takes only a comment
+
+
 @dataclass(frozen=True)
-class Assignment:
-    """A lesson, as read from assignments/<id>/, with the way to its other files."""
+class Assignment(ABC):
+    """One assignment, as its author wrote it."""
 
     id: str
-    root: Path  # the course's folder
-    cells: tuple[LessonCell, ...]
-    releases: tuple[Release, ...] = field(default=(), kw_only=True)  # all that were ever built
+    root: Path  # the folder that holds all its files
 
     @property
+    @abstractmethod
     def public(self) -> Path:
-        return self.root / "assignments" / self.id
+        """The folder from which students get their files."""
 
     @property
-    def secret(self) -> Path:
-        return self.root / "reference" / self.id
+    @abstractmethod
+    def notebook_names(self) -> list[str]:
+        """The notebooks that students hand in, without .ipynb."""
 
     @property
+    @abstractmethod
+    def items(self) -> list[GradedItem]:
+        """All that takes a grade or a comment, in the order of the notebooks."""
+
+    @property
+    @abstractmethod
     def exercises(self) -> list[str]:
-        """The names of the functions, classes and variables that are graded, in order."""
-        return [cell.name for cell in self.having("exercise")]
+        """The names of the items that are graded automatically: the keys of a result."""
 
     @property
-    def variables(self) -> list[str]:
-        """The exercises that are variables."""
-        return [cell.name for cell in self.having("exercise") if cell.is_variable]
+    @abstractmethod
+    def students_files(self) -> list[str]:
+        """The files beside the notebooks that students fill in and hand in."""
 
     @property
-    def choices(self) -> dict[str, tuple[Option, ...]]:
-        """The options of each variable that is a multiple choice."""
-        return {cell.name: cell.options for cell in self.having("exercise") if cell.options}
+    @abstractmethod
+    def needs_text_cells(self) -> bool:
+        """Whether automatic grading looks at more of a notebook than its code."""
 
-    @property
-    def stub_modules(self) -> dict[str, list[str]]:
-        """The Python files that students fill in and hand in, each with its exercises."""
-        modules: dict[str, list[str]] = {}
-        for cell in self.having("exercise"):
-            if cell.module:
-                modules.setdefault(cell.module, []).append(cell.name)
-        return modules
-
-    def having(self, *roles: Role) -> list[LessonCell]:
-        """Return the lesson's cells that have one of these roles."""
-        return [cell for cell in self.cells if cell.role in roles]
-
+    @abstractmethod
     def shipped_files(self) -> list[Path]:
-        """Return what students get beside the notebook: visible checks, data and modules."""
-        return [path for path in files_under(self.public) if path != self.public / LESSON]
+        """Return what students get beside the notebooks."""
 
-    def as_release(self) -> Release:
-        """Return the code that a release would give, if it were built now."""
-        return Release.of(self.cells, self.public)
-
+    @abstractmethod
     def files(self) -> dict[str, bytes]:
-        """Read every public and secret file, by its path from the course's root."""
-        paths = files_under(self.public) + files_under(self.secret)
-        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
+        """Read every file that grading needs, by its path from `root`."""
+
+    @abstractmethod
+    def libraries(self) -> list[str]:
+        """Name the libraries that the author's code imports."""
+
+    @abstractmethod
+    def checks_digest(self, limits: list[float], seed: str | None) -> str:
+        """Identify the author's tests, files and points. It is stored, so it may not change."""
+
+    def given_digest(self) -> str:
+        """Identify the code that students were given, where `checks_digest` does not cover it."""
+        return ""
+
+    def limits(self, of_course: Limits) -> Limits:
+        """Return the limits under which students' code runs."""
+        return of_course
+
+    @property
+    def secret_folders(self) -> tuple[Path, ...]:
+        """Folders that students' code must not read, besides the course's own."""
+        return ()
+
+    @property
+    def can_be_confined(self) -> bool:
+        return True
+
+    def why_it_cannot_run(self) -> str:
+        """Say why we would not run it as its author's settings ask, or return ""."""
+        return ""
+
+    def own_files(self) -> list[Path]:
+        """List every file in the assignment's folders."""
+        return files_under(self.public)
+
+    def python_files(self) -> list[Path]:
+        return [path for path in self.own_files() if path.suffix == ".py"]
+
+    def libraries_among(self, cells: list[str], files: list[Path]) -> list[str]:
+        """Name the libraries that these cells and files import, less the assignment's modules."""
+        texts = [path.read_text(encoding="utf-8-sig", errors="replace") for path in files]
+        own = (path.relative_to(self.root).with_suffix("") for path in self.python_files())
+        return libraries_in(cells + texts, (part for path in own for part in path.parts))
 
     def copy_to(self, root: Path) -> None:
         write_files(root, self.files())
@@ -106,29 +150,11 @@ def digest_files(files: dict[str, bytes]) -> str:
     return digest.hexdigest()
 
 
-def load_assignment(course: Course, assignment_id: str) -> Assignment:
-    """Read an assignment's lesson, or raise UserError with the line that is wrong."""
-    course.require(assignment_id)
-    if assignment_id in course.stock_ids():
-        raise UserError(f"{assignment_id} is written for stock nbgrader, so use nbgrader for this.")
-    lesson = Path("assignments", assignment_id, LESSON)
-    path = course.root / lesson
-    if not path.is_file():
-        raise UserError(f"{lesson} is missing.")
-    text = _text_of(path)
-    beside = sorted(path.parent.glob("*.py"))
-    modules = {each.name: _text_of(each) for each in beside if each.name != VISIBLE_CHECKS}
-    try:
-        cells = read_lesson(cells_of(course, assignment_id, text), modules)
-    except LessonError as error:
-        line = text.count("\n", 0, max(0, text.find(error.source))) + 1
-        raise UserError(f"{lesson}:{line}: {error}.") from None
-    releases = read_releases(course, assignment_id)
-    assignment = Assignment(assignment_id, course.root, cells, releases=releases)
-    if not assignment.exercises:
-        raise UserError(f"{lesson} has no stub: a function that raises NotImplementedError.")
-    return assignment
+def digest_facts(facts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
 
 
-def _text_of(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+def libraries_in(sources: Iterable[str], own_modules: Iterable[str] = ()) -> list[str]:
+    """Name the top-level packages that the sources import, less Python's, ours and their own."""
+    modules = {name.partition(".")[0] for source in sources for name in modules_imported(source)}
+    return sorted(modules - sys.stdlib_module_names - {"autograder", *own_modules})

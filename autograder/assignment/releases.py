@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from autograder.assignment.lesson import LessonCell
+from autograder.assignment.lesson_cells import LessonCell
 from autograder.errors import UserError
 from autograder.settings.course import Course
 from autograder.source.notebooks import Cell, Unreadable, notebook_cells

@@ -10,11 +10,18 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from traitlets.config import Config
 
-from autograder.assignment.model import Assignment, digest_files
+from autograder.assignment.model import (
+    Assignment,
+    GradedItem,
+    digest_facts,
+    digest_files,
+    libraries_in,
+)
 from autograder.errors import UserError
-from autograder.settings.course import Course
+from autograder.settings.course import Course, Limits
 from autograder.settings.nbgrader import setting
 from autograder.settings.stock import DEFAULT_MAX_LINES, Delimiters, StockSettings
 
@@ -85,10 +92,7 @@ class SourceNotebook:
 
 @dataclass(frozen=True)
 class StockAssignment(Assignment):
-    """An assignment whose tests are cells. It has no lesson, so `cells` is empty.
-
-    `root` is the folder that holds its source folder.
-    """
+    """An assignment whose tests are cells. `root` is the folder that holds its source folder."""
 
     folder_name: str
     notebooks: tuple[SourceNotebook, ...]  # in the order in which they are run
@@ -102,8 +106,33 @@ class StockAssignment(Assignment):
         return self.root / self.folder_name
 
     @property
-    def secret(self) -> Path:
-        return self.public
+    def secret_folders(self) -> tuple[Path, ...]:
+        return (self.public,)
+
+    @property
+    def can_be_confined(self) -> bool:
+        return not self.in_kernel
+
+    @property
+    def needs_text_cells(self) -> bool:
+        return True  # the executed notebook is kept whole
+
+    @property
+    def notebook_names(self) -> list[str]:
+        return [notebook.name for notebook in self.notebooks]
+
+    @property
+    def items(self) -> list[GradedItem]:
+        return [
+            GradedItem(notebook.name, cell.grade_id, cell.has_points)
+            for notebook in self.notebooks
+            for cell in notebook.cells
+            if cell.has_points or cell.is_answer
+        ]
+
+    @property
+    def students_files(self) -> list[str]:
+        return list(self.settings.students_files)
 
     @property
     def test_cells(self) -> list[SourceCell]:
@@ -141,7 +170,31 @@ class StockAssignment(Assignment):
         paths = self.source_files()
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
-    def digest(self) -> str:
+    def libraries(self) -> list[str]:
+        cells = (cell for notebook in self.notebooks for cell in notebook.cells)
+        code = [cell.source for cell in cells if cell.cell_type == "code"]
+        imported = libraries_in(code, (path.stem for path in self.source_files()))
+        modules = self.python_files()
+        return sorted({*imported, *self.libraries_among([], modules)})
+
+    def limits(self, of_course: Limits) -> Limits:
+        timeout = self.settings.timeout  # nbgrader's own limit on a cell holds
+        return msgspec.structs.replace(of_course, cpu_seconds=timeout, wall_seconds=timeout)
+
+    def why_it_cannot_run(self) -> str:
+        for notebook in () if self.in_kernel else self.notebooks:
+            if reason := self.settings.why_a_kernel_is_needed(notebook.metadata):
+                return (
+                    f"Our runner cannot run {notebook.filename} as nbgrader would: {reason}. "
+                    f'Change that, or put `assignments = {{"{self.id}": {{"kernel": True}}}}` in '
+                    "course_config.py to use a real kernel, which is slow and unconfined."
+                )
+        return ""
+
+    def checks_digest(self, limits: list[float], seed: str | None) -> str:
+        return digest_facts((self._source_digest(), limits))
+
+    def _source_digest(self) -> str:
         """Changes when a score might: with code, points, files or settings, but not with prose."""
         cells = [
             (notebook.name, cell.role, cell.grade_id, cell.points, cell.source, cell.released)
@@ -184,7 +237,6 @@ def load_stock(course: Course, assignment_id: str) -> StockAssignment:
     return StockAssignment(
         id=assignment_id,
         root=folder.parent,
-        cells=(),
         folder_name=folder.name,
         notebooks=tuple(notebooks),
         settings=settings,

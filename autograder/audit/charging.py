@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from itertools import islice
 
-from autograder.assignment.lesson import LessonCell
+from autograder.assignment.lesson_cells import LessonCell
 from autograder.audit.claims import Proof, Trial, grade_trials
 from autograder.audit.mutation import mutants_of_variables
 from autograder.diagnosis.mutants import Mutant, mutants_of
@@ -24,7 +24,7 @@ def prove_mistakes_cost_once(pool: Pool, reference: Reference, solution: str) ->
     mutants = mutants_of(solution) + pool.run(mutants_of_variables, solution)
     tried = [
         (stub.name, how, Trial(cells))
-        for stub in pool.job.assignment.having("exercise")
+        for stub in pool.job.lesson.having("exercise")
         for how, cells in _wrong_answers(stub, reference, solution, mutants)
     ]
     problems: dict[tuple[str, str], str] = {}  # one for each pair of exercises

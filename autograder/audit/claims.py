@@ -28,7 +28,7 @@ class Trial(NamedTuple):
 
 def grade_trials(pool: Pool, trials: Sequence[Trial]) -> list[Result]:
     submissions = (
-        Submission(
+        Submission.of(
             str(index),
             "solution.py",
             tuple(Cell("code", source, number) for number, source in enumerate(trial.cells, 1)),

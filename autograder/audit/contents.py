@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from autograder.audit.claims import Proof
 from autograder.audit.mutation import OTHER_CONTENTS, Excuse, how_to_excuse
-from autograder.engines.workbench import Workbench
+from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.outcomes import Outcome
 from autograder.suite.state import plain_value
@@ -21,13 +21,13 @@ from autograder.values.compare import perturbed
 from autograder.values.kinds.frames import is_labelled
 
 
-def prove_contents_count(bench: Workbench, excuses: list[Excuse]) -> Proof:
+def prove_contents_count(engine: CheckEngine, excuses: list[Excuse]) -> Proof:
     problems = [
         f"An answer to {name} with the right type and shape, but other contents, keeps full "
         f"marks.\n{how_to_excuse(name, OTHER_CONTENTS)}"
-        for name in bench.job.assignment.exercises
+        for name in engine.job.lesson.exercises
         if (name, OTHER_CONTENTS) not in excuses
-        and all(_passes_with(alter, bench, name) for alter in (perturbed, _perturbed_but_first))
+        and all(_passes_with(alter, engine, name) for alter in (perturbed, _perturbed_but_first))
     ]
     return Proof("Answers of the right type and shape with other contents lose points", problems)
 
@@ -44,9 +44,9 @@ def _perturbed_but_first(value: Any) -> Any:
     return other
 
 
-def _passes_with(alter: Callable[[Any], Any], bench: Workbench, exercise: str) -> bool:
+def _passes_with(alter: Callable[[Any], Any], engine: CheckEngine, exercise: str) -> bool:
     """An exercise that only ever returns None has no contents to change, and so gives False."""
-    solution = Respondent.of(bench.reference.namespace)
+    solution = Respondent.of(engine.reference.namespace)
     altered: list[Call] = []
 
     def reply(call: Call) -> Outcome:
@@ -58,9 +58,9 @@ def _passes_with(alter: Callable[[Any], Any], bench: Workbench, exercise: str) -
             altered.append(call)
         return replace(outcome, value=other)
 
-    student = bench.suite.student
+    student = engine.suite.student
     student.respondent = Respondent(lambda calls: [reply(call) for call in calls])
-    checks = [check for check in bench.suite.checks if check.exercise == exercise]
+    checks = [check for check in engine.suite.checks if check.exercise == exercise]
     try:
         for check in checks:
             student.reset()

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import ATOL, RTOL
 from autograder.diagnosis.mutants import Mutant
-from autograder.engines.workbench import Workbench
+from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.objects import reseed
 from autograder.runtime.outcomes import FaultKind, Outcome
@@ -299,7 +299,7 @@ class _Doubt(Exception):
     """The two versions differ, or cannot be compared."""
 
 
-def equals_solution(bench: Workbench, solution: str, mutant: Mutant) -> int:
+def equals_solution(engine: CheckEngine, solution: str, mutant: Mutant) -> int:
     """Return the number of fresh inputs that show a mutant to equal the solution, or else 0."""
     original = ast.unparse(ast.parse(solution))
     before, after = original.split("\n"), mutant.source.split("\n")
@@ -308,13 +308,13 @@ def equals_solution(bench: Workbench, solution: str, mutant: Mutant) -> int:
     ]
     if len(changed) != 1 or len(before) != len(after):
         return 0
-    calls = [call for check in bench.suite.checks for call in check.calls]
+    calls = [call for check in engine.suite.checks for call in check.calls]
     calls = [call for call in calls if call.steps[-1].arguments is not None]  # no mere reads
-    if mutant.function in bench.job.assignment.exercises:
+    if mutant.function in engine.job.lesson.exercises:
         calls = [call for call in calls if call.name == mutant.function]
     with suppress(Exception):  # after any difference or error, the two are not shown to be equal
         sources = original, mutant.source
-        namespace = bench.reference.namespace
+        namespace = engine.reference.namespace
         watches = [
             WatchedCode(source, mutant.function, changed[0], namespace) for source in sources
         ]

@@ -14,7 +14,7 @@ from autograder.audit.claims import Proof
 from autograder.checks.calling import called
 from autograder.checks.gradients import differences
 from autograder.engines.checks.judge import Suite
-from autograder.engines.workbench import Workbench
+from autograder.engines.engine import CheckEngine
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.values.compare import Vector, flatten
 
@@ -25,11 +25,11 @@ AGREEMENT = 1e-4
 SECONDS = 5.0  # for one guess at a loss, which may never end on another function's arguments
 
 
-def prove_gradients(bench: Workbench) -> Proof:
+def prove_gradients(engine: CheckEngine) -> Proof:
     """Compare each exercise that looks like a gradient with the slopes of its loss."""
     gradients, problems = [], []
-    for name in bench.job.assignment.exercises:
-        gaps = dict(_gaps_to_gradients(name, bench.reference.namespace, bench.suite))
+    for name in engine.job.lesson.exercises:
+        gaps = dict(_gaps_to_gradients(name, engine.reference.namespace, engine.suite))
         loss = min(gaps, key=gaps.__getitem__, default=None)
         if loss and gaps[loss] < AGREEMENT:
             gradients.append(name)

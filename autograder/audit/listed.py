@@ -10,7 +10,7 @@ from autograder.audit.claims import Proof, Trial, grade_trials, shortfalls
 from autograder.checks.answers import ANSWER_TAG
 from autograder.engines import tasks
 from autograder.engines.checks.loading import load_suite
-from autograder.engines.workbench import Workbench
+from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
 from autograder.submission.result import Result
@@ -71,10 +71,10 @@ def prove_alternatives(pool: Pool, graded: list[Graded]) -> Proof:
     )
 
 
-def visible_problems(bench: Workbench) -> list[str]:
+def visible_problems(engine: CheckEngine) -> list[str]:
     """In a worker, name each right answer that `check()` would tell a student is wrong."""
-    reference = bench.reference
-    suite = load_suite(bench.job.assignment, reference, {}, VISIBLE_CHECKS)
+    reference = engine.reference
+    suite = load_suite(engine.job.lesson, reference, {}, VISIBLE_CHECKS)
     problems = []
     for group in groups_in(reference):
         if group[0].hint is not None:

@@ -15,7 +15,7 @@ from autograder.audit.claims import Proof, Trial, as_diff, grade_trials
 from autograder.audit.equivalence import equals_solution
 from autograder.checks.failures import ATOL, RTOL
 from autograder.diagnosis.mutants import Mutant, mutants_in_lines, mutants_of
-from autograder.engines.workbench import Workbench
+from autograder.engines.engine import CheckEngine
 from autograder.errors import UserError
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.objects import reseed
@@ -76,12 +76,12 @@ def assignments_to(name: str, source: str) -> Iterator[ast.stmt]:
             yield statement
 
 
-def mutants_of_variables(bench: Workbench, solution: str) -> list[Mutant]:
+def mutants_of_variables(engine: CheckEngine, solution: str) -> list[Mutant]:
     """Return the mutants of each variable whose value can be compared.
 
     A fitted model has none: nobody could tell whether a changed setting made it another answer.
     """
-    assignment, solved = bench.job.assignment, bench.reference.namespace
+    assignment, solved = engine.job.lesson, engine.reference.namespace
     mutants: list[Mutant] = []
     for name in assignment.variables:
         if name not in assignment.choices and comparable(solved[name]):
@@ -94,14 +94,14 @@ def mutants_of_variables(bench: Workbench, solution: str) -> list[Mutant]:
     return mutants
 
 
-def has_same_value(bench: Workbench, mutant: Mutant) -> bool:
+def has_same_value(engine: CheckEngine, mutant: Mutant) -> bool:
     """Say whether a mutant of a variable comes to the solution's value, and so is right."""
     namespace: dict[str, Any] = {"__name__": "solution"}
-    expected = bench.reference.namespace[mutant.function]
+    expected = engine.reference.namespace[mutant.function]
     reseed()
     with (
         suppress(Exception, OutOfTime),
-        importable(bench.job.assignment.secret),
+        importable(engine.job.lesson.secret),
         cpu_limit(SECONDS),
     ):
         exec(mutant.source, namespace)
@@ -114,7 +114,7 @@ def has_same_value(bench: Workbench, mutant: Mutant) -> bool:
 
 def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proof:
     """A mutant must lose points, be excused by the author, or equal the solution."""
-    exercises = pool.job.assignment.exercises
+    exercises = pool.job.lesson.exercises
     mutants = mutants_of(solution) + pool.run(mutants_of_variables, solution)
     trials = [
         Trial([each.source], each.function if each.function in exercises else None)
@@ -146,7 +146,7 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
 
 
 def _why_it_is_the_solution(pool: Pool, solution: str, mutant: Mutant) -> str | None:
-    if mutant.function in pool.job.assignment.variables:
+    if mutant.function in pool.job.lesson.variables:
         return "has the solution's value" if pool.run(has_same_value, mutant) else None
     count = pool.run(equals_solution, solution, mutant)
     return f"equals the solution on {count} fresh inputs" if count else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from autograder.assignment.model import Assignment
+from autograder.assignment.lesson import Lesson
 from autograder.assignment.stock import StockAssignment
 from autograder.audit import listed, sources
 from autograder.audit.charging import prove_mistakes_cost_once
@@ -43,9 +43,9 @@ def _lesson_proofs(job: Job, jobs: int | None) -> Iterator[Proof]:
 
 
 def _proofs(pool: Pool) -> Iterator[Proof]:
-    assignment = pool.job.assignment
+    assignment = pool.job.lesson
     pool.warm(pool.size)
-    checked_points = pool.run(tasks.outline).total
+    checked_points = pool.run(tasks.draw_inputs).total
     pool.run(tasks.prepare)
     reference = load_reference(assignment.secret)
     excuses = read_excuses(assignment.secret)
@@ -82,7 +82,7 @@ def _prove_stubs_earn_nothing(blank: Result) -> Proof:
     return Proof("The stubs earn nothing", problems)
 
 
-def _prove_points(assignment: Assignment, checked: float) -> Proof:
+def _prove_points(assignment: Lesson, checked: float) -> Proof:
     written = sum(cell.points for cell in assignment.cells)
     claim = f"The points add up to {checked + written:g}: {checked:g} checked, {written:g} written"
     return Proof(claim, list(sources.stated_point_problems(assignment)))

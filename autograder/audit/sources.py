@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from autograder.assignment.model import HIDDEN_CHECKS, Assignment, files_under
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import HIDDEN_CHECKS, files_under
 from autograder.audit.mutation import assignments_to
 from autograder.source.stubs import fingerprint
 from autograder.suite.reference import LISTS, SEED, SOLUTION, shown_path
@@ -14,7 +15,7 @@ SHORT_BODY = len("returnself.value")
 SHORT_SEED = 8
 
 
-def signature_problems(assignment: Assignment) -> Iterator[str]:
+def signature_problems(assignment: Lesson) -> Iterator[str]:
     """Yield each function or method whose stub has other parameters than the solution's."""
     path = assignment.secret / SOLUTION
     solved = _signatures(path.read_text(encoding="utf-8-sig"))
@@ -45,7 +46,7 @@ def _signatures(source: str) -> dict[str, tuple[str, int]]:
     return found
 
 
-def stated_point_problems(assignment: Assignment) -> Iterator[str]:
+def stated_point_problems(assignment: Lesson) -> Iterator[str]:
     """Yield each question whose text states other points than it is worth."""
     for question in assignment.having("question"):
         stated = re.search(r"\((\d+(?:\.\d+)?) points?\)", question.source)
@@ -53,7 +54,7 @@ def stated_point_problems(assignment: Assignment) -> Iterator[str]:
             yield f"Question {question.name} says {stated[0]}, but is worth {question.points:g}."
 
 
-def leaks(assignment: Assignment, hints: bytes) -> Iterator[str]:
+def leaks(assignment: Lesson, hints: bytes) -> Iterator[str]:
     """Yield each secret that a file of the release holds.
 
     `hints` is the one such file that is not in assignments/.
@@ -74,7 +75,7 @@ def _holds(text: str, secret: str) -> bool:
     return bool(re.search(rf"{re.escape(secret)}(?!\.?\d)", text))
 
 
-def _secrets(assignment: Assignment) -> Iterator[tuple[str, str]]:
+def _secrets(assignment: Lesson) -> Iterator[tuple[str, str]]:
     """Yield a name and the squeezed text of everything that must stay out of a release."""
     seed = _squeezed((assignment.secret / SEED).read_text(encoding="utf-8-sig"))
     if len(seed) > SHORT_SEED:

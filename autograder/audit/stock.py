@@ -13,8 +13,8 @@ from autograder.audit.cell_mutants import NO_MUTANTS, CellMutant, mutants_of_cel
 from autograder.audit.claims import Proof, as_diff
 from autograder.engines import tasks
 from autograder.engines.cells.source import solution_of
+from autograder.engines.engine import CellEngine
 from autograder.engines.job import Job
-from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
 from autograder.submission.model import Submission
 from autograder.workers.pool import Pool
@@ -50,9 +50,9 @@ def stock_proofs(job: Job, assignment: StockAssignment, jobs: int | None) -> Ite
         yield _prove_mutants_lose(pool, assignment, steady)
 
 
-def scores_of(bench: Workbench, submission: Submission, seed: int) -> Scores:
+def scores_of(engine: CellEngine, submission: Submission, seed: int) -> Scores:
     """In a worker, grade a submission and return just its scores."""
-    result = tasks.grade_with_seed(bench, submission, seed)
+    result = engine.grade(submission, seed)
     if result.status != "graded":
         raise UserError(result.message)
     return {name: cell.score for name, cell in result.exercises.items()}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from autograder.assignment import scaffold
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.cli.base import (
     FOLDER,
     OUTPUT,
@@ -38,7 +38,7 @@ def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
     chosen = assignment_id or next(iter(course.assignment_ids()), None)
     if not chosen:
         raise UserError("This course has no assignment. Start one with `autograder new ID`.")
-    run_demo(course, load_assignment(course, chosen), unconfined)
+    run_demo(course, load_lesson(course, chosen), unconfined)
 
 
 @commands.command()
@@ -95,7 +95,7 @@ def build(course: Course, assignment_id: str, standalone: bool) -> None:
     from autograder.workflow import build as building
     from autograder.workflow.build import write_standalone
 
-    assignment = load_assignment(course, assignment_id)
+    assignment = load_lesson(course, assignment_id)
     release = building.build(course, assignment)
     say(f"Built {release}")
     if standalone:
@@ -122,7 +122,7 @@ def solutions(course: Course, assignment_id: str, output: Path | None) -> None:
     from autograder.workflow.build import write_solutions
 
     folder = output or course.root / "solutions" / assignment_id
-    say(f"Wrote {write_solutions(course, load_assignment(course, assignment_id), folder)}")
+    say(f"Wrote {write_solutions(course, load_lesson(course, assignment_id), folder)}")
 
 
 @course_command
@@ -145,5 +145,5 @@ def gradescope(
     from autograder.integrations.gradescope.bundle import write_bundle
 
     output = output or course.root / "gradescope" / f"{assignment_id}.zip"
-    write_bundle(course, load_assignment(course, assignment_id), output, unconfined, minutes)
+    write_bundle(course, load_lesson(course, assignment_id), output, unconfined, minutes)
     say(f"Wrote {output}. It holds the reference: give it to Gradescope alone.")

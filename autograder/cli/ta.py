@@ -68,13 +68,13 @@ def grade(
     scheduler: str | None,
 ) -> None:
     """Grade what was collected, into the gradebook and feedback pages."""
+    from autograder.assignment.loading import load_assignment
     from autograder.engines.job import Job
     from autograder.reports.terminal import summarise
-    from autograder.submission.loading import load_any
     from autograder.workflow import grade as grading
     from autograder.workflow.preparation import NOTHING_CHANGED, BrokenCourse
 
-    job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
+    job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     cluster = None
     if scheduler:
         from autograder.workers.cluster import Cluster
@@ -120,12 +120,12 @@ def score(
     unconfined: bool,
 ) -> None:
     """Grade any notebooks or Python files. Changes no grade."""
+    from autograder.assignment.loading import load_assignment
     from autograder.engines.job import Job
     from autograder.reports.terminal import summarise
-    from autograder.submission.loading import load_any
     from autograder.workers.batch import score_files
 
-    job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
+    job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     results, max_score = score_files(job, course.private_dir, list(paths), jobs, progress)
     summarise(assignment_id, results, max_score, json_file)
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from autograder.assignment.model import Assignment
+from autograder.assignment.lesson import Lesson
 from autograder.diagnosis.named import Mistake
 from autograder.runtime.calls import Respondent
 from autograder.runtime.limits import OutOfTime, cpu_limit
@@ -143,7 +143,7 @@ TIMES_THE_SOLUTION = 10
 
 
 def mutants_as_mistakes(
-    assignment: Assignment, reference: Reference, exercise: str, solution_seconds: float
+    assignment: Lesson, reference: Reference, exercise: str, solution_seconds: float
 ) -> list[Mistake]:
     """Every mutant of one exercise's solution and right alternatives, likeliest first.
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
+from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import HIDDEN_CHECKS, Assignment
 from autograder.assignment.stock import StockAssignment
 from autograder.engines.provenance import Provenance
@@ -25,7 +25,7 @@ class Job:
     confined: bool
     secrets: tuple[Path, ...]  # folders that student code must not read, wherever they lie
     examples: dict[str, list[bytes]] = field(default_factory=dict)  # empty: draw them
-    read_for_examples: dict[str, str] = field(default_factory=dict)  # as in an Outline
+    read_for_examples: dict[str, str] = field(default_factory=dict)  # `Inputs.files_read`
     proof: bytes = b""  # of a stock assignment's source; empty: run the source
     seed: str | None = None  # in place of the assignment's own
     checks: str = HIDDEN_CHECKS
@@ -35,14 +35,21 @@ class Job:
     @classmethod
     def of(cls, course: Course, assignment: Assignment, *, unconfined: bool = False) -> "Job":
         """The job of grading an assignment under its course's settings."""
-        secrets: tuple[Path, ...] = (course.root, course.work_dir, course.exchange)
-        limits = course.limits
-        if isinstance(assignment, StockAssignment):
-            timeout = assignment.settings.timeout  # nbgrader's own limit on a cell holds
-            limits = msgspec.structs.replace(limits, cpu_seconds=timeout, wall_seconds=timeout)
-            secrets += (assignment.public,)
-            unconfined = unconfined or assignment.in_kernel
-        return cls(assignment, limits, not unconfined, secrets)
+        secrets = (course.root, course.work_dir, course.exchange, *assignment.secret_folders)
+        confined = assignment.can_be_confined and not unconfined
+        return cls(assignment, assignment.limits(course.limits), confined, secrets)
+
+    @property
+    def lesson(self) -> Lesson:
+        """The assignment, for the steps that only a lesson has, such as building it."""
+        assert isinstance(self.assignment, Lesson)
+        return self.assignment
+
+    @property
+    def stock(self) -> StockAssignment:
+        """The assignment, for the steps that only a stock assignment has."""
+        assert isinstance(self.assignment, StockAssignment)
+        return self.assignment
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -58,10 +65,7 @@ class Job:
             )
 
 
-# What one run of the checks on the solution finds out about an assignment.
-
-
-class Outline(Struct):
+class Inputs(Struct):
     """The worth of each exercise, and the inputs that every student meets."""
 
     points: dict[str, float]  # by exercise

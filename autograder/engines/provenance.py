@@ -1,19 +1,15 @@
 """What a result was made from. Comparing two of these tells whether the result still holds."""
 
-import hashlib
 import sys
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from autograder.assignment.libraries import libraries_for_grading, libraries_in
-from autograder.assignment.model import LESSON, Assignment, digest_files
-from autograder.assignment.stock import StockAssignment
+from autograder.assignment.model import Assignment
 from autograder.runtime.reads import MISSING, relative_to
 from autograder.settings.course import Limits
 from autograder.submission.result import Result
@@ -27,13 +23,8 @@ _ALWAYS_IMPORTED = ("numpy", "IPython")
 
 def versions_of(assignment: Assignment) -> dict[str, str]:
     """Return the version of the grader, of Python, and of each library that is imported."""
-    libraries = {*_ALWAYS_IMPORTED, *libraries_for_grading(assignment)}
-    if isinstance(assignment, StockAssignment):
-        cells = (cell for notebook in assignment.notebooks for cell in notebook.cells)
-        code = [cell.source for cell in cells if cell.cell_type == "code"]
-        libraries.update(libraries_in(code, (path.stem for path in assignment.source_files())))
     versions = {GRADER: SCORING_VERSION, "Python": "{}.{}".format(*sys.version_info)}
-    for module in sorted(libraries):
+    for module in sorted({*_ALWAYS_IMPORTED, *assignment.libraries()}):
         versions |= _installed(module)
     return versions
 
@@ -91,12 +82,13 @@ class Provenance(Struct, frozen=True):
         cls, assignment: Assignment, limits: Limits, *, confined: bool, seed: str | None = None
     ) -> "Provenance":
         """Return what all results of an assignment share. It has no `work` and no `files` yet."""
+        first_limits = (limits.cpu_seconds, limits.wall_seconds, limits.memory_mb)  # of version 1
         return cls(
             work="",
-            checks=_checks_digest(assignment, limits, seed),
+            checks=assignment.checks_digest(list(map(float, first_limits)), seed),
             versions=versions_of(assignment),
             format_version=FORMAT_VERSION,
-            given=_given_digest(assignment),
+            given=assignment.given_digest(),
             limits=asdict(limits),
             confined=confined,
         )
@@ -133,30 +125,3 @@ class Provenance(Struct, frozen=True):
         if self.confined in (None, later.confined):
             return []
         return [f"it was graded again {'with' if later.confined else 'without'} confinement"]
-
-
-def _checks_digest(assignment: Assignment, limits: Limits, seed: str | None) -> str:
-    first_limits = [float(limits.cpu_seconds), float(limits.wall_seconds), float(limits.memory_mb)]
-    if isinstance(assignment, StockAssignment):
-        return _digest((assignment.digest(), first_limits))
-    files = assignment.files()
-    del files[f"assignments/{assignment.id}/{LESSON}"]  # its prose changes no score
-    setup = [cell.source for cell in assignment.having("setup")]
-    asked = [(cell.name, cell.points) for cell in assignment.having("exercise", "question")]
-    facts: list[object] = [digest_files(files), setup, asked, first_limits, seed]
-    figures = [cell.name for cell in assignment.cells if cell.figure]
-    if assignment.variables or figures:  # the first version had neither
-        facts += [assignment.variables, assignment.choices, figures]
-    return _digest(facts)
-
-
-def _given_digest(assignment: Assignment) -> str:
-    """Building the lesson as it is now adds a release, and must leave this digest as it is."""
-    if isinstance(assignment, StockAssignment):
-        return ""
-    now = assignment.as_release()
-    return _digest([now, *(each for each in assignment.releases if each != now)])[:16]
-
-
-def _digest(facts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()

@@ -41,7 +41,8 @@ def _upgrades(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
 
 
 def _manual_grades(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
-    other_cause = ", or before `nbgrader autograde --force`" if ledger.is_stock else ""
+    by_nbgrader = ledger.course.nbgrader_can_grade(ledger.id)
+    other_cause = ", or before `nbgrader autograde --force`" if by_nbgrader else ""
     for each in standings:
         for name, mark in by_label(each.marks).items():
             about = f"{each.student.id}'s manual grade of {name}"

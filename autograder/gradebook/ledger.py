@@ -1,7 +1,6 @@
 """Where each student stands now: the gradebook, the collected work and the deadlines together."""
 
 import hashlib
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,25 +8,20 @@ from functools import cache, cached_property
 
 import msgspec
 
-from autograder.assignment.stock import StockAssignment
+from autograder.assignment.loading import load_if_gradable
 from autograder.engines.job import Job
 from autograder.engines.provenance import Provenance
-from autograder.errors import UserError
 from autograder.gradebook import history
 from autograder.gradebook.attempts import TIMESTAMP, note_in
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.dates import Dates
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
 from autograder.gradebook.penalties import Penalties
-from autograder.gradebook.stock_cells import source_cells
 from autograder.gradebook.submitted import collected
 from autograder.runtime.reads import digest_of
 from autograder.settings.course import Course
 from autograder.settings.times import Deadline
-from autograder.submission.loading import load_any
 from autograder.submission.students import Mark, Standing, State, Student, state_with
-
-log = logging.getLogger(__name__)
 
 
 class Ledger:
@@ -40,8 +34,8 @@ class Ledger:
         self, course: Course, book: Gradebook, assignment_id: str, job: Job | None = None
     ) -> None:
         self.course, self.book, self.id = course, book, assignment_id
-        self.is_stock = assignment_id not in course.assignment_ids()
-        self.job = job or _job_for(course, assignment_id, self.is_stock)
+        self._nbgrader_can_grade = course.nbgrader_can_grade(assignment_id)
+        self.job = job or _job_for(course, assignment_id)
         self.dates = Dates(course, book, assignment_id)
         self.dropped = book.dropped()
         everyones_work = collected(course, assignment_id)
@@ -49,7 +43,7 @@ class Ledger:
         self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
         self._students = book.students()
         self._digest_of = cache(digest_of)
-        self._penalties = Penalties(course, assignment_id, is_stock=self.is_stock)
+        self._penalties = Penalties(course, assignment_id)
 
     @property
     def deadline(self) -> Deadline:
@@ -74,7 +68,7 @@ class Ledger:
         work = self.work.get(student)
         if entry is None or work is None:
             return entry is not None
-        if self.job is None or (self.is_stock and entry.origin is None):
+        if self.job is None or (self._nbgrader_can_grade and entry.origin is None):
             return self._has_same_time(student, entry)
         if entry.origin is None:  # the first version kept one digest of the work and the checks
             return entry.fingerprint == work.first_version_fingerprint(self.job.provenance.checks)
@@ -194,7 +188,9 @@ class Ledger:
 
     def remarks(self, students: list[str] | None = None) -> dict[str, list[Mark]]:
         """The comments on answers without points. With checks, those belong to the marks."""
-        return self.book.remarks(self.id, students) if self.is_stock else defaultdict(list)
+        if self.job and all(item.has_points for item in self.job.assignment.items):
+            return defaultdict(list)
+        return self.book.remarks(self.id, students)
 
     def settle(self) -> list[Standing]:
         """Write dates and penalties into the gradebook, record the totals, and return them.
@@ -238,27 +234,16 @@ class Ledger:
     @cached_property
     def _places(self) -> dict[tuple[str, str], int]:
         """The position of each exercise, question or cell in the assignment."""
-        if self.job is None:
-            return {}
-        assignment = self.job.assignment
-        if isinstance(assignment, StockAssignment):
-            return {key: index for index, key in enumerate(source_cells(assignment))}
-        cells = assignment.having("exercise", "question")
-        return {(self.id, cell.name): index for index, cell in enumerate(cells)}
+        items = self.job.assignment.items if self.job else []
+        return {(item.notebook, item.name): index for index, item in enumerate(items)}
 
     def _place_of(self, mark: Mark) -> int:
         return self._places.get((mark.notebook, mark.name), 0)
 
 
-def _job_for(course: Course, assignment_id: str, is_stock: bool) -> Job | None:
-    """Return None for a stock assignment whose source is gone or damaged: its grades stand."""
-    try:
-        return Job.of(course, load_any(course, assignment_id))
-    except UserError as error:
-        if not is_stock:
-            raise
-        log.info("%s cannot be graded: %s", assignment_id, error)
-        return None
+def _job_for(course: Course, assignment_id: str) -> Job | None:
+    assignment = load_if_gradable(course, assignment_id)
+    return Job.of(course, assignment) if assignment else None
 
 
 def _digest(standing: Standing) -> str:

@@ -11,7 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autograder.assignment.model import CHECK_PREFIX, Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import CHECK_PREFIX
 from autograder.gradebook.gradebook import Gradebook, new_id
 from autograder.gradebook.history import remember_totals
 from autograder.source.definitions import definition_in
@@ -32,7 +33,7 @@ class _LessonCell(NamedTuple):
     wording: str  # what tells it from any other: the text above it, and its stub
 
 
-def adopt_lesson(book: Gradebook, assignment: Assignment, source_notebook: bytes) -> list[str]:
+def adopt_lesson(book: Gradebook, assignment: Lesson, source_notebook: bytes) -> list[str]:
     """Give the gradebook the cells and points of a source notebook, and say what that changed.
 
     Call this before the release is generated again: the old one shows what has been renamed.
@@ -104,7 +105,7 @@ def under_present_names(submission: Submission, renamed: dict[str, str]) -> Subm
         )
         for cell in submission.cells
     )
-    return replace(submission, cells=cells, modules=modules)
+    return submission.with_cells(cells).with_modules(modules)
 
 
 def _cells_in(notebook: bytes, folder: Path) -> dict[str, _LessonCell]:

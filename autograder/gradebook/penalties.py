@@ -9,7 +9,6 @@ from autograder.errors import UserError
 from autograder.gradebook.gradebook import Entry
 from autograder.settings.course import Course
 from autograder.settings.nbgrader import as_nbgrader_runs
-from autograder.settings.times import Deadline
 from autograder.submission.students import Standing, total_of
 
 
@@ -20,14 +19,13 @@ class Penalties:
     course_config.py names its due date. A course with a plugin and no `late` uses it for both.
     """
 
-    def __init__(self, course: Course, assignment_id: str, *, is_stock: bool) -> None:
-        self._course, self._is_stock = course, is_stock
+    def __init__(self, course: Course, assignment_id: str) -> None:
+        self._course, self._is_exact = course, course.has_exact_deadline(assignment_id)
         own_class = course.nbgrader.get("AssignLatePenalties", {}).get("plugin_class")
         method = course.nbgrader.get("LateSubmissionPlugin", {}).get("penalty_method", "none")
         self._has_plugin = bool(own_class) or method != "none"
-        has_our_date = course.deadlines.get(assignment_id, Deadline()).due is not None
         only_the_plugin = self._has_plugin and not course.late.percent_per_day
-        self._follows_late = (has_our_date or not is_stock) and not only_the_plugin
+        self._follows_late = course.follows_late_policy(assignment_id) and not only_the_plugin
 
     def of(self, standing: Standing, entry: Entry) -> float:
         """Return the points that a graded submission loses."""
@@ -40,7 +38,7 @@ class Penalties:
             return 0.0
         seconds_late = standing.submitted.timestamp() - standing.due.timestamp()
         # Under stock nbgrader a deadline ends on the second, and a stock assignment keeps that.
-        if (seconds_late if self._is_stock else standing.days_late) <= 0:
+        if (seconds_late if self._is_exact else standing.days_late) <= 0:
             return 0.0
         return self._by_plugin(standing, seconds_late) if self._has_plugin else entry.penalty
 

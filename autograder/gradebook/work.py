@@ -8,21 +8,22 @@ import filecmp
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 from msgspec import Struct
 
-from autograder.assignment.lesson import keep_cells
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.lesson_cells import keep_cells
 from autograder.assignment.model import LESSON, Assignment
 from autograder.assignment.stock import StockAssignment
 from autograder.gradebook.attempts import RESERVED, Attempts
 from autograder.gradebook.lesson import under_present_names
 from autograder.gradebook.workspace import replace_file
 from autograder.settings.course import Course
-from autograder.submission.enclosures import Enclosure, enclosures_in
+from autograder.submission.attachments import Attachment, attachments_in
 from autograder.submission.model import (
     Submission,
     Unreadable,
@@ -31,8 +32,8 @@ from autograder.submission.model import (
     read_file,
     read_folder,
 )
-from autograder.submission.work import ExecutedCell, StockWork, Work
-from autograder.submission.written import PLACEHOLDERS, Writing, wordings_of, writing_in
+from autograder.submission.work import ExecutedCell, LessonWork, StockWork, Work
+from autograder.submission.written import PLACEHOLDERS, wordings_of, written_answers
 
 
 class _StoredWordings(Struct):
@@ -40,14 +41,25 @@ class _StoredWordings(Struct):
     format_version: int = 1
 
 
-class WorkReader:
-    """Reads the work that was handed in for one assignment. It writes nothing.
+class WorkReader(Protocol):
+    """Reads the work that was handed in for one assignment. It writes nothing."""
+
+    course: Course
+
+    @property
+    def assignment(self) -> Assignment: ...
+
+    def read(self, student: str) -> Work: ...
+
+
+class LessonWorkReader:
+    """Reads work on a lesson from submitted/.
 
     `renamed` has the present name of each exercise or question, by its former names.
     """
 
     def __init__(
-        self, course: Course, assignment: Assignment, renamed: dict[str, str] | None = None
+        self, course: Course, assignment: Lesson, renamed: dict[str, str] | None = None
     ) -> None:
         self._renamed = renamed or {}
         self.course = course
@@ -57,20 +69,18 @@ class WorkReader:
         for path in assignment.shipped_files():
             self._shipped.setdefault(path.name, []).append(path)
 
-    def read(self, student: str, submission: Submission | None = None) -> Work:
+    def read(self, student: str, submission: Submission | None = None) -> LessonWork:
         """A student's work. Pass their `submission` if it has been read already.
 
         Of work that cannot be read as code, the pictures and documents are still found.
         """
-        if isinstance(self.assignment, StockAssignment):
-            return self._read_executed(student, self.assignment)
         folder = self.course.folder("submitted", student, self.assignment.id)
         if submission is None:
             try:
                 handed_in = read_folder(folder, student, self.assignment)
                 submission = under_present_names(handed_in, self._renamed)
             except Unreadable:
-                submission = Submission(student, "", ())
+                submission = Submission(student, "", {})
         has_questions = bool(self.assignment.having("question"))
         files = self._files(student, submission) if has_questions or not submission.cells else []
         own_modules = {
@@ -78,21 +88,42 @@ class WorkReader:
             for name, source in submission.modules.items()
             if Path(name).name not in self._shipped
         }
-        own = replace(submission, modules=own_modules)
-        writing = writing_in(own, self.assignment, files, self._wordings)
+        own = submission.with_modules(own_modules)
+        writing = written_answers(own, self.assignment, files, self._wordings)
         for question in self.assignment.having("question"):
             if question.figure:
                 writing.add_figures(question.name, self._figures(student, question.name))
-        return Work(self.assignment, submission, writing)
+        return LessonWork(self.assignment, submission, writing)
 
-    def _figures(self, student: str, question: str) -> list[Enclosure]:
+    def _figures(self, student: str, question: str) -> list[Attachment]:
         """What the student's code drew for a question when it was graded."""
         folder = self.course.folder("autograded", student, self.assignment.id)
         figure = re.compile(rf"{re.escape(question)}-\d+\.png")
-        return enclosures_in(folder, lambda path: not figure.fullmatch(path.name))
+        return attachments_in(folder, lambda path: not figure.fullmatch(path.name))
 
-    def _read_executed(self, student: str, assignment: StockAssignment) -> StockWork:
-        """Work on a stock assignment comes from autograded/, which has the tests and outputs."""
+    def _files(self, student: str, submission: Submission) -> list[Attachment]:
+        """The files in a student's folder, without ours and those that came with the release."""
+        attempts = Attempts.of(self.course, student, self.assignment.id)
+        folder = attempts.graded
+        not_work = (*RESERVED, *attempts.marks(folder).old_files)
+        known = {folder / name for name in (*not_work, submission.filename)}
+        return attachments_in(folder, lambda path: path in known or self._is_shipped(path))
+
+    def _is_shipped(self, path: Path) -> bool:
+        with suppress(OSError):
+            return any(filecmp.cmp(path, each) for each in self._shipped.get(path.name, ()))
+        return False
+
+
+class StockWorkReader:
+    """Reads work on a stock assignment from autograded/, which has the tests and the outputs."""
+
+    def __init__(self, course: Course, assignment: StockAssignment) -> None:
+        self.course = course
+        self.assignment = assignment
+
+    def read(self, student: str) -> StockWork:
+        assignment = self.assignment
         folder = self.course.folder("autograded", student, assignment.id)
         notebooks = {
             each.name: _executed_cells(folder / each.filename) for each in assignment.notebooks
@@ -100,21 +131,8 @@ class WorkReader:
         cells = [each.cell for notebook in notebooks.values() for each in notebook]
         texts = (cell.source for cell in cells if cell.kind != "code")
         shows_files = any("![" in text or "<img" in text for text in texts)
-        files = enclosures_in(folder, lambda path: is_work(path.name)) if shows_files else []
-        return StockWork(assignment, Submission(student, "", ()), Writing({}), notebooks, files)
-
-    def _files(self, student: str, submission: Submission) -> list[Enclosure]:
-        """The files in a student's folder, without ours and those that came with the release."""
-        attempts = Attempts.of(self.course, student, self.assignment.id)
-        folder = attempts.graded
-        not_work = (*RESERVED, *attempts.marks(folder).old_files)
-        known = {folder / name for name in (*not_work, submission.filename)}
-        return enclosures_in(folder, lambda path: path in known or self._is_shipped(path))
-
-    def _is_shipped(self, path: Path) -> bool:
-        with suppress(OSError):
-            return any(filecmp.cmp(path, each) for each in self._shipped.get(path.name, ()))
-        return False
+        files = attachments_in(folder, lambda path: is_work(path.name)) if shows_files else []
+        return StockWork(assignment, notebooks, files)
 
 
 def _executed_cells(path: Path) -> list[ExecutedCell]:
@@ -132,7 +150,7 @@ def _executed_cells(path: Path) -> list[ExecutedCell]:
     ]
 
 
-def remember_lesson(course: Course, assignment: Assignment) -> None:
+def remember_lesson(course: Course, assignment: Lesson) -> None:
     """Keep the wordings of the lesson and of its release, before an edit replaces either.
 
     Its cells are kept too, which spares later commands the parsing.
@@ -146,7 +164,7 @@ def remember_lesson(course: Course, assignment: Assignment) -> None:
         replace_file(path, msgspec.json.encode(_StoredWordings(wordings)))
 
 
-def _wordings_handed_out(course: Course, assignment: Assignment) -> dict[str, str]:
+def _wordings_handed_out(course: Course, assignment: Lesson) -> dict[str, str]:
     wordings = _stored_wordings(_wordings_file(course, assignment))
     release = course.release_folder(assignment.id) / f"{assignment.id}.ipynb"
     with suppress(Unreadable):  # a course that uses an LMS may never have built a release
@@ -166,5 +184,5 @@ def _stored_wordings(path: Path) -> dict[str, str]:
         return {}
 
 
-def _wordings_file(course: Course, assignment: Assignment) -> Path:
+def _wordings_file(course: Course, assignment: Lesson) -> Path:
     return course.private_dir / "lessons" / f"{assignment.id}.json"

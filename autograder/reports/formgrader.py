@@ -9,12 +9,13 @@ from functools import cache
 
 from markupsafe import Markup
 
-from autograder.assignment.model import CHECK_PREFIX, LessonCell
+from autograder.assignment.lesson_cells import LessonCell
+from autograder.assignment.model import CHECK_PREFIX
 from autograder.reports.notebooks import Json, cell, notebook_bytes
 from autograder.reports.pages import render, verdict_fragment
 from autograder.reports.prose import StudentsProse, prose_html
 from autograder.submission.result import Result
-from autograder.submission.work import Work
+from autograder.submission.work import LessonWork
 from autograder.submission.written import PLACEHOLDERS
 
 _HTML_OR_PICTURE = re.compile(r"</?[a-z]+[^<>$]*>|!\[")
@@ -30,7 +31,7 @@ _UNDRAWN = Markup(
 _ALSO_FILES = Markup('<p><em>They also handed in <a href="#other-writing">{}</a>.</em></p>')
 
 
-def formgrader_notebook(work: Work, points: dict[str, float], result: Result) -> bytes:
+def formgrader_notebook(work: LessonWork, points: dict[str, float], result: Result) -> bytes:
     """The notebook for autograded/. `points` has the most that each exercise can earn."""
     cells = [
         cell("markdown", _style()),
@@ -59,7 +60,7 @@ def _question_cell(question: LessonCell) -> Json:
     return _html_cell(prose_html(question.source))
 
 
-def _answer_cell(question: LessonCell, work: Work, prose: StudentsProse) -> Json:
+def _answer_cell(question: LessonCell, work: LessonWork, prose: StudentsProse) -> Json:
     writing = work.writing
     html = prose.cells(writing.answers[question.name])
     if question.name in writing.undrawn:
@@ -71,7 +72,7 @@ def _answer_cell(question: LessonCell, work: Work, prose: StudentsProse) -> Json
     return _html_cell(html, question.name, question.points)
 
 
-def _code_cell(exercise: str, work: Work, shown: dict[str, str]) -> Json:
+def _code_cell(exercise: str, work: LessonWork, shown: dict[str, str]) -> Json:
     source = "# Not found."
     if code := work.code(exercise):
         first = shown.setdefault(code.source, exercise)
@@ -88,7 +89,7 @@ def _verdict_cell(exercise: str, points: float, result: Result) -> Json:
     return check
 
 
-def _other_writing(work: Work, prose: StudentsProse) -> list[Json]:
+def _other_writing(work: LessonWork, prose: StudentsProse) -> list[Json]:
     """Whatever might be an answer, and stands under no question."""
     writing = work.writing
     parts = [*(prose.cells([each]) for each in writing.unplaced), prose.files(writing.files)]
@@ -98,7 +99,7 @@ def _other_writing(work: Work, prose: StudentsProse) -> list[Json]:
     return [_html_cell(heading + Markup("<hr>").join(filter(None, parts)))]
 
 
-def _other_code(work: Work, shown: dict[str, str]) -> list[Json]:
+def _other_code(work: LessonWork, shown: dict[str, str]) -> list[Json]:
     """The student's own code that is not shown under an exercise or a question."""
     known = {each.released.strip() for each in work.assignment.cells} | {"", *PLACEHOLDERS}
     known |= {source.strip() for source in shown}

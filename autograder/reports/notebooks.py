@@ -5,13 +5,9 @@ import json
 import re
 from typing import Any
 
-from autograder.assignment.lesson import LessonCell
-from autograder.assignment.model import (
-    ANSWER_PLACEHOLDER,
-    CHECK_PREFIX,
-    FIGURE_PLACEHOLDER,
-    Assignment,
-)
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.lesson_cells import LessonCell
+from autograder.assignment.model import ANSWER_PLACEHOLDER, CHECK_PREFIX, FIGURE_PLACEHOLDER
 from autograder.source.definitions import definition_in
 from autograder.source.stubs import blanks_in
 
@@ -52,7 +48,7 @@ def cell(
     return made
 
 
-def source_notebook(assignment: Assignment, points: dict[str, float]) -> bytes:
+def source_notebook(assignment: Lesson, points: dict[str, float]) -> bytes:
     """Make the notebook from which nbgrader generates the release. It holds no answer."""
     cells = []
     for each in assignment.cells:
@@ -94,7 +90,7 @@ def _as_written(answer: Json, **facts: str) -> Json:
     return answer
 
 
-def solutions_notebook(assignment: Assignment) -> bytes:
+def solutions_notebook(assignment: Lesson) -> bytes:
     """Make the lesson with every stub solved, and the model answer under each question."""
     cells = []
     for each in assignment.cells:
@@ -110,14 +106,14 @@ def solutions_notebook(assignment: Assignment) -> bytes:
     return notebook_bytes(cells)
 
 
-def model_answer(assignment: Assignment, question: LessonCell, suffix: str) -> str:
+def model_answer(assignment: Lesson, question: LessonCell, suffix: str) -> str:
     """Read the author's answer to a question: text in <name>.md, or code in <name>.py."""
     path = assignment.secret / f"{question.name}{suffix}"
     is_wanted = question.figure or suffix == ".md"
     return path.read_text(encoding="utf-8-sig") if is_wanted and path.is_file() else ""
 
 
-def solved(assignment: Assignment, stub: LessonCell) -> str:
+def solved(assignment: Lesson, stub: LessonCell) -> str:
     """Return the solution's code for one stub, with the helpers that the set-up does not give."""
     from autograder.suite.reference import SOLUTION  # only authors' commands need it
 

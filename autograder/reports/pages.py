@@ -12,7 +12,7 @@ from autograder.reports.sections import Heading, other_writing, sections_of
 from autograder.reports.stock_sections import notebooks_of
 from autograder.submission.result import ExerciseResult, Result
 from autograder.submission.students import Standing
-from autograder.submission.work import Excerpt, StockWork, Work
+from autograder.submission.work import Excerpt, LessonWork, StockWork, Work
 
 
 @cache
@@ -75,6 +75,7 @@ def feedback_page(standing: Standing, result: Result, work: Work | None = None) 
     if isinstance(work, StockWork):
         notebooks = notebooks_of(standing, result, work)
         return render("stock_feedback", standing=standing, result=result, notebooks=notebooks)
+    assert work is None or isinstance(work, LessonWork)
     return render(
         "feedback",
         standing=standing,

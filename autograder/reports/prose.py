@@ -19,7 +19,7 @@ from markupsafe import Markup, escape
 from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from autograder.submission.enclosures import DATA_URI, Enclosure, from_base64, spelling_key
+from autograder.submission.attachments import DATA_URI, Attachment, from_base64, spelling_key
 from autograder.submission.written import Passage
 
 # LaTeX as MathML, which browsers draw without a script or a network.
@@ -93,10 +93,10 @@ def prose_html(text: str) -> Markup:
 
 
 @lru_cache(maxsize=1024)
-def authors_html(source: str, enclosures: tuple[Enclosure, ...]) -> Markup:
+def authors_html(source: str, attachments: tuple[Attachment, ...]) -> Markup:
     """A cell that is just as the course's author wrote it, with their HTML let through."""
     text, pasted = _without_pasted_pictures(source)
-    pictures = _Pictures([each for each in (*enclosures, *pasted) if each.picture_type])
+    pictures = _Pictures([each for each in (*attachments, *pasted) if each.picture_type])
     return _render(text, pictures, trust_html=True)
 
 
@@ -115,18 +115,18 @@ class StudentsProse:
         """Markdown that has no pictures."""
         return prose_html(text) if self._may_parse(text) else _as_typed(text)
 
-    def files(self, enclosures: Iterable[Enclosure]) -> Markup:
+    def files(self, attachments: Iterable[Attachment]) -> Markup:
         """Each picture, and a link that saves each other file."""
-        return _paragraphs(map(self._if_there_is_room, enclosures))
+        return _paragraphs(map(self._if_there_is_room, attachments))
 
     def _cell(self, passage: Passage) -> Markup:
         text, pasted = _without_pasted_pictures(passage.source)
-        enclosures = [*passage.enclosures, *pasted]
+        attachments = [*passage.attachments, *pasted]
         if passage.cell.kind == "code":
-            return _as_typed(text) + self.files(enclosures)
-        if not enclosures:
+            return _as_typed(text) + self.files(attachments)
+        if not attachments:
             return self.text(text)
-        pictures = _Pictures([self._if_there_is_room(each) for each in enclosures])
+        pictures = _Pictures([self._if_there_is_room(each) for each in attachments])
         body = _render(text, pictures) if self._may_parse(text) else _as_typed(text)
         return body + _paragraphs(pictures.unplaced)
 
@@ -136,16 +136,16 @@ class StudentsProse:
         self._characters_left -= len(text)
         return True
 
-    def _if_there_is_room(self, enclosure: Enclosure) -> Enclosure:
-        if len(enclosure.content or b"") > self._bytes_left:
-            return replace(enclosure, content=None)
-        self._bytes_left -= len(enclosure.content or b"")
-        return enclosure
+    def _if_there_is_room(self, attachment: Attachment) -> Attachment:
+        if len(attachment.content or b"") > self._bytes_left:
+            return replace(attachment, content=None)
+        self._bytes_left -= len(attachment.content or b"")
+        return attachment
 
 
-def _without_pasted_pictures(source: str) -> tuple[str, list[Enclosure]]:
+def _without_pasted_pictures(source: str) -> tuple[str, list[Attachment]]:
     """Colab pastes a picture into the text itself, where it would be slow to parse. Name it."""
-    pasted: list[Enclosure] = []
+    pasted: list[Attachment] = []
 
     def set_aside(found: re.Match[str]) -> str:
         pasted.append(from_base64(f"pasted-picture-{len(pasted) + 1}", found[1]))
@@ -154,47 +154,47 @@ def _without_pasted_pictures(source: str) -> tuple[str, list[Enclosure]]:
     return DATA_URI.sub(set_aside, source), pasted
 
 
-def _paragraphs(enclosures: Iterable[Enclosure]) -> Markup:
-    return Markup("").join(Markup("<p>{}</p>").format(_enclosure(each)) for each in enclosures)
+def _paragraphs(attachments: Iterable[Attachment]) -> Markup:
+    return Markup("").join(Markup("<p>{}</p>").format(_attachment(each)) for each in attachments)
 
 
 class _Pictures:
-    """The enclosures of one cell, and which of them its text has placed so far."""
+    """The attachments of one cell, and which of them its text has placed so far."""
 
-    def __init__(self, enclosures: Sequence[Enclosure]) -> None:
-        self._by_name = {self._key(each.name): each for each in reversed(enclosures)}
-        self.unplaced = list(enclosures)
+    def __init__(self, attachments: Sequence[Attachment]) -> None:
+        self._by_name = {self._key(each.name): each for each in reversed(attachments)}
+        self.unplaced = list(attachments)
 
-    def named(self, address: str) -> Enclosure | None:
+    def named(self, address: str) -> Attachment | None:
         return self._by_name.get(self._key(address.removeprefix("attachment:")))
 
     def place(self, address: str) -> Markup:
         """The picture at this address, or words that say why it is not shown."""
-        enclosure = self.named(address)
-        if enclosure is None and _WEB_ADDRESS.match(address):
+        attachment = self.named(address)
+        if attachment is None and _WEB_ADDRESS.match(address):
             return Markup('<a href="{0}" rel="noreferrer">a picture at {0}</a>').format(address)
-        if enclosure is None:
+        if attachment is None:
             return Markup("<em>(the picture {} was not handed in)</em>").format(address)
-        if enclosure not in self.unplaced:  # one picture, named many times, would swell the page
-            return Markup("<em>({}, as above)</em>").format(enclosure.name)
-        self.unplaced.remove(enclosure)
-        return _enclosure(enclosure)
+        if attachment not in self.unplaced:  # one picture, named many times, would swell the page
+            return Markup("<em>({}, as above)</em>").format(attachment.name)
+        self.unplaced.remove(attachment)
+        return _attachment(attachment)
 
     @staticmethod
     def _key(address: str) -> str:
         return re.split(r"[/\\]", spelling_key(address))[-1]
 
 
-def _enclosure(enclosure: Enclosure) -> Markup:
-    name = enclosure.name
-    if enclosure.content is None:
-        size = enclosure.size / 2**20
+def _attachment(attachment: Attachment) -> Markup:
+    name = attachment.name
+    if attachment.content is None:
+        size = attachment.size / 2**20
         return Markup("<em>({}, of {:.0f} MB, is too large to show here)</em>").format(name, size)
-    if not enclosure.content:
+    if not attachment.content:
         return Markup("<em>({} is damaged)</em>").format(name)
-    if enclosure.picture_type:
-        return Markup('<img src="{}" alt="{}">').format(enclosure.uri, name)
-    return Markup('<a href="{0}" download="{1}">{1}</a>').format(enclosure.uri, name)
+    if attachment.picture_type:
+        return Markup('<img src="{}" alt="{}">').format(attachment.uri, name)
+    return Markup('<a href="{0}" download="{1}">{1}</a>').format(attachment.uri, name)
 
 
 def _as_typed(text: str) -> Markup:

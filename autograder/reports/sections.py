@@ -10,7 +10,7 @@ from markupsafe import Markup
 from autograder.reports.prose import StudentsProse, prose_html
 from autograder.submission.result import ExerciseResult, Result
 from autograder.submission.students import Mark, Standing
-from autograder.submission.work import Excerpt, Work
+from autograder.submission.work import Excerpt, LessonWork
 
 MAX_TITLE_CHARACTERS = 100
 _LEAD = re.compile(r"\s*(?:\#+ +(?P<heading>.+)|\*\*(?P<bold>[^*\n]+)\*\*[.:]?)")
@@ -54,7 +54,7 @@ class Section:
         return Heading(self.mark, self.title, self.has_full_marks, checks_gave)
 
 
-def sections_of(standing: Standing, result: Result, work: Work | None) -> list[Section]:
+def sections_of(standing: Standing, result: Result, work: LessonWork | None) -> list[Section]:
     """A section for each of the student's marks, in their order."""
     sections = {
         mark.name: Section(
@@ -72,7 +72,7 @@ def sections_of(standing: Standing, result: Result, work: Work | None) -> list[S
     return list(sections.values())
 
 
-def _add_code(sections: dict[str, Section], work: Work) -> None:
+def _add_code(sections: dict[str, Section], work: LessonWork) -> None:
     for section in sections.values():
         if section.verdict and (code := work.code(section.mark.name)):
             section.code = code
@@ -86,7 +86,7 @@ def failing_lines(verdicts: Iterable[ExerciseResult], place: str) -> frozenset[i
     return frozenset(frame.line for frame in frames if frame.place == place)
 
 
-def _add_writing(sections: dict[str, Section], work: Work) -> None:
+def _add_writing(sections: dict[str, Section], work: LessonWork) -> None:
     prose = StudentsProse()
     for number, question in enumerate(work.assignment.having("question"), 1):
         if section := sections.get(question.name):
@@ -97,7 +97,7 @@ def _add_writing(sections: dict[str, Section], work: Work) -> None:
             section.is_undrawn = question.name in work.writing.undrawn
 
 
-def other_writing(work: Work | None) -> Markup:
+def other_writing(work: LessonWork | None) -> Markup:
     """What the TA may have graded as an answer, where a question has none under it."""
     if work is None or all(work.writing.answers.values()):
         return Markup()

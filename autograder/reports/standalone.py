@@ -18,8 +18,7 @@ from typing import Any
 
 from packaging.requirements import Requirement
 
-from autograder.assignment.libraries import libraries_for_students
-from autograder.assignment.model import Assignment
+from autograder.assignment.lesson import Lesson, libraries_for_students
 from autograder.distribution import DISTRIBUTION
 from autograder.errors import UserError
 from autograder.source.cells import modules_imported
@@ -56,7 +55,7 @@ line, and run it to save the file. Do not edit the file itself: you hand in this
 _ARCHIVE = re.compile(r'^_unpack\("([A-Za-z0-9+/=]+)"\)$', re.MULTILINE)
 
 
-def standalone_notebook(assignment: Assignment, notebook: bytes, files: dict[str, bytes]) -> bytes:
+def standalone_notebook(assignment: Lesson, notebook: bytes, files: dict[str, bytes]) -> bytes:
     """A released notebook that carries the other files of its release, given by their paths."""
     carried = {f"assignment/{name}": content for name, content in files.items()}
     carried |= _package_files()

@@ -16,7 +16,7 @@ from autograder.reports.prose import StudentsProse, authors_html, prose_html
 from autograder.reports.sections import Section, failing_lines
 from autograder.settings.stock import Delimiters
 from autograder.source.notebooks import Cell
-from autograder.submission.enclosures import attached_to, named_in
+from autograder.submission.attachments import attached_to, named_in
 from autograder.submission.result import Finding, Result
 from autograder.submission.students import Mark, Standing
 from autograder.submission.work import Excerpt, ExecutedCell, StockWork
@@ -126,11 +126,11 @@ def _shown(
             shown.outputs = Markup("").join(_output_html(each, prose) for each in executed.outputs)
         return shown
     cell = replace(cell, source=visible)
-    enclosures = (*attached_to(cell), *named_in(cell, work.files))
+    attachments = (*attached_to(cell), *named_in(cell, work.files))
     if visible.strip() in authors_texts:
-        shown.text = authors_html(visible, enclosures)
+        shown.text = authors_html(visible, attachments)
     else:
-        shown.text = prose.cells([Passage(cell, enclosures)])
+        shown.text = prose.cells([Passage(cell, attachments)])
     return shown
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from autograder.assignment.model import Assignment
+from autograder.assignment.lesson import Lesson
 from autograder.runtime.outcomes import Fault
 from autograder.source import names
 from autograder.source.cells import Address, Origin, PlannedCell, fingerprints
@@ -70,7 +70,7 @@ class Given(Struct, frozen=True):
     checks: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, assignment: Assignment) -> "Given":
+    def of(cls, assignment: Lesson) -> "Given":
         """Gather the cells of the lesson and of its releases.
 
         Only today's set-up runs for everyone, so an earlier one counts among the examples.

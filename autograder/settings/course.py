@@ -126,6 +126,25 @@ class Course:
         """List the assignments written for stock nbgrader, which live in its source folder."""
         return sorted(self.layout.sources(self.work_dir).keys() - set(self.assignment_ids()))
 
+    def nbgrader_can_grade(self, assignment_id: str) -> bool:
+        """Tell whether `nbgrader autograde` can grade an assignment without us."""
+        return assignment_id not in self.assignment_ids()
+
+    def release_command(self, assignment_id: str) -> str:
+        """Return the command with which an instructor releases an assignment."""
+        by_nbgrader = self.nbgrader_can_grade(assignment_id)
+        command = "nbgrader release_assignment" if by_nbgrader else "autograder release"
+        return f"{command} {assignment_id}"
+
+    def follows_late_policy(self, assignment_id: str) -> bool:
+        """Tell whether `late` applies. A stock assignment needs a due date of ours for that."""
+        has_our_date = self.deadlines.get(assignment_id, Deadline()).due is not None
+        return has_our_date or not self.nbgrader_can_grade(assignment_id)
+
+    def has_exact_deadline(self, assignment_id: str) -> bool:
+        """Tell whether a deadline ends on the second, as nbgrader's do, and not with its minute."""
+        return self.nbgrader_can_grade(assignment_id)
+
     def all_ids(self) -> list[str]:
         """List the assignments of both kinds."""
         return self.assignment_ids() + self.stock_ids()
@@ -141,7 +160,7 @@ class Course:
 
     def require_supported(self, assignment_id: str) -> None:
         """Stop at settings of nbgrader that bear on an assignment, and that we cannot follow."""
-        is_stock = assignment_id not in self.assignment_ids()
+        is_stock = self.nbgrader_can_grade(assignment_id)
         names = [
             written
             for written, name in self.nbgrader_settings.refused.items()

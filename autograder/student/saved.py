@@ -1,6 +1,5 @@
 """`autograder check FILE`: the visible checks on a saved notebook or Python file."""
 
-import dataclasses
 import os
 import sys
 import tempfile
@@ -15,7 +14,8 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from autograder.assignment.model import HINTS, VISIBLE_CHECKS, Assignment, load_assignment
+from autograder.assignment.lesson import Lesson, load_lesson
+from autograder.assignment.model import HINTS, VISIBLE_CHECKS
 from autograder.diagnosis.faults import note_on
 from autograder.engines.checks.hints import Hints, read_hints
 from autograder.engines.checks.rules import course_code
@@ -53,7 +53,7 @@ def check_file(file: Path, course: Path | None) -> Result:
     if (own_folder / VISIBLE_CHECKS).is_file() or not (course or _is_in_course()):
         return _check(submission, own_folder, own_folder, read_hints(own_folder / HINTS))
     found = find_course(course)
-    assignments = [load_assignment(found, each) for each in found.assignment_ids()]
+    assignments = [load_lesson(found, each) for each in found.assignment_ids()]
     chosen = _answered_by(submission, assignments)
     hints = read_hints(found.release_folder(chosen.id) / HINTS)  # it may not be built
     hints = replace(
@@ -95,17 +95,17 @@ def _with_modules_in(
     lifted = lift_modules(submission.cells, texts_in(own_folder), stubs)
     for name, source in lifted.modules.items():
         (carried / name).write_text(source, encoding="utf-8")
-    return dataclasses.replace(submission, cells=lifted.cells)
+    return submission.with_cells(lifted.cells)
 
 
 def _is_in_course() -> bool:
     return any((folder / CONFIG_NAME).is_file() for folder in (Path.cwd(), *Path.cwd().parents))
 
 
-def _answered_by(submission: Submission, assignments: list[Assignment]) -> Assignment:
+def _answered_by(submission: Submission, assignments: list[Lesson]) -> Lesson:
     """The assignment of which a file defines the largest share of exercises."""
 
-    def share(assignment: Assignment) -> float:
+    def share(assignment: Lesson) -> float:
         found = [name for name in assignment.exercises if submission.defining(name)]
         return len(found) / len(assignment.exercises)
 

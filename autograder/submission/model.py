@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from autograder.assignment.model import VISIBLE_CHECKS, Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.source.cells import fingerprints, outline
 from autograder.source.module_cells import lift_modules
 from autograder.source.notebooks import (
@@ -48,6 +49,7 @@ __all__ = [
 MAX_FOLDER_MB = 200
 MAX_CODE_CHARACTERS = 1_000_000
 MAX_CANDIDATES = 50
+SOLE = ""  # the key of the one notebook that answers a lesson, whatever its file is called
 
 _TOOL_FOLDERS = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "venv"}
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
@@ -59,14 +61,41 @@ class Submission:
 
     student: str
     filename: str  # from the student's folder
-    cells: tuple[Cell, ...]
-    modules: dict[str, str] = field(default_factory=dict)  # .py files beside it, by relative path
+    notebooks: dict[str, tuple[Cell, ...]]  # by the name of the source notebook, or else SOLE
+    files: dict[str, bytes] = field(default_factory=dict)  # beside them, by relative path
     doubts: tuple[str, ...] = ()  # for the TA
     only: str | None = None  # the one exercise to grade, where the others are of no interest
-    # For a stock assignment, `cells` is empty and these hold the work: the cells of each notebook
-    # under the name of its source notebook, and every other file by its relative path.
-    notebooks: dict[str, tuple[Cell, ...]] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        student: str,
+        filename: str,
+        cells: Iterable[Cell],
+        modules: Mapping[str, str] | None = None,
+        only: str | None = None,
+    ) -> "Submission":
+        """Make a submission of one notebook, and the Python files beside it."""
+        return cls(student, filename, {}, only=only).with_cells(cells).with_modules(modules or {})
+
+    def with_cells(self, cells: Iterable[Cell]) -> "Submission":
+        """Return a copy whose only notebook has these cells."""
+        return replace(self, notebooks={SOLE: tuple(cells)})
+
+    def with_modules(self, modules: Mapping[str, str]) -> "Submission":
+        """Return a copy whose only files are these Python files."""
+        return replace(self, files={name: text.encode() for name, text in modules.items()})
+
+    @property
+    def cells(self) -> tuple[Cell, ...]:
+        """The cells of all its notebooks, in order."""
+        return sum(self.notebooks.values(), ())
+
+    @property
+    def modules(self) -> dict[str, str]:
+        """The text of each Python file beside the notebooks."""
+        python = (name for name in self.files if name.endswith(".py"))
+        return {name: self.files[name].decode(errors="replace") for name in python}
 
     @cached_property
     def code(self) -> tuple[Cell, ...]:
@@ -113,7 +142,7 @@ def read_file(path: Path, student: str) -> Submission:
         raise Unreadable(f"{name} cannot be read: {error.strerror}.") from None
 
 
-def read_with_modules(path: Path, student: str, assignment: Assignment) -> Submission:
+def read_with_modules(path: Path, student: str, assignment: Lesson) -> Submission:
     """Read one file with the modules beside it that students are to fill in, or raise Unreadable.
 
     As in a folder, a module that is empty or unreadable counts as not handed in.
@@ -124,10 +153,10 @@ def read_with_modules(path: Path, student: str, assignment: Assignment) -> Submi
         if name != path.name:
             with suppress(Unreadable):
                 modules[name] = _code(read_file(path.with_name(name), student))
-    return _with_module_cells(replace(submission, modules=modules), assignment)
+    return _with_module_cells(submission.with_modules(modules), assignment)
 
 
-def _with_module_cells(submission: Submission, assignment: Assignment) -> Submission:
+def _with_module_cells(submission: Submission, assignment: Lesson) -> Submission:
     """Count a cell that writes a module with stubs as that module. The result is held to size."""
     if not any(cell.source.lstrip().startswith("%%") for cell in submission.code):
         return _limit_code(submission)
@@ -137,8 +166,8 @@ def _with_module_cells(submission: Submission, assignment: Assignment) -> Submis
         for name in assignment.stub_modules
     }
     cells, modules, doubts = lift_modules(submission.cells, submission.modules, stubs)
-    doubts = submission.doubts + doubts
-    return _limit_code(replace(submission, cells=cells, modules=modules, doubts=doubts))
+    lifted = submission.with_cells(cells).with_modules(modules)
+    return _limit_code(replace(lifted, doubts=submission.doubts + doubts))
 
 
 def parse(content: bytes, filename: str, student: str) -> Submission:
@@ -154,8 +183,8 @@ def parse(content: bytes, filename: str, student: str) -> Submission:
         cells = [Cell("code", clean_text(text), 0)]
     else:
         cells = notebook_cells(text, filename)
-    _limit_code(Submission(student, filename, tuple(cells)))  # before any search through it
-    return _limit_code(Submission(student, filename, tuple(with_answers_as_code(cells))))
+    _limit_code(Submission.of(student, filename, cells))  # before any search through it
+    return _limit_code(Submission.of(student, filename, with_answers_as_code(cells)))
 
 
 def _limit_code(submission: Submission) -> Submission:
@@ -195,7 +224,7 @@ def _is_environment(folder: Path) -> bool:
     return is_marked and not any(map(is_work, os.listdir(folder)))
 
 
-def read_folder(folder: Path, student: str, assignment: Assignment) -> Submission:
+def read_folder(folder: Path, student: str, assignment: Lesson) -> Submission:
     """The file in a student's folder that attempts the most exercises, with its modules."""
     read, problems = _read_candidates(folder, student)
     read, renamings = _with_original_names(read, folder, assignment)
@@ -225,7 +254,7 @@ def read_folder(folder: Path, student: str, assignment: Assignment) -> Submissio
         if path != best and path.suffix == ".py" and path.is_relative_to(best.parent)
     }
     doubts = tuple(f"Graded {read[best].filename}. {problem}" for problem in problems)
-    chosen = replace(read[best], modules=modules, doubts=doubts + renamings)
+    chosen = replace(read[best].with_modules(modules), doubts=doubts + renamings)
     return _with_module_cells(chosen, assignment)
 
 
@@ -253,7 +282,7 @@ def _read_candidates(folder: Path, student: str) -> tuple[dict[Path, Submission]
 
 
 def _with_original_names(
-    read: dict[Path, Submission], folder: Path, assignment: Assignment
+    read: dict[Path, Submission], folder: Path, assignment: Lesson
 ) -> tuple[dict[Path, Submission], tuple[str, ...]]:
     """Put each renamed module under the name by which it is imported, and warn the TA of that."""
     paths = {work.filename: path for path, work in read.items() if path.suffix == ".py"}
@@ -272,7 +301,7 @@ def _relative_name(path: Path, folder: Path) -> str:
     return clean_text(path.relative_to(folder).as_posix())
 
 
-def _imported(path: Path, read: dict[Path, Submission], assignment: Assignment) -> list[Path]:
+def _imported(path: Path, read: dict[Path, Submission], assignment: Lesson) -> list[Path]:
     """The Python files from which a file takes names, and those that students are to fill in."""
     modules = {each for cell in read[path].code for each in outline(cell.source).modules}
     files = {path.parent / f"{module.replace('.', '/')}.py" for module in modules}
@@ -284,7 +313,7 @@ def _code(submission: Submission) -> str:
     return "\n".join(cell.source for cell in submission.code)
 
 
-def _attempted(submission: Submission, assignment: Assignment) -> set[str]:
+def _attempted(submission: Submission, assignment: Lesson) -> set[str]:
     """The exercises that a file defines with something other than the released stub."""
     attempted = set()
     for stub in assignment.having("exercise"):

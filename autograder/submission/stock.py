@@ -171,7 +171,7 @@ def _submission(
         )
     doubts += damaged.values()
     filename = ", ".join(chosen)
-    return Submission(student, filename, (), doubts=tuple(doubts), notebooks=notebooks), chosen
+    return Submission(student, filename, notebooks, doubts=tuple(doubts)), chosen
 
 
 def _answered_by(name: str, cells: Cells, assignment: StockAssignment) -> SourceNotebook | None:

@@ -1,19 +1,21 @@
 """A student's work as people are shown it: the code of each exercise, and their writing."""
 
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import Assignment
 from autograder.assignment.stock import CellRole, StockAssignment
 from autograder.source.cells import plain_statements
 from autograder.source.names import assignments, dotted
 from autograder.source.notebooks import Cell
 from autograder.source.statements import passages
-from autograder.submission.enclosures import Enclosure
+from autograder.submission.attachments import Attachment
 from autograder.submission.model import Submission
-from autograder.submission.written import Writing, answer_digest
+from autograder.submission.written import WrittenAnswers, answer_digest
 
 WHOLE_CELL_LINES = 60  # of a longer cell or file, only the definition is shown
 MAX_EXCERPT_LINES = 300
@@ -44,12 +46,23 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class Work:
+class Work(ABC):
     """One student's submission to one assignment."""
 
     assignment: Assignment
+
+    @abstractmethod
+    def code(self, exercise: str) -> Excerpt | None:
+        """The student's code for an exercise."""
+
+
+@dataclass(frozen=True)
+class LessonWork(Work):
+    """Work on a lesson, as it was handed in."""
+
+    assignment: Lesson
     submission: Submission
-    writing: Writing
+    writing: WrittenAnswers
     _found: dict[str, Excerpt | None] = field(default_factory=dict, init=False, compare=False)
 
     def code(self, exercise: str) -> Excerpt | None:
@@ -128,11 +141,11 @@ class ExecutedCell:
 
 @dataclass(frozen=True)
 class StockWork(Work):
-    """Work on a stock assignment, as it ran. Its `submission` and `writing` are empty."""
+    """Work on a stock assignment, as it ran."""
 
     assignment: StockAssignment
     notebooks: dict[str, list[ExecutedCell]]  # by the name of the source notebook
-    files: list[Enclosure]  # that a Markdown cell may show
+    files: list[Attachment]  # that a Markdown cell may show
 
     def code(self, exercise: str) -> Excerpt | None:
         """The student's last answer before the test cell of this name."""

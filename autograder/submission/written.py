@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from autograder.assignment.model import ANSWER_PLACEHOLDER, FIGURE_PLACEHOLDER, Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import ANSWER_PLACEHOLDER, FIGURE_PLACEHOLDER
 from autograder.source.notebooks import Cell
-from autograder.submission.enclosures import Enclosure, attached_to, named_in
+from autograder.submission.attachments import Attachment, attached_to, named_in
 from autograder.submission.model import Submission, Unreadable, is_work, parse
 
 PROSE_IN_COMMENTS = 200  # characters, past which a notebook's comments may be an answer
@@ -37,7 +38,7 @@ class Passage:
     """A cell of the student's, with the pictures and documents that it holds or names."""
 
     cell: Cell
-    enclosures: tuple[Enclosure, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
 
     @property
     def source(self) -> str:
@@ -45,25 +46,25 @@ class Passage:
 
 
 @dataclass
-class Writing:
+class WrittenAnswers:
     """All that a student wrote, other than the code of the exercises."""
 
     answers: dict[str, list[Passage]]  # by question
     elsewhere: list[Passage] = field(default_factory=list)  # text that is under no question
     in_code: list[Passage] = field(default_factory=list)  # code cells with prose or a picture
-    files: list[Enclosure] = field(default_factory=list)  # those that no cell names
+    files: list[Attachment] = field(default_factory=list)  # those that no cell names
     retired: list[Passage] = field(default_factory=list)  # answers to questions since dropped
     unseen: set[str] = field(default_factory=set)  # questions that their notebook does not ask
     undrawn: set[str] = field(default_factory=set)  # those whose code drew no figure when graded
 
-    def add_figures(self, question: str, figures: list[Enclosure]) -> None:
+    def add_figures(self, question: str, figures: list[Attachment]) -> None:
         """Show with an answer's code the figures that it drew, in place of its saved outputs."""
         answer = self.answers[question]
         code = [index for index, each in enumerate(answer) if each.cell.kind == "code"]
         if figures and code:
             for index in code:
-                answer[index] = replace(answer[index], enclosures=())
-            answer[code[-1]] = replace(answer[code[-1]], enclosures=tuple(figures))
+                answer[index] = replace(answer[index], attachments=())
+            answer[code[-1]] = replace(answer[code[-1]], attachments=tuple(figures))
         elif answer:
             self.undrawn.add(question)
 
@@ -74,10 +75,10 @@ class Writing:
     def digest(self, question: str) -> str:
         """Identifies what a TA would grade for this question. Compare with `same_answer`."""
         passages = self._candidates(question)
-        enclosures = [each for passage in passages for each in passage.enclosures] + self.files
+        attachments = [each for passage in passages for each in passage.attachments] + self.files
         return answer_digest(
             [each.source for each in self.answers[question] or self.elsewhere],
-            [each.source.strip() for each in passages] + [each.digest for each in enclosures],
+            [each.source.strip() for each in passages] + [each.digest for each in attachments],
         )
 
     @property
@@ -107,7 +108,7 @@ def same_answer(stored: str, current: str) -> bool:
     return stored.rpartition(":")[2] in current.split(":")
 
 
-def wordings_of(assignment: Assignment) -> dict[str, str]:
+def wordings_of(assignment: Lesson) -> dict[str, str]:
     """The texts of the lesson as it is now."""
     return {
         cell.released.strip(): cell.name if cell.role == "question" else ""
@@ -115,12 +116,12 @@ def wordings_of(assignment: Assignment) -> dict[str, str]:
     }
 
 
-def writing_in(
+def written_answers(
     submission: Submission,
-    assignment: Assignment,
-    files: Sequence[Enclosure] = (),
+    assignment: Lesson,
+    files: Sequence[Attachment] = (),
     earlier: Wordings | None = None,
-) -> Writing:
+) -> WrittenAnswers:
     """Sort a student's own cells, and the `files` beside them, by the question that they answer.
 
     `earlier` has the lesson's former texts, so that an edit of the lesson does not make the
@@ -128,13 +129,13 @@ def writing_in(
     """
     given = {**(earlier or {}), **wordings_of(assignment)}
     questions = [cell.name for cell in assignment.having("question")]
-    writing = Writing({name: [] for name in questions}, unseen=set(questions))
+    writing = WrittenAnswers({name: [] for name in questions}, unseen=set(questions))
     other_code = _sort_cells(submission, assignment, given, files, writing)
     other_code += [Passage(Cell("code", source, 0)) for source in submission.modules.values()]
     writing.in_code = _with_prose(other_code, "\n".join(given))
     passages = [*writing.elsewhere, *writing.in_code, *writing.retired]
     passages += [each for answer in writing.answers.values() for each in answer]
-    named = {enclosure.name for each in passages for enclosure in each.enclosures}
+    named = {attachment.name for each in passages for attachment in each.attachments}
     known = {*given, *PLACEHOLDERS, *(cell.source.strip() for cell in submission.cells)}
     writing.files = [
         file for file in files if file.name not in named and not _adds_no_text(file, known)
@@ -144,10 +145,10 @@ def writing_in(
 
 def _sort_cells(
     submission: Submission,
-    assignment: Assignment,
+    assignment: Lesson,
     given: Wordings,
-    files: Sequence[Enclosure],
-    writing: Writing,
+    files: Sequence[Attachment],
+    writing: WrittenAnswers,
 ) -> list[Passage]:
     """Put each of the student's cells into `writing`. Returns the code that answers no question."""
     exercises = assignment.exercises
@@ -189,9 +190,9 @@ def _with_prose(code: list[Passage], lesson: str) -> list[Passage]:
     for passage in code:
         comments, has_remark = _own_comments(passage.source, lesson)
         characters += sum(map(len, comments))
-        if has_remark or passage.enclosures:
+        if has_remark or passage.attachments:
             found.append(passage)
-        if has_remark or passage.enclosures or comments:
+        if has_remark or passage.attachments or comments:
             commented.append(passage)
     return commented if characters > PROSE_IN_COMMENTS else found
 
@@ -216,7 +217,7 @@ def _own_comments(source: str, lesson: str) -> tuple[list[str], bool]:
     return comments, has_remark
 
 
-def _adds_no_text(file: Enclosure, known: set[str]) -> bool:
+def _adds_no_text(file: Attachment, known: set[str]) -> bool:
     """Whether a file is another notebook that holds nothing new, such as an empty Untitled."""
     if not is_work(file.name) or file.content is None:
         return False

@@ -12,11 +12,10 @@ import msgspec
 from msgspec.structs import replace
 
 from autograder.assignment.model import VISIBLE_CHECKS, Assignment, files_under
-from autograder.assignment.stock import StockAssignment
 from autograder.engines import tasks
-from autograder.engines.job import Job, Outline
+from autograder.engines.engine import Engine
+from autograder.engines.job import Inputs, Job
 from autograder.engines.provenance import GRADER
-from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
 from autograder.runtime.reads import digest_of
 from autograder.submission.loading import read_work
@@ -50,42 +49,42 @@ class Broken:
         pass
 
 
-def settle_inputs(pool: Pool, private_dir: Path) -> Outline:
+def load_inputs(pool: Pool, private_dir: Path) -> Inputs:
     """Draw the examples once, and give them to every worker that the pool starts from now on.
 
     They are kept on disk for as long as what they were drawn from is unchanged. That spares later
     runs the drawing, and gives late work the same inputs even after Hypothesis was upgraded.
     """
-    if outline := use_kept_inputs(pool, private_dir):
-        return outline
+    if inputs := use_cached_inputs(pool, private_dir):
+        return inputs
     log.info("Drawing the examples of %s.", pool.job.assignment.id)
-    outline = pool.run(_outline)
+    inputs = pool.run(_draw_inputs)
     if private_dir.is_dir():
         kept = _inputs_file(pool.job, private_dir)
         with suppress(OSError):  # `score` also works in a course that is read-only
             kept.parent.mkdir(parents=True, exist_ok=True)
-            kept.write_bytes(msgspec.msgpack.encode(outline))
-    return _use_inputs(pool, outline)
+            kept.write_bytes(msgspec.msgpack.encode(inputs))
+    return _use_inputs(pool, inputs)
 
 
-def use_kept_inputs(pool: Pool, private_dir: Path) -> Outline | None:
+def use_cached_inputs(pool: Pool, private_dir: Path) -> Inputs | None:
     """Give the pool the examples that were drawn earlier, or return None if there are none."""
     root = pool.job.assignment.root
     try:
         content = _inputs_file(pool.job, private_dir).read_bytes()
-        outline = msgspec.msgpack.decode(content, type=Outline)
+        inputs = msgspec.msgpack.decode(content, type=Inputs)
     except (FileNotFoundError, ValueError):
         return None
-    if any(digest_of(root / path) != digest for path, digest in outline.files_read.items()):
+    if any(digest_of(root / path) != digest for path, digest in inputs.files_read.items()):
         return None
-    return _use_inputs(pool, outline)
+    return _use_inputs(pool, inputs)
 
 
-def _use_inputs(pool: Pool, outline: Outline) -> Outline:
+def _use_inputs(pool: Pool, inputs: Inputs) -> Inputs:
     pool.job = dataclasses.replace(
-        pool.job, examples=outline.examples, read_for_examples=outline.files_read
+        pool.job, examples=inputs.examples, read_for_examples=inputs.files_read
     )
-    return outline
+    return inputs
 
 
 def _inputs_file(job: Job, private_dir: Path) -> Path:
@@ -93,10 +92,10 @@ def _inputs_file(job: Job, private_dir: Path) -> Path:
     return private_dir / "examples" / job.assignment.id / name
 
 
-def _outline(bench: Workbench) -> Outline:
-    if bench.job.confined:  # so students' code comes next: let its parent warm up meanwhile
-        _ = bench.launcher
-    return tasks.outline(bench)
+def _draw_inputs(engine: Engine) -> Inputs:
+    if engine.job.confined:  # so students' code comes next: let its parent warm up meanwhile
+        _ = engine.launcher
+    return engine.draw_inputs()
 
 
 def grade_all(
@@ -125,13 +124,12 @@ def score_files(
     with closing(Pool(job, jobs)) as pool:
         graders: Graders = pool
         try:
-            max_score = settle_inputs(pool, private_dir).total
+            max_score = load_inputs(pool, private_dir).total
         except UserError as error:
             max_score, graders = 0.0, Broken(error)
         else:
             pool.warm(len(files))
-            if isinstance(job.assignment, StockAssignment):
-                pool.run(tasks.prepare)  # stops us if the source notebook loses a point
+            pool.run(tasks.proof)  # stops us if a source notebook loses a point
         graded = grade_all(graders, files, lambda key: read_work(files[key], key, job.assignment))
         results = list(progress(graded, len(files), "Scoring"))
     return _named_by_stem(results, files), max_score
@@ -140,8 +138,7 @@ def score_files(
 def _work_among(paths: list[Path], assignment: Assignment) -> list[Path]:
     """List each file that is named, and the students' own work below each folder, once each."""
     given = {path.name for path in assignment.shipped_files()} | {VISIBLE_CHECKS}
-    if isinstance(assignment, StockAssignment):  # these are read with the notebook beside them
-        given |= {Path(name).name for name in assignment.settings.students_files}
+    given |= {Path(name).name for name in assignment.students_files}  # read with their notebook
 
     def is_own_work(file: Path) -> bool:
         return is_work(file.name) and file.name not in given and "__MACOSX" not in file.parts
@@ -152,11 +149,11 @@ def _work_among(paths: list[Path], assignment: Assignment) -> list[Path]:
     if not found:
         raise UserError(f"There is no notebook or Python file in {', '.join(map(str, paths))}.")
     # A module with stubs is read as part of the notebook beside it.
-    with_notebook = {file.parent for file in found if file.name not in assignment.stub_modules}
+    with_notebook = {file.parent for file in found if file.name not in assignment.students_files}
     found = [
         file
         for file in found
-        if not (file.name in assignment.stub_modules and file.parent in with_notebook)
+        if not (file.name in assignment.students_files and file.parent in with_notebook)
     ]
     return list({file.absolute(): file for file in found}.values())
 

@@ -16,8 +16,8 @@ from queue import Empty, LifoQueue
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from autograder.engines import tasks
+from autograder.engines.engine import Engine
 from autograder.engines.job import Job
-from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
 from autograder.sandbox.launcher import STEADY_ENVIRONMENT
 from autograder.submission.loading import without_text
@@ -79,7 +79,7 @@ class Worker:
         other = Worker(self.job)
         other.prepared, other._job_sent = self.prepared, True
         with other._connecting() as descriptors, _reporting_loss(), self._socket() as ours:
-            self._send(Workbench.fork, ())
+            self._send(Engine.fork, ())
             socket.send_fds(ours, [b"."], descriptors)
             return other if self._receive() else None
 
@@ -166,6 +166,7 @@ def _reporting_loss() -> Iterator[None]:
 LEAST_QUEUED, MOST_QUEUED = 3, 8  # for each worker
 
 Arguments = ParamSpec("Arguments")
+AnyEngine = TypeVar("AnyEngine", bound=Engine)
 Reply = TypeVar("Reply")
 
 
@@ -203,11 +204,11 @@ class Pool:
 
     def run(
         self,
-        task: Callable[Concatenate[Workbench, Arguments], Reply],
+        task: Callable[Concatenate[AnyEngine, Arguments], Reply],
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> Reply:
-        """Call `task(workbench, *arguments)` in a worker, and return its value.
+        """Call `task(engine, *arguments)` in a worker, and return its value.
 
         The task is a function at the top level of an importable module. A `UserError` that it
         raises is raised here.
@@ -229,7 +230,7 @@ class Pool:
 
     def grade(self, submission: Submission) -> Result:
         """Grade one submission. A fault of the grader comes back as a result, with an error."""
-        if not any(cell.figure for cell in self.job.assignment.cells):  # found by their questions
+        if not self.job.assignment.needs_text_cells:
             submission = without_text(submission)
         try:
             return self.run(tasks.grade, submission)

@@ -20,8 +20,8 @@ from typing import Any
 
 import psutil
 
+from autograder.engines.engine import Engine, engine_for
 from autograder.engines.job import Job
-from autograder.engines.workbench import Workbench
 from autograder.errors import UserError
 from autograder.runtime import reads
 from autograder.runtime.outcomes import Shortage
@@ -58,35 +58,35 @@ class Server:
         os.chdir(job.assignment.public)
         limit_callbacks(job.limits.cpu_seconds)
         reads.watch()
-        bench = Workbench(job)
+        engine = engine_for(job)
         memory = Memory(job.limits.memory_mb + SPARE_MEMORY_MB)
         while True:
             task, arguments = self._connection.recv()
             try:
-                self._run(bench, task, arguments)
+                self._run(engine, task, arguments)
             except UserError as error:
                 self._connection.send(error)
             except Shortage as shortage:
                 self._connection.send(WorkerLost(f"{shortage} {AFTER_SHORTAGE}"))
             memory.tidy()
 
-    def _run(self, bench: Workbench, task: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    def _run(self, engine: Engine, task: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         try:
-            if task is Workbench.fork:
-                self._fork(bench)
+            if task is Engine.fork:
+                self._fork(engine)
             else:
-                self._connection.send(task(bench, *arguments))
+                self._connection.send(task(engine, *arguments))
         except Exception as error:
             raise_if_shortage(error)
             raise
 
-    def _fork(self, bench: Workbench) -> None:
+    def _fork(self, engine: Engine) -> None:
         """Make a copy of this worker, on the descriptors that follow. Reply whether that worked."""
         with socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as pool:
             connection, lifeline = socket.recv_fds(pool, 1, 2)[1]
         # The solution may have started threads, as JAX does, and a copy would wait for them.
         can_fork = sys.platform == "linux" and psutil.Process().num_threads() == 1
-        if can_fork and bench.fork():
+        if can_fork and engine.fork():
             self._connection.close()
             os.close(self._lifeline)
             self._attach(connection, lifeline)

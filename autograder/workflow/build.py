@@ -9,7 +9,8 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from autograder.assignment.model import CHECK_PREFIX, HINTS, Assignment, write_files
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import CHECK_PREFIX, HINTS, write_files
 from autograder.assignment.releases import encode_releases, read_releases, releases_file
 from autograder.audit.sources import leaks
 from autograder.engines import tasks
@@ -25,13 +26,13 @@ from autograder.gradebook.workspace import exclusively, replace_file, write_outp
 from autograder.reports.notebooks import solutions_notebook, source_notebook
 from autograder.reports.standalone import standalone_notebook
 from autograder.settings.course import Course
-from autograder.workers.batch import settle_inputs
+from autograder.workers.batch import load_inputs
 from autograder.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
 
-def build(course: Course, assignment: Assignment) -> Path:
+def build(course: Course, assignment: Lesson) -> Path:
     """Build an assignment, and return the folder that students will get."""
     with exclusively(course), closing(_authors_pool(course, assignment)) as pool:
         generate(course, pool)
@@ -40,7 +41,7 @@ def build(course: Course, assignment: Assignment) -> Path:
     return course.release_folder(assignment.id)
 
 
-def cell_points(assignment: Assignment, points: dict[str, float]) -> dict[str, float]:
+def cell_points(assignment: Lesson, points: dict[str, float]) -> dict[str, float]:
     """Return what each of the gradebook's cells is worth, given what each exercise is."""
     written = {each.name: each.points for each in assignment.having("question")}
     return {CHECK_PREFIX + name: value for name, value in points.items()} | written
@@ -52,8 +53,8 @@ def generate(course: Course, pool: Pool) -> None:
     Whatever can fail in the course's own files fails before anything is written. The caller holds
     the lock, and has no change to the gradebook pending.
     """
-    assignment = pool.job.assignment
-    notebook = source_notebook(assignment, settle_inputs(pool, course.private_dir).points)
+    assignment = pool.job.lesson
+    notebook = source_notebook(assignment, load_inputs(pool, course.private_dir).points)
     files = _handout(assignment, f"{assignment.id}.ipynb", notebook, pool.run(tasks.hints))
 
     remember_releases(course, assignment, building=True)
@@ -68,7 +69,7 @@ def generate(course: Course, pool: Pool) -> None:
     record_build(course, assignment.id)
 
 
-def remember_releases(course: Course, assignment: Assignment, *, building: bool) -> None:
+def remember_releases(course: Course, assignment: Lesson, *, building: bool) -> None:
     """Record what students may have got so far, and with `building` the lesson as it is now."""
     releases = list(read_releases(course, assignment.id))
     if building and (release := assignment.as_release()) not in releases:
@@ -79,7 +80,7 @@ def remember_releases(course: Course, assignment: Assignment, *, building: bool)
     remember_lesson(course, assignment)
 
 
-def write_solutions(course: Course, assignment: Assignment, folder: Path) -> Path:
+def write_solutions(course: Course, assignment: Lesson, folder: Path) -> Path:
     """Write a solved notebook into `folder`, with the files that it needs, and return its path."""
     if _is_the_courses_own(course, assignment, folder.resolve()):
         raise UserError(f"{folder} is one of the course's own folders. Choose another.")
@@ -91,7 +92,7 @@ def write_solutions(course: Course, assignment: Assignment, folder: Path) -> Pat
     return folder / name
 
 
-def _is_the_courses_own(course: Course, assignment: Assignment, folder: Path) -> bool:
+def _is_the_courses_own(course: Course, assignment: Lesson, folder: Path) -> bool:
     own = (
         assignment.public.parent,
         assignment.secret.parent,
@@ -102,12 +103,12 @@ def _is_the_courses_own(course: Course, assignment: Assignment, folder: Path) ->
     return any(folder.is_relative_to(each) for each in own)
 
 
-def _authors_pool(course: Course, assignment: Assignment) -> Pool:
+def _authors_pool(course: Course, assignment: Lesson) -> Pool:
     """Start one worker for the author's code. No student code runs, so none is confined."""
     return Pool(Job.of(course, assignment, unconfined=True), 1)
 
 
-def _handout(assignment: Assignment, name: str, notebook: bytes, hints: bytes) -> dict[Path, bytes]:
+def _handout(assignment: Lesson, name: str, notebook: bytes, hints: bytes) -> dict[Path, bytes]:
     """Gather a notebook and all that goes beside it, by path in the folder."""
     files = {}
     for path in assignment.shipped_files():
@@ -120,7 +121,7 @@ def _handout(assignment: Assignment, name: str, notebook: bytes, hints: bytes) -
 # `build --standalone`: packs a release that has just been built into one notebook.
 
 
-def write_standalone(course: Course, assignment: Assignment, release: Path) -> Path:
+def write_standalone(course: Course, assignment: Lesson, release: Path) -> Path:
     """Write the standalone notebook for the release in this folder, and return its path.
 
     It is handed out by hand, past the audit that `release` runs, so the audit's check for leaks

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
-from autograder.assignment.model import Assignment, load_assignment
+from autograder.assignment.lesson import Lesson, load_lesson
 from autograder.engines.job import Job
 from autograder.gradebook.database import gradebook_url
 from autograder.gradebook.programs import ExchangeStep, run_exchange
@@ -30,11 +30,11 @@ ENDLESS = "def {}(*arguments):\n    while True:\n        pass"
 MISTAKES_IN_TURN = (0, 1, 2, 0, 1)  # how many each student makes
 
 
-def run_demo(original: Course, assignment: Assignment, unconfined: bool) -> None:
+def run_demo(original: Course, assignment: Lesson, unconfined: bool) -> None:
     """Release, hand in, grade and give feedback, and tell of each step on the terminal."""
     Job.of(original, assignment, unconfined=unconfined).require_confinement()
     course = _scratch_copy(original, assignment)
-    assignment = load_assignment(course, assignment.id)
+    assignment = load_lesson(course, assignment.id)
 
     say(f"1. Releasing {assignment.id} to an exchange in {course.root}")
     release(course, assignment.id, skip_audit=True)
@@ -85,7 +85,7 @@ def _show_files(course: Course, assignment_id: str) -> None:
     )
 
 
-def _scratch_copy(original: Course, assignment: Assignment) -> Course:
+def _scratch_copy(original: Course, assignment: Lesson) -> Course:
     """Make a course of one assignment, which reaches no real exchange or gradebook.
 
     The machine's own settings for nbgrader may name either, so the copy names its own.
@@ -105,7 +105,7 @@ def _scratch_copy(original: Course, assignment: Assignment) -> Course:
     return load_course(root)
 
 
-def _hand_in(course: Course, assignment: Assignment) -> None:
+def _hand_in(course: Course, assignment: Lesson) -> None:
     """Have each student fetch, answer and submit. One loops for ever, and one answers nothing."""
     bank, rng = AnswerBank.of(assignment), random.Random(0)
     *_, looping, idle = STUDENTS
@@ -141,7 +141,7 @@ def _as_student(step: ExchangeStep, course: Course, assignment_id: str, student:
     )
 
 
-def _grade_writing(course: Course, assignment: Assignment) -> None:
+def _grade_writing(course: Course, assignment: Lesson) -> None:
     """Give each written answer half or all of its points, as a TA would in the formgrader."""
     rng = random.Random(0)
     questions = {each.name for each in assignment.having("question")}

@@ -84,7 +84,7 @@ def _write(
 def _penalty_check(ledger: Ledger) -> Callable[[Standing, str], bool]:
     """Make the test of whether a time in an LMS's sheet calls for more of a late penalty."""
     course, entries = ledger.course, ledger.book.entries(ledger.id)
-    penalties = Penalties(course, ledger.id, is_stock=ledger.is_stock)
+    penalties = Penalties(course, ledger.id)
 
     def misses_penalty(standing: Standing, written: str) -> bool:
         attempts = Attempts.of(course, standing.student.id, ledger.id)

@@ -5,23 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autograder.assignment.loading import load_assignment
 from autograder.assignment.model import Assignment
-from autograder.assignment.stock import StockAssignment
+from autograder.engines.job import Job
 from autograder.errors import UserError, is_disk_full
 from autograder.gradebook.attempts import SECRET, TIMESTAMP, Attempts, note_in
 from autograder.gradebook.edits import keep_page_edits, sealed
 from autograder.gradebook.exchange.outbound import notebook_names, return_address, send_feedback
 from autograder.gradebook.gradebook import open_gradebook
 from autograder.gradebook.ledger import Ledger
-from autograder.gradebook.lesson import former_names
 from autograder.gradebook.work import WorkReader
 from autograder.gradebook.workspace import exclusively, replace_file, set_permissions
 from autograder.reports.pages import feedback_page
 from autograder.settings.course import Course
-from autograder.submission.loading import load_any
 from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
 from autograder.submission.work import Work
+from autograder.workflow.kinds import kind_of
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ def graded_results(ledger: Ledger) -> dict[str, Result]:
 
 def work_reader(ledger: Ledger) -> WorkReader:
     """Make a reader of the students' work, which knows the earlier names of exercises."""
-    assignment = ledger.job.assignment if ledger.job else load_any(ledger.course, ledger.id)
-    return WorkReader(ledger.course, assignment, former_names(ledger.book, ledger.id))
+    job = ledger.job or Job.of(ledger.course, load_assignment(ledger.course, ledger.id))
+    return kind_of(ledger.course, ledger.id).reader(ledger.book, job)
 
 
 def _write_pages(ledger: Ledger, standings: list[Standing], results: dict[str, Result]) -> Feedback:
@@ -130,10 +130,7 @@ def write_page(
 
 def _page_names(assignment: Assignment, submitted: Path) -> list[str]:
     """Name the page as stock nbgrader would: after each notebook that was asked for and came."""
-    asked = [assignment.id]
-    if isinstance(assignment, StockAssignment):
-        asked = [notebook.name for notebook in assignment.notebooks]
-    came = notebook_names(submitted)
+    asked, came = assignment.notebook_names, notebook_names(submitted)
     return [name for name in asked if name in came] or came[:1] or asked[:1]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
+from autograder.assignment.loading import require_supported_settings
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook.cautions import cautions
@@ -13,13 +14,13 @@ from autograder.gradebook.history import Change, remember_totals
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
-from autograder.submission.loading import require_supported_settings
 from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
-from autograder.workers.batch import Graders, Progress, grade_all, use_kept_inputs
+from autograder.workers.batch import Graders, Progress, grade_all, use_cached_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.feedback import work_reader, write_page
-from autograder.workflow.preparation import automatic_points, prepare
+from autograder.workflow.kinds import Kind, kind_of
+from autograder.workflow.preparation import prepare
 from autograder.workflow.recorder import Recorder
 
 log = logging.getLogger(__name__)
@@ -59,19 +60,20 @@ def grade(
     with exclusively(course), open_gradebook(course) as book, closing(pool):
         entries = book.entries(job.assignment.id)
         if force or not entries:
-            use_kept_inputs(pool, course.private_dir)
+            use_cached_inputs(pool, course.private_dir)
             pool.start_early()
         ledger = Ledger(course, book, job.assignment.id, job)
         if not entries and not ledger.work:
             raise UserError(
                 f"Nothing has been collected. Run `autograder collect {ledger.id}` first."
             )
+        kind = kind_of(course, ledger.id)
         left_out = course.left_out(ledger.work, book.students())
         waiting = [
             student
             for student in filter(chosen, ledger.work)
             if student not in left_out
-            and (force or _needs_grading(ledger, student, entries.get(student)))
+            and (force or _needs_grading(ledger, kind, student, entries.get(student)))
         ]
         warnings = [f"{ledger.id}: {note}" for note in left_out.values()]
         if waiting:
@@ -91,10 +93,8 @@ def grade(
         return _conclude(ledger, job, waiting, chosen, warnings)
 
 
-def _needs_grading(ledger: Ledger, student: str, entry: Entry | None) -> bool:
+def _needs_grading(ledger: Ledger, kind: Kind, student: str, entry: Entry | None) -> bool:
     """Tell whether a student lacks a result that holds, and log why."""
-    autograded = ledger.course.folder("autograded", student, ledger.id)
-    shown = autograded if ledger.is_stock else autograded / f"{ledger.id}.ipynb"
     if entry is None or not ledger.is_current(student, entry):
         reason = "the work or the assignment is new or has changed"
     elif entry.fingerprint is None:
@@ -107,7 +107,7 @@ def _needs_grading(ledger: Ledger, student: str, entry: Entry | None) -> bool:
         reason = "--unconfined was added or left out"
     elif ledger.has_new_time(student):
         reason = "its time has changed"
-    elif not shown.exists():
+    elif not kind.shown_in_formgrader(student).exists():
         reason = "the formgrader's notebook is missing"
     else:
         return False
@@ -146,7 +146,7 @@ def _conclude(
     return Batch(
         [stored[each.student.id] for each in current],
         len(graded_now),
-        automatic_points(ledger.book, job.assignment),
+        kind_of(ledger.course, ledger.id).automatic_points(ledger.book, job),
         standings,
         [change for change in ledger.changes if change.is_news],
         warnings + cautions(ledger, standings),

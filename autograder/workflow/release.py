@@ -1,20 +1,15 @@
 """Proves an assignment, and puts it in the exchange."""
 
-import logging
 from collections.abc import Callable
-from pathlib import Path
 
-from autograder.assignment.model import files_under, load_assignment
+from autograder.assignment.loading import load_assignment, require_supported_settings
 from autograder.audit.proofs import Proof, audit
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook.exchange.outbound import send_assignment
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
-from autograder.submission.loading import load_any, require_supported_settings
-from autograder.workflow.build import build
-
-log = logging.getLogger(__name__)
+from autograder.workflow.kinds import kind_of
 
 ShowProof = Callable[[Proof], None]
 
@@ -23,7 +18,7 @@ def passes_audit(
     course: Course, assignment_id: str, show: ShowProof, *, jobs: int | None, unconfined: bool
 ) -> bool:
     """Audit an assignment, showing each proof as it ends."""
-    job = Job.of(course, load_any(course, assignment_id), unconfined=unconfined)
+    job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     require_supported_settings(course, job.assignment)
     job.require_confinement()
     passed = True
@@ -46,9 +41,8 @@ def release(
     An assignment with test cells is released as nbgrader last generated it.
     """
     course.require(assignment_id)
-    if assignment_id in course.stock_ids():
-        essential = _generated_notebooks(course, assignment_id)
-    else:
+
+    def require_audit() -> None:
         if not (
             skip_audit
             or passes_audit(course, assignment_id, show, jobs=None, unconfined=unconfined)
@@ -57,20 +51,8 @@ def release(
                 "Not released, because the audit fails. Mend that, "
                 f"or run `autograder release {assignment_id} --force`."
             )
-        essential = files_under(build(course, load_assignment(course, assignment_id)))
+
+    essential = kind_of(course, assignment_id).files_to_release(require_audit)
     folder = course.release_folder(assignment_id)
     with exclusively(course):
         send_assignment(course, assignment_id, [path.relative_to(folder) for path in essential])
-
-
-def _generated_notebooks(course: Course, assignment_id: str) -> list[Path]:
-    """List the notebooks of a stock assignment's release, and warn of any that is out of date."""
-    command = f"`nbgrader generate_assignment {assignment_id} --force`"
-    notebooks = sorted(course.release_folder(assignment_id).glob("*.ipynb"))
-    if not notebooks:
-        raise UserError(f"{assignment_id} has not been generated. Run {command} first.")
-    for released in notebooks:
-        source = course.source_folder(assignment_id) / released.name
-        if source.exists() and source.stat().st_mtime > released.stat().st_mtime:
-            log.warning("%s is newer than what is released. To send it, run %s.", source, command)
-    return notebooks

@@ -4,7 +4,8 @@ import json
 import random
 from dataclasses import dataclass, field
 
-from autograder.assignment.model import ANSWER_PLACEHOLDER, Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import ANSWER_PLACEHOLDER
 from autograder.reports.notebooks import model_answer, solved
 from autograder.suite.reference import load_reference
 
@@ -18,7 +19,7 @@ class AnswerBank:
     figures: dict[str, str] = field(default_factory=dict)  # by question: the code that draws it
 
     @classmethod
-    def of(cls, assignment: Assignment) -> "AnswerBank":
+    def of(cls, assignment: Lesson) -> "AnswerBank":
         right = {stub.name: [solved(assignment, stub)] for stub in assignment.having("exercise")}
         wrong = []
         for answer in load_reference(assignment.secret).answers:
@@ -61,7 +62,7 @@ def filled_in(released: bytes, answers: dict[str, str], writing: str = ANSWER_PL
     return json.dumps(notebook, indent=1).encode()
 
 
-def filled_modules(assignment: Assignment, answers: dict[str, str]) -> dict[str, bytes]:
+def filled_modules(assignment: Lesson, answers: dict[str, str]) -> dict[str, bytes]:
     """Return each module with stubs, by file name, with these answers in the place of its stubs."""
     sources = {
         filename: (assignment.public / filename).read_text(encoding="utf-8-sig")

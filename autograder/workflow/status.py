@@ -32,7 +32,7 @@ def course_status(course: Course) -> list[Status]:
         return [_status(Ledger(course, book, id)) for id in ids]
 
 
-def settle_course(course: Course) -> None:
+def sync_gradebook(course: Course) -> None:
     """Bring the gradebook's dates and penalties up to date, for programs that read it."""
     with exclusively(course), open_gradebook(course) as book:
         for id in course.all_ids():
@@ -62,8 +62,7 @@ def _status(ledger: Ledger) -> Status:
     if to_collect:
         command = f"autograder collect {id}"
     elif not handed_in:
-        release = "nbgrader release_assignment" if ledger.is_stock else "autograder release"
-        command = f"autograder collect {id}" if released else f"{release} {id}"
+        command = f"autograder collect {id}" if released else course.release_command(id)
     elif outdated or any(each.state in (State.UNGRADED, State.ERROR) for each in handed_in):
         command = f"autograder grade {id}"
     else:

@@ -1,7 +1,7 @@
 """The kept cells of a lesson serve only for the very text that they came from."""
 
 from autograder.assignment import lesson as markdown_cells
-from autograder.assignment.lesson import cells_of, keep_cells
+from autograder.assignment.lesson_cells import cells_of, keep_cells
 from autograder.settings.course import load_course
 
 TEXT = 'Words.\n\n```python tags=["setup"]\nx = 1\n```\n'

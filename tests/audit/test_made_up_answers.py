@@ -2,13 +2,13 @@
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.audit.contents import prove_contents_count
 from autograder.audit.equivalence import equals_solution
 from autograder.audit.listed import groups_in, visible_problems
 from autograder.diagnosis.mutants import mutants_of
+from autograder.engines.engine import CheckEngine
 from autograder.engines.job import Job
-from autograder.engines.workbench import Workbench
 from autograder.settings.course import load_course
 from tests.audit.courses import stubs_and_checks, write_course
 
@@ -97,7 +97,7 @@ def uses_twice(slope, cache):
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory):
+def engine(tmp_path_factory):
     root = write_course(
         tmp_path_factory.mktemp("course"),
         stubs_and_checks(NAMES),
@@ -107,7 +107,7 @@ def bench(tmp_path_factory):
         alternatives=PAIR,
     )
     course = load_course(root)
-    return Workbench(Job.of(course, load_assignment(course, "hw")))
+    return CheckEngine(Job.of(course, load_lesson(course, "hw")))
 
 
 @pytest.fixture(scope="module")
@@ -124,8 +124,8 @@ def mutants():
         ("Total", "return x.reshape(-2).sum()"),
     ],
 )
-def test_a_mutant_that_equals_the_solution_is_set_aside(bench, mutants, function, line):
-    assert equals_solution(bench, SOLUTION, mutants[function, line]) >= 100
+def test_a_mutant_that_equals_the_solution_is_set_aside(engine, mutants, function, line):
+    assert equals_solution(engine, SOLUTION, mutants[function, line]) >= 100
 
 
 DIFFERENT = {
@@ -140,18 +140,18 @@ DIFFERENT = {
 
 
 @pytest.mark.parametrize("where", DIFFERENT)
-def test_a_mutant_that_differs_is_left_to_the_author(bench, mutants, where):
-    assert equals_solution(bench, SOLUTION, mutants[DIFFERENT[where]]) == 0
+def test_a_mutant_that_differs_is_left_to_the_author(engine, mutants, where):
+    assert equals_solution(engine, SOLUTION, mutants[DIFFERENT[where]]) == 0
 
 
-def test_a_check_of_the_form_alone_is_found_and_can_be_excused(bench):
-    (problem,) = prove_contents_count(bench, []).problems
+def test_a_check_of_the_form_alone_is_found_and_can_be_excused(engine):
+    (problem,) = prove_contents_count(engine, []).problems
     assert problem.startswith("An answer to letters with the right type and shape")
     assert 'line = "other contents"' in problem
-    assert not prove_contents_count(bench, [("letters", "other contents")]).problems
+    assert not prove_contents_count(engine, [("letters", "other contents")]).problems
 
 
-def test_alternatives_of_one_group_are_tried_together(bench):
-    (group,) = groups_in(bench.reference)
+def test_alternatives_of_one_group_are_tried_together(engine):
+    (group,) = groups_in(engine.reference)
     assert [answer.exercise for answer in group] == ["forward", "backward"]
-    assert visible_problems(bench) == []
+    assert visible_problems(engine) == []

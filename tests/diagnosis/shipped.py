@@ -3,7 +3,8 @@
 import linecache
 from functools import cache
 
-from autograder.assignment.model import HIDDEN_CHECKS, load_assignment
+from autograder.assignment.lesson import load_lesson
+from autograder.assignment.model import HIDDEN_CHECKS
 from autograder.engines.checks.loading import load_suite
 from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
@@ -14,7 +15,7 @@ from tests.support import ROOT
 
 @cache
 def suite_of(assignment_id, checks=HIDDEN_CHECKS):
-    assignment = load_assignment(load_course(ROOT), assignment_id)
+    assignment = load_lesson(load_course(ROOT), assignment_id)
     return load_suite(assignment, load_reference(assignment.secret), {}, checks)
 
 

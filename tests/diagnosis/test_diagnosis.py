@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.job import Job
 from autograder.settings.course import load_course
 from autograder.submission.model import parse
@@ -64,7 +64,7 @@ def pool(tmp_path_factory):
     root = copy_of("gradient_descent", tmp_path_factory.mktemp("course"))
     (root / "reference/gradient_descent/mistakes.py").unlink()
     course = load_course(root)
-    with closing(Pool(Job.of(course, load_assignment(course, "gradient_descent")), 1)) as pool:
+    with closing(Pool(Job.of(course, load_lesson(course, "gradient_descent")), 1)) as pool:
         yield pool
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.checks.loading import load_suite
 from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
@@ -89,7 +89,7 @@ def suite(tmp_path_factory):
     }.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    assignment = load_assignment(load_course(root), "kinds")
+    assignment = load_lesson(load_course(root), "kinds")
     return load_suite(assignment, load_reference(assignment.secret), {})
 
 

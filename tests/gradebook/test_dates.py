@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from autograder.settings.course import load_course
-from autograder.workflow.status import settle_course
+from autograder.workflow.status import sync_gradebook
 from tests.gradebook.term import SCORES, column
 from tests.support import HW, configure, edit, exported, gradebook, run
 
@@ -19,7 +19,7 @@ def term(term):
 
 
 def settle(course):
-    settle_course(load_course(course))
+    sync_gradebook(load_course(course))
 
 
 def set_in_settings(course, due, **extensions):

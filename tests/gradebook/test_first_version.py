@@ -9,11 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines import provenance as versions
 from autograder.gradebook.gradebook import read_gradebook
 from autograder.settings.course import load_course
-from autograder.workflow.status import course_status, settle_course
+from autograder.workflow.status import course_status, sync_gradebook
 from tests.gradebook.term import SCORES, column, snapshot, unpack_term
 from tests.support import HW, SCRIPTS, edit, exported, grade, gradebook, page_of, rows_of, run
 
@@ -26,7 +26,7 @@ SHEET = (
 
 def test_it_exports_what_it_did_before_and_after_the_first_write(term):
     assert exported(term) == rows_of(term / "exported.csv")
-    settle_course(load_course(term))
+    sync_gradebook(load_course(term))
     assert exported(term) == rows_of(term / "exported.csv")
     (status,) = course_status(load_course(term))
     assert (status.collected, status.graded, status.for_a_human, status.returned) == (4, 4, 1, 1)
@@ -73,7 +73,7 @@ def test_versions_follow_the_imports_of_an_assignment(term):
     (term / "reference" / HW / "helpers.py").write_text(
         "import os, scipy.linalg as la, solution\ndef f():\n    from sklearn.svm import SVC"
     )
-    found = versions.versions_of(load_assignment(load_course(term), HW))
+    found = versions.versions_of(load_lesson(load_course(term), HW))
     assert {"autograder", "Python", "numpy", "matplotlib", "scipy", "scikit-learn"} <= found.keys()
     assert not {"os", "solution", "pandas"} & found.keys()
 
@@ -130,7 +130,7 @@ def test_any_name_of_a_folder_leads_to_the_same_gradebook(tmp_path, name):
     from autograder.gradebook.database import gradebook_url
 
     course = unpack_term(tmp_path / name)
-    settle_course(load_course(course))
+    sync_gradebook(load_course(course))
     assert column(course) == SCORES
     with Gradebook(gradebook_url(load_course(course))) as book:
         assert book.find_submission(HW, "sample_a").score == 9.5
@@ -138,7 +138,7 @@ def test_any_name_of_a_folder_leads_to_the_same_gradebook(tmp_path, name):
 
 
 def test_a_later_schema_is_refused_by_readers_and_writers(term):
-    settle_course(load_course(term))
+    sync_gradebook(load_course(term))
     with closing(sqlite3.connect(term / "grading/gradebook.db")) as connection, connection:
         connection.execute("UPDATE autograder_version SET version = version + 1")
     assert "newer autograder" in run(term, "status", code=1)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.gradebook.gradebook import open_gradebook
 from autograder.gradebook.lesson import adopt_lesson, former_names, under_present_names
 from autograder.reports.notebooks import source_notebook
@@ -110,7 +110,7 @@ def adopt(course, lesson, layers=""):
     folder, release = course / "assignments" / HW, course / "grading/release" / HW
     (folder / "lesson.md").write_text(lesson)
     (folder / "layers.py").write_text(layers)
-    assignment = load_assignment(load_course(course), HW)
+    assignment = load_lesson(load_course(course), HW)
     source = source_notebook(assignment, dict.fromkeys(assignment.exercises, 1.0))
     with open_gradebook(load_course(course)) as book:
         adopt_lesson(book, assignment, source)
@@ -138,7 +138,7 @@ def test_only_the_same_exercise_counts_as_renamed(term, exercise):
 
 def test_a_former_name_answers_only_where_the_new_one_is_missing():
     cells = (Cell("code", "def a(): return 1\ndef c(): return 2\ndef d(): return 3", 1),)
-    work = Submission("sample", "", cells, modules={"layers.py": "def e(): return 4"})
+    work = Submission.of("sample", "", cells, modules={"layers.py": "def e(): return 4"})
     work = under_present_names(work, {"a": "b", "c": "d", "e": "f"})
     exec(f"{work.cells[0].source}\n{work.modules['layers.py']}", names := {})
     assert [names[name]() for name in "bdf"] == [1, 3, 4]

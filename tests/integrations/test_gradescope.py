@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from packaging.requirements import Requirement
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.errors import UserError
 from autograder.integrations.gradescope import run as memory
 from autograder.integrations.gradescope.bundle import requirements_for
@@ -149,7 +149,7 @@ def test_a_pin_that_needs_a_newer_python_leaves_a_range_for_the_older(released_c
     newer = SimpleNamespace(version="9.0", metadata=message_from_string("Requires-Python: >=3.12"))
     real = metadata.distribution
     monkeypatch.setattr(metadata, "distribution", lambda n: newer if n == "numpy" else real(n))
-    lines = requirements_for(load_assignment(load_course(released_course), HW)).splitlines()
+    lines = requirements_for(load_lesson(load_course(released_course), HW)).splitlines()
 
     def wanted_on(python):
         return {
@@ -182,7 +182,7 @@ def test_work_that_only_the_container_is_too_small_for_gets_no_score(course, tmp
 
 
 def test_what_the_assignment_imports_is_installed_unless_its_author_lists_it(course):
-    assignment = load_assignment(load_course(course), HW)
+    assignment = load_lesson(load_course(course), HW)
     (assignment.secret / "helper.py").write_text("import json, pandas\nfrom sklearn import svm")
     (assignment.secret / "requirements.txt").write_text("Pandas<9\n")
     lines = requirements_for(assignment).splitlines()

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from autograder.gradebook.work import WorkReader
+from autograder.gradebook.work import LessonWorkReader
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.reports.notebooks import source_notebook
 from autograder.reports.pages import feedback_page
@@ -45,7 +45,7 @@ def hand_in(tmp_path):
         for (step, name), content in files.items():
             course.folder(step, "a", assignment.id).mkdir(parents=True, exist_ok=True)
             (course.folder(step, "a", assignment.id) / name).write_bytes(content)
-        return WorkReader(course, assignment).read("a")
+        return LessonWorkReader(course, assignment).read("a")
 
     return hand_in
 

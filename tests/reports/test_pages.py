@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from autograder.assignment.model import load_assignment
-from autograder.gradebook.work import WorkReader
+from autograder.assignment.lesson import load_lesson
+from autograder.gradebook.work import LessonWorkReader
 from autograder.reports.class_report import report_page
 from autograder.reports.pages import feedback_page
 from autograder.settings.course import load_course
@@ -129,7 +129,7 @@ def test_the_rest_of_a_long_list_of_students_opens(course, page):
             HW,
             [Standing(HW, Student(each), "graded", 0) for each in ids],
             [Result(each, "graded", {"penalty": wrong}) for each in ids],
-            WorkReader(settings, load_assignment(settings, HW)),
+            LessonWorkReader(settings, load_lesson(settings, HW)),
             course,
         )
     )

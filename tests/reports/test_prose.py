@@ -10,7 +10,7 @@ from autograder.reports import prose
 from autograder.reports.prose import StudentsProse, prose_html
 from autograder.reports.sections import split_title
 from autograder.source.notebooks import Cell
-from autograder.submission.enclosures import Enclosure
+from autograder.submission.attachments import Attachment
 from autograder.submission.written import Passage
 
 PIECES = [
@@ -70,7 +70,7 @@ def test_a_question_has_the_title_that_opens_it(question, title, rest):
 def test_past_the_limits_of_a_page_text_is_still_shown_and_pictures_named(monkeypatch):
     monkeypatch.setattr(prose, "MAX_MARKDOWN_ON_A_PAGE", 20)
     monkeypatch.setattr(prose, "MAX_ENCLOSED_ON_A_PAGE_MB", 1)
-    photo = Enclosure("a.png", b"\x89PNG" * 200_000, 800_000)
+    photo = Attachment("a.png", b"\x89PNG" * 200_000, 800_000)
     html = StudentsProse().cells([Passage(Cell("markdown", "*x* ![](a.png)", 1), (photo,))] * 2)
     assert (html.count("<img"), html.count("<em>x</em>")) == (1, 1)
     assert "<pre>*x* ![](a.png)</pre><p><em>(a.png, of 1 MB, is too large" in html

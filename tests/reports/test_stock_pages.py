@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from autograder.assignment.stock import load_stock
-from autograder.gradebook.work import WorkReader
+from autograder.gradebook.work import StockWorkReader
 from autograder.reports.class_report import report_page
 from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.reports.pages import feedback_page
@@ -69,7 +69,7 @@ def reader(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content)
         course = load_course(tmp_path)
-        return WorkReader(course, load_stock(course, "ps1"))
+        return StockWorkReader(course, load_stock(course, "ps1"))
 
     return reader
 

@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from autograder.engines.workbench import setup_for
+from autograder.engines.engine import engine_for
 from autograder.runtime.outcomes import Step
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.supervisor import Sandbox
@@ -45,7 +45,7 @@ def in_kernel(tmp_path_factory):
 @pytest.fixture(scope="module")
 def launcher(tmp_path_factory):
     job = job_for(copy_course(tmp_path_factory.mktemp("course")))
-    return Launcher(setup_for(replace(job, limits=Limits(cpu_seconds=30, memory_mb=2048))))
+    return Launcher(engine_for(replace(job, limits=Limits(cpu_seconds=30, memory_mb=2048))).setup())
 
 
 @pytest.mark.parametrize("name", ODD)

@@ -13,14 +13,14 @@ from textwrap import dedent, indent
 
 import psutil
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.job import Job
 from autograder.settings.course import Limits, load_course
 from autograder.submission.model import parse
 from autograder.workers.container import available_cores
 
 ROOT = Path(__file__).parents[2]
-LESSON = load_assignment(load_course(ROOT), "gradient_descent")
+LESSON = load_lesson(load_course(ROOT), "gradient_descent")
 LIMITS = Limits(cpu_seconds=0.3, wall_seconds=0.5, memory_mb=256)
 BASE = (ROOT / "tests/data/base.py").read_text()
 RIGHT = {
@@ -40,7 +40,7 @@ def copy_course(root):
 
 def job_for(root, **options):
     course = load_course(root)
-    return replace(Job.of(course, load_assignment(course, LESSON.id), **options), limits=LIMITS)
+    return replace(Job.of(course, load_lesson(course, LESSON.id), **options), limits=LIMITS)
 
 
 def code(source, **more):

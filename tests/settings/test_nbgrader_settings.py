@@ -14,6 +14,7 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import Execute
 from traitlets.config import Configurable, PyFileConfigLoader
 
+from autograder.assignment.loading import load_assignment, require_supported_settings
 from autograder.errors import UserError
 from autograder.settings.course import find_course, load_course
 from autograder.settings.nbgrader_names import readings_of
@@ -24,7 +25,6 @@ from autograder.settings.nbgrader_traits import (
     is_supported,
     listed_name,
 )
-from autograder.submission.loading import load_any, require_supported_settings
 from tests.engines.cells.courses import PYTHON, answer, make_course, tested, write_notebook
 from tests.support import HW, RIGHT, notebook, place, run
 
@@ -36,7 +36,7 @@ def course_with(root, config=""):
 
 
 def require_supported(course):
-    require_supported_settings(course, load_any(course, "ps"))
+    require_supported_settings(course, load_assignment(course, "ps"))
 
 
 def nbgraders_classes():
@@ -135,7 +135,7 @@ def test_only_hooks_and_the_choice_of_notebook_stop_an_assignment_with_checks(co
     ],
 )
 def test_the_spelling_that_nbgrader_prefers_counts(tmp_path, config, seconds):
-    assert load_any(course_with(tmp_path, config), "ps").settings.timeout == seconds
+    assert load_assignment(course_with(tmp_path, config), "ps").settings.timeout == seconds
     settings = PyFileConfigLoader(str(tmp_path / "nbgrader_config.py")).load_config()
     exporter = NotebookExporter(
         parent=Autograde(CourseDirectory(), config=settings), config=settings

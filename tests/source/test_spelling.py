@@ -5,7 +5,7 @@ import random
 import nbformat
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.settings.course import load_course
 from autograder.submission.model import parse
 from autograder.workflow.simulated import AnswerBank
@@ -112,7 +112,7 @@ def test_a_generated_assignment_scores_every_spelling_alike(tmp_path, seed):
 @pytest.mark.parametrize("assignment_id", load_course(ROOT).assignment_ids())
 def test_a_shipped_assignment_scores_every_spelling_alike(assignment_id):
     rng = random.Random(0)
-    assignment = load_assignment(load_course(ROOT), assignment_id)
+    assignment = load_lesson(load_course(ROOT), assignment_id)
     bank = AnswerBank.of(assignment)
     with pool_for(assignment) as pool:
         for mistakes in (0, 2):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.reports.standalone import archive_in
 from autograder.settings.course import load_course
 from autograder.submission.loading import read_work
@@ -41,7 +41,7 @@ def test_a_cell_counts_as_the_module_that_it_writes(tmp_path, cells, file, grade
     if file:
         (tmp_path / MODULE).write_text(file)
     for path in (tmp_path, tmp_path / "mine.ipynb"):
-        work = read_work(path, "ada", load_assignment(load_course(ROOT), ID))
+        work = read_work(path, "ada", load_lesson(load_course(ROOT), ID))
         assert (work.modules, bool(work.doubts)) == ({MODULE: graded}, is_doubtful)
         assert [each.source for each in work.code if "%%" in each.source] == [
             "%%writefile a.py\nb = 1"
@@ -51,7 +51,7 @@ def test_a_cell_counts_as_the_module_that_it_writes(tmp_path, cells, file, grade
 @pytest.fixture(scope="module")
 def course(tmp_path_factory):
     root = tmp_path_factory.mktemp("clustering")
-    load_assignment(load_course(ROOT), ID).copy_to(root)
+    load_lesson(load_course(ROOT), ID).copy_to(root)
     (root / "course_config.py").write_text('course_id = "simulated"\n')
     edit(root / "assignments" / ID / "lesson.md", "apples.head()", "import yaml\napples.head()")
     run(root, "build", ID, "--standalone")
@@ -60,7 +60,7 @@ def course(tmp_path_factory):
 
 def solved(course, module=None):
     """The notebook that was built, with the right answers. `module` replaces that one's cell."""
-    assignment = load_assignment(load_course(course), ID)
+    assignment = load_lesson(load_course(course), ID)
     bank = AnswerBank.of(assignment)
     answers = {name: sources[0] for name, sources in bank.right.items()} | bank.figures
     built = (course / f"grading/standalone/{ID}.ipynb").read_bytes()

@@ -7,7 +7,7 @@ import signal
 import msgspec
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.checks.hints import Hints, read_hints
 from autograder.runtime.budget import ONE_ITEM, Overrun, Position
 from autograder.runtime.clocks import Clocks
@@ -135,7 +135,7 @@ def test_a_cell_that_was_made_faster_is_forgiven_and_a_doubt_is_mentioned(root):
 
 @pytest.mark.slow
 def test_in_a_course_the_command_takes_the_limit_from_its_settings(root, tmp_path):
-    load_assignment(load_course(root), ID).copy_to(tmp_path)  # which has built nothing
+    load_lesson(load_course(root), ID).copy_to(tmp_path)  # which has built nothing
     shutil.copy(root / "course_config.py", tmp_path)
     (tmp_path / "mine.py").write_text(f"while True: pass\nanswer = work(60)\n{DOUBLE}")
     said = " ".join(program(tmp_path, "autograder", "check", "mine.py", code=1).split())

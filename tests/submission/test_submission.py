@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.settings.course import load_course
 from autograder.submission import model as reader
 from autograder.submission.model import Unreadable, parse, read_file, read_folder
@@ -232,7 +232,7 @@ def test_the_released_notebook_is_no_attempt(released_course, tmp_path):
     (tmp_path / "work").mkdir()
     one_answer = filled_in(released, {"penalty": ANSWERS["penalty"]})
     (tmp_path / f"work/{HW}-Copy1.ipynb").write_bytes(one_answer)
-    submission = read_folder(tmp_path, "ada", load_assignment(load_course(released_course), HW))
+    submission = read_folder(tmp_path, "ada", load_lesson(load_course(released_course), HW))
     assert (submission.filename, submission.doubts) == (f"work/{HW}-Copy1.ipynb", ())
 
 

@@ -7,14 +7,14 @@ import shutil
 
 import pytest
 
-from autograder.assignment.model import load_assignment
-from autograder.gradebook.work import WorkReader, remember_lesson
+from autograder.assignment.lesson import load_lesson
+from autograder.gradebook.work import LessonWorkReader, remember_lesson
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.settings.course import load_course
-from autograder.submission import enclosures
+from autograder.submission import attachments
 from autograder.submission.model import parse
 from autograder.submission.result import Result
-from autograder.submission.written import same_answer, writing_in
+from autograder.submission.written import same_answer, written_answers
 from tests.support import HW, RIGHT, ROOT, WRONG, copy_of, edit, notebook, place
 
 CASES = ROOT / "tests/data/written"
@@ -45,7 +45,7 @@ def writing(released_course):
     def of(change):
         cells = change(solved(released_course))
         submission = parse(json.dumps({"cells": cells}).encode(), "a.ipynb", "a")
-        return writing_in(submission, load_assignment(load_course(released_course), HW))
+        return written_answers(submission, load_lesson(load_course(released_course), HW))
 
     return of
 
@@ -93,7 +93,7 @@ def hand_in(course):
 
 def read(course, assignment=HW):
     settings = load_course(course)
-    return WorkReader(settings, load_assignment(settings, assignment)).read("a")
+    return LessonWorkReader(settings, load_lesson(settings, assignment)).read("a")
 
 
 def answer_html(work, question="shrinking"):
@@ -168,7 +168,7 @@ def test_a_link_among_the_files_is_not_followed(hand_in, course):
 
 
 def test_a_file_too_large_for_a_page_is_named(hand_in, monkeypatch):
-    monkeypatch.setattr(enclosures, "MAX_ENCLOSURE_MB", 0)
+    monkeypatch.setattr(attachments, "MAX_ATTACHMENT_MB", 0)
     work = hand_in(lambda cells: [*cells, text("![](a.png)")], {"a.png": PHOTO})
     assert "a.png, of 0 MB, is too large" in answer_html(work)
 
@@ -245,7 +245,7 @@ def test_the_plots_of_the_lessons_own_cells_are_no_answer(hand_in):
 
 def test_the_code_of_a_renamed_exercise_is_shown(hand_in, course):
     assignment = hand_in().assignment
-    work = WorkReader(load_course(course), assignment, {"penalty": "ridge"}).read("a")
+    work = LessonWorkReader(load_course(course), assignment, {"penalty": "ridge"}).read("a")
     assert work.code("ridge").source.startswith(RIGHT["penalty"] + "\n")
 
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.job import Job
 from autograder.settings.course import load_course
 from autograder.submission.model import parse
@@ -98,7 +98,7 @@ def test_same(student, reference, exercise):
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     course = load_course(course_with(tmp_path_factory.mktemp("course"), definitions(1)))
-    with closing(Pool(Job.of(course, load_assignment(course, "hw")), 1)) as pool:
+    with closing(Pool(Job.of(course, load_lesson(course, "hw")), 1)) as pool:
         return [pool.grade(parse(definitions(column).encode(), "a.py", "a")) for column in (2, 3)]
 
 

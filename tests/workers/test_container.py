@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.job import Job
 from autograder.settings.course import load_course
 from autograder.workers import container
@@ -50,7 +50,7 @@ def test_the_number_of_workers(released_course, tmp_path, monkeypatch, own, file
     simulate_groups(tmp_path, monkeypatch, own, files)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(HOST_CORES)))
     course = load_course(released_course)
-    job = Job.of(course, load_assignment(course, HW))
+    job = Job.of(course, load_lesson(course, HW))
     assert (Pool(job).size, Pool(job, 5).size) == (workers, 5)
 
 

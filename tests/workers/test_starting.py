@@ -44,29 +44,29 @@ def two_cores():
 
 def test_a_worker_that_was_started_early_gets_the_stored_examples(job):
     with closing(Pool(job, 1)) as pool:
-        stored = {"test_cores": pool.run(tasks.outline).examples["test_cores"][:2]}
+        stored = {"test_cores": pool.run(tasks.draw_inputs).examples["test_cores"][:2]}
     with closing(Pool(job, 1)) as pool:
         pool.start_early()
         pool.job = replace(job, examples=stored)
-        assert pool.run(tasks.outline).examples == stored
+        assert pool.run(tasks.draw_inputs).examples == stored
 
 
 def test_a_worker_that_gets_ready_early_answers_each_later_task_with_its_own_reply(job):
     right = parse(b"def cores(number): return 0", "answer.py", "simulated")
     with closing(Pool(job, 1)) as pool:
-        outline = pool.run(tasks.outline)
+        inputs = pool.run(tasks.draw_inputs)
     for asks_for_outline_first in (False, True):
-        with closing(Pool(replace(job, examples=outline.examples), 1)) as pool:
+        with closing(Pool(replace(job, examples=inputs.examples), 1)) as pool:
             pool.start_early()
             if asks_for_outline_first:
-                assert pool.run(tasks.outline) == outline
+                assert pool.run(tasks.draw_inputs) == inputs
             assert pool.grade(right).score == 1
-            assert pool.run(tasks.outline) == outline
+            assert pool.run(tasks.draw_inputs) == inputs
 
 
 def test_a_worker_that_fails_to_get_ready_early_says_why(job):
     with closing(Pool(job, 1)) as pool:
-        examples = pool.run(tasks.outline).examples
+        examples = pool.run(tasks.draw_inputs).examples
     (job.assignment.secret / "solution.py").write_text("1 / 0")
     with closing(Pool(replace(job, examples=examples), 1)) as pool:
         pool.start_early()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.settings.course import load_course
 from autograder.workflow.simulated import AnswerBank, filled_modules
 from tests.engines.checks.workshop import ID, cell, write_course
@@ -196,7 +196,7 @@ def replace_one(twins, rng, name, pattern, new):
 def test_on_a_shipped_assignment(tmp_path, id):
     rng = random.Random(id)
     twins = Twins(copy_of(id, tmp_path / "course"), id)
-    assignment = load_assignment(load_course(twins.ungraded), id)
+    assignment = load_lesson(load_course(twins.ungraded), id)
     bank = AnswerBank.of(assignment)
     checks, lesson = f"reference/{id}/test_hidden.py", f"assignments/{id}/lesson.md"
 

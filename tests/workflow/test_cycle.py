@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.settings.course import load_course
 from tests.support import BASE, copy_of, edit, exported, grade, gradebook, program, run
 
@@ -119,7 +119,7 @@ def test_nbgrader_reads_our_grades(course, home):
 
 def test_no_marker_of_the_reference_gets_out(course, home):
     run(course, "report", ID)
-    secrets = b"".join(load_assignment(load_course(course), ID).files().values())
+    secrets = b"".join(load_lesson(load_course(course), ID).files().values())
     assert all(marker in secrets for marker in MARKERS)
     folders = (course / "grading", course / "exchange", home)
     files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]

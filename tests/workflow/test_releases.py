@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.integrations.gradescope.run import job_in
 from autograder.runtime.plan import Given, plan_cells
 from autograder.settings.course import load_course
@@ -102,7 +102,7 @@ def test_a_release_folder_with_no_record_counts_as_a_release(root):
     shutil.rmtree(root / "grading/releases")
     edit_helpers(root)
     edit(root / "assignments" / ID / "lesson.md", "def mean(xs)", "def mean(values)")
-    given = Given.of(load_assignment(load_course(root), ID))
+    given = Given.of(load_lesson(load_course(root), ID))
     work = parse(notebook(root, {}, assignment=ID), "work.ipynb", "simulated")
     (stub,) = (each for each in plan_cells(work, given) if each.origin is Origin.STUDENT)
     assert set(fingerprints(stub.source)) <= set(stub.stubs)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from autograder.assignment.stock import SourceNotebook, StockAssignment, replace_regions
-from autograder.engines.job import Outline
+from autograder.engines.job import Inputs
 from autograder.errors import UserError
 from autograder.source.cells import modules_imported
 from autograder.source.notebooks import Cell
@@ -47,7 +47,7 @@ def solution_of(assignment: StockAssignment) -> Submission:
         for notebook in assignment.notebooks
     }
     files = {name: path.read_bytes() for name, path in assignment.solution_files().items()}
-    return Submission("solution", "the source notebook", (), notebooks=notebooks, files=files)
+    return Submission("solution", "the source notebook", notebooks, files)
 
 
 def libraries_of(assignment: StockAssignment) -> list[str]:
@@ -75,7 +75,7 @@ def worth_preloading(modules: list[str], assignment: StockAssignment) -> list[st
     return [name for name in dict.fromkeys(modules) if name.partition(".")[0] not in left_out]
 
 
-def outline_of(assignment: StockAssignment) -> Outline:
+def inputs_of(assignment: StockAssignment) -> Inputs:
     """The points of each test cell. The `examples` are the cells of notebooks with AUTOTEST lines.
 
     Expanding those takes a kernel, so like drawn examples they are made once and then kept.
@@ -88,12 +88,12 @@ def outline_of(assignment: StockAssignment) -> Outline:
             sources = expand_autotests(notebook, assignment, solution_of(assignment))
             code = zip(notebook.cells, sources, strict=True)
             expanded[notebook.name] = [s.encode() for cell, s in code if cell.cell_type == "code"]
-    return Outline({cell.name: cell.points for cell in assignment.test_cells}, expanded)
+    return Inputs({cell.name: cell.points for cell in assignment.test_cells}, expanded)
 
 
 def with_autotests(assignment: StockAssignment, kept: dict[str, list[bytes]]) -> StockAssignment:
     """The assignment with its AUTOTEST lines expanded, as in `kept` or else anew."""
-    expanded = kept or outline_of(assignment).examples
+    expanded = kept or inputs_of(assignment).examples
     notebooks = []
     for notebook in assignment.notebooks:
         sources = iter(expanded.get(notebook.name, ()))

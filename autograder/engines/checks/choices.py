@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from autograder.assignment.lesson import Option
-from autograder.assignment.model import Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.lesson_cells import Option
 from autograder.diagnosis.named import Mistake
 from autograder.errors import UserError
 from autograder.runtime.calls import Answerer, Call
@@ -63,7 +63,7 @@ def visible_check(exercise: str, options: Options, student: Any) -> Check:
     )
 
 
-def validate_choices(assignment: Assignment, reference: Reference) -> None:
+def validate_choices(assignment: Lesson, reference: Reference) -> None:
     """Require that the solution picks an option, and that each other option has a hint."""
     for name, options in assignment.choices.items():
         right = reference.namespace[name]

@@ -20,7 +20,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from autograder.assignment.model import Assignment
+from autograder.assignment.lesson import Lesson
 from autograder.engines.checks.judge import Suite
 from autograder.engines.checks.rules import BROKEN_RULE, RuleChecker
 from autograder.runtime.calls import Answerer, Call
@@ -44,7 +44,7 @@ class ExerciseGrader:
 
     def __init__(
         self,
-        assignment: Assignment,
+        assignment: Lesson,
         suite: Suite,
         solution: Mapping[str, Any],
         modules: Collection[str],

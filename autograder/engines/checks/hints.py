@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from autograder.assignment.lesson import Option
-from autograder.assignment.model import VISIBLE_CHECKS, Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.lesson_cells import Option
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.diagnosis.named import Mistake
 from autograder.diagnosis.probes import ask_probe, probes_for
 from autograder.engines.checks.choices import visible_check
@@ -63,7 +64,7 @@ class Hints(Struct):
 
 
 def record_hints(
-    assignment: Assignment, reference: Reference, limits: Limits = DEFAULT_LIMITS
+    assignment: Lesson, reference: Reference, limits: Limits = DEFAULT_LIMITS
 ) -> bytes:
     """Run the solution and the wrong answers on the visible inputs, and encode their outputs.
 

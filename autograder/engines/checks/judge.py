@@ -16,7 +16,7 @@ from autograder.checks.failures import Mismatch
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.named import Mistake, matches
 from autograder.engines.checks.choices import Options, finding_for, forgiving_spelling
-from autograder.engines.job import Outline
+from autograder.engines.job import Inputs
 from autograder.runtime.calls import Answerer, Call, Respondent, digest, recording_key
 from autograder.runtime.limits import OutOfTime
 from autograder.runtime.outcomes import FaultKind, Outcome
@@ -115,11 +115,11 @@ class Suite:
         self._demands: dict[str, Demands] = {}  # by check
         self._mutants: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
 
-    def outline(self) -> Outline:
+    def inputs(self) -> Inputs:
         points = dict.fromkeys(self.stages, 0.0)
         for check in self.checks:
             points[check.exercise] = round(points[check.exercise] + check.points, 6)
-        return Outline(points, {check.id: check.examples for check in self.checks})
+        return Inputs(points, {check.id: check.examples for check in self.checks})
 
     def assess(self, exercise: str, answer: Answerer) -> ExerciseResult:
         """Run the checks of one exercise, stage by stage.

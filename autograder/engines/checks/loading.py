@@ -4,7 +4,8 @@ from contextlib import chdir
 from functools import cache, partial
 from pathlib import Path
 
-from autograder.assignment.model import HIDDEN_CHECKS, Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import HIDDEN_CHECKS
 from autograder.diagnosis.mutants import mutants_as_mistakes
 from autograder.diagnosis.named import Mistake
 from autograder.engines.checks.choices import validate_choices, visible_check
@@ -22,7 +23,7 @@ MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
 
 
 def load_suite(
-    assignment: Assignment, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
+    assignment: Lesson, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
 ) -> Suite:
     """Load the checks of one file, validate them, and rehearse them on the solution."""
     _validate_answers(assignment, reference)
@@ -73,7 +74,7 @@ def _refuse_checks_that_cannot_fail(suite: Suite) -> None:
         raise UserError("\n".join(problems))
 
 
-def _validate_answers(assignment: Assignment, reference: Reference) -> None:
+def _validate_answers(assignment: Lesson, reference: Reference) -> None:
     """Require a solution to each exercise, and an exercise for each listed answer."""
     solution = reference.namespace
     for name in assignment.exercises:
@@ -87,7 +88,7 @@ def _validate_answers(assignment: Assignment, reference: Reference) -> None:
     validate_choices(assignment, reference)
 
 
-def _refuse_telling_choices(assignment: Assignment, checks: list[Check]) -> None:
+def _refuse_telling_choices(assignment: Lesson, checks: list[Check]) -> None:
     for check in checks:
         for call in check.calls:
             if call.name in assignment.choices:
@@ -97,7 +98,7 @@ def _refuse_telling_choices(assignment: Assignment, checks: list[Check]) -> None
                 )
 
 
-def _require_ordinary_checks(assignment: Assignment, checks: list[Check], path: Path) -> None:
+def _require_ordinary_checks(assignment: Lesson, checks: list[Check], path: Path) -> None:
     if not checks:
         raise UserError(f"{shown_path(path)} holds no check.")
     for name in assignment.exercises:
@@ -115,7 +116,7 @@ def _mistakes(reference: Reference) -> list[Mistake]:
 
 
 def _mutants(
-    assignment: Assignment, reference: Reference, checks: list[Check], exercise: str
+    assignment: Lesson, reference: Reference, checks: list[Check], exercise: str
 ) -> list[Mistake]:
     """A variable gets none: it has one value, which one of many mutants could give by chance."""
     if exercise in assignment.variables or not reference.with_mutants:

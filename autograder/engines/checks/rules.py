@@ -16,7 +16,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct, structs
 
-from autograder.assignment.model import Assignment
+from autograder.assignment.lesson import Lesson
 from autograder.assignment.releases import Release
 from autograder.errors import UserError
 from autograder.source.cells import Address, PlannedCell, cut_before
@@ -264,7 +264,7 @@ def _frame(node: ast.AST, place: _Place) -> Frame:
 BROKEN_RULE = "broken_rule"
 
 
-def course_code(assignment: Assignment) -> list[str]:
+def course_code(assignment: Lesson) -> list[str]:
     """List fingerprints of the statements that the course provides, or did in an earlier release.
 
     No rule applies to those. A helper that has since become an exercise is not among them.

@@ -15,15 +15,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 import autograder
-from autograder.assignment.libraries import libraries_for_grading
-from autograder.assignment.model import Assignment, files_under
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import files_under
 from autograder.assignment.releases import encode_releases
 from autograder.distribution import DISTRIBUTION
 from autograder.engines.job import Job
 from autograder.integrations.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE, TIMEOUT
 from autograder.lms.export import write_whole
 from autograder.settings.course import CONFIG_NAME, Course
-from autograder.workers.batch import settle_inputs
+from autograder.workers.batch import load_inputs
 from autograder.workers.pool import Pool
 
 # Writes the zip's requirements.txt, so that it installs on any Python that we support.
@@ -36,7 +36,7 @@ PYTHON_MINORS = range(11, 30)
 NOT_NEEDED = {"nbgrader"}  # Gradescope keeps the grades
 
 
-def requirements_for(assignment: Assignment) -> str:
+def requirements_for(assignment: Lesson) -> str:
     """List our libraries and the assignment's, at the versions in use here.
 
     The author's own requirements.txt is added, and a library that it names is left to it.
@@ -57,9 +57,9 @@ def _our_requirements() -> list[Requirement]:
     return [each for each in declared if "extra" not in str(each.marker)]
 
 
-def _imported_by(assignment: Assignment) -> list[Requirement]:
+def _imported_by(assignment: Lesson) -> list[Requirement]:
     providers = metadata.packages_distributions()
-    modules = libraries_for_grading(assignment)
+    modules = assignment.libraries()
     return [Requirement(name) for module in modules for name in providers.get(module, ())]
 
 
@@ -88,17 +88,17 @@ SCRIPTS = ("setup.sh", "run_autograder")
 
 
 def write_bundle(
-    course: Course, assignment: Assignment, output: Path, unconfined: bool, minutes: int
+    course: Course, assignment: Lesson, output: Path, unconfined: bool, minutes: int
 ) -> None:
     """Write the zip, readable by its owner alone, because it holds the solution."""
     with closing(Pool(Job.of(course, assignment, unconfined=True), 1)) as pool:
-        outline = settle_inputs(pool, course.private_dir)
+        inputs = load_inputs(pool, course.private_dir)
     files = {name: Path(__file__).with_name(name).read_bytes() for name in SCRIPTS}
     files |= {f"{COURSE}/{name}": content for name, content in assignment.files().items()}
     files |= {
         f"{COURSE}/{CONFIG_NAME}": course.portable_settings().encode(),
         f"{COURSE}/grading/releases/{assignment.id}.json": encode_releases(assignment.releases),
-        OUTLINE: msgspec.msgpack.encode(outline),
+        OUTLINE: msgspec.msgpack.encode(inputs),
         TIMEOUT: b"%d" % minutes,
         "requirements.txt": requirements_for(assignment).encode(),
         "python-version": b"%d.%d" % sys.version_info[:2],

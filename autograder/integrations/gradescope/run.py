@@ -24,10 +24,11 @@ import msgspec
 import psutil
 from msgspec import structs
 
-from autograder.assignment.model import VISIBLE_CHECKS, load_assignment
+from autograder.assignment.lesson import load_lesson
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.diagnosis.faults import FOR_MEMORY
 from autograder.engines import tasks
-from autograder.engines.job import Job, Outline
+from autograder.engines.job import Inputs, Job
 from autograder.errors import UserError
 from autograder.integrations.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE, TIMEOUT
 from autograder.reports.terminal import finding_text, printable
@@ -132,12 +133,12 @@ def job_in(root: Path) -> Job:
     """Read the job from the unpacked zip."""
     source = root / "source"
     course = load_course(source / COURSE)
-    assignment = load_assignment(course, course.assignment_ids()[0])
+    assignment = load_lesson(course, course.assignment_ids()[0])
     unconfined = bool(obstacle()) and (source / MAY_RUN_UNCONFINED).exists()
-    outline = msgspec.msgpack.decode((source / OUTLINE).read_bytes(), type=Outline)
+    inputs = msgspec.msgpack.decode((source / OUTLINE).read_bytes(), type=Inputs)
     job = Job.of(course, assignment, unconfined=unconfined)
     # All of `root` is secret: submission_metadata.json holds the scores of earlier attempts.
-    return replace(job, secrets=(root.resolve(),), examples=outline.examples)
+    return replace(job, secrets=(root.resolve(),), examples=inputs.examples)
 
 
 def results_for(root: Path) -> Json:
@@ -146,7 +147,7 @@ def results_for(root: Path) -> Json:
     job = job_in(root)
     job.require_confinement()
     try:
-        submission = read_folder(root / "submission", "student", job.assignment)
+        submission = read_folder(root / "submission", "student", job.lesson)
     except Unreadable as problem:
         return unreadable(str(problem))
     intended_mb = job.limits.memory_mb

@@ -31,7 +31,7 @@ from autograder.integrations.nbgrader import plugins, steps
 from autograder.settings.course import Course, load_course
 from autograder.settings.times import UnclearTime, find_zone, read_time
 from autograder.submission.students import Standing, State
-from autograder.workflow.status import settle_course
+from autograder.workflow.status import sync_gradebook
 
 Row = dict[str, Any]  # one line of one of the formgrader's tables
 
@@ -335,4 +335,4 @@ def _with_the_open_submission(stock_ids: Callable[..., list[str]]) -> Callable[.
 
 def _settle(course: Course) -> None:
     with suppress(UserError):  # two dates that conflict are shown in the list, to be mended there
-        settle_course(course)
+        sync_gradebook(course)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from nbgrader.converters import GenerateAssignment
 from traitlets.config import Config
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.loading import load_assignment
 from autograder.errors import DISK_FULL, UserError, is_disk_full
 from autograder.gradebook.gradebook import read_gradebook
 from autograder.reports.terminal import printable
@@ -24,7 +24,6 @@ from autograder.settings.course import Course, load_course
 from autograder.settings.nbgrader import NBGRADER_CONFIG, setting
 from autograder.settings.nbgrader_names import flattened, readings_of
 from autograder.settings.nbgrader_traits import HONOURED, WITHOUT_EFFECT, is_supported, listed_name
-from autograder.submission.loading import load_any
 
 if TYPE_CHECKING:
     from autograder.audit.proofs import Proof
@@ -117,18 +116,11 @@ def _refuse_other_options(program: Any, course: Course) -> None:
 
 def generate(program: Any, course: Course, assignment_id: str) -> bool:
     """Build the release from the lesson as it is now."""
-    from autograder.workflow.build import build
+    from autograder.workflow.kinds import kind_of
 
-    if assignment_id in course.stock_ids():
-        source = course.source_folder(assignment_id)
-        if not any(source.glob("*.ipynb")):
-            raise UserError(
-                f"{source} holds no notebook. Put one there, or remove the folder and run "
-                "`autograder new ID`, with an id such as week_1."
-            )
-        return False
-    program.log.info("Built %s", build(course, load_assignment(course, assignment_id)))
-    return True
+    if folder := kind_of(course, assignment_id).build():
+        program.log.info("Built %s", folder)
+    return folder is not None
 
 
 def release(program: Any, course: Course, assignment_id: str) -> None:
@@ -166,7 +158,7 @@ def autograde(program: Any, course: Course, assignment_id: str) -> bool:
     from autograder.workflow.grade import grade
 
     chosen = _chosen_by(program)
-    job = Job.of(course, load_any(course, assignment_id), unconfined=_is_unconfined())
+    job = Job.of(course, load_assignment(course, assignment_id), unconfined=_is_unconfined())
     batch = grade(course, job, force=program.force, chosen=chosen)
     results = [each for each in batch.results if chosen(each.student)]
     for each in results:
@@ -211,7 +203,7 @@ def release_feedback(program: Any, course: Course, assignment_id: str) -> bool:
 
 def _graded_by_stock_alone(course: Course, assignment_id: str) -> bool:
     """Tell whether only nbgrader has results to make pages of, as from before `init`."""
-    if assignment_id not in course.stock_ids():
+    if not course.nbgrader_can_grade(assignment_id):
         return False
     with read_gradebook(course) as book:
         entries = book.entries(assignment_id).values()

@@ -7,11 +7,12 @@ from textwrap import dedent
 
 import nbgrader
 
+from autograder.assignment.loading import load_assignment
 from autograder.engines import tasks
 from autograder.engines.job import Job
 from autograder.settings.course import load_course
-from autograder.submission.loading import load_any, read_work
-from autograder.workers.batch import grade_all, settle_inputs
+from autograder.submission.loading import read_work
+from autograder.workers.batch import grade_all, load_inputs
 from autograder.workers.pool import Pool
 
 EXAMPLES = Path(nbgrader.__file__).parent / "docs/source/user_guide"
@@ -81,7 +82,7 @@ def changed(cells, **sources):
 
 def job_of(root, assignment="ps", **options):
     course = load_course(root)
-    return Job.of(course, load_any(course, assignment), **options)
+    return Job.of(course, load_assignment(course, assignment), **options)
 
 
 def grade_with_ours(root, assignment="ps", jobs=1, **options):
@@ -89,7 +90,7 @@ def grade_with_ours(root, assignment="ps", jobs=1, **options):
     job = job_of(root, assignment, **options)
     folders = load_course(root).folders("submitted", assignment)
     with closing(Pool(job, jobs)) as pool:
-        settle_inputs(pool, root / "nothing is kept")
+        load_inputs(pool, root / "nothing is kept")
         pool.warm(len(folders))
         warnings = pool.run(tasks.prepare)
         results = grade_all(pool, folders, lambda s: read_work(folders[s], s, job.assignment))

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.job import Job
 from autograder.settings.course import load_course
 from autograder.submission.model import parse
@@ -17,7 +17,7 @@ SOLUTION = (ROOT / "reference/neural_networks/solution.py").read_text()
 @pytest.fixture(scope="module")
 def grade():
     course = load_course(ROOT)
-    with closing(Pool(Job.of(course, load_assignment(course, "neural_networks")), 1)) as pool:
+    with closing(Pool(Job.of(course, load_lesson(course, "neural_networks")), 1)) as pool:
         yield lambda code: pool.grade(parse(f"{SOLUTION}\n{code}".encode(), "a.py", "a"))
 
 

@@ -3,12 +3,11 @@
 import os
 import random
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.reports.notebooks import source_notebook
 from autograder.settings.course import load_course
 from autograder.submission.model import parse
@@ -164,7 +163,7 @@ def simulated_class(assignment, rng, count):
             name: text.decode() for name, text in filled_modules(assignment, answers).items()
         }
         work = parse(filled_in(released, answers), "work.ipynb", f"simulated{number}")
-        submissions.append(replace(work, modules=modules))
+        submissions.append(work.with_modules(modules))
     return submissions
 
 
@@ -198,5 +197,5 @@ def test_on_a_generated_assignment(seed, tmp_path, tmp_path_factory, monkeypatch
 @pytest.mark.course
 @pytest.mark.parametrize("id", load_course(ROOT).assignment_ids())
 def test_on_a_shipped_assignment(id, tmp_path, monkeypatch):
-    assignment = load_assignment(load_course(ROOT), id)
+    assignment = load_lesson(load_course(ROOT), id)
     assert_same_results(assignment, random.Random(id), 4, tmp_path, monkeypatch)

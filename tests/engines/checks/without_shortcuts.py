@@ -24,13 +24,13 @@ def in_both_processes():
 
 
 def in_the_worker():
-    from autograder.engines.checks.engine import Engine
+    from autograder.engines.checks.grader import CheckGrader
     from autograder.engines.checks.judge import Stage
     from autograder.runtime.calls import Respondent
     from autograder.suite.conversation import Conversation
     from autograder.suite.rehearsal import Rehearsal
 
-    grade = Engine.grade
+    grade = CheckGrader.grade
 
     def forget(respondent):
         Respondent.__init__(respondent, respondent._answer, respondent.namespace)
@@ -50,7 +50,7 @@ def in_the_worker():
     replace(Rehearsal, "vouches_for", lambda *arguments: False)
     replace(Stage, "keep", lambda *arguments: None)
     replace(Conversation, "_are_new_numbers", lambda *arguments: False)
-    replace(Engine, "grade", grade_with_no_memory)
+    replace(CheckGrader, "grade", grade_with_no_memory)
 
 
 if __name__ == "sitecustomize":

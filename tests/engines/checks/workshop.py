@@ -3,7 +3,7 @@
 import ast
 from contextlib import closing, contextmanager
 
-from autograder.assignment.model import load_assignment
+from autograder.assignment.lesson import load_lesson
 from autograder.engines.checks.loading import load_suite
 from autograder.engines.job import Job
 from autograder.runtime.calls import in_process
@@ -55,7 +55,7 @@ def write_course(root, solution, hidden, *, lesson=None, visible=None, mistakes=
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    return load_assignment(load_course(root), ID)
+    return load_lesson(load_course(root), ID)
 
 
 def suite_of(assignment):

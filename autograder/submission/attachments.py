@@ -17,9 +17,9 @@ from urllib.parse import unquote
 from autograder.source.notebooks import Cell
 from autograder.submission.model import files_in
 
-MAX_ENCLOSURE_MB = 15
-MAX_ALL_ENCLOSURES_MB = 40
-MAX_ENCLOSURES = 100
+MAX_ATTACHMENT_MB = 15
+MAX_ALL_ATTACHMENTS_MB = 40
+MAX_ATTACHMENTS = 100
 MAX_FILES_SEARCHED = 50_000
 DATA_URI = re.compile(r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/=]+)")
 
@@ -41,7 +41,7 @@ _NOT_PROSE = re.compile(
 
 
 @dataclass(frozen=True)
-class Enclosure:
+class Attachment:
     """One picture or document."""
 
     name: str  # an attachment's name, or a file's path in the student's folder
@@ -67,7 +67,7 @@ class Enclosure:
         return hashlib.sha256(self.content or str(self.size).encode()).hexdigest()
 
 
-def attached_to(cell: Cell) -> list[Enclosure]:
+def attached_to(cell: Cell) -> list[Attachment]:
     """What a cell carries: its attachments, and the pictures among its saved outputs."""
     found = []
     for name, bundle in cell.attachments.items():
@@ -77,20 +77,20 @@ def attached_to(cell: Cell) -> list[Enclosure]:
                 found += [from_base64(name, encoded) for encoded in DATA_URI.findall(text)]
             elif text.lstrip().startswith("<"):  # SVG may be saved as it is
                 content = text.encode(errors="replace")
-                found.append(Enclosure(name, content, len(content)))
+                found.append(Attachment(name, content, len(content)))
             else:
                 found.append(from_base64(name, text))
     return found
 
 
-def from_base64(name: str, encoded: str) -> Enclosure:
-    """An enclosure that a notebook holds as text. A damaged one is empty."""
+def from_base64(name: str, encoded: str) -> Attachment:
+    """An attachment that a notebook holds as text. A damaged one is empty."""
     try:
         content = base64.b64decode(encoded + "==")
     except ValueError:
         content = b""
-    fits = len(content) <= MAX_ENCLOSURE_MB * 2**20
-    return Enclosure(name, content if fits else None, len(content))
+    fits = len(content) <= MAX_ATTACHMENT_MB * 2**20
+    return Attachment(name, content if fits else None, len(content))
 
 
 def spelling_key(name: str) -> str:
@@ -98,7 +98,7 @@ def spelling_key(name: str) -> str:
     return unicodedata.normalize("NFC", unquote(name)).casefold()
 
 
-def named_in(cell: Cell, files: Sequence[Enclosure]) -> list[Enclosure]:
+def named_in(cell: Cell, files: Sequence[Attachment]) -> list[Attachment]:
     """The files whose name a cell's text holds, whatever folder it puts before the name."""
     text = spelling_key(cell.source) if files else ""
     names = {file: spelling_key(file.name.rpartition("/")[2]) for file in files}
@@ -109,13 +109,13 @@ def named_in(cell: Cell, files: Sequence[Enclosure]) -> list[Enclosure]:
     ]
 
 
-def enclosures_in(folder: Path, leave_out: Callable[[Path], bool]) -> list[Enclosure]:
+def attachments_in(folder: Path, leave_out: Callable[[Path], bool]) -> list[Attachment]:
     """The files below a student's folder that might hold a written answer.
 
     `leave_out` tells the files that are known to hold none.
     """
-    found: list[Enclosure] = []
-    bytes_left = MAX_ALL_ENCLOSURES_MB * 2**20
+    found: list[Attachment] = []
+    bytes_left = MAX_ALL_ATTACHMENTS_MB * 2**20
     try:
         paths = files_in(folder, lambda name: not _NOT_PROSE.fullmatch(name), MAX_FILES_SEARCHED)
     except OSError:  # such a folder is unreadable as code too, and so goes to a human
@@ -127,11 +127,11 @@ def enclosures_in(folder: Path, leave_out: Callable[[Path], bool]) -> list[Enclo
         size, content = 0, None
         with suppress(OSError):  # it is still named to the TA
             size = path.stat().st_size
-            if size <= min(bytes_left, MAX_ENCLOSURE_MB * 2**20):
+            if size <= min(bytes_left, MAX_ATTACHMENT_MB * 2**20):
                 content = path.read_bytes()
                 bytes_left -= size
         if content != b"":
-            found.append(Enclosure(name.encode(errors="replace").decode(), content, size))
-        if len(found) == MAX_ENCLOSURES:
+            found.append(Attachment(name.encode(errors="replace").decode(), content, size))
+        if len(found) == MAX_ATTACHMENTS:
             break
     return found

@@ -31,7 +31,7 @@ from autograder.submission.result import Result
 logger = logging.getLogger(__name__)
 
 
-class StockEngine:
+class CellGrader:
     """Grades submissions by running the assignment's test cells in them."""
 
     def __init__(

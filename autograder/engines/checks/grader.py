@@ -5,11 +5,11 @@ import logging
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 
 from msgspec import structs
 
-from autograder.assignment.model import VISIBLE_CHECKS, Assignment
+from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.assignment.releases import Release
 from autograder.diagnosis.faults import note_on
 from autograder.engines.checks.exercises import ExerciseGrader
@@ -44,7 +44,7 @@ from autograder.suite.reference import Reference
 class EarlierReleases:
     """What an assignment's earlier releases gave, and its lesson no longer does."""
 
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Lesson) -> None:
         self._today = assignment.as_release()
         self._releases = [each for each in assignment.releases if each != self._today]
         self._not_given = {VISIBLE_CHECKS, *assignment.stub_modules}
@@ -69,14 +69,14 @@ class EarlierReleases:
         """
         if not self._releases:
             return
-        updated = replace(submission, cells=self._with_todays_cells(submission))
+        updated = submission.with_cells(self._with_todays_cells(submission))
         versions = [submission] if updated == submission else [submission, updated]
         yield from ((each, []) for each in versions[1:])
         if modules := self._modules_got(submission):
             # A module in a subfolder stays: the student's process has only a link to that folder.
             names = [name for name in modules if name in self._today.modules and "/" not in name]
             for each in versions:
-                yield replace(each, modules=each.modules | modules), names
+                yield each.with_modules(each.modules | modules), names
 
     def _with_todays_cells(self, submission: Submission) -> tuple[Cell, ...]:
         """Follow each copy of a statement that is gone by the cells that have taken its place."""
@@ -135,7 +135,7 @@ _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 
 def drawing_cells(
-    submission: Submission, assignment: Assignment, planned: Sequence[PlannedCell]
+    submission: Submission, assignment: Lesson, planned: Sequence[PlannedCell]
 ) -> dict[str, list[int]]:
     """Find the cells that answer each such question, as indexes into `planned`.
 
@@ -190,11 +190,11 @@ READING_SECONDS = 5.0  # of CPU time, to parse one submission
 log = logging.getLogger(__name__)
 
 
-class Engine:
+class CheckGrader:
     """Turns submissions to one assignment into results. A worker keeps one for its whole life."""
 
     def __init__(
-        self, assignment: Assignment, reference: Reference, suite: Suite, launcher: Launcher
+        self, assignment: Lesson, reference: Reference, suite: Suite, launcher: Launcher
     ) -> None:
         self._assignment = assignment
         self._given = Given.of(assignment)
