@@ -30,6 +30,12 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert all(f"\n  {name} " in output for name in commands.commands)
 
 
+def test_grade_leaves_the_slow_imports_to_its_workers():
+    code = "import sys, autograder.cli, autograder.workflow.grade; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"nbgrader", "nbconvert", "hypothesis", "pytest", "matplotlib"} & set(loaded)
+
+
 def test_output_survives_a_terminal_that_knows_only_ascii(course):
     (path := course / "Zoë.py").touch()
     assert "Zo?" in program(course, "autograder", "score", HW, path, PYTHONIOENCODING="ascii")

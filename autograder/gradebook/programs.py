@@ -15,8 +15,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from nbgrader.converters import GenerateAssignment
-from nbgrader.preprocessors import ClearSolutions
 from traitlets.config import Config
 
 from autograder.errors import UserError
@@ -24,31 +22,6 @@ from autograder.gradebook.database import gradebook_url
 from autograder.gradebook.workspace import put_scripts_on_path
 from autograder.settings.course import Course
 from autograder.settings.nbgrader import as_nbgrader_runs, setting
-
-# nbgrader's converter from source to release, as it treats the notebooks that we write.
-
-
-class _ClearSolutionRegions(ClearSolutions):  # type: ignore[misc]
-    """Leaves an answer cell that is marked `as_written`, which nbgrader would blank whole."""
-
-    def preprocess_cell(self, cell: Any, resources: Any, cell_index: int) -> Any:
-        if cell.metadata.get("autograder", {}).get("as_written"):
-            return cell, resources
-        return super().preprocess_cell(cell, resources, cell_index)
-
-
-def lesson_generator(**options: Any) -> Any:
-    """Make a converter that overwrites the release."""
-    converter = GenerateAssignment(force=True, **options)
-    converter.preprocessors = [
-        _ClearSolutionRegions if each is ClearSolutions else each
-        for each in converter.preprocessors
-    ]
-    return converter
-
-
-# Runs nbgrader's own converter and exchange classes, with the course's settings.
-
 
 log = logging.getLogger(__name__)
 
@@ -96,8 +69,28 @@ def generate_release(course: Course, assignment_id: str) -> None:
             config.GenerateAssignment[name] = value
     point_at_course(config, course)
     with as_nbgrader_runs(course.root):
-        generator = lesson_generator(**_options(config, assignment_id, "*"))
+        generator = _lesson_generator(**_options(config, assignment_id, "*"))
         _start(generator, f"nbgrader cannot generate {assignment_id}")
+
+
+def _lesson_generator(**options: Any) -> Any:
+    """Make nbgrader's converter from source to release, for the notebooks that we write."""
+    from nbgrader.converters import GenerateAssignment
+    from nbgrader.preprocessors import ClearSolutions
+
+    class ClearSolutionRegions(ClearSolutions):  # type: ignore[misc]
+        """Leaves an answer cell that is marked `as_written`, which nbgrader would blank whole."""
+
+        def preprocess_cell(self, cell: Any, resources: Any, cell_index: int) -> Any:
+            if cell.metadata.get("autograder", {}).get("as_written"):
+                return cell, resources
+            return super().preprocess_cell(cell, resources, cell_index)
+
+    converter = GenerateAssignment(force=True, **options)
+    converter.preprocessors = [
+        ClearSolutionRegions if each is ClearSolutions else each for each in converter.preprocessors
+    ]
+    return converter
 
 
 def record_stock_cells(course: Course, assignment_id: str) -> None:

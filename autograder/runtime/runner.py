@@ -20,6 +20,7 @@ from autograder.runtime.outcomes import Fault
 from autograder.runtime.plan import LASTING_EFFECT, Stops, effects_of, needed
 from autograder.source import names
 from autograder.source.cells import Address, Origin, PlannedCell
+from autograder.source.compiled import names_mentioned
 from autograder.source.statements import Invalid
 
 WHOLE_CELL = -1  # in place of a statement's index, while a cell is being compiled
@@ -154,7 +155,12 @@ class Runner:
         if LASTING_EFFECT in provided:
             return True
         provided = self._without_modules(provided) | names.INTROSPECTION
-        return any(names.reads(each.node) & provided for _, each in self._valid_statements())
+        # Compiled code lists its names, except in a magic, so few syntax trees need a walk.
+        telling = provided | {"get_ipython"}
+        return any(
+            names_mentioned(each.code) & telling and names.reads(each.node) & provided
+            for _, each in self._valid_statements()
+        )
 
     def _without_modules(self, variables: set[str]) -> set[str]:
         """Leave out the set-up's modules: `plt.plot(x)` looks like a change to a variable."""

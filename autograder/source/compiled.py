@@ -1,4 +1,4 @@
-"""What a compiled function reads, for hints. At a prompt, it has no source to go by."""
+"""What compiled code reads. A function that was typed at a prompt has no source to go by."""
 
 import dis
 import inspect

@@ -9,7 +9,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from autograder.source import names
 from autograder.source.cells import Address, Origin, PlannedCell
@@ -41,9 +41,8 @@ class Statement:
     def affects(self) -> set[str]:
         """The names that it binds, or whose values it may change."""
         node = self.node
-        return (
-            self.binds | names.changes(node) | names.hands_over(node) | names.declares_global(node)
-        )
+        declared = names.declares_global(node) if "global" in self.cell.source else set()
+        return self.binds | names.changes(node) | names.hands_over(node) | declared
 
     @property
     def is_students(self) -> bool:
@@ -52,6 +51,17 @@ class Statement:
     @property
     def computes(self) -> bool:
         return names.computes(self.node)
+
+
+def _statements_in(index: int, cell: PlannedCell) -> list[Statement]:
+    return [
+        Statement((index, position), node, cell)
+        for position, node in enumerate(cell.statements())
+        if isinstance(node, ast.stmt) and not cell.is_stub(node)
+    ]
+
+
+_cached = lru_cache(maxsize=256)(_statements_in)  # the lesson's own cells are in every notebook
 
 
 @dataclass(frozen=True)
@@ -74,10 +84,9 @@ class Dataflow:
         self._modules = {filename.removesuffix(".py") for filename in modules}
         sources = [*cells, *(PlannedCell(*each) for each in modules.items())]
         self._all = [
-            Statement((index, position), node, cell)
+            each
             for index, cell in enumerate(sources)
-            for position, node in enumerate(cell.statements())
-            if isinstance(node, ast.stmt) and not cell.is_stub(node)
+            for each in (_cached if cell.origin in _LESSONS_OWN else _statements_in)(index, cell)
         ]
         self._notebook = [each for each in self._all if each.address < self._end]
         imported = {
@@ -185,10 +194,18 @@ class Dataflow:
 
         def may_change(later: Statement) -> bool:
             is_action = later.is_students and later.computes and not only_if_rebound
-            return is_action or later in sources
+            return is_action or (later in sources and not self._only_imports_again(later))
 
         last_change = max((each.address for each in self._notebook if may_change(each)), default=())
         return [each for each in dict.fromkeys((checks[0], checks[-1])) if each < last_change]
+
+    def _only_imports_again(self, statement: Statement) -> bool:
+        """Recognise a second `import numpy as np`, where nothing else ever sets `np`."""
+        if not isinstance(statement.node, names.IMPORTS):
+            return False
+        text = ast.dump(statement.node)
+        others = [each for name in statement.binds for each in self._affecting[name]]
+        return others[0] is not statement and all(ast.dump(each.node) == text for each in others)
 
     def _checks_of(self, exercise: str) -> list[Address]:
         """Find the calls of `check` on an exercise, from where it has an answer."""

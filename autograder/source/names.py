@@ -95,9 +95,17 @@ def has_lasting_effect(node: ast.AST) -> bool:
                 return True
             case ast.Expr(ast.Call(function)):
                 name = ".".join(dotted(function)) or getattr(function, "attr", "")
-                if _LASTING_CALL.search(name):
+                # A `path` that the statement has made itself is no `sys.path`.
+                is_own_list = name.startswith("path.") and "path" in _new_lists(node)
+                if _LASTING_CALL.search(name) and not is_own_list:
                     return True
     return False
+
+
+def _new_lists(node: ast.AST) -> set[str]:
+    """Return the variables that a statement sets to a new list."""
+    pairs = (pair for each in in_own_scope(node) for pair in assignments(each))
+    return {root_name(target) for target, value in pairs if isinstance(value, ast.List)}
 
 
 def reads(node: ast.AST, *, in_functions: bool = True) -> set[str]:

@@ -48,11 +48,11 @@ class Cell:
 
     def defines(self, name: str) -> bool:
         """Whether the cell binds `name` other than by an import, even if it is not valid Python."""
-        return name in self.source and name in outline(self.source).defines
+        return name in self.source and name in outline(self.source, ()).defines
 
     def imports(self, name: str) -> bool:
         """Whether the cell takes `name` from a module."""
-        return name in self.source and name in outline(self.source).imports
+        return name in self.source and name in outline(self.source, ()).imports
 
     def answers(self, name: str, stubs: tuple[str, ...] = ()) -> bool:
         """Whether the cell defines `name` with more than a stub. `stubs` are the lesson's."""
@@ -67,7 +67,7 @@ def with_answers_as_code(cells: list[Cell]) -> list[Cell]:
     """
     code = [cell for cell in cells if cell.kind == "code"]
     calls = (
-        name for cell in code if "check" in cell.source for name in outline(cell.source).checks
+        name for cell in code if "check" in cell.source for name in outline(cell.source, ()).checks
     )
     checked = set(islice(calls, _MAX_CHECK_CALLS))
 

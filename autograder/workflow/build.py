@@ -12,7 +12,6 @@ from pathlib import Path
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import CHECK_PREFIX, HINTS, write_files
 from autograder.assignment.releases import encode_releases, read_releases, releases_file
-from autograder.audit.sources import leaks
 from autograder.engines import tasks
 from autograder.engines.job import Job
 from autograder.errors import UserError
@@ -127,6 +126,8 @@ def write_standalone(course: Course, assignment: Lesson, release: Path) -> Path:
     It is handed out by hand, past the audit that `release` runs, so the audit's check for leaks
     runs here. It carries only files which that check reads.
     """
+    from autograder.audit.sources import leaks  # slow to import, and `grade` needs this module
+
     hints = (release / HINTS).read_bytes()
     if problems := list(leaks(assignment, hints)):
         raise UserError("\n".join(["No standalone notebook was written.", *problems]))
