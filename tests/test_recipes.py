@@ -6,7 +6,8 @@ from collections import defaultdict
 
 import pytest
 
-from autograder.submission.model import Cell, Submission
+from autograder.source.notebooks import Cell
+from autograder.submission.model import Submission
 from autograder.suite.reference import load_reference
 from tests.engines.checks.workshop import IMPORTS, cell, pool_for, write_course
 from tests.support import ROOT

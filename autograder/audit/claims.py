@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from autograder.diagnosis.mutants import Mutant
-from autograder.submission.model import Cell, Submission
+from autograder.source.notebooks import Cell
+from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.workers.pool import Pool
 

@@ -16,7 +16,8 @@ from autograder.assignment.model import CHECK_PREFIX
 from autograder.gradebook.gradebook import Gradebook, new_id
 from autograder.gradebook.history import remember_totals
 from autograder.source.definitions import definition_in
-from autograder.submission.model import Cell, Submission
+from autograder.source.notebooks import Cell
+from autograder.submission.model import Submission
 
 # The lines in which a stub of the source notebook and the same stub of the release differ.
 _STUB_BODY = re.compile(r"^\s*(### (BEGIN|END) SOLUTION|# YOUR CODE HERE|raise NotImpl.*)$", re.M)

@@ -23,15 +23,10 @@ from autograder.gradebook.attempts import RESERVED, Attempts
 from autograder.gradebook.lesson import under_present_names
 from autograder.gradebook.workspace import replace_file
 from autograder.settings.course import Course
+from autograder.source.notebooks import Unreadable
 from autograder.submission.attachments import Attachment, attachments_in
-from autograder.submission.model import (
-    Submission,
-    Unreadable,
-    is_work,
-    parse,
-    read_file,
-    read_folder,
-)
+from autograder.submission.loading import read_folder
+from autograder.submission.model import Submission, is_work, parse, read_file
 from autograder.submission.work import ExecutedCell, LessonWork, StockWork, Work
 from autograder.submission.written import PLACEHOLDERS, wordings_of, written_answers
 

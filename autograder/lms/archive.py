@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from autograder.errors import UserError
-from autograder.submission.model import is_clutter
+from autograder.submission.scan import is_clutter
 
 MAX_TOTAL_MB = 2_000
 MAX_FILES = 50_000

@@ -30,10 +30,11 @@ from autograder.settings.course import CONFIG_NAME, find_course
 from autograder.source.cells import PlannedCell, cut_before
 from autograder.source.dataflow import Dataflow
 from autograder.source.module_cells import lift_modules
+from autograder.source.notebooks import Unreadable
 from autograder.source.places import SETUP_PLACE
 from autograder.student.interrupts import Timer, fault_for
 from autograder.student.visible import VisibleChecks
-from autograder.submission.model import Submission, Unreadable, read_file
+from autograder.submission.model import Submission, read_file
 from autograder.submission.result import ExerciseResult, Result
 
 

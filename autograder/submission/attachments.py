@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from autograder.source.notebooks import Cell
-from autograder.submission.model import files_in
+from autograder.submission.scan import files_in
 
 MAX_ATTACHMENT_MB = 15
 MAX_ALL_ATTACHMENTS_MB = 40

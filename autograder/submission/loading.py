@@ -1,29 +1,333 @@
-"""Reads a student's work on an assignment."""
+"""Makes a submission from what a student handed in, by choosing among the files of a scan.
 
+Students rename notebooks, hand in several copies, and put them in folders. A lesson is answered by
+the notebook or Python file that attempts the most exercises. A stock assignment has a file for each
+source notebook, known by its name or its cells. Any other file with answers is named to the TA.
+"""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from autograder.assignment.lesson import Lesson
-from autograder.assignment.model import Assignment
-from autograder.assignment.stock import StockAssignment
-from autograder.submission.model import Submission, read_folder, read_with_modules
-from autograder.submission.stock import read_stock_file, read_stock_folder
+from autograder.assignment.model import VISIBLE_CHECKS, Assignment
+from autograder.assignment.stock import SourceNotebook, StockAssignment
+from autograder.source.cells import fingerprints, outline
+from autograder.source.module_cells import lift_modules
+from autograder.source.notebooks import Cell, Unreadable
+from autograder.submission.model import Submission, is_work, limit_code, read_file
+from autograder.submission.scan import (
+    MAX_CANDIDATES,
+    RESERVED_NAMES,
+    NeededFiles,
+    files_in,
+    folder_errors,
+    name_in,
+    scan,
+)
+
+MAX_OTHER_FILES = 1_000
+MAX_OTHER_FILES_MB = 50  # together
+
+Cells = tuple[Cell, ...]
 
 
 def read_work(path: Path, student: str, assignment: Assignment) -> Submission:
     """What a student handed in, as a folder or as one file. Raises Unreadable."""
     is_one_file = path.exists() and not path.is_dir()
     if isinstance(assignment, StockAssignment):
-        read_stock = read_stock_file if is_one_file else read_stock_folder
+        read_stock = _read_stock_file if is_one_file else _read_stock_folder
         return read_stock(path, student, assignment)
     assert isinstance(assignment, Lesson)
-    read = read_with_modules if is_one_file else read_folder
+    read = _read_with_modules if is_one_file else read_folder
     return read(path, student, assignment)
 
 
-def without_text(submission: Submission) -> Submission:
-    """The submission less the text and pictures, which checks never look at."""
-    code = tuple(
-        replace(cell, attachments={}) if cell.attachments else cell for cell in submission.code
-    )
-    return submission.with_cells(code)
+# Work on a lesson.
+
+
+def _read_with_modules(path: Path, student: str, assignment: Lesson) -> Submission:
+    """Read one file with the modules beside it that students are to fill in, or raise Unreadable.
+
+    As in a folder, a module that is empty or unreadable counts as not handed in.
+    """
+    submission = read_file(path, student)
+    modules = {}
+    for name in assignment.stub_modules:
+        if name != path.name:
+            with suppress(Unreadable):
+                modules[name] = _code(read_file(path.with_name(name), student))
+    return _with_module_cells(submission.with_modules(modules), assignment)
+
+
+def _with_module_cells(submission: Submission, assignment: Lesson) -> Submission:
+    """Count a cell that writes a module with stubs as that module. The result is held to size."""
+    if not any(cell.source.lstrip().startswith("%%") for cell in submission.code):
+        return limit_code(submission)
+    releases = [assignment.as_release(), *assignment.releases]
+    stubs = {
+        name: [each.modules[name] for each in releases if name in each.modules]
+        for name in assignment.stub_modules
+    }
+    cells, modules, doubts = lift_modules(submission.cells, submission.modules, stubs)
+    lifted = submission.with_cells(cells).with_modules(modules)
+    return limit_code(replace(lifted, doubts=submission.doubts + doubts))
+
+
+def read_folder(folder: Path, student: str, assignment: Lesson) -> Submission:
+    """The file in a student's folder that attempts the most exercises, with its modules."""
+    read, damaged = scan(folder, student, _may_answer_a_lesson, "notebooks and Python files")
+    is_alone = len(read) + len(damaged) == 1
+    # Among other files, an empty __init__.py is no problem.
+    problems = [problem for path, problem in damaged.items() if path.suffix != ".py" or is_alone]
+    read, renamings = _with_original_names(read, folder, assignment)
+    if len(read) == 1 and not problems:
+        return _with_module_cells(replace(next(iter(read.values())), doubts=renamings), assignment)
+
+    attempted = {path: _attempted(work, assignment) for path, work in read.items()}
+    parts = {path: [path, *_imported(path, read, assignment)] for path in read}
+    effort = {path: len(set().union(*(attempted[part] for part in parts[path]))) for path in read}
+    if not read or (problems and not any(effort.values())):
+        raise Unreadable(" ".join(problems) or "No notebook or Python file was handed in.")
+
+    def rank(path: Path) -> tuple[int, bool, bool]:
+        return effort[path], path.suffix != ".py", path.stem == assignment.id
+
+    best = max(read, key=rank)
+    rivals = [
+        other.filename
+        for path, other in read.items()
+        if attempted[path] and path not in parts[best] and _code(other) != _code(read[best])
+    ]
+    if rivals:
+        problems.append(f"There are other answers in {', '.join(rivals)}.")
+    modules = {
+        name_in(best.parent, path): _code(other)
+        for path, other in read.items()
+        if path != best and path.suffix == ".py" and path.is_relative_to(best.parent)
+    }
+    doubts = tuple(f"Graded {read[best].filename}. {problem}" for problem in problems)
+    chosen = replace(read[best].with_modules(modules), doubts=doubts + renamings)
+    return _with_module_cells(chosen, assignment)
+
+
+def _may_answer_a_lesson(name: str) -> bool:
+    return is_work(name) and name != VISIBLE_CHECKS
+
+
+def _with_original_names(
+    read: dict[Path, Submission], folder: Path, assignment: Lesson
+) -> tuple[dict[Path, Submission], tuple[str, ...]]:
+    """Put each renamed module under the name by which it is imported, and warn the TA of that."""
+    paths = {work.filename: path for path, work in read.items() if path.suffix == ".py"}
+    if not paths:
+        return read, ()
+    provided = {path.name for path in assignment.shipped_files()} - assignment.stub_modules.keys()
+    code = "\n".join(map(_code, read.values()))
+    renamed, doubts = NeededFiles(code, assignment.stub_modules, provided).renamed_among(paths)
+    read = dict(read)
+    for original, name in renamed.items():
+        read[folder / original] = replace(read.pop(paths[name]), filename=original)
+    return read, tuple(doubts)
+
+
+def _imported(path: Path, read: dict[Path, Submission], assignment: Lesson) -> list[Path]:
+    """The Python files from which a file takes names, and those that students are to fill in."""
+    modules = {each for cell in read[path].code for each in outline(cell.source).modules}
+    files = {path.parent / f"{module.replace('.', '/')}.py" for module in modules}
+    files |= {path.parent / name for name in assignment.stub_modules}
+    return [each for each in read if each in files and each != path]
+
+
+def _code(submission: Submission) -> str:
+    return "\n".join(cell.source for cell in submission.code)
+
+
+def _attempted(submission: Submission, assignment: Lesson) -> set[str]:
+    """The exercises that a file defines with something other than the released stub."""
+    attempted = set()
+    for stub in assignment.having("exercise"):
+        if any(cell.answers(stub.name, fingerprints(stub.source)) for cell in submission.code):
+            attempted.add(stub.name)
+    return attempted
+
+
+# Work on a stock assignment.
+
+
+def _read_stock_file(path: Path, student: str, assignment: StockAssignment) -> Submission:
+    """One notebook as a whole submission, with the files beside it that students fill in."""
+    read = read_file(path, student)
+    submission, _ = _submission(student, {read.filename: _as_saved(read)}, {}, assignment)
+    beside = {name: path.parent / name for name in assignment.students_files}
+    return _with_files(submission, {name: each for name, each in beside.items() if each.is_file()})
+
+
+def _read_stock_folder(folder: Path, student: str, assignment: StockAssignment) -> Submission:
+    """The notebooks in a student's folder, with the data and modules that they handed in too."""
+    found = scan(folder, student, _is_notebook, "notebooks")
+    with folder_errors():
+        others = files_in(folder, lambda name: not _is_notebook(name), 10 * MAX_OTHER_FILES)
+    read = {each.filename: _as_saved(each) for each in found.read.values()}
+    damaged = {name_in(folder, path): problem for path, problem in found.damaged.items()}
+    submission, graded = _submission(student, read, damaged, assignment)
+    home = folder / os.path.commonpath([os.path.dirname(name) for name in graded])
+    files = _as_seen_from(home, folder, [*found.read, *found.damaged, *others])
+    return _with_own_files(submission, files, assignment)
+
+
+def _is_notebook(name: str) -> bool:
+    return is_work(name) and not name.lower().endswith(".py")
+
+
+def _as_saved(read: Submission) -> Cells:
+    """The cells with the types that they were saved with. The source says which are code."""
+    return tuple(replace(cell, kind="markdown") if cell.was_text else cell for cell in read.cells)
+
+
+def _as_seen_from(home: Path, folder: Path, paths: Iterable[Path]) -> dict[str, Path]:
+    """Name files by their path from the notebooks, which may have come in a folder of their own."""
+    named = {}
+    for path in sorted(paths, key=lambda path: path.is_relative_to(home)):
+        named[name_in(home if path.is_relative_to(home) else folder, path)] = path
+    return named
+
+
+def _with_own_files(
+    submission: Submission, paths: dict[str, Path], assignment: StockAssignment
+) -> Submission:
+    """Add the student's own files. The source's copies win, but not those of the solution.
+
+    A renamed file gets both its names, and a spare notebook is added only if the code names it.
+    """
+    provided = {
+        path.relative_to(assignment.public).as_posix() for path in assignment.shipped_files()
+    }
+    provided |= {source.filename for source in assignment.notebooks}
+    code = _code_of(submission, paths.values(), assignment)
+    needed = NeededFiles(code, assignment.students_files, provided)
+    renamed, doubts = needed.renamed_among(paths)
+    own = {
+        name: path
+        for name, path in (paths | {old: paths[new] for old, new in renamed.items()}).items()
+        if name not in provided and path.name not in RESERVED_NAMES
+        if name in needed or not _is_notebook(name)
+    }
+    return _with_files(replace(submission, doubts=(*submission.doubts, *doubts)), own)
+
+
+def _code_of(submission: Submission, paths: Iterable[Path], assignment: StockAssignment) -> str:
+    """All the code that may name a file: the student's, the test cells' and any module's."""
+    cells = (cell for notebook in submission.notebooks.values() for cell in notebook)
+    sources = [cell.source for cell in cells if cell.kind == "code"]
+    sources += [cell.source for cell in assignment.test_cells]
+    modules = [path for path in (*paths, *assignment.shipped_files()) if path.suffix == ".py"]
+    for path in modules[:MAX_CANDIDATES]:
+        with suppress(Unreadable):
+            sources += [cell.source for cell in read_file(path, "").cells]
+    return "\n".join(sources)
+
+
+def _with_files(submission: Submission, paths: dict[str, Path]) -> Submission:
+    """Read these files, the smallest first, and warn if some are left out."""
+    files: dict[str, bytes] = {}
+    left_out = []
+    room = MAX_OTHER_FILES_MB * 2**20
+    with folder_errors():
+        for size, name in sorted((path.stat().st_size, name) for name, path in paths.items()):
+            if size > room or len(files) == MAX_OTHER_FILES:
+                left_out.append(name)
+            else:
+                files[name] = paths[name].read_bytes()
+                room -= size
+    doubts = submission.doubts
+    if left_out:
+        limit = f"{MAX_OTHER_FILES:,} files and {MAX_OTHER_FILES_MB} MB"
+        more = f" and {len(left_out) - 1} more" if len(left_out) > 1 else ""
+        doubts += (f"Graded without {left_out[-1]}{more}: the limit is {limit}.",)
+    return replace(submission, files=files, doubts=doubts)
+
+
+def _submission(
+    student: str, read: dict[str, Cells], damaged: dict[str, str], assignment: StockAssignment
+) -> tuple[Submission, list[str]]:
+    """Give each source notebook the file that answers it. Also returns those files' names.
+
+    Where none does and a file is damaged, that file may be the answer. The notebook then gets no
+    cells, which leaves its grades to a person.
+    """
+    notebooks: dict[str, Cells] = {}
+    chosen = []
+    doubts = []
+    for source in assignment.notebooks:
+        candidates = {
+            name: cells
+            for name, cells in read.items()
+            if _answered_by(name, cells, assignment) is source
+        }
+        name = _best_of(candidates, source)
+        attempted = name is not None and _effort(candidates[name], source) > 0
+        if not attempted and (source.filename in damaged or (damaged and name is None)):
+            notebooks[source.name] = ()
+        elif name is not None:
+            notebooks[source.name] = candidates[name]
+            chosen.append(name)
+            doubts += _doubts_about(name, candidates, source)
+    if not chosen:
+        expected = ", ".join(source.filename for source in assignment.notebooks)
+        raise Unreadable(
+            " ".join(damaged.values()) or f"No notebook like {expected} was handed in."
+        )
+    doubts += damaged.values()
+    filename = ", ".join(chosen)
+    return Submission(student, filename, notebooks, doubts=tuple(doubts)), chosen
+
+
+def _answered_by(name: str, cells: Cells, assignment: StockAssignment) -> SourceNotebook | None:
+    """The source that a file is a copy of: the one of its name, or the one most like it."""
+    for source in assignment.notebooks:
+        if name == source.filename:
+            return source
+    labels = {cell.label for cell in cells} - {""}
+    texts = {cell.source.strip() for cell in cells} - {""}
+
+    def likeness(source: SourceNotebook) -> float:
+        kept = [c for c in source.cells if c.grade_id in labels or c.released.strip() in texts]
+        return len(kept) / max(len(source.cells), 1)
+
+    best = max(assignment.notebooks, key=likeness)
+    has_its_name = Path(name).name.lower().startswith(best.name.lower())
+    return best if likeness(best) > 0.25 or has_its_name else None
+
+
+def _best_of(candidates: dict[str, Cells], source: SourceNotebook) -> str | None:
+    """The file that stock would grade, unless that is untouched and a copy has answers."""
+    if source.filename in candidates and _effort(candidates[source.filename], source):
+        return source.filename
+
+    def rank(name: str) -> tuple[int, bool]:
+        return _effort(candidates[name], source), name == source.filename
+
+    return max(candidates, key=rank, default=None)
+
+
+def _effort(cells: Cells, source: SourceNotebook) -> int:
+    """How many cells the student wrote or changed."""
+    released = {cell.released.strip() for cell in source.cells} | {""}
+    given = {cell.grade_id for cell in source.cells if cell.is_locked}
+    return sum(cell.source.strip() not in released and cell.label not in given for cell in cells)
+
+
+def _doubts_about(name: str, candidates: dict[str, Cells], source: SourceNotebook) -> list[str]:
+    doubts = [] if name == source.filename else [f"Graded {name} as {source.filename}."]
+    graded = [cell.source for cell in candidates[name]]
+    rivals = [
+        other
+        for other, cells in candidates.items()
+        if _effort(cells, source) and [cell.source for cell in cells] != graded
+    ]
+    if rivals:
+        doubts.append(f"Graded {name}. There are other answers in {', '.join(rivals)}.")
+    return doubts

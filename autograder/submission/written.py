@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import ANSWER_PLACEHOLDER, FIGURE_PLACEHOLDER
-from autograder.source.notebooks import Cell
+from autograder.source.notebooks import Cell, Unreadable
 from autograder.submission.attachments import Attachment, attached_to, named_in
-from autograder.submission.model import Submission, Unreadable, is_work, parse
+from autograder.submission.model import Submission, is_work, parse
 
 PROSE_IN_COMMENTS = 200  # characters, past which a notebook's comments may be an answer
 WORDS_IN_A_REMARK = 3  # a comment at the margin with this many words may be an answer

@@ -18,8 +18,9 @@ from autograder.engines.job import Inputs, Job
 from autograder.engines.provenance import GRADER
 from autograder.errors import UserError
 from autograder.runtime.reads import digest_of
+from autograder.source.notebooks import Unreadable
 from autograder.submission.loading import read_work
-from autograder.submission.model import Submission, Unreadable, is_work
+from autograder.submission.model import Submission, is_work
 from autograder.submission.result import Result
 from autograder.workers.pool import Pool
 

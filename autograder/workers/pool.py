@@ -20,7 +20,6 @@ from autograder.engines.engine import Engine
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.sandbox.launcher import STEADY_ENVIRONMENT
-from autograder.submission.loading import without_text
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.workers.container import default_workers
@@ -231,7 +230,7 @@ class Pool:
     def grade(self, submission: Submission) -> Result:
         """Grade one submission. A fault of the grader comes back as a result, with an error."""
         if not self.job.assignment.needs_text_cells:
-            submission = without_text(submission)
+            submission = submission.without_text()
         try:
             return self.run(tasks.grade, submission)
         except UserError as error:

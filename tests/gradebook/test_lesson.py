@@ -9,7 +9,8 @@ from autograder.gradebook.gradebook import open_gradebook
 from autograder.gradebook.lesson import adopt_lesson, former_names, under_present_names
 from autograder.reports.notebooks import source_notebook
 from autograder.settings.course import load_course
-from autograder.submission.model import Cell, Submission
+from autograder.source.notebooks import Cell
+from autograder.submission.model import Submission
 from tests.gradebook.term import SCORES, column
 from tests.support import (
     HW,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autograder.submission.renamed import NeededFiles
+from autograder.submission.scan import NeededFiles
 
 CODE = "import mine\nread('data.csv', 'lab-2.txt', 'a.tar.gz', 'given.csv', 'log.txt', 'log-1.txt')"
 NEEDED = NeededFiles(CODE, asked_for=["shapes.py"], provided=["given.csv"])

@@ -9,8 +9,11 @@ from hypothesis import strategies as st
 
 from autograder.assignment.lesson import load_lesson
 from autograder.settings.course import load_course
+from autograder.source import notebooks
+from autograder.source.notebooks import Unreadable
 from autograder.submission import model as reader
-from autograder.submission.model import Unreadable, parse, read_file, read_folder
+from autograder.submission.loading import read_folder
+from autograder.submission.model import parse, read_file
 from autograder.workflow.simulated import filled_in
 from tests.sandbox.classroom import BASE, LESSON, RIGHT, STUBS, cells, code, notebook, saved
 from tests.support import HW
@@ -76,15 +79,15 @@ def deep(depth):
 @pytest.mark.parametrize(
     ("make", "limit", "reason"),
     [
-        (deep, reader.MAX_JSON_DEPTH, "nested more than 100 deep"),
-        (lambda n: saved([{}] * n), reader.MAX_CELLS, "2,000 cells"),
+        (deep, notebooks.MAX_JSON_DEPTH, "nested more than 100 deep"),
+        (lambda n: saved([{}] * n), notebooks.MAX_CELLS, "2,000 cells"),
         (lambda n: saved([code("#" * n)]), reader.MAX_CODE_CHARACTERS, "1,000,000 characters"),
         (
             lambda n: b'{"cells": [], "a": [%b0]}' % (b"0," * (n - 4)),
-            reader.MAX_JSON_ITEMS,
+            notebooks.MAX_JSON_ITEMS,
             "items",
         ),
-        (SMALL.ljust, reader.MAX_FILE_MB * 2**20, "limit of 50 MB"),
+        (SMALL.ljust, notebooks.MAX_FILE_MB * 2**20, "limit of 50 MB"),
     ],
     ids=["depth", "cells", "code", "items", "size"],
 )

@@ -36,7 +36,8 @@ from autograder.sandbox.messages import CellRan
 from autograder.sandbox.scratch import DiskWatch, passed_quota
 from autograder.sandbox.supervisor import failed
 from autograder.settings.course import Limits
-from autograder.submission.model import Submission, files_in
+from autograder.submission.model import Submission
+from autograder.submission.scan import files_in
 
 logger = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import CellRan, Enter, RunCell
 from autograder.sandbox.supervisor import CellSession
 from autograder.submission.model import Submission
-from autograder.submission.stock import RESERVED_NAMES
+from autograder.submission.scan import RESERVED_NAMES
 
 MAX_NOTEBOOK_OUTPUT_BYTES = 40 * 2**20  # past this, a notebook's outputs are scored but not kept
 

@@ -34,7 +34,9 @@ from autograder.integrations.gradescope.layout import COURSE, MAY_RUN_UNCONFINED
 from autograder.reports.terminal import finding_text, printable
 from autograder.sandbox.confine import obstacle
 from autograder.settings.course import Limits, load_course
-from autograder.submission.model import Submission, Unreadable, read_folder
+from autograder.source.notebooks import Unreadable
+from autograder.submission.loading import read_folder
+from autograder.submission.model import Submission
 from autograder.submission.result import ExerciseResult, Result
 from autograder.workers.container import GRADER_MB, memory_quota_mb
 from autograder.workers.pool import Pool

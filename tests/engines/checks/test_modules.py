@@ -8,8 +8,9 @@ import pytest
 from autograder.reports.notebooks import source_notebook
 from autograder.runtime.invoke import Functions
 from autograder.runtime.modules import loading
-from autograder.submission.loading import read_work
-from autograder.submission.model import MAX_CODE_CHARACTERS, Unreadable, read_folder
+from autograder.source.notebooks import Unreadable
+from autograder.submission.loading import read_folder, read_work
+from autograder.submission.model import MAX_CODE_CHARACTERS
 from autograder.workers.batch import score_files
 from autograder.workflow.simulated import filled_modules
 from tests.engines.checks.workshop import cell, pool_for, suite_of, write_course
@@ -71,7 +72,7 @@ def assignment(tmp_path_factory):
 def test_a_check_with_no_stub_above_it_finds_the_stub_in_a_module(assignment):
     assert assignment.exercises == ["relu", "scaled_relu", "deep"]
     assert assignment.stub_modules == {"layers.py": ["relu", "scaled_relu"]}
-    assert suite_of(assignment).outline().total == 3  # the solution's network reaches its relu
+    assert suite_of(assignment).inputs().total == 3  # the solution's network reaches its relu
 
 
 @pytest.fixture
