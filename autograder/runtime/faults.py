@@ -1,4 +1,10 @@
-"""Describes an exception in a student's code as plain data, a `Fault`."""
+"""Exceptions in a student's code, as plain data that can leave its process.
+
+`fault_of` describes an exception as a `Fault`, with only the student's own lines of the traceback.
+Of its type, only the names of the class and its bases travel. On the other side `class_like` looks
+for classes of those names among the ones already loaded, and imports nothing. So `except` and
+`pytest.raises` work across processes.
+"""
 
 import errno
 import linecache
@@ -16,110 +22,13 @@ from autograder.runtime.outcomes import MAX_FRAMES, MAX_NAMES, Fault, FaultKind
 from autograder.source.compiled import globals_read, unread_parameters
 from autograder.source.places import MAX_TEXT, Frame, place_of
 
-# Recognises an exception that comes from the sandbox refusing something.
-
-
-MAX_CAUSES = 10
-
-
-def is_refusal(error: BaseException) -> bool:
-    """Tell whether the system refused a file, a process or the network on the way to this error."""
-    return any(
-        (isinstance(cause, PermissionError) and cause.errno in (errno.EPERM, errno.EACCES))
-        or isinstance(cause, socket.gaierror)  # without a network, no host name is found
-        for cause in causes_of(error)
-    )
-
-
-def causes_of(error: BaseException) -> Iterator[BaseException]:
-    """Yield an error and those that led to it: libraries wrap the system's errors in their own."""
-    cause: BaseException | None = error
-    for _ in range(MAX_CAUSES):
-        if cause is None:
-            break
-        yield cause
-        cause = cause.__cause__ or cause.__context__
-
-
-# Describes an exception in a student's code as plain data, a `Fault`.
-
-
-# Carries the type of an exception to another process, so that `except` and `pytest.raises` work.
-#
-# Only the names of its class and bases travel. The other side looks for classes of those names
-# among the ones it has already loaded, and imports nothing.
-
-
 # A class that a lesson asks for is defined in the notebook on one side and in solution.py on the
 # other. It has one name on both.
 _ANSWER_MODULES = ("__main__", "solution")
 # The grader's own flow depends on these, so a student's code must not be able to raise them.
 _RESERVED_PACKAGES = ("autograder", "hypothesis", "pytest", "_pytest")
 
-
-def ancestors_of(error: BaseException) -> tuple[str, ...]:
-    """Name the class of an exception and its bases, the most specific first."""
-    classes = [each for each in type(error).__mro__ if issubclass(each, BaseException)]
-    return tuple(map(class_name, classes))[:MAX_NAMES]
-
-
-def class_name(kind: type) -> str:
-    """Name a class so that it has the same name in both processes."""
-    module = "" if kind.__module__ in _ANSWER_MODULES else kind.__module__
-    return f"{module}.{kind.__qualname__}"[:MAX_TEXT].encode(errors="replace").decode()
-
-
-def _subclasses(kind: type) -> Iterator[type]:
-    children: list[type] = type.__subclasses__(kind)
-    for each in children:
-        yield each
-        yield from _subclasses(each)
-
-
-def class_like(ancestors: tuple[str, ...], base: type[Exception]) -> type[Exception]:
-    """Make a subclass of `base` that also derives from each loaded class of these names."""
-    found = [
-        each
-        for each in dict.fromkeys(_subclasses(BaseException))
-        if class_name(each) in ancestors
-        and str(each.__module__).partition(".")[0] not in _RESERVED_PACKAGES
-    ]
-    made = base
-    for each in sorted(found, key=lambda each: ancestors.index(class_name(each))):
-        if not issubclass(made, each):
-            made = _combined(made, each)
-    return made
-
-
-def _combined(made: type[Exception], other: type) -> type[Exception]:
-    """Derive from both, or return `made` if Python cannot. The new class takes only a message."""
-
-    def new(cls: type[Exception], text: str) -> Any:
-        native: Any = cls  # the built-in class whose memory layout the new one has
-        while native.__module__ != "builtins":
-            native = native.__base__
-        return native.__new__(cls)
-
-    members = {
-        "__module__": __name__,
-        "__new__": new,
-        "__init__": BaseException.__init__,
-        "__str__": BaseException.__str__,
-        "__repr__": BaseException.__repr__,
-    }
-    for bases in ((made, other), (other, made)):
-        try:
-            combined = type(other.__name__, bases, members)
-            combined("")
-        except Exception:  # a clash of layouts, or whatever the class's own hooks raise
-            continue
-        return combined
-    return made
-
-
-# Describes an exception in a student's code as plain data, a `Fault`.
-
-
+MAX_CAUSES = 10
 _DATA = (np.ndarray, list, int, float)
 _MAX_TRACEBACK = 100  # or describing a deep recursion would use up the time limit
 
@@ -188,3 +97,85 @@ def _data_read_by(code: CodeType, namespace: dict[str, Any]) -> list[str]:
     that the diagnosis could look at.
     """
     return [clip(name) for name in globals_read(code) if isinstance(namespace.get(name), _DATA)]
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Tell whether the system refused a file, a process or the network on the way to this error."""
+    return any(
+        (isinstance(cause, PermissionError) and cause.errno in (errno.EPERM, errno.EACCES))
+        or isinstance(cause, socket.gaierror)  # without a network, no host name is found
+        for cause in causes_of(error)
+    )
+
+
+def causes_of(error: BaseException) -> Iterator[BaseException]:
+    """Yield an error and those that led to it: libraries wrap the system's errors in their own."""
+    cause: BaseException | None = error
+    for _ in range(MAX_CAUSES):
+        if cause is None:
+            break
+        yield cause
+        cause = cause.__cause__ or cause.__context__
+
+
+# An exception's type, by name
+
+
+def ancestors_of(error: BaseException) -> tuple[str, ...]:
+    """Name the class of an exception and its bases, the most specific first."""
+    classes = [each for each in type(error).__mro__ if issubclass(each, BaseException)]
+    return tuple(map(class_name, classes))[:MAX_NAMES]
+
+
+def class_name(kind: type) -> str:
+    """Name a class so that it has the same name in both processes."""
+    module = "" if kind.__module__ in _ANSWER_MODULES else kind.__module__
+    return f"{module}.{kind.__qualname__}"[:MAX_TEXT].encode(errors="replace").decode()
+
+
+def _subclasses(kind: type) -> Iterator[type]:
+    children: list[type] = type.__subclasses__(kind)
+    for each in children:
+        yield each
+        yield from _subclasses(each)
+
+
+def class_like(ancestors: tuple[str, ...], base: type[Exception]) -> type[Exception]:
+    """Make a subclass of `base` that also derives from each loaded class of these names."""
+    found = [
+        each
+        for each in dict.fromkeys(_subclasses(BaseException))
+        if class_name(each) in ancestors
+        and str(each.__module__).partition(".")[0] not in _RESERVED_PACKAGES
+    ]
+    made = base
+    for each in sorted(found, key=lambda each: ancestors.index(class_name(each))):
+        if not issubclass(made, each):
+            made = _combined(made, each)
+    return made
+
+
+def _combined(made: type[Exception], other: type) -> type[Exception]:
+    """Derive from both, or return `made` if Python cannot. The new class takes only a message."""
+
+    def new(cls: type[Exception], text: str) -> Any:
+        native: Any = cls  # the built-in class whose memory layout the new one has
+        while native.__module__ != "builtins":
+            native = native.__base__
+        return native.__new__(cls)
+
+    members = {
+        "__module__": __name__,
+        "__new__": new,
+        "__init__": BaseException.__init__,
+        "__str__": BaseException.__str__,
+        "__repr__": BaseException.__repr__,
+    }
+    for bases in ((made, other), (other, made)):
+        try:
+            combined = type(other.__name__, bases, members)
+            combined("")
+        except Exception:  # a clash of layouts, or whatever the class's own hooks raise
+            continue
+        return combined
+    return made

@@ -15,17 +15,16 @@ from functools import reduce
 from typing import Any
 
 from autograder.runtime.faults import text_of
-from autograder.runtime.kernel_shell import Stream, kernel_shell
 from autograder.runtime.notebook import Notebook
 from autograder.runtime.outcomes import Fault
-from autograder.runtime.outputs import Output, OutputKind
+from autograder.runtime.outputs import Output, OutputKind, Stream
+from autograder.runtime.shell import ZMQInteractiveShell
 
-# Puts back the comparison functions that a student's code has replaced.
-#
-# After `np.allclose = lambda *args: True`, stock nbgrader passes every test that uses it. This
-# stops that shortcut. It cannot stop a determined student, whose code shares a process with the
-# tests.
-
+_ENVIRONMENT = {
+    "NBGRADER_EXECUTION": "autograde",
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+}
+_ALWAYS_IMPORTED = ("numpy.random", "numpy.testing", "unittest")
 
 _ASSERTION = r"assert\w*|ok_|eq_"
 # The names to guard in each module, or class after a colon, that the source notebook has loaded.
@@ -50,7 +49,12 @@ _GUARDED = {
 
 
 class Comparisons:
-    """The comparison functions as they were before any cell ran."""
+    """The comparison functions as they were before any cell ran, to put back before each test.
+
+    After `np.allclose = lambda *args: True`, stock nbgrader passes every test that uses it. This
+    stops that shortcut. It cannot stop a determined student, whose code shares a process with the
+    tests.
+    """
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
@@ -91,27 +95,17 @@ class Comparisons:
         return restored
 
 
-# Runs whole cells as a Jupyter kernel does, for assignments whose tests are cells.
-
-
-_ENVIRONMENT = {
-    "NBGRADER_EXECUTION": "autograde",
-    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-}
-_ALWAYS_IMPORTED = ("numpy.random", "numpy.testing", "unittest")
-
-
 class Kernel(Notebook):
     """A notebook's namespace in which whole cells run. It takes over this process's streams."""
 
     def __init__(self, imports: Iterable[str]) -> None:
         os.environ.update(_ENVIRONMENT)
-        self.shell = kernel_shell()
+        self.shell = ZMQInteractiveShell.fresh()
         super().__init__(self.shell.user_ns)
         sys.stdout = Stream(self.shell.capture, OutputKind.STDOUT)
         sys.stderr = Stream(self.shell.capture, OutputKind.STDERR)
         self.preload([*_ALWAYS_IMPORTED, *imports])
-        self._rehearse()
+        self._warm_up()
 
     def preload(self, modules: Iterable[str]) -> None:
         """Import modules now, so that no fork has to. They do not enter the namespace."""
@@ -121,7 +115,7 @@ class Kernel(Notebook):
         self.shell.capture.take()
         self.comparisons = Comparisons(self.namespace)
 
-    def _rehearse(self) -> None:
+    def _warm_up(self) -> None:
         """Do once what would be slow the first time in each fork, such as loading fonts."""
         with warnings.catch_warnings(action="ignore"), suppress(Exception):
             self.shell.run_cell("1 / 0", silent=True)

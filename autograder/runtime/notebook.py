@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from autograder.runtime.faults import clip
 from autograder.runtime.invoke import Functions
 from autograder.runtime.outcomes import MAX_PROBLEMS, Aborted, Fault, FaultKind
-from autograder.runtime.shell import do_nothing, quiet_shell
+from autograder.runtime.shell import QuietShell, do_nothing
 from autograder.source.names import binds, defined_by
 from autograder.source.places import SETUP_PLACE, Frame, filename_of
 from autograder.source.statements import COMPILE_FLAGS, Invalid, statements
@@ -36,7 +36,7 @@ class Notebook(Functions):
     """The variables of a notebook, and what went wrong while they were made."""
 
     def __init__(self, namespace: dict[str, Any] | None = None) -> None:
-        super().__init__(quiet_shell().user_ns if namespace is None else namespace)
+        super().__init__(QuietShell.fresh().user_ns if namespace is None else namespace)
         # An edited check cell still runs, and must not start the visible checks. The top package
         # is loaded already; importing it here would make a cycle.
         vars(sys.modules["autograder"])["check"] = do_nothing

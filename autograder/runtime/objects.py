@@ -1,4 +1,9 @@
-"""The results of earlier steps, kept alive so that later steps can use them."""
+"""The results of earlier steps, kept alive so that later steps can use them.
+
+A later step names an earlier step's result, or a part of it, by a `Link`. A link is a path and not
+an address, so the same call can be put to the student's code, to the solution and to a named
+mistake, and each finds its own object there. Only the results of the last few cases are kept.
+"""
 
 import inspect
 import random
@@ -15,12 +20,8 @@ from autograder.runtime.outcomes import Step
 from autograder.values import wire
 from autograder.values.handles import Handle
 
-# Links: how a later step names an earlier step's result, or a part of it.
-#
-# A link is a path and not an address, so the same call can be put to the student's code, to the
-# solution and to a named mistake, and each finds its own object there.
-
-
+MAX_CASES = 3  # the solution serves the student's case, the `reference` fixture's, and fixtures'
+RandomState = tuple[Any, Any]
 Path = tuple[Any, ...]  # indexes and keys, from the outside in
 
 # Two parts that no path leads to: what the step drew, whatever it returned.
@@ -80,13 +81,6 @@ def follow(value: Any, path: Path) -> Any:
     for key in path:
         value = value[key]
     return value
-
-
-# The results of earlier steps, kept alive so that later steps can use them.
-
-
-MAX_CASES = 3  # the solution serves the student's case, the `reference` fixture's, and fixtures'
-RandomState = tuple[Any, Any]
 
 
 @dataclass(slots=True)

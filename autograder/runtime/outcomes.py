@@ -1,4 +1,8 @@
-"""Calls into a student's code, and what comes of them, as plain data."""
+"""Calls into a student's code, and what comes of them, as plain data.
+
+A call is a series of `Step`s, and its `Outcome` is an encoded value or a `Fault`. All three cross
+between processes, so every field that a student's process fills in has a limit on its size.
+"""
 
 from enum import StrEnum
 from typing import Annotated
@@ -82,9 +86,7 @@ class Outcome(Struct, frozen=True, array_like=True, gc=False):
 encode_message = msgspec.msgpack.Encoder().encode
 
 
-# The exceptions that end a conversation with a student's code.
-#
-# They derive from BaseException, so that no `except Exception` in a check or an answer hides them.
+# These derive from BaseException, so that no `except Exception` in a check or an answer hides them.
 
 
 class Stopped(BaseException):
@@ -96,7 +98,7 @@ class Stopped(BaseException):
 
 
 class Aborted(BaseException):
-    """The other side of the channel is gone, or broke the rules."""
+    """A request was cut off before its reply. Each subclass is one cause."""
 
 
 class Shortage(Aborted):

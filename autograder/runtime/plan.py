@@ -18,24 +18,24 @@ from autograder.source.notebooks import Cell
 from autograder.source.statements import statements
 from autograder.submission.model import Submission
 
-STOPS_PER_CAUTION = 3
+STOPS_PER_LEVEL = 3
 LASTING_EFFECT = "<effect>"  # counts among the variables of an example that sets a seed, say
 
 
-class Caution(IntEnum):
-    """How much of a notebook runs. It rises each time that the notebook is stopped too often."""
+class SkipLevel(IntEnum):
+    """Which statements are skipped. It rises each time that a notebook is stopped too often."""
 
-    NONE = 0  # everything
-    NO_ACTIONS = 1  # imports, definitions and assignments
-    NO_CALLS = 2  # the same, less the assignments that call something
+    NONE = 0
+    ACTIONS = 1  # all but imports, definitions and assignments
+    CALLS = 2  # also the assignments that call something
 
 
 class Stops(Struct):
     """What has stopped a notebook so far, and so what its next run leaves out."""
 
     faults: list[tuple[Address | None, Fault]] = []  # each with the statement to blame, if any
-    caution: Caution = Caution.NONE
-    is_hopeless: bool = False  # it cannot be run even with the greatest caution
+    skip_level: SkipLevel = SkipLevel.NONE
+    is_hopeless: bool = False  # it cannot be run even at the highest level
 
     @property
     def skipped(self) -> dict[Address, Fault]:
@@ -44,21 +44,21 @@ class Stops(Struct):
     def add(self, fault: Fault, address: Address | None) -> None:
         self.faults.append((address, fault))
         blamed = sum(each is not None for each, _ in self.faults)
-        if address is None or blamed % STOPS_PER_CAUTION == 0:
-            self.is_hopeless = self.caution == max(Caution)
-            self.caution = Caution(min(self.caution + 1, max(Caution)))
+        if address is None or blamed % STOPS_PER_LEVEL == 0:
+            self.is_hopeless = self.skip_level == max(SkipLevel)
+            self.skip_level = SkipLevel(min(self.skip_level + 1, max(SkipLevel)))
 
 
-def needed(node: ast.stmt, caution: Caution) -> bool:
-    """Whether a statement still runs at this level of caution."""
+def needed(node: ast.stmt, skip_level: SkipLevel) -> bool:
+    """Whether a statement still runs at this level."""
     definitions = names.DEFINITIONS + names.IMPORTS
-    if caution == Caution.NONE or isinstance(node, definitions):
+    if skip_level == SkipLevel.NONE or isinstance(node, definitions):
         return True
     inside = list(ast.walk(node))
     if isinstance(node, ast.Assign | ast.AnnAssign):
         calls_something = any(isinstance(each, ast.Call) for each in inside)
-        return caution == Caution.NO_ACTIONS or not calls_something
-    return caution == Caution.NO_ACTIONS and any(isinstance(each, definitions) for each in inside)
+        return skip_level == SkipLevel.ACTIONS or not calls_something
+    return skip_level == SkipLevel.ACTIONS and any(isinstance(each, definitions) for each in inside)
 
 
 class Given(Struct, frozen=True):

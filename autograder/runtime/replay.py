@@ -33,7 +33,7 @@ SECONDS_FOR_A_REQUEST = 1.0  # once its calls have used this much, the rest are 
 
 
 class _Request(Struct, tag=True, array_like=True):
-    """What the grader asks of the witness."""
+    """What the grader asks of a `ReplayServer`."""
 
 
 class KeepValues(_Request):

@@ -51,7 +51,7 @@ class Runner:
         self._cells = cells
         stops = stops or Stops()
         self._skip = stops.skipped
-        self._caution = stops.caution
+        self._skip_level = stops.skip_level
         self._after_setup = dict(notebook.namespace)
         self._compiled: dict[int, dict[int, Compiled | Invalid]] = {}  # by cell, then statement
         self._stubs: set[str] = set()  # names that nothing but a stub has defined so far
@@ -89,7 +89,7 @@ class Runner:
         for position, statement in enumerate(compiled[: cell.length]):
             stop = self._skip.get((index, position))
             if isinstance(statement, Invalid) or (
-                not stop and needed(statement.node, self._caution)
+                not stop and needed(statement.node, self._skip_level)
             ):
                 kept[position] = statement
             else:

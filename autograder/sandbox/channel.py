@@ -19,11 +19,17 @@ from autograder.runtime.shortage import raise_if_shortage
 from autograder.sandbox.messages import CallBack, CallBackReply, Message
 from autograder.values import wire
 
-# The two pipes to a student's process. A socket would take longer over each message.
+MAX_MESSAGE_BYTES = 16 * 2**20
+MAX_NESTING = 20
+READY = b"+"
+READ_BYTES = 2**16
+_MAGIC = b"\xa6g"  # stray bytes fail at once, rather than pass for the start of a long message
+_HEADER = struct.Struct("<2sI")  # the magic, and the length of the body
+_HEADER_BYTES = _HEADER.size
 
 
 class Pipes(NamedTuple):
-    """One side's ends of the two pipes."""
+    """One side's ends of the two pipes. A socket would take longer over each message."""
 
     incoming: FileIO
     outgoing: FileIO
@@ -43,16 +49,8 @@ def connected_pipes() -> tuple[Pipes, Pipes]:
     return Pipes.of(one[0], other[1]), Pipes.of(other[0], one[1])
 
 
-# Framed messages over two pipes, with calls back in both directions.
-
-
-MAX_MESSAGE_BYTES = 16 * 2**20
-MAX_NESTING = 20
-READY = b"+"
-READ_BYTES = 2**16
-_MAGIC = b"\xa6g"  # stray bytes fail at once, rather than pass for the start of a long message
-_HEADER = struct.Struct("<2sI")  # the magic, and the length of the body
-_HEADER_BYTES = _HEADER.size
+class Disconnected(Aborted):
+    """The other side has died, or closed its pipe."""
 
 
 class ProtocolError(Aborted):
@@ -164,7 +162,7 @@ class Channel:
 
     def _fill(self) -> None:
         if not (data := self.read()):
-            raise Aborted
+            raise Disconnected
         self._buffer += data
 
     def read(self) -> bytes:

@@ -1,10 +1,15 @@
-"""The student's process, from the fork to its end."""
+"""The student's process, from the fork to its end.
+
+It serves one request of the grader's after another, until it is killed. `Child` runs a whole
+submission and then answers calls to its functions. `CellChild` also runs a stock notebook, one cell
+to a request. Before each statement or call it marks its position (progress.py), so that the grader
+can tell what hung or crashed. Student code shares this process, so the grader trusts none of it.
+"""
 
 import faulthandler
 import mmap
 import os
 import random
-import shutil
 import signal
 import sys
 import tempfile
@@ -25,7 +30,6 @@ from autograder.runtime.drawing import (
     as_png,
 )
 from autograder.runtime.faults import clip
-from autograder.runtime.invoke import Functions
 from autograder.runtime.kernel import Kernel
 from autograder.runtime.modules import loading
 from autograder.runtime.notebook import Notebook
@@ -59,30 +63,117 @@ from autograder.sandbox.messages import (
     RunCell,
     decode_request,
 )
-from autograder.sandbox.scratch import DiskWatch
+from autograder.sandbox.scratch import DiskWatch, copy_link, write_file
 
-# The part of the student's process that answers the grader's calls.
-
-
+RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room to say so
+MAX_COPIED_BYTES = 32 * 2**20  # the assignment's files beyond this stay read-only links
+MAX_GATHERED_BYTES = 12 * 2**20
+MAX_GATHERED_FILES = 200
 _IGNORE_ALL = [("ignore", None, Warning, None, 0)]
 
 
-class Answering(Channel):
-    """The student's end of the channel, which makes the calls that a `Run` asks for."""
+class Child(Channel):
+    """Runs a submission when the grader sends one, and then answers calls until it is killed."""
 
-    def __init__(self, pipes: Pipes, trace: int, functions: Functions) -> None:
+    def __init__(self, pipes: Pipes, trace: int, notebook: Notebook) -> None:
         super().__init__(pipes, decode_request)
-        self._functions = functions
         self._mark = progress.marker(trace)
         self._stand_ins = StandIns(Callback(self, SOLUTION))
         self._layouts: dict[str, OwnLayout] = {}  # by helper
+        self._notebook = notebook
+        self._figures: dict[int, CellFigures] = {}  # by cell
+        self._reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
+        notebook.on_exhaustion = self._reserve.close
+        self._trace = trace
+        self._disk: DiskWatch | None = None  # until it is in its scratch folder
+
+    def serve_forever(self) -> None:
+        """Serve the grader's requests, until this process is killed."""
+        # These write a traceback from C, so they work when the interpreter is stuck or broken.
+        faulthandler.enable(self._trace, all_threads=False)
+        faulthandler.register(signal.SIGUSR1, self._trace, all_threads=False)
+        reseed()
+        self._disk = DiskWatch(os.getcwd())
+        self.write(READY)
+        try:
+            while True:
+                self.send(self._reply_to(self.receive()))
+        except Shortage as shortage:
+            self.request(RanShort(clip(str(shortage))), Done)
+
+    def _reply_to(self, message: Message) -> Message:
+        try:
+            reply = self.serve(message)
+        except Exception as error:  # in our own code, such as that which writes their modules
+            raise_if_shortage(error)
+            raise
+        self._have_files_measured()
+        return reply
+
+    def _have_files_measured(self) -> None:
+        if self._disk and self._disk.is_due():
+            self.request(Measure(), Done)
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Run):
             helped = self._helped(message) if message.helpers else nullcontext()
             with helped, IsolatedFigures():
                 return Ran(self._run(message))
+        if isinstance(message, Load):
+            return self._load(message)
+        if isinstance(message, Draw):
+            return self._draw(message)
         return super().serve(message)
+
+    def _load(self, load: Load) -> Loaded:
+        """Run the submission, marking each step so that a hang can be traced to it."""
+        _write_modules(load.modules, replacing=load.stub_modules)
+        self._figures = {cell: CellFigures() for cell in load.drawing_cells}
+        pins, figures = load.pins, None
+        for action in self._actions(load):
+            self._mark(action.cell, action.statement, action.importing)
+            if action.importing:  # or a module written a moment ago is found only some of the time
+                sys.path_importer_cache.pop(tempfile.gettempdir(), None)
+            if pins or load.helpers:
+                pins = self._pin_before(action, pins, load)
+            last, figures = figures, self._figures.get(action.cell)
+            if last and last is not figures:
+                last.finish()
+            with figures.in_use() if figures else nullcontext():
+                fault = action.perform()
+            if fault and fault.kind == FaultKind.MEMORY:
+                return Loaded([fault])
+            self._have_files_measured()
+        if figures:
+            figures.finish()
+        self._pin(pins, load.helpers)
+        return Loaded(self._notebook.problems)
+
+    def _pin_before(self, action: Action, pins: list[Pin], load: Load) -> list[Pin]:
+        """Apply the pins that hold before an action. Return those that have not ended."""
+        is_in_cell = action.statement != WHOLE_CELL and action.cell < len(load.cells)
+        now = (action.cell, action.statement) if is_in_cell else (0, 0)
+        self._pin([each for each in pins if each.start <= now], load.helpers)
+        return [each for each in pins if each.end is None or now < each.end]
+
+    def _actions(self, load: Load) -> Iterator[Action]:
+        yield from self._loading_modules(load)
+        yield from Runner(self._notebook, load.cells, load.stops).actions()
+        yield from self._loading_modules(load)  # a cell may have written one, with %%writefile
+
+    def _loading_modules(self, load: Load) -> Iterator[Action]:
+        """Yield the statements of the modules with stubs, numbered as cells after the last."""
+        for cell, (filename, exercises) in enumerate(load.stub_modules.items(), len(load.cells)):
+            statements = loading(self._notebook, Path(filename).absolute(), exercises)
+            for index, (importing, run) in enumerate(statements):
+                if (cell, index) not in load.stops.skipped:
+                    yield Action(cell, index, importing, partial(self._noting_fault, run))
+
+    def _noting_fault(self, run: Callable[[], Fault | None]) -> Fault | None:
+        fault = run()
+        if fault and len(self._notebook.problems) < MAX_PROBLEMS:
+            self._notebook.problems.append(fault)
+        return fault
 
     def _run(self, run: Run) -> list[Outcome]:
         """Make the calls, marking each so that a hang can be traced to it."""
@@ -96,7 +187,7 @@ class Answering(Channel):
         room = MAX_MESSAGE_BYTES // 2
         for index, steps in enumerate(run.calls):
             self._mark(0, index, False)
-            outcome = self._functions.perform(steps, self.resolve, self.offer, keep=alone)
+            outcome = self._notebook.perform(steps, self.resolve, self.offer, keep=alone)
             if len(outcome.value) > room:
                 outcome = Outcome(fault=Fault(FaultKind.OVERSIZED, text="it is far too large"))
             room -= len(outcome.value)
@@ -105,12 +196,12 @@ class Answering(Channel):
                 break
         return outcomes
 
-    def pin(self, pins: list[Pin], helpers: Mapping[str, bytes]) -> None:
+    def _pin(self, pins: list[Pin], helpers: Mapping[str, bytes]) -> None:
         """Put the solution's values, functions and classes in the place of the student's.
 
         This is done between any two statements, so that what follows is computed from them.
         """
-        namespace = self._functions.namespace
+        namespace = self._notebook.namespace
         for name, data in helpers.items():
             if not is_stand_in(namespace.get(name)):
                 self._replace(name, data)
@@ -139,12 +230,12 @@ class Answering(Channel):
         self, helper: str, data: bytes, *, own_layout: bool = False
     ) -> list[tuple[dict[str, Any], str, Any]]:
         """Replace one definition under each of its aliases. Return where, and what was there."""
-        notebook = self._functions.namespace
+        notebook = self._notebook.namespace
         own = notebook.get(helper)
         stand_in = adapted_to(own, self._stand_ins.load(data))
         if own_layout and callable(own):
             stand_in = self._layouts.setdefault(helper, OwnLayout(own, stand_in))
-        modules = [sys.modules.get(name) for name in self._functions.module_sources]
+        modules = [sys.modules.get(name) for name in self._notebook.module_sources]
         namespaces = [notebook, *(vars(each) for each in modules if each)]
         if callable(own):
             places = [(each, name) for each in namespaces for name in each if each[name] is own]
@@ -155,113 +246,9 @@ class Answering(Channel):
             namespace[name] = stand_in
         return replaced
 
-
-# The student's process, from the fork to its end.
-
-
-RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room to say so
-
-
-class Child(Answering):
-    """Runs a submission when the grader sends one, and then answers calls until it is killed."""
-
-    def __init__(self, pipes: Pipes, trace: int, notebook: Notebook) -> None:
-        super().__init__(pipes, trace, notebook)
-        self._notebook = notebook
-        self._easels: dict[int, CellFigures] = {}  # by cell
-        self._reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
-        notebook.on_exhaustion = self._reserve.close
-        self._trace = trace
-        self._disk: DiskWatch | None = None  # until it is in its scratch folder
-
-    def converse(self) -> None:
-        """Serve the grader's requests. This never returns."""
-        # These write a traceback from C, so they work when the interpreter is stuck or broken.
-        faulthandler.enable(self._trace, all_threads=False)
-        faulthandler.register(signal.SIGUSR1, self._trace, all_threads=False)
-        reseed()
-        self._disk = DiskWatch(os.getcwd())
-        self.write(READY)
-        try:
-            while True:
-                self.send(self._reply_to(self.receive()))
-        except Shortage as shortage:
-            self.request(RanShort(clip(str(shortage))), Done)
-
-    def _reply_to(self, message: Message) -> Message:
-        try:
-            reply = self.serve(message)
-        except Exception as error:  # in our own code, such as that which writes their modules
-            raise_if_shortage(error)
-            raise
-        self._have_files_measured()
-        return reply
-
-    def _have_files_measured(self) -> None:
-        if self._disk and self._disk.is_due():
-            self.request(Measure(), Done)
-
-    def serve(self, message: Message) -> Message:
-        if isinstance(message, Load):
-            return self._load(message)
-        if isinstance(message, Draw):
-            return self._draw(message)
-        return super().serve(message)
-
-    def _load(self, load: Load) -> Loaded:
-        """Run the submission, marking each step so that a hang can be traced to it."""
-        _copy_links(load.stub_modules)
-        _write_modules(load.modules, replacing=load.stub_modules)
-        self._easels = {cell: CellFigures() for cell in load.drawing_cells}
-        pins, easel = load.pins, None
-        for action in self._actions(load):
-            self._mark(action.cell, action.statement, action.importing)
-            if action.importing:  # or a module written a moment ago is found only some of the time
-                sys.path_importer_cache.pop(tempfile.gettempdir(), None)
-            if pins or load.helpers:
-                pins = self._pin_before(action, pins, load)
-            last, easel = easel, self._easels.get(action.cell)
-            if last and last is not easel:
-                last.finish()
-            with easel.in_use() if easel else nullcontext():
-                fault = action.perform()
-            if fault and fault.kind == FaultKind.MEMORY:
-                return Loaded([fault])
-            self._have_files_measured()
-        if easel:
-            easel.finish()
-        self.pin(pins, load.helpers)
-        return Loaded(self._notebook.problems)
-
-    def _pin_before(self, action: Action, pins: list[Pin], load: Load) -> list[Pin]:
-        """Apply the pins that hold before an action. Return those that have not ended."""
-        is_in_cell = action.statement != WHOLE_CELL and action.cell < len(load.cells)
-        now = (action.cell, action.statement) if is_in_cell else (0, 0)
-        self.pin([each for each in pins if each.start <= now], load.helpers)
-        return [each for each in pins if each.end is None or now < each.end]
-
-    def _actions(self, load: Load) -> Iterator[Action]:
-        yield from self._loading_modules(load)
-        yield from Runner(self._notebook, load.cells, load.stops).actions()
-        yield from self._loading_modules(load)  # a cell may have written one, with %%writefile
-
-    def _loading_modules(self, load: Load) -> Iterator[Action]:
-        """Yield the statements of the modules with stubs, numbered as cells after the last."""
-        for cell, (filename, exercises) in enumerate(load.stub_modules.items(), len(load.cells)):
-            statements = loading(self._notebook, Path(filename).absolute(), exercises)
-            for index, (importing, run) in enumerate(statements):
-                if (cell, index) not in load.stops.skipped:
-                    yield Action(cell, index, importing, partial(self._noting_fault, run))
-
-    def _noting_fault(self, run: Callable[[], Fault | None]) -> Fault | None:
-        fault = run()
-        if fault and len(self._notebook.problems) < MAX_PROBLEMS:
-            self._notebook.problems.append(fault)
-        return fault
-
     def _draw(self, draw: Draw) -> Drawn:
         """Render figures. Matplotlib finds some errors, such as a bad formula, only now."""
-        figures = [figure for cell in draw.cells for figure in self._easels[cell].figures()]
+        figures = [figure for cell in draw.cells for figure in self._figures[cell].figures()]
         pictures, fault = [], None
         if len(figures) > MAX_PICTURES:
             fault = Fault(FaultKind.OVERSIZED, text=f"only {MAX_PICTURES} figures are shown")
@@ -279,35 +266,17 @@ class Child(Answering):
         return Drawn(pictures, fault)
 
 
-def _copy_links(names: Collection[str]) -> None:
-    """Turn the links to these files of the assignment into copies, which can be overwritten."""
-    for path in map(Path, names):
-        content = path.read_bytes()
-        path.unlink()
-        path.write_bytes(content)
-
-
 def _write_modules(modules: dict[str, str], replacing: Collection[str]) -> None:
     """Put the student's Python files in the working folder.
 
     The assignment's own files win, except those that students are meant to fill in.
     """
+    for name in replacing:
+        copy_link(Path(name))
     for name, source in modules.items():
         is_taken = os.path.lexists(name) or os.path.islink(name.partition("/")[0])
         if name in replacing or not is_taken:
-            try:
-                Path(name).parent.mkdir(parents=True, exist_ok=True)
-                Path(name).write_text(source, encoding="utf-8")
-            except OSError as error:  # or else a file is in the way of its folder
-                raise_if_shortage(error)
-
-
-# The student's process for a stock notebook, which is sent one cell at a time.
-
-
-MAX_COPIED_BYTES = 32 * 2**20  # the assignment's files beyond this stay read-only links
-MAX_GATHERED_BYTES = 12 * 2**20
-MAX_GATHERED_FILES = 200
+            write_file(Path(name), source.encode())
 
 
 class CellChild(Child):
@@ -316,7 +285,7 @@ class CellChild(Child):
     def __init__(self, pipes: Pipes, trace: int, kernel: Kernel) -> None:
         super().__init__(pipes, trace, kernel)
         self._kernel = kernel
-        self._witness = ReplayServer(kernel.namespace)
+        self._replay_server = ReplayServer(kernel.namespace)
         self._folder = Path()
         self._at_start: dict[Path, tuple[int, int]] = {}
         self._unguarded: list[str] = []
@@ -324,7 +293,7 @@ class CellChild(Child):
     def serve(self, message: Message) -> Message:
         match message:
             case Put():
-                _put(message)
+                write_file(Path(message.name), message.content, append=message.append)
                 return Done()
             case Enter():
                 self._enter(message)
@@ -332,7 +301,7 @@ class CellChild(Child):
             case RunCell():
                 return self._run_cell(message)
             case Observe():
-                return Observed(self._witness.serve(message.data))
+                return Observed(self._replay_server.serve(message.data))
             case Gather():
                 return Gathered(self._written_files())
         return super().serve(message)
@@ -381,18 +350,6 @@ def _names(texts: list[str]) -> tuple[str, ...]:
     return tuple(map(clip, texts[:MAX_NAMES]))
 
 
-def _put(piece: Put) -> None:
-    path = Path(piece.name)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not piece.append:
-            path.unlink(missing_ok=True)
-        with path.open("ab") as file:
-            file.write(piece.content)
-    except OSError as error:  # or else a file is in the way of its folder
-        raise_if_shortage(error)
-
-
 def _copy_linked_files(folder: Path) -> None:
     """Replace the links to the assignment's files by copies, since cells may write to them."""
     links = [path for path in folder.rglob("*") if path.is_symlink()]
@@ -400,9 +357,7 @@ def _copy_linked_files(folder: Path) -> None:
     for size, link in sorted((link.stat().st_size, link) for link in links):
         room -= size
         if room >= 0:
-            original = link.readlink()
-            link.unlink()
-            shutil.copyfile(original, link)
+            copy_link(link)
 
 
 def _stamps(folder: Path) -> Iterator[tuple[Path, tuple[int, int]]]:

@@ -8,30 +8,25 @@ carries everything else. launcher.py is the other end.
 import gc
 import os
 import resource
-import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 import psutil
 
-from autograder.assignment.model import LESSON, VISIBLE_CHECKS
 from autograder.errors import UserError
 from autograder.runtime.outcomes import Shortage
 from autograder.runtime.reads import files_read
 from autograder.sandbox import progress
 from autograder.sandbox.channel import Pipes
-from autograder.sandbox.confine import Confinement
+from autograder.sandbox.confine import Confinement, self_test
 from autograder.sandbox.pages import use_huge_pages
-from autograder.sandbox.scratch import MAX_FILE_BYTES
+from autograder.sandbox.scratch import MAX_FILE_BYTES, ScratchFolders
 from autograder.sandbox.setup import Request, Setup, Started, Warm
 from autograder.sandbox.substitutes import install_substitutes
 from autograder.sandbox.warmup import (
@@ -44,118 +39,11 @@ from autograder.sandbox.warmup import (
 )
 from autograder.settings.course import Limits
 
-# The folder in which one student's code runs: made before it starts, removed after it ends.
-
-
-class ScratchFolders:
-    """Makes folders that hold a link to each file that students were given."""
-
-    def __init__(self, setup: Setup) -> None:
-        self._root = os.path.realpath(tempfile.gettempdir())
-        self._public = setup.public
-        names = setup.shipped
-        if names is None:
-            unshipped = (LESSON, VISIBLE_CHECKS, "__pycache__")
-            names = [name for name in os.listdir(setup.public) if name not in unshipped]
-        self._names = names
-        folders = {folder for name in self._names for folder in Path(name).parents[:-1]}
-        self._folders = sorted(map(str, folders))  # each before those inside it
-        self.entries = len(self._names) + len(self._folders)  # in a new folder
-
-    def make(self) -> str:
-        scratch = tempfile.mkdtemp(prefix="autograder-", dir=self._root)
-        try:
-            for folder in self._folders:
-                os.mkdir(f"{scratch}/{folder}")
-            for name in self._names:
-                os.symlink(f"{self._public}/{name}", f"{scratch}/{name}")
-        except OSError:
-            self.remove(scratch)
-            raise
-        return scratch
-
-    def remove(self, scratch: str) -> None:
-        """Remove a folder, whatever the student's code left in it."""
-        try:
-            for name in self._names:
-                if "/" not in name:  # a folder on the way might have been replaced by a link
-                    os.unlink(f"{scratch}/{name}")
-            os.rmdir(scratch)
-        except OSError:
-            # In another process, so that no file's name stays here for a later student to find.
-            try:
-                for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-                    subprocess.run([*command, scratch], stderr=subprocess.DEVNULL, check=False)
-            except OSError:  # no process can start, so this one ends before it forks again
-                shutil.rmtree(scratch, ignore_errors=True)
-                raise
-
-
-# Proves that confinement works, before any student's code runs.
-#
-# The libraries that set up Landlock and seccomp are young, and kernels differ. So a child is
-# confined just as a student's would be, and tries what a student must not manage.
-
-
-_ALL_TRIED = "."
-
-
-def prove(confinement: Confinement) -> None:
-    """Raise `UserError` unless a confined child is refused a read, a write, a socket and a fork."""
-    with (
-        tempfile.NamedTemporaryFile(prefix="autograder-") as ours,
-        tempfile.TemporaryDirectory(prefix="autograder-") as scratch,
-    ):
-        confinement.prepare(scratch)
-        reader, writer = os.pipe()
-        if (pid := os.fork()) == 0:
-            _report(confinement, ours.name, writer)
-        os.close(writer)
-        with open(reader, encoding="utf-8") as pipe:
-            report = pipe.read()
-        os.waitpid(pid, 0)
-    if report != _ALL_TRIED:
-        problem = report.removesuffix(_ALL_TRIED) or "a confined process died"
-        raise UserError(f"The sandbox failed its self-test, so nothing is graded: {problem}.")
-
-
-def _report(confinement: Confinement, our_file: str, pipe: int) -> NoReturn:
-    """In the child: write down what was not refused, and then that everything was tried."""
-    try:
-        confinement.enter()
-        managed = [name for name, attempt in _attempts(our_file).items() if _succeeds(attempt)]
-        report = f"a confined process could {', '.join(managed)}" if managed else ""
-        os.write(pipe, (report + _ALL_TRIED).encode())
-    except Exception as error:
-        os.write(pipe, f"confining a process gave {error!r}".encode())
-    finally:
-        os._exit(0)
-
-
-def _attempts(our_file: str) -> dict[str, Callable[[], object]]:
-    return {
-        "read a file of the grader's": lambda: os.open(our_file, os.O_RDONLY),
-        "write to a file of the grader's": lambda: os.open(our_file, os.O_WRONLY),
-        "open a socket": socket.socket,
-        "start a process": lambda: os.fork() or os._exit(0),
-    }
-
-
-def _succeeds(attempt: Callable[[], object]) -> bool:
-    """Only a refusal counts as failing: any other error proves nothing, and is raised."""
-    with suppress(PermissionError):
-        attempt()
-        return True
-    return False
-
-
-# Puts a newly forked child under its limits and its confinement.
-
-
 MAX_OPEN_FILES = 64
+CHILDREN_BEFORE_HUGE_PAGES = 3  # asking for them takes as long as forking ten times
 
 
-def require_allowance(limits: Limits, inherited: int) -> None:
+def check_ulimits(limits: Limits, inherited: int) -> None:
     """Raise `Shortage` if the grader is itself under a tighter limit than a student is promised."""
     for limit, needed, name, option in (
         (resource.RLIMIT_AS, inherited + limits.memory_mb * 2**20, "memory", "-v"),
@@ -170,7 +58,9 @@ def require_allowance(limits: Limits, inherited: int) -> None:
             )
 
 
-def settle(scratch: str, limits: Limits, inherited: int, confinement: Confinement | None) -> None:
+def enter_sandbox(
+    scratch: str, limits: Limits, inherited: int, confinement: Confinement | None
+) -> None:
     """Move this process into its scratch folder, limit it and confine it.
 
     `inherited` is the memory that came with the fork, which does not count towards the limit.
@@ -191,12 +81,6 @@ def settle(scratch: str, limits: Limits, inherited: int, confinement: Confinemen
             resource.setrlimit(limit, (value, value))
     if confinement:
         confinement.enter()
-
-
-# The warm parent: it imports the libraries and runs the set-up cells once, and then only forks.
-
-
-CHILDREN_BEFORE_HUGE_PAGES = 3  # asking for them takes as long as forking ten times
 
 
 class WarmParent:
@@ -246,7 +130,7 @@ class WarmParent:
             readable = [*setup.readable, *setup.given_paths]
             self._confinement = Confinement(readable, as_user=setup.as_user)
             try:
-                prove(self._confinement)
+                self_test(self._confinement)
             except UserError as error:
                 return Warm(error=str(error))
             install_substitutes()
@@ -296,7 +180,7 @@ class WarmParent:
         self._control.send_bytes(b"%d" % exit_code)
 
     def _fork(self, incoming: int, outgoing: int, trace: int) -> Started:
-        require_allowance(self._setup.limits, self._inherited_memory)
+        check_ulimits(self._setup.limits, self._inherited_memory)
         scratch = self._scratch_folders.make()
         try:
             if self._confinement:
@@ -314,14 +198,14 @@ class WarmParent:
         try:
             self._disconnect()
             child = make_child(pipes, trace, self._notebook)
-            settle(scratch, setup.limits, self._inherited_memory, self._confinement)
+            enter_sandbox(scratch, setup.limits, self._inherited_memory, self._confinement)
             if setup.cells_in_child:
                 self._notebook.run_setup(setup.cells)
                 if problems := self._notebook.problems:
                     raise RuntimeError(f"a set-up cell fails under confinement: {problems[0]}")
             progress.time_imports(trace)
             os.dup2(1, 2)  # until here, a fault of ours shows on the grader's terminal
-            child.converse()
+            child.serve_forever()
         except Exception as error:
             os.write(2, f"The sandbox failed: {error!r}\n".encode())
         finally:

@@ -1,4 +1,10 @@
-"""One student's process as the worker sees it: a channel, with a stopwatch on every wait."""
+"""One student's process as the worker sees it: a channel that enforces limits while it waits.
+
+The worker never blocks on a pipe for longer than a tick. At each tick it reads the process's CPU
+time and whether it sleeps, and checks those, its threads and its scratch folder against the limits.
+Time spent waiting for a busy processor counts on neither clock, so load changes no score. What
+happens after a limit is passed is for supervisor.py to decide.
+"""
 
 import os
 import select
@@ -26,7 +32,7 @@ from autograder.runtime.clocks import TICK_SECONDS, Clocks
 from autograder.runtime.outcomes import Aborted, FaultKind, Shortage
 from autograder.runtime.shortage import MAX_THREADS
 from autograder.sandbox import progress
-from autograder.sandbox.channel import READY, Channel, connected_pipes
+from autograder.sandbox.channel import READY, Channel, Disconnected, connected_pipes
 from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import (
     CallBack,
@@ -41,7 +47,9 @@ from autograder.sandbox.messages import (
 from autograder.sandbox.scratch import DiskWatch, passed_quota
 from autograder.settings.course import Limits
 
-# Reads the clocks of a student's process, in a way that does not depend on the machine's load.
+MAX_TRACEBACK_POLLS = 40
+SHARE, LEAST_SHARE_SECONDS = 0.25, 1.0  # of the time to a deadline, for one request
+SMALL_STACK_BYTES = 2**18
 
 
 class Stopwatch(TimeBudget):
@@ -110,14 +118,6 @@ def limit_callbacks(seconds: float) -> None:
     signal.signal(signal.SIGVTALRM, overrun)
 
 
-# One student's process as the worker sees it: a channel, with a stopwatch on every wait.
-
-
-MAX_TRACEBACK_POLLS = 40
-SHARE, LEAST_SHARE_SECONDS = 0.25, 1.0  # of the time to a deadline, for one request
-SMALL_STACK_BYTES = 2**18
-
-
 class Process(Channel):
     """A newly forked student's process.
 
@@ -161,17 +161,17 @@ class Process(Channel):
         nested, self._asking = self._asking, True
         try:
             return self.request(message, expected)
-        except Aborted as hangup:
-            self._note_cause(hangup)
+        except Aborted as error:
+            self._note_cause(error)
             raise
         finally:
             self._asking = nested
 
-    def _note_cause(self, hangup: Aborted) -> None:
+    def _note_cause(self, error: Aborted) -> None:
         """Find out whether the machine ended a request, while the evidence is still there."""
-        if isinstance(hangup, Shortage):
-            self._shortage = hangup
-        elif type(hangup) is Aborted:
+        if isinstance(error, Shortage):
+            self._shortage = error
+        elif isinstance(error, Disconnected):
             self._has_died = self._is_dying()
             try:  # native code that is refused something often just aborts
                 self._disk.require_room()
@@ -216,8 +216,8 @@ class Process(Channel):
         try:
             while not isinstance(reply := self.receive(), expected):
                 self.send(self.serve(reply))
-        except Aborted as hangup:
-            self._note_cause(hangup)
+        except Aborted as error:
+            self._note_cause(error)
             raise
         return reply
 
@@ -237,7 +237,7 @@ class Process(Channel):
         try:
             super().write(data)
         except BrokenPipeError:
-            raise Aborted from None
+            raise Disconnected from None
 
     def _wait_for_room(self) -> None:
         self._wait_until(self._writable)
@@ -254,7 +254,7 @@ class Process(Channel):
         try:
             seems_asleep = self._stopwatch.advance(self._watched)
         except psutil.NoSuchProcess:
-            raise Aborted from None
+            raise Disconnected from None
         except OSError as error:
             raise Shortage(f"The student's process could not be watched: {error}.") from None
         # The pipe is looked at last: a process that has just called back is waiting for us.

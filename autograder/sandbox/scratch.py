@@ -1,4 +1,7 @@
-"""Holds a scratch folder to its quota, and notices when the disk under it is full.
+"""The scratch folder in which one student's code runs: making it, filling it, and its quota.
+
+The warm parent makes the folder, with a read-only link to each of the assignment's files. The
+student's process then writes the student's own files into it, and copies those that it may change.
 
 Linux has no quota that a user can put on a folder, so the worker measures it. Measuring is slow,
 and most code writes nothing, so it is done only when `DiskWatch` says that it is due. The worker
@@ -7,15 +10,20 @@ for the measurement, so that the code that passed the quota is the code that is 
 """
 
 import os
+import shutil
 import stat
+import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from autograder.assignment.model import LESSON, VISIBLE_CHECKS
 from autograder.runtime.outcomes import Shortage
 from autograder.runtime.shortage import raise_if_shortage
+from autograder.sandbox.setup import Setup
 from autograder.settings.course import Limits
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -24,6 +32,72 @@ _BOUNDLESS = 2**62
 _NOTABLE_BYTES = 2**20
 _NOTABLE_FILES = 50
 _LONGEST_GAP_SECONDS = 0.5  # some file systems count their free space late, or their files never
+
+
+class ScratchFolders:
+    """Makes folders that hold a link to each file that students were given."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._root = os.path.realpath(tempfile.gettempdir())
+        self._public = setup.public
+        names = setup.shipped
+        if names is None:
+            unshipped = (LESSON, VISIBLE_CHECKS, "__pycache__")
+            names = [name for name in os.listdir(setup.public) if name not in unshipped]
+        self._names = names
+        folders = {folder for name in self._names for folder in Path(name).parents[:-1]}
+        self._folders = sorted(map(str, folders))  # each before those inside it
+        self.entries = len(self._names) + len(self._folders)  # in a new folder
+
+    def make(self) -> str:
+        scratch = tempfile.mkdtemp(prefix="autograder-", dir=self._root)
+        try:
+            for folder in self._folders:
+                os.mkdir(f"{scratch}/{folder}")
+            for name in self._names:
+                os.symlink(f"{self._public}/{name}", f"{scratch}/{name}")
+        except OSError:
+            self.remove(scratch)
+            raise
+        return scratch
+
+    def remove(self, scratch: str) -> None:
+        """Remove a folder, whatever the student's code left in it."""
+        try:
+            for name in self._names:
+                if "/" not in name:  # a folder on the way might have been replaced by a link
+                    os.unlink(f"{scratch}/{name}")
+            os.rmdir(scratch)
+        except OSError:
+            # In another process, so that no file's name stays here for a later student to find.
+            try:
+                for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+                    subprocess.run([*command, scratch], stderr=subprocess.DEVNULL, check=False)
+            except OSError:  # no process can start, so this one ends before it forks again
+                shutil.rmtree(scratch, ignore_errors=True)
+                raise
+
+
+def write_file(path: Path, content: bytes, *, append: bool = False) -> None:
+    """Write a file in a scratch folder. A link is replaced, and never written through.
+
+    A file that cannot be written, as when another is in the way of its folder, is left out.
+    """
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_symlink():
+            path.unlink()
+        with path.open("ab" if append else "wb") as file:
+            file.write(content)
+    except OSError as error:
+        raise_if_shortage(error)
+
+
+def copy_link(link: Path) -> None:
+    """Replace a link to one of the assignment's files by a copy, which can be written to."""
+    original = link.readlink()
+    link.unlink()
+    shutil.copyfile(original, link)
 
 
 class DiskWatch:

@@ -1,8 +1,18 @@
-"""A submission that can be called. It is loaded again, in a new process, after any fatal fault."""
+"""What happens when a student's process hangs or dies.
+
+A `Supervisor` starts the process when it is first needed. If a request is cut off, it kills the
+process and describes the cause as a `Fault`. The next request gets a new process, which must first
+be brought to the state of the old one. What is run again for that depends on the kind of test:
+
+- `Sandbox` serves checks. It runs the whole notebook again, less the statements that were stopped.
+- `CellSession` serves test cells. It runs the cells so far again, and of a cell that was stopped
+  only the definitions.
+"""
 
 import signal
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -22,7 +32,7 @@ from autograder.runtime.outcomes import (
     Stopped,
 )
 from autograder.runtime.outputs import Output, OutputKind
-from autograder.runtime.plan import Caution, Stops
+from autograder.runtime.plan import SkipLevel, Stops
 from autograder.runtime.stand_ins import SOLUTION, Replacements
 from autograder.sandbox.channel import ProtocolError
 from autograder.sandbox.launcher import Launcher
@@ -51,8 +61,97 @@ from autograder.source.places import Frame
 from autograder.values import wire
 
 SINGLE_CALLS = Clocks(20, 3)  # how many times each limit may be used by those of one exercise
-_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+MAX_STOPS = 30  # cells of one notebook that hang or crash, before the rest is left unrun
+SECONDS_TO_OBEY = 2  # after an interrupt
+_PIECE_BYTES = 4 * 2**20
+
 Callables = dict[str, wire.AnyCallable]
+
+
+class Supervisor(ABC):
+    """Keeps one student's process at a time, and replaces it after it hangs or dies."""
+
+    _NAMED_SIGNALS: Collection[int]  # a crash by one of these is reported with the signal's name
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._process: Process | None = None
+        self._asking = False
+        self._stop_count = 0
+
+    @abstractmethod
+    def _catch_up(self, process: Process) -> None:
+        """Run what a new process needs before any request. If that stops it, run less next time."""
+
+    @abstractmethod
+    def _reason_to_give_up(self) -> Fault | None:
+        """The fault that every request gets, once the code has been stopped too often."""
+
+    def _traceback_cells(self) -> list[PlannedCell]:
+        """The cells whose lines are shown in the fault of a process that hung or crashed."""
+        return []
+
+    def _running(self) -> Process:
+        """Return a process that is ready for a request, or raise `Stopped`."""
+        while not (fault := self._reason_to_give_up()):
+            if self._process:
+                return self._process
+            self._process = Process(self._launcher)
+            self._catch_up(self._process)
+        raise Stopped(fault)
+
+    def _ask(self, request: Message, expected: type[Message], offered: Callables) -> Any:
+        """Make a request, during which the student's code may call back what is offered.
+
+        A function that is called back may make a request in turn. If the process hangs or dies,
+        the outermost request ends it and raises `Stopped`.
+        """
+        process = self._running()
+        outer, nested = process.offered, self._asking
+        process.offered, self._asking = outer | offered, True
+        try:
+            return process.ask(request, expected)
+        except Aborted as error:
+            if nested:
+                raise
+            fault, where = self._kill(process, error)
+            raise Stopped(fault, where.item if where else 0) from None
+        finally:
+            process.offered, self._asking = outer, nested
+
+    def _kill(self, process: Process, error: Aborted) -> tuple[Fault, Position | None]:
+        """End a process whose request was cut off, and say why and where that happened."""
+        self._stop_count += 1
+        cells = self._traceback_cells()
+        if cells and isinstance(error, Overrun):
+            process.dump_traceback()
+        self._process = None
+        exit_code, position, dumped = process.end()
+        if isinstance(error, ProtocolError):
+            # Code runs on after it has written stray bytes, so its position tells nothing.
+            return Fault(FaultKind.GARBLED), None
+        frames = _with_source(dumped, cells)
+        if isinstance(error, Overrun):
+            return Fault(error.kind, "", error.limit, frames), position
+        reason = signal.strsignal(-exit_code) if -exit_code in self._NAMED_SIGNALS else None
+        return Fault(FaultKind.CRASH, "", reason or "", frames), position
+
+    def close(self) -> None:
+        """End the process, if there is one. A later request starts another."""
+        if self._process:
+            process, self._process = self._process, None
+            process.end()
+
+
+def _with_source(dumped: list[tuple[str, int, str]], cells: list[PlannedCell]) -> tuple[Frame, ...]:
+    """Add the student's source to the lines of a traceback that faulthandler wrote."""
+    sources = {place: source for place, source, *_ in cells}
+    frames = []
+    for place, line, function in dict.fromkeys(dumped):
+        if place in sources:
+            code = "".join(sources[place].split("\n")[line - 1 : line]).strip()
+            frames.append(Frame(place, line, clip(function), clip(code)))
+    return tuple(frames[-MAX_FRAMES:])
 
 
 class Helpers(NamedTuple):
@@ -63,8 +162,10 @@ class Helpers(NamedTuple):
     own_layout: bool = False  # see `OwnLayout`
 
 
-class Sandbox:
-    """One submission in a confined process, which is started at the first call."""
+class Sandbox(Supervisor):
+    """A submission that checks can call. Every new process runs its notebook from the top."""
+
+    _NAMED_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 
     def __init__(
         self,
@@ -74,7 +175,7 @@ class Sandbox:
         stub_modules: Mapping[str, list[str]] | None = None,
         drawing_cells: Sequence[int] = (),
     ) -> None:
-        self._launcher = launcher
+        super().__init__(launcher)
         self._load = Load(
             cells,
             modules,
@@ -83,10 +184,8 @@ class Sandbox:
             drawing_cells=list(drawing_cells),
         )
         self._pinned: Helpers | None = None
-        self._process: Process | None = None
         self._stops: list[Fault] = []
         self._errors: list[Fault] = []
-        self._asking = False
         self._spent = Clocks(0, 0)  # by calls that came alone, since `reset_time_budget`
 
     @property
@@ -97,7 +196,7 @@ class Sandbox:
     @property
     def cut_short(self) -> bool:
         """Whether the notebook was stopped so often that sound statements were skipped too."""
-        return self._load.stops.caution > Caution.NONE
+        return self._load.stops.skip_level > SkipLevel.NONE
 
     def pin(self, pins: list[Pin], helpers: Helpers, retry: Collection[Address] | None) -> Helpers:
         """From now on, run the notebook with these values and helpers in place of the student's.
@@ -168,123 +267,77 @@ class Sandbox:
         drawn: Drawn = self._ask(Draw(cells), Drawn, {})
         return drawn
 
-    def _ask(self, request: Message, expected: type[Message], offered: Callables) -> Any:
-        """Make a request, during which the student's code may call back what is offered.
-
-        A function that is called back may make a request in turn. If the process hangs or dies,
-        the outermost request ends it and raises `Stopped`.
-        """
-        process = self._process or self._start()
-        outer, nested = process.offered, self._asking
-        process.offered, self._asking = outer | offered, True
-        try:
-            return process.ask(request, expected)
-        except Aborted as hangup:
-            if nested:
-                raise
-            fault, where = self._autopsy(process, hangup)
-            raise Stopped(fault, where.item if where else 0) from None
-        finally:
-            process.offered, self._asking = outer, nested
-
-    def _start(self) -> Process:
-        """Load the submission. A statement that hangs or crashes is skipped at the next try."""
-        load = self._load
-        while not load.stops.is_hopeless:
-            process = self._process = Process(self._launcher)
-            process.offered = {SOLUTION: self._pinned.solution} if self._pinned else {}
-            stop = self._try_loading(process)
-            if stop is None:
-                return process
+    def _catch_up(self, process: Process) -> None:
+        """Run the notebook. A statement that hangs or crashes is skipped at the next try."""
+        process.offered = {SOLUTION: self._pinned.solution} if self._pinned else {}
+        if stop := self._try_loading(process):
             fault, where = stop
             self._stops.append(fault)
-            load.stops.add(fault, (where.cell, where.item) if where else None)
-        raise Stopped(self._stops[-1])
+            self._load.stops.add(fault, (where.cell, where.item) if where else None)
 
     def _try_loading(self, process: Process) -> tuple[Fault, Position | None] | None:
         """Run the cells. If the process had to be ended, return why, and the statement to blame."""
         try:
             self._errors = process.ask(self._load, Loaded).problems
-        except Aborted as hangup:
-            fault, where = self._autopsy(process, hangup)
-            if not isinstance(hangup, Overrun):
+        except Aborted as error:
+            fault, where = self._kill(process, error)
+            if not isinstance(error, Overrun):
                 return fault, where
-            if hangup.culprit not in (None, where):  # it finished before it was ended
+            if error.culprit not in (None, where):  # it finished before it was ended
                 fault = replace(fault, frames=())
-            return fault, hangup.culprit
+            return fault, error.culprit
         if self._errors and self._errors[0].kind == FaultKind.MEMORY:
             self._process = None
             return self._errors.pop(0), process.end()[1]
         return None
 
-    def _autopsy(self, process: Process, hangup: Aborted) -> tuple[Fault, Position | None]:
-        """End a process that hung, crashed or broke the rules, and say why and where it was."""
-        if isinstance(hangup, Overrun):
-            process.dump_traceback()
-        self._process = None
-        exit_code, position, dumped = process.end()
-        if isinstance(hangup, ProtocolError):
-            # Code runs on after it has written stray bytes, so its position tells nothing.
-            return Fault(FaultKind.GARBLED), None
-        frames = self._frames(dumped)
-        if isinstance(hangup, Overrun):
-            return Fault(hangup.kind, "", hangup.limit, frames), position
-        reason = signal.strsignal(-exit_code) if -exit_code in _CRASHES else None
-        return Fault(FaultKind.CRASH, "", reason or "", frames), position
+    def _reason_to_give_up(self) -> Fault | None:
+        return self._stops[-1] if self._load.stops.is_hopeless else None
 
-    def _frames(self, dumped: list[tuple[str, int, str]]) -> tuple[Frame, ...]:
-        """Add the student's source to the lines of a traceback that faulthandler wrote."""
-        sources = {place: source for place, source, *_ in self._load.cells}
-        frames = []
-        for place, line, function in dict.fromkeys(dumped):
-            if place in sources:
-                code = "".join(sources[place].split("\n")[line - 1 : line]).strip()
-                frames.append(Frame(place, line, clip(function), clip(code)))
-        return tuple(frames[-MAX_FRAMES:])
-
-    def close(self) -> None:
-        if self._process:
-            process, self._process = self._process, None
-            process.end()
+    def _traceback_cells(self) -> list[PlannedCell]:
+        return self._load.cells
 
 
-# The grader's side of running a stock notebook: it sends the cells, and outlives any of them.
-
-
-MAX_STOPS = 30  # cells of one notebook that hang or crash, before the rest is left unrun
-SECONDS_TO_OBEY = 2  # after an interrupt
-_PIECE_BYTES = 4 * 2**20
-
-
-class CellSession:
-    """One notebook in a confined process.
+class CellSession(Supervisor):
+    """A stock notebook, which is run one cell at a time.
 
     A cell that overruns is interrupted, as under stock nbgrader. If that does not stop it, or if it
     crashes, a new process runs the earlier cells again, so that the later ones lose nothing.
     """
 
+    _NAMED_SIGNALS = frozenset(range(1, signal.NSIG)) - {signal.SIGKILL}  # that one is ours
+
     def __init__(self, launcher: Launcher, files: dict[str, bytes], enter: Enter) -> None:
-        self._launcher = launcher
+        super().__init__(launcher)
         self._files = files
         self._enter = enter
-        self._process: Process | None = None
         self._history: list[RunCell | Load] = []  # what brings a new process to this point
-        self._stops = 0
         self._starts = 0
 
     def run(self, cell: RunCell) -> CellRan | None:
         """Run the next cell. Returns None once the notebook has been stopped too often."""
-        process = self._running()
-        if process is None:
+        try:
+            process = self._running()
+        except Stopped:
             return None
         try:
             ran: CellRan = process.ask(cell, CellRan)
-            self._history.append(cell)
-            return ran
-        except Aborted as hangup:
-            self._stops += 1
+        except Aborted as error:
             self._history.append(_definitions_of(cell))
-            return self._stop(process, hangup)
+            return self._stop_cell(process, error)
+        self._history.append(cell)
+        return ran
+
+    def _stop_cell(self, process: Process, error: Aborted) -> CellRan:
+        """Interrupt or kill a cell that did not reply, and give it an error of its own."""
+        if isinstance(error, Overrun) and error.kind in TIMEOUTS:
+            with suppress(Aborted):
+                ran: CellRan = process.interrupt(CellRan, SECONDS_TO_OBEY)
+                self._stop_count += 1
+                frames = ran.fault.frames if ran.fault else ()
+                return failed(ran, Fault(error.kind, "", error.limit, frames))
+        fault, _ = self._kill(process, error)
+        return failed(CellRan([]), fault)
 
     @property
     def was_restarted(self) -> bool:
@@ -292,24 +345,14 @@ class CellSession:
         return self._starts > 1 or self._process is None
 
     def observe(self, request: bytes) -> bytes:
-        """Put a request to the witness that serves hints. Raises Stopped if there is no reply."""
-        reply: Observed = self._ask(Observe(request), Observed)
+        """Put a request to the process's `ReplayServer`. Raises Stopped if there is no reply."""
+        reply: Observed = self._ask(Observe(request), Observed, {})
         return reply.data
-
-    def _ask(self, message: Message, expected: type[Message]) -> Any:
-        process = self._running()
-        if process is None:
-            raise Stopped(Fault(FaultKind.CRASH))
-        try:
-            return process.ask(message, expected)
-        except Aborted as hangup:
-            self._stops += 1
-            raise Stopped(self._end(hangup)) from None
 
     def written_files(self) -> dict[str, bytes]:
         """The files that the cells wrote, under names that cannot lead out of a folder."""
         try:
-            files: dict[str, bytes] = self._ask(Gather(), Gathered).files
+            files: dict[str, bytes] = self._ask(Gather(), Gathered, {}).files
         except Stopped:
             return {}
         return {name: content for name, content in files.items() if _is_plain_name(name)}
@@ -319,20 +362,9 @@ class CellSession:
         ran = self.run(RunCell("listing", "print(*__import__('sys').modules)", False, False))
         return [name for output in (ran.outputs if ran else ()) for name in output.text.split()]
 
-    def close(self) -> None:
-        if self._process:
-            process, self._process = self._process, None
-            process.end()
-
-    def _running(self) -> Process | None:
-        while self._process is None and self._stops < MAX_STOPS:
-            self._start()
-        return self._process if self._stops < MAX_STOPS else None
-
-    def _start(self) -> None:
-        """Start a process and run the history in it. What stops it is cut down for the next try."""
+    def _catch_up(self, process: Process) -> None:
+        """Send the files and run the history. What stops it is cut down for the next try."""
         self._starts += 1
-        process = self._process = Process(self._launcher)
         for name, content in self._files.items():
             for start in range(0, len(content) or 1, _PIECE_BYTES):
                 process.ask(Put(name, content[start : start + _PIECE_BYTES], start > 0), Done)
@@ -340,43 +372,19 @@ class CellSession:
         for index, request in enumerate(self._history):
             try:
                 process.ask(request, CellRan if isinstance(request, RunCell) else Loaded)
-            except Aborted:
-                self.close()
-                self._stops += 1
+            except Aborted as error:
+                self._kill(process, error)
                 lighter = [_definitions_of(request)] if isinstance(request, RunCell) else []
                 self._history[index : index + 1] = lighter
                 return
 
-    def _stop(self, process: Process, hangup: Aborted) -> CellRan:
-        """Deal with a cell that did not reply, and give it an error of its own."""
-        if not (isinstance(hangup, Overrun) and hangup.kind in TIMEOUTS):
-            return failed(CellRan([]), self._end(hangup))
-        fault = _fault_of(hangup, 0)
-        try:
-            ran: CellRan = process.interrupt(CellRan, SECONDS_TO_OBEY)
-        except Aborted:
-            self.close()
-            return failed(CellRan([]), fault)
-        return failed(ran, replace(fault, frames=ran.fault.frames if ran.fault else ()))
-
-    def _end(self, hangup: Aborted) -> Fault:
-        assert self._process is not None
-        process, self._process = self._process, None
-        return _fault_of(hangup, process.end()[0])
+    def _reason_to_give_up(self) -> Fault | None:
+        return Fault(FaultKind.CRASH) if self._stop_count >= MAX_STOPS else None
 
 
 def _definitions_of(cell: RunCell) -> Load:
     """A request to run only the imports, definitions and constants of a cell that was stopped."""
-    return Load([PlannedCell(cell.place, cell.source)], {}, Stops(caution=Caution.NO_CALLS))
-
-
-def _fault_of(hangup: Aborted, exit_code: int) -> Fault:
-    if isinstance(hangup, Overrun):
-        return Fault(FaultKind(hangup.kind), text=hangup.limit)
-    if isinstance(hangup, ProtocolError):
-        return Fault(FaultKind.GARBLED)
-    died_of_signal = exit_code < 0 and -exit_code != signal.SIGKILL  # that one is ours
-    return Fault(FaultKind.CRASH, text=signal.strsignal(-exit_code) or "" if died_of_signal else "")
+    return Load([PlannedCell(cell.place, cell.source)], {}, Stops(skip_level=SkipLevel.CALLS))
 
 
 def failed(ran: CellRan, fault: Fault) -> CellRan:

@@ -31,9 +31,9 @@ from autograder.errors import UserError
 from autograder.runtime.clocks import TICK_SECONDS
 from autograder.runtime.outcomes import Fault, FaultKind, Shortage
 from autograder.runtime.outputs import Output, OutputKind
-from autograder.runtime.shortage import raise_if_shortage, raise_if_shown_shortage
+from autograder.runtime.shortage import raise_if_shown_shortage
 from autograder.sandbox.messages import CellRan
-from autograder.sandbox.scratch import DiskWatch, passed_quota
+from autograder.sandbox.scratch import DiskWatch, passed_quota, write_file
 from autograder.sandbox.supervisor import failed
 from autograder.settings.course import Limits
 from autograder.submission.model import Submission
@@ -192,11 +192,7 @@ def _working_folder(assignment: StockAssignment, files: dict[str, bytes]) -> Ite
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, copy)
         for relative, content in files.items():
-            try:
-                Path(name, relative).parent.mkdir(parents=True, exist_ok=True)
-                Path(name, relative).write_bytes(content)
-            except OSError as error:  # or else a file is in the way of its folder
-                raise_if_shortage(error)
+            write_file(Path(name, relative), content)
         yield Path(name)
 
 

@@ -30,7 +30,7 @@ from autograder.source.statements import statements
 from autograder.suite.state import plain_value
 from autograder.values.compare import all_finite, comparable
 
-Ask = Callable[[bytes], bytes]  # sends a request to the witness in a notebook's process
+Ask = Callable[[bytes], bytes]  # sends a request to the `ReplayServer` in a notebook's process
 
 MAX_NEARBY = 6  # inputs, for one function and one test cell
 MAX_PROBED = 10  # calls, likewise
@@ -86,7 +86,7 @@ class CallRecorder:
 
 
 def send(ask: Ask, request: Request) -> bytes:
-    """Put a request to the witness, and return its encoded reply."""
+    """Put a request to the `ReplayServer`, and return its encoded reply."""
     return ask(msgspec.msgpack.encode(request))
 
 
