@@ -40,7 +40,7 @@ _ADOPTED_SETTINGS = """\
 
 from_nbgrader = True  # its name, folders, gradebook and exchange are set in nbgrader_config.py
 
-# timezone = "Europe/Berlin"  # the zone of any due dates that you write here
+# timezone = "Europe/Berlin"  # of due dates here and of an LMS's times; or c.Exchange.timezone
 
 # assignments = {"ps1": {"due": "2027-02-03 23:59"}}  # other due dates stay in the gradebook
 """

@@ -58,7 +58,7 @@ class _WrittenSettings(Struct, forbid_unknown_fields=True):
     course_id: Annotated[str, Meta(pattern=NAME_PATTERN)] | None = None
     format_version: Annotated[int, Meta(ge=1, le=1)] = 1
     from_nbgrader: bool = False
-    timezone: str = "UTC"
+    timezone: str | None = None
     assignments: dict[str, Any] = {}
     late: LatePolicy = LatePolicy()
     limits: Limits = Limits()
@@ -303,12 +303,9 @@ def load_course(root: Path) -> Course:
         written = _convert(variables_in(root / CONFIG_NAME), _WrittenSettings, "")
     else:
         written = _WrittenSettings(from_nbgrader=True)
-    zone = find_zone(written.timezone)
-    if zone is None:
-        raise _invalid("timezone", f'{written.timezone!r} is no zone like "Europe/Paris"')
-
     find_places = _nbgraders_places if written.from_nbgrader else _our_places
     places = find_places(root, written)
+    zone = _zone_of(written, places)
     assignments = {
         name: _convert(entry, _WrittenAssignment, f"assignments[{name!r}]")
         for name, entry in written.assignments.items()
@@ -342,6 +339,19 @@ class _Places:
     exchange: Path
     work_dir: Path
     nbgrader: NbgraderSettings
+
+
+def _zone_of(written: _WrittenSettings, places: _Places) -> ZoneInfo:
+    """Return the course's time zone. A course that began as nbgrader's may name it only there."""
+    inherited = places.nbgrader.config.get("Exchange", {}).get("timezone")
+    if written.timezone is None and written.from_nbgrader and inherited not in (None, "UTC"):
+        if any(isinstance(each, dict) and "due" in each for each in written.assignments.values()):
+            raise _invalid("timezone", f"say if your due dates are in 'UTC' or in {inherited!r}")
+        return find_zone(inherited) or _UTC
+    zone = find_zone("UTC" if written.timezone is None else written.timezone)
+    if zone is None:
+        raise _invalid("timezone", f'{written.timezone!r} is no zone like "Europe/Paris"')
+    return zone
 
 
 def _our_places(root: Path, written: _WrittenSettings) -> _Places:

@@ -101,3 +101,18 @@ def test_a_fault_in_nbgraders_settings_is_reported_by_line(tmp_path):
     (tmp_path / "nbgrader_config.py").write_text("c = get_config()\nc.Exchange.root = shared\n")
     with pytest.raises(UserError, match=r"nbgrader_config.py, line 2: name 'shared'"):
         find_course(tmp_path)
+
+
+def test_an_existing_course_has_the_zone_of_its_exchange(tmp_path):
+    (tmp_path / "source/ps1").mkdir(parents=True)
+    (tmp_path / "source/ps1/one.ipynb").write_text("{}")
+    (tmp_path / "nbgrader_config.py").write_text('c.Exchange.timezone = "Europe/Warsaw"')
+    assert load_course(tmp_path).read_time("2027-02-03 12:00") == datetime(
+        2027, 2, 3, 11, tzinfo=UTC
+    )
+    ours = tmp_path / "course_config.py"
+    ours.write_text('from_nbgrader = True\nassignments = {"ps1": {"due": "2027-02-03"}}\n')
+    with pytest.raises(UserError, match="'UTC' or in 'Europe/Warsaw'"):
+        load_course(tmp_path)
+    ours.write_text(ours.read_text() + 'timezone = "UTC"')
+    assert load_course(tmp_path).timezone.key == "UTC"

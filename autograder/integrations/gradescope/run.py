@@ -1,4 +1,4 @@
-"""Grades the one submission in Gradescope's folders, and writes json.
+"""Grades the one submission in Gradescope's folders, and writes results.json.
 
 A fault of the grader must not become a score of 0. So it writes no results at all, and puts the
 reason in the log: Gradescope then shows that the autograder failed.
@@ -123,7 +123,7 @@ def _test(name: str, result: ExerciseResult, visibility: str) -> Json:
     }
 
 
-# Grades the one submission in Gradescope's folders, and writes json.
+# Grades the one submission in Gradescope's folders, and writes results.json.
 
 
 # Parts of Gradescope's timeout.
@@ -206,7 +206,7 @@ def main(folder: str, *options: str) -> None:
             rehearse(root)
         else:
             content = results_for(root)
-            (root / "results" / "json").write_text(json.dumps(content, indent=1))
+            (root / "results" / "results.json").write_text(json.dumps(content, indent=1))
             for note in content.get("extra_data", {}).get(FOR_STAFF, ()):
                 print(f"For the TA: {note}")
     except UserError as error:
