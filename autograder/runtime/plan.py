@@ -1,7 +1,9 @@
-"""Sorts a submission's cells into the student's own and those that the lesson gave.
+"""Plans a run of a submission: which cells are the student's own, and what is skipped.
 
 The set-up cells have run before the submission arrives, and the lesson's plots are slow, so each
-kind of cell is treated in its own way. This goes by text alone, and runs none of it.
+kind of cell is treated in its own way. `plan_cells` tells them apart by text alone, and runs none
+of it. If a run hangs or crashes, `Stops` records the statement, and the next run skips it. After
+every few stops a whole class of statements is skipped, so the number of runs is bounded.
 """
 
 import ast

@@ -1,7 +1,7 @@
 """Records and replays the calls behind hints for test cells. This runs in the notebook's process.
 
-In a run of the source notebook, it notes the calls that each test cell makes. In a student's run it
-only keeps hold of their functions and variables, and touches those once all scores are taken.
+In a run of the source notebook, it records the calls that each test cell makes. In a student's run
+it only keeps their functions and variables, and touches those once all scores are taken.
 """
 
 import copy
@@ -24,10 +24,10 @@ from autograder.runtime.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.values import wire
 from autograder.values.compare import comparable
 
-MAX_CALLS_NOTED = 20  # of one function, by one test cell
+MAX_CALLS_RECORDED = 20  # of one function, by one test cell
 MAX_VALUE_BYTES = 500_000  # of one call's arguments, one result or one variable
 MAX_REPLY_BYTES = 8_000_000
-SLOWEST_CALL_NOTED = 0.1  # seconds of CPU time
+SLOWEST_CALL_RECORDED = 0.1  # seconds of CPU time
 SECONDS_TO_REPLAY = 0.5  # of CPU time, for one call
 SECONDS_FOR_A_REQUEST = 1.0  # once its calls have used this much, the rest are not made
 
@@ -44,13 +44,13 @@ class KeepValues(_Request):
 
 
 class StartRecording(_Request):
-    """Note the values of these variables, and from now on the calls to these functions."""
+    """Record the values of these variables, and from now on the calls to these functions."""
 
     names: list[str]
 
 
 class StopRecording(_Request):
-    """Stop watching, and reply with a `RecordedCalls`."""
+    """Stop recording, and reply with the `RecordedCalls`."""
 
 
 class Replay(_Request):
@@ -68,6 +68,7 @@ class RecordedCalls(Struct):
 
 
 Request = KeepValues | StartRecording | StopRecording | Replay
+Ask = Callable[[bytes], bytes]  # reaches `ReplayServer.serve` from the grader; may raise Stopped
 _decode_request = msgspec.msgpack.Decoder(Request).decode
 
 
@@ -78,7 +79,7 @@ class ReplayServer:
         self._namespace = namespace
         self._kept: dict[str, dict[str, Any]] = {}
         self._wrappers: dict[str, Any] = {}
-        self._noted = RecordedCalls([], {})
+        self._recorded = RecordedCalls([], {})
         self._thread = threading.local()
 
     def serve(self, data: bytes) -> bytes:
@@ -89,36 +90,36 @@ class ReplayServer:
                 present = filter(self._namespace.__contains__, names)
                 self._kept[cell] = {name: _snapshot(self._namespace[name]) for name in present}
             case StartRecording(names):
-                self._watch(names)
+                self._start_recording(names)
             case StopRecording():
-                reply = self._recall()
+                reply = self._stop_recording()
             case Replay(cell, steps):
                 reply = self._replay(self._kept.get(cell, {}), steps)
         return msgspec.msgpack.encode(reply)
 
-    def _watch(self, names: list[str]) -> None:
-        self._noted = RecordedCalls([], {})
+    def _start_recording(self, names: list[str]) -> None:
+        self._recorded = RecordedCalls([], {})
         for name in filter(self._namespace.__contains__, names):
             value = self._namespace[name]
             if callable(value) and not isinstance(value, type):
                 with suppress(TypeError, ValueError):  # it has no signature
-                    self._noted.parameters[name] = list(inspect.signature(value).parameters)
-                self._namespace[name] = self._wrappers[name] = self._noting(name, value)
+                    self._recorded.parameters[name] = list(inspect.signature(value).parameters)
+                self._namespace[name] = self._wrappers[name] = self._recording(name, value)
             elif encoded := _plain(value):
-                self._noted.outcomes.append((Step(name, None), Outcome(encoded)))
+                self._recorded.outcomes.append((Step(name, None), Outcome(encoded)))
 
-    def _recall(self) -> RecordedCalls:
+    def _stop_recording(self) -> RecordedCalls:
         for name, wrapper in self._wrappers.items():
             original = wrapper.__wrapped__
             if self._namespace.get(name) is wrapper:
                 self._namespace[name] = original
         self._wrappers.clear()
-        return self._noted
+        return self._recorded
 
-    def _noting(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Wrap a function, to note the calls that come from the test cell itself."""
-        noted = self._noted.outcomes
-        calls_left = MAX_CALLS_NOTED
+    def _recording(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a function, to record the calls that come from the test cell itself."""
+        recorded = self._recorded.outcomes
+        calls_left = MAX_CALLS_RECORDED
 
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -136,14 +137,14 @@ class ReplayServer:
                 outcome = Outcome(fault=Fault(FaultKind.RAISED, type(error).__name__))
                 raise
             else:
-                is_quick = time.thread_time() - started <= SLOWEST_CALL_NOTED
+                is_quick = time.thread_time() - started <= SLOWEST_CALL_RECORDED
                 if is_quick and (encoded := _plain(result)):
                     outcome = Outcome(encoded)
                 return result
             finally:
                 self._thread.is_in_a_call = False
                 if outcome and all(arguments) and sum(map(len, arguments)) <= MAX_VALUE_BYTES:
-                    noted.append((Step(name, arguments, tuple(kwargs)), outcome))
+                    recorded.append((Step(name, arguments, tuple(kwargs)), outcome))
 
         return wrapper
 

@@ -43,32 +43,32 @@ from autograder.sandbox import progress
 from autograder.sandbox.channel import MAX_MESSAGE_BYTES, READY, Callback, Channel, Pipes
 from autograder.sandbox.messages import (
     CellRan,
+    CheckQuota,
     Done,
     Draw,
     Drawn,
-    Enter,
-    Gather,
-    Gathered,
     Load,
     Loaded,
-    Measure,
     Message,
     Observe,
     Observed,
     Pin,
-    Put,
     Ran,
     RanShort,
+    ReadWrittenFiles,
     Run,
     RunCell,
+    StartSession,
+    WriteFile,
+    WrittenFiles,
     decode_request,
 )
 from autograder.sandbox.scratch import DiskWatch, copy_link, write_file
 
 RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room to say so
 MAX_COPIED_BYTES = 32 * 2**20  # the assignment's files beyond this stay read-only links
-MAX_GATHERED_BYTES = 12 * 2**20
-MAX_GATHERED_FILES = 200
+MAX_RETURNED_BYTES = 12 * 2**20
+MAX_RETURNED_FILES = 200
 _IGNORE_ALL = [("ignore", None, Warning, None, 0)]
 
 
@@ -107,12 +107,12 @@ class Child(Channel):
         except Exception as error:  # in our own code, such as that which writes their modules
             raise_if_shortage(error)
             raise
-        self._have_files_measured()
+        self._check_quota_if_due()
         return reply
 
-    def _have_files_measured(self) -> None:
+    def _check_quota_if_due(self) -> None:
         if self._disk and self._disk.is_due():
-            self.request(Measure(), Done)
+            self.request(CheckQuota(), Done)
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Run):
@@ -143,7 +143,7 @@ class Child(Channel):
                 fault = action.perform()
             if fault and fault.kind == FaultKind.MEMORY:
                 return Loaded([fault])
-            self._have_files_measured()
+            self._check_quota_if_due()
         if figures:
             figures.finish()
         self._pin(pins, load.helpers)
@@ -292,21 +292,21 @@ class CellChild(Child):
 
     def serve(self, message: Message) -> Message:
         match message:
-            case Put():
+            case WriteFile():
                 write_file(Path(message.name), message.content, append=message.append)
                 return Done()
-            case Enter():
-                self._enter(message)
+            case StartSession():
+                self._start_session(message)
                 return Done()
             case RunCell():
                 return self._run_cell(message)
             case Observe():
                 return Observed(self._replay_server.serve(message.data))
-            case Gather():
-                return Gathered(self._written_files())
+            case ReadWrittenFiles():
+                return WrittenFiles(self._written_files())
         return super().serve(message)
 
-    def _enter(self, request: Enter) -> None:
+    def _start_session(self, request: StartSession) -> None:
         self._folder = Path.cwd()
         self._unguarded = request.unguarded
         _copy_linked_files(self._folder)
@@ -337,8 +337,8 @@ class CellChild(Child):
             if self._at_start.get(path) != (size, time)
         }
         files = {}
-        room = MAX_GATHERED_BYTES
-        for path in sorted(changed, key=changed.__getitem__)[:MAX_GATHERED_FILES]:
+        room = MAX_RETURNED_BYTES
+        for path in sorted(changed, key=changed.__getitem__)[:MAX_RETURNED_FILES]:
             room -= changed[path]
             if room >= 0:
                 with suppress(OSError):

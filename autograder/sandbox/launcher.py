@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from autograder.errors import UserError
 from autograder.sandbox.confine import close_to_others, library_paths, needs_user, require_reachable
-from autograder.sandbox.setup import Request, Setup, Started, Warm
+from autograder.sandbox.setup import Request, Setup, Started, WarmupReport
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class Launcher:
 
     def _start_parent(self, setup: Setup) -> None:
         self.setup = setup
-        self._report: Warm | None = None
+        self._report: WarmupReport | None = None
         inherited = {name: os.environ[name] for name in _INHERITED.split() if name in os.environ}
         with _new_sockets() as (self._sockets, theirs):
             self._parent = subprocess.Popen(
@@ -114,12 +114,14 @@ class Launcher:
             self._start_parent(replace(self.setup, imports=imports, cells_in_child=True))
             self.wait()
 
-    def _read_report(self) -> Warm:
+    def _read_report(self) -> WarmupReport:
         try:
             message = self._sockets.control.recv_bytes()
         except (EOFError, ConnectionError):
-            return Warm(error="The process that runs the lesson's set-up cells died.")
-        report, files_read = msgspec.msgpack.decode(message, type=tuple[Warm, dict[str, str]])
+            return WarmupReport(error="The process that runs the lesson's set-up cells died.")
+        report, files_read = msgspec.msgpack.decode(
+            message, type=tuple[WarmupReport, dict[str, str]]
+        )
         self.files_read |= files_read
         return report
 

@@ -91,7 +91,7 @@ class CallBackReply(Message):
     ancestors: Names = ()  # as in `Fault`
 
 
-class Measure(Message):
+class CheckQuota(Message):
     """Asks the grader to measure the scratch folder before the student's code goes on."""
 
 
@@ -101,14 +101,14 @@ class RanShort(Message):
     text: Text
 
 
-class Enter(Message):
+class StartSession(Message):
     """Asks for the working folder to be made writable, before a stock notebook's first cell."""
 
     seed: int  # of the random generators
     unguarded: list[str]  # the comparison functions that the source notebook replaces itself
 
 
-class Put(Message):
+class WriteFile(Message):
     """Asks for a piece of a file to be written in the working folder."""
 
     name: str
@@ -138,11 +138,11 @@ class CellRan(Message):
     skipped: Names = ()  # shell commands that were not run
 
 
-class Gather(Message):
+class ReadWrittenFiles(Message):
     """Asks for the files that the cells have written."""
 
 
-class Gathered(Message):
+class WrittenFiles(Message):
     """Those files, by their path from the working folder."""
 
     files: dict[Text, bytes]
@@ -160,7 +160,9 @@ class Observed(Message):
     data: bytes
 
 
-_Request = Load | Run | Draw | Enter | Put | RunCell | Gather | Observe | Done
-_Reply = Loaded | Ran | Drawn | Done | CellRan | Gathered | Observed | Measure | RanShort
+_Request = (
+    Load | Run | Draw | StartSession | WriteFile | RunCell | ReadWrittenFiles | Observe | Done
+)
+_Reply = Loaded | Ran | Drawn | Done | CellRan | WrittenFiles | Observed | CheckQuota | RanShort
 decode_request = msgspec.msgpack.Decoder(_Request | CallBack | CallBackReply).decode
 decode_reply = msgspec.msgpack.Decoder(_Reply | CallBack | CallBackReply).decode

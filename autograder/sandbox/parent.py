@@ -27,7 +27,7 @@ from autograder.sandbox.channel import Pipes
 from autograder.sandbox.confine import Confinement, self_test
 from autograder.sandbox.pages import use_huge_pages
 from autograder.sandbox.scratch import MAX_FILE_BYTES, ScratchFolders
-from autograder.sandbox.setup import Request, Setup, Started, Warm
+from autograder.sandbox.setup import Request, Setup, Started, WarmupReport
 from autograder.sandbox.substitutes import install_substitutes
 from autograder.sandbox.warmup import (
     import_late_parts,
@@ -107,7 +107,7 @@ class WarmParent:
         """Report whether we are fit to be used, and then fork on request until the worker ends."""
         report = self._get_ready()
         self._control.send_bytes(msgspec.msgpack.encode((report, files_read())))
-        while report == Warm():
+        while report == WarmupReport():
             request, descriptors, *_ = socket.recv_fds(self._handover, 1, 3)
             if request == Request.START:
                 self._run_child(*descriptors)
@@ -121,24 +121,24 @@ class WarmParent:
             else:
                 return
 
-    def _get_ready(self) -> Warm:
+    def _get_ready(self) -> WarmupReport:
         setup = self._setup
         import_late_parts()
         if not setup.cells_in_child and (libraries := started_libraries()):
-            return Warm(self._notebook.problems, started_libraries=libraries)
+            return WarmupReport(self._notebook.problems, started_libraries=libraries)
         if setup.readable is not None:
             readable = [*setup.readable, *setup.given_paths]
             self._confinement = Confinement(readable, as_user=setup.as_user)
             try:
                 self_test(self._confinement)
             except UserError as error:
-                return Warm(error=str(error))
+                return WarmupReport(error=str(error))
             install_substitutes()
         if not setup.test_cells:
             practise()
         self._freeze()
         gc.enable()
-        return Warm(self._notebook.problems)
+        return WarmupReport(self._notebook.problems)
 
     def _freeze(self) -> None:
         """Take all that is in memory now as what children inherit."""

@@ -20,7 +20,8 @@ from typing import Any
 
 import psutil
 
-from autograder.runtime.budget import (
+from autograder.runtime.clocks import TICK_SECONDS, Clocks
+from autograder.runtime.limits import (
     ONE_ITEM,
     WHOLE_BATCH,
     WHOLE_NOTEBOOK,
@@ -28,7 +29,6 @@ from autograder.runtime.budget import (
     Position,
     TimeBudget,
 )
-from autograder.runtime.clocks import TICK_SECONDS, Clocks
 from autograder.runtime.outcomes import Aborted, FaultKind, Shortage
 from autograder.runtime.shortage import MAX_THREADS
 from autograder.sandbox import progress
@@ -37,9 +37,9 @@ from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.messages import (
     CallBack,
     CallBackReply,
+    CheckQuota,
     Done,
     Load,
-    Measure,
     Message,
     RanShort,
     decode_reply,
@@ -189,12 +189,12 @@ class Process(Channel):
     def serve(self, message: Message) -> Message:
         if isinstance(message, RanShort):
             raise Shortage(f"The student's process reported: {message.text}")
-        if isinstance(message, Measure):
-            self._measure(progress.position(self.trace))
+        if isinstance(message, CheckQuota):
+            self._check_quota(progress.position(self.trace))
             return Done()
         return super().serve(message)
 
-    def _measure(self, position: Position) -> None:
+    def _check_quota(self, position: Position) -> None:
         """Hold the scratch folder to its quota. Within that, a full disk is not its fault."""
         with self._stopwatch.paused():
             passed = passed_quota(
@@ -263,7 +263,7 @@ class Process(Channel):
         self._stopwatch.enforce(progress.position(self.trace), progress.import_seconds(self.trace))
         self._keep_to_deadline()
         if self._disk.is_due():
-            self._measure(progress.position(self.trace))
+            self._check_quota(progress.position(self.trace))
 
     def _keep_to_deadline(self) -> None:
         """Give a request only a share of the time that is left, so that later ones have some."""

@@ -17,8 +17,8 @@ from functools import partial
 from io import FileIO
 from typing import IO
 
-from autograder.runtime.budget import Position
 from autograder.runtime.clocks import ImportClock
+from autograder.runtime.limits import Position
 from autograder.source.places import place_of
 
 # The file holds a Position, then the seconds spent on importing, and then the traceback.

@@ -30,7 +30,7 @@ class Setup(Struct):
         return [f"{self.public}/{name}" for name in self.shipped]
 
 
-class Warm(Struct):
+class WarmupReport(Struct):
     """The warm parent's answer. With anything in it, the parent must not be used."""
 
     faults: list[Fault] = []  # of the set-up cells

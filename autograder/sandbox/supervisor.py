@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from autograder.runtime.budget import Overrun, Position
 from autograder.runtime.clocks import Clocks
 from autograder.runtime.faults import clip
+from autograder.runtime.limits import Overrun, Position
 from autograder.runtime.outcomes import (
     MAX_FRAMES,
     TIMEOUTS,
@@ -41,19 +41,19 @@ from autograder.sandbox.messages import (
     Done,
     Draw,
     Drawn,
-    Enter,
-    Gather,
-    Gathered,
     Load,
     Loaded,
     Message,
     Observe,
     Observed,
     Pin,
-    Put,
     Ran,
+    ReadWrittenFiles,
     Run,
     RunCell,
+    StartSession,
+    WriteFile,
+    WrittenFiles,
 )
 from autograder.sandbox.process import Process
 from autograder.source.cells import Address, PlannedCell, cut_before
@@ -62,7 +62,7 @@ from autograder.values import wire
 
 SINGLE_CALLS = Clocks(20, 3)  # how many times each limit may be used by those of one exercise
 MAX_STOPS = 30  # cells of one notebook that hang or crash, before the rest is left unrun
-SECONDS_TO_OBEY = 2  # after an interrupt
+GRACE_SECONDS = 2  # for a cell to stop in, after an interrupt
 _PIECE_BYTES = 4 * 2**20
 
 Callables = dict[str, wire.AnyCallable]
@@ -307,10 +307,10 @@ class CellSession(Supervisor):
 
     _NAMED_SIGNALS = frozenset(range(1, signal.NSIG)) - {signal.SIGKILL}  # that one is ours
 
-    def __init__(self, launcher: Launcher, files: dict[str, bytes], enter: Enter) -> None:
+    def __init__(self, launcher: Launcher, files: dict[str, bytes], start: StartSession) -> None:
         super().__init__(launcher)
         self._files = files
-        self._enter = enter
+        self._start_request = start
         self._history: list[RunCell | Load] = []  # what brings a new process to this point
         self._starts = 0
 
@@ -332,7 +332,7 @@ class CellSession(Supervisor):
         """Interrupt or kill a cell that did not reply, and give it an error of its own."""
         if isinstance(error, Overrun) and error.kind in TIMEOUTS:
             with suppress(Aborted):
-                ran: CellRan = process.interrupt(CellRan, SECONDS_TO_OBEY)
+                ran: CellRan = process.interrupt(CellRan, GRACE_SECONDS)
                 self._stop_count += 1
                 frames = ran.fault.frames if ran.fault else ()
                 return failed(ran, Fault(error.kind, "", error.limit, frames))
@@ -352,7 +352,7 @@ class CellSession(Supervisor):
     def written_files(self) -> dict[str, bytes]:
         """The files that the cells wrote, under names that cannot lead out of a folder."""
         try:
-            files: dict[str, bytes] = self._ask(Gather(), Gathered, {}).files
+            files: dict[str, bytes] = self._ask(ReadWrittenFiles(), WrittenFiles, {}).files
         except Stopped:
             return {}
         return {name: content for name, content in files.items() if _is_plain_name(name)}
@@ -367,8 +367,8 @@ class CellSession(Supervisor):
         self._starts += 1
         for name, content in self._files.items():
             for start in range(0, len(content) or 1, _PIECE_BYTES):
-                process.ask(Put(name, content[start : start + _PIECE_BYTES], start > 0), Done)
-        process.ask(self._enter, Done)
+                process.ask(WriteFile(name, content[start : start + _PIECE_BYTES], start > 0), Done)
+        process.ask(self._start_request, Done)
         for index, request in enumerate(self._history):
             try:
                 process.ask(request, CellRan if isinstance(request, RunCell) else Loaded)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, Self, TypeVar
 
-from autograder.runtime.budget import Overrun, Position, TimeBudget
 from autograder.runtime.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
 from autograder.runtime.faults import fault_of
+from autograder.runtime.limits import Overrun, Position, TimeBudget
 from autograder.runtime.outcomes import Fault
 
 Value = TypeVar("Value")

@@ -21,7 +21,7 @@ from autograder.engines.checks.hints import Hints, read_hints
 from autograder.engines.checks.rules import course_code
 from autograder.errors import UserError
 from autograder.reports.standalone import archive_in
-from autograder.runtime.budget import WHOLE_NOTEBOOK, Overrun, Position
+from autograder.runtime.limits import WHOLE_NOTEBOOK, Overrun, Position
 from autograder.runtime.notebook import Notebook
 from autograder.runtime.outcomes import Fault, Shortage
 from autograder.runtime.plan import Given, Stops, plan_cells

@@ -12,9 +12,9 @@ from autograder.diagnosis.faults import NOT_IMPLEMENTED, note_on
 from autograder.engines.checks.hints import Hints, visible_suite
 from autograder.engines.checks.rules import RuleChecker, importing, read_rules
 from autograder.errors import UserError
-from autograder.runtime.budget import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
 from autograder.runtime.calls import Call, in_process
 from autograder.runtime.invoke import Functions
+from autograder.runtime.limits import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
 from autograder.runtime.modules import loading
 from autograder.runtime.outcomes import Fault, Outcome, Stopped
 from autograder.source.compiled import names_reached, only_raises

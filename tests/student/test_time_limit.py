@@ -9,8 +9,8 @@ import pytest
 
 from autograder.assignment.lesson import load_lesson
 from autograder.engines.checks.hints import Hints, read_hints
-from autograder.runtime.budget import ONE_ITEM, Overrun, Position
 from autograder.runtime.clocks import Clocks
+from autograder.runtime.limits import ONE_ITEM, Overrun, Position
 from autograder.settings.course import load_course
 from autograder.student.interrupts import Timer
 from tests.engines.checks.workshop import ID, cell, write_course

@@ -1,13 +1,18 @@
-"""One submission to a stock assignment in, one result out."""
+"""One submission to a stock assignment in, one result out.
+
+A `CellGrader` first runs the source notebooks, or reads the stored `Proof` of such a run. It then
+runs and scores each submission in the same way. Where a score is nbgrader's and may still be wrong,
+the result carries a doubt for the TA. Hints are added last, and change no score.
+"""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 import msgspec
 from msgspec.structs import replace
 
-from autograder.assignment.stock import StockAssignment
-from autograder.engines.cells.doubts import doubts_about
+from autograder.assignment.stock import CellRole, StockAssignment
 from autograder.engines.cells.hints import HintFinder
 from autograder.engines.cells.proof import PlainUsage, Proof
 from autograder.engines.cells.recording import CallRecorder, Usages
@@ -19,10 +24,11 @@ from autograder.engines.cells.run import (
     Observer,
     run_submission,
 )
+from autograder.engines.cells.scoring import Basis, CellScore, quote
 from autograder.engines.cells.source import solution_of, worth_preloading
 from autograder.engines.refusals import with_refusals
 from autograder.errors import UserError
-from autograder.runtime.outcomes import Aborted, Shortage
+from autograder.runtime.outcomes import Aborted, FaultKind, Shortage
 from autograder.sandbox.launcher import Launcher
 from autograder.settings.course import Limits
 from autograder.submission.model import Submission
@@ -127,7 +133,7 @@ class CellGrader:
         return {name: used for each in recorders.values() for name, used in each.usages.items()}
 
     def _with_doubts(self, result: Result, runs: dict[str, NotebookRun]) -> Result:
-        doubts = [doubt for run in runs.values() for doubt in doubts_about(run, self.proof)]
+        doubts = [doubt for run in runs.values() for doubt in _doubts_about(run, self.proof)]
         result = replace(result, doubts=(*result.doubts, *doubts))
         if not self._launcher or self._launcher.setup.readable is None:
             return result
@@ -150,3 +156,66 @@ def _with_hints(result: Result, finders: Iterable[HintFinder]) -> Result:
         for name, hints in finder.hints.items():
             exercises[name] = replace(exercises[name], findings=hints + exercises[name].findings)
     return replace(result, exercises=exercises, doubts=doubts)
+
+
+# Doubts
+
+
+def _doubts_about(run: NotebookRun, proof: Proof) -> Iterator[str]:
+    """Warnings about one notebook. What the source notebook shows too is no news."""
+    not_run = []
+    for test, cell_run, score in run.tests():
+        if score.basis is Basis.NOT_RUN:
+            not_run.append(test.name)
+        elif score != proof.scores[test.name] or score.basis is Basis.TOO_HIGH:
+            yield from _about_score(test.name, test.points, score)
+        if cell_run.ran and cell_run.ran.restored:
+            names = ", ".join(cell_run.ran.restored)
+            yield f"The student's code replaced {names}. That was undone before {test.name} ran."
+    if not_run:
+        yield f"The notebook hung or crashed too often to run {', '.join(not_run)}: grade by hand."
+    if any(score.points != test.points for test, _, score in run.tests()):
+        yield from _about_limits(run, proof.skipped[run.source.name])
+    yield from _about_answers_elsewhere(run)
+
+
+def _about_score(name: str, points: float, score: CellScore) -> Iterator[str]:
+    if score.basis is Basis.TOO_HIGH:
+        yield f"{name} ends in {quote(score.text)}, above its {points:g} points: grade it by hand."
+    elif score.basis is Basis.MISPLACED:
+        yield f"{name} was put back at a guess, and falls short there: grade it by hand."
+    elif score.basis is Basis.WARNING and points:
+        yield f"{name} passes, but scores 0 by nbgrader's rule, for a warning: {quote(score.text)}"
+    elif score.basis is Basis.ODD_VALUE and points:
+        yield f"{name} ends in {quote(score.text)}, which by nbgrader's rule earns all its points."
+
+
+def _about_limits(run: NotebookRun, usual: set[str]) -> Iterator[str]:
+    """What stock nbgrader would have allowed, beyond the source's `usual` shell commands."""
+    for each in run.cells:
+        if not each.ran:
+            continue
+        if unusual := [command for command in each.ran.skipped if command not in usual]:
+            yield (
+                f"The sandbox did not run the shell command `{quote(unusual[0])}` in "
+                f"{each.cell.place}. That may be why points were lost."
+            )
+            return
+        if each.ran.fault and each.ran.fault.kind is FaultKind.MEMORY:
+            yield (
+                f"{each.cell.place.capitalize()} ran out of memory or threads. If the work is "
+                "right, raise memory_mb under `limits`."
+            )
+            return
+
+
+def _about_answers_elsewhere(run: NotebookRun) -> Iterator[str]:
+    for above, below in pairwise(each.cell for each in run.cells):
+        if above.given and above.saved and above.role is CellRole.MANUAL:
+            is_untouched = above.saved.source == above.given.released
+            is_added = below.given is None and below.is_students_own
+            if is_untouched and is_added and below.source != above.given.released:
+                yield (
+                    f"{above.given.name} is untouched and scores 0, but the student added "
+                    f"{below.place} below it, which may be the answer."
+                )

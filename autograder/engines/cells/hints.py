@@ -19,11 +19,11 @@ from autograder.assignment.stock import SourceCell
 from autograder.checks.failures import ATOL, RTOL, Mismatch
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.pasting import lines_for
-from autograder.engines.cells.recording import Ask, Usage, Usages, replay, send
+from autograder.engines.cells.recording import Usage, Usages, replay, send
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import FATAL, Aborted, Fault, FaultKind, Outcome, Stopped
-from autograder.runtime.replay import KeepValues
+from autograder.runtime.replay import Ask, KeepValues
 from autograder.settings.stock import StockSettings
 from autograder.submission.result import Finding
 from autograder.suite.check import Case, Check
@@ -58,41 +58,43 @@ class HintFinder:
 
     def at_end(self, ask: Ask) -> None:
         failing = set()  # the names that some failed test cell uses
-        passing: dict[str, list[_Trial]] = {}
+        passing: dict[str, list[_Replayer]] = {}
         try:
             for cell, passed in self._tests:
-                trials = [_Trial(ask, cell.name, each) for each in self._usages.get(cell.name, ())]
+                replayers = [
+                    _Replayer(ask, cell.name, each) for each in self._usages.get(cell.name, ())
+                ]
                 if passed:
-                    for trial in trials:
-                        passing.setdefault(trial.usage.name, []).append(trial)
+                    for replayer in replayers:
+                        passing.setdefault(replayer.usage.name, []).append(replayer)
                 else:
-                    failing |= {trial.usage.name for trial in trials}
-                    self._find_hints(cell, trials)
-            for name, trials in passing.items():
+                    failing |= {replayer.usage.name for replayer in replayers}
+                    self._find_hints(cell, replayers)
+            for name, replayers in passing.items():
                 if name not in failing:
-                    with _costing_only_a_hint():
-                        self.doubts += _hard_coded(trials)
-        except _Ended:
+                    with _ignoring_failure():
+                        self.doubts += _hard_coded(replayers)
+        except _ProcessGone:
             log.info("The student's process ended while hints were sought.")
 
-    def _find_hints(self, cell: SourceCell, trials: list["_Trial"]) -> None:
+    def _find_hints(self, cell: SourceCell, replayers: list["_Replayer"]) -> None:
         settings = self._settings
         is_hidden = settings.feedback_hides_tests and settings.hidden_test_marks[0] in cell.source
         found: list[Finding] = []
-        for trial in trials:
-            with _costing_only_a_hint():
-                if hint := trial.hint(is_hidden):
+        for replayer in replayers:
+            with _ignoring_failure():
+                if hint := replayer.hint(is_hidden):
                     found.append(hint)
                     found.sort(key=lambda each: each.mistake is None)
                     self.hints[cell.name] = tuple(found[:MAX_HINTS])
 
 
-class _Ended(BaseException):
+class _ProcessGone(BaseException):
     """The student's process can answer no more."""
 
 
 @contextmanager
-def _costing_only_a_hint() -> Iterator[None]:
+def _ignoring_failure() -> Iterator[None]:
     try:
         with cpu_limit(SECONDS_TO_DIAGNOSE):
             yield
@@ -100,7 +102,7 @@ def _costing_only_a_hint() -> Iterator[None]:
         log.info("The diagnosis of a test cell failed.", exc_info=True)
 
 
-class _Trial:
+class _Replayer:
     """One function or variable of a student's, put to what one test cell asked of the solution."""
 
     def __init__(self, ask: Ask, cell: str, usage: Usage) -> None:
@@ -108,7 +110,7 @@ class _Trial:
             try:
                 return replay(ask, cell, calls)
             except (Stopped, Aborted):
-                raise _Ended from None
+                raise _ProcessGone from None
 
         unknown = Outcome(fault=Fault(FaultKind.MISSING))
         self.usage = usage
@@ -136,8 +138,8 @@ class _Trial:
         failing = [case for case in cases if case.failure]
         if not failing:
             return None
-        due = {case.call: self.usage.outcomes[case.call].fault for case in cases}
-        valued = [case for case in cases if not due[case.call]]
+        expected = {case.call: self.usage.outcomes[case.call].fault for case in cases}
+        valued = [case for case in cases if not expected[case.call]]
         if any(case.failure for case in valued):
             finding = self._diagnose(valued)
         else:
@@ -165,57 +167,62 @@ class _Trial:
             what = "has another value" if self.usage.is_variable else "gives another result"
             finding = replace(finding, message=f"Your {name} {what} than the solution's.")
         else:
-            finding = replace(finding, message=self._naming(finding.message))
+            finding = replace(finding, message=self._with_name(finding.message))
         wrong_values = "\n".join(shown(plain_value(case.outcome)) for case in failing)
         signature = hashlib.sha256(f"{name}\n{wrong_values}".encode()).hexdigest()[:16]
         return replace(finding, signature=signature)
 
-    def _naming(self, message: str) -> str:
+    def _with_name(self, message: str) -> str:
         """Make a message say what it is about, since one test cell may use several names."""
         name = self.usage.name
         return message if re.search(rf"\b[Yy]our {name}\b", message) else f"{name}: {message}"
 
     def _on_missing_exception(self, case: Case) -> Finding:
-        due = self.usage.outcomes[case.call].fault
-        assert due is not None
+        expected = self.usage.outcomes[case.call].fault
+        assert expected is not None
         fault = case.outcome.fault
         instead = f"raises {fault.type_name or 'an error'}" if fault else "returns a value"
         return Finding(
-            f"For one input your {self.usage.name} should raise {due.type_name}, but it {instead}.",
+            f"For one input your {self.usage.name} should raise {expected.type_name}, "
+            f"but it {instead}.",
             "wrong_exception" if fault else "no_exception",
             lines=lines_for(case.call, self.context),
         )
 
 
-def _failure(outcome: Outcome, due: Outcome) -> BaseException | None:
+def _failure(outcome: Outcome, reference: Outcome) -> BaseException | None:
     """How an outcome differs from the solution's, or None if it agrees."""
-    if outcome.fault or due.fault:
-        raised = [each.fault and each.fault.type_name for each in (outcome, due)]
+    if outcome.fault or reference.fault:
+        raised = [each.fault and each.fault.type_name for each in (outcome, reference)]
         return None if raised[0] == raised[1] else AssertionError()
-    got, expected = plain_value(outcome), plain_value(due)
+    got, expected = plain_value(outcome), plain_value(reference)
     if agrees(got, expected, RTOL, ATOL, exact_shape=True):
         return None
     return Mismatch(got, expected, exact_shape=True)
 
 
-def _hard_coded(trials: list[_Trial]) -> list[str]:
+def _hard_coded(replayers: list[_Replayer]) -> list[str]:
     """A note for the TA, if a function that passes its tests is wrong on most inputs near them."""
-    nearby = [(trial, case) for trial in trials for case in trial.cases(trial.usage.nearby)]
+    nearby = [
+        (replayer, case) for replayer in replayers for case in replayer.cases(replayer.usage.nearby)
+    ]
     wrong = [
-        (trial, case)
-        for trial, case in nearby
+        (replayer, case)
+        for replayer, case in nearby
         if case.failure and not (case.outcome.fault and case.outcome.fault.type_name in _REFUSALS)
     ]
     if len(wrong) < max(MIN_DISAGREEMENTS, len(nearby) / 2):
         return []
     # The tests may allow other results than the solution's, such as another order or tolerance.
-    if any(case.failure for trial in trials for case in trial.cases(trial.usage.tested)):
+    if any(
+        case.failure for replayer in replayers for case in replayer.cases(replayer.usage.tested)
+    ):
         return []
-    trial, case = min(wrong, key=lambda each: each[1].call.size)
-    call = lines_for(case.call, trial.context)
+    replayer, case = min(wrong, key=lambda each: each[1].call.size)
+    call = lines_for(case.call, replayer.context)
     example = f" such as {call}" if call and "\n" not in call else ""
     return [
-        f"{trial.usage.name} passes its tests, but disagrees with the solution on nearby inputs"
+        f"{replayer.usage.name} passes its tests, but disagrees with the solution on nearby inputs"
         f"{example}, as a hard-coded answer does."
     ]
 

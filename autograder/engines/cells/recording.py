@@ -6,7 +6,7 @@ cell makes to a function of a solution cell, and the variables of those cells th
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from autograder.diagnosis.probes import probes_for
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import FaultKind, Outcome
 from autograder.runtime.replay import (
+    Ask,
     KeepValues,
     RecordedCalls,
     Replay,
@@ -29,8 +30,6 @@ from autograder.source.names import IMPORTS, binds, changes, reads
 from autograder.source.statements import statements
 from autograder.suite.state import plain_value
 from autograder.values.compare import all_finite, comparable
-
-Ask = Callable[[bytes], bytes]  # sends a request to the `ReplayServer` in a notebook's process
 
 MAX_NEARBY = 6  # inputs, for one function and one test cell
 MAX_PROBED = 10  # calls, likewise
@@ -61,7 +60,7 @@ class CallRecorder:
     def __init__(self, notebook: SourceNotebook, autotest_mark: str = "AUTOTEST") -> None:
         self._notebook = notebook
         self._autotest_mark = autotest_mark
-        self._noted: dict[str, RecordedCalls] = {}
+        self._recorded: dict[str, RecordedCalls] = {}
         self.usages: Usages = {}
 
     def before_test(self, ask: Ask, cell: SourceCell) -> None:
@@ -71,14 +70,14 @@ class CallRecorder:
         send(ask, StartRecording(used))
 
     def after_test(self, ask: Ask, cell: SourceCell, passed: bool) -> None:
-        noted = msgspec.msgpack.decode(send(ask, StopRecording()), type=RecordedCalls)
+        recorded = msgspec.msgpack.decode(send(ask, StopRecording()), type=RecordedCalls)
         if passed:
-            self._noted[cell.name] = noted
+            self._recorded[cell.name] = recorded
 
     def at_end(self, ask: Ask) -> None:
-        tested = {step for noted in self._noted.values() for step, _ in noted.outcomes}
-        for cell, noted in self._noted.items():
-            usages = _repeatable_usages(ask, cell, noted)
+        tested = {step for recorded in self._recorded.values() for step, _ in recorded.outcomes}
+        for cell, recorded in self._recorded.items():
+            usages = _repeatable_usages(ask, cell, recorded)
             for usage in usages:
                 _add_variations(ask, cell, usage)
                 usage.nearby = [call for call in usage.nearby if call.steps[0] not in tested]
@@ -99,24 +98,24 @@ def replay(ask: Ask, cell: str, calls: list[Call]) -> list[Outcome]:
     return outcomes
 
 
-def _repeatable_usages(ask: Ask, cell: str, noted: RecordedCalls) -> list[Usage]:
+def _repeatable_usages(ask: Ask, cell: str, recorded: RecordedCalls) -> list[Usage]:
     """The calls that give at the end of the notebook what they gave in the test cell.
 
     A student's are replayed at the end too. So one that draws random numbers, or depends on
     something that a later cell changes, would be no evidence.
     """
-    first = {Call((step,)): outcome for step, outcome in noted.outcomes}
+    first = {Call((step,)): outcome for step, outcome in recorded.outcomes}
     usages: dict[str, Usage] = {}
     for call, again in zip(first, replay(ask, cell, list(first)), strict=True):
-        if _gist(again) == _gist(first[call]):
+        if _value_or_error(again) == _value_or_error(first[call]):
             usage = usages.setdefault(call.name, Usage(call.name, []))
-            usage.parameters = noted.parameters.get(call.name, [])
+            usage.parameters = recorded.parameters.get(call.name, [])
             usage.tested.append(call)
             usage.outcomes[call] = again
     return list(usages.values())
 
 
-def _gist(outcome: Outcome) -> bytes | str:
+def _value_or_error(outcome: Outcome) -> bytes | str:
     return outcome.fault.type_name if outcome.fault else outcome.value
 
 

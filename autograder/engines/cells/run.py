@@ -1,6 +1,6 @@
 """Runs the notebooks of one stock submission, and scores their test cells."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -13,15 +13,14 @@ from autograder.engines.cells.restore import RestoredCell, restore
 from autograder.engines.cells.scoring import Basis, CellScore, as_kept, quote, score_of
 from autograder.runtime.outcomes import Stopped
 from autograder.runtime.outputs import Output, OutputKind
+from autograder.runtime.replay import Ask
 from autograder.sandbox.launcher import Launcher
-from autograder.sandbox.messages import CellRan, Enter, RunCell
+from autograder.sandbox.messages import CellRan, RunCell, StartSession
 from autograder.sandbox.supervisor import CellSession
 from autograder.submission.model import Submission
 from autograder.submission.scan import RESERVED_NAMES
 
 MAX_NOTEBOOK_OUTPUT_BYTES = 40 * 2**20  # past this, a notebook's outputs are scored but not kept
-
-Ask = Callable[[bytes], bytes]  # a request to the witness in the live process; may raise Stopped
 
 
 class Observer(Protocol):
@@ -134,7 +133,7 @@ class ForkExecutor:
         self, source: SourceNotebook, cells: list[RestoredCell], files: dict[str, bytes]
     ) -> NotebookRun:
         observer = self.observers.get(source.name)
-        session = CellSession(self.launcher, files, Enter(self.seed, self.unguarded))
+        session = CellSession(self.launcher, files, StartSession(self.seed, self.unguarded))
         runs = []
         room = MAX_NOTEBOOK_OUTPUT_BYTES
         with closing(session):
