@@ -110,6 +110,9 @@ class Lesson(Assignment):
         paths = self.own_files()
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
+    def require_runnable(self) -> None:
+        """Do nothing: a lesson has no settings of its own."""
+
     def libraries(self) -> list[str]:
         cells = self.having("setup", "exercise", "example")
         return self.libraries_among([cell.source for cell in cells], self.python_files())

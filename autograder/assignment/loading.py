@@ -31,5 +31,4 @@ def load_if_gradable(course: Course, assignment_id: str) -> Assignment | None:
 def require_supported_settings(course: Course, assignment: Assignment) -> None:
     """Stop at any of nbgrader's settings that running this assignment would not follow."""
     course.require_supported(assignment.id)
-    if reason := assignment.why_it_cannot_run():
-        raise UserError(reason)
+    assignment.require_runnable()

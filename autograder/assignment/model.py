@@ -105,9 +105,9 @@ class Assignment(ABC):
     def can_be_confined(self) -> bool:
         return True
 
-    def why_it_cannot_run(self) -> str:
-        """Say why we would not run it as its author's settings ask, or return ""."""
-        return ""
+    @abstractmethod
+    def require_runnable(self) -> None:
+        """Stop if we would not run it as its author's settings ask."""
 
     def own_files(self) -> list[Path]:
         """List every file in the assignment's folders."""

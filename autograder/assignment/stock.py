@@ -181,15 +181,27 @@ class StockAssignment(Assignment):
         timeout = self.settings.timeout  # nbgrader's own limit on a cell holds
         return msgspec.structs.replace(of_course, cpu_seconds=timeout, wall_seconds=timeout)
 
-    def why_it_cannot_run(self) -> str:
+    def require_students_files(self) -> None:
+        """Stop if a file that students fill in is listed under another path than it has."""
+        for name in sorted(set(self.students_files) - self.solution_files().keys()):
+            for path in self.shipped_files():
+                if path.name == Path(name).name:
+                    meant = path.relative_to(self.public).as_posix()
+                    raise UserError(
+                        f"Autograde.exclude_overwriting lists {name}, but the source of {self.id} "
+                        f"has {meant}, so your copy would be graded in place of every student's. "
+                        f"List {meant} there. If {name} is another file, add it to the source."
+                    )
+
+    def require_runnable(self) -> None:
+        self.require_students_files()
         for notebook in () if self.in_kernel else self.notebooks:
             if reason := self.settings.why_a_kernel_is_needed(notebook.metadata):
-                return (
+                raise UserError(
                     f"Our runner cannot run {notebook.filename} as nbgrader would: {reason}. "
                     f'Change that, or put `assignments = {{"{self.id}": {{"kernel": True}}}}` in '
                     "course_config.py to use a real kernel, which is slow and unconfined."
                 )
-        return ""
 
     def checks_digest(self, limits: list[float], seed: str | None) -> str:
         return digest_facts((self._source_digest(), limits))

@@ -210,6 +210,7 @@ class CellEngine(Engine):
     def _grader(self) -> "CellGrader":
         job, assignment = self.job, self.job.stock
         require_supported(assignment)
+        assignment.require_students_files()
         launcher = None if assignment.in_kernel else self.launcher  # warms up meanwhile
         from autograder.engines.cells.grader import CellGrader
 

@@ -5,7 +5,9 @@ the notebook or Python file that attempts the most exercises. A stock assignment
 source notebook, known by its name or its cells. Any other file with answers is named to the TA.
 """
 
+import filecmp
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +16,7 @@ from pathlib import Path
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import VISIBLE_CHECKS, Assignment
 from autograder.assignment.stock import SourceNotebook, StockAssignment
-from autograder.source.cells import fingerprints, outline
+from autograder.source.cells import fingerprints, modules_imported, outline
 from autograder.source.module_cells import lift_modules
 from autograder.source.notebooks import Cell, Unreadable
 from autograder.submission.model import Submission, is_work, limit_code, read_file
@@ -22,6 +24,7 @@ from autograder.submission.scan import (
     MAX_CANDIDATES,
     RESERVED_NAMES,
     NeededFiles,
+    copy_numbers,
     files_in,
     folder_errors,
     name_in,
@@ -173,9 +176,11 @@ def _read_stock_folder(folder: Path, student: str, assignment: StockAssignment) 
     read = {each.filename: _as_saved(each) for each in found.read.values()}
     damaged = {name_in(folder, path): problem for path, problem in found.damaged.items()}
     submission, graded = _submission(student, read, damaged, assignment)
-    home = folder / os.path.commonpath([os.path.dirname(name) for name in graded])
-    files = _as_seen_from(home, folder, [*found.read, *found.damaged, *others])
-    return _with_own_files(submission, files, assignment)
+    homes = [(folder / name).parent for name in graded]
+    handed_in = [*found.read, *found.damaged, *others]
+    with folder_errors():
+        files, doubts = _own_files(submission, folder, homes, handed_in, assignment)
+    return _with_files(replace(submission, doubts=(*submission.doubts, *doubts)), files)
 
 
 def _is_notebook(name: str) -> bool:
@@ -191,34 +196,83 @@ def _as_seen_from(home: Path, folder: Path, paths: Iterable[Path]) -> dict[str, 
     """Name files by their path from the notebooks, which may have come in a folder of their own."""
     named = {}
     for path in sorted(paths, key=lambda path: path.is_relative_to(home)):
-        named[name_in(home if path.is_relative_to(home) else folder, path)] = path
+        named[_name_from(home, folder, path)] = path
     return named
 
 
-def _with_own_files(
-    submission: Submission, paths: dict[str, Path], assignment: StockAssignment
-) -> Submission:
-    """Add the student's own files. The source's copies win, but not those of the solution.
+def _name_from(home: Path, folder: Path, path: Path) -> str:
+    return name_in(home if path.is_relative_to(home) else folder, path)
 
-    A renamed file gets both its names, and a spare notebook is added only if the code names it.
+
+def _own_files(
+    submission: Submission,
+    folder: Path,
+    homes: list[Path],
+    handed_in: list[Path],
+    assignment: StockAssignment,
+) -> tuple[dict[str, Path], list[str]]:
+    """Name the student's own files as the code will look for them, with doubts for the TA.
+
+    `homes` are the folders of the graded notebooks. The source's files win, but not those of the
+    solution. A needed file that was renamed or misplaced gets both its names, and a spare notebook
+    is added only if the code names it.
     """
-    provided = {
-        path.relative_to(assignment.public).as_posix() for path in assignment.shipped_files()
-    }
+    provided = {name_in(assignment.public, path) for path in assignment.shipped_files()}
     provided |= {source.filename for source in assignment.notebooks}
-    code = _code_of(submission, paths.values(), assignment)
-    needed = NeededFiles(code, assignment.students_files, provided)
-    renamed, doubts = needed.renamed_among(paths)
+    home = Path(os.path.commonpath(homes))
+    paths = _as_seen_from(home, folder, handed_in)
+    sources = _code_of(submission, paths.values(), assignment)
+    needed = NeededFiles("\n".join(sources), assignment.students_files, provided)
+
+    copies: dict[str, list[Path]] = {}  # of each needed file, wherever they lie
+    unclaimed = []
+    for path in handed_in:
+        if name := needed.asked_name(_name_from(home, folder, path)):
+            copies.setdefault(name, []).append(path)
+        else:
+            unclaimed.append(path)
+    renamed, doubts = needed.renamed_among(_as_seen_from(home, folder, unclaimed))
+    paths |= {old: paths[new] for old, new in renamed.items()}
+
+    imported = {module for source in sources for module in modules_imported(source)}
+    imported -= sys.stdlib_module_names
+    for path in unclaimed:
+        is_used = path.stem in imported if path.suffix == ".py" else not _is_notebook(path.name)
+        if is_used and path.name in needed and path.name not in RESERVED_NAMES:
+            name = _name_from(home, folder, path)
+            may_be_meant = path.parent in homes or not needed.names_folder_of(name)
+            if may_be_meant and name not in provided:
+                copies.setdefault(path.name, []).append(path)
+
+    for name, same in copies.items():
+        if name not in paths:
+            if len(same) > 1 and name not in needed.asked_for:
+                continue  # such as one file of labels in each folder of data
+            paths[name] = _likeliest(same, home / name, homes)
+            doubts.append(f"Graded {name_in(folder, paths[name])} as {name}.")
+        if rivals := [path for path in same if not filecmp.cmp(path, paths[name], shallow=False)]:
+            others = " or ".join(name_in(folder, path) for path in sorted(rivals, key=copy_numbers))
+            doubts.append(f"Graded {name_in(folder, paths[name])}, and not {others}.")
     own = {
         name: path
-        for name, path in (paths | {old: paths[new] for old, new in renamed.items()}).items()
+        for name, path in paths.items()
         if name not in provided and path.name not in RESERVED_NAMES
         if name in needed or not _is_notebook(name)
     }
-    return _with_files(replace(submission, doubts=(*submission.doubts, *doubts)), own)
+    return own, doubts
 
 
-def _code_of(submission: Submission, paths: Iterable[Path], assignment: StockAssignment) -> str:
+def _likeliest(copies: list[Path], expected: Path, homes: list[Path]) -> Path:
+    """The copy that is nearest to where it should be, and of those the latest."""
+    return max(
+        copies,
+        key=lambda path: (path.parent == expected.parent, path.parent in homes, copy_numbers(path)),
+    )
+
+
+def _code_of(
+    submission: Submission, paths: Iterable[Path], assignment: StockAssignment
+) -> list[str]:
     """All the code that may name a file: the student's, the test cells' and any module's."""
     cells = (cell for notebook in submission.notebooks.values() for cell in notebook)
     sources = [cell.source for cell in cells if cell.kind == "code"]
@@ -227,7 +281,7 @@ def _code_of(submission: Submission, paths: Iterable[Path], assignment: StockAss
     for path in modules[:MAX_CANDIDATES]:
         with suppress(Unreadable):
             sources += [cell.source for cell in read_file(path, "").cells]
-    return "\n".join(sources)
+    return sources
 
 
 def _with_files(submission: Submission, paths: dict[str, Path]) -> Submission:

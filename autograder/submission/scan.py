@@ -118,6 +118,32 @@ class NeededFiles:
         pattern = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
         return name in self.code and bool(re.search(pattern, self.code))
 
+    def names_folder_of(self, path: str) -> bool:
+        """Whether the code has one of a file's folders in a path or an import."""
+        before = (rf"(?<![\w-]){re.escape(part)}" for part in PurePosixPath(path).parent.parts)
+        return any(re.search(rf"""{each}([/\\."']| +import\b)""", self.code) for each in before)
+
+    def asked_name(self, path: str) -> str:
+        """Return the file that students fill in of which this is a copy, or "".
+
+        A copy may lie in any folder, and have a number, other capitals, or .txt at its end.
+        """
+        names = [path, *(name for name, _ in _earlier_names(path))]
+        names += [name.removesuffix(".txt") for name in names]
+        for name in names:
+            if name in self.provided:
+                return ""
+            if name in self.asked_for:
+                return name
+        for name in map(str.casefold, names):
+            base = PurePosixPath(name).name
+            alike = [each for each in self.asked_for if PurePosixPath(each).name.casefold() == base]
+            if len(alike) > 1:  # only their folders tell them apart
+                alike = [each for each in alike if _is_among(name, [each.casefold()])]
+            if alike and alike[0] not in self.provided:
+                return max(alike, key=len)
+        return ""
+
     def renamed_among(self, paths: Collection[str]) -> tuple[dict[str, str], list[str]]:
         """Map each needed file that is absent to its renamed copy, with warnings for the TA.
 
@@ -126,6 +152,8 @@ class NeededFiles:
         copies: dict[str, list[tuple[list[int], str]]] = {}
         for path in (each for each in paths if not _is_among(each, self.asked_for)):
             for original, numbers in _earlier_names(path):
+                if original in self.provided:
+                    break
                 is_absent = original not in paths and not self._names(PurePosixPath(path).name)
                 if _is_among(original, self.asked_for) or (is_absent and original in self):
                     copies.setdefault(original, []).append((numbers, path))
@@ -145,6 +173,11 @@ class NeededFiles:
 def _is_among(path: str, names: Collection[str]) -> bool:
     """Whether a path is one of these, perhaps inside a folder of the student's."""
     return any(f"/{path}".endswith(f"/{name}") for name in names)
+
+
+def copy_numbers(path: Path) -> list[int]:
+    """The numbers that were put into a file's name. The copy with the highest is the latest."""
+    return max((numbers for _, numbers in _earlier_names(path.name)), key=len, default=[])
 
 
 def _earlier_names(path: str) -> Iterator[tuple[str, list[int]]]:

@@ -2,10 +2,16 @@
 
 import pytest
 
+from autograder.assignment.loading import load_assignment, require_supported_settings
+from autograder.engines.engine import engine_for
+from autograder.errors import UserError
+from autograder.settings.course import load_course
 from autograder.submission.loading import read_work
-from tests.engines.cells.courses import cell, grade_with_ours, job_of
+from tests.engines.cells.courses import cell, grade_with_ours, job_of, make_course
 from tests.engines.cells.handed_in import (
     CLASS,
+    IMPORTING,
+    NOTEBOOKS,
     RIGHT,
     SOLVED,
     TESTS,
@@ -30,6 +36,22 @@ MORE = {
     ),
     "both_copies": Work(
         SOLVED | {"shapes-1.py": WRONG}, doubts=("Graded shapes.py, and not shapes-1.py.",)
+    ),
+    **{
+        student: Work(NOTEBOOKS | {name: RIGHT}, doubts=(f"Graded {name} as shapes.py.",))
+        for student, name in (
+            ("from_a_zip", "code/code/shapes.py"),
+            ("capital", "Shapes.py"),
+            ("as_text", "shapes.py.txt"),
+        )
+    },
+    "two_folders": Work(
+        {"one/a_lib.ipynb": SOLVED["a_lib.ipynb"]}
+        | {f"two/{name}": each for name, each in (IMPORTING | {"shapes.py": RIGHT}).items()},
+        doubts=(
+            "Graded one/a_lib.ipynb as a_lib.ipynb.",
+            *(f"Graded two/{name} as {name}." for name in ("b_use.ipynb", "shapes.py", "mine.py")),
+        ),
     ),
 }
 WORK = CLASS | MORE
@@ -69,6 +91,87 @@ def test_one_notebook_is_read_with_the_module_beside_it(tmp_path):
     assignment = job_of(course_with(tmp_path, {"ada": SOLVED})).assignment
     submission = read_work(tmp_path / "submitted/ada/ps/b_use.ipynb", "ada", assignment)
     assert submission.files == {"shapes.py": RIGHT.encode()}
+
+
+def read(root):
+    return read_work(root / "submitted/ada/ps", "ada", job_of(root).assignment)
+
+
+def about_files(submission):
+    return [doubt for doubt in submission.doubts if ".ipynb" not in doubt]
+
+
+IN_PS = {f"ps/{name}": content for name, content in SOLVED.items()}
+USING = "b_use.ipynb"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected", "doubts"),
+    [
+        (
+            IN_PS | {"shapes.py": WRONG},
+            {"shapes.py": RIGHT},
+            ["Graded ps/shapes.py, and not shapes.py."],
+        ),
+        (IN_PS | {"shapes.py": RIGHT}, {"shapes.py": RIGHT}, []),
+        (
+            NOTEBOOKS | {"old/shapes.py": WRONG, "shapes (1).py": RIGHT},
+            {"shapes.py": RIGHT},
+            ["Graded shapes (1).py as shapes.py.", "Graded shapes (1).py, and not old/shapes.py."],
+        ),
+        (
+            SOLVED | {USING: with_g("import mine"), "code/mine.py": "1"},
+            {"mine.py": "1"},
+            ["Graded code/mine.py as mine.py."],
+        ),
+        (
+            IN_PS | {f"ps/{USING}": with_g("import mine"), "ps/mine.py": "1", "mine.py": "2"},
+            {"mine.py": "1"},
+            ["Graded ps/mine.py, and not mine.py."],
+        ),
+        (SOLVED | {USING: with_g("open('data/x.csv')"), "data/x.csv": "1"}, {"x.csv": None}, []),
+        (SOLVED | {USING: with_g("import random"), "old/random.py": "1"}, {"random.py": None}, []),
+        (
+            SOLVED | {USING: with_g("open(d + '/x.csv')"), "p/x.csv": "1", "q/x.csv": "2"},
+            {"x.csv": None},
+            [],
+        ),
+    ],
+)
+def test_which_copy_of_a_needed_file_counts(tmp_path, files, expected, doubts):
+    submission = read(course_with(tmp_path, {"ada": files}))
+    texts = {name: content.decode() for name, content in submission.files.items()}
+    assert {name: texts.get(name) for name in expected} == expected
+    assert about_files(submission) == doubts
+
+
+def with_source_files(root, handed_in, source, listed):
+    """The course, with these files in its source, and these in `exclude_overwriting`."""
+    course_with(root, {"ada": NOTEBOOKS | handed_in})
+    (root / "source/ps/shapes.py").unlink()
+    config = f"c.Autograde.exclude_overwriting = { {'ps': listed} }"
+    return make_course(root, {}, dict.fromkeys(source, RIGHT), config)
+
+
+def test_a_module_that_lost_its_folder_counts(tmp_path):
+    wanted = ["lib/shapes.py"]
+    submission = read(with_source_files(tmp_path, {"shapes.py": WRONG}, wanted, wanted))
+    assert submission.files["lib/shapes.py"] == WRONG.encode()
+    assert about_files(submission) == ["Graded shapes.py as lib/shapes.py."]
+
+
+def test_a_copy_of_a_given_file_is_not_said_to_be_graded(tmp_path):
+    source = ["shapes.py", "lib/shapes.py"]
+    submission = read(with_source_files(tmp_path, {"lib/shapes-1.py": WRONG}, source, source[:1]))
+    assert (list(submission.files), about_files(submission)) == (["lib/shapes-1.py"], [])
+
+
+def test_a_file_that_is_listed_without_its_folder_is_refused(tmp_path):
+    course = load_course(with_source_files(tmp_path, {}, ["lib/shapes.py"], ["shapes.py"]))
+    with pytest.raises(UserError, match=r"lists shapes\.py, .* List lib/shapes\.py there"):
+        require_supported_settings(course, load_assignment(course, "ps"))
+    with pytest.raises(UserError, match=r"lists shapes\.py"):
+        engine_for(job_of(tmp_path)).prepare()  # as for `score`
 
 
 @pytest.mark.slow
