@@ -11,8 +11,9 @@ from markupsafe import Markup
 
 from autograder.assignment.lesson_cells import LessonCell
 from autograder.assignment.model import CHECK_PREFIX
+from autograder.reports.feedback import verdict_block
 from autograder.reports.notebooks import Json, cell, notebook_bytes
-from autograder.reports.pages import render, verdict_fragment
+from autograder.reports.pages import render
 from autograder.reports.prose import StudentsProse, prose_html
 from autograder.submission.result import Result
 from autograder.submission.work import LessonWork
@@ -84,7 +85,7 @@ def _verdict_cell(exercise: str, points: float, result: Result) -> Json:
     """The cell that holds an exercise's score, with what the checks found as its output."""
     check = cell("code", f'check("{exercise}")', CHECK_PREFIX + exercise, points=points)
     if verdict := result.exercises.get(exercise):
-        data = {"text/html": f'<div class="verdict">{verdict_fragment(verdict, False)}</div>'}
+        data = {"text/html": f'<div class="verdict">{verdict_block(verdict, False)}</div>'}
         check["outputs"] = [{"output_type": "display_data", "data": data, "metadata": {}}]
     return check
 

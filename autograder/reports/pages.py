@@ -1,18 +1,12 @@
-"""Results as HTML. Every value is escaped, and no page loads or runs anything."""
+"""Fills in the HTML templates. Every value is escaped, and no page loads or runs anything."""
 
-from collections.abc import Collection
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from autograder.reports.plots import plot_uri
-from autograder.reports.sections import Heading, other_writing, sections_of
-from autograder.reports.stock_sections import notebooks_of
-from autograder.submission.result import ExerciseResult, Result
-from autograder.submission.students import Standing
-from autograder.submission.work import Excerpt, LessonWork, StockWork, Work
 
 
 @cache
@@ -27,12 +21,7 @@ def _templates() -> Environment:
     )
     templates.filters["points"] = lambda value: f"{value:g}"
     templates.filters["words"] = lambda name: name.replace("_", " ")
-    templates.globals |= {
-        "plot_uri": plot_uri,
-        "verdict": verdict_fragment,
-        "score_heading": _score_heading,
-        "listing": _listing,
-    }
+    templates.globals["plot_uri"] = plot_uri
     return templates
 
 
@@ -41,45 +30,7 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(f"{template}.html").render(values)
 
 
-@lru_cache(maxsize=1024)
-def verdict_fragment(result: ExerciseResult, plots: bool = True) -> Markup:
-    """What the checks found in one exercise. It is cached, as many students get the same."""
-    return Markup(render("verdict", result=result, plots=plots))
-
-
-@lru_cache(maxsize=1024)
-def _score_heading(heading: Heading, tag: str) -> Markup:
-    """A section's title and score. It is cached, as many students get the same."""
-    macros: Any = _templates().get_template("score.html").module
-    return Markup(macros.score_heading(heading, tag))
-
-
-def _listing(excerpt: Excerpt, marked: Collection[int]) -> Markup:
-    """A student's code with line numbers. The lines numbered in `marked` stand out.
-
-    As a template, this took a third of the time for a page.
-    """
-    numbers, lines = zip(*excerpt.lines, strict=True)
-    escaped = str(escape("\n".join(lines))).split("\n")
-    rows = []
-    for number, line in zip(numbers, escaped, strict=True):
-        tag = "mark" if number in marked else "span"
-        rows.append(f'<{tag} data-line="{number}">{line}\n</{tag}>')
-    return Markup(f'<pre class="listing">{"".join(rows)}</pre>')
-
-
-def feedback_page(standing: Standing, result: Result, work: Work | None = None) -> str:
-    """The page that a student gets back. With `work`, it shows their own code and writing."""
-    if standing.state != "graded":
-        return render("feedback", standing=standing, result=result, sections=[], other_writing="")
-    if isinstance(work, StockWork):
-        notebooks = notebooks_of(standing, result, work)
-        return render("stock_feedback", standing=standing, result=result, notebooks=notebooks)
-    assert work is None or isinstance(work, LessonWork)
-    return render(
-        "feedback",
-        standing=standing,
-        result=result,
-        sections=sections_of(standing, result, work),
-        other_writing=other_writing(work),
-    )
+def block(name: str, *arguments: Any, **keywords: Any) -> Markup:
+    """Call the macro of this name in templates/blocks.html."""
+    macros = _templates().get_template("blocks.html").module
+    return Markup(getattr(macros, name)(*arguments, **keywords))

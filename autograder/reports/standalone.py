@@ -150,10 +150,10 @@ def _distributions_of(modules: list[str]) -> dict[str, list[str]]:
 
 
 def _package_files() -> dict[str, bytes]:
-    """The modules that check() and an author's checks can import, and check()'s template."""
+    """The modules that check() and an author's checks can import, and check()'s templates."""
     waiting = [PACKAGE / "student/check.py", PACKAGE / "student/carried.py"]
     waiting += [*PACKAGE.glob("checks/**/*.py"), *PACKAGE.glob("values/**/*.py")]
-    found = {PACKAGE / "student/check.html"}
+    found = {PACKAGE / "reports/templates" / name for name in ("check.html", "finding.html")}
     while waiting:
         if (path := waiting.pop()) not in found:
             found.add(path)

@@ -2,13 +2,10 @@
 
 import textwrap
 from collections.abc import Sequence
-from importlib import resources
 from typing import NamedTuple
 
-from jinja2 import StrictUndefined, Template
-
 from autograder.diagnosis.faults import NOT_IMPLEMENTED
-from autograder.reports.plots import plot_uri
+from autograder.reports.pages import render
 from autograder.reports.terminal import finding_text, printable
 from autograder.student.blame import CHOSEN, NOT_RUN
 from autograder.submission.result import ExerciseResult
@@ -53,17 +50,13 @@ def check_text(results: dict[str, ExerciseResult], notes: Sequence[str] = ()) ->
 
 def check_html(exercise: str, result: ExerciseResult) -> str:
     """The same for one exercise, with its plot. Every value is escaped."""
-    source = resources.files(__package__).joinpath("check.html").read_text(encoding="utf-8")
-    template = Template(source, autoescape=True, trim_blocks=True, undefined=StrictUndefined)
-    finding = result.findings[0] if result.findings else None
-    html: str = template.render(
+    return render(
+        "check",
         exercise=exercise,
         state=state_of(result),
-        finding=finding,
-        plot=plot_uri(finding.plot) if finding and finding.plot else None,
+        finding=result.findings[0] if result.findings else None,
         outlook=HIDDEN_CHECKS_FOLLOW if _was_checked(result) else None,
     )
-    return html
 
 
 def _was_checked(result: ExerciseResult) -> bool:

@@ -16,7 +16,7 @@ from autograder.gradebook.gradebook import open_gradebook
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.work import WorkReader
 from autograder.gradebook.workspace import exclusively, replace_file, set_permissions
-from autograder.reports.pages import feedback_page
+from autograder.reports.feedback import feedback_page
 from autograder.settings.course import Course
 from autograder.submission.result import Result
 from autograder.submission.students import Standing, State

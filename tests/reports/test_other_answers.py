@@ -6,9 +6,9 @@ import json
 import pytest
 
 from autograder.gradebook.work import LessonWorkReader
+from autograder.reports.feedback import feedback_page
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.reports.notebooks import source_notebook
-from autograder.reports.pages import feedback_page
 from autograder.settings.course import load_course
 from autograder.submission.result import CheckResult, ExerciseResult, Result
 from autograder.submission.students import Mark, Standing, State, Student

@@ -9,7 +9,7 @@ import pytest
 from autograder.assignment.lesson import load_lesson
 from autograder.gradebook.work import LessonWorkReader
 from autograder.reports.class_report import report_page
-from autograder.reports.pages import feedback_page
+from autograder.reports.feedback import feedback_page
 from autograder.settings.course import load_course
 from autograder.submission.result import CheckResult, ExerciseResult, Finding, Result
 from autograder.submission.students import Mark, Standing, Student

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autograder.reports import prose
+from autograder.reports.feedback import split_title
 from autograder.reports.prose import StudentsProse, prose_html
-from autograder.reports.sections import split_title
 from autograder.source.notebooks import Cell
 from autograder.submission.attachments import Attachment
 from autograder.submission.written import Passage

@@ -7,8 +7,8 @@ import pytest
 from autograder.assignment.stock import load_stock
 from autograder.gradebook.work import StockWorkReader
 from autograder.reports.class_report import report_page
+from autograder.reports.feedback import feedback_page
 from autograder.reports.notebooks import cell, notebook_bytes
-from autograder.reports.pages import feedback_page
 from autograder.settings.course import load_course
 from autograder.source.places import Frame
 from autograder.submission.result import CheckResult, ExerciseResult, Finding, Result
