@@ -12,9 +12,10 @@ from markupsafe import Markup
 from autograder.assignment.lesson_cells import LessonCell
 from autograder.assignment.model import CHECK_PREFIX
 from autograder.reports.feedback import verdict_block
-from autograder.reports.notebooks import Json, cell, notebook_bytes
+from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.reports.pages import render
 from autograder.reports.prose import StudentsProse, prose_html
+from autograder.source.new_notebooks import Json
 from autograder.submission.result import Result
 from autograder.submission.work import LessonWork
 from autograder.submission.written import PLACEHOLDERS

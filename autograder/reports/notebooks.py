@@ -1,7 +1,6 @@
 """Writes a lesson as a notebook: nbgrader's source for the release, or the solutions."""
 
 import ast
-import json
 import re
 from typing import Any
 
@@ -9,9 +8,9 @@ from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import LessonCell
 from autograder.assignment.model import ANSWER_PLACEHOLDER, CHECK_PREFIX, FIGURE_PLACEHOLDER
 from autograder.source.definitions import definition_in
+from autograder.source.new_notebooks import Json, nbgrader_metadata, new_cell, new_notebook
 from autograder.source.stubs import blanks_in
 
-Json = dict[str, Any]
 _STUB_LINE = re.compile(r"^([ \t]*)raise NotImplementedError.*$", re.MULTILINE)
 _EMPTY_REGION = r"\1### BEGIN SOLUTION\n\1### END SOLUTION"  # nbgrader turns this into its stub
 _VALID_CELL_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
@@ -24,28 +23,17 @@ def notebook_bytes(cells: list[Json]) -> bytes:
         each["id"] = label if _VALID_CELL_ID.fullmatch(label) else f"cell-{number}"
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
-    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-    return json.dumps(notebook).encode()
+    return new_notebook(cells, metadata)
 
 
 def cell(
     kind: str, source: str, label: str = "", *, answer: bool = False, points: float | None = None
 ) -> Json:
     """Make a cell. With a `label`, nbgrader knows it: as an answer, as one with points, or both."""
-    made: Json = {"cell_type": kind, "source": source, "metadata": {}}
-    if kind == "code":
-        made |= {"execution_count": None, "outputs": []}
-    if label:
-        marks = {
-            "schema_version": 3,
-            "grade_id": label,
-            "solution": answer,
-            "grade": points is not None,
-            "locked": not answer,
-            "task": False,
-        }
-        made["metadata"]["nbgrader"] = marks if points is None else marks | {"points": points}
-    return made
+    if not label:
+        return new_cell(kind, source)
+    marks = nbgrader_metadata(label, solution=answer, locked=not answer, points=points)
+    return new_cell(kind, source, metadata={"nbgrader": marks})
 
 
 def source_notebook(assignment: Lesson, points: dict[str, float]) -> bytes:

@@ -23,6 +23,7 @@ from autograder.distribution import DISTRIBUTION
 from autograder.errors import UserError
 from autograder.source.cells import modules_imported
 from autograder.source.module_cells import cell_for
+from autograder.source.new_notebooks import new_cell
 
 # A submission may hold 1,000,000 characters of code, and text takes 4 for every 3 bytes.
 MAX_ARCHIVE_BYTES = 600_000
@@ -75,15 +76,9 @@ def standalone_notebook(assignment: Lesson, notebook: bytes, files: dict[str, by
             f"{sizes[largest] // 1000} kB. Make the data smaller, or hand out the usual folder."
         )
     document = json.loads(notebook)
-    first_cell: dict[str, object] = {
-        "cell_type": "code",
-        "id": "unpack",
-        # Colab and JupyterLab each have their own way to fold a cell away.
-        "metadata": {"cellView": "form", "jupyter": {"source_hidden": True}},
-        "source": _FIRST_CELL.format(archive=base64.b64encode(archive).decode()),
-        "execution_count": None,
-        "outputs": [],
-    }
+    source = _FIRST_CELL.format(archive=base64.b64encode(archive).decode())
+    folded = {"cellView": "form", "jupyter": {"source_hidden": True}}  # in Colab, and in JupyterLab
+    first_cell = new_cell("code", source, id="unpack", metadata=folded)
     document["cells"] = [first_cell, *_with_module_cells(document["cells"], files)]
     return json.dumps(document, indent=1).encode()
 
@@ -100,12 +95,8 @@ def _with_module_cells(cells: list[Any], files: dict[str, bytes]) -> Iterator[An
             yield cell | {"source": f"# Write {name} in the cell above that writes {filename}."}
         else:
             written.add(filename)
-            yield {
-                "cell_type": "markdown",
-                "id": f"about-module-{len(written)}",
-                "metadata": {},
-                "source": _ABOUT_MODULE.format(filename=filename),
-            }
+            about = _ABOUT_MODULE.format(filename=filename)
+            yield new_cell("markdown", about, id=f"about-module-{len(written)}")
             source = files[filename].decode("utf-8-sig", errors="replace")
             yield cell | {"source": cell_for(filename, source)}
 

@@ -1,6 +1,5 @@
 """Writes a stock notebook as the file that nbgrader keeps in autograded/."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,8 +9,8 @@ from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook
 from autograder.engines.cells.restore import RestoredCell
 from autograder.runtime.outputs import Output, OutputKind
 from autograder.sandbox.messages import CellRan
+from autograder.source.new_notebooks import Json, nbgrader_metadata, new_cell, new_notebook
 
-Json = dict[str, Any]
 _decode_rich = msgspec.json.Decoder(tuple[Json, Json]).decode
 _MAX_RICH_DEPTH = 50
 
@@ -24,20 +23,20 @@ def notebook_file(
     count = 0
     for cell, ran in runs:
         count += ran is not None
-        cells.append({"id": f"cell-{cell.number}", **_cell(cell, ran, count)})
+        cells.append(_cell(cell, ran, count))
     kept = ("kernelspec", "language_info")
     metadata = {key: value for key, value in source.metadata.items() if key in kept}
-    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-    return json.dumps(notebook).encode()
+    return new_notebook(cells, metadata)
 
 
 def _cell(cell: RestoredCell, ran: CellRan | None, count: int) -> Json:
-    made: Json = {"cell_type": cell.cell_type, "metadata": {}, "source": cell.source}
+    made = new_cell(cell.cell_type, cell.source, id=f"cell-{cell.number}")
     if cell.given and cell.given.grade_id:
         made["metadata"]["nbgrader"] = _marks(cell.given)
     if cell.cell_type == "code":
-        made["execution_count"] = count if ran else None
-        made["outputs"] = [_output(each, count) for each in ran.outputs] if ran else []
+        if ran:
+            made["execution_count"] = count
+            made["outputs"] = [_output(each, count) for each in ran.outputs]
         return made
     attachments = dict(cell.given.attachments) if cell.given else {}
     for name, bundle in cell.saved.attachments.items() if cell.saved else ():
@@ -50,18 +49,14 @@ def _cell(cell: RestoredCell, ran: CellRan | None, count: int) -> Json:
 
 def _marks(cell: SourceCell) -> Json:
     """nbgrader's metadata in its current form, whichever the source notebook has."""
-    marks: Json = {
-        "schema_version": 3,
-        "grade_id": cell.grade_id,
-        "cell_type": cell.cell_type,
-        "grade": cell.role in (CellRole.TEST, CellRole.MANUAL),
-        "solution": cell.is_answer,
-        "locked": cell.is_locked,
-        "task": cell.role is CellRole.TASK,
-    }
-    if cell.has_points:
-        marks["points"] = cell.points
-    return marks
+    marks = nbgrader_metadata(
+        cell.grade_id,
+        solution=cell.is_answer,
+        locked=cell.is_locked,
+        points=cell.points if cell.has_points else None,
+        task=cell.role is CellRole.TASK,
+    )
+    return marks | {"cell_type": cell.cell_type}
 
 
 def _output(output: Output, count: int) -> Json:
