@@ -25,8 +25,7 @@ def check(exercise: str) -> None:
 
 
 if "ipykernel" in sys.modules:  # a student's notebook is importing `check`
-    from autograder.student.timing import StatementLog
-    from autograder.student.unfinished import go_on_past_stubs, kernel_shell
+    from autograder.student.kernel import StatementLog, go_on_past_stubs, kernel_shell
 
     go_on_past_stubs()
     if _shell := kernel_shell():

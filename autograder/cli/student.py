@@ -14,7 +14,7 @@ from autograder.cli.base import INPUT, commands, course_option
 def check(file: Path, course: Path | None) -> None:
     """Run the visible checks on a notebook or Python file."""
     from autograder.reports.terminal import say
-    from autograder.student.report import check_text
+    from autograder.student.check import check_text
     from autograder.student.saved import check_file
 
     result = check_file(file, course)

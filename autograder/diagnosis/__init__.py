@@ -4,13 +4,17 @@ A wrong diagnosis is worse than none: a cause is named only when it explains eve
 
 `finding.py` is the way in. To add a diagnosis, find the module for its kind of evidence:
 
-    exceptions.py   the text of an exception          forms.py     type, parts and shape
-    faults.py       a crash, an overrun, no function  numbers.py   a pattern in the numbers
-    named.py        a mistake that the author listed  factors.py   a factor that follows the input
-    mutants.py      a right answer, slightly changed  probes.py    further calls, on varied inputs
+| Module | Evidence |
+|---|---|
+| `faults` | no value: an exception and its text, a timeout, a missing name |
+| `forms` | the type, parts and shape of a value |
+| `numbers` | a pattern in the numbers, such as a factor or an offset |
+| `named` | the outputs of a mistake that the author listed |
+| `mutants` | the outputs of a right answer with one small change |
+| `probes` | further calls, on varied inputs |
 
-For a wrong value, `mismatches.py` sets the order in which these are tried. `lookalikes.py` compares
-the value with those of the mutants.
+For a wrong value, `mismatches` sets the order in which these are tried. `evidence` has what the
+rules look at, and `pasting` writes the failing call for the student to try.
 """
 
 from autograder.diagnosis.evidence import Context

@@ -1,4 +1,9 @@
-"""Puts into plain words a call that gave no value: a missing name, an exception or an overrun."""
+"""Puts into plain words a call that gave no value: a missing name, an exception or an overrun.
+
+`explain` is the way in. For the exceptions that learners meet most, it adds advice from the table
+`_ADVICE`, where a new row is all that new advice needs. Advice must fit the code, or be left out.
+So advice that speaks of a function or an operator is given only if the failing line has it.
+"""
 
 import re
 from typing import NamedTuple
@@ -10,10 +15,7 @@ from autograder.diagnosis.evidence import Cause
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import FATAL, Fault, FaultKind
 
-# Advice on the exceptions that learners meet most.
-#
-# Advice must fit the code, or be left out. So a piece of advice that speaks of a function or an
-# operator is given only if the failing line has it. To add one, add a row to `_ADVICE`.
+# Advice on exceptions
 
 
 class Advice(NamedTuple):
@@ -223,7 +225,7 @@ def _on_caller(fault: Fault) -> str:
     )
 
 
-# Puts into plain words a call that gave no value: a missing name, an exception or an overrun.
+# Explaining a fault
 
 
 NOT_IMPLEMENTED = "not_implemented"  # the cause, when a stub has not been filled in

@@ -1,4 +1,9 @@
-"""Makes the Finding for a failed check: the cause, the smallest failing call, and a plot."""
+"""Makes the Finding for a failed check: the cause, the smallest failing call, and a plot.
+
+`diagnose` takes the smallest failing case, since that is the one a student has to read. How it
+failed says which rules are tried, and they look at all the cases. A plot is only numbers here,
+which `reports/plots.py` draws.
+"""
 
 import hashlib
 from typing import Any
@@ -22,7 +27,7 @@ from autograder.suite.state import plain_value
 from autograder.values.compare import Vector, conform, flatten, only_real_numbers
 from autograder.values.printing import shown
 
-# The numbers for a plot of the student's results against the expected ones.
+# The plot
 
 
 MAX_POINTS = 60
@@ -79,7 +84,7 @@ def _points(x: Any, y: Any) -> Points:
     return tuple((float(f"{a:.4g}"), float(f"{b:.4g}")) for a, b in pairs)
 
 
-# Makes the Finding for a failed check: the cause, the smallest failing call, and a plot.
+# The finding
 
 
 def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Finding:

@@ -1,4 +1,9 @@
-"""Finds the cause of wrong values, by trying the rules in order: type, parts, shape, numbers."""
+"""Finds the cause of wrong values, by trying the rules in order, the cheapest first.
+
+`cause_of_mismatch` first has an `Examiner` look at the values alone: type, parts, shape, numbers.
+If that leaves the cause open, it makes further calls: to see whether an argument is ignored,
+whether a mutant or a listed mistake gives the same outputs, and whether only one row is used.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +33,7 @@ from autograder.values.compare import (
 )
 from autograder.values.printing import shown
 
-# Outputs that are those of a known wrong answer, alone or with one more mistake on top.
+# Outputs of a known wrong answer, alone or with one more mistake on top
 
 
 MAX_MUTANTS_TOLD = 2
@@ -48,7 +53,7 @@ def early_return(samples: list[Sample], context: Context) -> Cause | None:
     return next((Cause(each.name, each.hint) for each in _fitting(mutants, samples)), None)
 
 
-def lookalike(
+def known_wrong_answer(
     samples: list[Sample], context: Context, examine: Callable[[list[Sample]], Cause | None]
 ) -> Cause | None:
     """The cause, if these are the outputs of a mutant, or of a listed mistake and one more.
@@ -135,7 +140,7 @@ def _is_multiple(compared: list[Sample], samples: list[Sample]) -> bool:
     return bool(np.allclose(wrong * (right @ right), right * (wrong @ right)))
 
 
-# Finds the cause of wrong values, by trying the rules in order: type, parts, shape, numbers.
+# The order of the rules
 
 
 VAGUE = ("wrong_shape", "wrong_part", "nearly")  # true, but they leave open why
@@ -161,7 +166,7 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
     some_parts_are_right = seen is not None and seen.name == "wrong_part"
     if not some_parts_are_right and (ignored := ignored_argument(samples, context)):
         return early_return(samples, context) or ignored
-    return lookalike(samples, context, examine) or only_one_row(samples, context) or seen
+    return known_wrong_answer(samples, context, examine) or only_one_row(samples, context) or seen
 
 
 def _subject(case: Case, mismatch: Mismatch) -> str:

@@ -1,4 +1,9 @@
-"""Causes that show in the numbers of a result that has the right shape."""
+"""Causes that show in the numbers of a result that has the right shape.
+
+`Patterns` tries its rules in order, such as rounding, a factor or an offset, and the first that
+fits every sample names the cause. A factor may be a constant, or follow the input as the number of
+rows does: `wrong_factor` tries each size and each number among the arguments.
+"""
 
 import math
 from collections.abc import Iterator
@@ -20,7 +25,7 @@ from autograder.values.compare import (
     parts_of,
 )
 
-# Results that are the right ones times a factor: a constant, or one that follows the input.
+# A wrong factor
 
 
 class Factor(NamedTuple):
@@ -142,7 +147,7 @@ def _fixed_divisor(divisor: int, inputs: list[list[Any]]) -> tuple[str, str] | N
     )
 
 
-# Causes that show in the numbers of a result that has the right shape.
+# The patterns
 
 
 LARGE_INPUT = 15  # from about here, an exponential swamps whatever is added to it

@@ -1,4 +1,9 @@
-"""Further calls on varied inputs, which show what a wrong result does not depend on."""
+"""Further calls on varied inputs, which show what a wrong result does not depend on.
+
+A probe is a failing call with one argument changed, or with the data cut to one row. No author has
+vouched for such inputs, and the solution may never end on them, as k-means does with more clusters
+than points. So the solution is asked through `ask_probe`, under a short time limit.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,11 +18,6 @@ from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.state import plain_value
 from autograder.values.compare import conform, flatten, only_real_numbers
-
-# Puts a probe to the solution: a call with inputs that no author has vouched for.
-#
-# The solution may never end on such inputs, as k-means does with more clusters than points.
-
 
 PROBE_SECONDS = 0.5  # of CPU time
 _OVERRUN = Outcome(fault=Fault(FaultKind.CPU, text=f"{PROBE_SECONDS:g}"))
@@ -40,9 +40,6 @@ def ask_probe(solution: Respondent, probe: Call, position: int | None) -> Outcom
     if outcome.fault and outcome.fault.kind == FaultKind.CPU:
         given_up.add((probe.name, position))
     return outcome
-
-
-# Further calls on varied inputs, which show what a wrong result does not depend on.
 
 
 MAX_SAMPLES = 5

@@ -22,7 +22,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from autograder.submission.attachments import DATA_URI, Attachment, from_base64, spelling_key
 from autograder.submission.written import Passage
 
-# LaTeX as MathML, which browsers draw without a script or a network.
+# Formulas, as MathML, which browsers draw without a script or a network
 
 
 MAX_FORMULA_CHARACTERS = 4000
@@ -71,7 +71,7 @@ def _markup(element: Element) -> str:
     return f"<{tag}{attributes}>{text}{''.join(map(_markup, element))}</{tag}>"
 
 
-# Markdown with mathematics as HTML, for questions, answers and comments.
+# Markdown
 
 
 # Past these, text is shown as it was typed and a picture is only named. They keep a submission

@@ -1,4 +1,8 @@
-"""Prints results, lists and tables in the terminal. All that commands say goes through here."""
+"""Prints results, lists and tables in the terminal. All that commands say goes through here.
+
+A student's text is printed as it is, less any control characters, and never read as markup.
+`summarise` ends a batch: it prints the table, writes the JSON, and sets the exit code.
+"""
 
 import json
 import sys
@@ -127,7 +131,7 @@ def show_proof(claim: str, problems: list[str]) -> None:
         say(textwrap.indent(problem, " " * 10))
 
 
-# Ends a batch: prints its table, writes its JSON, and sets the exit code.
+# The end of a batch
 
 
 def summarise(

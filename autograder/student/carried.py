@@ -15,7 +15,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from autograder.student.unfinished import kernel_shell
+from autograder.student.kernel import kernel_shell
 
 _UNPACKED = Path(__file__).parents[2]
 # These stay out of the student's folder, where another notebook's would have the same names.

@@ -1,27 +1,91 @@
-"""`check("name")`: the visible checks on what a running notebook or script has defined."""
+"""`check("name")`: the visible checks on what a running notebook or script has defined.
+
+The outcome is shown as HTML in a notebook, and as text elsewhere. A failure raises nothing, so that
+Run All goes on, except under nbgrader, whose Validate looks only for exceptions.
+"""
 
 import linecache
 import sys
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from autograder.assignment.model import HINTS
+from autograder.diagnosis.faults import NOT_IMPLEMENTED
 from autograder.engines.checks.hints import Hints, read_hints
 from autograder.errors import UserError
+from autograder.reports.pages import render
+from autograder.reports.terminal import finding_text, printable
 from autograder.runtime.invoke import Functions
 from autograder.runtime.outcomes import Shortage
 from autograder.source.cells import PlannedCell
 from autograder.source.module_cells import is_same, written_by
 from autograder.source.scopes import Cells
-from autograder.student.blame import telling
 from autograder.student.carried import carried_folder
-from autograder.student.report import check_html, check_text
-from autograder.student.timing import too_slow_for
-from autograder.student.unfinished import in_nbgrader, kernel_shell
-from autograder.student.visible import VisibleChecks
+from autograder.student.kernel import in_nbgrader, kernel_shell, too_slow_for
+from autograder.student.visible import CHOSEN, NOT_RUN, VisibleChecks, with_message
 from autograder.submission.result import ExerciseResult
+
+# Showing the outcome
+
+
+HIDDEN_CHECKS_FOLLOW = "These are the visible checks. After you submit, hidden checks follow."
+
+
+class Status(NamedTuple):
+    """How one outcome of a check is announced."""
+
+    word: str  # in text
+    phrase: str  # in HTML
+    sign: str
+    colour: str
+
+
+PASSES = Status("passes", "passes.", "✓", "#2e7d32")
+FAILS = Status("FAILS", "fails.", "✗", "#b3261e")
+TO_DO = Status("still to do", "is still to do.", "○", "#808080")
+UNCHECKED = Status("not checked", "is not checked.", "○", "#808080")
+ANSWERED = Status("is one of the options", "is one of the options.", "○", "#808080")
+_BY_CAUSE = {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED, CHOSEN: ANSWERED}
+
+
+def status_of(result: ExerciseResult) -> Status:
+    """Work that is not yet written, or not yet run, is not called a failure."""
+    return _BY_CAUSE.get(result.mistake or "", PASSES if result.passed else FAILS)
+
+
+def check_text(results: dict[str, ExerciseResult], notes: Sequence[str] = ()) -> str:
+    """A line for each exercise, with the first thing to mend below each that fails."""
+    lines = []
+    for name, result in results.items():
+        lines.append(f"{name}: {status_of(result).word}")
+        if result.findings:
+            lines.append(textwrap.indent(finding_text(result.findings[0]), "    ") + "\n")
+    lines += notes
+    if any(map(_was_checked, results.values())):
+        lines.append(HIDDEN_CHECKS_FOLLOW)
+    return printable("\n".join(lines).rstrip())
+
+
+def check_html(exercise: str, result: ExerciseResult) -> str:
+    """The same for one exercise, with its plot. Every value is escaped."""
+    return render(
+        "check",
+        exercise=exercise,
+        status=status_of(result),
+        finding=result.findings[0] if result.findings else None,
+        outlook=HIDDEN_CHECKS_FOLLOW if _was_checked(result) else None,
+    )
+
+
+def _was_checked(result: ExerciseResult) -> bool:
+    return status_of(result) in (PASSES, FAILS)
+
+
+# Checking
 
 
 class CheckFailed(AssertionError):
@@ -49,7 +113,7 @@ def check_in_session(exercise: str, namespace: dict[str, Any]) -> None:
         checks.load_modules()
         result = checks.run(exercise, _code_behind(namespace))
         if shell and result.passed:
-            result = _held_to_time_limit(exercise, result, hints)
+            result = _apply_time_limit(exercise, result, hints)
     except (UserError, Shortage) as error:
         if in_nbgrader():
             raise CheckFailed(str(error)) from None
@@ -79,7 +143,7 @@ def _code_behind(namespace: dict[str, Any]) -> Cells:
     return [PlannedCell("your cell", source) for source in namespace.get("_ih", ())]
 
 
-def _held_to_time_limit(exercise: str, result: ExerciseResult, hints: Hints) -> ExerciseResult:
+def _apply_time_limit(exercise: str, result: ExerciseResult, hints: Hints) -> ExerciseResult:
     """The same result, unless the answer comes from a statement that the grader would stop."""
     setup = [source for _, source in hints.given.setup]
     # Without the lesson's cells, a slow set-up could not be told from the student's own code.
@@ -91,7 +155,7 @@ def _held_to_time_limit(exercise: str, result: ExerciseResult, hints: Hints) -> 
         print(f"Your {exercise} may need {statement}", file=sys.stderr)
         return result
     failed = replace(result, checks=tuple(replace(each, passed=False) for each in result.checks))
-    return telling(failed, f"Your {exercise} needs {statement}", "timeout")
+    return with_message(failed, f"Your {exercise} needs {statement}", "timeout")
 
 
 def _require_module_in_notebook(exercise: str, carried: Path, hints: Hints) -> None:

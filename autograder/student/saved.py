@@ -32,8 +32,7 @@ from autograder.source.dataflow import Dataflow
 from autograder.source.module_cells import lift_modules
 from autograder.source.notebooks import Unreadable
 from autograder.source.places import SETUP_PLACE
-from autograder.student.interrupts import Timer, fault_for
-from autograder.student.visible import VisibleChecks
+from autograder.student.visible import Timer, VisibleChecks, fault_for
 from autograder.submission.model import Submission, read_file
 from autograder.submission.result import ExerciseResult, Result
 

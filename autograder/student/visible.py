@@ -1,11 +1,27 @@
-"""The visible checks, run in the student's own process."""
+"""The visible checks, run in the student's own process.
 
+They are judged and diagnosed as the hidden ones are, with the outputs in hints.dat in place of the
+solution. Two things have to differ. The grader swaps a broken helper for the solution's, but here
+there is none, so the helper is named instead: a diagnosis of its caller would be guesswork. And no
+sandbox stops slow code, so a `Timer` interrupts it at the grader's limits, on any system.
+"""
+
+import _thread
+import copy
+import functools
 import inspect
+import signal
+import threading
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from types import FrameType
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.diagnosis.faults import NOT_IMPLEMENTED, note_on
@@ -13,21 +29,150 @@ from autograder.engines.checks.hints import Hints, visible_suite
 from autograder.engines.checks.rules import RuleChecker, importing, read_rules
 from autograder.errors import UserError
 from autograder.runtime.calls import Call, in_process
+from autograder.runtime.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
+from autograder.runtime.faults import fault_of
 from autograder.runtime.invoke import Functions
-from autograder.runtime.limits import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position
+from autograder.runtime.limits import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position, TimeBudget
 from autograder.runtime.modules import loading
 from autograder.runtime.outcomes import Fault, Outcome, Stopped
 from autograder.source.compiled import names_reached, only_raises
 from autograder.source.scopes import Cells
-from autograder.student.blame import (
-    CHOSEN,
-    NOT_RUN,
-    called_on_copies,
-    could_explain,
-    telling,
-)
-from autograder.student.interrupts import Timer, fault_for
-from autograder.submission.result import ExerciseResult
+from autograder.submission.result import ExerciseResult, Finding
+
+# Failures that are another exercise's fault, or nobody's
+
+
+NOT_RUN = "not_run"  # the cause, when a cell has not been run since the kernel started
+CHOSEN = "chosen"  # in place of a cause, when a multiple choice holds one of its options
+
+
+def with_message(result: ExerciseResult, message: str, cause: str | None = None) -> ExerciseResult:
+    """The same verdict, with this message in place of its findings."""
+    return replace(result, findings=(Finding(message, cause),))
+
+
+def _could_explain(helper: ExerciseResult, result: ExerciseResult) -> bool:
+    """Whether a helper's failure can be the reason for its caller's.
+
+    A helper that fails only an edge check is right on ordinary inputs, unless its shape is wrong.
+    """
+    if helper.passed:
+        return False
+    wrong_on_ordinary_inputs = not helper.checks[0].passed or helper.mistake == "shape"
+    caller_fails_only_on_edges = bool(result.checks[0].passed)
+    return wrong_on_ordinary_inputs or caller_fails_only_on_edges
+
+
+@contextmanager
+def _called_on_copies(name: str, namespace: dict[str, Any]) -> Iterator[None]:
+    """For a while, let the function of this name change only copies of its arguments."""
+    function: Callable[..., Any] = namespace[name]
+
+    @functools.wraps(function)
+    def on_copies(*args: Any, **kwargs: Any) -> Any:
+        return function(*map(_copied, args), **{key: _copied(each) for key, each in kwargs.items()})
+
+    namespace[name] = on_copies
+    try:
+        yield
+    finally:
+        namespace[name] = function
+
+
+def _copied(argument: Any) -> Any:
+    try:
+        return argument if callable(argument) else copy.deepcopy(argument)
+    except TypeError:  # a generator or an open file, say
+        return argument
+
+
+# Time limits
+
+
+Value = TypeVar("Value")
+
+
+class Timer:
+    """Times the items of one request, inside a `with` block.
+
+    A thread watches the clocks and interrupts as Ctrl-C does, since Windows has no timer signals.
+    """
+
+    def __init__(self, limits: Clocks, allowance: Clocks) -> None:
+        self._budget = TimeBudget(limits, allowance)
+        self._clocks = OwnClocks()
+        self._lock = threading.Lock()
+        self._position: Position | None = None  # while an item runs
+        self._overrun: Overrun | None = None
+        self._was_interrupted = False  # by a real Ctrl-C
+        self._finished = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():  # no other gets signals
+            self._usual_handler = signal.signal(signal.SIGINT, self._on_signal)
+            self._watcher.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._watcher.ident:
+            self._finished.set()
+            self._watcher.join()
+            signal.signal(signal.SIGINT, self._usual_handler)
+
+    def run(self, position: Position, item: Callable[[], Value]) -> Value:
+        """Run one item, or raise `Overrun`. Ctrl-C gets through, even if the item catches it."""
+        self._read_clocks(position)
+        try:
+            self._position = position
+            value = item()
+        finally:
+            self._position = None
+        if self._was_interrupted:
+            raise KeyboardInterrupt
+        self._read_clocks(position)
+        if self._overrun:  # it ended between two readings, or caught the interruption
+            raise self._overrun
+        return value
+
+    def _read_clocks(self, position: Position | None = None) -> None:
+        with self._lock:
+            if (position := position or self._position) and not self._overrun:
+                cpu, asleep = self._clocks.read()
+                # The grader has loaded the libraries beforehand, so importing is free.
+                self._budget.now = Clocks(cpu - own_import_clock().total, asleep)
+                try:
+                    self._budget.enforce(position, 0)
+                except Overrun as overrun:
+                    self._overrun = overrun
+
+    def _watch(self) -> None:
+        while not self._finished.wait(TICK_SECONDS):
+            self._read_clocks()
+            if self._overrun and self._position:
+                _interrupt_main_thread()
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if not self._overrun:
+            self._was_interrupted = True
+            raise KeyboardInterrupt
+        if self._position:
+            raise self._overrun
+
+
+def fault_for(overrun: Overrun, namespace: dict[str, Any]) -> Fault:
+    """Describe an overrun, with the student's lines at which it was raised."""
+    return Fault(overrun.kind, text=overrun.limit, frames=fault_of(overrun, namespace).frames)
+
+
+def _interrupt_main_thread() -> None:
+    if hasattr(signal, "pthread_kill"):  # on Unix, only a real signal ends a sleep
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        _thread.interrupt_main()
+
+
+# The checks
 
 
 class VisibleChecks:
@@ -77,8 +222,8 @@ class VisibleChecks:
         result = self._checked(name)
         if result.passed and name in self._hints.choices:
             message = "Whether it is the right one is graded after you submit."
-            return telling(result, message, CHOSEN)
-        return result if result.mistake == NOT_RUN else self._held_to_rule(name, result, cells)
+            return with_message(result, message, CHOSEN)
+        return result if result.mistake == NOT_RUN else self._apply_rule(name, result, cells)
 
     def load_modules(self) -> list[Fault]:
         """Load the modules that the student fills in, as last saved. Gives what failed in them."""
@@ -94,7 +239,7 @@ class VisibleChecks:
                 raise UserError(f"{filename} takes too long to load. {note}") from None
         return list(filter(None, faults))
 
-    def _held_to_rule(self, name: str, result: ExerciseResult, cells: Cells) -> ExerciseResult:
+    def _apply_rule(self, name: str, result: ExerciseResult, cells: Cells) -> ExerciseResult:
         """The same result, unless the exercise has a rule on code and breaks it."""
         if not (rules := read_rules(self._folder, self.exercises)):
             return result
@@ -127,15 +272,15 @@ class VisibleChecks:
         answer = self._namespace.get(name)
         if only_raises(answer):
             message = f"Your {name} still raises NotImplementedError."
-            return telling(result, message, NOT_IMPLEMENTED)
+            return with_message(result, message, NOT_IMPLEMENTED)
         used = names_reached(answer, self._namespace) | {call.name for call in self._asked}
         helpers = [each for each in self.exercises[: self.exercises.index(name)] if each in used]
         if self._live and (advice := self._cells_to_run(name, helpers, result)):
-            return telling(result, advice, NOT_RUN)
+            return with_message(result, advice, NOT_RUN)
         for helper in helpers:
-            if could_explain(self._checked(helper), result):
+            if _could_explain(self._checked(helper), result):
                 message = f"This needs your {helper}, which fails its own checks. Mend that first."
-                return telling(result, message)
+                return with_message(result, message)
         return self._without_side_effects(name, helpers, result)
 
     def _cells_to_run(self, name: str, helpers: list[str], result: ExerciseResult) -> str | None:
@@ -156,14 +301,14 @@ class VisibleChecks:
         """Blame a helper that is right but for changing its arguments, if that is all it takes."""
         for helper in helpers:
             if not self._checked(helper).passed and inspect.isfunction(self._namespace.get(helper)):
-                with called_on_copies(helper, self._namespace):
+                with _called_on_copies(helper, self._namespace):
                     shielded = self._suite.assess(name, self._answer)
                 if shielded.passed:
                     message = (
                         f"Your {helper} changes its arguments, and that spoils this result. "
                         f"Mend {helper} first."
                     )
-                    return telling(result, message)
+                    return with_message(result, message)
         return result
 
     def _answer(self, calls: list[Call]) -> list[Outcome]:

@@ -12,7 +12,7 @@ from autograder.engines.checks.hints import Hints, read_hints
 from autograder.runtime.clocks import Clocks
 from autograder.runtime.limits import ONE_ITEM, Overrun, Position
 from autograder.settings.course import load_course
-from autograder.student.interrupts import Timer
+from autograder.student.visible import Timer
 from tests.engines.checks.workshop import ID, cell, write_course
 from tests.student.kernel import cells_of, run_all, shown
 from tests.support import program, run
