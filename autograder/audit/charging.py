@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from autograder.assignment.lesson_cells import LessonCell
-from autograder.audit.claims import Proof, Trial, grade_trials
 from autograder.audit.mutation import mutants_of_variables
+from autograder.audit.proofs import Proof, Trial, grade_trials
 from autograder.diagnosis.mutants import Mutant, mutants_of
 from autograder.source.names import binds, changes
 from autograder.submission.result import Result
@@ -23,7 +23,7 @@ def prove_mistakes_cost_once(pool: Pool, reference: Reference, solution: str) ->
     """
     mutants = mutants_of(solution) + pool.run(mutants_of_variables, solution)
     tried = [
-        (stub.name, how, Trial(cells))
+        (stub.name, how, Trial.of(cells))
         for stub in pool.job.lesson.having("exercise")
         for how, cells in _wrong_answers(stub, reference, solution, mutants)
     ]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from autograder.audit.claims import Proof
 from autograder.audit.mutation import OTHER_CONTENTS, Excuse, how_to_excuse
+from autograder.audit.proofs import Proof
 from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.outcomes import Outcome

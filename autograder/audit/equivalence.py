@@ -27,7 +27,7 @@ from autograder.values import wire
 from autograder.values.compare import agrees, all_finite, as_numbers, comparable, flatten, unflatten
 from autograder.values.handles import handle_of
 
-# Makes fresh inputs from those of the checks, by varying their numbers and their sizes.
+# Fresh inputs, made from those of the checks by varying their numbers and their sizes
 #
 # Drawing again from the checks' strategies would not do: a strategy that always gives a rate of 1
 # hides a mutant under every seed. So inputs are varied far beyond what any check draws, even where
@@ -172,7 +172,7 @@ def _with_columns_changed(labelled: Any, change: Callable[[Any], Any]) -> Any:
     return changed(labelled) if labelled.ndim == 1 else labelled.apply(changed)
 
 
-# Rewrites the solution, or a mutant, so that it notes what its comparisons and branches meet.
+# Rewriting both versions, so that they note what their comparisons and branches meet
 #
 # Agreement on many inputs means little if none of them reaches the changed line, or stands on the
 # boundary between `<` and `<=`.
@@ -285,7 +285,7 @@ class WatchedCode(ast.NodeTransformer):
         node.left, *node.comparators = (self._call("side", *each) for each in operands)
 
 
-# Tells whether a mutant that keeps full marks simply is the solution, written another way.
+# Comparing the two
 
 
 FRESH_INPUTS = 400

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.audit.claims import Proof
+from autograder.audit.proofs import Proof
 from autograder.checks.calling import called
 from autograder.checks.gradients import differences
 from autograder.engines.checks.judge import Suite

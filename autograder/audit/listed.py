@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from autograder.assignment.model import VISIBLE_CHECKS
-from autograder.audit.claims import Proof, Trial, grade_trials, shortfalls
+from autograder.audit.proofs import Proof, Trial, grade_trials, shortfalls
 from autograder.checks.answers import ANSWER_TAG
 from autograder.engines import tasks
 from autograder.engines.checks.loading import load_suite
@@ -51,9 +51,9 @@ def grade_listed(pool: Pool, reference: Reference, solution: str) -> list[Graded
 
 def _trial(group: Group, solution: str) -> Trial:
     if len(group) == 1:
-        return Trial([solution, group[0].source()], group[0].exercise)
+        return Trial.of([solution, group[0].source()], group[0].exercise)
     # Each definition gets its exercise's name. One may still call another by its listed name.
-    return Trial(
+    return Trial.of(
         [solution, *(f"{each.source()}\n\n\n{each.name} = {each.exercise}" for each in group)]
     )
 

@@ -1,31 +1,72 @@
-"""Grades every small change to the solution, to find what the checks would let through."""
+"""Grades every small change to the solution, to find what the checks would let through.
+
+A mutant that loses no points is a survivor, and `_survivors` finds them. Each is either a wrong
+answer that needs another check, or right after all. In a lesson, the author says the latter in
+survivors.toml, unless the audit can see for itself that the mutant equals the solution. In a stock
+assignment, the author ends the line with a comment, and it is not mutated.
+"""
 
 import ast
 import json
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from autograder.audit.claims import Proof, Trial, as_diff, grade_trials
+from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
 from autograder.audit.equivalence import equals_solution
+from autograder.audit.proofs import Proof, Scores, Trial, grade_trials, scores_in
 from autograder.checks.failures import ATOL, RTOL
 from autograder.diagnosis.mutants import Mutant, mutants_in_lines, mutants_of
+from autograder.engines.cells.source import solution_of
 from autograder.engines.engine import CheckEngine
 from autograder.errors import UserError
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.objects import reseed
+from autograder.settings.stock import Delimiters
 from autograder.source.names import binds
+from autograder.submission.result import Result
 from autograder.suite.reference import importable, shown_path
 from autograder.values.compare import agrees, comparable
 from autograder.workers.pool import Pool
 
-# survivors.toml, where an author says why an answer that the audit made up is right after all.
 
+class MutantTrial(NamedTuple):
+    """A mutant, and the submission that has it."""
+
+    mutant: Mutant
+    trial: Trial
+    at_stake: Scores | None = None  # the scores that it can lose, if not all
+
+
+def _survivors(pool: Pool, trials: list[MutantTrial]) -> tuple[list[Mutant], list[str]]:
+    """Return the mutants that lose no points, and a problem for each that cannot be graded."""
+    survivors, problems = [], []
+    results = grade_trials(pool, [each.trial for each in trials])
+    for (mutant, _, at_stake), result in zip(trials, results, strict=True):
+        if result.status != "graded":
+            problems.append(f"{_as_diff(mutant, 'breaks a check')}\n{result.message}")
+        elif _keeps(result, at_stake):
+            survivors.append(mutant)
+    return survivors, problems
+
+
+def _keeps(result: Result, at_stake: Scores | None) -> bool:
+    if at_stake is None:
+        return result.score == result.max_score
+    return all(score >= at_stake.get(name, 0) for name, score in scores_in(result).items())
+
+
+def _as_diff(mutant: Mutant, verdict: str) -> str:
+    return f"This mutant of {mutant.function} {verdict}:\n- {mutant.old}\n+ {mutant.new}"
+
+
+# survivors.toml
 
 SURVIVORS = "survivors.toml"
 OTHER_CONTENTS = "other contents"  # in place of a mutant's line, for the answer of that name
@@ -62,8 +103,7 @@ def how_to_excuse(function: str, line: str) -> str:
     )
 
 
-# Mutants of the statements that set the solution's variables. This runs in a worker.
-
+# A lesson
 
 SECONDS = 30.0  # to run one mutant of the whole solution
 
@@ -77,7 +117,7 @@ def assignments_to(name: str, source: str) -> Iterator[ast.stmt]:
 
 
 def mutants_of_variables(engine: CheckEngine, solution: str) -> list[Mutant]:
-    """Return the mutants of each variable whose value can be compared.
+    """In a worker, return the mutants of each variable whose value can be compared.
 
     A fitted model has none: nobody could tell whether a changed setting made it another answer.
     """
@@ -95,7 +135,7 @@ def mutants_of_variables(engine: CheckEngine, solution: str) -> list[Mutant]:
 
 
 def has_same_value(engine: CheckEngine, mutant: Mutant) -> bool:
-    """Say whether a mutant of a variable comes to the solution's value, and so is right."""
+    """In a worker, say whether a mutant of a variable comes to the solution's value."""
     namespace: dict[str, Any] = {"__name__": "solution"}
     expected = engine.reference.namespace[mutant.function]
     reseed()
@@ -109,39 +149,31 @@ def has_same_value(engine: CheckEngine, mutant: Mutant) -> bool:
     return False
 
 
-# Grades every small change to the solution, to find what the checks would let through.
-
-
 def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proof:
     """A mutant must lose points, be excused by the author, or equal the solution."""
     exercises = pool.job.lesson.exercises
-    mutants = mutants_of(solution) + pool.run(mutants_of_variables, solution)
-    trials = [
-        Trial([each.source], each.function if each.function in exercises else None)
-        for each in mutants
-    ]
-    problems, set_aside = [], []
-    survivors: list[Excuse] = []
-    for mutant, result in zip(mutants, grade_trials(pool, trials), strict=True):
-        if result.status != "graded":
-            problems.append(f"{as_diff(mutant, 'breaks a check')}\n{result.message}")
-        elif result.score == result.max_score:
-            survivors.append((mutant.function, mutant.new))
-            if survivors[-1] in excuses:
-                continue
-            if reason := _why_it_is_the_solution(pool, solution, mutant):
-                set_aside.append(as_diff(mutant, reason))
-            else:
-                advice = how_to_excuse(mutant.function, mutant.new)
-                problems.append(f"{as_diff(mutant, 'keeps full marks')}\n{advice}")
+    trials = []
+    for mutant in mutants_of(solution) + pool.run(mutants_of_variables, solution):
+        exercise = mutant.function if mutant.function in exercises else None
+        trials.append(MutantTrial(mutant, Trial.of([mutant.source], exercise)))
+    survivors, problems = _survivors(pool, trials)
+    excused, set_aside = [], []
+    for mutant in survivors:
+        if (mutant.function, mutant.new) in excuses:
+            excused.append((mutant.function, mutant.new))
+        elif reason := _why_it_is_the_solution(pool, solution, mutant):
+            set_aside.append(_as_diff(mutant, reason))
+        else:
+            advice = how_to_excuse(mutant.function, mutant.new)
+            problems.append(f"{_as_diff(mutant, 'keeps full marks')}\n{advice}")
     problems += [
         f"{SURVIVORS} calls `{line}` right, but no such mutant of {function} keeps full marks."
         for function, line in excuses
-        if (function, line) not in survivors and line != OTHER_CONTENTS
+        if (function, line) not in excused and line != OTHER_CONTENTS
     ]
-    lose, right = len(mutants) - len(survivors), sum(each in excuses for each in survivors)
+    lose, right = len(trials) - len(survivors), len(excused)
     aside = f", {len(set_aside)} are set aside" if set_aside else ""
-    claim = f"Of {len(mutants)} mutants, {lose} lose points{aside} and {right} are marked as right"
+    claim = f"Of {len(trials)} mutants, {lose} lose points{aside} and {right} are marked as right"
     return Proof(claim, problems, set_aside)
 
 
@@ -150,3 +182,73 @@ def _why_it_is_the_solution(pool: Pool, solution: str, mutant: Mutant) -> str | 
         return "has the solution's value" if pool.run(has_same_value, mutant) else None
     count = pool.run(equals_solution, solution, mutant)
     return f"equals the solution on {count} fresh inputs" if count else None
+
+
+# A stock assignment
+
+MAX_CELL_MUTANTS = 300
+NO_MUTANTS = "# no mutants"  # a comment by which an author says that a line's mutants are right
+
+
+class CellMutant(NamedTuple):
+    """One answer cell with one change. The mutant's `function` is the name of the cell."""
+
+    notebook: SourceNotebook
+    cell: SourceCell
+    mutant: Mutant
+
+
+def mutants_of_cells(assignment: StockAssignment) -> list[CellMutant]:
+    """Return the mutants of every autograded answer, in the order of the notebooks."""
+    marks = assignment.settings.solution_marks
+    return [
+        CellMutant(notebook, cell, mutant)
+        for notebook in assignment.notebooks
+        for cell in notebook.having(CellRole.ANSWER)
+        if cell.cell_type == "code" and notebook.language.lower() == "python"
+        for mutant in mutants_in_lines(cell.name, cell.source, _students_lines(cell.source, marks))
+    ]
+
+
+def _students_lines(source: str, marks: Delimiters) -> set[int]:
+    """Return the numbers of the lines that the release leaves out, less those that are excused."""
+    begin, end = marks
+    inside = begin not in source  # with no marks, the whole cell is the answer
+    numbers = set()
+    for number, line in enumerate(source.split("\n"), 1):
+        if begin in line or end in line:
+            inside = begin in line
+        elif inside and NO_MUTANTS not in line:
+            numbers.add(number)
+    return numbers
+
+
+def prove_cell_mutants_lose(pool: Pool, assignment: StockAssignment, solved: Scores) -> Proof:
+    """`solved` leaves out the cells that vary, because they would catch mutants by chance."""
+    every = mutants_of_cells(assignment)
+    count = min(len(every), MAX_CELL_MUTANTS)
+    chosen = [every[index * len(every) // count] for index in range(count)]
+    if chosen:
+        pool.warm(pool.size)
+    survivors, problems = _survivors(pool, [_trial(assignment, each, solved) for each in chosen])
+    problems += [_as_diff(mutant, "keeps full marks") for mutant in survivors]
+    if survivors:
+        problems.append(
+            "Add a test that each fails. Or, where a line's mutants are right too, end that line "
+            f"of the solution with `{NO_MUTANTS}`."
+        )
+    tried = f"{count} mutants" if count == len(every) else f"{count} of {len(every)} mutants"
+    return Proof(f"Of {tried} of the answer cells, {count - len(survivors)} lose points", problems)
+
+
+def _trial(assignment: StockAssignment, changed: CellMutant, solved: Scores) -> MutantTrial:
+    """The source with one cell changed. Later notebooks are left out, to save time."""
+    earlier = assignment.notebooks[: assignment.notebooks.index(changed.notebook)]
+    cells = tuple(
+        replace(cell, source=changed.mutant.source) if cell is changed.cell else cell
+        for cell in changed.notebook.cells
+    )
+    notebooks = (*earlier, replace(changed.notebook, cells=cells))
+    submission = solution_of(replace(assignment, notebooks=notebooks))
+    at_stake = {cell.name: solved[cell.name] for cell in cells if cell.name in solved}
+    return MutantTrial(changed.mutant, Trial(submission, seed=0), at_stake)

@@ -1,88 +1,75 @@
-"""The audit's claims about an assignment, in the order in which they are proved."""
+"""What the audit reports, and how it has made-up answers graded."""
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
-from autograder.assignment.lesson import Lesson
-from autograder.assignment.stock import StockAssignment
-from autograder.audit import listed, sources
-from autograder.audit.charging import prove_mistakes_cost_once
-from autograder.audit.claims import Proof, Trial, grade_trials, shortfalls
-from autograder.audit.contents import prove_contents_count
-from autograder.audit.gradients import prove_gradients
-from autograder.audit.mutation import prove_mutants_lose, read_excuses
-from autograder.audit.stock import stock_proofs
-from autograder.engines import tasks
-from autograder.engines.job import Job
+from autograder.engines.engine import CellEngine
 from autograder.errors import UserError
+from autograder.submission.model import Cell, Submission
 from autograder.submission.result import Result
-from autograder.suite.reference import SOLUTION, load_reference
 from autograder.workers.pool import Pool
 
-__all__ = ["Proof", "audit"]
+Scores = dict[str, float]  # by exercise or test cell
 
 
-def audit(job: Job, jobs: int | None = None) -> Iterator[Proof]:
-    """Yield each proof as soon as it is done. An author's error ends the audit, as a failed one."""
-    if isinstance(job.assignment, StockAssignment):
-        claim, proofs = (
-            "The source notebooks can be graded",
-            stock_proofs(job, job.assignment, jobs),
-        )
-    else:
-        claim, proofs = "The checks load, and the solution passes them", _lesson_proofs(job, jobs)
+@dataclass(frozen=True)
+class Proof:
+    """One claim about an assignment. It holds if there are no problems; notes never fail it."""
+
+    claim: str
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def until_error(proofs: Iterator[Proof], claim: str) -> Iterator[Proof]:
+    """Yield the proofs. An author's error ends them, as a failed proof of this claim."""
     try:
         yield from proofs
     except UserError as error:
         yield Proof(claim, [str(error)])
 
 
-def _lesson_proofs(job: Job, jobs: int | None) -> Iterator[Proof]:
-    with closing(Pool(job, jobs)) as pool:
-        yield from _proofs(pool)
+class Trial(NamedTuple):
+    """An answer that the audit makes up, to be graded as a student's is."""
+
+    submission: Submission
+    seed: int | None = None  # for the random numbers of test cells, which then give no hints
+
+    @classmethod
+    def of(cls, sources: list[str], exercise: str | None = None) -> Self:
+        """A trial of these cells. With an `exercise`, only that one is graded."""
+        cells = tuple(Cell("code", source, number) for number, source in enumerate(sources, 1))
+        return cls(Submission.of("", "solution.py", cells, only=exercise))
 
 
-def _proofs(pool: Pool) -> Iterator[Proof]:
-    assignment = pool.job.lesson
-    pool.warm(pool.size)
-    checked_points = pool.run(tasks.draw_inputs).total
-    pool.run(tasks.prepare)
-    reference = load_reference(assignment.secret)
-    excuses = read_excuses(assignment.secret)
-    solution = (assignment.secret / SOLUTION).read_text(encoding="utf-8-sig")
-    stubs = [cell.source for cell in assignment.having("exercise")]
+def grade_trials(pool: Pool, trials: Sequence[Trial]) -> list[Result]:
+    """Grade them side by side, and return the results in their order."""
 
-    solved, blank = grade_trials(pool, [Trial([solution]), Trial(stubs)])
-    yield Proof("The solution earns everything", list(shortfalls(solved)))
-    yield _prove_stubs_earn_nothing(blank)
-    signatures = list(sources.signature_problems(assignment))
-    yield Proof("The stubs have the solution's signatures", signatures)
-    yield _prove_points(assignment, checked_points)
-    leaks = list(sources.leaks(assignment, pool.run(tasks.hints)))
-    yield Proof("The release holds nothing secret", leaks)
-    yield pool.run(prove_gradients)
+    def grade(submission: Submission) -> Result:
+        seed = trials[int(submission.student)].seed
+        return pool.grade(submission) if seed is None else pool.run(_seeded, submission, seed)
 
-    graded = listed.grade_listed(pool, reference, solution)
-    yield listed.prove_alternatives(pool, graded)
-    yield listed.prove_mistakes(graded)
-    yield pool.run(prove_contents_count, excuses)
-    yield prove_mutants_lose(pool, solution, excuses)
-    yield prove_mistakes_cost_once(pool, reference, solution)
-    yield listed.prove_other_seeds(pool, reference.seed, graded)
+    numbered = (replace(each.submission, student=str(index)) for index, each in enumerate(trials))
+    return sorted(pool.map(numbered, grade), key=lambda result: int(result.student))
 
 
-def _prove_stubs_earn_nothing(blank: Result) -> Proof:
-    problems = [
-        f"The stub of {name} earns {exercise.score:g}."
-        for name, exercise in blank.exercises.items()
-        if exercise.score
-    ]
-    if blank.message:
-        problems.append(blank.message)
-    return Proof("The stubs earn nothing", problems)
+def _seeded(engine: CellEngine, submission: Submission, seed: int) -> Result:
+    """In a worker, grade test cells under a seed. The notebooks that ran are not sent back."""
+    result = engine.grade(submission, seed)
+    if result.status != "graded":
+        raise UserError(result.message)
+    return Result(result.student, result.status, result.exercises)
 
 
-def _prove_points(assignment: Lesson, checked: float) -> Proof:
-    written = sum(cell.points for cell in assignment.cells)
-    claim = f"The points add up to {checked + written:g}: {checked:g} checked, {written:g} written"
-    return Proof(claim, list(sources.stated_point_problems(assignment)))
+def scores_in(result: Result) -> Scores:
+    return {name: each.score for name, each in result.exercises.items()}
+
+
+def shortfalls(result: Result) -> Iterator[str]:
+    """Yield each reason why a result is not full marks."""
+    if result.message:
+        yield result.message
+    for name, exercise in result.exercises.items():
+        if not exercise.passed:
+            yield f"{name} earns {exercise.score:g} of {exercise.max_score:g}. {exercise.message}"

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from autograder.assignment.stock import StockAssignment
 from autograder.gradebook.work import WorkReader
 from autograder.reports.pages import render
 from autograder.submission.result import Finding, Result
@@ -48,12 +47,16 @@ def report_page(
     results: list[Result],
     reader: WorkReader,
     folder: Path,
+    *,
+    by_cell: bool = False,
 ) -> str:
-    """The report on the current `results`. Its links are relative to `folder`, where it is put."""
+    """The report on the current `results`. Its links are relative to `folder`, where it is put.
+
+    `by_cell` says that the results are those of test cells, each of which is one check.
+    """
     scores = [each.score for each in results if each.score is not None]
     max_score = max((each.max_score for each in results), default=0.0)
-    is_stock = isinstance(reader.assignment, StockAssignment)
-    groups = _groups(results, is_stock)
+    groups = _groups(results, by_cell)
     unexplained = [group for group in groups if not group.finding.mistake]
     for group in unexplained:
         if code := reader.read(group.students[0]).code(group.exercise):
@@ -62,13 +65,13 @@ def report_page(
     return render(
         "report",
         assignment=assignment_id,
-        is_stock=is_stock,
+        by_cell=by_cell,
         scores=scores,
         max_score=max_score,
         mean=statistics.mean(scores or [0]),
         median=statistics.median(scores or [0]),
         histogram=_histogram(scores, max_score),
-        passes=_passes_of_cells(results) if is_stock else _passes(results),
+        passes=_passes_of_cells(results) if by_cell else _passes(results),
         mistakes=[group for group in groups if group.finding.mistake],
         unexplained=unexplained,
         attention=_attention(standings, results),
@@ -79,13 +82,13 @@ def report_page(
     )
 
 
-def _groups(results: list[Result], is_stock: bool) -> list[MistakeGroup]:
+def _groups(results: list[Result], by_cell: bool) -> list[MistakeGroup]:
     """Students by named mistake, or else by wrong outputs. The largest group comes first."""
     groups: dict[tuple[str, str], MistakeGroup] = {}
     for result in results:
         for name, exercise in result.exercises.items():
             # After its hint, a test cell's further findings only repeat that it failed.
-            for finding in exercise.findings[:1] if is_stock else exercise.findings:
+            for finding in exercise.findings[:1] if by_cell else exercise.findings:
                 cause = finding.mistake or finding.signature or finding.message
                 group = groups.setdefault((name, cause), MistakeGroup(name, finding))
                 if result.student not in group.students[-1:]:

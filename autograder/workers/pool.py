@@ -236,13 +236,18 @@ class Pool:
         except UserError as error:
             return Result(submission.student, "error", message=str(error))
 
-    def map(self, submissions: Iterable[Submission]) -> Iterator[Result]:
-        """Grade the submissions side by side, and yield each result as it finishes."""
+    def map(
+        self, submissions: Iterable[Submission], grade: Callable[[Submission], Result] | None = None
+    ) -> Iterator[Result]:
+        """Grade the submissions side by side, and yield each result as it finishes.
+
+        `grade` takes the place of the method of that name.
+        """
         threads = ThreadPoolExecutor(self.size)
 
         def submit(submission: Submission) -> Future[Result]:
             try:
-                return threads.submit(self.grade, submission)
+                return threads.submit(grade or self.grade, submission)
             except RuntimeError as error:
                 raise UserError(f"The machine ran short of processes ({error}).") from None
 

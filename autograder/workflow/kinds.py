@@ -5,17 +5,17 @@ belong to nbgrader. This is the only module above `engines/` that tells the two 
 steps call `kind_of`, and then the methods of `Kind`.
 """
 
-import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from autograder.assignment.lesson import Lesson, load_lesson
 from autograder.assignment.model import CHECK_PREFIX, files_under
 from autograder.assignment.stock import SourceNotebook, StockAssignment
+from autograder.audit.proofs import Proof
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook.autograded import write_autograded
@@ -28,6 +28,7 @@ from autograder.gradebook.workspace import replace_file
 from autograder.gradebook.writer import CellMark
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.settings.course import Course
+from autograder.source.new_notebooks import new_cell, new_notebook
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.submission.students import State
@@ -66,10 +67,15 @@ class Kind(ABC):
 
     course: Course
     id: str
+    has_test_cells: ClassVar[bool] = False  # and so the class report lists those, not checks
 
     @abstractmethod
     def build(self) -> Path | None:
         """Build the release and return its folder, or None if that is nbgrader's to do."""
+
+    @abstractmethod
+    def audit(self, job: Job, jobs: int | None) -> Iterator[Proof]:
+        """Yield each proof of the audit as soon as it is done."""
 
     @abstractmethod
     def files_to_release(self, require_audit: Callable[[], None]) -> list[Path]:
@@ -103,6 +109,11 @@ class Kind(ABC):
 class _LessonKind(Kind):
     def build(self) -> Path:
         return build(self.course, load_lesson(self.course, self.id))
+
+    def audit(self, job: Job, jobs: int | None) -> Iterator[Proof]:
+        from autograder.audit.lesson import audit_lesson  # `grade` starts sooner without it
+
+        return audit_lesson(job, jobs)
 
     def files_to_release(self, require_audit: Callable[[], None]) -> list[Path]:
         require_audit()
@@ -159,6 +170,8 @@ class _LessonRecords:
 
 
 class _StockKind(Kind):
+    has_test_cells = True
+
     def build(self) -> None:
         source = self.course.source_folder(self.id)
         if not any(source.glob("*.ipynb")):
@@ -166,6 +179,11 @@ class _StockKind(Kind):
                 f"{source} holds no notebook. Put one there, or remove the folder and run "
                 "`autograder new ID`, with an id such as week_1."
             )
+
+    def audit(self, job: Job, jobs: int | None) -> Iterator[Proof]:
+        from autograder.audit.stock import audit_stock
+
+        return audit_stock(job, jobs)
 
     def files_to_release(self, require_audit: Callable[[], None]) -> list[Path]:
         """List the notebooks as nbgrader last generated them, and warn of any that is old."""
@@ -231,12 +249,7 @@ class _StockRecords:
 def _as_released(notebook: SourceNotebook) -> bytes:
     """Make a notebook with every cell as students got it, below a word to the TA."""
     notice = "**This is the blank assignment.** The student's own work could not be graded."
-    cells: list[object] = [{"cell_type": "markdown", "source": notice, "metadata": {}}]
-    for cell in notebook.cells:
-        content = {"cell_type": cell.cell_type, "source": cell.released, "metadata": cell.metadata}
-        unrun: dict[str, object] = (
-            {"outputs": [], "execution_count": None} if cell.cell_type == "code" else {}
-        )
-        cells.append(content | unrun)
-    document = {"cells": cells, "metadata": notebook.metadata, "nbformat": 4, "nbformat_minor": 4}
-    return json.dumps(document).encode()
+    cells = [
+        new_cell(cell.cell_type, cell.released, metadata=cell.metadata) for cell in notebook.cells
+    ]
+    return new_notebook([new_cell("markdown", notice), *cells], notebook.metadata, minor=4)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from autograder.assignment.loading import load_assignment, require_supported_settings
-from autograder.audit.proofs import Proof, audit
+from autograder.audit.proofs import Proof
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook.exchange.outbound import send_assignment
@@ -22,7 +22,7 @@ def passes_audit(
     require_supported_settings(course, job.assignment)
     job.require_confinement()
     passed = True
-    for proof in audit(job, jobs):
+    for proof in kind_of(course, assignment_id).audit(job, jobs):
         show(proof)
         passed = passed and not proof.problems
     return passed

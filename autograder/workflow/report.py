@@ -11,6 +11,7 @@ from autograder.reports.class_report import report_page
 from autograder.settings.course import Course
 from autograder.submission.students import State
 from autograder.workflow.feedback import graded_results, work_reader
+from autograder.workflow.kinds import kind_of
 
 
 def write_report(course: Course, assignment_id: str, output: Path | None = None) -> Path:
@@ -25,7 +26,8 @@ def write_report(course: Course, assignment_id: str, output: Path | None = None)
 
     output = output or _default_folder(course) / f"{assignment_id}.html"
     output.parent.mkdir(parents=True, exist_ok=True)
-    page = report_page(assignment_id, standings, current, reader, output.parent)
+    by_cell = kind_of(course, assignment_id).has_test_cells
+    page = report_page(assignment_id, standings, current, reader, output.parent, by_cell=by_cell)
     write_output(output, page.encode())
     return output
 

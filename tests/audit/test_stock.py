@@ -2,7 +2,7 @@
 
 import pytest
 
-from autograder.audit.cell_mutants import mutants_of_cells
+from autograder.audit.mutation import mutants_of_cells
 from tests.engines.cells.courses import answer, job_of, make_course, manual, tested
 from tests.support import run
 

@@ -100,7 +100,7 @@ def test_hidden_tests_are_left_out_where_the_courses_feedback_leaves_them_out(re
 
 
 def test_the_report_shows_the_answer_above_a_failed_test_cell(reader, tmp_path):
-    html = report_page("ps1", [STANDING], [RESULT], reader(), tmp_path)
+    html = report_page("ps1", [STANDING], [RESULT], reader(), tmp_path, by_cell=True)
     assert "<h3>one/tested: 1 student</h3>" in html
     assert "<pre>f = lambda x: 2 * x</pre>" in html
     assert "mistakes.py" not in html
