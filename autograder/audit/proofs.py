@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 from autograder.engines.engine import CellEngine
 from autograder.errors import UserError
-from autograder.submission.model import Cell, Submission
+from autograder.source.notebooks import Cell
+from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.workers.pool import Pool
 
