@@ -1,4 +1,9 @@
-"""Finds the role of each cell of a lesson: text, set-up, exercise, check, question or example."""
+"""Reads a lesson's cells, and finds the role of each.
+
+Jupytext splits the Markdown into cells. An author marks only questions and set-up cells. The other
+roles follow from the code: a cell that only calls `check` is a check, one with a stub is an
+exercise, and any other is an example.
+"""
 
 import ast
 import hashlib
@@ -19,12 +24,8 @@ from autograder.source.names import checked_by, defined_by
 from autograder.source.statements import parse
 from autograder.source.stubs import blanks_in, has_blank
 
-# Splits a lesson's Markdown into cells, with jupytext or from the last time that it did.
-#
 # Importing jupytext takes as long as grading twenty notebooks. So `build` and `grade` keep the
 # cells in a file, which serves every later command until the lesson changes.
-
-
 FORMAT_VERSION = 1
 
 
@@ -36,30 +37,30 @@ class MarkdownCell(Struct):
     metadata: dict[str, Any]
 
 
-class _Kept(Struct):
+class _Cached(Struct):
     digest: str  # of the lesson's text
     cells: list[MarkdownCell]
 
 
 def cells_of(course: Course, assignment_id: str, text: str) -> list[MarkdownCell]:
     """Return the cells of a lesson with this text."""
-    return _kept_cells(_cache_file(course, assignment_id), text) or _split(text)
+    return _cached_cells(_cache_file(course, assignment_id), text) or _split(text)
 
 
 def keep_cells(course: Course, assignment_id: str, text: str) -> None:
     """Store the cells of a lesson with this text, for later commands."""
     path = _cache_file(course, assignment_id)
-    if not _kept_cells(path, text):
+    if not _cached_cells(path, text):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(msgspec.json.encode(_Kept(_digest(text), _split(text))))
+        path.write_bytes(msgspec.json.encode(_Cached(_digest(text), _split(text))))
 
 
-def _kept_cells(path: Path, text: str) -> list[MarkdownCell]:
+def _cached_cells(path: Path, text: str) -> list[MarkdownCell]:
     """Return the stored cells, or none if they are missing, damaged or of another text."""
     with suppress(OSError, ValueError):
-        kept = msgspec.json.decode(path.read_bytes(), type=_Kept)
-        if kept.digest == _digest(text):
-            return kept.cells
+        cached = msgspec.json.decode(path.read_bytes(), type=_Cached)
+        if cached.digest == _digest(text):
+            return cached.cells
     return []
 
 
@@ -79,7 +80,7 @@ def _cache_file(course: Course, assignment_id: str) -> Path:
     return course.private_dir / "lessons" / f"{assignment_id}.cells"
 
 
-# Finds the role of each cell of a lesson: text, set-up, exercise, check, question or example.
+# The roles of cells.
 
 
 Role = Literal["text", "question", "setup", "exercise", "check", "example"]

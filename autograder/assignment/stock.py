@@ -1,4 +1,8 @@
-"""An assignment written for stock nbgrader, read from its source notebooks."""
+"""An assignment written for stock nbgrader, read from its source notebooks.
+
+A cell's role comes from nbgrader's metadata. Each cell is kept both as the author wrote it and as
+students got it, with the solution and the hidden tests cut out as nbgrader cuts them.
+"""
 
 import hashlib
 import json

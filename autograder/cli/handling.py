@@ -1,4 +1,4 @@
-"""Commands that take work in and hand feedback back."""
+"""Commands that take work in, correct which attempt counts and its time, and return feedback."""
 
 import sys
 from pathlib import Path
@@ -68,9 +68,6 @@ def report(course: Course, assignment_id: str, output: Path | None) -> None:
     from autograder.workflow.report import write_report
 
     say(f"Wrote {write_report(course, assignment_id, output)}")
-
-
-# Commands that put right which work of a student counts, and when it came.
 
 
 if TYPE_CHECKING:

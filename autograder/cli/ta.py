@@ -1,6 +1,5 @@
 """Commands for grading work and exporting the grades."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,17 +71,12 @@ def grade(
     from autograder.engines.job import Job
     from autograder.reports.terminal import summarise
     from autograder.workflow import grade as grading
-    from autograder.workflow.preparation import NOTHING_CHANGED, BrokenCourse
+    from autograder.workflow.grade import NOTHING_CHANGED, BrokenCourse
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
-    cluster = None
-    if scheduler:
-        from autograder.workers.cluster import Cluster
-
-        cluster = partial(Cluster, scheduler)
     try:
         batch = grading.grade(
-            course, job, jobs=jobs, force=force, cluster=cluster, progress=progress
+            course, job, jobs=jobs, force=force, scheduler=scheduler, progress=progress
         )
     except BrokenCourse as broken:
         summarise(assignment_id, broken.results, broken.max_score, json_file, [NOTHING_CHANGED])

@@ -1,4 +1,8 @@
-"""Everything that a worker needs to grade one assignment."""
+"""Everything that a worker needs to grade one assignment.
+
+A command makes a `Job`, and sends it to each worker as it starts. The first worker finds the
+assignment's `Inputs`, which are then put into the job so that no other has to.
+"""
 
 import math
 from dataclasses import dataclass, field

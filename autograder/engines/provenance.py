@@ -14,6 +14,7 @@ from autograder.runtime.reads import MISSING, relative_to
 from autograder.settings.course import Limits
 from autograder.submission.result import Result
 
+FORMAT_VERSION = 2
 GRADER = "autograder"
 # Raise this with any change to the grader that can change a score, and with no other. Stored
 # results then count with a warning, until `grade` has made them again.
@@ -55,9 +56,6 @@ def _provides(distribution: metadata.Distribution, module: str) -> bool:
         return module in declared.split()
     files = f"\n{distribution.read_text('RECORD')}"
     return f"\n{module}/" in files or f"\n{module}.py," in files
-
-
-FORMAT_VERSION = 2
 
 
 class Provenance(Struct, frozen=True):

@@ -1,6 +1,7 @@
-"""Reads the times that nbgrader, an LMS or a person wrote, and refuses those that are unclear.
+"""Times, due dates, and what lateness costs.
 
-A misread time changes a late penalty without anyone noticing, so nothing here guesses.
+Times come as nbgrader, an LMS or a person wrote them. A misread one changes a late penalty without
+anyone noticing, so nothing here guesses: a time that is unclear is refused.
 """
 
 import re
@@ -137,7 +138,7 @@ def find_zone(name: str) -> ZoneInfo | None:
         return None
 
 
-# Due dates, and what lateness costs.
+# Due dates and late penalties.
 
 
 Percent = Annotated[float, Meta(ge=0, le=100)]

@@ -43,7 +43,7 @@ class CheckResult(Struct, frozen=True):
 
     title: str
     points: float
-    passed: bool | None  # None: not run, because an earlier failure settled it
+    passed: bool | None  # None: not run, because an earlier failure decided it
 
 
 class ExerciseResult(Struct, frozen=True, cache_hash=True):

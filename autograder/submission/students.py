@@ -1,4 +1,7 @@
-"""Who takes the course, and where each of them stands in an assignment."""
+"""Who takes the course, what was collected from them, and where each stands in an assignment.
+
+These are plain records. The gradebook fills them in, and reports and exports read them.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -73,7 +76,7 @@ class Standing:
     marked_late: bool = False  # the LMS said "late" and gave no time
     days_late: int = 0
     penalty: float = 0.0
-    hold: str = ""  # what a person must settle before the score may be handed on
+    hold: str = ""  # what a person must resolve before the score may be handed on
     remarks: tuple[Mark, ...] = ()  # comments on a stock assignment's answers that have no points
 
     @property
@@ -123,9 +126,6 @@ def by_label(marks: Sequence[Mark]) -> dict[str, Mark]:
     """Name each mark for a person: with its notebook, if the assignment has several."""
     several = len({mark.notebook for mark in marks}) > 1
     return {f"{mark.notebook}/{mark.name}" if several else mark.name: mark for mark in marks}
-
-
-# What one run of `collect` took in, and what it left.
 
 
 @dataclass(frozen=True)

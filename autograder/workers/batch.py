@@ -1,4 +1,8 @@
-"""Many submissions in, and a result for each out."""
+"""Many submissions in, and a result for each out, on a pool or on a cluster.
+
+`load_inputs` comes first, so that every student meets the same examples. `grade_all` then reads
+each student's work as its turn nears. `score_files` does both for files outside any gradebook.
+"""
 
 import dataclasses
 import logging

@@ -1,4 +1,9 @@
-"""A pool of worker processes on this machine, and grading many submissions on it."""
+"""A pool of worker processes on this machine, which grades many submissions side by side.
+
+One worker loads the assignment, and the others are forked from it. A thread borrows an idle worker,
+sends it a task and waits for the reply. A worker that meets an error is replaced, so that nothing
+of one student's reaches the next. `Worker` is the pool's end of the pipe, and worker.py the other.
+"""
 
 import logging
 import os
@@ -23,9 +28,6 @@ from autograder.sandbox.launcher import STEADY_ENVIRONMENT
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.workers.container import default_workers
-
-# The pool's end of one worker process. worker.py is the other end.
-
 
 log = logging.getLogger(__name__)
 
@@ -157,9 +159,6 @@ def _reporting_loss() -> Iterator[None]:
         raise WorkerLost(_STUCK) from None
     except (EOFError, OSError):
         raise WorkerLost("The process that runs the checks died.") from None
-
-
-# A pool of worker processes on this machine, and grading many submissions on it.
 
 
 LEAST_QUEUED, MOST_QUEUED = 3, 8  # for each worker

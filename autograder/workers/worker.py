@@ -1,7 +1,7 @@
-"""A worker process: it holds one job's checks and solution, and runs one task at a time.
+"""A worker process: it holds one job's engine, and runs one task at a time.
 
 The pool starts this module, sends it the job, and then sends tasks. Each gets one reply: its
-value, or the `UserError` that it raised. remote.py is the other end.
+value, or the `UserError` that it raised. pool.py is the other end.
 """
 
 import faulthandler

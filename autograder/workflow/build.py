@@ -117,9 +117,6 @@ def _handout(assignment: Lesson, name: str, notebook: bytes, hints: bytes) -> di
     return files | {Path(HINTS): hints, Path(name): notebook}
 
 
-# `build --standalone`: packs a release that has just been built into one notebook.
-
-
 def write_standalone(course: Course, assignment: Lesson, release: Path) -> Path:
     """Write the standalone notebook for the release in this folder, and return its path.
 

@@ -1,4 +1,9 @@
-"""Grades what was collected, and records each result as it comes."""
+"""Grades what was collected, and records each result as it comes.
+
+`grade` asks the ledger who lacks a result that holds. It has a pool of workers load the assignment,
+which proves it before any grade is touched. Then each student's work is read, graded by a worker's
+engine, and handed to the recorder, which writes the gradebook and the student's page.
+"""
 
 import logging
 from collections.abc import Callable
@@ -6,27 +11,38 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from autograder.assignment.loading import require_supported_settings
+from autograder.engines import tasks
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook.cautions import cautions
-from autograder.gradebook.gradebook import Entry, open_gradebook
+from autograder.gradebook.gradebook import Entry, Gradebook, open_gradebook
 from autograder.gradebook.history import Change, remember_totals
 from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.proofs import drop_proof, keep_proof, kept_proof
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
-from autograder.workers.batch import Graders, Progress, grade_all, use_cached_inputs
+from autograder.workers.batch import Graders, Progress, grade_all, load_inputs, use_cached_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.feedback import work_reader, write_page
 from autograder.workflow.kinds import Kind, kind_of
-from autograder.workflow.preparation import prepare
 from autograder.workflow.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
 Chosen = Callable[[str], bool]
-ClusterFor = Callable[[Job], Graders]
+
+NOTHING_CHANGED = "Nothing was graded, and no grade was changed."
+
+
+class BrokenCourse(UserError):
+    """The assignment itself cannot be graded. `results` say so for each student who waited."""
+
+    def __init__(self, cause: UserError, students: list[str], max_score: float) -> None:
+        super().__init__(f"{cause}\n{NOTHING_CHANGED}")
+        self.results = [Result(student, "error", message=str(cause)) for student in students]
+        self.max_score = max_score
 
 
 @dataclass(frozen=True)
@@ -48,15 +64,20 @@ def grade(
     jobs: int | None = None,
     force: bool = False,
     chosen: Chosen = lambda student: True,
-    cluster: ClusterFor | None = None,
+    scheduler: str | None = None,
     progress: Progress = lambda results, total, label: results,
 ) -> Batch:
-    """Grade each chosen student's work that has no current result, or with `force` all of it."""
+    """Grade each chosen student's work that has no current result, or with `force` all of it.
+
+    With the address of a Dask `scheduler`, its workers run the students' code.
+    """
+    if scheduler:
+        from autograder.workers.cluster import Cluster  # stops us if Dask is not installed
     require_supported_settings(course, job.assignment)
-    if cluster is None:
+    if not scheduler:
         job.require_confinement()
     # Beside a cluster, the local pool runs only the author's code.
-    pool = Pool(replace(job, confined=False) if cluster else job, jobs)
+    pool = Pool(replace(job, confined=False) if scheduler else job, jobs)
     with exclusively(course), open_gradebook(course) as book, closing(pool):
         entries = book.entries(job.assignment.id)
         if force or not entries:
@@ -78,11 +99,11 @@ def grade(
         warnings = [f"{ledger.id}: {note}" for note in left_out.values()]
         if waiting:
             with ExitStack() as running:
-                workers = 1 if cluster else len(waiting)
-                warnings += prepare(book, pool, waiting, workers=workers, force=force)
+                workers = 1 if scheduler else len(waiting)
+                warnings += _prepare(book, pool, waiting, workers=workers, force=force)
                 graders: Graders = pool
-                if cluster:
-                    remote = cluster(replace(pool.job, confined=job.confined))
+                if scheduler:
+                    remote = Cluster(scheduler, replace(pool.job, confined=job.confined))
                     graders = running.enter_context(closing(remote))
                 _withdraw_stale(ledger, waiting, entries)
                 recorder = running.enter_context(closing(Recorder(ledger, job, entries)))
@@ -90,7 +111,34 @@ def grade(
                 for result in progress(results, len(waiting), "Grading"):
                     recorder.add(result)
         pool.close()
-        return _conclude(ledger, job, waiting, chosen, warnings)
+        return _conclude(ledger, kind, job, waiting, chosen, warnings)
+
+
+def _prepare(
+    book: Gradebook, pool: Pool, students: list[str], *, workers: int, force: bool
+) -> list[str]:
+    """Get a pool and the gradebook ready to grade these students. Return warnings for the TA.
+
+    With `force`, a stock assignment's source is run even if its proof was kept.
+    """
+    course, assignment, provenance = book.course, pool.job.assignment, pool.job.provenance
+    book.commit()  # nbgrader may write through a connection of its own
+    if force:
+        drop_proof(course, assignment.id)
+    pool.job = replace(pool.job, proof=kept_proof(course, assignment.id, provenance))
+    kind = kind_of(course, assignment.id)
+    try:
+        points = load_inputs(pool, course.private_dir).points
+        pool.warm(workers)
+        warnings = pool.run(tasks.prepare)
+        if not pool.job.proof and (proof := pool.run(tasks.proof)):
+            pool.job = replace(pool.job, proof=proof)
+            keep_proof(course, assignment.id, provenance, proof)
+        warnings += kind.check_cells(book, pool.job)
+    except UserError as error:
+        raise BrokenCourse(error, students, kind.automatic_points(book, pool.job)) from None
+    kind.update_cells(book, pool, points)
+    return warnings
 
 
 def _needs_grading(ledger: Ledger, kind: Kind, student: str, entry: Entry | None) -> bool:
@@ -125,9 +173,9 @@ def _withdraw_stale(ledger: Ledger, waiting: list[str], entries: dict[str, Entry
 
 
 def _conclude(
-    ledger: Ledger, job: Job, graded_now: list[str], chosen: Chosen, warnings: list[str]
+    ledger: Ledger, kind: Kind, job: Job, graded_now: list[str], chosen: Chosen, warnings: list[str]
 ) -> Batch:
-    """Settle the totals, and write any other page that is missing or shows an old total."""
+    """Store the totals, and write any other page that is missing or shows an old total."""
     standings = ledger.settle()
     stored = ledger.book.results(ledger.id)
     current = [
@@ -146,7 +194,7 @@ def _conclude(
     return Batch(
         [stored[each.student.id] for each in current],
         len(graded_now),
-        kind_of(ledger.course, ledger.id).automatic_points(ledger.book, job),
+        kind.automatic_points(ledger.book, job),
         standings,
         [change for change in ledger.changes if change.is_news],
         warnings + cautions(ledger, standings),

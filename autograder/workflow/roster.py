@@ -1,4 +1,7 @@
-"""Keeps the list of the course's students: loading it, dropping one, and merging two."""
+"""Keeps the list of the course's students: loading it, dropping one, and merging two.
+
+It also reads the history of one student's totals, which says why a grade changed.
+"""
 
 import itertools
 from contextlib import suppress
@@ -128,9 +131,6 @@ def _set_aside(course: Course, folder: Path, name: str) -> None:
     shelf.mkdir(exist_ok=True)
     places = (shelf / f"{name}-{number}" for number in itertools.count(1))
     folder.rename(next(place for place in places if not place.exists()))
-
-
-# Answers "why did my grade change?".
 
 
 def grade_history(course: Course, name: str, assignment_id: str | None = None) -> list[Change]:

@@ -1,4 +1,9 @@
-"""Grades one submission: runs it in the sandbox, and gathers all that its result holds."""
+"""Grades one submission to a lesson, and gathers all that its result holds.
+
+`CheckGrader` runs the submission's cells in the sandbox, has each exercise judged by its checks,
+and collects the figures that a person is to grade. Work that loses points and may have been written
+on an earlier release is graded again with that release's code.
+"""
 
 import ast
 import logging
@@ -126,11 +131,7 @@ def _names_set_by(source: str) -> dict[str, set[str]]:
     return found
 
 
-# Gets the pictures for questions that ask for a figure, which a person then grades.
-#
-# They are drawn by the student's code as it runs now. A picture saved in the notebook may be stale.
-
-
+# Figures are drawn by the student's code as it runs now. One saved in the notebook may be stale.
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 
@@ -181,9 +182,6 @@ def pictures_for(
                 f"A figure for {question} cannot be shown. {note_on(fault) or ''}".strip()
             )
     return pictures, remarks
-
-
-# Grades one submission: runs it in the sandbox, and gathers all that its result holds.
 
 
 READING_SECONDS = 5.0  # of CPU time, to parse one submission

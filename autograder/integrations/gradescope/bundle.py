@@ -1,4 +1,9 @@
-"""Writes the zip: the two scripts, one assignment with its drawn examples, and this package."""
+"""Writes the zip: the two scripts, one assignment with its drawn examples, and this package.
+
+Its requirements.txt must install on any Python that we support. Gradescope's default image is
+Ubuntu 22.04, whose newest Python is 3.11. The instructor's may be newer, with libraries that 3.11
+cannot install.
+"""
 
 import io
 import re
@@ -25,12 +30,6 @@ from autograder.lms.export import write_whole
 from autograder.settings.course import CONFIG_NAME, Course
 from autograder.workers.batch import load_inputs
 from autograder.workers.pool import Pool
-
-# Writes the zip's requirements.txt, so that it installs on any Python that we support.
-#
-# Gradescope's default image is Ubuntu 22.04, whose newest Python is 3.11. The instructor's may be
-# newer, with libraries that 3.11 cannot install.
-
 
 PYTHON_MINORS = range(11, 30)
 NOT_NEEDED = {"nbgrader"}  # Gradescope keeps the grades
@@ -79,9 +78,6 @@ def _lines_for(requirement: Requirement) -> Iterator[str]:
     else:
         yield f'{pin}; python_version >= "3.{oldest}"'
         yield f'{name}{allowed}; python_version < "3.{oldest}"'
-
-
-# Writes the zip: the two scripts, one assignment with its drawn examples, and this package.
 
 
 SCRIPTS = ("setup.sh", "run_autograder")

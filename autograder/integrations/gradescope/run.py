@@ -41,12 +41,8 @@ from autograder.submission.result import ExerciseResult, Result
 from autograder.workers.container import GRADER_MB, memory_quota_mb
 from autograder.workers.pool import Pool
 
-# Fits the student's memory limit into the container.
-#
 # Gradescope gives 768 MB by default, and our default limit is 1,024. Left at that, a greedy
 # function would get the whole container killed, and nobody would learn why.
-
-
 LEAST_STUDENT_MB = 128
 
 
@@ -73,7 +69,7 @@ def ran_out(result: Result) -> bool:
     return any(FOR_MEMORY in text for text in (*result.notes, *(each.message for each in findings)))
 
 
-# Turns our results into the contents of Gradescope's results.json.
+# The contents of results.json.
 
 
 Json = dict[str, Any]
@@ -123,7 +119,7 @@ def _test(name: str, result: ExerciseResult, visibility: str) -> Json:
     }
 
 
-# Grades the one submission in Gradescope's folders, and writes results.json.
+# Grading.
 
 
 # Parts of Gradescope's timeout.

@@ -324,11 +324,11 @@ def _with_marks_script(stock_write: Callable[[Any, Any], None]) -> Callable[[Any
     return write
 
 
-def _with_the_open_submission(stock_ids: Callable[..., list[str]]) -> Callable[..., list[str]]:
+def _with_the_open_submission(nbgraders_ids: Callable[..., list[str]]) -> Callable[..., list[str]]:
     """Let Next and Prev lead on from the page of a student who has just been dropped."""
 
     def ids(handler: Any, *names: str) -> list[str]:
-        return sorted({*stock_ids(handler, *names), handler.path_kwargs["submission_id"]})
+        return sorted({*nbgraders_ids(handler, *names), handler.path_kwargs["submission_id"]})
 
     return ids
 
