@@ -24,6 +24,23 @@ def test_the_framework_knows_no_exercise_by_name():
     assert not names & set(re.findall(r"""(?<=["'.])\w+(?=["'(])""", code))
 
 
+def test_the_layers_above_the_engines_leave_the_kind_of_assignment_to_one_module():
+    above = "cli integrations student workflow gradebook lms reports audit workers"
+    question = re.compile(
+        r"\b(is_stock|stock_ids)\b"
+        r"|(isinstance\(.*|case )\b(Lesson|Stock)(Assignment|Work)?\b"
+        r"|isinstance\(.*\b(Check|Cell)Engine\b"
+    )
+    sources = {path.relative_to(ROOT / "autograder"): path.read_text() for path in SOURCES}
+    asking = {
+        path.as_posix()
+        for path, text in sources.items()
+        if path.parts[0] in above.split() and (question.search(text) or "singledispatch" in text)
+    }
+    # A feedback page also takes its blocks from the type of the work that it is given.
+    assert asking == {"workflow/kinds.py", "reports/feedback.py"}
+
+
 def test_help_imports_nothing_heavy(tmp_path):
     output = program(tmp_path, "autograder", "--help", PYTHONPROFILEIMPORTTIME="1")
     assert not re.search(r"\|\s+(nbgrader|matplotlib|numpy)", output)

@@ -1,8 +1,8 @@
 """The few steps of a term that differ between a lesson and a stock assignment.
 
 They differ because a lesson's notebook is ours to build and to show, while a stock assignment's
-belong to nbgrader. This is the only module above `engines/` that tells the two apart: the other
-steps call `kind_of`, and then the methods of `Kind`.
+belong to nbgrader. The other steps never ask which they have: they call `kind_of`, and then the
+methods of `Kind`.
 """
 
 import logging

@@ -1,6 +1,6 @@
 """The kept cells of a lesson serve only for the very text that they came from."""
 
-from autograder.assignment import lesson as markdown_cells
+from autograder.assignment import lesson_cells as markdown_cells
 from autograder.assignment.lesson_cells import cells_of, keep_cells
 from autograder.settings.course import load_course
 
