@@ -160,8 +160,12 @@ def _nearest_shares(columns: Any, offset: Vector) -> Any:
     """Return the shares of the columns, each from 0 to 1, whose sum is nearest to `offset`."""
     offset = np.clip(offset, -1e100, 1e100)
     unbounded = np.linalg.lstsq(columns, offset)[0]
-    if (np.abs(unbounded - 0.5) <= 0.5 + _ROUNDING).all():
-        return np.clip(unbounded, 0, 1)
+    shares = np.clip(unbounded, 0, 1)
+    # These are the best if no one share can gain by moving, since the distance is convex.
+    gains = columns.T @ (offset - columns @ shares)
+    stuck = ((shares == 0) & (gains <= 0)) | ((shares == 1) & (gains >= 0))
+    if stuck.all() or (np.abs(unbounded - 0.5) <= 0.5 + _ROUNDING).all():
+        return shares
     from scipy.optimize import lsq_linear  # slow to import, and seldom needed
 
     return lsq_linear(columns, offset, (0, 1), method="bvls").x

@@ -39,6 +39,7 @@ Parcel = tuple[bytes, list[tuple[str, str, bytes]]]
 UseObject = Callable[[str, str, bytes], Parcel]  # its number, an operation and pickled arguments
 
 _KEY = "_autograder_stand_in"  # the attribute that marks a stand-in function or class
+_IMMUTABLE = {type(None), bool, int, float, str, bytes, tuple}
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in (*_BINARY, "lt", "le", "gt", "ge", "eq", "neg")},
@@ -91,8 +92,8 @@ class Replacements:
         originals |= {id(part): ("part", number, path) for number, path, part in parts}
         self.is_faithful &= not any(getattr(part, "requires_grad", False) for *_, part in parts)
 
-        def contents() -> list[bytes]:
-            return [self._dumps(copy.copy(part), originals) for *_, part in parts]
+        def contents() -> list[Any]:
+            return [self._contents(part, originals) for *_, part in parts]
 
         before = contents()
         result = function(*args, **kwargs)
@@ -102,6 +103,12 @@ class Replacements:
         found = zip(parts, before, contents(), strict=True)
         changed = [(part, copy.copy(part)) for (*_, part), old, new in found if old != new]
         return self._dumps((result, changed), originals)
+
+    def _contents(self, part: Any, originals: Mapping[int, tuple[Any, ...]]) -> Any:
+        """Return a value that differs once a part has been changed in place."""
+        if type(part) is np.ndarray and not part.dtype.hasobject:  # far quicker than a pickle
+            return part.dtype, part.shape, part.tobytes()
+        return self._dumps(copy.copy(part), originals)
 
     def _opened(
         self, parcel: Parcel, use: UseObject, originals: dict[int, tuple[Any, ...]]
@@ -136,6 +143,8 @@ class Replacements:
         """Pickle a value, with a reference in place of each original and each piece of code."""
 
         def reference_to(each: Any) -> tuple[Any, ...] | None:
+            if type(each) in _IMMUTABLE:  # most of what pickle asks about
+                return None
             if type(each) is Proxy:
                 return "object", each._number
             if original := originals.get(id(each)):
