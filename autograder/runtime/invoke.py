@@ -17,13 +17,12 @@ from autograder.runtime.objects import (
     sort_of,
 )
 from autograder.runtime.outcomes import Aborted, Fault, FaultKind, Outcome, Step
-from autograder.runtime.plain_arguments import changed_among, decode_arguments
 from autograder.runtime.shortage import raise_if_shortage
 from autograder.values import wire
 from autograder.values.consumables import is_consumable
 from autograder.values.handles import Handle
 from autograder.values.kinds.randomness import is_random_generator
-from autograder.values.plain import NUMERIC_TYPES
+from autograder.values.plain import NUMERIC_TYPES, changed_among, decode_arguments
 from autograder.values.tokens import Name, Resolve
 
 

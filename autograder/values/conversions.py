@@ -16,7 +16,7 @@ import numpy as np
 from autograder.values.handles import StandIn
 from autograder.values.kind import Conversion
 from autograder.values.kinds.containers import Items, first_items
-from autograder.values.kinds.numbers import DTYPE_TAGS
+from autograder.values.plain import DTYPE_TAGS
 from autograder.values.tokens import MAX_BYTES, too_large
 
 _PLAIN = (bool, int, float, complex, str, bytes, Fraction, Decimal)

@@ -13,6 +13,7 @@ MAX_BYTES = 4 * 2**20
 MAX_ITEMS = 100_000
 MAX_DEPTH = 16
 MAX_IMPLIED_BYTES = 64 * 2**20  # memory that a value needs beyond its own bytes
+CALLBACK = b"call"  # the tag of a callable that the other side may call back
 
 Token = bool | int | float | bytes | None
 AnyCallable = Callable[..., Any]

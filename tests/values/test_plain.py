@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from autograder.values import plain, wire
-from autograder.values.kinds.numbers import DTYPE_TAGS
+from autograder.values.plain import DTYPE_TAGS
 
 ARRAYS = [
     np.arange(np.prod(shape, dtype=int)).astype(dtype).reshape(shape)

@@ -9,8 +9,9 @@ import numpy as np
 
 from autograder.values.kind import Array, Kind, Misshapen, Tolerance, Vector
 from autograder.values.kinds.containers import items_of
-from autograder.values.kinds.numbers import read_shape, shapes_fit
+from autograder.values.kinds.numbers import shapes_fit
 from autograder.values.kinds.times import perturbed_times, time_dtype
+from autograder.values.plain import read_shape
 from autograder.values.tokens import MAX_ITEMS, Reader, Writer, too_large
 
 

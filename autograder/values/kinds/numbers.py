@@ -15,12 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograder.values.kind import MAX_SHOWN_ITEMS, Array, Kind, Tolerance, Vector
-from autograder.values.tokens import MAX_ITEMS, Reader, WireError, Writer, too_large
+from autograder.values.plain import DTYPE_TAGS, DTYPES, array_tokens, read_array
+from autograder.values.tokens import Reader, WireError, Writer
 
-_DTYPE_NAMES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16"
-DTYPES: dict[Any, np.dtype[Any]] = {name.encode(): np.dtype(name) for name in _DTYPE_NAMES.split()}
-DTYPE_TAGS = {dtype: tag for tag, dtype in DTYPES.items()}
-NUMPY_SCALAR = -1  # in place of a number of axes
 _EXACT_TYPES = (int, Fraction, Decimal, np.integer, np.bool_)
 _PYTHON_NUMBERS = (bool, int, float, complex, Fraction, Decimal)
 
@@ -44,7 +41,7 @@ class Numbers(Kind):
         kind = type(value)
         if kind is np.ndarray:
             out.reserve(value.nbytes)
-            out.add(DTYPE_TAGS[value.dtype], value.ndim, *value.shape, value.tobytes())
+            out.add(*array_tokens(value))
         elif kind is float or kind is bool or (kind is int and abs(value) < 2**63):
             out.add(value)
         elif kind is int:
@@ -60,11 +57,11 @@ class Numbers(Kind):
             out.add(b"decimal")
             out.write(str(value))
         else:
-            out.add(DTYPE_TAGS[value.dtype], NUMPY_SCALAR, value.tobytes())
+            out.add(*array_tokens(value))
 
     def decode(self, tag: bytes, source: Reader) -> Any:
         if tag in DTYPES:
-            return _read_array(DTYPES[tag], source)
+            return read_array(tag, source)
         if tag == b"int":
             return int.from_bytes(source.take(bytes), signed=True)
         if tag == b"complex":
@@ -299,20 +296,3 @@ def _shown_exactly(number: Any) -> str:
         return f"a fraction near {_nearest_float(number):.7g}"
     digits, last_digits = int(math.log10(abs(number))) + 1, abs(number) % 10**9
     return f"an integer of about {digits:,} digits that ends in {last_digits:09}"
-
-
-def read_shape(source: Reader, axes: int) -> tuple[int, ...]:
-    shape = tuple([source.take(int) for _ in range(axes)])
-    if min((axes, *shape)) < 0:
-        raise ValueError("an axis is negative")
-    # An empty array can claim any number of rows for free.
-    if 0 in shape and math.prod(length or 1 for length in shape) > MAX_ITEMS:
-        raise too_large()
-    return shape
-
-
-def _read_array(dtype: np.dtype[Any], source: Reader) -> Any:
-    axes = source.take(int)
-    shape = () if axes == NUMPY_SCALAR else read_shape(source, axes)
-    array = np.frombuffer(source.take(bytes), dtype).reshape(shape)
-    return array[()] if axes == NUMPY_SCALAR else array.copy()

@@ -5,9 +5,7 @@ from typing import Any
 
 from autograder.values.handles import MAX_TYPE_NAME, Handle, handle_of
 from autograder.values.kind import Kind, Tolerance
-from autograder.values.tokens import Reader, Writer
-
-CALLBACK = b"call"  # the tag of a callable that the other side may call back
+from autograder.values.tokens import CALLBACK, Reader, Writer
 
 
 class Pasteable:

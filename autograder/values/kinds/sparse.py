@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from autograder.values.kind import Array, Kind, Tolerance, Vector
-from autograder.values.kinds.numbers import DTYPE_TAGS, shapes_fit
+from autograder.values.kinds.numbers import shapes_fit
+from autograder.values.plain import DTYPE_TAGS
 from autograder.values.tokens import Reader, Writer
 
 _FORMATS = ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
