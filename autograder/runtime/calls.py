@@ -181,8 +181,7 @@ class Respondent:
 
     def __init__(self, answer: Answerer, namespace: dict[str, Any] | None = None) -> None:
         self._answer = answer
-        self._known: Cache[Call, Outcome] = Cache()
-        self._unfiled: list[tuple[list[Call], list[Outcome]]] = []  # often nobody looks them up
+        self.known: Cache[Call, Outcome] = Cache()  # the replies so far
         self.stop: tuple[Call, Outcome] | None = None  # the call that was fatal
         self._fatal: dict[Call, Outcome] = {}  # such calls from before a `reset`
         self.given_up: set[Hashable] = set()  # see `ask_probe`
@@ -211,18 +210,10 @@ class Respondent:
 
         return cls(bounded, namespace)
 
-    @property
-    def known(self) -> Cache[Call, Outcome]:
-        """The replies so far."""
-        while self._unfiled:
-            self._known.update(zip(*self._unfiled.pop(0), strict=True))
-        return self._known
-
     def ask(self, call: Call) -> Outcome:
-        known = self.known
-        if (outcome := known.get(call)) is None:
-            if len(known) > MAX_KEPT:
-                known.clear()
+        if (outcome := self.known.get(call)) is None:
+            if len(self.known) > MAX_KEPT:
+                self.known.clear()
             outcome = self._ask_with_callables(call) if call.callables else self.fetch([call])[0]
         return outcome
 
@@ -262,18 +253,15 @@ class Respondent:
         return outcomes
 
     def remember(self, calls: list[Call], outcomes: list[Outcome]) -> None:
-        """Take these replies as known. A batch is filed only once something is looked up."""
-        if len(calls) == 1:
-            self.known[calls[0]] = outcomes[0]
-        else:
-            self._unfiled.append((calls, outcomes))
+        """Take these replies as known."""
+        self.known.update(zip(calls, outcomes, strict=True))
 
 
 def in_process(functions: Functions, *, is_authors: bool = False) -> Answerer:
     """Answer calls in this process: the author's code in the grader, or a student's at home.
 
     Keeping a result for later calls costs ten times as much as the usual call. An author's plain
-    numbers have the due form, so a check passes them back as copies, and they need not be kept.
+    numbers have the right form, so a check passes them back as copies, and they need not be kept.
     """
     gives_plain: dict[str, bool] = {}  # by function: whether every result so far was plain
 

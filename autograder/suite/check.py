@@ -4,7 +4,6 @@ import inspect
 import time
 import zlib
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -77,7 +76,6 @@ class Check:
     uses_reference: bool = False  # it asks for the solution to its own exercise
     formulas_with_state: set[str] = field(default_factory=set)  # by source
     has_state: bool = False  # its rehearsal changed something that had to be put back
-    _plain_values: dict[bytes, dict[str, Any]] = field(default_factory=dict, init=False)
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -101,7 +99,7 @@ class Check:
         student.with_state = self.formulas_with_state
         failure: BaseException | None = None
         try:
-            self.body(**self.fixtures, **self._arguments(example))
+            self.body(**self.fixtures, **wire.decode(example))
         except _NO_PASS as error:
             failure = _root_cause(error)
         except Exception as error:
@@ -121,15 +119,6 @@ class Check:
             last = student.log[-1]
             if last[0].reads_variable and last is not own[-1]:
                 student.log.append(own[-1])
-
-    def _arguments(self, example: bytes) -> dict[str, Any]:
-        """Make an example's arguments afresh. Plain ones are quicker to copy than to decode."""
-        if example not in self._plain_values:
-            values = wire.decode(example)
-            self._plain_values[example] = values if _is_all_plain([*values.values()]) else {}
-        if values := self._plain_values[example]:
-            return {name: deepcopy(each) for name, each in values.items()}
-        return wire.decode(example)  # type: ignore[no-any-return]
 
     def rehearse(self, student: FixtureState) -> None:
         """Run with the solution as the student: drop unusable examples, and note the calls.
@@ -180,13 +169,6 @@ class Check:
         self.has_state = student.reset() or not all(call.repeatable for call in replies)
         if len(self.script) == len(replies) and not self.has_state:
             self.rehearsal = Rehearsal(replies, leeway)
-
-
-def _is_all_plain(value: Any) -> bool:
-    """Tell whether a value is plain, or holds only plain ones in tuples and lists at any depth."""
-    if type(value) in (tuple, list):
-        return all(map(_is_all_plain, value))
-    return wire.is_plain(wire.encode(value))
 
 
 def _repeatable(calls: list[Call]) -> list[Call]:

@@ -13,7 +13,6 @@ from autograder.values import wire
 from autograder.values.handles import StandIn, handle_of
 from autograder.values.kinds.containers import Items
 from autograder.values.kinds.subclasses import with_origin_of
-from autograder.values.plain import NUMERIC_TYPES
 
 CONTAINERS = (tuple, list, dict)
 _SCALARS = (float, int, str, np.generic)
@@ -76,7 +75,7 @@ class Conversation:
         def prepared(argument: Any) -> Any:
             return self._sendable(self._uncopied(argument), name, links)
 
-        if args and not self._are_new_numbers(args):
+        if args:
             args = tuple(map(prepared, args))
         if kwargs:
             kwargs = {key: prepared(each) for key, each in kwargs.items()}
@@ -98,11 +97,6 @@ class Conversation:
         for key, part in parts_in(value) if isinstance(value, CONTAINERS) else ():
             if not isinstance(part, _SCALARS):
                 self.note_given(part, returned, (*path, key))
-
-    def _are_new_numbers(self, args: tuple[Any, ...]) -> bool:
-        """Recognise the usual arguments, which can be sent as they are."""
-        are_numbers = NUMERIC_TYPES.issuperset(map(type, args))
-        return are_numbers and self._given.keys().isdisjoint(map(id, args))
 
     def _history_of(self, links: list[Link]) -> Call:
         """Merge the histories of the linked results, and of the objects that they came from."""

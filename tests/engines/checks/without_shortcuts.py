@@ -27,7 +27,6 @@ def in_the_worker():
     from autograder.engines.checks.grader import CheckGrader
     from autograder.engines.checks.judge import Stage
     from autograder.runtime.calls import Respondent
-    from autograder.suite.conversation import Conversation
     from autograder.suite.rehearsal import Rehearsal
 
     grade = CheckGrader.grade
@@ -49,7 +48,6 @@ def in_the_worker():
 
     replace(Rehearsal, "vouches_for", lambda *arguments: False)
     replace(Stage, "keep", lambda *arguments: None)
-    replace(Conversation, "_are_new_numbers", lambda *arguments: False)
     replace(CheckGrader, "grade", grade_with_no_memory)
 
 
