@@ -16,7 +16,7 @@ LossPaths = tuple[Path, Path]  # the student's, and the expected
 
 @dataclass(eq=False)
 class Mismatch(AssertionError):
-    """The last call returned `got`, where `expected` was due."""
+    """The last call returned `got`, in place of `expected`."""
 
     got: Any
     expected: Any

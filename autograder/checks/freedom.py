@@ -66,15 +66,15 @@ def nearest_answer(got: Any, expected: Any, up_to: UpTo, rtol: float, atol: floa
             )
         expected = list(expected) if isinstance(expected, tuple) else expected
         return _nearest([_Part(_Freedom.named(up_to), got, expected)], rtol, atol)[0]
-    due, named = parts_of(expected) or {}, parts_of(up_to) or {}
-    if not (named.keys() <= due.keys() and (isinstance(up_to, dict) or len(named) == len(due))):
+    right, named = parts_of(expected) or {}, parts_of(up_to) or {}
+    if not (named.keys() <= right.keys() and (isinstance(up_to, dict) or len(named) == len(right))):
         raise ValueError(f"up_to does not name the parts of the result, {describe(expected)}")
     freedoms = {key: _Freedom.named(text) for key, text in named.items() if text is not None}
     theirs = got if isinstance(got, dict) else dict(enumerate(items_of(got, TABLE) or ()))
-    if theirs.keys() != due.keys():
+    if theirs.keys() != right.keys():
         return expected
-    parts = [_Part(freedom, theirs[key], due[key]) for key, freedom in freedoms.items()]
-    nearest = due | dict(zip(freedoms, _nearest(parts, rtol, atol), strict=True))
+    parts = [_Part(freedom, theirs[key], right[key]) for key, freedom in freedoms.items()]
+    nearest = right | dict(zip(freedoms, _nearest(parts, rtol, atol), strict=True))
     return nearest if isinstance(expected, dict) else tuple(nearest.values())
 
 

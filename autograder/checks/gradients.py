@@ -1,4 +1,8 @@
-"""Gradient checks by central differences."""
+"""Gradient checks: by central differences where a loss is smooth, and by convexity at its kinks.
+
+The differences come with an estimate of their own error, which widens the tolerance. An example
+where that error is too large tells nothing, and is dropped.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -90,7 +94,7 @@ def total(loss: Any) -> float:
     return float(numbers.sum(dtype=float))
 
 
-# Checks for convex losses with kinks, where finite differences would reject right answers.
+# Convex losses with kinks, where finite differences would reject right answers.
 
 
 _ROUNDING = 1e-12

@@ -1,7 +1,7 @@
 """How far a reply could be from the solution's, and still pass the assertion that it went into.
 
-An assertion notes this while a check is rehearsed on the solution. It does so only for a call that
-it made itself, so that the check's own code cannot have seen the reply. suite/rehearsal.py then
+An assertion notes this in a check's dry run on the solution. It does so only for a call that
+it made itself, so that the check's own code cannot have seen the reply. suite/baseline.py then
 spares right answers the running of the check. Too little leeway costs only time, but too much
 would pass a wrong answer, so each assertion gives a part of what it could.
 """
@@ -24,10 +24,10 @@ def note_leeway(function: Any, measure: Callable[[], float], calls: int = 1) -> 
 
 def leeway_within(got: Any, expected: Any, rtol: float, atol: float) -> float:
     """Return half of what is left of a tolerance, or 0 unless both are floats in the same form."""
-    (form, ours), (due_form, due) = floats_in(got), floats_in(expected)
-    if not ours or form != due_form:
+    (form, ours), (right_form, right) = floats_in(got), floats_in(expected)
+    if not ours or form != right_form:
         return 0.0
-    numbers, wanted = joined(ours), joined(due)
+    numbers, wanted = joined(ours), joined(right)
     with np.errstate(all="ignore"):
         return float(np.min(atol + rtol * np.abs(wanted) - np.abs(numbers - wanted))) / 2
 

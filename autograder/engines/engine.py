@@ -157,7 +157,7 @@ class CheckEngine(Engine):
 
     @cached_property
     def suite(self) -> "Suite":
-        """The checks, rehearsed on the solution."""
+        """The checks, after their dry run on the solution."""
         from autograder.engines.checks.loading import load_suite
 
         return load_suite(self.job.lesson, self.reference, self.job.examples, self.job.checks)

@@ -15,11 +15,11 @@ from autograder.checks.compare import comparisons
 from autograder.checks.failures import Mismatch, Unusable
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import Outcome
-from autograder.suite.conversation import linked_in
+from autograder.suite.baseline import Baseline
 from autograder.suite.reference import shown_path
-from autograder.suite.rehearsal import Rehearsal
-from autograder.suite.replies import Misfit, Unfit
+from autograder.suite.replies import FormMismatch, InvalidPart
 from autograder.suite.state import CallFailed, Exchange, FixtureState, plain_value, summary
+from autograder.suite.tracker import linked_in
 from autograder.values import wire
 from autograder.values.compare import Incomparable, Misshapen, comparable
 
@@ -34,7 +34,7 @@ _NO_PASS = (
 )
 # A check that loops until the student's code converges must end even if that never happens.
 MIN_CALLS_ALLOWED = 5_000
-CALLS_ALLOWED_PER_REHEARSED = 20
+CALLS_ALLOWED_PER_DRY_RUN_CALL = 20
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Case:
 
     log: list[Exchange]
     failure: BaseException | None = None
-    unfit: list[Unfit] = field(default_factory=list)  # what a lenient run let through
+    form_mismatches: list[FormMismatch] = field(default_factory=list)  # let through when lenient
 
     @property
     def call(self) -> Call:
@@ -71,11 +71,11 @@ class Check:
     max_calls: int = MIN_CALLS_ALLOWED  # in one example
     with_objects: set[bytes] = field(default_factory=set)  # examples that use the reference's
     slowest_example: float = 0.0  # seconds of CPU time, on the solution
-    rehearsal: Rehearsal | None = None  # if the script is all that the check asks
-    comparisons: list[Mismatch] = field(default_factory=list)  # in the rehearsal, until judged
+    baseline: Baseline | None = None  # if the script is all that the check asks
+    comparisons: list[Mismatch] = field(default_factory=list)  # in the dry run, until judged
     uses_reference: bool = False  # it asks for the solution to its own exercise
     formulas_with_state: set[str] = field(default_factory=set)  # by source
-    has_state: bool = False  # its rehearsal changed something that had to be put back
+    has_state: bool = False  # its dry run changed something that had to be put back
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -103,14 +103,16 @@ class Check:
         except _NO_PASS as error:
             failure = _root_cause(error)
         except Exception as error:
-            failure = _students_doing(error, student, rehearsing=max_calls is None)
+            failure = _students_doing(error, student, is_dry_run=max_calls is None)
             if failure is None:
                 raise
         if student.deferred:
             failure = student.blame(student.deferred[0])
-        if isinstance(failure, AssertionError) and not isinstance(failure, CallFailed | Unfit):
+        if isinstance(failure, AssertionError) and not isinstance(
+            failure, CallFailed | FormMismatch
+        ):
             self._point_at_own_variable(student)
-        return Case(student.log, failure, student.unfit)
+        return Case(student.log, failure, student.form_mismatches)
 
     def _point_at_own_variable(self, student: FixtureState) -> None:
         """Where an assertion compares two variables, the feedback is about the exercise's."""
@@ -120,7 +122,7 @@ class Check:
             if last[0].reads_variable and last is not own[-1]:
                 student.log.append(own[-1])
 
-    def rehearse(self, student: FixtureState) -> None:
+    def dry_run(self, student: FixtureState) -> None:
         """Run with the solution as the student: drop unusable examples, and note the calls.
 
         An example in which one call builds on another is left out of the script. Its calls go one
@@ -150,13 +152,13 @@ class Check:
             calls = [call for call, _ in case.log]
             self.calls += calls
             replies.update(case.log)
-            if not student.conversation.uses_results:
+            if not student.tracker.uses_results:
                 self.script += calls
-            if student.reference and student.reference.conversation.uses_objects:
+            if student.reference and student.reference.tracker.uses_objects:
                 self.with_objects.add(example)
             if student.reference and self.exercise in student.reference.names:
                 self.uses_reference = True
-            self.max_calls = max(self.max_calls, CALLS_ALLOWED_PER_REHEARSED * len(calls))
+            self.max_calls = max(self.max_calls, CALLS_ALLOWED_PER_DRY_RUN_CALL * len(calls))
         student.leeway = None
         if not usable:
             raise ValueError("none of this check's examples is usable")
@@ -168,7 +170,7 @@ class Check:
         self.formulas_with_state = {each.source for each in formulas if each.has_state}
         self.has_state = student.reset() or not all(call.repeatable for call in replies)
         if len(self.script) == len(replies) and not self.has_state:
-            self.rehearsal = Rehearsal(replies, leeway)
+            self.baseline = Baseline(replies, leeway)
 
 
 def _repeatable(calls: list[Call]) -> list[Call]:
@@ -176,26 +178,26 @@ def _repeatable(calls: list[Call]) -> list[Call]:
 
 
 def _students_doing(
-    error: Exception, student: FixtureState, *, rehearsing: bool
+    error: Exception, student: FixtureState, *, is_dry_run: bool
 ) -> Exception | None:
     """Return the failure behind an error in the check's own code, or None if the check is at fault.
 
     The check ran without error on the solution. So a reply that was unlike the solution's is taken
     to be the cause.
     """
-    if student.misfits:
-        return student.misfits[-1]._failure()  # type: ignore[no-any-return]
+    if student.invalid_parts:
+        return student.invalid_parts[-1]._failure()  # type: ignore[no-any-return]
     if isinstance(error, Incomparable):
-        if rehearsing or all(comparable(plain_value(outcome)) for _, outcome in student.log):
+        if is_dry_run or all(comparable(plain_value(outcome)) for _, outcome in student.log):
             return None
         return AssertionError("It returns an object that cannot be compared.")
     return student.blame(student.suspect) if student.suspect else None
 
 
 def _root_cause(failure: BaseException) -> BaseException:
-    """Where an assertion compared a `Misfit`, return the failure that says what did not fit."""
+    """Where an assertion compared an `InvalidPart`, return the failure that says why."""
     if isinstance(failure, Mismatch):
         for part in linked_in(failure.got):
-            if isinstance(part, Misfit):
+            if isinstance(part, InvalidPart):
                 return part._failure()
     return failure

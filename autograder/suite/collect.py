@@ -37,16 +37,16 @@ def collect(path: Path, collector: Collector) -> list[Check]:
         if path.name != VISIBLE_CHECKS:  # Python's words for `assert (a, b)`
             warnings.filterwarnings("error", "assertion is always true")
         pytest.main([*_OPTIONS, *location], plugins=[plugin, session])
-    if errors := session.errors + _rehearse(collector, path):
+    if errors := session.errors + _dry_run(collector, path):
         raise UserError("\n".join(errors))
     return collector.checks
 
 
-def _rehearse(collector: Collector, path: Path) -> list[str]:
+def _dry_run(collector: Collector, path: Path) -> list[str]:
     """Run each check on the solution, if there is one, and return the errors."""
     if collector.solution is None:
         return []
-    # A student's own machine puts no state back, so neither does the rehearsal of a visible check.
+    # A student's own machine puts no state back, so neither does the dry run of a visible check.
     is_hidden = path.name != VISIBLE_CHECKS
     if is_hidden:
         collector.take_snapshot(collector.checks)
@@ -55,7 +55,7 @@ def _rehearse(collector: Collector, path: Path) -> list[str]:
         reseed()
         try:
             with chdir(shipped_beside(path.parent)):
-                collector.rehearse(check)
+                collector.dry_run(check)
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
             errors.append(_described(error, path, check.place[1]))
     return errors

@@ -26,7 +26,7 @@ VISIBLE_SEED = "visible"
 class Collector:
     """Gathers the checks of one file, and holds their `student` and `reference` fixtures.
 
-    With a `solution`, each check can be rehearsed on it. A student's machine has none.
+    With a `solution`, each check can have a dry run on it. A student's machine has none.
     """
 
     solution: Respondent | None
@@ -76,10 +76,10 @@ class Collector:
         fixtures = [check.fixtures for check in checks]
         self.side.take_snapshot([self.definitions, bodies, *fixtures])
 
-    def rehearse(self, check: Check) -> None:
+    def dry_run(self, check: Check) -> None:
         self.side.respondent = self.solution
         try:
-            check.rehearse(self.side)
+            check.dry_run(self.side)
         finally:
             self.side.respondent = None
 

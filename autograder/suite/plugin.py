@@ -88,5 +88,5 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     check = collector.take(pyfuncitem)
     if not ours:
         collector.take_snapshot([check])
-        collector.rehearse(check)
+        collector.dry_run(check)
     return True

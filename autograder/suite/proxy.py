@@ -11,9 +11,9 @@ from autograder.runtime.calls import Call
 from autograder.runtime.faults import class_name
 from autograder.runtime.objects import CLASS_NAMES, Link, Sort
 from autograder.runtime.outcomes import Outcome
-from autograder.suite.conversation import Conversation, Linked, linked_in
-from autograder.suite.replies import Misfit, Reply
+from autograder.suite.replies import InvalidPart, Reply
 from autograder.suite.state import FixtureState, plain_value
+from autograder.suite.tracker import CallTracker, Linked, linked_in
 from autograder.values import wire
 from autograder.values.handles import Handle, handle_of
 from autograder.values.kinds.randomness import is_random_generator
@@ -35,8 +35,8 @@ class Module:
         if name in self._exceptions:
             return self._exceptions[name]
         if name in side.variables:
-            call = side.conversation.new_call(name, None, {})
-            return _reply(side, side.conversation, call, side.ask(call)).in_expected_form()
+            call = side.tracker.new_call(name, None, {})
+            return _reply(side, side.tracker, call, side.ask(call)).in_expected_form()
         function = vars(self)[name] = RemoteFunction(side, name)
         return function
 
@@ -82,18 +82,18 @@ class RemoteFunction(Watched):
             latest = (call for call, _ in self._side.log[-calls:])
             self._side.leeway.update(dict.fromkeys(latest, measure()))
 
-    def _new_call(self, args: Arguments, kwargs: dict[str, Any]) -> tuple[Conversation, Call]:
+    def _new_call(self, args: Arguments, kwargs: dict[str, Any]) -> tuple[CallTracker, Call]:
         owner = self._owner
-        conversation = self._side.conversation if owner is None else owner._conversation
+        tracker = self._side.tracker if owner is None else owner._tracker
         link = None if owner is None else owner._link
-        return conversation, conversation.new_call(self._name, args, kwargs, link)
+        return tracker, tracker.new_call(self._name, args, kwargs, link)
 
     def _perform(self, args: Arguments, kwargs: dict[str, Any]) -> Reply:
-        conversation, call = self._new_call(args, kwargs)
+        tracker, call = self._new_call(args, kwargs)
         outcome = self._side.ask(call)
         if outcome.generators:
             _advance_generators((*args, *kwargs.values()), outcome)
-        return _reply(self._side, conversation, call, outcome)
+        return _reply(self._side, tracker, call, outcome)
 
 
 def _advance_generators(arguments: Arguments, outcome: Outcome) -> None:
@@ -114,20 +114,20 @@ class Remote(Linked):
     """An object that stays on its own side. Its attributes and methods can be used from here."""
 
     def __init__(
-        self, side: FixtureState, conversation: Conversation, link: Link, handle: Handle
+        self, side: FixtureState, tracker: CallTracker, link: Link, handle: Handle
     ) -> None:
-        super().__init__(conversation, link, handle.type_name)
+        super().__init__(tracker, link, handle.type_name)
         self._side = side
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        call = self._conversation.new_call(name, None, {}, self._link)
+        call = self._tracker.new_call(name, None, {}, self._link)
         outcome = self._side.ask(call)
         if _is_method(handle_of(plain_value(outcome))):
             method = vars(self)[name] = RemoteFunction(self._side, name, self)
             return method
-        return _reply(self._side, self._conversation, call, outcome).in_expected_form()
+        return _reply(self._side, self._tracker, call, outcome).in_expected_form()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
@@ -191,7 +191,7 @@ def is_instance(value: Any, classes: Any) -> bool:
 
     A class is known by its name. It may be `student.Name` or `reference.Name`.
     """
-    if isinstance(value, Misfit):
+    if isinstance(value, InvalidPart):
         value._fail()
     if options := classes if isinstance(classes, tuple) else get_args(classes):
         return any(is_instance(value, each) for each in options)
@@ -199,7 +199,7 @@ def is_instance(value: Any, classes: Any) -> bool:
     if not isinstance(value, Remote):
         return not is_ours and isinstance(value, classes)
     side = value._side
-    names = plain_value(side.ask(value._conversation.new_call(CLASS_NAMES, None, {}, value._link)))
+    names = plain_value(side.ask(value._tracker.new_call(CLASS_NAMES, None, {}, value._link)))
     del side.log[-1:]  # if the check fails, the feedback is to show the object
     names = names if isinstance(names, tuple) else ()
     if is_ours:
@@ -212,14 +212,14 @@ def _is_method(handle: Handle | None) -> bool:
     return handle is not None and handle.callable and handle.key in (Sort.ROUTINE, "")
 
 
-def _remote(side: FixtureState, conversation: Conversation, link: Link, handle: Handle) -> Remote:
+def _remote(side: FixtureState, tracker: CallTracker, link: Link, handle: Handle) -> Remote:
     if handle.key.startswith(Sort.COLLECTION):
         kind: type[Remote] = RemoteCallableCollection if handle.callable else RemoteCollection
     else:
         kind = RemoteCallable if handle.callable else Remote
-    return kind(side, conversation, link, handle)
+    return kind(side, tracker, link, handle)
 
 
-def _reply(side: FixtureState, conversation: Conversation, call: Call, outcome: Outcome) -> Reply:
-    conversation.commit(call)
-    return Reply(side, conversation, call, outcome, _remote)
+def _reply(side: FixtureState, tracker: CallTracker, call: Call, outcome: Outcome) -> Reply:
+    tracker.commit(call)
+    return Reply(side, tracker, call, outcome, _remote)

@@ -2,7 +2,7 @@
 
 A check's arithmetic must never meet None, nan or a wrong shape, and be blamed for it. So a result
 is first put in the form of the solution's. It is judged only in the parts that the check looks at:
-a part that does not fit becomes a `Misfit`, which fails the check when it is used, but which can
+a part that does not fit becomes an `InvalidPart`, which fails the check when it is used, but can
 be passed back. That is how a cache may be a tuple in the solution and a dict in an answer.
 
 An example that fails in this way is run again, leniently: the check then gets such a part as it
@@ -20,15 +20,15 @@ from autograder.checks.failures import Mismatch
 from autograder.runtime.calls import Call
 from autograder.runtime.objects import AXES, FIGURE, Link, Path, Sort
 from autograder.runtime.outcomes import Outcome
-from autograder.suite.conversation import (
+from autograder.suite.state import DeferredFailure, FixtureState, plain_value
+from autograder.suite.tracker import (
     CONTAINERS,
-    Conversation,
+    CallTracker,
     Linked,
     Returned,
     parts_in,
     with_parts,
 )
-from autograder.suite.state import DeferredFailure, FixtureState, plain_value
 from autograder.values import wire
 from autograder.values.compare import Misshapen, all_finite, comparable, conform, parts_of
 from autograder.values.handles import Handle, handle_of
@@ -36,14 +36,14 @@ from autograder.values.kinds.containers import Items
 from autograder.values.kinds.frames import is_labelled
 from autograder.values.plain import NUMERIC_TYPES
 
-MakeRemote = Callable[[FixtureState, Conversation, Link, Handle], Linked]
+MakeRemote = Callable[[FixtureState, CallTracker, Link, Handle], Linked]
 
 
 class NothingDrawn(AssertionError):
     """The solution draws a figure for this call, and the student's function does not."""
 
 
-class Unfit(Mismatch):
+class FormMismatch(Mismatch):
     """A result lacks the form of the solution's. We say so, and not an assertion of the check."""
 
     def __init__(self, call: Call, got: Any, expected: Any) -> None:
@@ -51,22 +51,22 @@ class Unfit(Mismatch):
         self.call = call
 
 
-class Misfit(Linked):
+class InvalidPart(Linked):
     """A part of a result that lacks the form of the solution's. Any use of it fails the check."""
 
     def __init__(self, reply: "Reply", path: Path, got: Any, expected: Any) -> None:
-        super().__init__(reply.conversation, reply.link_to(path), type(got).__name__)
+        super().__init__(reply.tracker, reply.link_to(path), type(got).__name__)
         self._reply = reply
         self._path = path
         self._pair = got, expected
 
     def _passed_back(self) -> None:
         side = self._reply.side
-        side.misfits = [each for each in side.misfits if each is not self]
+        side.invalid_parts = [each for each in side.invalid_parts if each is not self]
         self._reply.excuse()
 
     def _failure(self) -> Exception:
-        return self._reply.side.blame(self._reply.complaint(self._path, *self._pair))
+        return self._reply.side.blame(self._reply.failure_of(self._path, *self._pair))
 
     def _fail(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise self._failure()
@@ -83,7 +83,7 @@ _BINARY = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "
 _OTHER = "eq ne lt le gt ge bool float int index complex neg pos abs invert round array str format"
 _ACCESS = "len iter getitem setitem contains"
 for _name in (*_BINARY, *(f"r{each}" for each in _BINARY), *f"{_OTHER} {_ACCESS}".split()):
-    setattr(Misfit, f"__{_name}__", Misfit._fail)
+    setattr(InvalidPart, f"__{_name}__", InvalidPart._fail)
 
 
 class Reply:
@@ -92,17 +92,17 @@ class Reply:
     def __init__(
         self,
         side: FixtureState,
-        conversation: Conversation,
+        tracker: CallTracker,
         call: Call,
         outcome: Outcome,
         make_remote: MakeRemote,
     ) -> None:
         self.side = side
-        self.conversation = conversation
+        self.tracker = tracker
         self._call = call
         self._outcome = outcome
         self._make_remote = make_remote
-        self._due: Outcome | None = None
+        self._right: Outcome | None = None
         self._holds_caches = False  # some part is an object, or a container that does not fit
 
     def as_returned(self) -> Any:
@@ -132,31 +132,31 @@ class Reply:
         return self._given(lambda value: self._with_remotes(value, ()))
 
     def _converted(self) -> Any:
-        due = self._due = self.side.due(self._call)
+        right = self._right = self.side.solution_outcome(self._call)
         if (drawing := self._drawing()) is not None:
             return drawing
-        if due is None or due.fault:
+        if right is None or right.fault:
             return self._raw()
-        value = self._given(lambda got: self._fit(got, plain_value(due), ()))
-        if isinstance(value, Misfit):
+        value = self._given(lambda got: self._fit(got, plain_value(right), ()))
+        if isinstance(value, InvalidPart):
             got, expected = value._pair
-            complaint = self.complaint((), got, expected)
+            deferred = self.failure_of((), got, expected)
             if got is None or not (_may_be_cache(got) or _may_be_cache(expected)):
-                raise self.side.blame(complaint)
-            self.side.deferred.append(complaint)
+                raise self.side.blame(deferred)
+            self.side.deferred.append(deferred)
         elif isinstance(value, (*CONTAINERS, np.ndarray, np.generic)):
-            note_as_returned(value, lambda: self._unless_changed(value, due))
+            note_as_returned(value, lambda: self._unless_changed(value, right))
         return value
 
-    def _unless_changed(self, value: Any, due: Outcome) -> Any:
+    def _unless_changed(self, value: Any, right: Outcome) -> Any:
         """Return the raw result in place of `value`, unless the check has changed that since."""
-        as_given = self._fit(plain_value(self._outcome), plain_value(due), ())
+        as_given = self._fit(plain_value(self._outcome), plain_value(right), ())
         return self._raw() if wire.encode(value) == wire.encode(as_given) else value
 
     def link_to(self, path: Path) -> Link:
         return Link.to(self._call.steps[-1].serial, path)
 
-    def complaint(self, path: Path, got: Any, expected: Any) -> DeferredFailure:
+    def failure_of(self, path: Path, got: Any, expected: Any) -> DeferredFailure:
         """Say what is wrong with a part. The whole result is shown, unless it holds a cache."""
         exchange = self._call, self._outcome
         both_lists = isinstance(got, list) and isinstance(expected, list)
@@ -164,9 +164,9 @@ class Reply:
             reader = self._call.steps[-1].name
             problem = f"In your figure, {reader} finds {len(got)}, and not {len(expected)}."
             return DeferredFailure(AssertionError(problem), exchange)
-        if path and self._due and not self._holds_caches:
-            got, expected = plain_value(self._outcome), plain_value(self._due)
-        return DeferredFailure(Unfit(self._call, got, expected), exchange)
+        if path and self._right and not self._holds_caches:
+            got, expected = plain_value(self._outcome), plain_value(self._right)
+        return DeferredFailure(FormMismatch(self._call, got, expected), exchange)
 
     def excuse(self) -> None:
         """Accept a whole result of another form, because the check has passed it back."""
@@ -175,7 +175,7 @@ class Reply:
         ]
 
     def _given(self, prepare: Callable[[Any], Any]) -> Any:
-        """Prepare the value for the check, and let the conversation recognise it later."""
+        """Prepare the value for the check, and let the tracker recognise it later."""
 
         def as_returned() -> Any:
             return plain_value(self._outcome)
@@ -185,7 +185,7 @@ class Reply:
         # A result that is just an array is passed back as the check has it.
         if isinstance(value, CONTAINERS) or isinstance(original, tuple):
             returned = Returned(self._call, as_returned, lambda: prepare(as_returned()))
-            self.conversation.note_given(value, returned)
+            self.tracker.note_given(value, returned)
         return value
 
     def _with_remotes(self, value: Any, path: Path) -> Any:
@@ -201,7 +201,7 @@ class Reply:
         return with_parts(value, parts)
 
     def _remote(self, link: Link, handle: Handle) -> Linked:
-        return self._make_remote(self.side, self.conversation, link, handle)
+        return self._make_remote(self.side, self.tracker, link, handle)
 
     def _fit(self, got: Any, expected: Any, path: Path) -> Any:
         """Put one part in the form of the solution's."""
@@ -210,27 +210,29 @@ class Reply:
         if handle_of(expected):
             self._holds_caches = True
             if not _may_be_cache(got):
-                return self._misfit(got, expected, path)
+                return self._invalid_part(got, expected, path)
             # A named tuple or a dict serves as well as an object, if it has what is asked of it.
             handle = handle_of(got) or Handle(type(got).__name__, key=Sort.COLLECTION)
             return self._remote(self.link_to(path), handle)
         has_parts = isinstance(expected, CONTAINERS) and parts_of(expected) is not None
         if (has_parts or isinstance(expected, Items)) and _same_layout(got, expected):
             own = dict(parts_in(got))
-            parts = {key: self._fit(own[key], due, (*path, key)) for key, due in parts_in(expected)}
+            parts = {
+                key: self._fit(own[key], right, (*path, key)) for key, right in parts_in(expected)
+            }
             return with_parts(expected, parts)
         try:
             conformed = conform(got, expected)
         except Misshapen:
             if not _differ_in_labels(got, expected):
-                return self._misfit(got, expected, path)
+                return self._invalid_part(got, expected, path)
             # The check may allow another order, so it is for the check to judge the labels.
-            self.side.suspect, conformed = self.complaint(path, got, expected), got
+            self.side.suspect, conformed = self.failure_of(path, got, expected), got
         if not all_finite(conformed) and all_finite(expected):
-            return self._misfit(got, expected, path)
+            return self._invalid_part(got, expected, path)
         return conformed
 
-    def _misfit(self, got: Any, expected: Any, path: Path) -> Any:
+    def _invalid_part(self, got: Any, expected: Any, path: Path) -> Any:
         """Stand in for a part that does not fit.
 
         Two cases are handed over as they are, and are blamed only if the check trips over them. A
@@ -238,17 +240,17 @@ class Reply:
         since a right figure may have other points or more lines than the solution's.
         """
         if self.side.lenient:
-            self.side.unfit.append(Unfit(self._call, got, expected))
+            self.side.form_mismatches.append(FormMismatch(self._call, got, expected))
         if (path and got is None) or self._call.reads_figure or self.side.lenient:
-            self.side.suspect = self.complaint(path, got, expected)
+            self.side.suspect = self.failure_of(path, got, expected)
             return self._with_remotes(got, path)
         self._holds_caches |= bool(path) and isinstance(expected, CONTAINERS)
-        self.side.misfits.append(misfit := Misfit(self, path, got, expected))
-        return misfit
+        self.side.invalid_parts.append(invalid := InvalidPart(self, path, got, expected))
+        return invalid
 
     def _drawing(self) -> Linked | None:
         """Return the Axes or Figure of a function whose job is to draw, whatever it returned."""
-        model = self._due if self._due and not self._due.fault else self._outcome
+        model = self._right if self._right and not self._right.fault else self._outcome
         if not model.drew or self._call.steps[-1].arguments is None:
             return None
         value = plain_value(model)

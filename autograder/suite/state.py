@@ -9,7 +9,7 @@ from autograder.runtime.calls import Cache, Call, Respondent, recording_key
 from autograder.runtime.faults import class_like
 from autograder.runtime.objects import random_fingerprint, reseed
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome
-from autograder.suite.conversation import Conversation
+from autograder.suite.tracker import CallTracker
 from autograder.values import wire
 from autograder.values.handles import Handle
 from autograder.values.snapshot import Snapshot
@@ -44,7 +44,7 @@ class FixtureState:
     is_solution: bool = False  # this is the `reference` fixture
     variables: Collection[str] = ()  # the names that are values, and not functions
     reference: "FixtureState | None" = None  # the other fixture, which starts examples with this
-    leeway: dict[Call, float] | None = None  # noted by the assertions, during a rehearsal
+    leeway: dict[Call, float] | None = None  # noted by the assertions, during a dry run
     kept: Cache[Hashable, Any] = field(default_factory=Cache)  # see `RemoteFunction.remember`
     with_state: Collection[str] = ()  # the sources of this check's formulas that have a state
     has_failed: bool = False  # this student, in some exercise
@@ -89,13 +89,13 @@ class FixtureState:
         The reference's replies are usually kept between students. With `live` it is run afresh: an
         object that had to be rebuilt might not be the one that the kept replies came from.
         """
-        self.conversation = Conversation(case)
+        self.tracker = CallTracker(case)
         forget_as_returned()
         self.log: list[Exchange] = []
         self.names: set[str] = set()  # of all that was asked for
         self.suspect: DeferredFailure | None = None  # to blame if the check itself raises an error
-        self.misfits: list[Any] = []  # the parts that did not fit, and were not passed back
-        self.unfit: list[Any] = []  # what `lenient` has let through
+        self.invalid_parts: list[Any] = []  # the parts that did not fit, and were not passed back
+        self.form_mismatches: list[Any] = []  # what `lenient` has let through
         self.deferred: list[DeferredFailure] = []  # these fail the example, even if it passes
         self._max_calls = max_calls
         self._live = live and self.is_solution
@@ -138,21 +138,21 @@ class FixtureState:
         is_same = recording_key(last) == recording_key(call)
         return outcome if is_same and not outcome.fault else None
 
-    def due(self, call: Call) -> Outcome | None:
+    def solution_outcome(self, call: Call) -> Outcome | None:
         """Return what the solution gives for a call, or None if there is no asking it."""
         return self.solution.ask(call) if self.solution and call.repeatable else None
 
-    def blame(self, complaint: DeferredFailure) -> Exception:
-        """Make the complaint's call the one that the feedback shows, and return its failure."""
-        if not self.log or self.log[-1][0] is not complaint.exchange[0]:
-            self.log.append(complaint.exchange)
-        self.suspect = complaint
-        return complaint.failure
+    def blame(self, deferred: DeferredFailure) -> Exception:
+        """Make this call the one that the feedback shows, and return the error to raise."""
+        if not self.log or self.log[-1][0] is not deferred.exchange[0]:
+            self.log.append(deferred.exchange)
+        self.suspect = deferred
+        return deferred.failure
 
     def _failure(self, call: Call, outcome: Outcome, fault: Fault) -> Exception:
         """Make the exception for a fault, of a type that `pytest.raises` recognises."""
-        due = self.due(call)
-        expected = due.fault.ancestors if due and due.fault else ()
+        right = self.solution_outcome(call)
+        expected = right.fault.ancestors if right and right.fault else ()
         base = CallFailed if "builtins.AssertionError" in expected else _CallFailedAssertion
         key = base, fault.ancestors
         if key not in self._failure_types:
@@ -162,10 +162,10 @@ class FixtureState:
         text = fault.text if fault.kind == FaultKind.RAISED else summary(fault)
         failure = self._failure_types[key](text)
         vars(failure)["fault"] = fault
-        complaint = DeferredFailure(failure, (call, outcome))
+        deferred = DeferredFailure(failure, (call, outcome))
         if _could_pass_unnoticed(set(fault.ancestors), set(expected)):
-            self.deferred.append(complaint)
-        return self.blame(complaint)
+            self.deferred.append(deferred)
+        return self.blame(deferred)
 
 
 def _could_pass_unnoticed(raised: set[str], expected: set[str]) -> bool:

@@ -24,10 +24,10 @@ from autograder.runtime.calls import Call, Respondent, recording_key
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.check import DROPPED, Case, Check
-from autograder.suite.conversation import linked_in
-from autograder.suite.replies import Unfit
+from autograder.suite.replies import FormMismatch
 from autograder.suite.state import CallFailed, FixtureState, plain_value
 from autograder.suite.traced import Traced
+from autograder.suite.tracker import linked_in
 from autograder.values import wire
 from autograder.values.compare import (
     Incomparable,
@@ -128,7 +128,7 @@ _OTHER_FORMS: list[Change] = [
 ]
 
 
-class Wrong(NamedTuple):
+class WrongAnswer(NamedTuple):
     """A wrong answer."""
 
     reply: Reply
@@ -157,7 +157,7 @@ class Trials:
 
         return reply
 
-    def attempt(self, wrong: Wrong, example: bytes) -> Case:
+    def attempt(self, wrong: WrongAnswer, example: bytes) -> Case:
         """Run one example leniently. An error in the check is the failure of the case."""
         student = self._student
         student.reset()
@@ -174,21 +174,21 @@ class Trials:
 
     def passed_by(self, reply: Reply) -> Iterator[Case]:
         """Yield the examples that an answer passes."""
-        cases = (self.attempt(Wrong(reply), example) for example in self._check.examples)
+        cases = (self.attempt(WrongAnswer(reply), example) for example in self._check.examples)
         return (case for case in cases if not case.failure or isinstance(case.failure, DROPPED))
 
     def fails(self, reply: Reply) -> bool:
-        failures = (self.attempt(Wrong(reply), each).failure for each in self._check.examples)
+        failures = (self.attempt(WrongAnswer(reply), each).failure for each in self._check.examples)
         return any(each and not isinstance(each, DROPPED) for each in failures)
 
-    def catches(self, answers: list[Wrong]) -> bool:
+    def catches(self, answers: list[WrongAnswer]) -> bool:
         """Tell whether the check itself objects to one of these, and not merely the grader."""
         for example in self._check.examples:
             for wrong in answers:
                 failure = self.attempt(wrong, example).failure
                 if wrong.is_listed and isinstance(failure, CallFailed):
                     return True
-                if failure is None or isinstance(failure, (CallFailed, Unfit, *DROPPED)):
+                if failure is None or isinstance(failure, (CallFailed, FormMismatch, *DROPPED)):
                     continue
                 if wrong.wrap and isinstance(failure, Mismatch | Incomparable):
                     continue  # `assert_matches` cannot read a traced value
@@ -216,7 +216,7 @@ def why_it_cannot_fail(
         check.comparisons = []
     if advice:
         return advice
-    listed = [Wrong(each.ask, is_listed=True) for each in mistakes]
+    listed = [WrongAnswer(each.ask, is_listed=True) for each in mistakes]
     if any(_can_fail(each, Trials(each, student), listed) for each in checks):
         return None
     name = checks[0].exercise
@@ -228,7 +228,7 @@ def why_it_cannot_fail(
     )
 
 
-def _can_fail(check: Check, trials: Trials, listed: list[Wrong]) -> bool:
+def _can_fail(check: Check, trials: Trials, listed: list[WrongAnswer]) -> bool:
     def with_side_effects(call: Call) -> Outcome:
         positions = tuple(range(len(call.steps[-1].arguments or ())))
         return replace(trials.solution.ask(call), changed=positions, generators=())
@@ -247,7 +247,9 @@ def _can_fail(check: Check, trials: Trials, listed: list[Wrong]) -> bool:
     others: list[Reply] = [_erratic(trials), with_side_effects, does_nothing, without_attributes]
     others.append(raises)
     others += [trials.altering(change, name) for name in names for change in _OTHER_FORMS]
-    answers = [Wrong(each, has_the_form=True) for each in contents] + list(map(Wrong, others))
+    answers = [WrongAnswer(each, has_the_form=True) for each in contents] + list(
+        map(WrongAnswer, others)
+    )
     if trials.catches(answers):
         return True
     if _catches_inconsistency(check, trials):
@@ -270,13 +272,13 @@ def _erratic(trials: Trials) -> Reply:
     return reply
 
 
-def _traced(trials: Trials, *, sure: bool) -> Wrong:
+def _traced(trials: Trials, *, sure: bool) -> WrongAnswer:
     """Unless we must be `sure`, a value that cannot be followed counts in the check's favour."""
 
     def wrap(call: Call, value: Any) -> Any:
         return value if linked_in(value) else Traced(value, recording_key(call))
 
-    return Wrong(trials.solution.ask, has_the_form=not sure, wrap=wrap)
+    return WrongAnswer(trials.solution.ask, has_the_form=not sure, wrap=wrap)
 
 
 def _catches_inconsistency(check: Check, trials: Trials) -> bool:
@@ -289,7 +291,7 @@ def _catches_inconsistency(check: Check, trials: Trials) -> bool:
         is_first = first.setdefault((step.case, recording_key(call)), step.serial) == step.serial
         return trials.solution.ask(call) if is_first else altered(call)
 
-    return trials.catches([Wrong(reply)])
+    return trials.catches([WrongAnswer(reply)])
 
 
 def _may_vary(check: Check, trials: Trials) -> bool:
@@ -351,7 +353,7 @@ def _is_loose(comparison: Mismatch) -> bool:
 # Does a check need the solution's form?
 
 
-class Demands:
+class FormRequirements:
     """What one check demands of results. Each fact is found when a student's answer needs it."""
 
     def __init__(self, check: Check, student: FixtureState) -> None:
@@ -361,24 +363,24 @@ class Demands:
 
     def verdict(self, strict: Case, lenient: Case) -> Case:
         """Choose between the two runs of an example. No failure shows what the check does not."""
-        unfit = strict.failure
-        if not isinstance(unfit, Unfit):
+        mismatch = strict.failure
+        if not isinstance(mismatch, FormMismatch):
             return strict
-        if lenient.failure is None and not any(map(self._passed_wrongly, lenient.unfit)):
+        if lenient.failure is None and not any(map(self._passed_wrongly, lenient.form_mismatches)):
             return lenient
-        if not unfit.call.reads_variable and self._compares(unfit.call.name):
+        if not mismatch.call.reads_variable and self._compares(mismatch.call.name):
             return strict
         failure = lenient.failure
-        if isinstance(failure, Unfit):
+        if isinstance(failure, FormMismatch):
             return Case(lenient.log, _without_values(failure))
-        if _is_assertion(failure) and (isinstance(failure, Mismatch) or not _is_void(unfit)):
+        if _is_assertion(failure) and (isinstance(failure, Mismatch) or not _is_void(mismatch)):
             return lenient
-        return Case(strict.log, _without_values(unfit))
+        return Case(strict.log, _without_values(mismatch))
 
-    def _passed_wrongly(self, unfit: Unfit) -> bool:
+    def _passed_wrongly(self, mismatch: FormMismatch) -> bool:
         """A comparison can pass a wrong size through broadcasting, or through `zip`."""
-        name = unfit.call.name
-        return _is_void(unfit) or (self._compares(name) and self._overlooks_size(name))
+        name = mismatch.call.name
+        return _is_void(mismatch) or (self._compares(name) and self._overlooks_size(name))
 
     def _find_if_it_compares(self, name: str) -> bool:
         """A comparison fails other numbers, and the same ones in another order if there is one."""
@@ -394,18 +396,20 @@ class Demands:
 
     def _find_if_it_overlooks_size(self, name: str) -> bool:
         answers = map(partial(self._trials.altering, name=name), _OTHER_SIZES)
-        return any(case.unfit for each in answers for case in self._trials.passed_by(each))
+        return any(
+            case.form_mismatches for each in answers for case in self._trials.passed_by(each)
+        )
 
 
-def _is_void(unfit: Unfit) -> bool:
+def _is_void(mismatch: FormMismatch) -> bool:
     """Recognise a result of which nearly any property holds: None, nan, empty or complex."""
-    got, expected = unfit.got, unfit.expected
+    got, expected = mismatch.got, mismatch.expected
     if _is_complex(got) and not _is_complex(expected):  # NumPy orders them by their real parts
         return True
     with suppress(TypeError):
         if len(got) == 0 and len(expected) > 0:
             return True
-    return got is None or (all_finite(expected) and not all_finite(got) and _fits(unfit))
+    return got is None or (all_finite(expected) and not all_finite(got) and _fits(mismatch))
 
 
 def _is_complex(value: Any) -> bool:
@@ -414,20 +418,20 @@ def _is_complex(value: Any) -> bool:
     return False
 
 
-def _fits(unfit: Unfit) -> bool:
+def _fits(mismatch: FormMismatch) -> bool:
     with suppress(Misshapen):
-        conform(unfit.got, unfit.expected)
+        conform(mismatch.got, mismatch.expected)
         return True
     return False
 
 
-def _without_values(unfit: Unfit) -> AssertionError:
+def _without_values(mismatch: FormMismatch) -> AssertionError:
     """Say what is wrong with a result's form, with none of the solution's numbers or labels."""
-    got, expected = unfit.got, unfit.expected
+    got, expected = mismatch.got, mismatch.expected
     if got is None:
-        advice = "" if unfit.call.reads_variable else " Is a `return` missing?"
+        advice = "" if mismatch.call.reads_variable else " Is a `return` missing?"
         return AssertionError(f"It gives None.{advice}")
-    if _fits(unfit):
+    if _fits(mismatch):
         return AssertionError("It holds nan or an infinity.")
     if _form_of(got) == _form_of(expected):
         return AssertionError("It has other labels or parts than the check looks for.")

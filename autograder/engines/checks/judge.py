@@ -1,8 +1,13 @@
 """Runs an assignment's checks on one exercise of one student.
 
-Each student, each run of a check and each diagnosis starts with the author's code
-as it was loaded. So nothing that happened for one student can reach the next, and a check that is
-not run, because its result is known, changes nothing for the others.
+The checks go in *stages*: the ordinary ones together, and then each edge check. The calls that a
+stage made in its dry run are its *script*, which is sent in one request. If an earlier student gave
+the same replies, their judgement is reused. Otherwise each check is run, unless its baseline
+accepts the replies, and the first that fails is diagnosed.
+
+Each student, each run of a check and each diagnosis starts with the author's code as it was loaded.
+So nothing that happened for one student can reach the next, and a check that is not run, because
+its result is known, changes nothing for the others.
 """
 
 import logging
@@ -22,9 +27,9 @@ from autograder.runtime.limits import OutOfTime
 from autograder.runtime.outcomes import FaultKind, Outcome
 from autograder.submission.result import CheckResult, ExerciseResult, Finding
 from autograder.suite.check import DROPPED, Case, Check
-from autograder.suite.replies import Unfit
+from autograder.suite.replies import FormMismatch
 from autograder.suite.state import FixtureState
-from autograder.suite.trials import Demands
+from autograder.suite.trials import FormRequirements
 from autograder.values.snapshot import Snapshot
 
 MAX_JUDGEMENTS = 128  # kept for each stage
@@ -112,7 +117,7 @@ class Suite:
             for exercise in self.stages
         }
         self._has_state = any(check.has_state for check in self.checks)
-        self._demands: dict[str, Demands] = {}  # by check
+        self._form_requirements: dict[str, FormRequirements] = {}  # by check
         self._mutants: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
 
     def inputs(self) -> Inputs:
@@ -239,9 +244,9 @@ class Suite:
             mutants.reset()
 
     def _is_sure_to_pass(self, check: Check, student: Respondent) -> bool:
-        if self.visible or student.stop or check.rehearsal is None:
+        if self.visible or student.stop or check.baseline is None:
             return False
-        return check.rehearsal.vouches_for(student.known)
+        return check.baseline.accepts(student.known)
 
     def _explain(
         self,
@@ -285,12 +290,12 @@ class Suite:
     def _attempts(self, check: Check, respondent: Respondent) -> list[Case]:
         """Where a result lacks the solution's form, see what the check makes of it unchanged."""
         cases = self._run(check, respondent, lenient=False)
-        if not any(isinstance(case.failure, Unfit) for case in cases):
+        if not any(isinstance(case.failure, FormMismatch) for case in cases):
             return cases
         again = self._run(check, respondent, lenient=True)
-        if check.id not in self._demands:
-            self._demands[check.id] = Demands(check, self.student)
-        return list(map(self._demands[check.id].verdict, cases, again))
+        if check.id not in self._form_requirements:
+            self._form_requirements[check.id] = FormRequirements(check, self.student)
+        return list(map(self._form_requirements[check.id].verdict, cases, again))
 
     def _run(self, check: Check, respondent: Respondent, *, lenient: bool) -> list[Case]:
         self.student.reset()

@@ -25,7 +25,7 @@ MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
 def load_suite(
     assignment: Lesson, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
 ) -> Suite:
-    """Load the checks of one file, validate them, and rehearse them on the solution."""
+    """Load the checks of one file, validate them, and dry-run them on the solution."""
     _validate_answers(assignment, reference)
     hidden = filename == HIDDEN_CHECKS
     path = (assignment.secret if hidden else assignment.public) / filename

@@ -110,14 +110,14 @@ class Sequences(Kind):
         if items is None or len(items) != len(expected):
             raise self.misshapen(got, expected)
         pairs = zip(items, expected, strict=True)
-        conformed = [self.table.conform(item, due, exact_shape) for item, due in pairs]
+        conformed = [self.table.conform(item, right, exact_shape) for item, right in pairs]
         return subclasses.with_origin_of(got, _like(expected, conformed))
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
         if isinstance(got, np.ndarray):
             return self._numbers.agrees(got, expected, tolerance)
         pairs = zip(got, expected, strict=True)
-        return all(self.table.agrees(item, due, tolerance) for item, due in pairs)
+        return all(self.table.agrees(item, right, tolerance) for item, right in pairs)
 
     def contrast(self, got: Any, expected: Any, tolerance: Tolerance) -> str:
         if isinstance(got, np.ndarray):
@@ -222,12 +222,12 @@ class Dicts(Kind):
         if not isinstance(got, dict) or got.keys() != expected.keys():
             raise self.misshapen(got, expected)
         conformed = {
-            key: self.table.conform(got[key], due, exact_shape) for key, due in expected.items()
+            key: self.table.conform(got[key], right, exact_shape) for key, right in expected.items()
         }
         return subclasses.with_origin_of(got, conformed)
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
-        return all(self.table.agrees(got[key], due, tolerance) for key, due in expected.items())
+        return all(self.table.agrees(got[key], right, tolerance) for key, right in expected.items())
 
     def contrast(self, got: Any, expected: Any, tolerance: Tolerance) -> str:
         return _contrast_of_parts(self.table, got, expected, tolerance)
@@ -284,10 +284,10 @@ class Generators(Kind):
         return Items(source.read_many(source.take(int)))
 
     def conform(self, got: Any, expected: Items, exact_shape: bool) -> Any:
-        items, due = items_of(got, self.table), tuple(expected.remaining())
-        if items is None or len(items) != len(due):
+        items, right = items_of(got, self.table), tuple(expected.remaining())
+        if items is None or len(items) != len(right):
             raise self.misshapen(got, expected)
-        return Items(self.table.conform(items, due, exact_shape))
+        return Items(self.table.conform(items, right, exact_shape))
 
     def agrees(self, got: Items, expected: Items, tolerance: Tolerance) -> bool:
         return self.table.agrees(got.remaining(), tuple(expected.remaining()), tolerance)

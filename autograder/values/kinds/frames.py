@@ -17,7 +17,7 @@ from autograder.values.kinds.arrays import object_array
 from autograder.values.kinds.times import Times, beyond_the_calendar, zone_name, zone_named
 from autograder.values.tokens import Reader, Writer
 
-# The columns and indexes that pandas' Series and DataFrames are made of, as tokens and back.
+# Columns and indexes, as tokens and back.
 
 
 _NULLABLE_DTYPE = re.compile(r"U?Int(8|16|32|64)|Float(32|64)|boolean|string|str")
@@ -140,7 +140,7 @@ def read_index(source: Reader) -> Any:
     return index
 
 
-# pandas' Series, DataFrames and times. pandas is imported only when one of them is met.
+# The kinds.
 
 
 _LABEL_TOLERANCE = Tolerance(rtol=1e-12, atol=0, exact_shape=True)

@@ -27,7 +27,7 @@ def in_the_worker():
     from autograder.engines.checks.grader import CheckGrader
     from autograder.engines.checks.judge import Stage
     from autograder.runtime.calls import Respondent
-    from autograder.suite.rehearsal import Rehearsal
+    from autograder.suite.baseline import Baseline
 
     grade = CheckGrader.grade
 
@@ -38,7 +38,7 @@ def in_the_worker():
         suite = engine._suite
         suite._has_state = True  # so that the author's state is put back before every stage
         suite.mutants.cache_clear()
-        for memo in (suite._mutants, suite._demands, suite.student.reference.kept):
+        for memo in (suite._mutants, suite._form_requirements, suite.student.reference.kept):
             memo.clear()
         forget(suite.student.solution)
         for mistake in suite.mistakes:
@@ -46,7 +46,7 @@ def in_the_worker():
             mistake.passes.clear()
         return grade(engine, submission)
 
-    replace(Rehearsal, "vouches_for", lambda *arguments: False)
+    replace(Baseline, "accepts", lambda *arguments: False)
     replace(Stage, "keep", lambda *arguments: None)
     replace(CheckGrader, "grade", grade_with_no_memory)
 

@@ -23,8 +23,8 @@ _MAX_COMPARED = 100  # the latest results and parts, among which a copy's origin
 class Linked(StandIn):
     """Base class of what a check holds in place of an object on the other side."""
 
-    def __init__(self, conversation: "Conversation", link: Link, type_name: str) -> None:
-        self._conversation = conversation
+    def __init__(self, tracker: "CallTracker", link: Link, type_name: str) -> None:
+        self._tracker = tracker
         self._link = link
         self._handle = link.handle(type_name, can_call=callable(self))
 
@@ -51,7 +51,7 @@ class Returned:
     as_given: Callable[[], Any]  # in the form of the solution's, and with stand-ins for objects
 
 
-class Conversation:
+class CallTracker:
     """The calls of one example to one side: the student's code, or the reference."""
 
     def __init__(self, case: int = 0) -> None:
@@ -125,7 +125,7 @@ class Conversation:
     def _sendable(self, value: Any, function: str, links: list[Link]) -> Any:
         """Return an argument as it is to be encoded, and add the links in it to `links`."""
         if isinstance(value, Linked):
-            if value._conversation is not self:
+            if value._tracker is not self:
                 return value._for_other_side()
             value._passed_back()
             links.append(value._link)

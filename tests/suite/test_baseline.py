@@ -1,4 +1,4 @@
-"""A check that is not run, because its rehearsal vouches for the replies, would have passed."""
+"""A check that is not run, because its baseline accepts the replies, would have passed."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from autograder.checks import assert_descends
 from autograder.checks.calling import Watched
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.outcomes import Outcome
-from autograder.suite.rehearsal import Rehearsal
+from autograder.suite.baseline import Baseline
 from autograder.values import wire
 from tests.engines.checks.workshop import assess, suite_of, write_course
 
@@ -88,7 +88,7 @@ def altered(exercise, size, seed=0, returned="value"):
 
 @pytest.fixture(scope="module")
 def suites(tmp_path_factory):
-    """The checks as they are, and the same with no rehearsal to go by."""
+    """The checks as they are, and the same with no baseline to go by."""
     hidden = DATA
     for name in ("loss", "slope", "signs", "pair"):
         hidden += f"@points(0, exercise='{name}')\ndef test_{name}(student):\n"
@@ -99,7 +99,7 @@ def suites(tmp_path_factory):
     assignment = write_course(tmp_path_factory.mktemp("course"), SOLUTION, hidden)
     usual, thorough = suite_of(assignment), suite_of(assignment)
     for check in thorough.checks:
-        check.rehearsal = None
+        check.baseline = None
     return usual, thorough
 
 
@@ -108,7 +108,7 @@ def is_vouched_for(suite, name, code):
     exec(code, namespace := {})
     student = Respondent.of(namespace)
     student.fetch(check.script)
-    return check.rehearsal.vouches_for(student.known)
+    return check.baseline.accepts(student.known)
 
 
 @pytest.mark.parametrize("name", CHECKS)
@@ -172,10 +172,10 @@ NUMBERS = {
 @pytest.mark.parametrize("right", [0.0, 2.5])
 def test_numbers_are_read_rightly_from_the_bytes_of_any_form(name, right):
     call, make = Call().then("f", [], {}, None), NUMBERS[name]
-    rehearsal = Rehearsal({call: Outcome(wire.encode(make(right)))}, {call: 1e-6})
+    baseline = Baseline({call: Outcome(wire.encode(make(right)))}, {call: 1e-6})
 
     def vouches(data):
-        return rehearsal.vouches_for({call: Outcome(data)})
+        return baseline.accepts({call: Outcome(data)})
 
     near = wire.encode(make(right + 1e-7))
     assert vouches(near)

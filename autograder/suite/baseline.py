@@ -1,8 +1,8 @@
 """Tells from the replies alone that a check would pass, which is far quicker than running it.
 
-A check takes the same path as it did on the solution for as long as it sees the same replies. One
+A check takes the same path as in its dry run for as long as it sees the solution's replies. One
 that only an assertion of ours saw may also differ, by the leeway that the assertion noted. This
-never fails an answer: whatever it cannot vouch for is judged by running the check.
+never fails an answer: whatever it does not accept is judged by running the check.
 """
 
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from autograder.suite.state import plain_value
 _all_but_value = attrgetter("fault", "changed", "drew", "generators")
 
 
-class Rehearsal:
+class Baseline:
     """The solution's replies to all the calls of one check, and the leeway around them."""
 
     def __init__(self, replies: Mapping[Call, Outcome], leeway: Mapping[Call, float]) -> None:
@@ -37,7 +37,7 @@ class Rehearsal:
                 self._exact.append((call, outcome))
         self._numbers, self._allowed = joined(numbers), joined(allowed)
 
-    def vouches_for(self, replies: Mapping[Call, Outcome]) -> bool:
+    def accepts(self, replies: Mapping[Call, Outcome]) -> bool:
         """Tell whether the check is sure to pass on these replies."""
         if any(replies.get(call) != outcome for call, outcome in self._exact):
             return False
