@@ -165,10 +165,14 @@ def _nearest_shares(columns: Any, offset: Vector) -> Any:
     offset = np.clip(offset, -1e100, 1e100)
     unbounded = np.linalg.lstsq(columns, offset)[0]
     shares = np.clip(unbounded, 0, 1)
-    # These are the best if no one share can gain by moving, since the distance is convex.
-    gains = columns.T @ (offset - columns @ shares)
-    stuck = ((shares == 0) & (gains <= 0)) | ((shares == 1) & (gains >= 0))
-    if stuck.all() or (np.abs(unbounded - 0.5) <= 0.5 + _ROUNDING).all():
+    free = np.abs(unbounded - shares) <= _ROUNDING
+    if free.all():
+        return shares
+    # Hold the others at their bounds. That is the best there is if none of them pulls inwards.
+    rest = offset - columns[:, ~free] @ shares[~free]
+    shares[free] = np.linalg.lstsq(columns[:, free], rest)[0]
+    pull = columns.T @ (offset - columns @ shares)
+    if np.where(free, np.abs(shares - 0.5) <= 0.5, pull * (shares - 0.5) >= 0).all():
         return shares
     from scipy.optimize import lsq_linear  # slow to import, and seldom needed
 

@@ -188,13 +188,13 @@ def _sizes_of_deleted(folder: str, pid: int) -> Iterator[int]:
         for thread in Path(f"/proc/{pid}/task").iterdir():  # each may have descriptors of its own
             with suppress(OSError):
                 maps = maps or (thread / "maps").read_bytes()
-                for descriptor in (thread / "fd").iterdir():
+                for descriptor in list(os.scandir(thread / "fd")):
                     with suppress(OSError):
                         file = descriptor.stat()
                         if stat.S_ISREG(file.st_mode) and (file.st_nlink, file.st_dev) == (0, disk):
                             sizes[file.st_ino] = file.st_size
     inside = os.fsencode(f" {folder}/")
-    for line in maps.splitlines():
+    for line in maps.splitlines() if inside in maps else ():
         if line.endswith(b" (deleted)") and inside in line:
             # Only root can see the size of a file that is mapped and no longer open.
             sizes.setdefault(int(line.split()[4]), MAX_FILE_BYTES)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import lsq_linear
 
 from autograder.checks import (
     assert_descends,
@@ -13,6 +14,7 @@ from autograder.checks import (
     assert_unchanged,
 )
 from autograder.checks.failures import Unusable
+from autograder.checks.gradients import _nearest_shares
 from autograder.checks.strategies import (
     kink_problems,
     logistic_problems,
@@ -143,3 +145,13 @@ def test_any_shares_of_the_spans_give_a_subgradient_and_no_more_than_all_does(co
     for shares in (np.full(count, 1.01), np.full(count, -0.01)):
         with pytest.raises(AssertionError):
             assert_subgradient(lambda s: base + s @ spans, at=(shares,), base=base, spans=spans)
+
+
+def test_the_nearest_subgradient_is_as_near_as_scipy_finds():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        columns, offset = rng.normal(size=(3, rng.integers(1, 5))), rng.normal(size=3)
+        shares = _nearest_shares(columns, offset)
+        best = lsq_linear(columns, offset, (0, 1), method="bvls").x
+        assert (np.abs(shares - 0.5) <= 0.5 + 1e-12).all()
+        assert np.allclose(columns @ shares, columns @ best)
