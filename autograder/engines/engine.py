@@ -110,9 +110,9 @@ class CheckEngine(Engine):
     """Grades a lesson by its checks."""
 
     def draw_inputs(self) -> Inputs:
-        found = self.suite.inputs()
+        examples = {check.id: check.examples for check in self.suite.checks}
         read = relative_to(self.job.lesson.root, self._outside(files_read()))
-        return structs.replace(found, files_read=read)
+        return Inputs(self.suite.points(), examples, read)
 
     def prepare(self) -> list[str]:
         _ = self._grader

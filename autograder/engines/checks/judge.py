@@ -21,7 +21,6 @@ from autograder.checks.failures import Mismatch
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.named import Mistake, matches
 from autograder.engines.checks.choices import Options, finding_for, forgiving_spelling
-from autograder.engines.job import Inputs
 from autograder.runtime.calls import Answerer, Call, Respondent, digest, recording_key
 from autograder.runtime.limits import OutOfTime
 from autograder.runtime.outcomes import FaultKind, Outcome
@@ -120,11 +119,12 @@ class Suite:
         self._form_requirements: dict[str, FormRequirements] = {}  # by check
         self._mutants: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
 
-    def inputs(self) -> Inputs:
+    def points(self) -> dict[str, float]:
+        """What each exercise is worth."""
         points = dict.fromkeys(self.stages, 0.0)
         for check in self.checks:
             points[check.exercise] = round(points[check.exercise] + check.points, 6)
-        return Inputs(points, {check.id: check.examples for check in self.checks})
+        return points
 
     def assess(self, exercise: str, answer: Answerer) -> ExerciseResult:
         """Run the checks of one exercise, stage by stage.

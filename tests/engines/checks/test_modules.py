@@ -72,7 +72,8 @@ def assignment(tmp_path_factory):
 def test_a_check_with_no_stub_above_it_finds_the_stub_in_a_module(assignment):
     assert assignment.exercises == ["relu", "scaled_relu", "deep"]
     assert assignment.stub_modules == {"layers.py": ["relu", "scaled_relu"]}
-    assert suite_of(assignment).inputs().total == 3  # the solution's network reaches its relu
+    # The solution's network reaches its relu.
+    assert sum(suite_of(assignment).points().values()) == 3
 
 
 @pytest.fixture
