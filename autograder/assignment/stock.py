@@ -7,7 +7,10 @@ students got it, with the solution and the hidden tests cut out as nbgrader cuts
 import hashlib
 import json
 import os
+import re
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatch
@@ -28,6 +31,9 @@ from autograder.errors import UserError
 from autograder.settings.course import Course, Limits
 from autograder.settings.nbgrader import setting
 from autograder.settings.stock import DEFAULT_MAX_LINES, Delimiters, StockSettings
+
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_LINE_NUMBER = re.compile(r"^(-*> *)?\d+ +")  # before a line of code, in IPython's tracebacks
 
 
 class CellRole(StrEnum):
@@ -357,6 +363,30 @@ def replace_regions(source: str, marks: Delimiters, stub: str | None = None) -> 
     if inside:
         raise ValueError(f"{begin} has no {end} after it")
     return "\n".join(kept)
+
+
+class HiddenLines:
+    """The lines of code that a student must not see, where the course's feedback hides tests.
+
+    Any cell can come to quote one, as when it runs another notebook with `%run`. `sources` are the
+    student's code cells, with the tests put back. A line that is also outside the hidden tests is
+    no secret.
+    """
+
+    def __init__(self, settings: StockSettings, sources: Iterable[str]) -> None:
+        every: set[str] = set()
+        visible: set[str] = set()
+        for source in sources if settings.feedback_hides_tests else ():
+            every.update(map(str.strip, source.split("\n")))
+            with suppress(ValueError):  # with a broken mark, all of the cell is hidden
+                shown = replace_regions(source, settings.hidden_test_marks)
+                visible.update(map(str.strip, shown.split("\n")))
+        self._lines = every - visible - {""}
+
+    def are_quoted_in(self, text: str) -> bool:
+        """Whether a traceback or a warning has one of them."""
+        lines = map(str.strip, COLOUR_CODE.sub("", text).split("\n")) if self._lines else ()
+        return any(self._lines & {line, _LINE_NUMBER.sub("", line)} for line in lines)
 
 
 def _autotest(config: Config, folders: list[Path]) -> dict[str, Any]:

@@ -16,13 +16,19 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup, escape
 
-from autograder.assignment.stock import SourceCell, SourceNotebook, replace_regions
+from autograder.assignment.stock import (
+    COLOUR_CODE,
+    HiddenLines,
+    SourceCell,
+    SourceNotebook,
+    replace_regions,
+)
 from autograder.reports.pages import block, render
 from autograder.reports.prose import StudentsProse, authors_html, prose_html
 from autograder.settings.stock import Delimiters
 from autograder.source.notebooks import Cell
 from autograder.submission.attachments import attached_to, named_in
-from autograder.submission.result import ExerciseResult, Result
+from autograder.submission.result import ExerciseResult, Finding, Result
 from autograder.submission.students import Mark, Standing
 from autograder.submission.work import Excerpt, ExecutedCell, LessonWork, StockWork, Work
 from autograder.submission.written import Passage
@@ -31,7 +37,6 @@ MAX_TITLE_CHARACTERS = 100
 _LEAD = re.compile(r"\s*(?:\#+ +(?P<heading>.+)|\*\*(?P<bold>[^*\n]+)\*\*[.:]?)")
 _POINTS = re.compile(r" *[(\[][\d.]+ (?:points?|pts?|marks?)[)\]]", re.IGNORECASE)
 MAX_OUTPUT_CHARACTERS = 20_000  # of one output
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
 
 Blocks = Iterator[Markup]
@@ -173,8 +178,11 @@ def split_title(question: str) -> tuple[str, str]:
 def _stock_blocks(work: StockWork, standing: Standing, result: Result) -> Blocks:
     """A table of scores, and a section for each cell of each notebook that was run."""
     prose = StudentsProse()
+    cells = (each.cell for notebook in work.notebooks.values() for each in notebook)
+    code = (cell.source for cell in cells if cell.kind == "code")
+    hidden = HiddenLines(work.assignment.settings, code)
     pages = [
-        _NotebookPage(notebook, standing, result, work, prose)
+        _NotebookPage(notebook, standing, result, work, prose, hidden)
         for notebook in work.assignment.notebooks
     ]
     rows = [(page.filename, bool(page.cells), page.scores.values()) for page in pages]
@@ -193,10 +201,12 @@ class _NotebookPage:
         result: Result,
         work: StockWork,
         prose: StudentsProse,
+        hidden: HiddenLines,
     ) -> None:
         self.filename = notebook.filename
         self.cells = work.notebooks.get(notebook.name, [])
         self._files, self._settings, self._prose = work.files, work.assignment.settings, prose
+        self._hidden = hidden
         self._authors_texts = {cell.released.strip() for cell in notebook.cells}
         # All the rest are by nbgrader's label of a cell.
         self._sources = {cell.grade_id: cell for cell in notebook.cells if cell.grade_id}
@@ -250,11 +260,17 @@ class _NotebookPage:
         outputs = Markup()
         if has_hidden_part:  # and so no outputs, where a traceback would quote the hidden test
             yield block("paragraph", "This cell also has hidden tests.", "aside")
+        elif any(self._hidden.are_quoted_in(_text_of(each)) for each in executed.outputs):
+            remark = "This cell's output is left out, because it shows a hidden test."
+            yield block("paragraph", remark, "aside")
+            if verdict:  # its hints may have that test's inputs, and come before how it failed
+                yield from _hints(verdict.findings[-1:], None)
+            return
         elif cell.kind == "code" and not settings.feedback_hides_outputs:
             outputs = Markup().join(_output(each, self._prose) for each in executed.outputs)
             yield outputs
         if verdict:
-            yield from _hints(verdict, cell.place if outputs else None)
+            yield from _hints(verdict.findings, cell.place if outputs else None)
 
     def _markdown(self, cell: Cell, text: str) -> Markup:
         cell = replace(cell, source=text)
@@ -264,14 +280,14 @@ class _NotebookPage:
         return self._prose.cells([Passage(cell, attachments)])
 
 
-def _hints(verdict: ExerciseResult, place_shown: str | None) -> Blocks:
+def _hints(findings: Iterable[Finding], place_shown: str | None) -> Blocks:
     """A test cell's findings, less any that only repeats the traceback in its output."""
-    findings = (
+    shown = (
         finding
-        for finding in verdict.findings
+        for finding in findings
         if finding.mistake or all(frame.place != place_shown for frame in finding.frames)
     )
-    for index, finding in enumerate(findings):
+    for index, finding in enumerate(shown):
         yield block("hint", finding, plots=index == 0)
 
 
@@ -287,24 +303,30 @@ def _without(marks: Delimiters, text: str, source: SourceCell) -> str:
 
 def _output(output: dict[str, Any], prose: StudentsProse) -> Markup:
     """One output. HTML that the student's code made is shown in its plain form."""
-    data = output.get("data")
-    data = data if isinstance(data, dict) else {}
+    data = _data_of(output)
     for kind in _PICTURE_TYPES:
         if kind in data:
             figure = Cell("code", "", 0, attachments={"A figure": {kind: data[kind]}})
             return prose.files(attached_to(figure))
     if formatted := data.get("text/markdown") or data.get("text/latex"):
         return block("prose", prose.text(_joined(formatted)))
-    if output.get("output_type") == "error":
-        text = _joined(output.get("traceback"), "\n")
-    else:
-        text = _joined(output.get("text") or data.get("text/plain"))
     is_error = output.get("output_type") == "error" or output.get("name") == "stderr"
-    plain = _COLOUR_CODE.sub("", text).rstrip()
+    plain = COLOUR_CODE.sub("", _text_of(output)).rstrip()
     if len(plain) > MAX_OUTPUT_CHARACTERS:
         half = MAX_OUTPUT_CHARACTERS // 2
         plain = f"{plain[:half]}\n…\n{plain[-half:]}"
     return block("output", plain, is_error) if plain else Markup()
+
+
+def _text_of(output: dict[str, Any]) -> str:
+    if output.get("output_type") == "error":
+        return _joined(output.get("traceback"), "\n")
+    return _joined(output.get("text") or _data_of(output).get("text/plain"))
+
+
+def _data_of(output: dict[str, Any]) -> dict[str, Any]:
+    data = output.get("data")
+    return data if isinstance(data, dict) else {}
 
 
 def _joined(saved: Any, separator: str = "") -> str:

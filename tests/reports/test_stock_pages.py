@@ -134,3 +134,51 @@ def test_grade_and_report_give_hints_with_no_work_from_the_author(tmp_path, page
     page.locator("#mistakes tr").first.get_by_text("summed").click()
     assert "times what it should be, and this input has" in page.inner_text(":target .message")
     assert "Your w has the right size, but the wrong sign" in page.inner_text("#of_w .message")
+
+
+@pytest.mark.parametrize(
+    ("quoted", "is_shown"),
+    [
+        ("    assert f(731) == 731", False),
+        ("\x1b[32m----> 3\x1b[39m \x1b[38;5;28massert\x1b[39m f(731) == 731", False),
+        ("      3 assert f(731) == 731", False),
+        ("    assert f(1) == 1", True),
+    ],
+)
+def test_no_other_cells_output_quotes_a_hidden_test(reader, quoted, is_shown):
+    work = reader(HIDING).read("a")
+    outputs = work.notebooks["one"][1].outputs
+    outputs.append({"output_type": "error", "traceback": [quoted, "AssertionError: why"]})
+    html = feedback_page(STANDING, RESULT, work)
+    assert "731" not in html
+    assert ("AssertionError: why" in html) == is_shown
+    assert ("shows a hidden test" in html) != is_shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("config", [HIDING, "c.HTMLExporter.exclude_input = True"])
+def test_a_notebook_that_runs_another_shows_none_of_its_hidden_tests(tmp_path, config):
+    hidden = "### BEGIN HIDDEN TESTS\nassert f(7717) == 7717, 'SECRET'\n### END HIDDEN TESTS"
+    one = [courses.answer("f", "def f(x):\n    return x"), courses.tested("of_f", hidden)]
+    two = [
+        courses.cell("%run one.ipynb"),
+        courses.answer("mine", "pass"),
+        courses.tested("again", "%run one.ipynb"),
+        courses.answer("other", "pass"),
+    ]
+    courses.make_course(tmp_path, {"one": one, "two": two}, config=config)
+    handed_in = {
+        "one": courses.changed(one, f="def f(x):\n    return -x"),
+        "two": courses.changed(two, mine="%run one.ipynb", other="{}['my own key']"),
+    }
+    for name, notebook in handed_in.items():
+        courses.write_notebook(tmp_path / f"submitted/a/ps/{name}.ipynb", notebook)
+    run(tmp_path, "grade", "ps")
+
+    assert "SECRET" in (tmp_path / "autograded/a/ps/two.ipynb").read_text()  # for the TA
+    html = (tmp_path / "feedback/a/ps/two.html").read_text()
+    assert "SECRET" not in html
+    assert "f(7717)" not in html
+    assert html.count("shows a hidden test") == 3
+    assert "with AssertionError" in html
+    assert "KeyError: &#39;my own key&#39;" in html

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
+from autograder.assignment.stock import (
+    CellRole,
+    HiddenLines,
+    SourceCell,
+    SourceNotebook,
+    StockAssignment,
+)
 from autograder.diagnosis.faults import error_text, note_on, where
 from autograder.engines.cells.run import CellRun, NotebookRun
 from autograder.engines.cells.scoring import Basis, CellScore, quote
@@ -28,14 +34,20 @@ def result_of(
     outputs: dict[str, bytes] = {}
     notes: list[str] = []
     doubts = list(submission.doubts)
+    cells = (each.cell for run in runs.values() for each in run.cells)
+    code = (cell.source for cell in cells if cell.cell_type == "code")
+    hidden = HiddenLines(assignment.settings, code)
     for source in assignment.notebooks:
         if run := runs.get(source.name):
             for test, cell_run, score in run.tests():
-                exercises[test.name] = _exercise(test, cell_run, score, run, assignment)
+                # A message or a line of a hidden test can give away the answer.
+                hides = assignment.settings.feedback_hides_tests and test.source != test.released
+                is_secret = hides or _quotes(cell_run, hidden)
+                exercises[test.name] = _exercise(test, cell_run, score, run, is_secret)
             grades += _grades(run)
             outputs |= {**run.written, source.filename: run.as_file()}
             prefix = f"In {source.filename}: " if len(assignment.notebooks) > 1 else ""
-            notes += [prefix + note for note in _notes(run)]
+            notes += [prefix + note for note in _notes(run, hidden)]
             continue
         is_damaged = source.name in submission.notebooks
         problem = f"{source.filename} {'cannot be read' if is_damaged else 'was not handed in'}."
@@ -65,12 +77,10 @@ def _exercise(
     run: CellRun,
     score: CellScore,
     notebook: NotebookRun,
-    assignment: StockAssignment,
+    is_secret: bool,
 ) -> ExerciseResult:
     if score.basis in (Basis.PASSED, Basis.ODD_VALUE):
         return ExerciseResult((CheckResult(test.grade_id, test.points, True),))
-    # A message or a line of a hidden test can give away the answer.
-    is_secret = assignment.settings.feedback_hides_tests and test.source != test.released
     if score.basis is Basis.ERROR:
         finding = _error_finding(run, notebook, is_secret)
     elif score.basis is Basis.WARNING:
@@ -95,12 +105,7 @@ def _with_score(test: SourceCell, earned: float | None, finding: Finding) -> Exe
 
 
 def _error_finding(run: CellRun, notebook: NotebookRun, is_secret: bool) -> Finding:
-    fault = error_of(run)
-    if is_secret:
-        own = {each.cell.place for each in notebook.cells if not each.cell.is_locked}
-        frames = tuple(frame for frame in fault.frames if frame.place in own)
-        text = "" if fault.kind in (FaultKind.RAISED, FaultKind.MEMORY) else fault.text
-        fault = replace(fault, frames=frames, text=text)
+    fault = _without_tests(error_of(run), notebook) if is_secret else error_of(run)
     if fault.kind is not FaultKind.RAISED:
         stopped = (note_on(fault) or "").replace("A statement", "The test", 1)
         return Finding(stopped, str(fault.kind), frames=fault.frames, fatal=True)
@@ -111,6 +116,23 @@ def _error_finding(run: CellRun, notebook: NotebookRun, is_secret: bool) -> Find
     message = f"The test fails{where(fault)} with {error.rstrip('. ')}."
     line = fault.frames[-1].code if fault.frames else ""
     return Finding(message, frames=fault.frames, signature=_digest([line, error]))
+
+
+def _quotes(run: CellRun, hidden: HiddenLines) -> bool:
+    """Whether a cell's outputs or its fault show a line of a hidden test."""
+    if not run.ran:
+        return False
+    frames = run.ran.fault.frames if run.ran.fault else ()
+    texts = [*(each.text for each in run.ran.outputs), *(each.code for each in frames)]
+    return any(map(hidden.are_quoted_in, texts))
+
+
+def _without_tests(fault: Fault, notebook: NotebookRun) -> Fault:
+    """Leave out an exception's text, and all lines but the student's own."""
+    own = {each.cell.place for each in notebook.cells if not each.cell.is_locked}
+    frames = tuple(frame for frame in fault.frames if frame.place in own)
+    text = "" if fault.kind in (FaultKind.RAISED, FaultKind.MEMORY) else fault.text
+    return replace(fault, frames=frames, text=text)
 
 
 def error_of(run: CellRun) -> Fault:
@@ -148,10 +170,13 @@ def _grades_without_a_run(source: SourceNotebook, score: float | None) -> Iterat
             )
 
 
-def _notes(notebook: NotebookRun) -> list[str]:
+def _notes(notebook: NotebookRun, hidden: HiddenLines) -> list[str]:
     """Tell the student which of their own cells failed. That is often why a test does."""
-    faults = [run.ran.fault for run in notebook.cells if run.ran and run.cell.is_students_own]
-    notes = [note_on(fault) for fault in faults if fault]
+    notes = [
+        note_on(_without_tests(fault, notebook) if _quotes(run, hidden) else fault)
+        for run in notebook.cells
+        if run.ran and run.cell.is_students_own and (fault := run.ran.fault)
+    ]
     return [note for note in notes if note][:MAX_NOTES]
 
 
