@@ -1,1 +1,5 @@
-"""What a course keeps: the gradebook, the students' attempts, the history and the exchange."""
+"""What a course keeps: the gradebook, the students' attempts, the history and the exchange.
+
+`tables` says what is stored, `gradebook` opens it, and `migration` converts earlier formats.
+`ledger` puts it all together into each student's standing.
+"""

@@ -1,135 +1,141 @@
 """A student's attempts at an assignment: the one that counts, and those kept beside it.
 
-submitted/ shows the attempt that counts. No attempt is ever deleted or overwritten.
+An attempt is a folder and a row of the gradebook. The folder of the one that counts is in
+submitted/, and the others are in attempts/. No attempt is ever deleted or overwritten.
 
-An attempt's folder holds the student's files and nbgrader's two, and nothing of ours. What else we
-know of it is in a file of `Marks` under attempts/, which follows the folder when that moves.
+Files and rows cannot change in one transaction. So a row is committed for the place that a folder
+is about to take, and then the folder is renamed. A killed run may leave a row with no folder, which
+nothing reads, but never a folder without its row.
 """
 
-import hashlib
 import itertools
-import os
-import re
 import shutil
-import stat
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Table, and_, bindparam, select
 
-from autograder.errors import UserError
-from autograder.gradebook.workspace import replace_file
+from autograder.gradebook import tables as t
+from autograder.gradebook.attempt_files import (
+    TIMESTAMP,
+    Attempt,
+    files_in,
+    note_in,
+    time_in,
+    work_digest,
+    written_time,
+)
+from autograder.gradebook.gradebook import Gradebook
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
-from autograder.submission.model import is_work
-
-# nbgrader's files, which lie beside the student's own.
-TIMESTAMP = "timestamp.txt"  # the time that counts
-SECRET = "submission_secret.txt"  # the key under which the exchange hands back feedback
-RESERVED = (TIMESTAMP, SECRET)
-
-# Formats 1 and 2 kept marks as these files in the attempt's folder.
-OLD_LATE_MARK, OLD_STAMP_MARK = OLD_MARKS = ("late.txt", "exchange_timestamp.txt")
-MARKS_VERSION = 3
-
-MAX_NOTE_BYTES = 1000
 
 
-class Marks(Struct, frozen=True):
+class AttemptRecord(NamedTuple):
     """What we know of an attempt, beyond what its folder holds."""
 
-    late: bool = False  # the LMS said "late", and gave no time
+    # If both of these have changed, another program has put other work in the folder.
+    digest: str = ""
+    timestamp: str = ""
     stamp: str = ""  # the time as it first came, where timestamp.txt says it differently
-    corrected: bool = False  # a TA has set its time
+    local_time: str = ""  # the time as an LMS gave it, to see that only the zone has changed
+    late: bool = False  # the LMS said "late", and gave no time
+    corrected: bool = False  # its time stands against an LMS's, since a person may have set it
     received: float = 0.0  # when it was collected, in Unix time
     saved: float = 0.0  # when its newest file was last changed, before it was collected
-    # If both of these have changed, another program has put other work in the folder.
-    timestamp: str = ""
-    digest: str = ""
-    old_files: tuple[str, ...] = ()  # those in the folder that are marks of format 1 or 2
-    format_version: int = MARKS_VERSION
+    true_time: datetime | None = None  # what `collect` is to set, where the zone was misread
+    ignored_files: Sequence[str] = ()  # those in the folder that are not the student's
 
 
-@dataclass
-class Attempt:
-    """The files that a student handed in at one time."""
+@dataclass(frozen=True)
+class Collected:
+    """The attempt of one student that counts."""
 
-    files: dict[Path, Path] = field(default_factory=dict)  # its name -> where its bytes are
-    time: datetime | None = None
-    late: bool = False
-    upload: int | None = None  # the highest of Canvas's file numbers
-    secret: str = ""
-    stamp: str = ""  # the time as it was written; with no `time`, one that could not be read
-    received: datetime = field(default_factory=lambda: datetime.now(UTC))  # by `collect`
-    _is_file: dict[str, bool] = field(default_factory=dict, init=False)  # each path in use
+    folder: Path
+    time: datetime | None
+    unclear_time: str  # why a time that is there cannot be read
+    marked_late: bool
+    digest: str  # of the student's own files, pictures and data too
 
-    def write(self, folder: Path) -> Marks:
-        """Copy the files into a new folder, with nbgrader's beside them. Return its marks."""
-        folder.mkdir(parents=True)
-        for name, content in self.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(content, folder / name, follow_symlinks=False)
-        if self.secret:
-            (folder / SECRET).write_text(self.secret)
-        if timestamp := written_time(self.time) if self.time else self.stamp:
-            (folder / TIMESTAMP).write_text(timestamp)
-        return Marks(
-            late=self.late and not timestamp,
-            stamp="" if self.stamp == timestamp else self.stamp,
-            received=self.received.timestamp(),
-            saved=max((each.lstat().st_mtime for each in self.files.values()), default=0.0),
-            timestamp=note_in(folder / TIMESTAMP),
-            digest=self.digest(),
-        )
 
-    def add(self, parts: tuple[str, ...], content: Path) -> None:
-        """Take a file under the student's own name for it, unless that is nbgrader's or in use."""
-        top, *rest = (part if part.strip(". ") else "_" for part in parts)
-        wanted = Path(f"student_{top}" if top.casefold() in RESERVED else top, *rest)
-        elsewhere = (f"same_name_{number}" / wanted for number in itertools.count(2))
-        name = next(filter(self._is_free, itertools.chain([wanted], elsewhere)))
-        self.files[name] = content
-        self._is_file |= {_folded(path): path == name for path in (name, *name.parents)}
+def _is_own(table: Table, *more: str) -> ColumnElement[bool]:
+    """Match the rows whose assignment, student and further columns are the given parameters."""
+    return and_(*(table.c[name] == bindparam(name) for name in ("assignment", "student", *more)))
 
-    def _is_free(self, name: Path) -> bool:
-        is_below_a_file = any(self._is_file.get(_folded(folder)) for folder in name.parents)
-        return _folded(name) not in self._is_file and not is_below_a_file
 
-    @property
-    def has_work(self) -> bool:
-        """Whether it holds a notebook or a Python file."""
-        return any(is_work(name.name) for name in self.files)
+_RECORD_COLUMNS = [t.attempt.c[name] for name in AttemptRecord._fields]
+_RECORD = select(*_RECORD_COLUMNS).where(_is_own(t.attempt, "folder"))
+_FORGET = t.attempt.delete().where(_is_own(t.attempt, "folder"))
+_ARRIVED = select(t.arrival.c.digest).where(_is_own(t.arrival, "time"))
+_UPLOADS = select(t.upload.c.number).where(_is_own(t.upload, "digest"))
+_LOGIN = select(t.receipt.c.login).where(_is_own(t.receipt, "time"))
 
-    def digest(self) -> str:
-        """Return a short hash of the files' names and contents."""
-        total = hashlib.sha256()
-        for name, content in sorted(self.files.items()):
-            with content.open("rb") as file:
-                total.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
-        return total.hexdigest()[:16]
 
-    def folder_name(self) -> str:
-        """Return a name that the same files with the same time always get."""
-        untimed = "late" if self.late else "undated"
-        return f"{self.time.strftime('%Y%m%dT%H%M%SZ') if self.time else untimed}-{self.digest()}"
+def collected(book: Gradebook, assignment_id: str) -> dict[str, Collected]:
+    """Find each student's work."""
+    stored = _records_that_count(book, assignment_id)
+    found = {}
+    for student, folder in book.course.folders("submitted", assignment_id).items():
+        try:
+            time, unclear_time = time_in(folder, book.course), ""
+        except UnclearTime as problem:
+            time, unclear_time = None, str(problem)
+        record = _record_for(folder, stored.get(student))
+        digest = work_digest(folder, record.ignored_files)
+        found[student] = Collected(folder, time, unclear_time, record.late, digest)
+    return found
+
+
+def ignored_files(book: Gradebook, assignment_id: str) -> dict[str, Sequence[str]]:
+    """Find the files in submitted/ that are not the student's own, apart from nbgrader's two."""
+    return {
+        student: _record_for(Attempts.of(book, student, assignment_id).graded, stored).ignored_files
+        for student, stored in _records_that_count(book, assignment_id).items()
+        if stored.ignored_files
+    }
+
+
+def _records_that_count(book: Gradebook, assignment_id: str) -> dict[str, AttemptRecord]:
+    query = select(t.attempt.c.student, *_RECORD_COLUMNS)
+    rows = book.db.rows(query.filter_by(assignment=assignment_id, folder=t.COUNTS))
+    return {student: AttemptRecord(*values) for student, *values in rows}
+
+
+def _record_for(folder: Path, stored: AttemptRecord | None) -> AttemptRecord:
+    """Return the stored record, unless stock nbgrader or a person has put the work there."""
+    timestamp = note_in(folder / TIMESTAMP)
+    if not folder.is_dir():
+        return AttemptRecord()
+    if stored and stored.timestamp == timestamp:
+        return stored
+    if stored and stored.digest == Attempt(files_in(folder, stored.ignored_files)).digest():
+        return stored._replace(true_time=None)
+    corrected = bool(timestamp) and stored is None
+    return AttemptRecord(timestamp=timestamp, corrected=corrected, received=folder.stat().st_mtime)
 
 
 @dataclass(frozen=True)
 class Attempts:
     """One student's attempts at one assignment. Folders only ever appear or move whole."""
 
-    course: Course
+    book: Gradebook
+    student: str
+    assignment_id: str
     graded: Path  # the attempt that counts, in submitted/
-    superseded: Path  # holds a folder for each other attempt, and marks of what has been seen
+    superseded: Path  # holds a folder for each other attempt
 
     @classmethod
-    def of(cls, course: Course, student: str, assignment_id: str) -> "Attempts":
-        graded = course.folder("submitted", student, assignment_id)
-        return cls(course, graded, course.folder("attempts", student, assignment_id))
+    def of(cls, book: Gradebook, student: str, assignment_id: str) -> "Attempts":
+        graded = book.course.folder("submitted", student, assignment_id)
+        superseded = book.course.folder("attempts", student, assignment_id)
+        return cls(book, student, assignment_id, graded, superseded)
+
+    @property
+    def course(self) -> Course:
+        return self.book.course
 
     def folders(self) -> list[Path]:
         """List every attempt's folder, the oldest first. Those with no time come last."""
@@ -138,51 +144,45 @@ class Attempts:
 
     def read(self, folder: Path) -> Attempt:
         """Describe the attempt that one of the folders holds."""
-        marks = self.marks(folder)
+        record = self.record(folder)
         attempt = Attempt(
-            _files_in(folder, marks.old_files),
-            late=marks.late,
-            stamp=marks.stamp or note_in(folder / TIMESTAMP),
-            received=datetime.fromtimestamp(marks.received, UTC),
+            files_in(folder, record.ignored_files),
+            late=record.late,
+            stamp=record.stamp or note_in(folder / TIMESTAMP),
+            received=datetime.fromtimestamp(record.received, UTC),
         )
         with suppress(UnclearTime):  # the export is held for that, but the files still count
             attempt.time = time_in(folder, self.course)
         return attempt
 
-    def marks(self, folder: Path) -> Marks:
-        """Return the marks of the attempt that one of the folders holds."""
-        path = self._marks_file(folder)
-        try:
-            marks = msgspec.json.decode(path.read_bytes(), type=Marks)
-        except FileNotFoundError:
-            return self._old_marks(folder)
-        except msgspec.DecodeError as error:
-            raise UserError(f"{path} is damaged ({error}). Restore it, or delete it.") from None
-        if marks.format_version > MARKS_VERSION:
-            raise UserError(f"{path} was written by a newer autograder. Please upgrade.")
-        has_same_time = marks.timestamp == note_in(folder / TIMESTAMP)
-        if has_same_time or marks.digest == Attempt(_files_in(folder, marks.old_files)).digest():
-            return marks
-        return Marks(received=_changed_at(folder))
+    def record(self, folder: Path) -> AttemptRecord:
+        """Return what is known of the attempt that one of the folders holds."""
+        rows = self.book.db.rows(_RECORD, **self._owner, folder=self._key(folder))
+        return _record_for(folder, AttemptRecord(*rows[0]) if rows else None)
 
     def exchange_stamp(self) -> str:
         """Return the time by which the exchange knows the graded attempt, even if corrected."""
-        return self.marks(self.graded).stamp or note_in(self.graded / TIMESTAMP)
+        return self.record(self.graded).stamp or note_in(self.graded / TIMESTAMP)
 
     def offer(self, new: Attempt, *, force: bool = False) -> tuple[bool, str]:
         """Take in an attempt. Return whether it now counts, and anything the TA should know."""
         was_waiting = self._next.is_dir()
         self.finish_swap()
         old = self._read_graded()
+        if old and new.time and not force and self._has_misread_time(old, new):
+            if self._was_set_by_hand(old):
+                return was_waiting, ""
+            self._retime(new.time, local_time=new.local_time, corrected=False)
+            self._note_arrival(new)
+            return True, f"the same files now have the time {new.time.astimezone(UTC):%F %T} UTC"
         if old and (_is_duplicate(new, old) or (self._was_corrected(new, old) and not force)):
-            self._mark_upload(new)
+            self._note_upload(new)
             return was_waiting, ""
         if old and not force and (reason := self._reason_to_stay(old, new)):
             self.keep(new)
             return False, f"the attempt collected before stays, because {reason} (see --force)"
-        self._mark_upload(new)
-        self._write(new, self._next)
-        self._arrival_mark(new).touch()
+        self._note_upload(new)
+        self._write(new, self._next if old else self.graded)
         self.finish_swap()
         if old and old.time and not (new.time or new.stamp):
             return True, (
@@ -193,9 +193,18 @@ class Attempts:
 
     def has_other_work_at(self, new: Attempt) -> bool:
         """Tell whether other files than these have been taken in with this attempt's time."""
-        time = new.folder_name().partition("-")[0]
-        arrived = list(self.superseded.glob(f".arrived-{time}-*")) if new.time else []
-        return bool(arrived) and self._arrival_mark(new) not in arrived
+        arrived = self._arrived(new) if new.time else []
+        return bool(arrived) and new.digest() not in arrived
+
+    def login_used(self, receipt: str) -> str | None:
+        """Return the login under which a submission in the exchange was taken in, if it was."""
+        rows = self.book.db.rows(_LOGIN, **self._owner, time=receipt)
+        return rows[0].login if rows else None
+
+    def note_receipt(self, receipt: str, login: str) -> None:
+        """Note that a submission in the exchange was taken in."""
+        if self.login_used(receipt) is None:
+            self.book.db.rows(t.receipt.insert(), **self._owner, time=receipt, login=login)
 
     def keep(self, attempt: Attempt) -> None:
         """Store an attempt that does not count."""
@@ -211,14 +220,18 @@ class Attempts:
 
     def set_time(self, moment: datetime) -> None:
         """Correct the time of the attempt that counts. Collecting it again does not undo that."""
+        before = self.read(self.graded)
+        self._note_arrival(before)
+        self._retime(moment, stamp=before.stamp, corrected=True)
+
+    def _retime(self, moment: datetime, **changes: Any) -> None:
+        """Give the attempt that counts another time, with these changes to its record."""
         self.superseded.mkdir(parents=True, exist_ok=True)
-        before, marks = self.read(self.graded), self.marks(self.graded)
-        self._arrival_mark(before).touch()
-        text = written_time(moment)
+        text, digest = written_time(moment), self.read(self.graded).digest()
         draft = self.superseded / ".timestamp"
         draft.write_text(text)
-        marks = replace(marks, stamp=before.stamp, timestamp=text, digest=before.digest())
-        self._save_marks(self.graded, replace(marks, late=False, corrected=True))
+        record = self.record(self.graded)._replace(digest=digest, timestamp=text, **changes)
+        self._commit_record(self.graded, record._replace(late=False, true_time=None))
         draft.replace(self.graded / TIMESTAMP)
 
     def yields_to(self, other: "Attempts") -> bool:
@@ -232,7 +245,10 @@ class Attempts:
 
     def absorb(self, other: "Attempts") -> bool:
         """Move in the attempts of a second id of this student. Return whether one now counts."""
-        is_newer = self.yields_to(other)
+        is_newer, db = self.yields_to(other), self.book.db
+        for table in (t.arrival, t.upload, t.receipt):
+            rows = db.rows(table.select().where(_is_own(table)), **other._owner)
+            db.add_missing(table, (row._asdict() | self._owner for row in rows))
         self.superseded.mkdir(parents=True, exist_ok=True)
         if theirs := other._read_graded():
             place = self._next if is_newer else self._free_place(theirs.folder_name())
@@ -240,11 +256,8 @@ class Attempts:
             self.finish_swap()
         for folder in list(other.superseded.glob("*/")):
             self._move(folder, self._free_place(folder.name), other)
-        for mark in list(other.superseded.glob("*")):
-            if mark.name.startswith(".marks"):  # its folder is gone
-                mark.unlink()
-            else:
-                mark.replace(self.superseded / mark.name)
+        for table in (t.attempt, t.arrival, t.upload, t.receipt):
+            db.rows(table.delete().where(_is_own(table)), **other._owner)
         return is_newer
 
     def _rank(self, graded: Attempt, rival: Attempt) -> tuple[bool, int, datetime, float, str]:
@@ -258,7 +271,7 @@ class Attempts:
             graded.has_work,
             graded.upload if graded.upload and goes_by_upload else 0,
             graded.time or graded.received,
-            self.marks(self.graded).saved,
+            self.record(self.graded).saved,
             graded.folder_name(),
         )
 
@@ -279,73 +292,98 @@ class Attempts:
         has_unclear_time = new.stamp and not new.time
         name = f"[!.]*-{new.digest()}" if has_unclear_time else new.folder_name()
         is_known = any(self.superseded.glob(name))
-        is_uploaded_again = new.upload and not self._upload_mark(new).exists()
+        is_uploaded_again = new.upload and new.upload not in self._uploads(new)
         return "it replaced this one" if is_known and not is_uploaded_again else ""
+
+    def _has_misread_time(self, old: Attempt, new: Attempt) -> bool:
+        """Tell whether a download has the graded attempt itself, with a better time.
+
+        It shows the same time on the clock, and the course's zone has been corrected since. Or it
+        shows that the very same files were there earlier than we knew.
+        """
+        if not (new.local_time and new.time and old.time) or new.time == old.time:
+            return False
+        if new.digest() != old.digest():
+            return False
+        if new.local_time == self.record(self.graded).local_time:
+            return True
+        is_known = (self.superseded / new.folder_name()).exists() or self._was_corrected(new, old)
+        return new.time < old.time and not is_known
+
+    def _was_set_by_hand(self, graded: Attempt) -> bool:
+        """Tell whether the graded attempt's time is a person's, and not the one it came with."""
+        record = self.record(self.graded)
+        is_as_it_came = graded.digest() in self._arrived(graded)
+        return (record.corrected and bool(record.local_time)) or not is_as_it_came
 
     def _was_corrected(self, new: Attempt, old: Attempt) -> bool:
         """Tell whether `new` is the graded attempt as it came, before a TA changed its time."""
-        return self._arrival_mark(new).exists() and new.digest() == old.digest()
+        return new.digest() == old.digest() and new.digest() in self._arrived(new)
 
-    def _arrival_mark(self, attempt: Attempt) -> Path:
-        return self.superseded / f".arrived-{attempt.folder_name()}"
+    @property
+    def _owner(self) -> dict[str, str]:
+        return {"assignment": self.assignment_id, "student": self.student}
 
-    def _upload_mark(self, attempt: Attempt) -> Path:
-        return self.superseded / f".upload-{attempt.digest()}-{attempt.upload}"
+    def _arrived(self, attempt: Attempt) -> list[str]:
+        """List the digests of all the work that has counted with this attempt's time."""
+        rows = self.book.db.rows(_ARRIVED, **self._owner, time=attempt.time_label)
+        return [digest for (digest,) in rows]
 
-    def _mark_upload(self, attempt: Attempt) -> None:
+    def _note_arrival(self, attempt: Attempt) -> None:
+        row = self._owner | {"time": attempt.time_label, "digest": attempt.digest()}
+        self.book.db.add_missing(t.arrival, [row])
+
+    def _uploads(self, attempt: Attempt) -> list[int]:
+        """List the numbers under which Canvas has had this attempt's files."""
+        rows = self.book.db.rows(_UPLOADS, **self._owner, digest=attempt.digest())
+        return [int(number) for (number,) in rows]
+
+    def _note_upload(self, attempt: Attempt) -> None:
         if attempt.upload:
-            self.superseded.mkdir(parents=True, exist_ok=True)
-            self._upload_mark(attempt).touch()
+            row = self._owner | {"digest": attempt.digest(), "number": str(attempt.upload)}
+            self.book.db.add_missing(t.upload, [row])
 
     def _read_graded(self) -> Attempt | None:
         if not self.graded.is_dir():
             return None
         attempt = self.read(self.graded)
-        marks = self.superseded.glob(f".upload-{attempt.digest()}-*")
-        attempt.upload = max((int(mark.name.rpartition("-")[2]) for mark in marks), default=None)
+        attempt.upload = max(self._uploads(attempt), default=None)
         return attempt
 
     def _write(self, attempt: Attempt, folder: Path) -> None:
         """Write an attempt atomically."""
         draft = self.superseded / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
-        self._save_marks(folder, attempt.write(draft))
+        attempt.write(draft)
+        record = AttemptRecord(
+            digest=attempt.digest(),
+            timestamp=note_in(draft / TIMESTAMP),
+            stamp="" if attempt.stamp == attempt.timestamp else attempt.stamp,
+            local_time=attempt.local_time,
+            late=attempt.late and not attempt.timestamp,
+            received=attempt.received.timestamp(),
+            saved=max((each.lstat().st_mtime for each in attempt.files.values()), default=0.0),
+        )
+        if folder in (self.graded, self._next):
+            self._note_arrival(attempt)
+        self._commit_record(folder, record)
+        folder.parent.mkdir(parents=True, exist_ok=True)
         draft.rename(folder)
 
     def _move(self, folder: Path, place: Path, owner: "Attempts | None" = None) -> None:
-        """Move an attempt to a free place. Its marks are there first, so a kill loses none."""
+        """Move an attempt to a free place."""
         owner = owner or self
-        self._save_marks(place, owner.marks(folder))
+        self._commit_record(place, owner.record(folder))
         folder.rename(place)
-        owner._marks_file(folder).unlink(missing_ok=True)
+        self.book.db.rows(_FORGET, **owner._owner, folder=owner._key(folder))
 
-    def _marks_file(self, folder: Path) -> Path:
-        return self.superseded / (".marks" if folder == self.graded else f".marks-{folder.name}")
+    def _key(self, folder: Path) -> str:
+        return t.COUNTS if folder == self.graded else folder.name
 
-    def _save_marks(self, folder: Path, marks: Marks) -> None:
-        self.superseded.mkdir(parents=True, exist_ok=True)
-        replace_file(self._marks_file(folder), msgspec.json.encode(marks))
-
-    def _old_marks(self, folder: Path) -> Marks:
-        """Read the marks of a folder that an earlier version or stock nbgrader wrote.
-
-        A file of a mark's name is the student's, unless it is as we wrote it.
-        """
-        flag, stamp = folder / OLD_LATE_MARK, note_in(folder / OLD_STAMP_MARK)
-        late = flag.is_file() and not flag.stat().st_size and not note_in(folder / SECRET)
-        has_stamp = bool(re.search(r"20\d\d", stamp)) and self.superseded.is_dir()
-        timestamp = note_in(folder / TIMESTAMP)
-        old_files = (OLD_LATE_MARK,) * late + (OLD_STAMP_MARK,) * has_stamp
-        return Marks(
-            late=late,
-            stamp=stamp if has_stamp else "",
-            corrected=bool(timestamp),  # it cannot be told, so a time stands
-            received=_changed_at(folder),
-            timestamp=timestamp,
-            digest=Attempt(_files_in(folder, old_files)).digest() if old_files else "",
-            old_files=old_files,
-            format_version=2,
-        )
+    def _commit_record(self, folder: Path, record: AttemptRecord) -> None:
+        row = self._owner | {"folder": self._key(folder)} | record._asdict()
+        self.book.db.save(t.attempt, [row])
+        self.book.commit()
 
     def finish_swap(self) -> None:
         """Put a waiting attempt in place: this run's, or that of a run that was killed."""
@@ -371,43 +409,3 @@ def _is_duplicate(new: Attempt, old: Attempt) -> bool:
     if new.stamp:
         return new.stamp == old.stamp
     return bool(old.time) or not new.upload or new.late == old.late
-
-
-def time_in(folder: Path, course: Course) -> datetime | None:
-    """Return when the work in a folder was handed in, if it says. This may raise UnclearTime."""
-    text = note_in(folder / TIMESTAMP).strip()
-    return course.read_timestamp(text) if text else None
-
-
-def written_time(moment: datetime) -> str:
-    """Spell a time as nbgrader does, in UTC: it misreads most other zones."""
-    return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f UTC")
-
-
-def _files_in(folder: Path, marks: tuple[str, ...]) -> dict[Path, Path]:
-    """Find the student's own files in a folder, by name. Links are left out."""
-    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    files = {path.relative_to(folder): path for path in paths}
-    return {
-        name: path
-        for name, path in files.items()
-        if path.is_file() and not path.is_symlink() and str(name) not in (*RESERVED, *marks)
-    }
-
-
-def _changed_at(folder: Path) -> float:
-    return folder.stat().st_mtime if folder.is_dir() else 0.0
-
-
-def note_in(path: Path) -> str:
-    """Read a short ASCII note that a student's process or a TA wrote. Anything else is empty."""
-    with suppress(OSError):
-        status = os.lstat(path)
-        if stat.S_ISREG(status.st_mode) and status.st_size < MAX_NOTE_BYTES:
-            # What is dropped here is a byte order mark, and the zero bytes of UTF-16.
-            return path.read_text(encoding="ascii", errors="ignore").replace("\0", "")
-    return ""
-
-
-def _folded(path: Path) -> str:
-    return str(path).casefold()

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from autograder.errors import is_disk_full
-from autograder.gradebook.attempts import RESERVED, TIMESTAMP, note_in
+from autograder.gradebook.attempt_files import RESERVED, TIMESTAMP, note_in
 from autograder.gradebook.workspace import set_permissions
 from autograder.settings.course import Course
 

@@ -1,200 +1,158 @@
-"""A connection to the course's database, which is SQLite or PostgreSQL.
+"""A connection to the course's database, which is SQLite or PostgreSQL, through SQLAlchemy Core.
 
-The rest of `store/` writes one SQL for both, with `:name` parameters, and gets the same Python
-types from both. SQLite is opened directly, because importing SQLAlchemy would double the time
-of a quick command such as `status`.
+The same statements serve both. In SQLite, a transaction begins at the first write and ends at the
+next commit, so reading never keeps a TA from saving a mark.
 """
 
-import re
 import sqlite3
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+
+from sqlalchemy import (
+    Column,
+    Connection,
+    Engine,
+    Executable,
+    NullPool,
+    Table,
+    bindparam,
+    create_engine,
+    exc,
+    inspect,
+    make_url,
+)
 
 from autograder.errors import UserError
+from autograder.gradebook.workspace import gradebook_url, sqlite_file
 from autograder.settings.course import Course
 
 SECONDS_TO_WAIT_FOR_A_WRITER = 60
-_TIMES = (datetime, timedelta)
-_EPOCH = datetime(1970, 1, 1)  # in SQLite, nbgrader stores an interval as a time after this one
+
+Rows = Iterable[Mapping[str, Any]]
 
 
-class Database(ABC):
+class Database:
     """An open connection. What it writes is lost unless it is committed."""
 
-    name: str  # for messages; it holds no password
+    def __init__(self, connection: Connection, name: str, *, writable: bool) -> None:
+        self.connection = connection
+        self.name = name  # for messages; it holds no password
+        self.writable = writable
+        self.dialect = connection.dialect.name
 
-    @abstractmethod
-    def rows(self, query: str, /, **values: Any) -> list[Any]:
+    def rows(self, query: Executable, /, **values: Any) -> list[Any]:
         """Run one statement, and return its rows, if it has any."""
+        result = self._execute(query, values)
+        return list(result.all()) if result.returns_rows else []
 
-    @abstractmethod
-    def run_each(self, statement: str, values: Iterable[Mapping[str, Any]]) -> None:
+    def run_each(self, statement: Executable, values: Rows) -> None:
         """Run a statement once for each set of parameters."""
-
-    @abstractmethod
-    def tables(self) -> set[str]:
-        """The names of the tables that exist."""
-
-    @abstractmethod
-    def commit(self) -> None:
-        """Make everything written so far permanent."""
-
-
-def connect(course: Course, *, writable: bool) -> AbstractContextManager[Database]:
-    """Open the course's database. Its errors are raised as a UserError that names it."""
-    if path := sqlite_file(course):
-        return _connect_to_file(path, writable)
-    return _connect_to_server(gradebook_url(course))
-
-
-def sqlite_file(course: Course) -> Path | None:
-    """The file that holds the gradebook, or None if a server does."""
-    url = course.db_url
-    if url is None:
-        return course.work_dir / "gradebook.db"
-    if not url.startswith("sqlite"):
-        return None
-    location = url.partition(":///")[2]
-    if (inner := location.removeprefix(f"{course.root}/")).startswith("file:"):
-        location = unquote(urlsplit(inner).path)
-    elif not (course.root / location).parent.is_dir():
-        location = unquote(location.partition("?")[0])
-    else:
-        # What follows a "?" in the file's own name are options. One in a folder's name is not.
-        folder, slash, name = location.rpartition("/")
-        location = folder + slash + name.partition("?")[0]
-    if Path(location).name in ("", ":memory:"):
-        raise UserError(f"The db_url {url} names no file, so no grade would be kept.")
-    return course.root / location
-
-
-def gradebook_url(course: Course) -> str:
-    """The URL by which nbgrader reaches the same database as we do."""
-    if path := sqlite_file(course):
-        return sqlite_url(path)
-    return str(course.db_url)
-
-
-def sqlite_url(path: Path) -> str:
-    """A URL for a SQLite file, even if its path has a character that a URL gives a meaning to."""
-    if not re.search("[?%]", str(path)):
-        return f"sqlite:///{path}"
-    from sqlalchemy import make_url
-
-    escaped = f"sqlite:///{quote(str(path))}"
-    if make_url(escaped).database == str(path):
-        return escaped
-    # Before 2.1, SQLAlchemy does not unescape a path. SQLite itself does so for a "file:" name.
-    return f"sqlite:///file:{quote(str(path))}?uri=true"
-
-
-def read_time(stored: str | datetime | None) -> datetime | None:
-    """The time in one of nbgrader's columns, which are in UTC and do not say so."""
-    if stored is None:
-        return None
-    moment = datetime.fromisoformat(stored) if isinstance(stored, str) else stored
-    return moment.replace(tzinfo=UTC)
-
-
-def read_interval(stored: str | timedelta | None) -> timedelta | None:
-    """The length of time in one of nbgrader's columns."""
-    return datetime.fromisoformat(stored) - _EPOCH if isinstance(stored, str) else stored
-
-
-def _for_server(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).replace(tzinfo=None)
-    return value
-
-
-def _for_file(value: datetime | timedelta) -> Any:
-    moment = _EPOCH + value if isinstance(value, timedelta) else _for_server(value)
-    return moment.isoformat(" ", "microseconds")
-
-
-class _SqliteFile(Database):
-    """A gradebook.db."""
-
-    def __init__(self, connection: sqlite3.Connection, name: str) -> None:
-        self._connection = connection
-        self.name = name
-
-    def rows(self, query: str, /, **values: Any) -> list[Any]:
-        return self._connection.execute(query, self._converted(values)).fetchall()
-
-    def run_each(self, statement: str, values: Iterable[Mapping[str, Any]]) -> None:
-        if parameters := [self._converted(each) for each in values]:
-            self._connection.executemany(statement, parameters)
-
-    def tables(self) -> set[str]:
-        return {name for (name,) in self.rows("SELECT name FROM sqlite_master")}
-
-    def commit(self) -> None:
-        self._connection.commit()
-
-    @staticmethod
-    def _converted(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: _for_file(value) if isinstance(value, _TIMES) else value
-            for name, value in values.items()
-        }
-
-
-class _PostgresServer(Database):
-    """A database on a server, reached through whichever driver the URL names."""
-
-    def __init__(self, connection: Any, name: str) -> None:
-        self._connection = connection
-        self.name = name
-
-    def rows(self, query: str, /, **values: Any) -> list[Any]:
-        result = self._execute(query, [values])
-        return [tuple(row) for row in result] if result.returns_rows else []
-
-    def run_each(self, statement: str, values: Iterable[Mapping[str, Any]]) -> None:
         if parameters := list(values):
             self._execute(statement, parameters)
 
+    def add_missing(self, table: Table, rows: Rows) -> None:
+        """Insert those of the rows that the table does not have yet."""
+        self.run_each(insert_for(self.dialect, table).on_conflict_do_nothing(), rows)
+
+    def save(self, table: Table, rows: Rows, *, key: Iterable[str] = ()) -> None:
+        """Insert rows. Where the table has one with the same key, set the given columns in that.
+
+        The key is the primary key, unless another is named. No row's primary key is changed.
+        """
+        if parameters := list(rows):
+            statement = _upsert(self.dialect, table, tuple(key), tuple(parameters[0]))
+            self._execute(statement, parameters)
+
+    def update(self, column: Column[Any], values: Mapping[str, Any]) -> None:
+        """Set one column of existing rows, given by their primary key."""
+        (key,) = column.table.primary_key
+        statement = column.table.update().where(key == bindparam("key"))
+        self.run_each(statement, ({"key": id, column.name: each} for id, each in values.items()))
+
     def tables(self) -> set[str]:
-        query = "SELECT relname FROM pg_class WHERE relkind = 'r' AND pg_table_is_visible(oid)"
-        return {name for (name,) in self.rows(query)}
+        """The names of the tables that exist."""
+        return set(inspect(self.connection).get_table_names())
+
+    def begin(self) -> None:
+        """Begin a transaction that can create and drop tables."""
+        if self.dialect == "sqlite":  # Python's driver begins one only to change rows
+            self.connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def commit(self) -> None:
-        self._connection.commit()
+        """Make everything written so far permanent."""
+        self.connection.commit()
 
-    def _execute(self, statement: str, parameters: list[Mapping[str, Any]]) -> Any:
-        from sqlalchemy import text
+    @contextmanager
+    def copy_in_memory(self, tables: Iterable[Table]) -> Iterator["Database"]:
+        """Copy at least these tables into a database that is lost when it is closed."""
+        with _open(_sqlite_engine(":memory:"), self.name, writable=True) as copy:
+            if self.dialect == "sqlite":  # its own way is a hundred times as fast
+                source: Any = self.connection.connection.driver_connection
+                source.backup(copy.connection.connection.driver_connection)
+            else:
+                for table in tables:
+                    table.create(copy.connection)
+                    rows = (row._asdict() for row in self.rows(table.select()))
+                    copy.run_each(table.insert(), rows)
+                copy.commit()
+            yield copy
 
-        converted = [
-            {name: _for_server(value) for name, value in each.items()} for each in parameters
-        ]
-        return self._connection.execute(text(statement), converted)
+    def _execute(self, statement: Executable, parameters: Any) -> Any:
+        if not self.writable and not statement.is_select:
+            raise RuntimeError("The gradebook was opened for reading.")
+        return self.connection.execute(statement, parameters)
+
+
+def insert_for(dialect: str, table: Table) -> Any:
+    """Begin an INSERT that can take ON CONFLICT. Only the dialect in use is imported."""
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+
+
+@cache
+def _upsert(dialect: str, table: Table, key: tuple[str, ...], columns: tuple[str, ...]) -> Any:
+    insert, primary = insert_for(dialect, table), table.primary_key.columns.keys()
+    changes = {name: insert.excluded[name] for name in columns if name not in (*primary, *key)}
+    return insert.on_conflict_do_update(index_elements=key or primary, set_=changes)
 
 
 @contextmanager
-def _connect_to_file(path: Path, writable: bool) -> Iterator[Database]:
-    # A reader asks for "rw" too, so that SQLite can roll back what a killed writer left. This
-    # mode creates no file, and falls back to reading where the file is write-protected.
-    location = f"{path.absolute().as_uri()}?mode=rw" if writable or path.exists() else ":memory:"
+def connect(course: Course, *, writable: bool) -> Iterator[Database]:
+    """Open the course's database. Its errors are raised as a UserError that names it."""
+    if path := sqlite_file(course):
+        # A reader asks for "rw" too, so that SQLite can roll back what a killed writer left. This
+        # mode creates no file, and falls back to reading where the file is write-protected.
+        uri = f"{path.absolute().as_uri()}?mode=rw" if writable or path.exists() else ":memory:"
+        engine, name = _sqlite_engine(uri), str(path)
+    else:
+        engine = _server_engine(gradebook_url(course))
+        name = f"The database {engine.url.render_as_string(hide_password=True)}"
+    with _open(engine, name, writable=writable) as db:
+        yield db
+
+
+@contextmanager
+def _open(engine: Engine, name: str, *, writable: bool) -> Iterator[Database]:
     try:
-        connection = sqlite3.connect(
-            location, uri=True, timeout=SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level="IMMEDIATE"
+        with engine.connect() as connection:
+            yield Database(connection, name, writable=writable)
+    except exc.DBAPIError as error:
+        cause = str(error.orig).strip().partition("\n")[0]
+        raise UserError(f"{name} cannot be used: {cause}.") from None
+
+
+def _sqlite_engine(uri: str) -> Engine:
+    def open_file() -> sqlite3.Connection:
+        return sqlite3.connect(
+            uri, uri=True, timeout=SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level="IMMEDIATE"
         )
-        with closing(connection):
-            yield _SqliteFile(connection, str(path))
-    except sqlite3.DatabaseError as error:
-        raise UserError(f"{path} cannot be used: {error}.") from None
+
+    return create_engine("sqlite://", creator=open_file, poolclass=NullPool, hide_parameters=True)
 
 
-@contextmanager
-def _connect_to_server(written: str) -> Iterator[Database]:
-    from sqlalchemy import NullPool, create_engine, exc, make_url
-
+def _server_engine(written: str) -> Engine:
     try:
         url = make_url(written)
     except (exc.ArgumentError, ValueError):
@@ -203,15 +161,9 @@ def _connect_to_server(written: str) -> Iterator[Database]:
     if url.get_backend_name() != "postgresql":
         raise UserError(f"The db_url is {name}, but autograder knows only SQLite and PostgreSQL.")
     try:
-        engine = create_engine(url, poolclass=NullPool)
+        return create_engine(url, poolclass=NullPool, hide_parameters=True)
     except (ImportError, exc.ArgumentError) as error:
         raise UserError(
             f"The driver for {name} is missing: {error}. Install autograder's `postgres` extra, "
             "and begin the db_url with postgresql+psycopg://."
         ) from None
-    try:
-        with engine.connect() as connection:
-            yield _PostgresServer(connection, name)
-    except exc.DBAPIError as error:
-        cause = str(error.orig).strip().partition("\n")[0]
-        raise UserError(f"The database {name} cannot be used: {cause}.") from None

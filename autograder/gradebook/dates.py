@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from autograder.errors import UserError
-from autograder.gradebook.database import read_time
+from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import Entry, Gradebook
 from autograder.settings.course import CONFIG_NAME, Course
 from autograder.settings.times import Deadline
@@ -64,9 +64,9 @@ class Dates:
             return
         db, due = self._book.db, self.deadline.due
         if due != self._stored_due:
-            db.rows("UPDATE assignment SET duedate = :due WHERE id = :id", due=due, id=self._row)
+            db.update(t.assignment.c.duedate, {self._row: due})
         copies = {self._row: _Copy(self._configured_due)}
-        extensions = []
+        extensions = {}
         for student, entry in self._entries.items():
             if student in self._edited_extensions:
                 extension = self._copy_in(entry.id).extension
@@ -74,11 +74,9 @@ class Dates:
                 end = self.deadline.for_student(student)
                 extension = end.astimezone(UTC) - due if due and end and end != due else None
                 if extension != entry.extension:
-                    extensions.append({"extension": extension, "id": entry.id})
+                    extensions[entry.id] = extension
             copies[entry.id] = _Copy(self._configured_ends.get(student), extension)
-        db.run_each(
-            "UPDATE submitted_assignment SET extension = :extension WHERE id = :id", extensions
-        )
+        db.update(t.submission.c.extension, extensions)
         self._save_copies({row: copy for row, copy in copies.items() if copy != self._copy_in(row)})
 
     def _due_in_force(self) -> datetime | None:
@@ -145,22 +143,21 @@ class Dates:
         return self._copies.get(row, _Copy())
 
     def _read_copies(self) -> dict[str, _Copy]:
-        query = "SELECT row_id, date, extension_seconds FROM autograder_copied_date"
         return {
-            row: _Copy(read_time(date), timedelta(seconds=seconds) if seconds else None)
-            for row, date, seconds in self._book.db.rows(query)
+            row: _Copy(date, timedelta(seconds=seconds) if seconds else None)
+            for row, date, seconds in self._book.db.rows(t.copied_date.select())
         }
 
     def _save_copies(self, copies: dict[str, _Copy]) -> None:
-        self._book.db.run_each(
-            """INSERT INTO autograder_copied_date VALUES (:row, :date, :seconds)
-            ON CONFLICT (row_id) DO UPDATE
-            SET date = excluded.date, extension_seconds = excluded.extension_seconds""",
-            (
-                {"row": row, "date": date, "seconds": length.total_seconds() if length else None}
-                for row, (date, length) in copies.items()
-            ),
+        rows = (
+            {
+                "row_id": row,
+                "date": date,
+                "extension_seconds": span.total_seconds() if span else None,
+            }
+            for row, (date, span) in copies.items()
         )
+        self._book.db.save(t.copied_date, rows)
 
 
 def _after(due: datetime, extension: timedelta | None) -> datetime:

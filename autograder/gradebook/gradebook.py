@@ -1,10 +1,9 @@
 """nbgrader's gradebook: students, cells, submissions and their marks, with our results beside them.
 
-We use plain SQL on nbgrader's schema, because its own API commits once for each grade and takes
-seconds to import. `writer`, `dates`, `history`, `lesson` and `people` each look after one part.
+We use its tables directly, because its own API commits once for each grade and takes seconds to
+import. `writer`, `attempts`, `dates`, `history`, `lesson` and `people` each look after one part.
 """
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,27 +14,61 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Double, Table, Text, Update, bindparam, case, func, select
 
 from autograder.assignment.model import CHECK_PREFIX
 from autograder.engines.provenance import Provenance
-from autograder.gradebook import schema
+from autograder.errors import UserError
+from autograder.gradebook import migration
+from autograder.gradebook import tables as t
 from autograder.gradebook.autograded import is_written_by_stock
-from autograder.gradebook.database import Database, connect, read_interval, read_time, sqlite_file
+from autograder.gradebook.database import Database, connect
+from autograder.gradebook.workspace import (
+    gradebook_url,
+    put_scripts_on_path,
+    sqlite_file,
+    sqlite_url,
+)
 from autograder.settings.course import Course
 from autograder.submission.result import Result
 from autograder.submission.students import Mark, Student
 
 WITHDRAWN = ""  # the fingerprint of a result that no longer holds
 
-# In SQLite, CROSS JOIN fixes the order of the tables, to one in which nbgrader's indexes apply.
-_SUBMISSIONS = "assignment a CROSS JOIN submitted_assignment s"
-_OF_ASSIGNMENT = "a.name = :assignment AND s.assignment_id = a.id"
-_NOTEBOOKS = f"{_SUBMISSIONS} CROSS JOIN notebook book CROSS JOIN submitted_notebook n"
-_OF_SUBMISSIONS = f"""{_OF_ASSIGNMENT} AND book.assignment_id = a.id
-    AND n.assignment_id = s.id AND n.notebook_id = book.id"""
-MARKED_BY_HAND_SQL = "(grade.manual_score IS NOT NULL OR coalesce(grade.extra_credit, 0) <> 0)"
-_TEXT = "coalesce(nullif(r.manual_comment, ''), r.auto_comment)"
 _MAX_PARAMETERS = 500  # of one query, which is well within every database's limit
+_COMMENT = func.coalesce(func.nullif(t.comment.c.manual_comment, ""), t.comment.c.auto_comment)
+_GRADE = t.grade.c["auto_score", "manual_score", "extra_credit", "needs_manual_grade"]
+# These run for every student or every batch of results, so they are built once.
+_BY_LOGIN = (
+    select(t.alias.c.student).filter_by(alias=bindparam("login")),
+    select(t.student.c.id).filter_by(id=bindparam("login")),
+)
+_ASSIGNMENT_ID = select(t.assignment.c.id).filter_by(name=bindparam("assignment"))
+_OF_ASSIGNMENT = t.submission.c.assignment_id == _ASSIGNMENT_ID.scalar_subquery()
+_NOTEBOOKS = select(t.notebook.c.name, t.notebook.c.id).filter_by(
+    assignment_id=_ASSIGNMENT_ID.scalar_subquery()
+)
+_CELLS = (
+    select(
+        t.base_cell.c.id,
+        t.notebook.c.name,
+        t.base_cell.c.name,
+        t.notebook.c.id,
+        func.coalesce(t.grade_cell.c.max_score, t.task_cell.c.max_score),
+        t.grade_cell.c.id.is_(None),
+    )
+    .join_from(t.base_cell, t.notebook, t.notebook.c.id == t.base_cell.c.notebook_id)
+    .outerjoin(t.grade_cell, t.grade_cell.c.id == t.base_cell.c.id)
+    .outerjoin(t.task_cell, t.task_cell.c.id == t.base_cell.c.id)
+    .where(t.notebook.c.assignment_id == _ASSIGNMENT_ID.scalar_subquery())
+)
+# Each submission with its notebooks. nbgrader's indexes begin with the notebook or the cell, so the
+# queries name those. An outer join keeps SQLite to the order of tables in which the indexes apply.
+_SUBMITTED = t.submission.outerjoin(
+    t.submitted_notebook,
+    (t.submitted_notebook.c.assignment_id == t.submission.c.id)
+    & t.submitted_notebook.c.notebook_id.in_(bindparam("notebooks")),
+)
 
 
 class Entry(NamedTuple):
@@ -74,18 +107,56 @@ def open_gradebook(course: Course) -> Iterator["Gradebook"]:
 
     What was written is committed at the end, unless the block raises.
     """
-    schema.create_file(course)
+    _create_file(course)
     with connect(course, writable=True) as db:
-        schema.prepare_to_write(db, course)
+        is_up_to_date = migration.is_up_to_date(db)
+        if t.assignment.name not in db.tables():
+            db.commit()
+            _create_nbgrader_tables(gradebook_url(course), course)
+        if not is_up_to_date:
+            migration.migrate(db, course)
+            migration.remove_marker_files(course)
         yield Gradebook(db, course)
         db.commit()
 
 
 @contextmanager
 def read_gradebook(course: Course) -> Iterator["Gradebook"]:
-    """Open the gradebook for queries. This needs no lock, and creates and changes nothing."""
+    """Open the gradebook for queries. This needs no lock, and creates and changes nothing.
+
+    It also works on an earlier format, and in a course that has no gradebook yet.
+    """
     with connect(course, writable=False) as db:
-        yield Gradebook(schema.ReadOnly(db), course)
+        if migration.is_up_to_date(db):
+            yield Gradebook(db, course)
+            return
+        with db.copy_in_memory(migration.stored_tables(db)) as copy:
+            db.commit()  # a server holds locks on the tables until then
+            t.NBGRADERS.create_all(copy.connection)
+            migration.migrate(copy, course)
+            copy.writable = False
+            yield Gradebook(copy, course)
+
+
+def _create_file(course: Course) -> None:
+    """Have nbgrader create gradebook.db, if the course uses one and it is missing."""
+    path = sqlite_file(course)
+    if path is None or path.exists():
+        return
+    if not path.parent.is_dir():
+        raise UserError(f"The gradebook cannot be made, because there is no folder {path.parent}.")
+    draft = path.with_suffix(".part")
+    draft.unlink(missing_ok=True)
+    _create_nbgrader_tables(sqlite_url(draft), course)
+    draft.chmod(0o600)
+    draft.rename(path)
+
+
+def _create_nbgrader_tables(url: str, course: Course) -> None:
+    from nbgrader.api import Gradebook as NbgraderGradebook
+
+    put_scripts_on_path()
+    NbgraderGradebook(url, course.id or "default_course").close()
 
 
 def is_writable(course: Course) -> bool:
@@ -113,37 +184,30 @@ class Gradebook:
 
     def students(self) -> dict[str, Student]:
         """Everyone whom the gradebook knows, by id, with those who were dropped."""
-        rows = self.db.rows("SELECT id, first_name, last_name, email, lms_user_id FROM student")
+        rows = self.db.rows(t.student.select())
         return {row[0]: Student(*(value or "" for value in row)) for row in sorted(rows)}
 
     def save_students(self, students: Iterable[Student]) -> None:
         """Add students, or replace the details of known ones."""
-        self.db.run_each(
-            """INSERT INTO student (id, first_name, last_name, email, lms_user_id)
-            VALUES (:id, :first_name, :last_name, :email, :lms_user_id)
-            ON CONFLICT (id) DO UPDATE SET first_name = excluded.first_name,
-            last_name = excluded.last_name, email = excluded.email,
-            lms_user_id = excluded.lms_user_id""",
+        self.db.save(
+            t.student,
             ({name: value or None for name, value in asdict(each).items()} for each in students),
         )
 
     def dropped(self) -> set[str]:
         """The students who have left the course. Their work and grades are kept."""
-        return {student for (student,) in self.db.rows("SELECT student FROM autograder_dropped")}
+        return {student for (student,) in self.db.rows(t.dropped.select())}
 
     def aliases(self) -> dict[str, str]:
         """For each id that was merged away, the student who has its work now."""
-        return dict(self.db.rows("SELECT alias, student FROM autograder_alias"))
+        return dict(self.db.rows(t.alias.select()))
 
     def student_id_for(self, login: str) -> str | None:
         """Find whose login this is, through merges and in any letter case. None if nobody's."""
-        for query in (
-            "SELECT student FROM autograder_alias WHERE alias = :login",
-            "SELECT id FROM student WHERE id = :login",
-        ):
+        for query in _BY_LOGIN:
             if found := self.db.rows(query, login=login):
                 return str(found[0][0])
-        known = {id: id for (id,) in self.db.rows("SELECT id FROM student")} | self.aliases()
+        known = {id: id for (id,) in self.db.rows(select(t.student.c.id))} | self.aliases()
         alike = {id for name, id in known.items() if name.casefold() == login.casefold()}
         return alike.pop() if len(alike) == 1 else None
 
@@ -151,35 +215,24 @@ class Gradebook:
 
     def assignment_ids(self) -> list[str]:
         """The assignments that have ever been generated."""
-        return sorted(name for (name,) in self.db.rows("SELECT name FROM assignment"))
+        return sorted(name for (name,) in self.db.rows(select(t.assignment.c.name)))
 
     def assignment_row(self, assignment: str) -> str | None:
         """The id of an assignment's row, or None if it has never been generated."""
-        rows = self.db.rows("SELECT id FROM assignment WHERE name = :name", name=assignment)
+        rows = self.db.rows(_ASSIGNMENT_ID, assignment=assignment)
         return rows[0][0] if rows else None
 
     def due_date(self, assignment: str) -> datetime | None:
         """The due date as stored. `dates.deadline_of` gives the one that is in force."""
-        rows = self.db.rows("SELECT duedate FROM assignment WHERE name = :name", name=assignment)
-        return read_time(rows[0][0]) if rows else None
+        rows = self.db.rows(select(t.assignment.c.duedate).filter_by(name=assignment))
+        return rows[0][0] if rows else None
 
     def notebook_rows(self, assignment: str) -> dict[str, str]:
         """The id of the row of each of an assignment's notebooks, by name."""
-        rows = self.db.rows(
-            """SELECT n.name, n.id FROM notebook n
-            JOIN assignment a ON a.id = n.assignment_id AND a.name = :assignment""",
-            assignment=assignment,
-        )
-        return dict(sorted(rows))
+        return dict(sorted(self.db.rows(_NOTEBOOKS, assignment=assignment)))
 
     def cells(self, assignment: str) -> list[CellRow]:
-        rows = self.db.rows(
-            """SELECT c.id, n.name, c.name, n.id, coalesce(g.max_score, t.max_score), g.id IS NULL
-            FROM base_cell c JOIN notebook n ON n.id = c.notebook_id
-            JOIN assignment a ON a.id = n.assignment_id AND a.name = :assignment
-            LEFT JOIN grade_cells g ON g.id = c.id LEFT JOIN task_cells t ON t.id = c.id""",
-            assignment=assignment,
-        )
+        rows = self.db.rows(_CELLS, assignment=assignment)
         return [
             CellRow(id, CellKey(notebook, name), notebook_id, points, bool(takes_comment))
             for id, notebook, name, notebook_id, points, takes_comment in rows
@@ -200,73 +253,74 @@ class Gradebook:
 
     def entries(self, assignment: str) -> dict[str, Entry]:
         """Each student's submission."""
-        submissions = self.db.rows(
-            f"""SELECT s.student_id, s.id, s.timestamp, s.extension, sum(n.late_submission_penalty)
-            FROM {_NOTEBOOKS} WHERE {_OF_SUBMISSIONS}
-            GROUP BY s.student_id, s.id, s.timestamp, s.extension""",
-            assignment=assignment,
+        own = t.submission.c["student_id", "id", "timestamp", "extension"]
+        query = (
+            select(*own, func.sum(t.submitted_notebook.c.late_submission_penalty))
+            .select_from(_SUBMITTED)
+            .where(_OF_ASSIGNMENT)
+            .group_by(*own)
+            .having(func.count(t.submitted_notebook.c.id) > 0)
         )
-        results = self.beside(
-            assignment, "autograder_result", "r.fingerprint, r.status, r.returned"
-        )
-        origins = self.beside(assignment, "autograder_origin", "r.origin")
-        superseded = self._superseded(assignment, origins)
+        notebooks = list(self.notebook_rows(assignment).values())
+        submissions = self.db.rows(query, assignment=assignment, notebooks=notebooks)
+        results = self._results(assignment, *t.result.c["fingerprint", "status", "returned"])
         entries = {}
         for student, id, time, extension, penalty in submissions:
-            entry = Entry(id, read_time(time), read_interval(extension), penalty or 0.0)
-            if student in results and student not in superseded:
-                fingerprint, status, returned = results[student]
-                entry = entry._replace(fingerprint=fingerprint, status=status, returned=returned)
-            if student in origins and student not in superseded:
-                entry = entry._replace(origin=_decode_origin(origins[student][0]))
-            entries[student] = entry
+            ours: tuple[Any, ...] = ()
+            if student in results:
+                provenance, *columns = results[student]
+                ours = (*columns, provenance and _decode_origin(provenance))
+            entries[student] = Entry(id, time, extension, penalty or 0.0, *ours)
         return entries
 
     def results(self, assignment: str) -> dict[str, Result]:
         """The stored result of each student, whether or not it still holds."""
-        stored = sorted(self.beside(assignment, "autograder_result", "r.result").items())
-        origins = self.beside(assignment, "autograder_origin", "r.submission_id")
-        superseded = self._superseded(assignment, origins)
+        stored = sorted(self._results(assignment, t.result.c.result).items())
         # After a merge, a result still names the id under which it was graded.
+        return {id: replace(_decode_result(text), student=id) for id, (_, text) in stored}
+
+    def _results(self, assignment: str, *columns: ColumnElement[Any]) -> dict[str, list[Any]]:
+        """Read each student's provenance, and then these columns of their result.
+
+        A result is left out if stock nbgrader has graded the work since we did.
+        """
+        rows = self.rows_by_student(assignment, t.result, t.result.c.provenance, *columns)
+        if assignment in self.course.assignment_ids():
+            return rows
         return {
-            id: replace(_decode_result(text), student=id)
-            for id, (text,) in stored
-            if id not in superseded
+            student: row
+            for student, row in rows.items()
+            if not (row[0] and is_written_by_stock(self.course, student, assignment))
         }
 
-    def _superseded(self, assignment: str, students: Iterable[str]) -> set[str]:
-        """Pick those whom stock nbgrader has graded since we did. Our result is then ignored."""
-        if assignment in self.course.assignment_ids():
-            return set()
-        return {each for each in students if is_written_by_stock(self.course, each, assignment)}
-
-    def beside(self, assignment: str, table: str, columns: str) -> dict[str, list[str]]:
-        """Read one of our tables, as `r`, that has a row for a submission. Keyed by student."""
-        rows = self.db.rows(
-            f"""SELECT s.student_id, {columns} FROM {_SUBMISSIONS} CROSS JOIN {table} r
-            WHERE {_OF_ASSIGNMENT} AND r.submission_id = s.id""",
-            assignment=assignment,
-        )
-        return {student: values for student, *values in rows}
+    def rows_by_student(
+        self,
+        assignment: str,
+        table: Table,
+        *columns: ColumnElement[Any],
+        where: Iterable[ColumnElement[bool]] = (),
+    ) -> dict[str, list[Any]]:
+        """Read columns of one of our tables that has a row for a submission, keyed by student."""
+        query = select(t.submission.c.student_id, *columns)
+        query = query.where(_OF_ASSIGNMENT, table.c.submission_id == t.submission.c.id, *where)
+        return {student: values for student, *values in self.db.rows(query, assignment=assignment)}
 
     def marks(self, assignment: str, students: list[str] | None = None) -> dict[str, list[Mark]]:
         """Each student's mark for each cell with points. `students` may spare reading others'."""
-        cells = {cell.id: cell for cell in self.cells(assignment)}
         comments = {
-            (student, cells[cell_id].key): text
-            for student, cell_id, text in self._by_cell("comment", _TEXT, assignment, students)
+            (student, cell.key): text
+            for student, cell, text in self.rows_by_cell(assignment, students, t.comment, _COMMENT)
         }
         # An exercise's points are in the cell of its check, and its comment in the answer's.
         prefix = CHECK_PREFIX if assignment in self.course.assignment_ids() else ""
-        columns = "r.auto_score, r.manual_score, r.extra_credit, r.needs_manual_grade"
         answers = {
-            id: CellKey(cell.key.notebook, cell.key.name.removeprefix(prefix))
-            for id, cell in cells.items()
+            cell.id: CellKey(cell.key.notebook, cell.key.name.removeprefix(prefix))
+            for cell in self.cells(assignment)
         }
         marks = defaultdict(list)
-        for student, cell_id, *grade in self._by_cell("grade", columns, assignment, students):
+        for student, cell, *grade in self.rows_by_cell(assignment, students, t.grade, *_GRADE):
             automatic, manual, extra, pending = grade
-            cell, answer = cells[cell_id], answers[cell_id]
+            answer = answers[cell.id]
             score = automatic if manual is None else manual
             mark = Mark(
                 answer.name,
@@ -283,41 +337,40 @@ class Gradebook:
 
     def remarks(self, assignment: str, students: list[str] | None = None) -> dict[str, list[Mark]]:
         """Each student's comments on answers that have no points, as marks without a score."""
-        keys = {cell.id: cell.key for cell in self.cells(assignment)}
         with_points = self.points(assignment)
         remarks = defaultdict(list)
-        for student, cell_id, text in self._by_cell("comment", _TEXT, assignment, students):
-            key = keys[cell_id]
+        for student, cell, text in self.rows_by_cell(assignment, students, t.comment, _COMMENT):
+            key = cell.key
             if text and key not in with_points:
                 remarks[student].append(
                     Mark(key.name, None, 0.0, comment=text, notebook=key.notebook)
                 )
         return remarks
 
-    def _by_cell(
-        self, table: str, columns: str, assignment: str, students: list[str] | None
+    def rows_by_cell(
+        self,
+        assignment: str,
+        students: list[str] | None,
+        table: Table,
+        *columns: ColumnElement[Any],
     ) -> list[Any]:
-        """Read `grade` or `comment` as `r`. Each row starts with its student and its cell's id."""
-        named, condition = {}, ""
+        """Read columns of `grade` or `comment`, each row after its student and its CellRow."""
+        cells = {cell.id: cell for cell in self.cells(assignment)}
+        is_own = (table.c.notebook_id == t.submitted_notebook.c.id) & table.c.cell_id.in_(cells)
+        query = select(t.submission.c.student_id, table.c.cell_id, *columns)
+        query = query.select_from(_SUBMITTED.outerjoin(table, is_own)).where(_OF_ASSIGNMENT)
         if students and len(students) <= _MAX_PARAMETERS:
-            named = {f"student{index}": student for index, student in enumerate(students)}
-            condition = f"AND s.student_id IN ({', '.join(f':{name}' for name in named)})"
-        return self.db.rows(
-            f"""SELECT s.student_id, c.id, {columns}
-            FROM {_NOTEBOOKS} CROSS JOIN base_cell c CROSS JOIN {table} r
-            WHERE {_OF_SUBMISSIONS} AND c.notebook_id = book.id
-            AND r.cell_id = c.id AND r.notebook_id = n.id {condition}""",
-            assignment=assignment,
-            **named,
-        )
+            query = query.where(t.submission.c.student_id.in_(students))
+        notebooks = list({cell.notebook_id for cell in cells.values()})
+        rows = self.db.rows(query, assignment=assignment, notebooks=notebooks)
+        return [(student, cells[id], *values) for student, id, *values in rows if id]
 
     def withdraw(self, assignment: str, entries: list[Entry]) -> None:
         """Take out automatic scores that no longer hold, so that nothing shows them as current."""
+        needs_a_look = t.grade.c.needs_manual_grade | ~t.IS_MANUAL
+        statement = t.grade.update().values(auto_score=None, needs_manual_grade=needs_a_look)
         self.db.run_each(
-            f"""UPDATE grade SET auto_score = NULL,
-            needs_manual_grade = needs_manual_grade OR NOT {MARKED_BY_HAND_SQL}
-            WHERE cell_id = :cell AND notebook_id = (SELECT id FROM submitted_notebook
-                WHERE notebook_id = :notebook AND assignment_id = :submission)""",
+            statement.where(is_of_cell(t.grade)),
             (
                 {"cell": cell.id, "notebook": cell.notebook_id, "submission": entry.id}
                 for cell in self.cells(assignment)
@@ -328,58 +381,55 @@ class Gradebook:
 
     def mark_withdrawn(self, entries: Iterable[Entry]) -> None:
         """Note that results no longer hold, so that `grade` makes them again."""
-        self.db.run_each(
-            "UPDATE autograder_result SET fingerprint = :withdrawn WHERE submission_id = :id",
-            ({"withdrawn": WITHDRAWN, "id": entry.id} for entry in entries),
-        )
+        self.db.update(t.result.c.fingerprint, {entry.id: WITHDRAWN for entry in entries})
 
     def save_penalties(self, penalties: dict[str, float]) -> None:
         """Store late penalties, by the id of the submission."""
-        # Naming the notebooks lets the table's index serve, or every row would be searched.
-        is_own = """assignment_id = :id AND notebook_id IN (SELECT n.id FROM notebook n
-            JOIN submitted_assignment s ON s.assignment_id = n.assignment_id WHERE s.id = :id)"""
-        # nbgrader keeps a penalty for each notebook and adds them up, so one notebook gets it all.
         self.db.run_each(
-            f"""UPDATE submitted_notebook SET late_submission_penalty = CASE
-            WHEN id = (SELECT min(id) FROM submitted_notebook WHERE {is_own})
-            THEN :penalty ELSE 0.0 END WHERE {is_own}""",
-            ({"id": id, "penalty": penalty} for id, penalty in penalties.items()),
+            _SAVE_PENALTY, ({"submission": id, "penalty": each} for id, each in penalties.items())
         )
 
     def save_times(self, times: dict[str, datetime]) -> None:
         """Store when work was handed in, by the id of the submission."""
-        self.db.run_each(
-            "UPDATE submitted_assignment SET timestamp = :time WHERE id = :id",
-            ({"id": id, "time": time} for id, time in times.items()),
-        )
+        self.db.update(t.submission.c.timestamp, times)
 
     def mark_returned(self, assignment: str, digests: dict[str, str]) -> None:
         """Store a digest of the grade that each student has just been given back."""
         entries = self.entries(assignment)
-        self.db.run_each(
-            "UPDATE autograder_result SET returned = :digest WHERE submission_id = :id",
-            ({"digest": digest, "id": entries[student].id} for student, digest in digests.items()),
-        )
+        self.db.update(t.result.c.returned, {entries[id].id: each for id, each in digests.items()})
 
-    def answers(self, submission_id: str) -> dict[str, str]:
-        """The digest of each answer that was last graded, by `answer_key`."""
-        rows = self.db.rows(
-            "SELECT answers FROM autograder_result WHERE submission_id = :id", id=submission_id
-        )
-        return json.loads(rows[0][0]) if rows else {}
-
-    def save_answers(self, submission_id: str, answers: dict[str, str]) -> None:
-        self.db.rows(
-            "UPDATE autograder_result SET answers = :answers WHERE submission_id = :id",
-            answers=json.dumps(answers),
-            id=submission_id,
-        )
+    def answers(self, submissions: list[str]) -> dict[tuple[str, CellKey], str]:
+        """The digest of each answer that was last graded, by the submission's id and the cell."""
+        rows = self.db.rows(t.answer.select().where(t.answer.c.submission_id.in_(submissions)))
+        return {(id, CellKey(notebook, cell)): digest for id, notebook, cell, digest in rows}
 
 
-def answer_key(assignment: str, cell: CellKey) -> str:
-    """Name a cell among a submission's digests of answers."""
-    return cell.name if cell.notebook == assignment else f"{cell.notebook}/{cell.name}"
+def is_of_cell(table: Table) -> ColumnElement[bool]:
+    """Match the row of `grade` or `comment` for the parameters cell, notebook and submission."""
+    copy = select(t.submitted_notebook.c.id).filter_by(
+        notebook_id=bindparam("notebook"), assignment_id=bindparam("submission")
+    )
+    return (table.c.cell_id == bindparam("cell")) & (table.c.notebook_id == copy.scalar_subquery())
 
 
+def _penalty_statement() -> Update:
+    """nbgrader keeps a penalty for each notebook and adds them up, so one notebook gets it all."""
+    copy, sibling = t.submitted_notebook, t.submitted_notebook.alias()
+    submission = bindparam("submission", type_=Text)
+    # Naming the notebooks lets the table's index serve, or every row would be searched.
+    notebooks = select(t.notebook.c.id).where(
+        t.notebook.c.assignment_id == t.submission.c.assignment_id, t.submission.c.id == submission
+    )
+    first = select(func.min(sibling.c.id)).where(
+        sibling.c.assignment_id == submission, sibling.c.notebook_id.in_(notebooks)
+    )
+    share = case(
+        (copy.c.id == first.scalar_subquery(), bindparam("penalty", type_=Double)), else_=0
+    )
+    is_own = (copy.c.assignment_id == submission) & copy.c.notebook_id.in_(notebooks)
+    return copy.update().where(is_own).values(late_submission_penalty=share)
+
+
+_SAVE_PENALTY = _penalty_statement()
 _decode_result = msgspec.json.Decoder(Result).decode
 _decode_origin = msgspec.json.Decoder(Provenance).decode

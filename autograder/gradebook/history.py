@@ -8,12 +8,14 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from sqlalchemy import bindparam, func, select
 
 from autograder.engines.provenance import Provenance
-from autograder.gradebook.database import read_time
+from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
 from autograder.submission.students import Mark, State, by_label, state_with, total_of
 
@@ -66,7 +68,7 @@ def remember_totals(
     chosen = list(entries if students is None else entries.keys() & set(students))
     marks, latest = book.marks(assignment, chosen), _latest(book, assignment)
     due, now = book.due_date(assignment), datetime.now(UTC)
-    changes, rows = [], []
+    changes, new_rows, updated_rows = [], [], []
     for student in sorted(chosen):
         entry = entries[student]
         if entry.fingerprint == WITHDRAWN:
@@ -76,54 +78,38 @@ def remember_totals(
         if total == before:
             continue
         reasons = list(_reasons(before, total)) if before else []
-        # If no points have moved, the last line is brought up to date. Otherwise a later change
-        # would be blamed on what happened now.
+        row = {"submission_id": entry.id, "total": msgspec.json.encode(total).decode()}
         if before is None or _points(before) != _points(total):
-            number += 1
             changes.append(Change(assignment, student, now, before, total, reasons))
-        rows.append(
-            {
-                "id": entry.id,
-                "number": number,
-                "now": now,
-                "total": msgspec.json.encode(total).decode(),
-                "reasons": json.dumps(reasons),
-            }
-        )
-    book.db.run_each(
-        """INSERT INTO autograder_history VALUES (:id, :number, :now, :total, :reasons)
-        ON CONFLICT (submission_id, number) DO UPDATE SET total = excluded.total""",
-        rows,
-    )
+            new_rows.append(
+                row | {"number": number + 1, "recorded": now, "reasons": json.dumps(reasons)}
+            )
+        else:
+            # No points have moved, so the last line is brought up to date. Otherwise a later change
+            # would be blamed on what happened now.
+            updated_rows.append({"id": entry.id, "last": number, "total": row["total"]})
+    book.db.run_each(t.history.insert(), new_rows)
+    update = t.history.update().filter_by(submission_id=bindparam("id"), number=bindparam("last"))
+    book.db.run_each(update, updated_rows)
     return changes
 
 
 def students_on_record(book: Gradebook, assignment: str) -> set[str]:
     """The students who have any history in an assignment."""
-    return set(book.beside(assignment, "autograder_history", "r.number"))
+    return set(book.rows_by_student(assignment, t.history, t.history.c.number))
 
 
 def history_of(book: Gradebook, assignment: str, student: str) -> list[Change]:
     """One student's totals in an assignment, from the oldest to the one in the gradebook now."""
-    rows = book.db.rows(
-        """SELECT h.recorded, h.total, h.reasons FROM autograder_history h
-        JOIN submitted_assignment s ON s.id = h.submission_id AND s.student_id = :student
-        JOIN assignment a ON a.id = s.assignment_id AND a.name = :assignment ORDER BY h.number""",
-        student=student,
-        assignment=assignment,
+    submission = select(t.submission.c.id).filter_by(
+        assignment_id=book.assignment_row(assignment) or "", student_id=student
     )
+    rows = _lines(book, submission.scalar_subquery())
     changes: list[Change] = []
     for recorded, total, reasons in rows:
         before = changes[-1].after if changes else None
         changes.append(
-            Change(
-                assignment,
-                student,
-                read_time(recorded),
-                before,
-                _decode(total),
-                json.loads(reasons),
-            )
+            Change(assignment, student, recorded, before, _decode(total), json.loads(reasons))
         )
     entry = book.entries(assignment).get(student)
     if entry and entry.fingerprint != WITHDRAWN:
@@ -138,34 +124,33 @@ def history_of(book: Gradebook, assignment: str, student: str) -> list[Change]:
 
 def join(book: Gradebook, earlier: str, later: str, reasons: list[str]) -> None:
     """Put one submission's history before another's, with `reasons` where the two meet."""
-    query = """SELECT recorded, total, reasons FROM autograder_history
-        WHERE submission_id = :id ORDER BY number"""
-    first, second = (book.db.rows(query, id=id) for id in (earlier, later))
+    first, second = _lines(book, earlier), _lines(book, later)
     if second:
         second[0] = (*second[0][:2], json.dumps(reasons))
     elif first:
         first.append((datetime.now(UTC), first[-1][1], json.dumps(reasons)))
+    book.db.rows(t.history.delete().where(t.history.c.submission_id.in_([earlier, later])))
     book.db.run_each(
-        "DELETE FROM autograder_history WHERE submission_id = :id", [{"id": earlier}, {"id": later}]
-    )
-    book.db.run_each(
-        "INSERT INTO autograder_history VALUES (:id, :number, :time, :total, :reasons)",
+        t.history.insert().values(submission_id=later),
         (
-            {"id": later, "number": number, "time": read_time(time), "total": total, "reasons": why}
+            {"number": number, "recorded": time, "total": total, "reasons": why}
             for number, (time, total, why) in enumerate(first + second, 1)
         ),
     )
 
 
+def _lines(book: Gradebook, submission: object) -> list[Any]:
+    """Read when each of a submission's totals was recorded, the total, and its reasons."""
+    query = select(*t.history.c["recorded", "total", "reasons"]).filter_by(submission_id=submission)
+    return book.db.rows(query.order_by(t.history.c.number))
+
+
 def _latest(book: Gradebook, assignment: str) -> dict[str, tuple[int, Total]]:
-    rows = book.db.rows(
-        """SELECT s.student_id, h.number, h.total FROM assignment a
-        JOIN submitted_assignment s ON s.assignment_id = a.id AND a.name = :assignment
-        JOIN autograder_history h ON h.submission_id = s.id
-        WHERE h.number = (SELECT max(number) FROM autograder_history WHERE submission_id = s.id)""",
-        assignment=assignment,
-    )
-    return {student: (number, _decode(total)) for student, number, total in rows}
+    line, other = t.history.c, t.history.alias().c
+    last = select(func.max(other.number)).where(other.submission_id == t.submission.c.id)
+    is_last = line.number == last.scalar_subquery()
+    rows = book.rows_by_student(assignment, t.history, line.number, line.total, where=[is_last])
+    return {student: (number, _decode(total)) for student, (number, total) in rows.items()}
 
 
 def _total(entry: Entry, marks: list[Mark], max_score: float, due: datetime | None) -> Total:

@@ -12,12 +12,13 @@ from autograder.assignment.loading import load_if_gradable
 from autograder.engines.job import Job
 from autograder.engines.provenance import Provenance
 from autograder.gradebook import history
-from autograder.gradebook.attempts import TIMESTAMP, note_in
+from autograder.gradebook.attempt_files import TIMESTAMP, note_in
+from autograder.gradebook.attempts import collected
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.dates import Dates
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
+from autograder.gradebook.migration import first_format_fingerprint
 from autograder.gradebook.penalties import Penalties
-from autograder.gradebook.submitted import collected
 from autograder.runtime.reads import digest_of
 from autograder.settings.course import Course
 from autograder.settings.times import Deadline
@@ -38,7 +39,7 @@ class Ledger:
         self.job = job or _job_for(course, assignment_id)
         self.dates = Dates(course, book, assignment_id)
         self.dropped = book.dropped()
-        everyones_work = collected(course, assignment_id)
+        everyones_work = collected(book, assignment_id)
         self.work = {id: work for id, work in everyones_work.items() if id not in self.dropped}
         self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
         self._students = book.students()
@@ -70,8 +71,9 @@ class Ledger:
             return entry is not None
         if self.job is None or (self._nbgrader_can_grade and entry.origin is None):
             return self._has_same_time(student, entry)
-        if entry.origin is None:  # the first version kept one digest of the work and the checks
-            return entry.fingerprint == work.first_version_fingerprint(self.job.provenance.checks)
+        if entry.origin is None:  # it was made in format 1
+            checks = self.job.provenance.checks
+            return entry.fingerprint == first_format_fingerprint(work.folder, checks)
         changes = entry.origin.changes(self._provenance_now(entry.origin, work.digest))
         return entry.fingerprint != WITHDRAWN and not changes
 

@@ -11,8 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sqlalchemy import ColumnElement, Select, Table, select
+
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import CHECK_PREFIX
+from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import Gradebook, new_id
 from autograder.gradebook.history import remember_totals
 from autograder.source.definitions import definition_in
@@ -21,8 +24,6 @@ from autograder.submission.model import Submission
 
 # The lines in which a stub of the source notebook and the same stub of the release differ.
 _STUB_BODY = re.compile(r"^\s*(### (BEGIN|END) SOLUTION|# YOUR CODE HERE|raise NotImpl.*)$", re.M)
-_SUBMITTED = "SELECT id FROM submitted_notebook WHERE notebook_id = :notebook"
-_CELL_ROWS = "SELECT id FROM base_cell WHERE notebook_id = :notebook AND name = :name"
 
 
 class _LessonCell(NamedTuple):
@@ -78,8 +79,8 @@ def adopt_lesson(book: Gradebook, assignment: Lesson, source_notebook: bytes) ->
 
 def former_names(book: Gradebook, assignment_id: str) -> dict[str, str]:
     """The present name of each exercise or question that was renamed, by its former names."""
-    query = "SELECT former, name FROM autograder_renamed WHERE assignment = :assignment"
-    return dict(book.db.rows(query, assignment=assignment_id))
+    query = select(t.renamed.c.former, t.renamed.c.name).filter_by(assignment=assignment_id)
+    return dict(book.db.rows(query))
 
 
 def under_present_names(submission: Submission, renamed: dict[str, str]) -> Submission:
@@ -169,126 +170,106 @@ class _Tables:
     """Edits the rows of one notebook, and those of all its submissions."""
 
     def __init__(self, book: Gradebook, assignment_id: str, notebook: str) -> None:
-        self._book, self._assignment, self._notebook = book, assignment_id, notebook
+        self._db, self._assignment, self._notebook = book.db, assignment_id, notebook
+        self._is_copy = t.submitted_notebook.c.notebook_id == notebook
+        self._renamed = t.renamed.c.assignment == assignment_id
 
-    def _run(self, statement: str, **values: Any) -> list[Any]:
-        return self._book.db.rows(statement, notebook=self._notebook, **values)
+    def _is_named(self, table: Table, name: str) -> ColumnElement[bool]:
+        """Match a cell's rows in `base_cell` or `source_cell`."""
+        return (table.c.notebook_id == self._notebook) & (table.c.name == name)
+
+    def _ids(self, name: str) -> Select[Any]:
+        return select(t.base_cell.c.id).where(self._is_named(t.base_cell, name))
+
+    def _is_about(self, table: Table, name: str) -> ColumnElement[bool]:
+        """Match a cell's rows in `answer` or `mark`, for all submissions."""
+        submissions = select(t.submitted_notebook.c.assignment_id).where(self._is_copy)
+        return table.c.submission_id.in_(submissions) & (table.c.cell == name)
 
     def rename(self, former: str, name: str) -> None:
         """Rename an answer, and the cell that holds its points if it is an exercise."""
-        pairs = {former: name, CHECK_PREFIX + former: CHECK_PREFIX + name}
-        for old, new in pairs.items():
-            for table in ("base_cell", "source_cell"):
-                self._run(
-                    f"UPDATE {table} SET name = :new WHERE notebook_id = :notebook AND name = :old",
-                    old=old,
-                    new=new,
-                )
-        for entry in self._book.entries(self._assignment).values():
-            answers = self._book.answers(entry.id)
-            moved = {new: answers.pop(old) for old, new in pairs.items() if old in answers}
-            self._book.save_answers(entry.id, answers | moved)
-        ours = "assignment = :assignment"
-        for statement in (
-            f"DELETE FROM autograder_renamed WHERE {ours} AND former IN (:former, :name)",
-            f"UPDATE autograder_renamed SET name = :name WHERE {ours} AND name = :former",
-            "INSERT INTO autograder_renamed VALUES (:assignment, :former, :name)",
-        ):
-            self._run(statement, assignment=self._assignment, former=former, name=name)
+        run = self._db.rows
+        for old, new in {former: name, CHECK_PREFIX + former: CHECK_PREFIX + name}.items():
+            for table in (t.base_cell, t.source_cell):
+                run(table.update().where(self._is_named(table, old)).values(name=new))
+            # A cell that is out of the assignment may have left rows under the new name.
+            answers = run(t.answer.select().where(self._is_about(t.answer, old)))
+            self._db.save(t.answer, (row._asdict() | {"cell": new} for row in answers))
+            run(t.answer.delete().where(self._is_about(t.answer, old)))
+            key = t.mark.c["submission_id", "notebook", "answer"]
+            marks = run(select(*key).where(self._is_about(t.mark, old)))
+            self._db.save(t.mark, (row._asdict() | {"cell": new} for row in marks))
+            run(t.mark.update().where(self._is_about(t.mark, old)).values(answer=None))
+        run(t.renamed.delete().where(self._renamed, t.renamed.c.former.in_([former, name])))
+        run(t.renamed.update().where(self._renamed, t.renamed.c.name == former).values(name=name))
+        run(t.renamed.insert().values(assignment=self._assignment, former=former, name=name))
 
     def drop(self, name: str) -> bool:
         """Delete a cell's rows. Return whether it had manual grades or comments to keep aside."""
-        retired = self._run(
-            f"""INSERT INTO autograder_retired
-            SELECT n.id, :name, g.manual_score, g.extra_credit,
-            coalesce(g.needs_manual_grade, FALSE), m.manual_comment FROM submitted_notebook n
-            LEFT JOIN grade g ON g.notebook_id = n.id AND g.cell_id IN ({_CELL_ROWS})
-            LEFT JOIN comment m ON m.notebook_id = n.id AND m.cell_id IN ({_CELL_ROWS})
-            WHERE n.notebook_id = :notebook AND (g.manual_score IS NOT NULL
-                OR g.extra_credit IS NOT NULL OR m.manual_comment <> '')
-            ON CONFLICT (notebook_id, cell) DO UPDATE SET manual_score = excluded.manual_score,
-            extra_credit = excluded.extra_credit, comment = excluded.comment,
-            needs_manual_grade = excluded.needs_manual_grade RETURNING notebook_id""",
-            name=name,
-        )
-        for table in ("grade", "comment"):
-            self._run(f"DELETE FROM {table} WHERE cell_id IN ({_CELL_ROWS})", name=name)
-        for table in ("grade_cells", "solution_cells", "task_cells"):
-            self._run(f"DELETE FROM {table} WHERE id IN ({_CELL_ROWS})", name=name)
-        for table in ("base_cell", "source_cell"):
-            self._run(
-                f"DELETE FROM {table} WHERE notebook_id = :notebook AND name = :name", name=name
+        run, ids = self._db.rows, self._ids(name)
+        copy, grade, comment = t.submitted_notebook, t.grade.c, t.comment.c
+        marks = run(
+            select(
+                copy.c.assignment_id.label("submission_id"),
+                *grade["manual_score", "extra_credit", "needs_manual_grade"],
+                comment.manual_comment.label("comment"),
             )
-        return bool(retired)
+            .select_from(copy)
+            .outerjoin(t.grade, (grade.notebook_id == copy.c.id) & grade.cell_id.in_(ids))
+            .outerjoin(t.comment, (comment.notebook_id == copy.c.id) & comment.cell_id.in_(ids))
+            .where(self._is_copy)
+            .where(
+                grade.manual_score.is_not(None)
+                | grade.extra_credit.is_not(None)
+                | (comment.manual_comment != "")
+            )
+        )
+        place = {"notebook": self._assignment, "cell": name}
+        self._db.save(t.mark, (row._asdict() | place for row in marks))
+        for table in (t.grade, t.comment):
+            run(table.delete().where(table.c.cell_id.in_(ids)))
+        for table in (t.grade_cell, t.solution_cell, t.task_cell):
+            run(table.delete().where(table.c.id.in_(ids)))
+        for table in (t.base_cell, t.source_cell):
+            run(table.delete().where(self._is_named(table, name)))
+        return bool(marks)
 
     def add(self, name: str, cell: _LessonCell) -> None:
         """Make a cell's rows, with the manual grades and comments that it had before, if any."""
-        self._run(
-            """INSERT INTO source_cell (id, name, cell_type, locked, notebook_id)
-            VALUES (:id, :name, :kind, FALSE, :notebook)""",
-            id=new_id(),
-            name=name,
-            kind=cell.kind,
-        )
-        kept = self._run(
-            """SELECT n.id, r.manual_score, r.extra_credit, r.needs_manual_grade, r.comment
-            FROM submitted_notebook n LEFT JOIN autograder_retired r
-            ON r.notebook_id = n.id AND r.cell = :name WHERE n.notebook_id = :notebook""",
-            name=name,
+        run, copy = self._db.rows, t.submitted_notebook
+        named = {"name": name, "notebook_id": self._notebook}
+        run(t.source_cell.insert(), id=new_id(), cell_type=cell.kind, locked=False, **named)
+        aside = t.mark.c["manual_score", "extra_credit", "needs_manual_grade", "comment"]
+        is_own = (t.mark.c.submission_id == copy.c.assignment_id) & (t.mark.c.cell == name)
+        kept = run(
+            select(copy.c.id, *aside).outerjoin_from(copy, t.mark, is_own).where(self._is_copy)
         )
         if cell.points is not None:
-            row = self._add_base_row(name, "GradeCell")
-            self._run(
-                "INSERT INTO grade_cells (id, max_score, cell_type) VALUES (:id, :points, :kind)",
-                id=row,
-                points=cell.points,
-                kind=cell.kind,
+            run(t.base_cell.insert(), id=(row := new_id()), type="GradeCell", **named)
+            run(t.grade_cell.insert(), id=row, max_score=cell.points, cell_type=cell.kind)
+            grades = (
+                {
+                    "id": new_id(),
+                    "notebook_id": notebook,
+                    "manual_score": manual,
+                    "extra_credit": extra,
+                    "needs_manual_grade": bool(pending) or (manual is None and not extra),
+                }
+                for notebook, manual, extra, pending, _ in kept
             )
-            for copy, manual, extra, pending, _ in kept:
-                self._run(
-                    """INSERT INTO grade (id, notebook_id, cell_id, manual_score, extra_credit,
-                    needs_manual_grade) VALUES (:id, :copy, :cell, :manual, :extra, :pending)""",
-                    id=new_id(),
-                    copy=copy,
-                    cell=row,
-                    manual=manual,
-                    extra=extra,
-                    pending=bool(pending) or (manual is None and not extra),
-                )
+            self._db.run_each(t.grade.insert().values(cell_id=row), grades)
         if cell.is_answer:
-            row = self._add_base_row(name, "SolutionCell")
-            self._run("INSERT INTO solution_cells (id) VALUES (:id)", id=row)
-            for copy, *_, comment in kept:
-                self._run(
-                    """INSERT INTO comment (id, notebook_id, cell_id, manual_comment)
-                    VALUES (:id, :copy, :cell, :comment)""",
-                    id=new_id(),
-                    copy=copy,
-                    cell=row,
-                    comment=comment,
-                )
-        self._run(
-            f"DELETE FROM autograder_retired WHERE cell = :name AND notebook_id IN ({_SUBMITTED})",
-            name=name,
-        )
-        self._run(
-            "DELETE FROM autograder_renamed WHERE assignment = :assignment AND former = :name",
-            assignment=self._assignment,
-            name=name,
-        )
+            run(t.base_cell.insert(), id=(row := new_id()), type="SolutionCell", **named)
+            run(t.solution_cell.insert(), id=row)
+            comments = (
+                {"id": new_id(), "notebook_id": each.id, "manual_comment": each.comment}
+                for each in kept
+            )
+            self._db.run_each(t.comment.insert().values(cell_id=row), comments)
+        run(t.mark.update().where(self._is_about(t.mark, name)).values(dict.fromkeys(aside.keys())))
+        run(t.renamed.delete().where(self._renamed, t.renamed.c.former == name))
 
     def set_points(self, points: dict[str, float]) -> None:
         for name, most in points.items():
-            statement = f"UPDATE grade_cells SET max_score = :most WHERE id IN ({_CELL_ROWS})"
-            self._run(statement, name=name, most=most)
-
-    def _add_base_row(self, name: str, role: str) -> str:
-        row = new_id()
-        self._run(
-            """INSERT INTO base_cell (id, name, notebook_id, type)
-            VALUES (:id, :name, :notebook, :role)""",
-            id=row,
-            name=name,
-            role=role,
-        )
-        return row
+            is_own = t.grade_cell.c.id.in_(self._ids(name))
+            self._db.rows(t.grade_cell.update().where(is_own).values(max_score=most))

@@ -2,37 +2,33 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
+from itertools import product
 from typing import Any
+
+from sqlalchemy import Table, bindparam, select
 
 from autograder.assignment.model import CHECK_PREFIX
 from autograder.gradebook import history
-from autograder.gradebook.gradebook import CellRow, Entry, Gradebook, answer_key
+from autograder.gradebook import tables as t
+from autograder.gradebook.gradebook import CellRow, Entry, Gradebook, is_of_cell
 from autograder.submission.students import Student
 from autograder.submission.written import same_answer
-
-# Picks one cell's row of `grade` or `comment`, for one submission.
-_OF_CELL = """cell_id = :cell
-    AND notebook_id IN (SELECT id FROM submitted_notebook WHERE assignment_id = :submission)"""
 
 
 def drop(book: Gradebook, student: str) -> None:
     """Leave a student out of grading and exports. Nothing of theirs is deleted."""
-    book.db.rows("INSERT INTO autograder_dropped VALUES (:id) ON CONFLICT DO NOTHING", id=student)
+    book.db.add_missing(t.dropped, [{"student": student}])
 
 
 def enrol(book: Gradebook, students: Iterable[str]) -> None:
     """Undo `drop`."""
-    statement = "DELETE FROM autograder_dropped WHERE student = :id"
+    statement = t.dropped.delete().filter_by(student=bindparam("id"))
     book.db.run_each(statement, ({"id": student} for student in students))
 
 
 def save_aliases(book: Gradebook, aliases: Mapping[str, str]) -> None:
     """Store further logins of known students, as {login: id}."""
-    book.db.run_each(
-        """INSERT INTO autograder_alias VALUES (:alias, :student)
-        ON CONFLICT (alias) DO UPDATE SET student = excluded.student""",
-        ({"alias": alias, "student": student} for alias, student in aliases.items()),
-    )
+    book.db.save(t.alias, ({"alias": alias, "student": id} for alias, id in aliases.items()))
 
 
 def merge_details(book: Gradebook, old: str, new: str) -> None:
@@ -47,7 +43,7 @@ def retire_id(book: Gradebook, old: str, new: str) -> None:
     earlier = [alias for alias, student in book.aliases().items() if student == old]
     save_aliases(book, dict.fromkeys([old, *earlier], new))
     enrol(book, [old])
-    book.db.rows("DELETE FROM student WHERE id = :id", id=old)
+    book.db.rows(t.student.delete().filter_by(id=old))
 
 
 def merge_submissions(
@@ -69,15 +65,10 @@ def merge_submissions(
         for cell in book.cells(assignment):
             notes += _carry_over(book, assignment, cell, kept, other, other_id)
         if other.extension and not kept.extension:
-            statement = "UPDATE submitted_assignment SET extension = :extension WHERE id = :id"
-            book.db.rows(statement, extension=other.extension, id=kept.id)
+            book.db.update(t.submission.c.extension, {kept.id: other.extension})
         history.join(book, other.id, kept.id, [f"{old} was merged into {new}", *notes])
         _delete_submission(book, other.id)
-    book.db.rows(
-        "UPDATE submitted_assignment SET student_id = :student WHERE id = :id",
-        student=new,
-        id=kept.id,
-    )
+    book.db.update(t.submission.c.student_id, {kept.id: new})
     return [f"{assignment}: {note}." for note in notes]
 
 
@@ -87,50 +78,46 @@ def _carry_over(
     """Copy a TA's grade and comment of one cell, and describe any that had no room."""
     name, notes = cell.key.name.removeprefix(CHECK_PREFIX), []
 
-    def run(statement: str, entry: Entry, **values: Any) -> list[Any]:
-        query = f"{statement} WHERE {_OF_CELL}"
-        return book.db.rows(query, cell=cell.id, submission=entry.id, **values)
+    def rows_in(table: Table, entry: Entry) -> list[Any]:
+        query = table.select().where(is_of_cell(table))
+        return book.db.rows(query, cell=cell.id, notebook=cell.notebook_id, submission=entry.id)
 
-    grade = "SELECT manual_score, extra_credit, needs_manual_grade FROM grade"
-    for manual, extra, needs_a_look in run(grade, other):
+    for theirs, ours in product(rows_in(t.grade, other), rows_in(t.grade, kept)):
+        manual, extra = theirs.manual_score, theirs.extra_credit
         if manual is None and not extra:
             continue
-        own = [row[:2] for row in run(grade, kept) if row[0] is not None or row[1]]
-        if not own:
-            key = answer_key(assignment, cell.key)
-            theirs, ours = book.answers(other.id).get(key), book.answers(kept.id).get(key)
-            is_same_answer = theirs and ours and same_answer(theirs, ours)
-            run(
-                "UPDATE grade SET manual_score = :manual, extra_credit = :extra, "
-                "needs_manual_grade = :stale",
-                kept,
-                manual=manual,
-                extra=extra,
-                stale=bool(needs_a_look) or not is_same_answer,
+        if ours.manual_score is None and not ours.extra_credit:
+            answers = book.answers([other.id, kept.id])
+            marked, counted = (answers.get((entry.id, cell.key)) for entry in (other, kept))
+            is_same_answer = marked and counted and same_answer(marked, counted)
+            book.db.rows(
+                t.grade.update().filter_by(id=ours.id),
+                manual_score=manual,
+                extra_credit=extra,
+                needs_manual_grade=theirs.needs_manual_grade or not is_same_answer,
             )
-        elif own != [(manual, extra)]:
+        elif (ours.manual_score, ours.extra_credit) != (manual, extra):
             given = (manual or 0) + (extra or 0)
             notes.append(f"the {given:g} that a TA gave {other_id} for {name} no longer counts")
 
-    comment = "SELECT nullif(manual_comment, '') FROM comment"
-    for (text,) in run(comment, other):
-        own = [row for row in run(comment, kept) if row[0]]
-        if text and not own:
-            run("UPDATE comment SET manual_comment = :text", kept, text=text)
-        elif text and own != [(text,)]:
+    for theirs, ours in product(rows_in(t.comment, other), rows_in(t.comment, kept)):
+        text = theirs.manual_comment
+        if text and not ours.manual_comment:
+            book.db.update(t.comment.c.manual_comment, {ours.id: text})
+        elif text and text != ours.manual_comment:
             notes.append(f"the comment to {other_id} on {name} is no longer shown: {text!r}")
     return notes
 
 
-def _delete_submission(book: Gradebook, submission: str) -> None:
-    notebooks = "SELECT id FROM submitted_notebook WHERE assignment_id = :id"
-    for statement in (
-        f"DELETE FROM grade WHERE notebook_id IN ({notebooks})",
-        f"DELETE FROM comment WHERE notebook_id IN ({notebooks})",
-        "DELETE FROM submitted_notebook WHERE assignment_id = :id",
-        "DELETE FROM submitted_assignment WHERE id = :id",
-        "DELETE FROM autograder_result WHERE submission_id = :id",
-        "DELETE FROM autograder_origin WHERE submission_id = :id",
-        "DELETE FROM autograder_copied_date WHERE row_id = :id",
+def _delete_submission(book: Gradebook, id: str) -> None:
+    notebooks = select(t.submitted_notebook.c.id).filter_by(assignment_id=id)
+    for table in (t.grade, t.comment):
+        book.db.rows(table.delete().where(table.c.notebook_id.in_(notebooks)))
+    for column in (
+        t.submitted_notebook.c.assignment_id,
+        t.submission.c.id,
+        t.result.c.submission_id,
+        t.answer.c.submission_id,
+        t.copied_date.c.row_id,
     ):
-        book.db.rows(statement, id=submission)
+        book.db.rows(column.table.delete().where(column == id))

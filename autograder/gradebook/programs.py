@@ -18,8 +18,7 @@ from typing import Any
 from traitlets.config import Config
 
 from autograder.errors import UserError
-from autograder.gradebook.database import gradebook_url
-from autograder.gradebook.workspace import put_scripts_on_path
+from autograder.gradebook.workspace import gradebook_url, put_scripts_on_path
 from autograder.settings.course import Course
 from autograder.settings.nbgrader import as_nbgrader_runs, setting
 

@@ -4,8 +4,11 @@ Stock nbgrader grades by the gradebook's copy of each test cell, and we by the s
 the same unless the source was edited after `nbgrader generate_assignment`.
 """
 
+from sqlalchemy import select
+
 from autograder.assignment.stock import CellRole, SourceCell, StockAssignment
 from autograder.errors import UserError
+from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import CellKey, Gradebook
 
 
@@ -41,13 +44,10 @@ def require_same_cells(book: Gradebook, assignment: StockAssignment) -> None:
 
 def edited_tests(book: Gradebook, assignment: StockAssignment) -> list[str]:
     """Return a warning if stock nbgrader would run other tests than we do."""
-    rows = book.db.rows(
-        """SELECT n.name, c.name, c.source FROM source_cell c
-        JOIN notebook n ON n.id = c.notebook_id
-        JOIN assignment a ON a.id = n.assignment_id AND a.name = :assignment""",
-        assignment=assignment.id,
-    )
-    generated = {CellKey(notebook, name): source or "" for notebook, name, source in rows}
+    cell, notebook = t.source_cell.c, t.notebook.c
+    query = select(notebook.name, cell.name, cell.source).where(cell.notebook_id == notebook.id)
+    rows = book.db.rows(query.where(notebook.assignment_id == book.assignment_row(assignment.id)))
+    generated = {CellKey(*key): source or "" for *key, source in rows}
     edited = [
         cell.name
         for key, cell in source_cells(assignment).items()

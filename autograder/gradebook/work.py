@@ -7,6 +7,7 @@ handed out. Those are kept in lessons/<assignment>.json.
 import filecmp
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -19,7 +20,7 @@ from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import keep_cells
 from autograder.assignment.model import LESSON, Assignment
 from autograder.assignment.stock import StockAssignment
-from autograder.gradebook.attempts import RESERVED, Attempts
+from autograder.gradebook.attempt_files import RESERVED
 from autograder.gradebook.lesson import under_present_names
 from autograder.gradebook.workspace import replace_file
 from autograder.settings.course import Course
@@ -50,12 +51,18 @@ class WorkReader(Protocol):
 class LessonWorkReader:
     """Reads work on a lesson from submitted/.
 
-    `renamed` has the present name of each exercise or question, by its former names.
+    `renamed` has the present name of each exercise or question, by its former names. `ignored` has
+    the files in each student's folder that are not theirs.
     """
 
     def __init__(
-        self, course: Course, assignment: Lesson, renamed: dict[str, str] | None = None
+        self,
+        course: Course,
+        assignment: Lesson,
+        renamed: dict[str, str] | None = None,
+        ignored: dict[str, Sequence[str]] | None = None,
     ) -> None:
+        self._ignored = ignored or {}
         self._renamed = renamed or {}
         self.course = course
         self.assignment = assignment
@@ -98,9 +105,8 @@ class LessonWorkReader:
 
     def _files(self, student: str, submission: Submission) -> list[Attachment]:
         """The files in a student's folder, without ours and those that came with the release."""
-        attempts = Attempts.of(self.course, student, self.assignment.id)
-        folder = attempts.graded
-        not_work = (*RESERVED, *attempts.marks(folder).old_files)
+        folder = self.course.folder("submitted", student, self.assignment.id)
+        not_work = (*RESERVED, *self._ignored.get(student, ()))
         known = {folder / name for name in (*not_work, submission.filename)}
         return attachments_in(folder, lambda path: path in known or self._is_shipped(path))
 

@@ -1,4 +1,8 @@
-"""The folder that nbgrader works in: the lock on it, and the settings that lead nbgrader there."""
+"""The folder that nbgrader works in: its gradebook's place, its lock, and writing files in it.
+
+A command that writes holds the lock throughout, and leaves an nbgrader_config.py that leads
+nbgrader to the same folders and gradebook.
+"""
 
 import os
 import re
@@ -7,10 +11,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
 
 from filelock import FileLock, Timeout
 
-from autograder.gradebook.database import sqlite_file
+from autograder.errors import UserError
 from autograder.settings.course import Course
 from autograder.settings.nbgrader import NBGRADER_CONFIG, setting
 
@@ -24,6 +29,47 @@ c = get_config()  # noqa: F821
 configure(c, Path(__file__).parent / {root!r})
 """
 _ROOT_IN_CONFIG = re.compile(r"(?<=Path\(__file__\)\.parent / )'[^']*'")
+
+
+def sqlite_file(course: Course) -> Path | None:
+    """The file that holds the gradebook, or None if a server does."""
+    url = course.db_url
+    if url is None:
+        return course.work_dir / "gradebook.db"
+    if not url.startswith("sqlite"):
+        return None
+    location = url.partition(":///")[2]
+    if (inner := location.removeprefix(f"{course.root}/")).startswith("file:"):
+        location = unquote(urlsplit(inner).path)
+    elif not (course.root / location).parent.is_dir():
+        location = unquote(location.partition("?")[0])
+    else:
+        # What follows a "?" in the file's own name are options. One in a folder's name is not.
+        folder, slash, name = location.rpartition("/")
+        location = folder + slash + name.partition("?")[0]
+    if Path(location).name in ("", ":memory:"):
+        raise UserError(f"The db_url {url} names no file, so no grade would be kept.")
+    return course.root / location
+
+
+def gradebook_url(course: Course) -> str:
+    """The URL by which nbgrader reaches the same database as we do."""
+    if path := sqlite_file(course):
+        return sqlite_url(path)
+    return str(course.db_url)
+
+
+def sqlite_url(path: Path) -> str:
+    """A URL for a SQLite file, even if its path has a character that a URL gives a meaning to."""
+    if not re.search("[?%]", str(path)):
+        return f"sqlite:///{path}"
+    from sqlalchemy import make_url
+
+    escaped = f"sqlite:///{quote(str(path))}"
+    if make_url(escaped).database == str(path):
+        return escaped
+    # Before 2.1, SQLAlchemy does not unescape a path. SQLite itself does so for a "file:" name.
+    return f"sqlite:///file:{quote(str(path))}?uri=true"
 
 
 @contextmanager

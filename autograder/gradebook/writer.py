@@ -1,26 +1,27 @@
-"""Writes a result into the gradebook: nbgrader's grades and comments, and our own rows."""
+"""Writes results into the gradebook: nbgrader's grades and comments, and our own rows.
 
-import json
+Manual grades and comments stay. A manual grade is flagged for another look if its answer may have
+changed, and the digest of the answer that it was given to is kept. The flag is lifted when that
+answer counts again.
+
+A batch of results takes the same few statements as a single one.
+"""
+
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
+from sqlalchemy import case, select
 
 from autograder.engines.provenance import Provenance
-from autograder.gradebook.gradebook import (
-    MARKED_BY_HAND_SQL,
-    CellKey,
-    Entry,
-    Gradebook,
-    answer_key,
-    new_id,
-)
+from autograder.gradebook import tables as t
+from autograder.gradebook.database import insert_for
+from autograder.gradebook.gradebook import CellKey, Entry, Gradebook, new_id
 from autograder.submission.result import FORMAT_VERSION, Result
 from autograder.submission.written import same_answer
 
-# Among a submission's digests, this marks that of the answer which a flagged grade was given to.
-_GRADED_BY_HAND = "graded by hand: "
+_MAX_BATCH = 500  # each result is a parameter of a query, and databases limit those
 
 
 class CellMark(NamedTuple):
@@ -31,155 +32,161 @@ class CellMark(NamedTuple):
     comment: str | None = None
 
 
+class Graded(NamedTuple):
+    """A result, with all that is stored beside it."""
+
+    result: Result
+    scores: dict[CellKey, CellMark]
+    timestamp: datetime | None
+    origin: Provenance
+    earlier: Entry | None  # what the gradebook held before
+    is_same_work: bool  # whether that is known to be of the same files
+
+
 class ResultWriter:
     """Writes one assignment's results. Its cells must not change while this is in use."""
 
     def __init__(self, book: Gradebook, assignment: str) -> None:
-        self._book = book
+        self._book, self._db = book, book.db
         self._assignment = assignment
         self._assignment_row = book.assignment_row(assignment)
         self._notebook_rows = list(book.notebook_rows(assignment).values())
         self._cells = book.cells(assignment)
-
-    def write(
-        self,
-        result: Result,
-        scores: dict[CellKey, CellMark],
-        *,
-        timestamp: datetime | None,
-        origin: Provenance,
-        earlier: Entry | None,
-        is_same_work: bool,
-    ) -> str:
-        """Store one result with its scores, and return the id of the submission.
-
-        Manual grades and comments stay. A manual grade is flagged for another look if its answer
-        may have changed since the `earlier` entry, which `is_same_work` rules out. The flag is
-        lifted when the answer that was graded by hand counts again.
-        """
-        # Stock nbgrader keeps no digests, and flags manual grades whatever the answer.
-        after_stock = earlier is not None and earlier.fingerprint is None
-        submission, notebooks = self._make_rows(result.student, timestamp)
-        answers = self._book.answers(submission)
-        flags = self._manual_flags(notebooks) if earlier is not None else {}
-        for key, found in scores.items():
-            name = answer_key(self._assignment, key)
-            last_answer, answers[name] = answers.get(name), found.answer
-            graded_by_hand = answers.pop(_GRADED_BY_HAND + name, None)
-            if key not in flags:
-                continue
-            if graded_by_hand is None and after_stock:
-                graded_by_hand = last_answer
-            if not flags[key]:
-                graded_by_hand = None if after_stock else last_answer  # stock may have had another
-                flags[key] = not is_same_work and (
-                    graded_by_hand is None or not same_answer(graded_by_hand, found.answer)
-                )
-            elif graded_by_hand and same_answer(graded_by_hand, found.answer):
-                flags[key] = False
-            if flags[key]:
-                answers[_GRADED_BY_HAND + name] = graded_by_hand or ""
-        self._write_grades(notebooks, scores, flags)
-        self._write_comments(notebooks, scores)
-        self._book.db.rows(
-            """INSERT INTO autograder_result
-            VALUES (:id, :version, :fingerprint, :status, :result, :answers, NULL)
-            ON CONFLICT (submission_id) DO UPDATE SET format_version = excluded.format_version,
-            fingerprint = excluded.fingerprint, status = excluded.status,
-            result = excluded.result, answers = excluded.answers""",
-            id=submission,
-            version=FORMAT_VERSION,
-            fingerprint=origin.checks,
-            status=str(result.status),
-            result=msgspec.json.encode(replace(result, outputs={}, files_read={})).decode(),
-            answers=json.dumps(answers),
+        insert = insert_for(book.db.dialect, t.grade)
+        flag = case(
+            (t.IS_MANUAL, t.grade.c.needs_manual_grade), else_=insert.excluded.needs_manual_grade
         )
-        self._book.db.rows(
-            """INSERT INTO autograder_origin VALUES (:id, :origin)
-            ON CONFLICT (submission_id) DO UPDATE SET origin = excluded.origin""",
-            id=submission,
-            origin=msgspec.json.encode(origin).decode(),
-        )
-        return submission
-
-    def _make_rows(self, student: str, timestamp: datetime | None) -> tuple[str, dict[str, str]]:
-        """Return the submission's id, and the id of its copy of each notebook."""
-        db = self._book.db
-        db.rows("INSERT INTO student (id) VALUES (:id) ON CONFLICT DO NOTHING", id=student)
-        [(submission,)] = db.rows(
-            """INSERT INTO submitted_assignment (id, assignment_id, student_id, timestamp)
-            VALUES (:id, :assignment, :student, :time) ON CONFLICT (assignment_id, student_id)
-            DO UPDATE SET timestamp = excluded.timestamp RETURNING id""",
-            id=new_id(),
-            assignment=self._assignment_row,
-            student=student,
-            time=timestamp,
-        )
-        notebooks = {}
-        for notebook in self._notebook_rows:
-            # The update changes nothing. It is there so that an existing row's id is returned.
-            [(notebooks[notebook],)] = db.rows(
-                """INSERT INTO submitted_notebook (id, assignment_id, notebook_id, flagged)
-                VALUES (:id, :submission, :notebook, FALSE) ON CONFLICT (notebook_id, assignment_id)
-                DO UPDATE SET flagged = submitted_notebook.flagged RETURNING id""",
-                id=new_id(),
-                submission=submission,
-                notebook=notebook,
-            )
-        return submission, notebooks
-
-    def _manual_flags(self, notebooks: dict[str, str]) -> dict[CellKey, bool]:
-        """For each cell with a manual grade, tell whether that is flagged for another look."""
-        query = f"""SELECT needs_manual_grade FROM grade
-            WHERE cell_id = :cell AND notebook_id = :notebook AND {MARKED_BY_HAND_SQL}"""
-        flags = {}
-        for cell in self._cells:
-            if cell.points is not None:
-                notebook = notebooks[cell.notebook_id]
-                for (flag,) in self._book.db.rows(query, cell=cell.id, notebook=notebook):
-                    flags[cell.key] = bool(flag)
-        return flags
-
-    def _write_grades(
-        self, notebooks: dict[str, str], scores: dict[CellKey, CellMark], flags: dict[CellKey, bool]
-    ) -> None:
-        rows = []
-        for cell in self._cells:
-            if cell.points is not None:
-                score = scores[cell.key].score if cell.key in scores else None
-                rows.append(
-                    {
-                        "id": new_id(),
-                        "notebook": notebooks[cell.notebook_id],
-                        "cell": cell.id,
-                        "score": score,
-                        "pending": score is None,
-                        "is_read": cell.key in flags,
-                        "flagged": flags.get(cell.key, False),
-                    }
-                )
-        self._book.db.run_each(
-            f"""INSERT INTO grade (id, notebook_id, cell_id, auto_score, needs_manual_grade)
-            VALUES (:id, :notebook, :cell, :score, :pending) ON CONFLICT (cell_id, notebook_id)
-            DO UPDATE SET auto_score = excluded.auto_score, needs_manual_grade = CASE
-            WHEN :is_read THEN :flagged WHEN {MARKED_BY_HAND_SQL} THEN grade.needs_manual_grade
-            ELSE excluded.needs_manual_grade END""",
-            rows,
+        self._save_grade = insert.on_conflict_do_update(
+            index_elements=["cell_id", "notebook_id"],
+            set_={"auto_score": insert.excluded.auto_score, "needs_manual_grade": flag},
         )
 
-    def _write_comments(self, notebooks: dict[str, str], scores: dict[CellKey, CellMark]) -> None:
-        self._book.db.run_each(
-            """INSERT INTO comment (id, notebook_id, cell_id, auto_comment)
-            VALUES (:id, :notebook, :cell, :text) ON CONFLICT (cell_id, notebook_id)
-            DO UPDATE SET auto_comment = excluded.auto_comment""",
-            (
-                {
+    def write(self, batch: list[Graded]) -> dict[str, str]:
+        """Store results with their scores, and return the id of each student's submission."""
+        ids: dict[str, str] = {}
+        for start in range(0, len(batch), _MAX_BATCH):
+            by_student = {each.result.student: each for each in batch[start : start + _MAX_BATCH]}
+            ids |= self._make_submissions(by_student)
+            submissions = {ids[student]: each for student, each in by_student.items()}
+            self._flag_manual_grades(by_student, ids)
+            self._write_cells(submissions)
+            self._db.save(t.result, (_result_row(id, each) for id, each in submissions.items()))
+        return ids
+
+    def _make_submissions(self, by_student: dict[str, Graded]) -> dict[str, str]:
+        self._db.add_missing(t.student, ({"id": student} for student in by_student))
+        rows = (
+            {
+                "id": new_id(),
+                "assignment_id": self._assignment_row,
+                "student_id": student,
+                "timestamp": each.timestamp,
+            }
+            for student, each in by_student.items()
+        )
+        self._db.save(t.submission, rows, key=["assignment_id", "student_id"])
+        query = select(t.submission.c.student_id, t.submission.c.id)
+        query = query.filter_by(assignment_id=self._assignment_row)
+        return dict(self._db.rows(query.where(t.submission.c.student_id.in_(by_student))))
+
+    def _make_notebooks(self, submissions: list[str]) -> dict[tuple[str, str], str]:
+        """Return the id of each submission's copy of each notebook."""
+        rows = (
+            {"id": new_id(), "assignment_id": id, "notebook_id": notebook, "flagged": False}
+            for id in submissions
+            for notebook in self._notebook_rows
+        )
+        self._db.add_missing(t.submitted_notebook, rows)
+        copy = t.submitted_notebook.c
+        query = select(copy.assignment_id, copy.notebook_id, copy.id).where(
+            copy.notebook_id.in_(self._notebook_rows), copy.assignment_id.in_(submissions)
+        )
+        return {(submission, notebook): id for submission, notebook, id in self._db.rows(query)}
+
+    def _write_cells(self, submissions: dict[str, Graded]) -> None:
+        copies = self._make_notebooks(list(submissions))
+        grades, comments, answers = [], [], []
+        for id, graded in submissions.items():
+            for cell in self._cells:
+                score, _, comment = graded.scores.get(cell.key, (None, "", None))
+                row = {
                     "id": new_id(),
-                    "notebook": notebooks[cell.notebook_id],
-                    "cell": cell.id,
-                    "text": scores[cell.key].comment if cell.key in scores else None,
+                    "notebook_id": copies[id, cell.notebook_id],
+                    "cell_id": cell.id,
                 }
-                for cell in self._cells
-                if cell.takes_comment
-            ),
-        )
+                if cell.points is not None:
+                    grades.append(row | {"auto_score": score, "needs_manual_grade": score is None})
+                if cell.takes_comment:
+                    comments.append(row | {"auto_comment": comment})
+            for key, found in graded.scores.items():
+                answers.append(_cell_row(id, key, digest=found.answer))
+        self._db.run_each(self._save_grade, grades)
+        self._db.save(t.comment, comments, key=["cell_id", "notebook_id"])
+        self._db.save(t.answer, answers)
+
+    def _flag_manual_grades(self, by_student: dict[str, Graded], ids: dict[str, str]) -> None:
+        """Set the flag of each manual grade, before the answers on record are replaced."""
+        regraded = [student for student, each in by_student.items() if each.earlier]
+        if not regraded:
+            return
+        submissions, mark = [ids[student] for student in regraded], t.mark.c
+        is_kept = mark.submission_id.in_(submissions) & mark.answer.is_not(None)
+        query = select(mark.submission_id, mark.notebook, mark.cell, mark.answer).where(is_kept)
+        given_to = {
+            (id, CellKey(book, cell)): each for id, book, cell, each in self._db.rows(query)
+        }
+        columns = (t.grade.c.id, t.IS_MANUAL, t.grade.c.needs_manual_grade)
+        grades = self._book.rows_by_cell(self._assignment, regraded, t.grade, *columns)
+        with_marks = {ids[student] for student, _, _, is_manual, _ in grades if is_manual}
+        last_answers = self._book.answers(list(with_marks))
+
+        flags, marks = {}, []
+        for student, cell, grade_id, is_manual, was_flagged in grades:
+            graded, place = by_student[student], (ids[student], cell.key)
+            if cell.key not in graded.scores:
+                continue
+            answer = None
+            if is_manual:
+                known = (given_to.get(place), last_answers.get(place))
+                answer = _stale_answer(graded, cell.key, was_flagged, *known)
+                flags[grade_id] = answer is not None
+            if answer != given_to.get(place):
+                marks.append(_cell_row(*place, answer=answer))
+        self._db.update(t.grade.c.needs_manual_grade, flags)
+        self._db.save(t.mark, marks)
+
+
+def _stale_answer(
+    graded: Graded, key: CellKey, was_flagged: bool, given_to: str | None, last: str | None
+) -> str | None:
+    """Return the digest of the answer that a manual grade was given to, if that no longer counts.
+
+    It is empty where that answer is not known. `given_to` is what this returned the last time, and
+    `last` is the answer that was graded then.
+    """
+    # Stock nbgrader keeps no digests, and flags manual grades whatever the answer.
+    after_stock = graded.earlier is not None and graded.earlier.fingerprint is None
+    if not was_flagged:
+        if graded.is_same_work:
+            return None
+        given_to = None if after_stock else last  # stock may have had another
+    elif given_to is None and after_stock:
+        given_to = last
+    if given_to and same_answer(given_to, graded.scores[key].answer):
+        return None
+    return given_to or ""
+
+
+def _cell_row(submission: str, key: CellKey, **values: Any) -> dict[str, Any]:
+    return {"submission_id": submission, "notebook": key.notebook, "cell": key.name, **values}
+
+
+def _result_row(submission: str, graded: Graded) -> dict[str, Any]:
+    return {
+        "submission_id": submission,
+        "format_version": FORMAT_VERSION,
+        "fingerprint": graded.origin.checks,
+        "status": str(graded.result.status),
+        "result": msgspec.json.encode(replace(graded.result, outputs={}, files_read={})).decode(),
+        "provenance": msgspec.json.encode(graded.origin).decode(),
+    }

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from autograder.errors import UserError
-from autograder.gradebook.attempts import Attempt, Attempts
+from autograder.gradebook.attempt_files import AFTER, Attempt
+from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.gradebook import Gradebook
 from autograder.lms.archive import Contents, File, unpack
 from autograder.lms.downloads import Download, recognise
 from autograder.lms.roster import listed_times
@@ -21,7 +23,7 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 def collect_download(
     source: Path,
-    course: Course,
+    book: Gradebook,
     assignment_id: str,
     students: list[Student],
     force: bool = False,
@@ -32,7 +34,7 @@ def collect_download(
     With `force`, an attempt counts even if it is older than the one collected before. `aliases`
     gives a student's id for each other login that they have had.
     """
-    aliases = aliases or {}
+    course, aliases = book.course, aliases or {}
     _refuse_other_sources(source, course)
     try:
         course.make_work_dir()
@@ -56,7 +58,7 @@ def collect_download(
             counted = {
                 entries[0][0].student.id: attempt
                 for entries in groups
-                if (attempt := _store(senders, entries, now, course, collection, force))
+                if (attempt := _store(senders, entries, now, book, collection, force))
             }
             collection.notes.extend(_time_notes(senders, counted))
     except OSError as error:
@@ -148,7 +150,7 @@ def _store(
     senders: Senders,
     entries: StudentEntries,
     now: datetime,
-    course: Course,
+    book: Gradebook,
     collection: Collection,
     force: bool,
 ) -> Attempt | None:
@@ -161,11 +163,14 @@ def _store(
         receipts = [file for _, files in entries for file in files]
         _reject(receipts, "it is a receipt with no file", collection)
         return None
+    for each in attempts:
+        each.local_time = f"{each.time.astimezone(book.course.timezone):%F %T}" if each.time else ""
     best, *others = attempts
-    stored = Attempts.of(course, student, senders.assignment_id)
+    is_the_last = all((name.time or _NEVER) <= (best.time or _NEVER) for name in names)
+    stored = Attempts.of(book, student, senders.assignment_id)
     is_newer_than_sheet = senders.has_listed_times and stored.has_other_work_at(best)
     if best.time and is_newer_than_sheet:
-        best.stamp = f"after {best.time.astimezone(course.timezone):%F %R}"
+        best.stamp = f"{AFTER}{best.time.astimezone(book.course.timezone):%F %R}"
         best.time = None
     changed, note = stored.offer(best, force=force)
     if changed and is_newer_than_sheet:
@@ -175,7 +180,7 @@ def _store(
     (collection.collected if changed else collection.unchanged).append(student)
     if note:
         collection.notes.append(f"{student}: {note}.")
-    if any((name.time or _NEVER) > (best.time or _NEVER) for name in names):
+    if not is_the_last:
         collection.notes.append(
             f"{student}: the last attempt has no notebook or Python file, so an earlier one counts."
         )

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from autograder.errors import UserError
-from autograder.gradebook.attempts import Attempt, Attempts
+from autograder.gradebook.attempt_files import Attempt
+from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
@@ -21,18 +23,19 @@ class ListedAttempt:
 
 def list_attempts(course: Course, assignment_id: str, student: str) -> list[ListedAttempt]:
     """List a student's attempts, the oldest first."""
-    attempts = _attempts_of(course, assignment_id, student)
-    return [
-        ListedAttempt(number, folder == attempts.graded, attempts.read(folder))
-        for number, folder in enumerate(attempts.folders(), 1)
-    ]
+    with read_gradebook(course) as book:
+        attempts = _attempts_of(book, assignment_id, student)
+        return [
+            ListedAttempt(number, folder == attempts.graded, attempts.read(folder))
+            for number, folder in enumerate(attempts.folders(), 1)
+        ]
 
 
 def use_attempt(course: Course, assignment_id: str, student: str, number: int) -> bool:
     """Make the attempt with this number count. Return False if it counted already."""
-    with exclusively(course):
-        Attempts.of(course, student, assignment_id).finish_swap()  # or the numbers would shift
-        attempts = _attempts_of(course, assignment_id, student)
+    with exclusively(course), open_gradebook(course) as book:
+        Attempts.of(book, student, assignment_id).finish_swap()  # or the numbers would shift
+        attempts = _attempts_of(book, assignment_id, student)
         folders = attempts.folders()
         if not 1 <= number <= len(folders):
             raise UserError(f"{student} has no attempt {number}. The last is {len(folders)}.")
@@ -48,13 +51,13 @@ def set_time(course: Course, assignment_id: str, student: str, written: str) -> 
         moment = course.read_time(written)
     except UnclearTime as problem:
         raise UserError(f"{problem}.") from None
-    with exclusively(course):
-        _attempts_of(course, assignment_id, student).set_time(moment)
+    with exclusively(course), open_gradebook(course) as book:
+        _attempts_of(book, assignment_id, student).set_time(moment)
     return moment.astimezone(course.timezone)
 
 
-def _attempts_of(course: Course, assignment_id: str, student: str) -> Attempts:
-    course.require(assignment_id)
-    if student not in course.folders("submitted", assignment_id):
+def _attempts_of(book: Gradebook, assignment_id: str, student: str) -> Attempts:
+    book.course.require(assignment_id)
+    if student not in book.course.folders("submitted", assignment_id):
         raise UserError(f"Nothing of {student!r} has been collected for {assignment_id}.")
-    return Attempts.of(course, student, assignment_id)
+    return Attempts.of(book, student, assignment_id)

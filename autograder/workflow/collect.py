@@ -28,18 +28,16 @@ def collect(
     course.require(assignment_id)
     with exclusively(course), open_gradebook(course) as book:
         if source is not None:
-            return _collect_download(course, book, assignment_id, source, force)
+            return _collect_download(book, assignment_id, source, force)
         return collect_exchange(
             course, book, assignment_id, force=force, before_due_date=before_due_date, chosen=chosen
         )
 
 
-def _collect_download(
-    course: Course, book: Gradebook, assignment_id: str, source: Path, force: bool
-) -> Collection:
+def _collect_download(book: Gradebook, assignment_id: str, source: Path, force: bool) -> Collection:
     students = list(book.students().values())
     collection = lms.collect_download(
-        source, course, assignment_id, students, force, aliases=book.aliases()
+        source, book, assignment_id, students, force, aliases=book.aliases()
     )
     book.save_students(collection.new_students)
     if collection.new_students:

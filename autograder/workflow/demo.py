@@ -10,9 +10,8 @@ from nbgrader.api import Gradebook
 
 from autograder.assignment.lesson import Lesson, load_lesson
 from autograder.engines.job import Job
-from autograder.gradebook.database import gradebook_url
 from autograder.gradebook.programs import ExchangeStep, run_exchange
-from autograder.gradebook.workspace import generated_config
+from autograder.gradebook.workspace import generated_config, gradebook_url
 from autograder.reports.terminal import losses, progress, say, say_list, table
 from autograder.settings.course import CONFIG_NAME, Course, load_course
 from autograder.settings.nbgrader import NBGRADER_CONFIG

@@ -87,8 +87,8 @@ def _penalty_check(ledger: Ledger) -> Callable[[Standing, str], bool]:
     penalties = Penalties(course, ledger.id)
 
     def misses_penalty(standing: Standing, written: str) -> bool:
-        attempts = Attempts.of(course, standing.student.id, ledger.id)
-        if not standing.due or attempts.marks(attempts.graded).corrected:
+        attempts = Attempts.of(ledger.book, standing.student.id, ledger.id)
+        if not standing.due or attempts.record(attempts.graded).corrected:
             return False
         try:
             time = course.read_time(written)

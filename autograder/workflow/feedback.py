@@ -9,10 +9,11 @@ from autograder.assignment.loading import load_assignment
 from autograder.assignment.model import Assignment
 from autograder.engines.job import Job
 from autograder.errors import UserError, is_disk_full
-from autograder.gradebook.attempts import SECRET, TIMESTAMP, Attempts, note_in
+from autograder.gradebook.attempt_files import SECRET, TIMESTAMP, note_in
+from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.edits import keep_page_edits, sealed
 from autograder.gradebook.exchange.outbound import notebook_names, return_address, send_feedback
-from autograder.gradebook.gradebook import open_gradebook
+from autograder.gradebook.gradebook import Gradebook, open_gradebook
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.work import WorkReader
 from autograder.gradebook.workspace import exclusively, replace_file, set_permissions
@@ -59,7 +60,7 @@ def give_feedback(
         ]
         feedback = _write_pages(ledger, standings, results)
         if release:
-            _release(course, assignment_id, feedback)
+            _release(book, assignment_id, feedback)
             released = set(feedback.released)
             ledger.mark_returned([each for each in standings if each.student.id in released])
         return feedback
@@ -122,7 +123,7 @@ def write_page(
             replace_file(page, content)
         set_permissions(course, "GenerateFeedback", pages)
         if student in ledger.work:
-            _copy_address(Attempts.of(course, student, ledger.id), folder)
+            _copy_address(Attempts.of(ledger.book, student, ledger.id), folder)
     for old in set(old_pages) - set(pages):
         old.unlink()
     return pages[0] if pages else None
@@ -144,15 +145,15 @@ def _copy_address(attempts: Attempts, folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
-def _release(course: Course, assignment_id: str, feedback: Feedback) -> None:
+def _release(book: Gradebook, assignment_id: str, feedback: Feedback) -> None:
     """Send each page, and add the outcome to `feedback`. One failure stops no other page."""
     for student, page in feedback.pages.items():
-        address = return_address(course, student, assignment_id)
+        address = return_address(book, student, assignment_id)
         if address is None:
             feedback.remarks.append((student, "did not use the exchange: send the page yourself"))
             continue
         try:
-            send_feedback(course, assignment_id, page, address)
+            send_feedback(book.course, assignment_id, page, address)
         except UserError as error:
             if is_disk_full(error):
                 raise

@@ -18,6 +18,7 @@ from autograder.assignment.stock import SourceNotebook, StockAssignment
 from autograder.audit.proofs import Proof
 from autograder.engines.job import Job
 from autograder.errors import UserError
+from autograder.gradebook.attempts import ignored_files
 from autograder.gradebook.autograded import write_autograded
 from autograder.gradebook.gradebook import CellKey, Gradebook
 from autograder.gradebook.lesson import former_names
@@ -136,7 +137,8 @@ class _LessonKind(Kind):
         return _LessonRecords(book, job.lesson)
 
     def reader(self, book: Gradebook, job: Job) -> WorkReader:
-        return LessonWorkReader(self.course, job.lesson, former_names(book, self.id))
+        renamed, ignored = former_names(book, self.id), ignored_files(book, self.id)
+        return LessonWorkReader(self.course, job.lesson, renamed, ignored)
 
     def shown_in_formgrader(self, student: str) -> Path:
         return super().shown_in_formgrader(student) / f"{self.id}.ipynb"
@@ -147,7 +149,9 @@ class _LessonRecords:
 
     def __init__(self, book: Gradebook, assignment: Lesson) -> None:
         self._course, self._id = book.course, assignment.id
-        self._reader = LessonWorkReader(book.course, assignment)
+        self._reader = LessonWorkReader(
+            book.course, assignment, ignored=ignored_files(book, self._id)
+        )
         cells = book.graded_cells(assignment.id)
         self._points = {name.removeprefix(CHECK_PREFIX): most for name, most in cells.items()}
 

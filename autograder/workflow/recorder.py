@@ -6,13 +6,14 @@ from autograder.engines.job import Job
 from autograder.gradebook.gradebook import Entry
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.lesson import former_names, under_present_names
-from autograder.gradebook.writer import ResultWriter
+from autograder.gradebook.writer import Graded, ResultWriter
 from autograder.submission.loading import read_work
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.submission.students import state_with
+from autograder.submission.work import Work
 from autograder.workflow.feedback import write_page
-from autograder.workflow.kinds import Record, kind_of
+from autograder.workflow.kinds import kind_of
 
 SECONDS_BETWEEN_COMMITS = 0.3  # the most work that a killed run loses
 
@@ -51,37 +52,31 @@ class Recorder:
         results, self._results = self._results, []
         if not results:
             return
-        recorded = [(result, *self._record(result)) for result in results]
+        recorded = [self._record(result) for result in results]
+        ids = self._writer.write([graded for graded, _ in recorded])
         students = [result.student for result in results]
         marks, remarks = book.marks(ledger.id, students), ledger.remarks(students)
         penalties = {}
-        for result, record, entry in recorded:
-            student = result.student
+        for graded, work in recorded:
+            result, student = graded.result, graded.result.student
+            entry = Entry(ids[student], graded.timestamp, None, 0.0, graded.origin.checks)
             state = state_with(result.status, marks[student])
             standing = ledger.standing(
                 student, state, self._max_score, entry, marks[student], remarks[student]
             )
             penalties[entry.id] = standing.penalty
-            write_page(ledger, standing, result, record.work)
+            write_page(ledger, standing, result, work)
         book.save_penalties(penalties)
         book.commit()
         self._next_commit = time.monotonic() + SECONDS_BETWEEN_COMMITS
 
     close = flush  # on Ctrl-C, keep what is done
 
-    def _record(self, result: Result) -> tuple[Record, Entry]:
-        """Store one result and its files, and return it with its entry in the gradebook."""
+    def _record(self, result: Result) -> tuple[Graded, Work]:
+        """Write one result's files. Return what the gradebook and the page need of it."""
         ledger, student = self._ledger, result.student
         work, earlier = ledger.work[student], self._earlier.get(student)
         is_same_work = earlier is not None and ledger.is_of_same_work(student, earlier)
         record = self._records.keep(result, self._submissions.pop(student, None))
         origin = self._job.provenance.of_result(work.digest, result, self._job.assignment.root)
-        submission_id = self._writer.write(
-            result,
-            record.scores,
-            timestamp=work.time,
-            origin=origin,
-            earlier=earlier,
-            is_same_work=is_same_work,
-        )
-        return record, Entry(submission_id, work.time, None, 0.0, origin.checks)
+        return Graded(result, record.scores, work.time, origin, earlier, is_same_work), record.work

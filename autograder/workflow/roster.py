@@ -97,7 +97,7 @@ def _ids_with_work(course: Course) -> set[str]:
 
 
 def _merge_assignment(course: Course, book: Gradebook, id: str, old: str, new: str) -> list[str]:
-    theirs, ours = Attempts.of(course, old, id), Attempts.of(course, new, id)
+    theirs, ours = Attempts.of(book, old, id), Attempts.of(book, new, id)
     old_counts = ours.yields_to(theirs)
     both_handed_in = theirs.graded.is_dir() and ours.graded.is_dir()
     notes = people.merge_submissions(book, id, old, new, old_counts=old_counts)

@@ -93,7 +93,7 @@ def _after_grading(ledger: Ledger, graded: list[Standing], unreturned: set[str])
         return "autograder formgrader"
     any_unreadable = any(each.state == State.UNREADABLE for each in graded)
     if used_exchange(ledger.course, id) and any(
-        return_address(ledger.course, student, id) for student in unreturned
+        return_address(ledger.book, student, id) for student in unreturned
     ):
         return f"autograder feedback {id} --release"
     if unreturned:

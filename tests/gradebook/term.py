@@ -13,9 +13,14 @@ late costs 1 of the 10 points.
 exported.csv and graded.json in it are what that version wrote.
 """
 
+import tempfile
 import zipfile
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
+from autograder.gradebook.gradebook import open_gradebook
+from autograder.settings.course import load_course
 from tests.support import exported
 
 SCORES = {"sample_a": "9.5", "sample_b": "5.5", "sample_c": "8.0", "sample_d": "", "sample_e": ""}
@@ -25,6 +30,26 @@ def unpack_term(root):
     with zipfile.ZipFile(Path(__file__).with_name("first_version_course.zip")) as archive:
         archive.extractall(root)
     return root
+
+
+@cache
+def _empty_gradebook():
+    with tempfile.TemporaryDirectory() as root:
+        Path(root, "course_config.py").write_text('course_id = "simulated"\n')
+        (course := load_course(Path(root))).make_work_dir()
+        with open_gradebook(course):
+            pass
+        return (course.work_dir / "gradebook.db").read_bytes()
+
+
+@contextmanager
+def opened(course):
+    """The gradebook, open to write. A new one is copied, since nbgrader is slow to make it."""
+    course.make_work_dir()
+    if not (path := course.work_dir / "gradebook.db").exists():
+        path.write_bytes(_empty_gradebook())
+    with open_gradebook(course) as book:
+        yield book
 
 
 def column(course, name="score", *options):

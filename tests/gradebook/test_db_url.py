@@ -9,10 +9,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from nbgrader.api import Gradebook
+from nbgrader.api import Base, Gradebook
+from sqlalchemy import MetaData, NullPool, create_engine, inspect
 
+from autograder.gradebook.database import Database
 from tests import support
-from tests.gradebook import test_lesson
+from tests.gradebook import test_lesson, test_migration
 from tests.gradebook.term import SCORES, column
 from tests.support import HW, grade, grade_by_hand, run
 
@@ -84,6 +86,53 @@ def test_a_missing_database_is_named(term, postgres):
     output = " ".join(run(term, "status", code=1).split())
     assert "cannot be used" in output
     assert "hunter2" not in output
+
+
+@pytest.mark.slow
+def test_format_2_on_postgresql_is_read_as_it_is_and_migrated_atomically(
+    tmp_path, postgres, monkeypatch
+):
+    with create_engine(postgres, isolation_level="AUTOCOMMIT").connect() as server:
+        server.exec_driver_sql("CREATE DATABASE earlier")
+    url = postgres.removesuffix("/postgres") + "/earlier"
+    root = test_migration.unpack(tmp_path)
+    engine = move_to_server(root / "grading/gradebook.db", url)
+    old_tables = inspect(engine).get_table_names()
+    settings = (root / "nbgrader_config.py").read_text()
+
+    use_database(root, f"{url}?options=-cdefault_transaction_read_only%3Don")
+    test_migration.assert_as_that_version_showed_it(root)
+    as_read = test_migration.our_rows(root)
+    (root / "nbgrader_config.py").write_text(settings)
+    use_database(root, url)
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(Database, "commit", test_migration.fail)
+        test_migration.migrate(root)
+    assert inspect(engine).get_table_names() == old_tables
+
+    test_migration.migrate(root)
+    assert "autograder_retired" not in inspect(engine).get_table_names()
+    assert test_migration.our_rows(root) == as_read
+    test_migration.assert_as_that_version_showed_it(root)
+    assert "wrong zone" in " ".join(run(root, "collect", HW).split())
+
+
+def move_to_server(path, url):
+    """Copy a gradebook of format 2, whose own tables were made by the same SQL on both."""
+    source, target = (
+        create_engine(each, poolclass=NullPool) for each in (f"sqlite:///{path}", url)
+    )
+    with source.connect() as file, target.begin() as server:
+        Base.metadata.create_all(server)
+        query = "SELECT sql FROM sqlite_master WHERE name LIKE 'autograder%' AND type = 'table'"
+        for statement in file.exec_driver_sql(query).scalars():
+            server.exec_driver_sql(statement)
+        (ours := MetaData()).reflect(file, only=lambda name, _: name.startswith("autograder"))
+        for table in [*Base.metadata.sorted_tables, *ours.sorted_tables]:
+            for row in file.execute(table.select()):
+                server.execute(table.insert(), row._asdict())
+    path.unlink()
+    return target
 
 
 @pytest.mark.slow

@@ -127,7 +127,7 @@ def test_a_read_only_archive_can_be_read(term, tmp_path):
 def test_any_name_of_a_folder_leads_to_the_same_gradebook(tmp_path, name):
     from nbgrader.api import Gradebook
 
-    from autograder.gradebook.database import gradebook_url
+    from autograder.gradebook.workspace import gradebook_url
 
     course = unpack_term(tmp_path / name)
     sync_gradebook(load_course(course))

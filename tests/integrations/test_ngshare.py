@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import requests
 
-from autograder.settings.course import Course
+from autograder.settings.course import Course, load_course
 from tests.integrations.ways import formgrader, nbgrader
 from tests.support import (
     HW,
@@ -164,6 +164,11 @@ def test_a_time_that_an_earlier_version_misread_is_corrected(course, server):
     stamp = server.submit("ann", RIGHT)
     with patch.object(Course, "read_exchange_time", Course.read_time):
         run(course, "collect", HW)
+    # Leave what that version left: marker files, and none of today's rows.
+    misread = load_course(course).read_time(stamp).timestamp()
+    (course / "grading/attempts/ann" / HW / f".seen-{misread}").write_text("ann")
+    (course / "grading/submitted/ann" / HW / "exchange_timestamp.txt").write_text(stamp)
+    (course / "grading/gradebook.db").unlink()
     grade(course)
     assert exported(course, HW)["ann"]["score"] == "7.0"
     assert f"autograder collect {HW}" in run(course, "status")

@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from autograder.lms import collect_download
+from tests.gradebook.term import opened
+
 # id: first name, last name. One has a leading zero, one an underscore; the last submits nothing.
 CLASS = {
     "zsample": ("Zoë", "O'Sample"),
@@ -114,3 +117,9 @@ BRIGHTSPACE = Sample(
     extras=("index.html",),
 )
 SAMPLES = (CANVAS, MOODLE, BLACKBOARD, BRIGHTSPACE)
+
+
+def collect_into(course, source, students, **options):
+    """Collect a download of the assignment hw1."""
+    with opened(course) as book:
+        return collect_download(source, book, "hw1", students, **options)

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from autograder.errors import UserError
-from autograder.lms import archive, collect_download
+from autograder.lms import archive
 from autograder.submission.students import Student
-from tests.lms.samples import write_zip
+from tests.lms.samples import collect_into, write_zip
 
 AL = Student("al", "Al", "Mock", lms_user_id="11")
 OTHER_AL = Student("b_al", "Al", "Mock", lms_user_id="12")
@@ -20,7 +20,7 @@ THREE_PM = "HW_al_attempt_2026-02-03-15-00-00_hw1.py"
 def collect(course, tmp_path):
     def collect(files, students=(AL, ZOE)):
         source = files if isinstance(files, Path) else write_zip(tmp_path / "in.zip", files)
-        return collect_download(source, course, "hw1", list(students))
+        return collect_into(course, source, list(students))
 
     return collect
 
@@ -272,9 +272,7 @@ def test_a_brightspace_student_number_settles_namesakes_and_must_fit_the_name(co
 @pytest.mark.parametrize("name", ["Wed.py", "HW_wed_attempt_2026-02-03-14-00-00_hw1.py"])
 def test_work_under_a_students_other_login_is_theirs(course, tmp_path, name):
     download = write_zip(tmp_path / "in.zip", {name: ""})
-    assert collect_download(download, course, "hw1", [AL], aliases={"wed": "al"}).collected == [
-        "al"
-    ]
+    assert collect_into(course, download, [AL], aliases={"wed": "al"}).collected == ["al"]
 
 
 class CountedClass(list):
@@ -303,7 +301,7 @@ def test_the_class_is_not_searched_for_each_file(course, tmp_path, entry):
         Student(f"s{n}", "Al", f"Mock{n}", f"s{n}@example.edu", str(n)) for n in numbers
     )
     download = write_zip(tmp_path / "in.zip", {entry.format(n): "" for n in numbers})
-    assert len(collect_download(download, course, "hw1", students).collected) == len(numbers)
+    assert len(collect_into(course, download, students).collected) == len(numbers)
     assert students.passes <= 6
 
 

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from autograder.errors import UserError
-from autograder.lms import collect_download, fill_sheet, read_roster, write_grades
+from autograder.lms import fill_sheet, read_roster, write_grades
 from autograder.submission.students import Mark, Standing, Student
-from tests.lms.samples import BLACKBOARD, CANVAS, MOODLE, SAMPLES, notebook
+from tests.lms.samples import BLACKBOARD, CANVAS, MOODLE, SAMPLES, collect_into, notebook
 
 
 def graded(student, score=17.0, **changes):
@@ -33,7 +33,7 @@ def test_from_download_to_sheet_only_the_grade_cells_change(sample, course, tmp_
     students = read_roster(sample.write_sheet(tmp_path / "roster.csv"), []).students
     work = {"zsample": notebook("17"), "007": notebook("20"), "c_dummy": notebook("0")}
     download = sample.write_download(tmp_path / "download.zip", work)
-    collection = collect_download(download, course, "hw1", students)
+    collection = collect_into(course, download, students)
     assert (collection.lms, collection.unmatched) == (sample.lms, [])
 
     def standing(student):

@@ -5,9 +5,11 @@ import shutil
 
 import pytest
 
-from autograder.lms import collect_download
+from autograder.gradebook.attempts import collected
+from autograder.gradebook.gradebook import read_gradebook
+from autograder.settings.course import load_course
 from autograder.submission.students import Student
-from tests.lms.samples import write_zip
+from tests.lms.samples import collect_into, write_zip
 from tests.support import HW, RIGHT, WRONG, configure, exported, grade, notebook, run
 
 ON_TIME = "Tuesday, 1 December 2026, 11:59 PM"
@@ -114,10 +116,37 @@ def test_a_time_is_read_in_the_courses_zone_or_kept_as_unclear(site, written, st
     assert "Unchanged: 2" in site.collect()
 
 
+def test_the_same_files_follow_a_corrected_zone_unless_a_person_has_set_their_time(site):
+    site.load()
+    site.collect()
+    run(site.root, "set-time", HW, "ann", "2026-12-01 10:00")
+    for zone, hour in (("Europe/Berlin", "09"), ("America/Chicago", "16"), ("Europe/Berlin", "09")):
+        configure(site.root, f"timezone = {zone!r}")
+        site.load()
+        assert "Collected 1" in site.collect()
+        assert site.attempt("bo") == ["first", f"2026-12-03 {hour}:00:00.000000 UTC"]
+        assert site.attempt("ann") == ["first", "2026-12-01 15:00:00.000000 UTC"]
+        assert "Unchanged: 2" in site.collect()
+    assert not list(site.root.glob("grading/attempts/*/*/*/"))
+
+
+def test_the_same_files_take_an_earlier_time_but_not_from_a_worksheet_that_was_replaced(site):
+    times = ["3 December 2026, 10:00", "2 December 2026, 10:00", "4 December 2026, 10:00"]
+    for written, day in zip([*times, times[1]], "3244", strict=True):
+        site.times[502] = written
+        site.load()
+        site.collect()
+        assert site.attempt("bo") == ["first", f"2026-12-0{day} 15:00:00.000000 UTC"]
+
+
 def test_work_that_is_newer_than_the_worksheet_waits_for_a_fresh_one(site):
     site.load()
     site.collect()
-    assert "ann: these files came after the worksheet" in site.collect({501: "second"})
+    said = site.collect({501: "second"})
+    assert "ann: these files came after the worksheet" in said
+    assert "no notebook" not in said
+    with read_gradebook(load_course(site.root)) as book:
+        assert "need a fresh grading worksheet" in collected(book, HW)["ann"].unclear_time
     assert "unclear: after 2026-12-01 23:59" in run(site.root, "attempts", HW, "ann")
     site.times[501] = LATE
     site.load()
@@ -153,4 +182,4 @@ def test_a_score_without_its_penalty_does_not_go_into_the_worksheet(site):
 def test_another_lmss_id_is_no_participant_number(course, tmp_path):
     download = write_zip(tmp_path / "in.zip", {"Participant_501_assignsubmission_file/a.py": ""})
     students = [Student("al", "Al", "Mock", lms_user_id="501")]
-    assert collect_download(download, course, "hw1", students).collected == []
+    assert collect_into(course, download, students).collected == []

@@ -3,8 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from autograder.gradebook.attempts import Attempt, Attempts, time_in
+from autograder.gradebook.attempt_files import Attempt, time_in
+from autograder.gradebook.attempts import Attempts
 from autograder.settings.course import load_course
+from tests.gradebook.term import opened
 from tests.support import run
 
 
@@ -19,7 +21,8 @@ def hand_in(course, text, day, student="ada", **details):
     (path := course.root / "upload").write_text(text)
     attempt = Attempt(time=day and datetime(2027, 2, day, tzinfo=UTC), **details)
     attempt.add(("hw.py",), path)
-    return Attempts.of(course, student, "hw").offer(attempt)[0]
+    with opened(course) as book:
+        return Attempts.of(book, student, "hw").offer(attempt)[0]
 
 
 def graded(course):
@@ -33,7 +36,8 @@ def test_a_corrected_time_outlasts_collecting_again(course):
     assert "2027-02-03 23:50:00 CET" in said
     assert not hand_in(course, "work", 5)
     assert graded(course) == ("work", datetime(2027, 2, 3, 22, 50, tzinfo=UTC))
-    assert Attempts.of(course, "ada", "hw").exchange_stamp() == "2027-02-05 01:00:00 CET"
+    with opened(course) as book:
+        assert Attempts.of(book, "ada", "hw").exchange_stamp() == "2027-02-05 01:00:00 CET"
     assert hand_in(course, "more work", 6)
 
 
@@ -46,7 +50,8 @@ def test_a_chosen_attempt_outlasts_collecting_again_but_not_a_new_one(course):
     listing = run(course.root, "attempts", "hw", "ada")
     assert re.search(r"1 +yes +2027-02-01 01:00:00 CET +hw.py\s+2 +2027-02-02", listing)
     assert hand_in(course, "third", 3)
-    assert len(Attempts.of(course, "ada", "hw").folders()) == 3
+    with opened(course) as book:
+        assert len(Attempts.of(book, "ada", "hw").folders()) == 3
 
 
 def test_a_time_that_could_not_be_read_is_kept_and_shown(course):
@@ -73,7 +78,8 @@ def test_of_two_ids_the_newest_attempt_counts_and_all_are_kept(course, day, coun
     hand_in(course, "as ada", 2)
     hand_in(course, "early", None, "Ada2")
     hand_in(course, "as Ada2", day, "Ada2")
-    ours, other = (Attempts.of(course, student, "hw") for student in ("ada", "Ada2"))
-    assert ours.absorb(other) == (counts == "as Ada2")
-    assert graded(course)[0] == counts
-    assert (len(ours.folders()), other.folders()) == (3, [])
+    with opened(course) as book:
+        ours, other = (Attempts.of(book, student, "hw") for student in ("ada", "Ada2"))
+        assert ours.absorb(other) == (counts == "as Ada2")
+        assert graded(course)[0] == counts
+        assert (len(ours.folders()), other.folders()) == (3, [])

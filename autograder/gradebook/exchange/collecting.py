@@ -1,7 +1,7 @@
 """Collects from the exchange, and answers what is in it.
 
-Each submission is offered to the student's attempts once, and leaves a receipt there. So collecting
-again never undoes work that came by mail, a corrected time, or a TA's choice of attempt.
+Each submission is offered to the student's attempts once, and leaves a receipt in the gradebook. So
+collecting again never undoes work that came by mail, a corrected time, or a TA's choice of attempt.
 """
 
 import logging
@@ -10,18 +10,18 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from autograder.errors import UserError, is_disk_full
-from autograder.gradebook.attempts import SECRET, TIMESTAMP, Attempts, note_in, time_in
+from autograder.gradebook.attempt_files import SECRET, TIMESTAMP, note_in
+from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.dates import deadline_of
 from autograder.gradebook.exchange.inbound import Inbound, fetch_inbound, list_inbound
 from autograder.gradebook.gradebook import Gradebook
 from autograder.gradebook.programs import ExchangeStep, list_exchange
 from autograder.settings.course import Course
-from autograder.settings.times import UnclearTime
 from autograder.submission.students import Collection, Student
 
 log = logging.getLogger(__name__)
@@ -78,15 +78,6 @@ def _listed(course: Course, assignment_id: str) -> list[Inbound]:
         return []
 
 
-def login_used(course: Course, student: str, assignment_id: str, stamp: str) -> str | None:
-    """Return the login under which a student's attempt came from the exchange, if it did."""
-    attempts = Attempts.of(course, student, assignment_id)
-    receipt = _receipt(attempts, Inbound.of(course, student, stamp))
-    if not receipt.exists():
-        return None
-    return receipt.read_text(encoding="utf-8") or student
-
-
 def collect_exchange(
     course: Course,
     book: Gradebook,
@@ -113,6 +104,8 @@ def collect_exchange(
                     raise
                 collection.unmatched.append((f"{each.student}, {each.chosen.stamp}", str(error)))
                 continue
+            finally:
+                book.commit()  # the next student's work may have to be downloaded first
             if taken:
                 remarks += _roster_remarks(each, roster, dropped)
             (collection.collected if taken else collection.unchanged).append(each.student)
@@ -148,7 +141,7 @@ def _by_student(
             on_time = [s for s in own if s.time and not course.late.days_late(s.time, due)]
             chosen = (on_time or own)[-1]
         others = [each for each in own if each is not chosen]
-        attempts = Attempts.of(course, student, assignment_id)
+        attempts = Attempts.of(book, student, assignment_id)
         waiting.append(_Waiting(student, attempts, due, chosen, others))
     return waiting
 
@@ -157,7 +150,7 @@ def _is_collected(attempts: Attempts, inbound: Inbound) -> bool:
     """Tell whether a submission was taken in before, by us or by stock nbgrader."""
     if not attempts.graded.is_dir():
         return False  # the work was cleared away, so its receipt no longer counts
-    if _receipt(attempts, inbound).exists():
+    if attempts.login_used(inbound.receipt):
         return True
     if inbound.secret:
         return inbound.secret == note_in(attempts.graded / SECRET)
@@ -195,30 +188,11 @@ def _came_later_another_way(attempts: Attempts, inbound: Inbound) -> bool:
     """Tell whether the graded attempt has no time, but was taken in after this was handed in."""
     if not inbound.time or not attempts.graded.is_dir() or (attempts.graded / TIMESTAMP).exists():
         return False
-    return attempts.marks(attempts.graded).received > inbound.time.timestamp()
-
-
-def _receipt(attempts: Attempts, inbound: Inbound) -> Path:
-    """Return the file which says that a submission was taken in.
-
-    It is named by the time, which formats 1 and 2 read in the course's zone if it named none.
-    """
-    with suppress(UnclearTime):
-        as_once_read = replace(inbound, time=attempts.course.read_time(inbound.stamp))
-        if (old := attempts.superseded / as_once_read.receipt_name).exists():
-            return old
-    return attempts.superseded / inbound.receipt_name
+    return attempts.record(attempts.graded).received > inbound.time.timestamp()
 
 
 def _true_time(attempts: Attempts) -> datetime | None:
-    """Return the time of the graded attempt, if format 1 or 2 has stored it in the wrong zone."""
-    course, stamp = attempts.course, attempts.exchange_stamp()
-    with suppress(UnclearTime):
-        true, misread = course.read_exchange_time(stamp), course.read_time(stamp)
-        came_from_exchange = _receipt(attempts, Inbound("", stamp, true)).exists()
-        if true != misread and came_from_exchange and time_in(attempts.graded, course) == misread:
-            return true
-    return None
+    return attempts.record(attempts.graded).true_time
 
 
 def _write_receipt(attempts: Attempts, inbound: Inbound) -> None:
@@ -226,10 +200,8 @@ def _write_receipt(attempts: Attempts, inbound: Inbound) -> None:
     assert inbound.folder is not None
     # nbgrader writes the time after the files.
     is_whole = bool(inbound.download) or (inbound.folder / TIMESTAMP).exists()
-    receipt = _receipt(attempts, inbound)
-    if is_whole and not receipt.exists():
-        receipt.parent.mkdir(parents=True, exist_ok=True)
-        receipt.write_text(inbound.login, encoding="utf-8")
+    if is_whole:
+        attempts.note_receipt(inbound.receipt, inbound.login)
 
 
 def _roster_remarks(waiting: _Waiting, roster: dict[str, Student], dropped: set[str]) -> list[str]:

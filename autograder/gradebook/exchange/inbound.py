@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from autograder.errors import UserError
-from autograder.gradebook.attempts import RESERVED, SECRET, TIMESTAMP, Attempt, note_in
+from autograder.gradebook.attempt_files import RESERVED, SECRET, TIMESTAMP, Attempt, note_in
 from autograder.gradebook.exchange.ngshare import Ngshare
 from autograder.gradebook.programs import ExchangeStep, list_exchange, run_exchange
 from autograder.settings.course import Course
@@ -76,11 +76,11 @@ class Inbound:
             return cls(login, stamp, None, folder)
 
     @property
-    def receipt_name(self) -> str:
-        """The file, among a student's attempts, which says that this one has been taken in."""
+    def receipt(self) -> str:
+        """What tells it from the student's other submissions, among those that were taken in."""
         if self.time:
-            return f".seen-{self.time.timestamp()}"
-        return f".seen-{hashlib.sha256(os.fsencode(self.stamp)).hexdigest()[:16]}"
+            return str(self.time.timestamp())
+        return hashlib.sha256(os.fsencode(self.stamp)).hexdigest()[:16]
 
     @property
     def order(self) -> tuple[float, str]:

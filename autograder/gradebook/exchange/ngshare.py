@@ -8,7 +8,7 @@ for one attempt at a time.
 from pathlib import Path
 from typing import Any
 
-from autograder.gradebook.attempts import TIMESTAMP
+from autograder.gradebook.attempt_files import TIMESTAMP
 from autograder.gradebook.programs import ExchangeStep, exchange_program, logged_errors
 from autograder.settings.course import Course
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autograder.errors import UserError
-from autograder.gradebook.attempts import SECRET, TIMESTAMP, Attempts, note_in
-from autograder.gradebook.exchange.collecting import is_released, login_used
-from autograder.gradebook.exchange.inbound import list_inbound
+from autograder.gradebook.attempt_files import SECRET, TIMESTAMP, note_in
+from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.exchange.collecting import is_released
+from autograder.gradebook.exchange.inbound import Inbound, list_inbound
+from autograder.gradebook.gradebook import Gradebook
 from autograder.gradebook.programs import ExchangeStep, exchange_program, run_exchange
 from autograder.settings.course import Course
 
@@ -84,14 +86,14 @@ def require_no_work_in_exchange(course: Course, assignment_id: str, action: str)
     )
 
 
-def return_address(course: Course, student: str, assignment_id: str) -> ReturnAddress | None:
+def return_address(book: Gradebook, student: str, assignment_id: str) -> ReturnAddress | None:
     """Return the address of a student's graded attempt, or None if it came some other way."""
-    attempts = Attempts.of(course, student, assignment_id)
+    course, attempts = book.course, Attempts.of(book, student, assignment_id)
     folder = attempts.graded
     stamp, secret = attempts.exchange_stamp(), note_in(folder / SECRET)
     if not stamp:
         return None
-    login = login_used(course, student, assignment_id, stamp)
+    login = attempts.login_used(Inbound.of(course, student, stamp).receipt)
     # nbgrader's own exchange files a page under the secret. Others go by login and time.
     is_known = secret or (login and course.has_custom_exchange(ExchangeStep.RELEASE_FEEDBACK))
     if not is_known:

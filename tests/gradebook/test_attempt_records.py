@@ -10,16 +10,18 @@ exported.csv that each wrote. The students are simulated.
 
 import os
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.attempts import Attempts, collected
 from autograder.gradebook.exchange.outbound import return_address
-from autograder.gradebook.submitted import collected
+from autograder.gradebook.gradebook import read_gradebook
 from autograder.settings.course import load_course
-from tests.gradebook.term import snapshot
+from tests.gradebook.term import opened, snapshot
 from tests.lms.samples import write_zip
 from tests.support import HW, exported, rows_of, run
 
@@ -35,9 +37,25 @@ def old_course(tmp_path, commit):
 
 def listed(course, student):
     """Each attempt's late mark and files."""
-    attempts = Attempts.of(load_course(course), student, HW)
-    read = map(attempts.read, attempts.folders())
-    return [(each.late, sorted(map(str, each.files))) for each in read]
+    with read_gradebook(load_course(course)) as book:
+        attempts = Attempts.of(book, student, HW)
+        read = map(attempts.read, attempts.folders())
+        return [(each.late, sorted(map(str, each.files))) for each in read]
+
+
+def counted(course, student):
+    with read_gradebook(load_course(course)) as book:
+        return collected(book, HW)[student]
+
+
+def stamp_of(course, student):
+    with read_gradebook(load_course(course)) as book:
+        return Attempts.of(book, student, HW).exchange_stamp()
+
+
+def address_of(course, student):
+    with read_gradebook(load_course(course)) as book:
+        return return_address(book, student, HW)
 
 
 def collect(course, files):
@@ -57,7 +75,7 @@ def test_old_attempts_open_with_their_marks_and_keep_them_when_they_move(tmp_pat
     assert listed(course, "sample_b") == both
     run(course, "use-attempt", HW, "sample_b", 1)
     assert listed(course, "sample_b") == both
-    assert collected(load_course(course), HW)["sample_b"].marked_late
+    assert counted(course, "sample_b").marked_late
     run(course, "use-attempt", HW, "sample_b", 2)
     assert exported(course) == rows_of(course / "exported.csv")
 
@@ -69,11 +87,11 @@ def test_old_attempts_open_with_their_marks_and_keep_them_when_they_move(tmp_pat
 
 def test_an_old_corrected_attempt_keeps_its_address_in_the_exchange(tmp_path):
     course = old_course(tmp_path, "1fe521a")
-    assert return_address(load_course(course), "sample_c", HW).stamp == STAMP
+    assert address_of(course, "sample_c").stamp == STAMP
     run(course, "set-time", HW, "sample_c", "2027-02-02 10:00")
     run(course, "merge", "sample_c", "sample_a")
     run(course, "use-attempt", HW, "sample_a", 1)
-    assert return_address(load_course(course), "sample_a", HW).stamp == STAMP
+    assert address_of(course, "sample_a").stamp == STAMP
     assert listed(course, "sample_a") == [(False, [f"{HW}.ipynb"]), (True, [f"{HW}.ipynb"])]
 
 
@@ -83,6 +101,8 @@ def course(tmp_path):
     (root / "assignments" / HW).mkdir(parents=True)
     (root / "course_config.py").write_text('course_id = "c"\n')
     (root / "class.csv").write_text("id,first_name,last_name,lms_user_id\nann,Ann,Sample,1\n")
+    with opened(load_course(root)):
+        pass
     run(root, "roster", root / "class.csv")
     return root
 
@@ -90,43 +110,64 @@ def course(tmp_path):
 def test_a_students_file_is_theirs_whatever_its_name(course):
     files = OWN_FILES | {"hw.py": "work"}
     collect(course, {f"ann/{name}": text for name, text in files.items()})
-    attempts = Attempts.of(load_course(course), "ann", HW)
-    assert {path.name: path.read_text() for path in attempts.graded.iterdir()} == files
-    assert (listed(course, "ann"), attempts.exchange_stamp()) == ([(False, sorted(files))], "")
-    digest = collected(attempts.course, HW)["ann"].digest
+    folder = counted(course, "ann").folder
+    assert {path.name: path.read_text() for path in folder.iterdir()} == files
+    assert (listed(course, "ann"), stamp_of(course, "ann")) == ([(False, sorted(files))], "")
+    digest = counted(course, "ann").digest
 
     run(course, "set-time", HW, "ann", "2027-02-01 10:00")
-    assert all((attempts.graded / name).read_text() == text for name, text in files.items())
-    (attempts.graded / "late.txt").write_text("other data")
-    assert collected(attempts.course, HW)["ann"].digest != digest
+    assert all((folder / name).read_text() == text for name, text in files.items())
+    (folder / "late.txt").write_text("other data")
+    assert counted(course, "ann").digest != digest
 
 
 def test_the_late_mark_is_no_file_and_goes_with_its_attempt(course):
     collect(course, {"sampleann_LATE_1_10_hw.py": "first"})
     assert os.listdir(course / "grading/submitted/ann" / HW) == ["hw.py"]
     collect(course, {"sampleann_1_11_hw.py": "second"})
-    assert not collected(load_course(course), HW)["ann"].marked_late
+    assert not counted(course, "ann").marked_late
     run(course, "use-attempt", HW, "ann", 1)
-    assert collected(load_course(course), HW)["ann"].marked_late
+    assert counted(course, "ann").marked_late
 
 
-def test_marks_outlast_an_edit_but_not_other_work_in_their_place(course):
+def test_a_record_outlasts_an_edit_but_not_other_work_in_their_place(course):
     collect(course, {"HW_ann_attempt_2027-02-05-10-00-00_hw.py": "first"})
     run(course, "set-time", HW, "ann", "2027-02-01 10:00")
-    attempts = Attempts.of(load_course(course), "ann", HW)
-    (attempts.graded / "hw.py").write_text("with a typo mended")
-    assert attempts.exchange_stamp() == STAMP
-    (attempts.graded / "timestamp.txt").write_text("2027-02-09 10:00:00 UTC")
-    assert attempts.exchange_stamp() == "2027-02-09 10:00:00 UTC"
+    folder = counted(course, "ann").folder
+    (folder / "hw.py").write_text("with a typo mended")
+    assert stamp_of(course, "ann") == STAMP
+    (folder / "timestamp.txt").write_text("2027-02-09 10:00:00 UTC")
+    assert stamp_of(course, "ann") == "2027-02-09 10:00:00 UTC"
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"), [("", "is damaged"), ('{"format_version": 4}', "newer autograder")]
-)
-def test_marks_that_cannot_be_read_are_named(course, content, cause):
+@pytest.mark.parametrize("cause", ["cannot be used", "newer autograder"])
+def test_records_that_cannot_be_read_are_named(course, cause):
     collect(course, {"ann.py": "work"})
-    (course / "grading/attempts/ann" / HW / ".marks").write_text(content)
+    with closing(sqlite3.connect(course / "grading/gradebook.db")) as connection, connection:
+        if cause == "newer autograder":
+            connection.execute("UPDATE autograder_version SET version = 4")
+        else:
+            connection.execute("DROP TABLE autograder_attempt")
     assert cause in run(course, "attempts", HW, "ann", code=1)
+
+
+@pytest.mark.parametrize("renames", range(3))
+def test_a_collect_that_is_stopped_at_any_rename_keeps_each_late_mark(course, monkeypatch, renames):
+    collect(course, {"sampleann_LATE_1_10_first.py": ""})
+    rename, left = Path.rename, iter(range(renames))
+
+    def rename_or_stop(path, target):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    second = write_zip(course.parent / "second.zip", {"sampleann_1_11_second.py": ""})
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "rename", rename_or_stop)
+        run(course, "collect", HW, "--from", second, code=1)
+    run(course, "collect", HW, "--from", second)
+    assert listed(course, "ann") == [(True, ["first.py"]), (False, ["second.py"])]
+    assert not counted(course, "ann").marked_late
 
 
 @pytest.mark.parametrize(("old", "new"), [("ann", "ann2"), ("ann2", "ann")])

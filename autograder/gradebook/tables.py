@@ -1,0 +1,213 @@
+"""The gradebook's tables: those of nbgrader that we use, and our own beside them.
+
+nbgrader creates its tables, and we never alter them, so that it goes on working on the same
+database. They are declared again here, because importing `nbgrader.api` takes seconds. Ours have no
+foreign keys, so that they never stop it from deleting a row.
+
+A change to our tables needs a new FORMAT_VERSION, and a step in `migration`.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    Enum,
+    Integer,
+    Interval,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    func,
+)
+
+FORMAT_VERSION = 3
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """A time as nbgrader stores it: in UTC, without saying so."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _key(*names: str) -> list[Column[Any]]:
+    return [Column(name, Text, primary_key=True) for name in names]
+
+
+def _texts(*names: str, nullable: bool = True) -> list[Column[Any]]:
+    return [Column(name, Text, nullable=nullable) for name in names]
+
+
+# nbgrader's tables. In those of a submission, `assignment_id` and `notebook_id` may mean a
+# submitted assignment or a submitted notebook.
+
+NBGRADERS = MetaData()
+
+student = Table(
+    "student", NBGRADERS, *_key("id"), *_texts("first_name", "last_name", "email", "lms_user_id")
+)
+assignment = Table(
+    "assignment", NBGRADERS, *_key("id"), *_texts("name"), Column("duedate", UtcTime)
+)
+notebook = Table("notebook", NBGRADERS, *_key("id"), *_texts("name", "assignment_id"))
+base_cell = Table("base_cell", NBGRADERS, *_key("id"), *_texts("name", "notebook_id", "type"))
+grade_cell = Table(
+    "grade_cells",
+    NBGRADERS,
+    *_key("id"),
+    Column("max_score", Double),
+    Column("cell_type", Enum("code", "markdown", name="grade_cell_type")),
+)
+task_cell = Table("task_cells", NBGRADERS, *_key("id"), Column("max_score", Double))
+solution_cell = Table("solution_cells", NBGRADERS, *_key("id"))
+source_cell = Table(
+    "source_cell",
+    NBGRADERS,
+    *_key("id"),
+    *_texts("name", "notebook_id", "source"),
+    Column("cell_type", Enum("code", "markdown", name="source_cell_type")),
+    Column("locked", Boolean),
+)
+submission = Table(
+    "submitted_assignment",
+    NBGRADERS,
+    *_key("id"),
+    *_texts("assignment_id", "student_id"),
+    Column("timestamp", UtcTime),
+    Column("extension", Interval),
+    UniqueConstraint("assignment_id", "student_id"),
+)
+submitted_notebook = Table(
+    "submitted_notebook",
+    NBGRADERS,
+    *_key("id"),
+    *_texts(
+        "assignment_id", "notebook_id"
+    ),  # a submission, and the notebook that this is a copy of
+    Column("flagged", Boolean),
+    Column("late_submission_penalty", Double),
+    UniqueConstraint("notebook_id", "assignment_id"),
+)
+grade = Table(
+    "grade",
+    NBGRADERS,
+    *_key("id"),
+    *_texts("notebook_id", "cell_id"),  # a submitted notebook, and a base cell
+    Column("auto_score", Double),
+    Column("manual_score", Double),
+    Column("extra_credit", Double),
+    Column("needs_manual_grade", Boolean),
+    UniqueConstraint("cell_id", "notebook_id"),
+)
+comment = Table(
+    "comment",
+    NBGRADERS,
+    *_key("id"),
+    *_texts("notebook_id", "cell_id", "auto_comment", "manual_comment"),
+    UniqueConstraint("cell_id", "notebook_id"),
+)
+
+IS_MANUAL = grade.c.manual_score.is_not(None) | (func.coalesce(grade.c.extra_credit, 0) != 0)
+
+# Our tables.
+
+OURS = MetaData()
+
+version = Table("autograder_version", OURS, Column("version", Integer, nullable=False))
+
+# What the grader made of each submission.
+result = Table(
+    "autograder_result",
+    OURS,
+    *_key("submission_id"),
+    Column("format_version", Integer, nullable=False),  # of the Result
+    *_texts("fingerprint", "status", nullable=False),
+    Column("result", Text, nullable=False),  # a Result, as JSON
+    Column("provenance", Text),  # a Provenance, as JSON
+    Column("returned", Text),  # a digest of the grade that was last handed back
+)
+# A digest of the answer that was last graded in each cell.
+answer = Table(
+    "autograder_answer",
+    OURS,
+    *_key("submission_id", "notebook", "cell"),
+    Column("digest", Text, nullable=False),
+    sqlite_with_rowid=False,  # it is the largest of ours, and this stores each key once
+)
+# What nbgrader's `grade` and `comment` cannot hold of a person's mark.
+mark = Table(
+    "autograder_mark",
+    OURS,
+    *_key("submission_id", "notebook", "cell"),
+    # A digest of the answer that it was given to, while another answer counts. Empty if unknown.
+    Column("answer", Text),
+    # The mark itself, while its cell is out of the assignment.
+    Column("manual_score", Double),
+    Column("extra_credit", Double),
+    Column("needs_manual_grade", Boolean),
+    Column("comment", Text),
+)
+# Each total that a submission has had, and why it changed.
+history = Table(
+    "autograder_history",
+    OURS,
+    *_key("submission_id"),
+    Column("number", Integer, primary_key=True),
+    Column("recorded", UtcTime, nullable=False),
+    *_texts("total", "reasons", nullable=False),  # a Total and a list of sentences, as JSON
+)
+
+# Each attempt. `attempts.AttemptRecord` explains the columns.
+attempt = Table(
+    "autograder_attempt",
+    OURS,
+    *_key("assignment", "student", "folder"),
+    *_texts("digest", "timestamp", "stamp", "local_time", nullable=False),
+    Column("late", Boolean, nullable=False),
+    Column("corrected", Boolean, nullable=False),
+    Column("received", Double, nullable=False),
+    Column("saved", Double, nullable=False),
+    Column("true_time", UtcTime),
+    Column("ignored_files", JSON, nullable=False),
+)
+COUNTS = ""  # the `folder` of the attempt that counts, which is in submitted/
+
+# What has been collected before, so that collecting it again undoes no TA's decision: the files
+# that have counted under each time, Canvas's file numbers, and submissions in the exchange.
+arrival = Table("autograder_arrival", OURS, *_key("assignment", "student", "time", "digest"))
+upload = Table("autograder_upload", OURS, *_key("assignment", "student", "digest", "number"))
+receipt = Table(
+    "autograder_receipt",
+    OURS,
+    *_key("assignment", "student", "time"),
+    Column("login", Text, nullable=False),
+)
+
+# Dates as last copied from course_config.py: an assignment's, or a submission's extension.
+copied_date = Table(
+    "autograder_copied_date",
+    OURS,
+    *_key("row_id"),
+    Column("date", UtcTime),
+    Column("extension_seconds", Double),
+)
+# Former names of exercises and questions, which work handed in earlier still uses.
+renamed = Table(
+    "autograder_renamed", OURS, *_key("assignment", "former"), *_texts("name", nullable=False)
+)
+dropped = Table("autograder_dropped", OURS, *_key("student"))
+# Ids that were merged into another student's.
+alias = Table("autograder_alias", OURS, *_key("alias"), *_texts("student", nullable=False))
