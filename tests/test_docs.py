@@ -45,3 +45,12 @@ def test_links_and_commands_exist():
         ):
             known = {option for each in commands.commands[name].params for option in each.opts}
             assert set(re.findall(r"--[\w-]+", rest)) <= known, (page, name)
+
+
+def test_the_architecture_names_only_modules_that_exist():
+    text = (ROOT / "docs/architecture.md").read_text()
+    paths = set(re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", text)) - {"assignments/", "reference/"}
+    assert len(paths) > 30
+    assert [
+        each for each in paths - {"autograder/"} if not (ROOT / "autograder" / each).exists()
+    ] == []
