@@ -130,7 +130,7 @@ class CheckEngine(Engine):
     def pin(self, core: int) -> None:
         # They take turns a hundred times for each student, and waking a process on another core
         # can take ten times as long.
-        self.launcher.pin(core)
+        self.launcher.set_affinity(core)
 
     def setup(self) -> Setup:
         lesson = self.job.lesson

@@ -1,4 +1,4 @@
-"""Starts a warm parent. Its memory is laid out first, so the rest is imported only here."""
+"""Starts a warm parent. The garbage collector is paused first, so the rest is imported late."""
 
 import gc
 import os
@@ -6,14 +6,11 @@ import resource
 import sys
 from contextlib import suppress
 
-from autograder.sandbox.pages import reserve_object_memory
-
 
 def main(control: int, handover: int) -> None:
     most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
     resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
     gc.disable()  # while warming up: imports make many objects, and little garbage
-    reserve_object_memory()
     from autograder.runtime.outcomes import Shortage
     from autograder.sandbox.parent import WarmParent
 

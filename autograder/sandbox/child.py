@@ -368,3 +368,10 @@ def _stamps(folder: Path) -> Iterator[tuple[Path, tuple[int, int]]]:
             with suppress(OSError):
                 status = path.lstat()
                 yield path, (status.st_size, status.st_mtime_ns)
+
+
+def make_child(pipes: Pipes, trace: int, notebook: Notebook) -> Child:
+    """Make the object that serves the grader. This runs after the fork, before confinement."""
+    if isinstance(notebook, Kernel):
+        return CellChild(pipes, trace, notebook)
+    return Child(pipes, trace, notebook)

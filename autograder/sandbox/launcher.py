@@ -140,13 +140,13 @@ class Launcher:
         self._request(Request.IMPORT, [])
         self._sockets.control.send_bytes(msgspec.msgpack.encode(modules))
 
-    def pin(self, core: int) -> None:
+    def set_affinity(self, core: int) -> None:
         """Keep this process, the parent and its later children to one core. This needs Linux."""
         try:
             os.sched_setaffinity(0, [core])
         except OSError:  # a container may forbid it, which costs only speed
             return
-        self._request(Request.PIN, [])
+        self._request(Request.AFFINITY, [])
         self._sockets.control.send_bytes(msgspec.msgpack.encode([core]))
 
     def copy_parent(self) -> ParentSockets:

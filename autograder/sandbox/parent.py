@@ -24,23 +24,21 @@ from autograder.runtime.outcomes import Shortage
 from autograder.runtime.reads import files_read
 from autograder.sandbox import progress
 from autograder.sandbox.channel import Pipes
+from autograder.sandbox.child import make_child
 from autograder.sandbox.confine import Confinement, self_test
-from autograder.sandbox.pages import use_huge_pages
 from autograder.sandbox.scratch import MAX_FILE_BYTES, ScratchFolders
 from autograder.sandbox.setup import Request, Setup, Started, WarmupReport
 from autograder.sandbox.substitutes import install_substitutes
 from autograder.sandbox.warmup import (
     import_late_parts,
-    make_child,
-    practise,
     preload,
+    run_dummy_submission,
     started_libraries,
     warm_up,
 )
 from autograder.settings.course import Limits
 
 MAX_OPEN_FILES = 64
-CHILDREN_BEFORE_HUGE_PAGES = 3  # asking for them takes as long as forking ten times
 
 
 def check_ulimits(limits: Limits, inherited: int) -> None:
@@ -93,7 +91,6 @@ class WarmParent:
         self._notebook = warm_up(setup)
         self._confinement: Confinement | None = None
         self._inherited_memory = 0
-        self._children = 0  # forked since its memory last grew
 
     def _connect(self, control: int, handover: int) -> None:
         self._control = Connection(control)
@@ -116,7 +113,7 @@ class WarmParent:
             elif request == Request.IMPORT:
                 preload(self._notebook, msgspec.msgpack.decode(self._control.recv_bytes()))
                 self._freeze()
-            elif request == Request.PIN:
+            elif request == Request.AFFINITY:
                 os.sched_setaffinity(0, msgspec.msgpack.decode(self._control.recv_bytes()))
             else:
                 return
@@ -135,7 +132,7 @@ class WarmParent:
                 return WarmupReport(error=str(error))
             install_substitutes()
         if not setup.test_cells:
-            practise()
+            run_dummy_submission()
         self._freeze()
         gc.enable()
         return WarmupReport(self._notebook.problems)
@@ -144,7 +141,6 @@ class WarmParent:
         """Take all that is in memory now as what children inherit."""
         self._inherited_memory = psutil.Process().memory_info().vms
         gc.freeze()  # or a child's first collection would copy every page
-        self._children = 0
 
     def _copy(self, control: int, handover: int) -> None:
         """Fork a second warm parent, which serves another worker over these sockets."""
@@ -157,9 +153,6 @@ class WarmParent:
 
     def _run_child(self, incoming: int, outgoing: int, trace: int) -> None:
         """Fork a student's process, say where it is, and send its exit code once told to stop."""
-        self._children += 1
-        if self._children == CHILDREN_BEFORE_HUGE_PAGES:
-            use_huge_pages()
         try:
             started = self._fork(incoming, outgoing, trace)
         except Shortage as shortage:

@@ -53,4 +53,4 @@ class Request(bytes, Enum):
     START = b"s"  # fork a student's process, with the two pipes and trace file that come along
     COPY = b"c"  # fork another warm parent, with the two sockets that come along
     IMPORT = b"i"  # import the modules that follow on `control`
-    PIN = b"p"  # run only on the cores that follow on `control`
+    AFFINITY = b"a"  # run only on the cores that follow on `control`

@@ -1,7 +1,8 @@
-"""Does in the warm parent what would otherwise slow down the start of every child.
+"""What the warm parent does once, so that no student's process has to.
 
-Python rewrites a function's bytecode once it has run a few times, and NumPy fills caches on first
-use. In a child, each such write also costs a copy of the page. Done here, it is done once.
+It imports the libraries and runs the set-up cells. Then it runs a dummy submission, so that its
+children inherit warm caches: Python rewrites a function's bytecode once it has run a few times, and
+NumPy fills caches on first use. In a child, each such write would also cost a copy of the page.
 """
 
 import importlib
@@ -21,18 +22,20 @@ from autograder.runtime.notebook import Notebook
 from autograder.runtime.outcomes import Step
 from autograder.runtime.plan import Stops
 from autograder.sandbox import progress
-from autograder.sandbox.channel import Channel, Pipes, connected_pipes
-from autograder.sandbox.child import CellChild, Child
+from autograder.sandbox.channel import Channel, connected_pipes
+from autograder.sandbox.child import Child
 from autograder.sandbox.messages import CallBackReply, Load, Message, Run, decode_reply
 from autograder.sandbox.setup import Setup
 from autograder.source.cells import Origin, PlannedCell
 from autograder.source.places import filename_of
 from autograder.values import wire
 
+# These start threads at their first computation, and hang in a process forked after that.
+FORK_UNSAFE_LIBRARIES = ("jax", "tensorflow")
 LATE_PARTS = {"torch": "torch._dynamo"}  # the first optimiser imports it
 ROUNDS = 12  # more than Python waits before it specialises a function
-_PLACE = "practice"
-# A made-up submission, with the parts of NumPy that most answers use.
+_PLACE = "warm-up"
+# The dummy submission, with the parts of NumPy that most answers use.
 _SOURCE = '''
 import numpy as np
 
@@ -52,56 +55,6 @@ def first(*arguments):
 def applied(function, vector):
     return function(vector)
 '''
-
-
-def import_late_parts() -> None:
-    """Import the large parts of loaded libraries that ordinary use would import in every child."""
-    for library, part in LATE_PARTS.items():
-        if library in sys.modules:
-            with suppress(Exception):  # another version may have no such part
-                importlib.import_module(part)
-
-
-def practise() -> None:
-    """Go through loading a submission and answering calls, in a namespace that is thrown away."""
-    for _ in range(ROUNDS):
-        graders_end, students_end = connected_pipes()
-        with closing(graders_end), closing(students_end), progress.new_file() as trace:
-            grader = Channel(graders_end, decode_reply)
-            child = Child(students_end, trace.fileno(), Notebook({}))
-            for messages in _turns():
-                for message in messages:
-                    grader.send(message)
-                child.send(child.serve(child.receive()))
-    del linecache.cache[filename_of(_PLACE)]
-
-
-def _turns() -> list[list[Message]]:
-    """Make the grader's requests, each with the replies to the calls back that it leads to."""
-    matrix = np.linspace(-1, 1, 6).reshape(2, 3)
-    vector = matrix[0]
-    arguments: list[tuple[Any, ...]] = [
-        ("arithmetic", matrix, vector, 0.5),
-        ("first", matrix, vector, vector[0]),
-        ("arithmetic", matrix, [1.0, 2.0, 3.0], 2),
-        ("applied", abs, vector),
-    ]
-    calls: list[tuple[Step, ...]] = [
-        (Step(name, tuple(wire.encode(each, repr) for each in given)),)
-        for name, *given in arguments
-    ]
-    cells = [PlannedCell(_PLACE, _SOURCE), PlannedCell(_PLACE, "", Origin.EXAMPLE)]
-    return [
-        [Load(cells, {}, Stops())],
-        [Run(calls), CallBackReply(wire.encode(vector))],
-    ]
-
-
-# What the warm parent loads once for all students, and which kind of child it forks.
-
-
-# These start threads at their first computation, and hang in a process forked after that.
-FORK_UNSAFE_LIBRARIES = ("jax", "tensorflow")
 
 
 def warm_up(setup: Setup) -> Notebook:
@@ -140,8 +93,44 @@ def started_libraries() -> list[str]:
     return [name for name in FORK_UNSAFE_LIBRARIES if name in sys.modules]
 
 
-def make_child(pipes: Pipes, trace: int, notebook: Notebook) -> Child:
-    """Make the object that serves the grader. This runs after the fork, before confinement."""
-    if isinstance(notebook, Kernel):
-        return CellChild(pipes, trace, notebook)
-    return Child(pipes, trace, notebook)
+def import_late_parts() -> None:
+    """Import the large parts of loaded libraries that ordinary use would import in every child."""
+    for library, part in LATE_PARTS.items():
+        if library in sys.modules:
+            with suppress(Exception):  # another version may have no such part
+                importlib.import_module(part)
+
+
+def run_dummy_submission() -> None:
+    """Go through loading a submission and answering calls, in a namespace that is thrown away."""
+    for _ in range(ROUNDS):
+        graders_end, students_end = connected_pipes()
+        with closing(graders_end), closing(students_end), progress.new_file() as trace:
+            grader = Channel(graders_end, decode_reply)
+            child = Child(students_end, trace.fileno(), Notebook({}))
+            for messages in _turns():
+                for message in messages:
+                    grader.send(message)
+                child.send(child.serve(child.receive()))
+    del linecache.cache[filename_of(_PLACE)]
+
+
+def _turns() -> list[list[Message]]:
+    """Make the grader's requests, each with the replies to the calls back that it leads to."""
+    matrix = np.linspace(-1, 1, 6).reshape(2, 3)
+    vector = matrix[0]
+    arguments: list[tuple[Any, ...]] = [
+        ("arithmetic", matrix, vector, 0.5),
+        ("first", matrix, vector, vector[0]),
+        ("arithmetic", matrix, [1.0, 2.0, 3.0], 2),
+        ("applied", abs, vector),
+    ]
+    calls: list[tuple[Step, ...]] = [
+        (Step(name, tuple(wire.encode(each, repr) for each in given)),)
+        for name, *given in arguments
+    ]
+    cells = [PlannedCell(_PLACE, _SOURCE), PlannedCell(_PLACE, "", Origin.EXAMPLE)]
+    return [
+        [Load(cells, {}, Stops())],
+        [Run(calls), CallBackReply(wire.encode(vector))],
+    ]
