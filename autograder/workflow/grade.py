@@ -26,7 +26,7 @@ from autograder.submission.students import Standing, State
 from autograder.workers.batch import Graders, Progress, grade_all, load_inputs, use_cached_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.feedback import work_reader, write_page
-from autograder.workflow.kinds import Kind, kind_of
+from autograder.workflow.kinds import AssignmentKind, kind_of
 from autograder.workflow.recorder import Recorder
 
 log = logging.getLogger(__name__)
@@ -141,7 +141,7 @@ def _prepare(
     return warnings
 
 
-def _needs_grading(ledger: Ledger, kind: Kind, student: str, entry: Entry | None) -> bool:
+def _needs_grading(ledger: Ledger, kind: AssignmentKind, student: str, entry: Entry | None) -> bool:
     """Tell whether a student lacks a result that holds, and log why."""
     if entry is None or not ledger.is_current(student, entry):
         reason = "the work or the assignment is new or has changed"
@@ -173,7 +173,12 @@ def _withdraw_stale(ledger: Ledger, waiting: list[str], entries: dict[str, Entry
 
 
 def _conclude(
-    ledger: Ledger, kind: Kind, job: Job, graded_now: list[str], chosen: Chosen, warnings: list[str]
+    ledger: Ledger,
+    kind: AssignmentKind,
+    job: Job,
+    graded_now: list[str],
+    chosen: Chosen,
+    warnings: list[str],
 ) -> Batch:
     """Store the totals, and write any other page that is missing or shows an old total."""
     standings = ledger.settle()

@@ -2,7 +2,7 @@
 
 They differ because a lesson's notebook is ours to build and to show, while a stock assignment's
 belong to nbgrader. The other steps never ask which they have: they call `kind_of`, and then the
-methods of `Kind`.
+methods of `AssignmentKind`.
 """
 
 import logging
@@ -57,13 +57,13 @@ class Records(Protocol):
         """Write the student's folder in autograded/. `submission` is None if it was unreadable."""
 
 
-def kind_of(course: Course, assignment_id: str) -> "Kind":
+def kind_of(course: Course, assignment_id: str) -> "AssignmentKind":
     kind = _StockKind if assignment_id in course.stock_ids() else _LessonKind
     return kind(course, assignment_id)
 
 
 @dataclass(frozen=True)
-class Kind(ABC):
+class AssignmentKind(ABC):
     """How one assignment is released, recorded and read back."""
 
     course: Course
@@ -107,7 +107,7 @@ class Kind(ABC):
         return self.course.folder("autograded", student, self.id)
 
 
-class _LessonKind(Kind):
+class _LessonKind(AssignmentKind):
     def build(self) -> Path:
         return build(self.course, load_lesson(self.course, self.id))
 
@@ -173,7 +173,7 @@ class _LessonRecords:
         return CellKey(self._id, CHECK_PREFIX + name), score
 
 
-class _StockKind(Kind):
+class _StockKind(AssignmentKind):
     has_test_cells = True
 
     def build(self) -> None:
