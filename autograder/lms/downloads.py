@@ -1,4 +1,8 @@
-"""Tells which LMS a download is from, by the names of the files and folders at its top."""
+"""Tells which LMS a download is from, by the names of the files and folders at its top.
+
+Each LMS names its entries in a way of its own. A download that fits none is a plain folder, whose
+entries are named after students: `ada.ipynb` or `ada/`.
+"""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +16,7 @@ from autograder.lms.systems import DOWNLOADS, from_lms
 from autograder.submission.model import is_work
 from autograder.submission.students import Student
 
-# A folder that no LMS made, whose entries are named after students: `ada.ipynb` or `ada/`.
+# A plain folder
 
 
 _EXTENSION = re.compile(r"\.(ipynb(\.txt|\.json)?|py|zip|pdf|html)$", re.IGNORECASE)
@@ -69,7 +73,7 @@ class PlainSenders(Senders):
         return Student(safe_id(who))
 
 
-# Tells which LMS a download is from, by the names of the files and folders at its top.
+# Recognising a download
 
 
 Entries = dict[str, list[File]]  # each file or folder at the top, with the files in it

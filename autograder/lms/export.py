@@ -1,4 +1,9 @@
-"""Writes grades in nbgrader's columns, and holds what every kind of export shares."""
+"""Writes grades: as a new file in nbgrader's columns, or into one column of an LMS's own sheet.
+
+To fill a sheet, its grade column is found, with what it is out of and how it spells numbers. Only
+the cells of that column change. Headers are read by the patterns of every LMS, since a sheet with
+an added column can pass for another's.
+"""
 
 import re
 import tempfile
@@ -112,10 +117,7 @@ def _utc(moment: datetime | None) -> str:
     return str(moment.astimezone(UTC).replace(tzinfo=None)) if moment else ""
 
 
-# A grade column of an LMS's sheet: which it is, what it is out of, and how it spells numbers.
-#
-# Headers are read by the patterns of every LMS, since one with an added column can pass for
-# another.
+# The grade column of a sheet
 
 
 _ADDITIONS = re.compile("|".join(p for kind in SHEETS for p in kind.header_additions), re.I)
@@ -199,7 +201,7 @@ def _written_points(sheet: Sheet, column: int, row: Row) -> str | None:
     return sheet.written_points(column, row)
 
 
-# Fills final scores into one column of the LMS's own sheet.
+# Filling a sheet
 
 
 EXCUSED = {"ex", "excused", "exempt"}

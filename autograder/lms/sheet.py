@@ -1,4 +1,7 @@
-"""A roster or grade sheet. Each LMS has a subclass under `systems/`."""
+"""A roster or grade sheet, and the person whom each of its rows describes.
+
+The headers that all LMSs share are read here. Each LMS has a subclass under `systems/` for its own.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,8 +10,6 @@ from typing import ClassVar
 from autograder.lms.names import name_key
 from autograder.lms.table import CsvTable, Row, header_key
 from autograder.submission.students import Standing, Student
-
-# A person as a row of a roster or grade sheet describes them.
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,6 @@ class Person:
     def __str__(self) -> str:
         name = f"{self.first_name} {self.last_name}".strip()
         return name or self.login or self.email or self.number or self.user_id or self.participant
-
-
-# A roster or grade sheet. Each LMS has a subclass under `systems/`.
 
 
 # Headers that mean the same in every LMS, and the field of Person that each fills.
