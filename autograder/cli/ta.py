@@ -69,7 +69,7 @@ def grade(
     """Grade what was collected, into the gradebook and feedback pages."""
     from autograder.assignment.loading import load_assignment
     from autograder.engines.job import Job
-    from autograder.reports.terminal import summarise
+    from autograder.reports.summary import summarise
     from autograder.workflow import grade as grading
     from autograder.workflow.grade import NOTHING_CHANGED, BrokenCourse
 
@@ -116,7 +116,7 @@ def score(
     """Grade any notebooks or Python files. Changes no grade."""
     from autograder.assignment.loading import load_assignment
     from autograder.engines.job import Job
-    from autograder.reports.terminal import summarise
+    from autograder.reports.summary import summarise
     from autograder.workers.batch import score_files
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)

@@ -1,14 +1,10 @@
 """Prints results, lists and tables in the terminal. All that commands say goes through here.
 
 A student's text is printed as it is, less any control characters, and never read as markup.
-`summarise` ends a batch: it prints the table, writes the JSON, and sets the exit code.
 """
 
-import json
-import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from rich import box
@@ -17,8 +13,7 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
-from autograder.gradebook.workspace import write_output
-from autograder.submission.result import FORMAT_VERSION, Finding, Result
+from autograder.submission.result import Finding, Result
 
 T = TypeVar("T")
 MAX_ROWS = 100  # a larger class gets no table of scores
@@ -129,48 +124,3 @@ def show_proof(claim: str, problems: list[str]) -> None:
     say(f"  {'FAIL' if problems else 'ok  '}  {claim}", "bold red" if problems else "")
     for problem in problems:
         say(textwrap.indent(problem, " " * 10))
-
-
-# The end of a batch
-
-
-def summarise(
-    assignment_id: str,
-    results: list[Result],
-    max_score: float,
-    file: Path | None,
-    notes: Sequence[str] = (),
-) -> None:
-    """Show the results, and write them to `file` if one is named.
-
-    Exits with 1 if the grader itself failed on any submission.
-    """
-    results = sorted(results, key=lambda each: each.student)
-    if file:
-        _write_json(file, assignment_id, results, max_score)
-    if len(results) == 1:
-        _show_in_full(results[0])
-    show_results(results, max_score)
-    for note in notes:
-        say(note)
-    if any(each.status == "error" for each in results):
-        sys.exit(1)
-
-
-def _write_json(file: Path, assignment_id: str, results: list[Result], max_score: float) -> None:
-    document = {
-        "format_version": FORMAT_VERSION,
-        "assignment": assignment_id,
-        "submissions": [each.public(max_score) for each in results],
-    }
-    write_output(file, f"{json.dumps(document, indent=1)}\n".encode())
-
-
-def _show_in_full(result: Result) -> None:
-    """Print all that one student's feedback page would say."""
-    for name, exercise in result.exercises.items():
-        say(f"{name}  {exercise.score:g}/{exercise.max_score:g}  {exercise.help_note}", "bold")
-        for finding in exercise.findings:
-            say(finding_text(finding) + "\n")
-    for note in result.notes:
-        say(note)

@@ -69,7 +69,7 @@ def test_it_carries_the_release_and_modules_of_the_package_and_nothing_else(buil
             archive.read(name)
             == ({"assignment": release, "autograder": PACKAGE}[top] / rest).read_bytes()
         )
-        assert not rest.startswith(("starter/", "sandbox/", "store/"))
+        assert not rest.startswith(("starter/", "sandbox/", "gradebook/"))
 
 
 def test_in_an_environment_like_colab_it_checks_as_usual_and_upgrades_nothing(
