@@ -32,7 +32,7 @@ def starter_assignment(scratch: Path) -> Lesson:
     """Make a new course, and return the small assignment that it comes with."""
     run("autograder init starter", scratch)
     course = load_course(scratch / "starter")
-    return load_lesson(course, course.assignment_ids()[0])
+    return load_lesson(course, course.lesson_ids()[0])
 
 
 class Ours:

@@ -1,3 +1,4 @@
+import ast
 import re
 import subprocess
 import sys
@@ -12,33 +13,57 @@ from autograder.cli.base import commands
 from autograder.settings.course import load_course
 from tests.support import HW, ROOT, program
 
-SOURCES = [path for path in (ROOT / "autograder").glob("*/**/*.py") if "starter" not in path.parts]
+SOURCES = [path for path in (ROOT / "autograder").glob("**/*.py") if "starter" not in path.parts]
 
 
 def test_the_framework_knows_no_exercise_by_name():
     course = load_course(ROOT)
     names = {
-        name for id in course.assignment_ids() for name in (id, *load_lesson(course, id).exercises)
+        name for id in course.lesson_ids() for name in (id, *load_lesson(course, id).exercises)
     }
     code = "".join(path.read_text() for path in SOURCES)
     assert not names & set(re.findall(r"""(?<=["'.])\w+(?=["'(])""", code))
 
 
-def test_the_layers_above_the_engines_leave_the_kind_of_assignment_to_one_module():
-    above = "cli integrations student workflow gradebook lms reports audit workers"
-    question = re.compile(
-        r"\b(is_stock|stock_ids)\b"
-        r"|(isinstance\(.*|case )\b(Lesson|Stock)(Assignment|Work)?\b"
+def modules_with(pattern):
+    found = (path for path in SOURCES if re.search(pattern, path.read_text()))
+    return {path.relative_to(ROOT / "autograder").as_posix() for path in found}
+
+
+def test_few_modules_ask_which_kind_an_assignment_is():
+    """Any other takes what differs from an `Engine`, an `AssignmentKind` or `Conventions`."""
+    question = (
+        r"\b(is_stock|is_lesson|stock_ids|singledispatch)\b"
+        r"|if .* in \S*lesson_ids\("
+        r"|(isinstance\(.*|case |(is|==) )\b_?(Lesson|Stock)(Assignment|Work|WorkReader|Kind)?\b"
         r"|isinstance\(.*\b(Check|Cell)Engine\b"
+        r"|(is|==|!=|is not) (LESSON|STOCK)_CONVENTIONS"
     )
-    sources = {path.relative_to(ROOT / "autograder"): path.read_text() for path in SOURCES}
-    asking = {
-        path.as_posix()
-        for path, text in sources.items()
-        if path.parts[0] in above.split() and (question.search(text) or "singledispatch" in text)
+    choosing = {"assignment/loading.py", "submission/loading.py", "settings/course.py"}
+    choosing |= {"engines/engine.py", "workflow/kinds.py"}
+    refusing_the_other = {"assignment/lesson.py", "assignment/scaffold.py", "engines/job.py"}
+    assert modules_with(question) == choosing | refusing_the_other
+
+
+def imports_on_loading(node):
+    """The names that a module imports outside its functions."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield from (f"{getattr(node, 'module', '')}.{each.name}" for each in node.names)
+    elif not isinstance(node, ast.FunctionDef):
+        for child in ast.iter_child_nodes(node):
+            yield from imports_on_loading(child)
+
+
+def test_what_only_linux_has_is_imported_only_inside_functions():
+    """Or else no command, and no `check()`, would start on macOS."""
+    only_on_linux = r"\b(linux|landlockpy|seccompy)\b"
+    importing = {
+        module
+        for module in modules_with(only_on_linux)
+        for name in imports_on_loading(ast.parse((ROOT / "autograder" / module).read_text()))
+        if re.search(only_on_linux, name)
     }
-    # A feedback page also takes its blocks from the type of the work that it is given.
-    assert asking == {"workflow/kinds.py", "reports/feedback.py"}
+    assert importing == {"sandbox/linux.py"}
 
 
 def test_help_imports_nothing_heavy(tmp_path):

@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 from autograder.settings.course import load_course
 from tests.support import ROOT, rows_of, run
 
-FIRST, *REST = load_course(ROOT).assignment_ids()
+FIRST, *REST = load_course(ROOT).lesson_ids()
 IDS = [FIRST, *(pytest.param(id, marks=pytest.mark.course) for id in REST)]
 ENDINGS = {
     "linear_classifiers": "w = [-0.02, 1.01], b = 0.02",

@@ -22,7 +22,7 @@ def load_if_gradable(course: Course, assignment_id: str) -> Assignment | None:
     try:
         return load_assignment(course, assignment_id)
     except UserError as error:
-        if not course.nbgrader_can_grade(assignment_id):
+        if not course.conventions(assignment_id).allows_stock_grading:
             raise
         log.info("%s cannot be graded: %s", assignment_id, error)
         return None

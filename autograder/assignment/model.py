@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from autograder.settings.course import Limits
+from autograder.settings.course import LESSON_CONVENTIONS, Limits
 from autograder.source.cells import modules_imported
 
 LESSON = "lesson.md"
 VISIBLE_CHECKS = "test_visible.py"
 HIDDEN_CHECKS = "test_hidden.py"
 HINTS = "hints.dat"
-CHECK_PREFIX = "check-"  # before an exercise's name, for the cell that holds its points
+CHECK_PREFIX = LESSON_CONVENTIONS.points_prefix
 ANSWER_PLACEHOLDER = "YOUR ANSWER HERE"
 FIGURE_PLACEHOLDER = "# Draw your figure in this cell."
 

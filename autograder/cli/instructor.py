@@ -35,7 +35,7 @@ def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
     """Take a simulated class through the whole cycle, in a scratch folder."""
     from autograder.workflow.demo import run_demo
 
-    chosen = assignment_id or next(iter(course.assignment_ids()), None)
+    chosen = assignment_id or next(iter(course.lesson_ids()), None)
     if not chosen:
         raise UserError("This course has no assignment. Start one with `autograder new ID`.")
     run_demo(course, load_lesson(course, chosen), unconfined)

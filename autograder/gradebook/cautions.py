@@ -41,7 +41,7 @@ def _upgrades(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
 
 
 def _manual_grades(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
-    by_nbgrader = ledger.course.nbgrader_can_grade(ledger.id)
+    by_nbgrader = ledger.course.conventions(ledger.id).allows_stock_grading
     other_cause = ", or before `nbgrader autograde --force`" if by_nbgrader else ""
     for each in standings:
         for name, mark in by_label(each.marks).items():

@@ -16,7 +16,6 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Double, Table, Text, Update, bindparam, case, func, select
 
-from autograder.assignment.model import CHECK_PREFIX
 from autograder.engines.provenance import Provenance
 from autograder.errors import UserError
 from autograder.gradebook import migration
@@ -285,7 +284,7 @@ class Gradebook:
         A result is left out if stock nbgrader has graded the work since we did.
         """
         rows = self.rows_by_student(assignment, t.result, t.result.c.provenance, *columns)
-        if assignment in self.course.assignment_ids():
+        if not self.course.conventions(assignment).allows_stock_grading:
             return rows
         return {
             student: row
@@ -312,7 +311,7 @@ class Gradebook:
             for student, cell, text in self.rows_by_cell(assignment, students, t.comment, _COMMENT)
         }
         # An exercise's points are in the cell of its check, and its comment in the answer's.
-        prefix = CHECK_PREFIX if assignment in self.course.assignment_ids() else ""
+        prefix = self.course.conventions(assignment).points_prefix
         answers = {
             cell.id: CellKey(cell.key.notebook, cell.key.name.removeprefix(prefix))
             for cell in self.cells(assignment)

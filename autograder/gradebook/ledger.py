@@ -35,7 +35,7 @@ class Ledger:
         self, course: Course, book: Gradebook, assignment_id: str, job: Job | None = None
     ) -> None:
         self.course, self.book, self.id = course, book, assignment_id
-        self._nbgrader_can_grade = course.nbgrader_can_grade(assignment_id)
+        self._conventions = course.conventions(assignment_id)
         self.job = job or _job_for(course, assignment_id)
         self.dates = Dates(course, book, assignment_id)
         self.dropped = book.dropped()
@@ -69,7 +69,7 @@ class Ledger:
         work = self.work.get(student)
         if entry is None or work is None:
             return entry is not None
-        if self.job is None or (self._nbgrader_can_grade and entry.origin is None):
+        if self.job is None or (self._conventions.allows_stock_grading and entry.origin is None):
             return self._has_same_time(student, entry)
         if entry.origin is None:  # it was made in format 1
             checks = self.job.provenance.checks

@@ -20,7 +20,8 @@ class Penalties:
     """
 
     def __init__(self, course: Course, assignment_id: str) -> None:
-        self._course, self._is_exact = course, course.has_exact_deadline(assignment_id)
+        self._course = course
+        self._is_exact = course.conventions(assignment_id).has_exact_deadline
         own_class = course.nbgrader.get("AssignLatePenalties", {}).get("plugin_class")
         method = course.nbgrader.get("LateSubmissionPlugin", {}).get("penalty_method", "none")
         self._has_plugin = bool(own_class) or method != "none"

@@ -3,6 +3,7 @@
 import os
 import statistics
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -14,6 +15,42 @@ from autograder.submission.students import Standing
 
 BINS = 10
 MAX_SAMPLE_CHARACTERS = 3000
+
+Passes = dict[str, Counter[tuple[int, str]]]  # by exercise, then by a test's place and title
+
+
+@dataclass(frozen=True)
+class ReportStyle:
+    """How the report counts and names the tests of one kind of assignment."""
+
+    test_name: str
+    count_passes: Callable[[list[Result]], Passes]
+    max_findings: int | None  # of one exercise, by which students are grouped
+    has_mistakes_file: bool  # in which the author can name a new mistake
+
+
+def _passes_of_checks(results: list[Result]) -> Passes:
+    """For each exercise, how many pass each check. Two checks may share a title, not a place."""
+    passes: Passes = defaultdict(Counter)
+    for result in results:
+        for name, exercise in result.exercises.items():
+            for place, check in enumerate(exercise.checks):
+                passes[name][place, check.title] += bool(check.passed)
+    return passes
+
+
+def _passes_of_cells(results: list[Result]) -> Passes:
+    """The same for test cells, as one list: how many earn all of each cell's points."""
+    passes: Counter[tuple[int, str]] = Counter()
+    for result in results:
+        for name, cell in result.exercises.items():
+            passes[0, name] += cell.passed
+    return {"": passes}
+
+
+BY_CHECK = ReportStyle("check", _passes_of_checks, max_findings=None, has_mistakes_file=True)
+# After its hint, a test cell's further findings only repeat that it failed.
+BY_TEST_CELL = ReportStyle("test cell", _passes_of_cells, max_findings=1, has_mistakes_file=False)
 
 
 @dataclass
@@ -47,16 +84,12 @@ def report_page(
     results: list[Result],
     reader: WorkReader,
     folder: Path,
-    *,
-    by_cell: bool = False,
+    style: ReportStyle = BY_CHECK,
 ) -> str:
-    """The report on the current `results`. Its links are relative to `folder`, where it is put.
-
-    `by_cell` says that the results are those of test cells, each of which is one check.
-    """
+    """The report on the current `results`. Its links are relative to `folder`, where it is put."""
     scores = [each.score for each in results if each.score is not None]
     max_score = max((each.max_score for each in results), default=0.0)
-    groups = _groups(results, by_cell)
+    groups = _groups(results, style)
     unexplained = [group for group in groups if not group.finding.mistake]
     for group in unexplained:
         if code := reader.read(group.students[0]).code(group.exercise):
@@ -65,13 +98,13 @@ def report_page(
     return render(
         "report",
         assignment=assignment_id,
-        by_cell=by_cell,
+        style=style,
         scores=scores,
         max_score=max_score,
         mean=statistics.mean(scores or [0]),
         median=statistics.median(scores or [0]),
         histogram=_histogram(scores, max_score),
-        passes=_passes_of_cells(results) if by_cell else _passes(results),
+        passes=style.count_passes(results),
         mistakes=[group for group in groups if group.finding.mistake],
         unexplained=unexplained,
         attention=_attention(standings, results),
@@ -82,37 +115,17 @@ def report_page(
     )
 
 
-def _groups(results: list[Result], by_cell: bool) -> list[MistakeGroup]:
+def _groups(results: list[Result], style: ReportStyle) -> list[MistakeGroup]:
     """Students by named mistake, or else by wrong outputs. The largest group comes first."""
     groups: dict[tuple[str, str], MistakeGroup] = {}
     for result in results:
         for name, exercise in result.exercises.items():
-            # After its hint, a test cell's further findings only repeat that it failed.
-            for finding in exercise.findings[:1] if by_cell else exercise.findings:
+            for finding in exercise.findings[: style.max_findings]:
                 cause = finding.mistake or finding.signature or finding.message
                 group = groups.setdefault((name, cause), MistakeGroup(name, finding))
                 if result.student not in group.students[-1:]:
                     group.students.append(result.student)
     return sorted(groups.values(), key=lambda group: -len(group.students))
-
-
-def _passes(results: list[Result]) -> dict[str, Counter[tuple[int, str]]]:
-    """For each exercise, how many pass each check. Two checks may share a title, not a place."""
-    passes: dict[str, Counter[tuple[int, str]]] = defaultdict(Counter)
-    for result in results:
-        for name, exercise in result.exercises.items():
-            for place, check in enumerate(exercise.checks):
-                passes[name][place, check.title] += bool(check.passed)
-    return passes
-
-
-def _passes_of_cells(results: list[Result]) -> dict[str, Counter[tuple[int, str]]]:
-    """The same for test cells, as one list: how many earn all of each cell's points."""
-    passes: Counter[tuple[int, str]] = Counter()
-    for result in results:
-        for name, cell in result.exercises.items():
-            passes[0, name] += cell.passed
-    return {"": passes}
 
 
 def _histogram(scores: list[float], max_score: float) -> list[tuple[str, int]]:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, singledispatch
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from markupsafe import Markup, escape
@@ -30,7 +30,7 @@ from autograder.source.notebooks import Cell
 from autograder.submission.attachments import attached_to, named_in
 from autograder.submission.result import ExerciseResult, Finding, Result
 from autograder.submission.students import Mark, Standing
-from autograder.submission.work import Excerpt, ExecutedCell, LessonWork, StockWork, Work
+from autograder.submission.work import Excerpt, ExecutedCell, LessonWork, StockWork
 from autograder.submission.written import Passage
 
 MAX_TITLE_CHARACTERS = 100
@@ -42,16 +42,10 @@ _PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
 Blocks = Iterator[Markup]
 
 
-def feedback_page(standing: Standing, result: Result, work: Work | None = None) -> str:
-    """The page that a student gets back. It shows their work once that has a score."""
-    blocks = _blocks(work, standing, result) if work and standing.state == "graded" else ()
-    return render("feedback", standing=standing, result=result, blocks=blocks)
-
-
-@singledispatch
-def _blocks(work: Work, standing: Standing, result: Result) -> Blocks:
-    """The blocks that show some work. Each class of work registers its own function below."""
-    raise NotImplementedError(type(work).__name__)
+def feedback_page(standing: Standing, result: Result, blocks: Iterable[Markup] = ()) -> str:
+    """The page that a student gets back. The blocks are shown once the work has a score."""
+    shown = blocks if standing.state == "graded" else ()
+    return render("feedback", standing=standing, result=result, blocks=shown)
 
 
 class Score(NamedTuple):
@@ -105,8 +99,7 @@ def _listing(excerpt: Excerpt, verdicts: Iterable[ExerciseResult]) -> Markup:
 # A lesson
 
 
-@_blocks.register
-def _lesson_blocks(work: LessonWork, standing: Standing, result: Result) -> Blocks:
+def lesson_blocks(work: LessonWork, standing: Standing, result: Result) -> Blocks:
     """A section for each of the student's marks, in their order."""
     prose = StudentsProse()
     questions = {}
@@ -174,8 +167,7 @@ def split_title(question: str) -> tuple[str, str]:
 # A stock assignment
 
 
-@_blocks.register
-def _stock_blocks(work: StockWork, standing: Standing, result: Result) -> Blocks:
+def stock_blocks(work: StockWork, standing: Standing, result: Result) -> Blocks:
     """A table of scores, and a section for each cell of each notebook that was run."""
     prose = StudentsProse()
     cells = (each.cell for notebook in work.notebooks.values() for each in notebook)

@@ -74,6 +74,35 @@ class _WrittenAssignment(Struct, forbid_unknown_fields=True):
     kernel: bool = False
 
 
+class Conventions(Struct, frozen=True):
+    """What the settings and the gradebook do differently for one kind of assignment.
+
+    `Course` gives them and not `Assignment`, since grades are still read when the source is gone.
+    """
+
+    release_command: str
+    points_prefix: str  # before an answer's name, for the cell that holds its points
+    has_exact_deadline: bool  # it ends on the second, and not with its minute
+    always_follows_late_policy: bool  # or else only with a due date in course_config.py
+    allows_stock_grading: bool  # `nbgrader autograde` can grade it without us, and may have
+
+
+LESSON_CONVENTIONS = Conventions(
+    release_command="autograder release",
+    points_prefix="check-",
+    has_exact_deadline=False,
+    always_follows_late_policy=True,
+    allows_stock_grading=False,
+)
+STOCK_CONVENTIONS = Conventions(
+    release_command="nbgrader release_assignment",
+    points_prefix="",
+    has_exact_deadline=True,
+    always_follows_late_policy=False,
+    allows_stock_grading=True,
+)
+
+
 @dataclass(frozen=True)
 class Course:
     """A course's settings, and where its files are."""
@@ -114,7 +143,7 @@ class Course:
             return f"sqlite:///{self.root / url.removeprefix('sqlite:///')}"
         return str(url) if url else None
 
-    def assignment_ids(self) -> list[str]:
+    def lesson_ids(self) -> list[str]:
         """List the folders of assignments/, those named in the settings first."""
         # An adopted course may have a folder of that name for some other purpose.
         pattern = "assignments/*/lesson.md" if self.adopted else "assignments/*/"
@@ -124,30 +153,20 @@ class Course:
 
     def stock_ids(self) -> list[str]:
         """List the assignments written for stock nbgrader, which live in its source folder."""
-        return sorted(self.layout.sources(self.work_dir).keys() - set(self.assignment_ids()))
+        return sorted(self.layout.sources(self.work_dir).keys() - set(self.lesson_ids()))
 
-    def nbgrader_can_grade(self, assignment_id: str) -> bool:
-        """Tell whether `nbgrader autograde` can grade an assignment without us."""
-        return assignment_id not in self.assignment_ids()
-
-    def release_command(self, assignment_id: str) -> str:
-        """Return the command with which an instructor releases an assignment."""
-        by_nbgrader = self.nbgrader_can_grade(assignment_id)
-        command = "nbgrader release_assignment" if by_nbgrader else "autograder release"
-        return f"{command} {assignment_id}"
+    def conventions(self, assignment_id: str) -> Conventions:
+        """Return an assignment's conventions. One that only the gradebook knows has nbgrader's."""
+        return LESSON_CONVENTIONS if assignment_id in self.lesson_ids() else STOCK_CONVENTIONS
 
     def follows_late_policy(self, assignment_id: str) -> bool:
-        """Tell whether `late` applies. A stock assignment needs a due date of ours for that."""
+        """Tell whether the setting `late` applies to an assignment."""
         has_our_date = self.deadlines.get(assignment_id, Deadline()).due is not None
-        return has_our_date or not self.nbgrader_can_grade(assignment_id)
-
-    def has_exact_deadline(self, assignment_id: str) -> bool:
-        """Tell whether a deadline ends on the second, as nbgrader's do, and not with its minute."""
-        return self.nbgrader_can_grade(assignment_id)
+        return has_our_date or self.conventions(assignment_id).always_follows_late_policy
 
     def all_ids(self) -> list[str]:
         """List the assignments of both kinds."""
-        return self.assignment_ids() + self.stock_ids()
+        return self.lesson_ids() + self.stock_ids()
 
     def require(self, assignment_id: str) -> None:
         """Stop with a list of the course's assignments, unless this is one of them."""
@@ -160,7 +179,7 @@ class Course:
 
     def require_supported(self, assignment_id: str) -> None:
         """Stop at settings of nbgrader that bear on an assignment, and that we cannot follow."""
-        is_stock = self.nbgrader_can_grade(assignment_id)
+        is_stock = self.conventions(assignment_id).allows_stock_grading
         names = [
             written
             for written, name in self.nbgrader_settings.refused.items()
@@ -179,9 +198,8 @@ class Course:
 
     def excludes(self, student: str) -> str:
         """Return the setting of nbgrader that keeps a student from being graded, or ""."""
-        if student in setting(self.nbgrader, "CourseDirectory", "student_id_exclude", "").split(
-            ","
-        ):
+        excluded = setting(self.nbgrader, "CourseDirectory", "student_id_exclude", "")
+        if student in excluded.split(","):
             return "CourseDirectory.student_id_exclude"
         pattern = setting(self.nbgrader, "CourseDirectory", "student_id", "*").strip() or "*"
         return "" if fnmatchcase(student, pattern) else "CourseDirectory.student_id"
@@ -326,7 +344,7 @@ def load_course(root: Path) -> Course:
     )
     for name in course.deadlines.keys() - set(course.all_ids()):
         raise _invalid(f"assignments[{name!r}]", f"there is no folder assignments/{name}")
-    for name in course.in_kernel & set(course.assignment_ids()):
+    for name in course.in_kernel & set(course.lesson_ids()):
         raise _invalid(f"assignments[{name!r}]", "`kernel` is for assignments of stock nbgrader")
     return course
 

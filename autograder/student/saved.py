@@ -53,7 +53,7 @@ def check_file(file: Path, course: Path | None) -> Result:
     if (own_folder / VISIBLE_CHECKS).is_file() or not (course or _is_in_course()):
         return _check(submission, own_folder, own_folder, read_hints(own_folder / HINTS))
     found = find_course(course)
-    assignments = [load_lesson(found, each) for each in found.assignment_ids()]
+    assignments = [load_lesson(found, each) for each in found.lesson_ids()]
     chosen = _answered_by(submission, assignments)
     hints = read_hints(found.release_folder(chosen.id) / HINTS)  # it may not be built
     hints = replace(

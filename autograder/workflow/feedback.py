@@ -22,7 +22,7 @@ from autograder.settings.course import Course
 from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
 from autograder.submission.work import Work
-from autograder.workflow.kinds import kind_of
+from autograder.workflow.kinds import AssignmentKind, kind_of
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def work_reader(ledger: Ledger) -> WorkReader:
 
 
 def _write_pages(ledger: Ledger, standings: list[Standing], results: dict[str, Result]) -> Feedback:
-    reader = work_reader(ledger)
+    kind, reader = kind_of(ledger.course, ledger.id), work_reader(ledger)
     feedback = Feedback()
     for standing in standings:
         student = standing.student.id
@@ -90,7 +90,7 @@ def _write_pages(ledger: Ledger, standings: list[Standing], results: dict[str, R
             reason = "was graded by stock nbgrader" if by_stock else standing.holdup
             feedback.remarks.append((student, f"{reason}, so has no page: run `autograder grade`"))
             continue
-        page = write_page(ledger, standing, results[student], reader.read(student))
+        page = write_page(ledger, kind, standing, results[student], reader.read(student))
         if page:
             feedback.pages[student] = page
         if standing.holdup:
@@ -100,7 +100,7 @@ def _write_pages(ledger: Ledger, standings: list[Standing], results: dict[str, R
 
 
 def write_page(
-    ledger: Ledger, standing: Standing, result: Result, work: Work | None = None
+    ledger: Ledger, kind: AssignmentKind, standing: Standing, result: Result, work: Work
 ) -> Path | None:
     """Write one student's page, or remove it if their grade no longer holds or never did.
 
@@ -115,8 +115,8 @@ def write_page(
 
     pages = []
     if standing.state in (State.GRADED, State.UNREADABLE):
-        work = work or work_reader(ledger).read(student)
-        content = sealed(feedback_page(standing, result, work).encode())
+        blocks = kind.page_blocks(work, standing, result)
+        content = sealed(feedback_page(standing, result, blocks).encode())
         submitted = course.folder("submitted", student, ledger.id)
         pages = [folder / f"{name}.html" for name in _page_names(work.assignment, submitted)]
         for page in pages:

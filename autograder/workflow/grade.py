@@ -195,7 +195,7 @@ def _conclude(
             continue
         pages = ledger.course.folder("feedback", student, ledger.id).glob("*.html")
         if student in changed or not any(pages):
-            write_page(ledger, standing, stored[student], reader.read(student))
+            write_page(ledger, kind, standing, stored[student], reader.read(student))
     return Batch(
         [stored[each.student.id] for each in current],
         len(graded_now),

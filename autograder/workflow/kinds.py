@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from autograder.assignment.lesson import Lesson, load_lesson
 from autograder.assignment.model import CHECK_PREFIX, files_under
@@ -27,13 +27,15 @@ from autograder.gradebook.stock_cells import edited_tests, require_same_cells
 from autograder.gradebook.work import LessonWorkReader, StockWorkReader, WorkReader
 from autograder.gradebook.workspace import replace_file
 from autograder.gradebook.writer import CellMark
+from autograder.reports.class_report import BY_CHECK, BY_TEST_CELL, ReportStyle
+from autograder.reports.feedback import Blocks, lesson_blocks, stock_blocks
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.settings.course import Course
 from autograder.source.new_notebooks import new_cell, new_notebook
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
-from autograder.submission.students import State
-from autograder.submission.work import LessonWork, Work
+from autograder.submission.students import Standing, State
+from autograder.submission.work import LessonWork, StockWork, Work
 from autograder.workers.pool import Pool
 from autograder.workflow.build import build, cell_points, generate, remember_releases
 
@@ -68,7 +70,7 @@ class AssignmentKind(ABC):
 
     course: Course
     id: str
-    has_test_cells: ClassVar[bool] = False  # and so the class report lists those, not checks
+    report_style: ClassVar[ReportStyle]
 
     @abstractmethod
     def build(self) -> Path | None:
@@ -102,12 +104,18 @@ class AssignmentKind(ABC):
     def reader(self, book: Gradebook, job: Job) -> WorkReader:
         """Make a reader of the students' work."""
 
+    @abstractmethod
+    def page_blocks(self, work: Any, standing: Standing, result: Result) -> Blocks:
+        """Lay out for the feedback page the work that this kind's reader or records gave."""
+
     def shown_in_formgrader(self, student: str) -> Path:
         """Return what must be in autograded/ for a TA to see a student's work."""
         return self.course.folder("autograded", student, self.id)
 
 
 class _LessonKind(AssignmentKind):
+    report_style = BY_CHECK
+
     def build(self) -> Path:
         return build(self.course, load_lesson(self.course, self.id))
 
@@ -139,6 +147,9 @@ class _LessonKind(AssignmentKind):
     def reader(self, book: Gradebook, job: Job) -> WorkReader:
         renamed, ignored = former_names(book, self.id), ignored_files(book, self.id)
         return LessonWorkReader(self.course, job.lesson, renamed, ignored)
+
+    def page_blocks(self, work: LessonWork, standing: Standing, result: Result) -> Blocks:
+        return lesson_blocks(work, standing, result)
 
     def shown_in_formgrader(self, student: str) -> Path:
         return super().shown_in_formgrader(student) / f"{self.id}.ipynb"
@@ -174,7 +185,7 @@ class _LessonRecords:
 
 
 class _StockKind(AssignmentKind):
-    has_test_cells = True
+    report_style = BY_TEST_CELL
 
     def build(self) -> None:
         source = self.course.source_folder(self.id)
@@ -220,6 +231,9 @@ class _StockKind(AssignmentKind):
 
     def reader(self, book: Gradebook, job: Job) -> WorkReader:
         return StockWorkReader(self.course, job.stock)
+
+    def page_blocks(self, work: StockWork, standing: Standing, result: Result) -> Blocks:
+        return stock_blocks(work, standing, result)
 
 
 class _StockRecords:

@@ -28,7 +28,8 @@ class Recorder:
     def __init__(self, ledger: Ledger, job: Job, earlier: dict[str, Entry]) -> None:
         self._ledger, self._job, self._earlier = ledger, job, earlier
         self._writer = ResultWriter(ledger.book, ledger.id)
-        self._records = kind_of(ledger.course, ledger.id).records(ledger.book, job)
+        self._kind = kind_of(ledger.course, ledger.id)
+        self._records = self._kind.records(ledger.book, job)
         self._renamed = former_names(ledger.book, ledger.id)
         self._max_score = ledger.book.max_score(ledger.id)
         self._submissions: dict[str, Submission] = {}
@@ -65,7 +66,7 @@ class Recorder:
                 student, state, self._max_score, entry, marks[student], remarks[student]
             )
             penalties[entry.id] = standing.penalty
-            write_page(ledger, standing, result, work)
+            write_page(ledger, self._kind, standing, result, work)
         book.save_penalties(penalties)
         book.commit()
         self._next_commit = time.monotonic() + SECONDS_BETWEEN_COMMITS

@@ -26,8 +26,8 @@ def write_report(course: Course, assignment_id: str, output: Path | None = None)
 
     output = output or _default_folder(course) / f"{assignment_id}.html"
     output.parent.mkdir(parents=True, exist_ok=True)
-    by_cell = kind_of(course, assignment_id).has_test_cells
-    page = report_page(assignment_id, standings, current, reader, output.parent, by_cell=by_cell)
+    style = kind_of(course, assignment_id).report_style
+    page = report_page(assignment_id, standings, current, reader, output.parent, style)
     write_output(output, page.encode())
     return output
 

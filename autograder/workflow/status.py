@@ -62,7 +62,8 @@ def _status(ledger: Ledger) -> Status:
     if to_collect:
         command = f"autograder collect {id}"
     elif not handed_in:
-        command = f"autograder collect {id}" if released else course.release_command(id)
+        step = "autograder collect" if released else course.conventions(id).release_command
+        command = f"{step} {id}"
     elif outdated or any(each.state in (State.UNGRADED, State.ERROR) for each in handed_in):
         command = f"autograder grade {id}"
     else:

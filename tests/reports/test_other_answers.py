@@ -6,7 +6,7 @@ import json
 import pytest
 
 from autograder.gradebook.work import LessonWorkReader
-from autograder.reports.feedback import feedback_page
+from autograder.reports.feedback import feedback_page, lesson_blocks
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.reports.notebooks import source_notebook
 from autograder.settings.course import load_course
@@ -54,7 +54,8 @@ def both_pages(work):
     result = Result("a", "graded", {"relu": ExerciseResult((CheckResult("t", 1, True),))})
     marks = (Mark("relu", 1, 1), Mark("sketch", 2, 2))
     standing = Standing(work.assignment.id, Student("a"), State.GRADED, 3, marks)
-    return feedback_page(standing, result, work), formgrader_notebook(work, {}, result).decode()
+    page = feedback_page(standing, result, lesson_blocks(work, standing, result))
+    return page, formgrader_notebook(work, {}, result).decode()
 
 
 def test_a_figure_is_shown_as_the_code_draws_it(hand_in):

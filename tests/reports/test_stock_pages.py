@@ -6,8 +6,8 @@ import pytest
 
 from autograder.assignment.stock import load_stock
 from autograder.gradebook.work import StockWorkReader
-from autograder.reports.class_report import report_page
-from autograder.reports.feedback import feedback_page
+from autograder.reports.class_report import BY_TEST_CELL, report_page
+from autograder.reports.feedback import feedback_page, stock_blocks
 from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.settings.course import load_course
 from autograder.source.places import Frame
@@ -74,8 +74,12 @@ def reader(tmp_path):
     return reader
 
 
+def page_for(work):
+    return feedback_page(STANDING, RESULT, stock_blocks(work, STANDING, RESULT))
+
+
 def test_the_page_shows_each_cell_with_its_outputs_hint_and_comment(reader):
-    html = feedback_page(STANDING, RESULT, reader().read("a"))
+    html = page_for(reader().read("a"))
     in_order = ["0 / 4", "2 * x", ">ab<", "iVBORw0KGgo=", ">&lt;script&gt;<", "<em>twice</em>"]
     in_order += ['id="one/tested"', "assert f(731)", "at f(731)\nAssertionError", "Twice."]
     places = [html.index(each) for each in in_order]
@@ -86,21 +90,21 @@ def test_the_page_shows_each_cell_with_its_outputs_hint_and_comment(reader):
 
 
 def test_the_authors_html_is_shown_and_the_students_stays_text(reader):
-    html = feedback_page(STANDING, RESULT, reader().read("a"))
+    html = page_for(reader().read("a"))
     assert '<b class="note">Read</b> <math' in html
     assert base64.b64encode(PICTURE).decode() in html
     assert "&lt;b class='mine'&gt;" in html
 
 
 def test_hidden_tests_are_left_out_where_the_courses_feedback_leaves_them_out(reader):
-    html = feedback_page(STANDING, RESULT, reader(HIDING).read("a"))
+    html = page_for(reader(HIDING).read("a"))
     assert "731" not in html
     assert "assert f(1) == 1" in html
     assert "This cell also has hidden tests." in html
 
 
 def test_the_report_shows_the_answer_above_a_failed_test_cell(reader, tmp_path):
-    html = report_page("ps1", [STANDING], [RESULT], reader(), tmp_path, by_cell=True)
+    html = report_page("ps1", [STANDING], [RESULT], reader(), tmp_path, BY_TEST_CELL)
     assert "<h3>one/tested: 1 student</h3>" in html
     assert "<pre>f = lambda x: 2 * x</pre>" in html
     assert "mistakes.py" not in html
@@ -149,7 +153,7 @@ def test_no_other_cells_output_quotes_a_hidden_test(reader, quoted, is_shown):
     work = reader(HIDING).read("a")
     outputs = work.notebooks["one"][1].outputs
     outputs.append({"output_type": "error", "traceback": [quoted, "AssertionError: why"]})
-    html = feedback_page(STANDING, RESULT, work)
+    html = page_for(work)
     assert "731" not in html
     assert ("AssertionError: why" in html) == is_shown
     assert ("shows a hidden test" in html) != is_shown

@@ -109,7 +109,7 @@ def test_a_generated_assignment_scores_every_spelling_alike(tmp_path, seed):
 
 
 @pytest.mark.course
-@pytest.mark.parametrize("assignment_id", load_course(ROOT).assignment_ids())
+@pytest.mark.parametrize("assignment_id", load_course(ROOT).lesson_ids())
 def test_a_shipped_assignment_scores_every_spelling_alike(assignment_id):
     rng = random.Random(0)
     assignment = load_lesson(load_course(ROOT), assignment_id)

@@ -28,7 +28,7 @@ def test_run_all_on_an_untouched_notebook_reaches_the_end_calmly(folder):
 
 
 @pytest.mark.course
-@pytest.mark.parametrize("id", load_course(ROOT).assignment_ids())
+@pytest.mark.parametrize("id", load_course(ROOT).lesson_ids())
 def test_so_does_every_shipped_lesson(id, tmp_path):
     run(copy_of(id, tmp_path), "build", id)
     release = tmp_path / "grading/release" / id

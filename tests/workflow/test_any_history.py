@@ -17,7 +17,7 @@ from autograder.workflow.simulated import AnswerBank, filled_modules
 from tests.engines.checks.workshop import ID, cell, write_course
 from tests.support import ROOT, configure, copy_of, grade, notebook, place, run
 
-SHIPPED = load_course(ROOT).assignment_ids()
+SHIPPED = load_course(ROOT).lesson_ids()
 
 
 class Twins:

@@ -131,7 +131,7 @@ def job_in(root: Path) -> Job:
     """Read the job from the unpacked zip."""
     source = root / "source"
     course = load_course(source / COURSE)
-    assignment = load_lesson(course, course.assignment_ids()[0])
+    assignment = load_lesson(course, course.lesson_ids()[0])
     unconfined = bool(obstacle()) and (source / MAY_RUN_UNCONFINED).exists()
     inputs = msgspec.msgpack.decode((source / OUTLINE).read_bytes(), type=Inputs)
     job = Job.of(course, assignment, unconfined=unconfined)

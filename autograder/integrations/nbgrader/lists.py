@@ -132,14 +132,14 @@ class _WithOurAssignments(NbGraderAPI):  # type: ignore[misc]
         return super().unrelease(assignment_id)
 
     def get_source_assignments(self) -> set[str]:
-        return {*super().get_source_assignments(), *self.course.assignment_ids()}
+        return {*super().get_source_assignments(), *self.course.lesson_ids()}
 
     def get_assignment(self, assignment_id: str, released: set[str] | None = None) -> Row | None:
         places = {}
-        if assignment_id in self.course.assignment_ids():
-            lessons = os.path.relpath(self.course.root / "assignments", self.coursedir.root)
-            if not self.course.source_folder(assignment_id).is_dir():
-                places["source_directory"] = lessons
+        has_source = self.course.source_folder(assignment_id).is_dir()
+        if not has_source and assignment_id in self.course.all_ids():  # it is not built yet
+            lessons = self.course.root / "assignments"
+            places["source_directory"] = os.path.relpath(lessons, self.coursedir.root)
         with temp_attrs(self.coursedir, **places):
             row: Row | None = super().get_assignment(assignment_id, released)
         if row is None:

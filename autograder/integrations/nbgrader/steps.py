@@ -203,7 +203,7 @@ def release_feedback(program: Any, course: Course, assignment_id: str) -> bool:
 
 def _graded_by_stock_alone(course: Course, assignment_id: str) -> bool:
     """Tell whether only nbgrader has results to make pages of, as from before `init`."""
-    if not course.nbgrader_can_grade(assignment_id):
+    if not course.conventions(assignment_id).allows_stock_grading:
         return False
     with read_gradebook(course) as book:
         entries = book.entries(assignment_id).values()

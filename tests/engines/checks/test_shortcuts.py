@@ -195,7 +195,7 @@ def test_on_a_generated_assignment(seed, tmp_path, tmp_path_factory, monkeypatch
 
 
 @pytest.mark.course
-@pytest.mark.parametrize("id", load_course(ROOT).assignment_ids())
+@pytest.mark.parametrize("id", load_course(ROOT).lesson_ids())
 def test_on_a_shipped_assignment(id, tmp_path, monkeypatch):
     assignment = load_lesson(load_course(ROOT), id)
     assert_same_results(assignment, random.Random(id), 4, tmp_path, monkeypatch)
