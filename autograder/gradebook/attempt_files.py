@@ -27,6 +27,10 @@ RESERVED = (TIMESTAMP, SECRET)
 
 AFTER = "after "  # begins the stamp of files that came after the time in a worksheet
 
+# Where an attempt came from, if not from an LMS, which goes by its name.
+EXCHANGE = "exchange"
+BY_HAND = "by hand"  # a TA collected a plain folder
+
 MAX_NOTE_BYTES = 1000
 
 
@@ -41,6 +45,8 @@ class Attempt:
     secret: str = ""
     stamp: str = ""  # the time as it was written; with no `time`, one that could not be read
     local_time: str = ""  # of an LMS's download: the time on the course's clock, with no zone
+    origin: str = ""  # EXCHANGE, BY_HAND or an LMS; empty if it was not we who recorded it
+    account: str = ""  # the Unix or LMS account that handed it in, where that is known
     received: datetime = field(default_factory=lambda: datetime.now(UTC))  # by `collect`
     _is_file: dict[str, bool] = field(default_factory=dict, init=False)  # each path in use
 

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, and_, bindparam, select
 
+from autograder.gradebook import decisions
 from autograder.gradebook import tables as t
 from autograder.gradebook.attempt_files import (
     TIMESTAMP,
@@ -29,6 +30,7 @@ from autograder.gradebook.attempt_files import (
     work_digest,
     written_time,
 )
+from autograder.gradebook.decisions import Decision
 from autograder.gradebook.gradebook import Gradebook
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
@@ -43,7 +45,8 @@ class AttemptRecord(NamedTuple):
     stamp: str = ""  # the time as it first came, where timestamp.txt says it differently
     local_time: str = ""  # the time as an LMS gave it, to see that only the zone has changed
     late: bool = False  # the LMS said "late", and gave no time
-    corrected: bool = False  # its time stands against an LMS's, since a person may have set it
+    origin: str = ""  # as in Attempt
+    account: str = ""
     received: float = 0.0  # when it was collected, in Unix time
     saved: float = 0.0  # when its newest file was last changed, before it was collected
     true_time: datetime | None = None  # what `collect` is to set, where the zone was misread
@@ -59,6 +62,8 @@ class Collected:
     unclear_time: str  # why a time that is there cannot be read
     marked_late: bool
     digest: str  # of the student's own files, pictures and data too
+    origin: str  # as in Attempt
+    account: str
 
 
 def _is_own(table: Table, *more: str) -> ColumnElement[bool]:
@@ -85,7 +90,9 @@ def collected(book: Gradebook, assignment_id: str) -> dict[str, Collected]:
             time, unclear_time = None, str(problem)
         record = _record_for(folder, stored.get(student))
         digest = work_digest(folder, record.ignored_files)
-        found[student] = Collected(folder, time, unclear_time, record.late, digest)
+        found[student] = Collected(
+            folder, time, unclear_time, record.late, digest, record.origin, record.account
+        )
     return found
 
 
@@ -113,8 +120,7 @@ def _record_for(folder: Path, stored: AttemptRecord | None) -> AttemptRecord:
         return stored
     if stored and stored.digest == Attempt(files_in(folder, stored.ignored_files)).digest():
         return stored._replace(true_time=None)
-    corrected = bool(timestamp) and stored is None
-    return AttemptRecord(timestamp=timestamp, corrected=corrected, received=folder.stat().st_mtime)
+    return AttemptRecord(timestamp=timestamp, received=folder.stat().st_mtime)
 
 
 @dataclass(frozen=True)
@@ -149,6 +155,8 @@ class Attempts:
             files_in(folder, record.ignored_files),
             late=record.late,
             stamp=record.stamp or note_in(folder / TIMESTAMP),
+            origin=record.origin,
+            account=record.account,
             received=datetime.fromtimestamp(record.received, UTC),
         )
         with suppress(UnclearTime):  # the export is held for that, but the files still count
@@ -157,8 +165,22 @@ class Attempts:
 
     def record(self, folder: Path) -> AttemptRecord:
         """Return what is known of the attempt that one of the folders holds."""
+        return _record_for(folder, self._stored(folder))
+
+    def _stored(self, folder: Path) -> AttemptRecord | None:
         rows = self.book.db.rows(_RECORD, **self._owner, folder=self._key(folder))
-        return _record_for(folder, AttemptRecord(*rows[0]) if rows else None)
+        return AttemptRecord(*rows[0]) if rows else None
+
+    def time_may_be_a_persons(self) -> bool:
+        """Tell whether a person set the graded attempt's time, or nobody recorded who did."""
+        stored, graded = self._stored(self.graded), self.read(self.graded)
+        is_unrecorded = stored is None or not (stored.origin or stored.local_time)
+        return self._has_decided_time(graded) or (is_unrecorded and bool(graded.timestamp))
+
+    def _has_decided_time(self, graded: Attempt) -> bool:
+        made = decisions.read(self.book, self.assignment_id, self.student)
+        decision = decisions.in_force(made, self.student, decisions.TIME, graded.digest())
+        return decision is not None and decision.choice == graded.timestamp
 
     def exchange_stamp(self) -> str:
         """Return the time by which the exchange knows the graded attempt, even if corrected."""
@@ -172,7 +194,7 @@ class Attempts:
         if old and new.time and not force and self._has_misread_time(old, new):
             if self._was_set_by_hand(old):
                 return was_waiting, ""
-            self._retime(new.time, local_time=new.local_time, corrected=False)
+            self._retime(new.time, local_time=new.local_time)
             self._note_arrival(new)
             return True, f"the same files now have the time {new.time.astimezone(UTC):%F %T} UTC"
         if old and (_is_duplicate(new, old) or (self._was_corrected(new, old) and not force)):
@@ -212,17 +234,28 @@ class Attempts:
         if not folder.exists():
             self._write(attempt, folder)
 
-    def choose(self, folder: Path) -> None:
-        """Make one of the superseded attempts the one that counts."""
+    def choose(self, folder: Path, *, by: str = "", reason: str = "") -> None:
+        """Make one of the superseded attempts the one that counts, as a person has decided."""
         self.finish_swap()
+        self._decide(decisions.ATTEMPT, folder, folder.name, by, reason)
         self._move(folder, self._next)
         self.finish_swap()
 
-    def set_time(self, moment: datetime) -> None:
+    def set_time(self, moment: datetime, *, by: str = "", reason: str = "") -> None:
+        """Give the attempt that counts the time that a person has decided on."""
+        self._decide(decisions.TIME, self.graded, written_time(moment), by, reason)
+        self.correct_time(moment)
+
+    def correct_time(self, moment: datetime) -> None:
         """Correct the time of the attempt that counts. Collecting it again does not undo that."""
         before = self.read(self.graded)
         self._note_arrival(before)
-        self._retime(moment, stamp=before.stamp, corrected=True)
+        self._retime(moment, stamp=before.stamp)
+
+    def _decide(self, topic: str, folder: Path, choice: str, by: str, reason: str) -> None:
+        digest = self.read(folder).digest()
+        decision = Decision(self.student, topic, digest, choice, reason=reason, decided_by=by)
+        decisions.record(self.book, self.assignment_id, decision)
 
     def _retime(self, moment: datetime, **changes: Any) -> None:
         """Give the attempt that counts another time, with these changes to its record."""
@@ -312,9 +345,8 @@ class Attempts:
 
     def _was_set_by_hand(self, graded: Attempt) -> bool:
         """Tell whether the graded attempt's time is a person's, and not the one it came with."""
-        record = self.record(self.graded)
-        is_as_it_came = graded.digest() in self._arrived(graded)
-        return (record.corrected and bool(record.local_time)) or not is_as_it_came
+        is_as_it_came = graded.digest() in self._arrived(graded)  # timestamp.txt can be edited
+        return self._has_decided_time(graded) or not is_as_it_came
 
     def _was_corrected(self, new: Attempt, old: Attempt) -> bool:
         """Tell whether `new` is the graded attempt as it came, before a TA changed its time."""
@@ -360,6 +392,8 @@ class Attempts:
             timestamp=note_in(draft / TIMESTAMP),
             stamp="" if attempt.stamp == attempt.timestamp else attempt.stamp,
             local_time=attempt.local_time,
+            origin=attempt.origin,
+            account=attempt.account,
             late=attempt.late and not attempt.timestamp,
             received=attempt.received.timestamp(),
             saved=max((each.lstat().st_mtime for each in attempt.files.values()), default=0.0),

@@ -13,14 +13,16 @@ from autograder.settings.course import Course
 
 log = logging.getLogger(__name__)
 
-# An empty file in each folder that we write. Stock nbgrader deletes the folder when it grades.
-_OUR_MARK = ".autograder"
+# An empty file in each folder that we write. Stock nbgrader deletes the folder when it grades, and
+# leaves no sure trace in the gradebook. So no row could say this. Nor could a digest of the
+# notebooks, which also change when a TA saves one, or when a run is killed before its commit.
+_OUR_FILE = ".autograder"
 
 
 def is_written_by_stock(course: Course, student: str, assignment_id: str) -> bool:
     """Tell whether stock nbgrader was the last to grade a student's work on a stock assignment."""
     folder = course.folder("autograded", student, assignment_id)
-    return not os.path.lexists(f"{folder}/{_OUR_MARK}") and os.path.isdir(folder)
+    return not os.path.lexists(f"{folder}/{_OUR_FILE}") and os.path.isdir(folder)
 
 
 def write_autograded(
@@ -35,7 +37,7 @@ def write_autograded(
     draft = folder.with_name(f".{folder.name}.part")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
-    (draft / _OUR_MARK).touch()
+    (draft / _OUR_FILE).touch()
     # Notebooks go first, so that no file of the student's can be in their way.
     for name in sorted(files, key=lambda name: "/" in name or not name.endswith(".ipynb")):
         if name.endswith(".ipynb") and "/" not in name:

@@ -72,14 +72,37 @@ class Database:
         statement = column.table.update().where(key == bindparam("key"))
         self.run_each(statement, ({"key": id, column.name: each} for id, each in values.items()))
 
+    def delete(self, table: Table, keys: Rows) -> None:
+        """Delete rows, given by their primary key."""
+        is_named = (column == bindparam(column.name) for column in table.primary_key)
+        self.run_each(table.delete().where(*is_named), keys)
+
     def tables(self) -> set[str]:
         """The names of the tables that exist."""
         return set(inspect(self.connection).get_table_names())
 
     def begin(self) -> None:
-        """Begin a transaction that can create and drop tables."""
-        if self.dialect == "sqlite":  # Python's driver begins one only to change rows
+        """Begin a transaction now. In SQLite it can then change tables, and has the write lock."""
+        driver: Any = self.connection.connection.driver_connection
+        if self.dialect == "sqlite" and not driver.in_transaction:  # it would wait for a write
             self.connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def lock(self, *tables: Table) -> None:
+        """Make other writers of these tables wait until the next commit. Readers go on."""
+        self.begin()
+        if self.dialect == "postgresql":  # SQLAlchemy has no construct for this
+            names = ", ".join(table.name for table in tables)
+            self.connection.exec_driver_sql(f"LOCK TABLE {names} IN SHARE ROW EXCLUSIVE MODE")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit after the block, or roll back if it raises. Either way, all locks are freed."""
+        try:
+            yield
+        except BaseException:
+            self.connection.rollback()
+            raise
+        self.commit()
 
     def commit(self) -> None:
         """Make everything written so far permanent."""

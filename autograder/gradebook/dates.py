@@ -45,6 +45,8 @@ class Dates:
         self._copies = self._read_copies()
         self._entries = book.entries(assignment_id)
         self._row = book.assignment_row(assignment_id) or ""
+        query = t.untraced_dates.select().filter_by(assignment_id=self._row)
+        self._is_untraced = bool(book.db.rows(query))
         self._stored_due = book.due_date(assignment_id)
         self._edited_extensions: set[str] = set()  # students for whom the gradebook's holds
 
@@ -77,6 +79,8 @@ class Dates:
                     extensions[entry.id] = extension
             copies[entry.id] = _Copy(self._configured_ends.get(student), extension)
         db.update(t.submission.c.extension, extensions)
+        if self._is_untraced:
+            db.delete(t.untraced_dates, [{"assignment_id": self._row}])
         self._save_copies({row: copy for row, copy in copies.items() if copy != self._copy_in(row)})
 
     def _due_in_force(self) -> datetime | None:
@@ -115,9 +119,8 @@ class Dates:
             f"{self._spelled(configured)} in {CONFIG_NAME}."
         )
         if configured is None:
-            # The first version kept no copies. Its user may have just deleted this from the file.
-            is_first_sight = self._row not in self._copies and self._is_from_first_version
-            if is_first_sight and stored:
+            # With no record of what was copied, a person may have just deleted this from the file.
+            if stored and self._is_untraced:
                 self.notes.append(f"{both} The gradebook's holds, until it is cleared there.")
         elif _same(configured, copied):
             self.notes.append(f"{both} The gradebook's was set later, so it holds.")
@@ -128,10 +131,6 @@ class Dates:
                 "clear the gradebook's: a due date in the formgrader or with `nbgrader db`, and an "
                 "extension with nbgrader's `Gradebook.grant_extension`."
             )
-
-    @property
-    def _is_from_first_version(self) -> bool:
-        return any(entry.fingerprint and not entry.origin for entry in self._entries.values())
 
     def _local(self, moment: datetime) -> datetime:
         return moment.astimezone(self._course.timezone)

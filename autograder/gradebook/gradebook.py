@@ -1,11 +1,11 @@
-"""nbgrader's gradebook: students, cells, submissions and their marks, with our results beside them.
+"""nbgrader's gradebook: students, cells and submissions, with our results beside them.
 
 We use its tables directly, because its own API commits once for each grade and takes seconds to
-import. `writer`, `attempts`, `dates`, `history`, `lesson` and `people` each look after one part.
+import. `writer`, `marks`, `attempts`, `decisions`, `dates`, `history`, `lesson` and `people` each
+look after one part.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,7 +14,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Double, Table, Text, Update, bindparam, case, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Double,
+    Select,
+    Table,
+    Text,
+    Update,
+    and_,
+    bindparam,
+    case,
+    func,
+    select,
+)
 
 from autograder.engines.provenance import Provenance
 from autograder.errors import UserError
@@ -23,6 +35,7 @@ from autograder.gradebook import tables as t
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.database import Database, connect
 from autograder.gradebook.workspace import (
+    exclusively,
     gradebook_url,
     put_scripts_on_path,
     sqlite_file,
@@ -30,13 +43,11 @@ from autograder.gradebook.workspace import (
 )
 from autograder.settings.course import Course
 from autograder.submission.result import Result
-from autograder.submission.students import Mark, Student
+from autograder.submission.students import Student
 
 WITHDRAWN = ""  # the fingerprint of a result that no longer holds
 
 _MAX_PARAMETERS = 500  # of one query, which is well within every database's limit
-_COMMENT = func.coalesce(func.nullif(t.comment.c.manual_comment, ""), t.comment.c.auto_comment)
-_GRADE = t.grade.c["auto_score", "manual_score", "extra_credit", "needs_manual_grade"]
 # These run for every student or every batch of results, so they are built once.
 _BY_LOGIN = (
     select(t.alias.c.student).filter_by(alias=bindparam("login")),
@@ -80,7 +91,12 @@ class Entry(NamedTuple):
     fingerprint: str | None = None  # or WITHDRAWN; its value matters only where `origin` is None
     status: str = "graded"
     returned: str | None = None  # a digest of the grade that was last handed back
-    origin: Provenance | None = None  # the first version of autograder kept none
+    origin: Provenance | None = None  # None where none was stored
+
+    @property
+    def by_stock(self) -> bool:
+        """Whether stock nbgrader, and not we, made its scores."""
+        return self.fingerprint is None
 
 
 class CellKey(NamedTuple):
@@ -117,6 +133,21 @@ def open_gradebook(course: Course) -> Iterator["Gradebook"]:
             migration.remove_marker_files(course)
         yield Gradebook(db, course)
         db.commit()
+
+
+@contextmanager
+def open_unlocked(course: Course) -> Iterator["Gradebook"]:
+    """Open the gradebook to save marks and decisions, even while another command is running.
+
+    Only a gradebook that has yet to be made or migrated waits for the course's lock.
+    """
+    with connect(course, writable=False) as db:
+        is_ready = migration.is_up_to_date(db)
+    if not is_ready:
+        with exclusively(course), open_gradebook(course):
+            pass
+    with open_gradebook(course) as book:
+        yield book
 
 
 @contextmanager
@@ -250,6 +281,11 @@ class Gradebook:
 
     # Submissions
 
+    def submission_ids(self, assignment: str) -> dict[str, str]:
+        """The id of each student's submission."""
+        query = select(t.submission.c.student_id, t.submission.c.id).where(_OF_ASSIGNMENT)
+        return dict(self.db.rows(query, assignment=assignment))
+
     def entries(self, assignment: str) -> dict[str, Entry]:
         """Each student's submission."""
         own = t.submission.c["student_id", "id", "timestamp", "extension"]
@@ -304,47 +340,18 @@ class Gradebook:
         query = query.where(_OF_ASSIGNMENT, table.c.submission_id == t.submission.c.id, *where)
         return {student: values for student, *values in self.db.rows(query, assignment=assignment)}
 
-    def marks(self, assignment: str, students: list[str] | None = None) -> dict[str, list[Mark]]:
-        """Each student's mark for each cell with points. `students` may spare reading others'."""
-        comments = {
-            (student, cell.key): text
-            for student, cell, text in self.rows_by_cell(assignment, students, t.comment, _COMMENT)
-        }
-        # An exercise's points are in the cell of its check, and its comment in the answer's.
-        prefix = self.course.conventions(assignment).points_prefix
-        answers = {
-            cell.id: CellKey(cell.key.notebook, cell.key.name.removeprefix(prefix))
-            for cell in self.cells(assignment)
-        }
-        marks = defaultdict(list)
-        for student, cell, *grade in self.rows_by_cell(assignment, students, t.grade, *_GRADE):
-            automatic, manual, extra, pending = grade
-            answer = answers[cell.id]
-            score = automatic if manual is None else manual
-            mark = Mark(
-                answer.name,
-                None if score is None else round(score + (extra or 0), 6),
-                cell.points or 0.0,
-                manual=manual is not None,
-                pending=bool(pending) or score is None,
-                comment=comments.get((student, answer)) or "",
-                notebook=answer.notebook,
-                extra_credit=extra or 0.0,
-            )
-            marks[student].append(mark)
-        return marks
-
-    def remarks(self, assignment: str, students: list[str] | None = None) -> dict[str, list[Mark]]:
-        """Each student's comments on answers that have no points, as marks without a score."""
-        with_points = self.points(assignment)
-        remarks = defaultdict(list)
-        for student, cell, text in self.rows_by_cell(assignment, students, t.comment, _COMMENT):
-            key = cell.key
-            if text and key not in with_points:
-                remarks[student].append(
-                    Mark(key.name, None, 0.0, comment=text, notebook=key.notebook)
-                )
-        return remarks
+    def rows_by_item(
+        self,
+        assignment: str,
+        students: list[str] | None,
+        table: Table,
+        *columns: ColumnElement[Any],
+    ) -> dict[tuple[str, CellKey], list[Any]]:
+        """Read columns of `answer` or `mark`, keyed by student and cell."""
+        query = select(t.submission.c.student_id, table.c.notebook, table.c.cell, *columns)
+        query = query.where(_OF_ASSIGNMENT, table.c.submission_id == t.submission.c.id)
+        rows = self._rows_of(students, query, assignment=assignment)
+        return {(id, CellKey(notebook, cell)): values for id, notebook, cell, *values in rows}
 
     def rows_by_cell(
         self,
@@ -352,17 +359,27 @@ class Gradebook:
         students: list[str] | None,
         table: Table,
         *columns: ColumnElement[Any],
+        where: Iterable[ColumnElement[bool]] = (),
     ) -> list[Any]:
         """Read columns of `grade` or `comment`, each row after its student and its CellRow."""
         cells = {cell.id: cell for cell in self.cells(assignment)}
         is_own = (table.c.notebook_id == t.submitted_notebook.c.id) & table.c.cell_id.in_(cells)
         query = select(t.submission.c.student_id, table.c.cell_id, *columns)
-        query = query.select_from(_SUBMITTED.outerjoin(table, is_own)).where(_OF_ASSIGNMENT)
-        if students and len(students) <= _MAX_PARAMETERS:
-            query = query.where(t.submission.c.student_id.in_(students))
+        query = query.select_from(_SUBMITTED.outerjoin(table, and_(is_own, *where)))
         notebooks = list({cell.notebook_id for cell in cells.values()})
-        rows = self.db.rows(query, assignment=assignment, notebooks=notebooks)
+        rows = self._rows_of(
+            students, query.where(_OF_ASSIGNMENT), assignment=assignment, notebooks=notebooks
+        )
         return [(student, cells[id], *values) for student, id, *values in rows if id]
+
+    def _rows_of(self, students: list[str] | None, query: Select[Any], **values: Any) -> list[Any]:
+        """Run a query whose first column is the student, for these students or else for all."""
+        if students is None:
+            return self.db.rows(query, **values)
+        if len(students) <= _MAX_PARAMETERS:
+            return self.db.rows(query.where(t.submission.c.student_id.in_(students)), **values)
+        chosen = set(students)
+        return [row for row in self.db.rows(query, **values) if row[0] in chosen]
 
     def withdraw(self, assignment: str, entries: list[Entry]) -> None:
         """Take out automatic scores that no longer hold, so that nothing shows them as current."""
@@ -397,10 +414,12 @@ class Gradebook:
         entries = self.entries(assignment)
         self.db.update(t.result.c.returned, {entries[id].id: each for id, each in digests.items()})
 
-    def answers(self, submissions: list[str]) -> dict[tuple[str, CellKey], str]:
-        """The digest of each answer that was last graded, by the submission's id and the cell."""
-        rows = self.db.rows(t.answer.select().where(t.answer.c.submission_id.in_(submissions)))
-        return {(id, CellKey(notebook, cell)): digest for id, notebook, cell, digest in rows}
+    def answers(
+        self, assignment: str, students: list[str] | None = None
+    ) -> dict[tuple[str, CellKey], str]:
+        """The digest of each answer that we last graded, by student and cell."""
+        rows = self.rows_by_item(assignment, students, t.answer, t.answer.c.digest)
+        return {place: digest for place, (digest,) in rows.items()}
 
 
 def is_of_cell(table: Table) -> ColumnElement[bool]:

@@ -15,6 +15,7 @@ from msgspec import Struct
 from sqlalchemy import bindparam, func, select
 
 from autograder.engines.provenance import Provenance
+from autograder.gradebook import marks
 from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
 from autograder.submission.students import Mark, State, by_label, state_with, total_of
@@ -66,14 +67,14 @@ def remember_totals(
         return []
     entries, max_score = book.entries(assignment), book.max_score(assignment)
     chosen = list(entries if students is None else entries.keys() & set(students))
-    marks, latest = book.marks(assignment, chosen), _latest(book, assignment)
+    scores, latest = marks.scores(book, assignment, chosen), _latest(book, assignment)
     due, now = book.due_date(assignment), datetime.now(UTC)
     changes, new_rows, updated_rows = [], [], []
     for student in sorted(chosen):
         entry = entries[student]
         if entry.fingerprint == WITHDRAWN:
             continue
-        total = _total(entry, marks[student], max_score, due)
+        total = _total(entry, scores[student], max_score, due)
         number, before = latest.get(student, (0, None))
         if total == before:
             continue
@@ -113,8 +114,8 @@ def history_of(book: Gradebook, assignment: str, student: str) -> list[Change]:
         )
     entry = book.entries(assignment).get(student)
     if entry and entry.fingerprint != WITHDRAWN:
-        marks = book.marks(assignment, [student])[student]
-        now = _total(entry, marks, book.max_score(assignment), book.due_date(assignment))
+        scores = marks.scores(book, assignment, [student])[student]
+        now = _total(entry, scores, book.max_score(assignment), book.due_date(assignment))
         last = changes[-1].after if changes else None
         if last is None or _points(last) != _points(now):
             found = list(_reasons(last, now)) if last else []
@@ -153,12 +154,12 @@ def _latest(book: Gradebook, assignment: str) -> dict[str, tuple[int, Total]]:
     return {student: (number, _decode(total)) for student, (number, total) in rows.items()}
 
 
-def _total(entry: Entry, marks: list[Mark], max_score: float, due: datetime | None) -> Total:
-    has_score = state_with(entry.status, marks) == State.GRADED
+def _total(entry: Entry, scores: list[Mark], max_score: float, due: datetime | None) -> Total:
+    has_score = state_with(entry.status, scores) == State.GRADED
     return Total(
-        total_of(marks, entry.penalty) if has_score else None,
+        total_of(scores, entry.penalty) if has_score else None,
         max_score,
-        {name: (mark.score, mark.by_hand) for name, mark in by_label(marks).items()},
+        {name: (mark.score, mark.by_hand) for name, mark in by_label(scores).items()},
         entry.penalty,
         entry.timestamp,
         entry.origin,

@@ -11,13 +11,12 @@ import msgspec
 from autograder.assignment.loading import load_if_gradable
 from autograder.engines.job import Job
 from autograder.engines.provenance import Provenance
-from autograder.gradebook import history
+from autograder.gradebook import history, marks, migration
 from autograder.gradebook.attempt_files import TIMESTAMP, note_in
-from autograder.gradebook.attempts import collected
+from autograder.gradebook.attempts import Collected, collected
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.dates import Dates
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
-from autograder.gradebook.migration import first_format_fingerprint
 from autograder.gradebook.penalties import Penalties
 from autograder.runtime.reads import digest_of
 from autograder.settings.course import Course
@@ -51,6 +50,13 @@ class Ledger:
         """The due date and extensions in force, wherever they were set."""
         return self.dates.deadline
 
+    def _provenance_of(self, entry: Entry, work: Collected | None = None) -> Provenance:
+        """Return what a result was made from, as far as that is known."""
+        assert self.job
+        files = (work.folder, work.digest) if work else None
+        now = self.job.provenance
+        return entry.origin or migration.recover_provenance(entry.fingerprint, now, files)
+
     def _provenance_now(self, earlier: Provenance, work: str) -> Provenance:
         """Return what a result of the work with this digest would be made from now.
 
@@ -71,10 +77,8 @@ class Ledger:
             return entry is not None
         if self.job is None or (self._conventions.allows_stock_grading and entry.origin is None):
             return self._has_same_time(student, entry)
-        if entry.origin is None:  # it was made in format 1
-            checks = self.job.provenance.checks
-            return entry.fingerprint == first_format_fingerprint(work.folder, checks)
-        changes = entry.origin.changes(self._provenance_now(entry.origin, work.digest))
+        made_from = self._provenance_of(entry, work)
+        changes = made_from.changes(self._provenance_now(made_from, work.digest))
         return entry.fingerprint != WITHDRAWN and not changes
 
     def is_of_same_work(self, student: str, entry: Entry) -> bool:
@@ -82,7 +86,7 @@ class Ledger:
         work = self.work[student]
         if entry.origin:
             return entry.origin.work == work.digest
-        if entry.fingerprint is None:
+        if entry.by_stock:
             return self._has_same_time(student, entry)
         return self.is_current(student, entry)
 
@@ -106,11 +110,10 @@ class Ledger:
 
         Such a result still counts, with a warning, until `grade` makes it again.
         """
-        if self.job is None or entry.fingerprint is None:
+        if self.job is None or entry.by_stock:
             return []
-        if entry.origin is None:
-            return ["autograder changed"]
-        return entry.origin.outdated_by(self._provenance_now(entry.origin, entry.origin.work))
+        made_from = self._provenance_of(entry)
+        return made_from.outdated_by(self._provenance_now(made_from, made_from.work))
 
     def outdated(self, standings: list[Standing]) -> dict[str, list[str]]:
         """Find the students whose results an upgrade has outdated, grouped by that upgrade."""
@@ -125,31 +128,31 @@ class Ledger:
 
     def standings(self) -> list[Standing]:
         """Return the standing of everyone on the roster, and of anyone who has handed work in."""
-        entries, marks = self.book.entries(self.id), self.book.marks(self.id)
+        entries, scores = self.book.entries(self.id), marks.scores(self.book, self.id)
         max_score, remarks = self.book.max_score(self.id), self.remarks()
         standings = []
         for student in sorted((self._students.keys() | self.work.keys()) - self.dropped):
             entry = entries.get(student)
-            state = self._state(student, entry, marks[student])
+            state = self._state(student, entry, scores[student])
             if state in (State.MISSING, State.UNGRADED):
                 standings.append(self.standing(student, state, max_score))
             else:
-                own = (marks[student], remarks[student])
+                own = (scores[student], remarks[student])
                 standings.append(self.standing(student, state, max_score, entry, *own))
         return standings
 
-    def _state(self, student: str, entry: Entry | None, marks: list[Mark]) -> State:
+    def _state(self, student: str, entry: Entry | None, scores: list[Mark]) -> State:
         not_graded = State.UNGRADED if student in self.work else State.MISSING
         if entry is None or not self.is_current(student, entry):
             return not_graded
         # nbgrader also has rows for work that it never graded: made to grant an extension, or
         # left by a run that crashed. Their empty scores must not pass for answers to be read.
-        if entry.fingerprint is None:
-            empty = [mark.score is None for mark in marks]
+        if entry.by_stock:
+            empty = [mark.score is None for mark in scores]
             is_unfinished = any(empty) if student in self.work else all(empty)
             if is_unfinished and not self.course.folder("autograded", student, self.id).exists():
                 return not_graded
-        return state_with(entry.status, marks)
+        return state_with(entry.status, scores)
 
     def standing(
         self,
@@ -157,7 +160,7 @@ class Ledger:
         state: State,
         max_score: float,
         entry: Entry | None = None,
-        marks: Sequence[Mark] = (),
+        scores: Sequence[Mark] = (),
         remarks: Sequence[Mark] = (),
     ) -> Standing:
         """Put one student's marks together with their time, their deadline and their penalty."""
@@ -175,7 +178,7 @@ class Ledger:
             self._students.get(student) or Student(student),
             state,
             max_score,
-            tuple(sorted(marks, key=self._place_of)),
+            tuple(sorted(scores, key=self._place_of)),
             due=due,
             submitted=time and time.astimezone(self.course.timezone),
             marked_late=bool(work and work.marked_late),
@@ -192,7 +195,7 @@ class Ledger:
         """The comments on answers without points. With checks, those belong to the marks."""
         if self.job and all(item.has_points for item in self.job.assignment.items):
             return defaultdict(list)
-        return self.book.remarks(self.id, students)
+        return marks.remarks(self.book, self.id, students)
 
     def settle(self) -> list[Standing]:
         """Write dates and penalties into the gradebook, record the totals, and return them.
@@ -200,6 +203,8 @@ class Ledger:
         The formgrader and other programs read the gradebook, and should agree with us.
         """
         book = self.book
+        marks.take_in(book, self.id)
+        book.commit()
         entries = book.entries(self.id)
         graded_by_others = {student for student, entry in entries.items() if entry.origin is None}
         if graded_by_others:  # their history starts with the total that they were found with
@@ -250,8 +255,8 @@ def _job_for(course: Course, assignment_id: str) -> Job | None:
 
 def _digest(standing: Standing) -> str:
     """Identify all that a student is told of a grade. It is stored, so it may not change."""
-    marks = [(mark.score, mark.pending, mark.comment) for mark in standing.marks]
-    marks += [(None, False, remark.comment) for remark in standing.remarks]
+    told = [(mark.score, mark.pending, mark.comment) for mark in standing.marks]
+    told += [(None, False, remark.comment) for remark in standing.remarks]
     time = standing.submitted and standing.submitted.timestamp()
-    facts = (str(standing.state), marks, standing.penalty, time)
+    facts = (str(standing.state), told, standing.penalty, time)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

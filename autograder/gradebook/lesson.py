@@ -1,8 +1,8 @@
 """Keeps the gradebook's cells in step with a lesson that changes after grading has begun.
 
 nbgrader refuses to generate a notebook with other cells once it has submissions. So we change its
-tables first, and it then finds nothing to refuse. No manual grade or comment is lost: those of a
-renamed cell move with it, and those of a dropped cell are kept aside until it comes back.
+tables first, and it then finds nothing to refuse. No mark is lost: those of a renamed cell move
+with it, and those of a dropped cell wait until it comes back.
 """
 
 import json
@@ -15,8 +15,9 @@ from sqlalchemy import ColumnElement, Select, Table, select
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import CHECK_PREFIX
+from autograder.gradebook import marks
 from autograder.gradebook import tables as t
-from autograder.gradebook.gradebook import Gradebook, new_id
+from autograder.gradebook.gradebook import CellKey, Gradebook, new_id
 from autograder.gradebook.history import remember_totals
 from autograder.source.definitions import definition_in
 from autograder.source.notebooks import Cell
@@ -50,6 +51,8 @@ def adopt_lesson(book: Gradebook, assignment: Lesson, source_notebook: bytes) ->
     if stored == cells.keys() and book.graded_cells(assignment.id) == points:
         return []
 
+    marks.before_cells_change(book, assignment.id)
+    marked = {item.name for _, item in marks.read(book, assignment.id)}
     remember_totals(book, assignment.id)
     book.mark_withdrawn(entries.values())
     tables = _Tables(book, assignment.id, notebook)
@@ -65,7 +68,8 @@ def adopt_lesson(book: Gradebook, assignment: Lesson, source_notebook: bytes) ->
     wanted |= {(name, False) for name, cell in cells.items() if cell.is_answer}
     changed = sorted({name for name, _ in roles ^ wanted})
     for name in changed:
-        if tables.drop(name):
+        tables.drop(name)
+        if name in marked:
             notes.append(
                 f"{name.removeprefix(CHECK_PREFIX)} has left the assignment. Its manual grades and "
                 "comments no longer count. They are kept, and return if it does."
@@ -73,6 +77,9 @@ def adopt_lesson(book: Gradebook, assignment: Lesson, source_notebook: bytes) ->
         if name in cells:
             tables.add(name, cells[name])
     tables.set_points(points)
+    marks.after_cells_change(
+        book, assignment.id, {CellKey(assignment.id, name) for name in changed}
+    )
     book.commit()
     return [f"{assignment.id}: {note}" for note in dict.fromkeys(notes)]
 
@@ -114,11 +121,11 @@ def _cells_in(notebook: bytes, folder: Path) -> dict[str, _LessonCell]:
     """Read a source or released notebook. `folder` has the modules that go with it."""
     cells, previous = {}, ""
     for cell in json.loads(notebook)["cells"]:
-        source, marks = "".join(cell["source"]), cell["metadata"].get("nbgrader", {})
-        points = float(marks["points"]) if marks.get("grade") else None
-        is_answer = bool(marks.get("solution"))
+        source, role = "".join(cell["source"]), cell["metadata"].get("nbgrader", {})
+        points = float(role["points"]) if role.get("grade") else None
+        is_answer = bool(role.get("solution"))
         if is_answer or points is not None:
-            name, stub = marks["grade_id"], source if points is None else ""
+            name, stub = role["grade_id"], source if points is None else ""
             if module := cell["metadata"].get("autograder", {}).get("module"):
                 stub = _stub_in(folder / module, name)
             wording = _STUB_BODY.sub("", f"{previous}\n{stub}")
@@ -170,6 +177,7 @@ class _Tables:
     """Edits the rows of one notebook, and those of all its submissions."""
 
     def __init__(self, book: Gradebook, assignment_id: str, notebook: str) -> None:
+        self._book = book
         self._db, self._assignment, self._notebook = book.db, assignment_id, notebook
         self._is_copy = t.submitted_notebook.c.notebook_id == notebook
         self._renamed = t.renamed.c.assignment == assignment_id
@@ -181,10 +189,10 @@ class _Tables:
     def _ids(self, name: str) -> Select[Any]:
         return select(t.base_cell.c.id).where(self._is_named(t.base_cell, name))
 
-    def _is_about(self, table: Table, name: str) -> ColumnElement[bool]:
-        """Match a cell's rows in `answer` or `mark`, for all submissions."""
+    def _is_answer_to(self, name: str) -> ColumnElement[bool]:
+        """Match a cell's rows in `answer`, for all submissions."""
         submissions = select(t.submitted_notebook.c.assignment_id).where(self._is_copy)
-        return table.c.submission_id.in_(submissions) & (table.c.cell == name)
+        return t.answer.c.submission_id.in_(submissions) & (t.answer.c.cell == name)
 
     def rename(self, former: str, name: str) -> None:
         """Rename an answer, and the cell that holds its points if it is an exercise."""
@@ -193,80 +201,45 @@ class _Tables:
             for table in (t.base_cell, t.source_cell):
                 run(table.update().where(self._is_named(table, old)).values(name=new))
             # A cell that is out of the assignment may have left rows under the new name.
-            answers = run(t.answer.select().where(self._is_about(t.answer, old)))
+            answers = run(t.answer.select().where(self._is_answer_to(old)))
             self._db.save(t.answer, (row._asdict() | {"cell": new} for row in answers))
-            run(t.answer.delete().where(self._is_about(t.answer, old)))
-            key = t.mark.c["submission_id", "notebook", "answer"]
-            marks = run(select(*key).where(self._is_about(t.mark, old)))
-            self._db.save(t.mark, (row._asdict() | {"cell": new} for row in marks))
-            run(t.mark.update().where(self._is_about(t.mark, old)).values(answer=None))
+            run(t.answer.delete().where(self._is_answer_to(old)))
+            keys = (CellKey(self._assignment, each) for each in (old, new))
+            marks.rename(self._book, self._assignment, *keys)
         run(t.renamed.delete().where(self._renamed, t.renamed.c.former.in_([former, name])))
         run(t.renamed.update().where(self._renamed, t.renamed.c.name == former).values(name=name))
         run(t.renamed.insert().values(assignment=self._assignment, former=former, name=name))
 
-    def drop(self, name: str) -> bool:
-        """Delete a cell's rows. Return whether it had manual grades or comments to keep aside."""
+    def drop(self, name: str) -> None:
+        """Delete a cell's rows in nbgrader's tables."""
         run, ids = self._db.rows, self._ids(name)
-        copy, grade, comment = t.submitted_notebook, t.grade.c, t.comment.c
-        marks = run(
-            select(
-                copy.c.assignment_id.label("submission_id"),
-                *grade["manual_score", "extra_credit", "needs_manual_grade"],
-                comment.manual_comment.label("comment"),
-            )
-            .select_from(copy)
-            .outerjoin(t.grade, (grade.notebook_id == copy.c.id) & grade.cell_id.in_(ids))
-            .outerjoin(t.comment, (comment.notebook_id == copy.c.id) & comment.cell_id.in_(ids))
-            .where(self._is_copy)
-            .where(
-                grade.manual_score.is_not(None)
-                | grade.extra_credit.is_not(None)
-                | (comment.manual_comment != "")
-            )
-        )
-        place = {"notebook": self._assignment, "cell": name}
-        self._db.save(t.mark, (row._asdict() | place for row in marks))
         for table in (t.grade, t.comment):
             run(table.delete().where(table.c.cell_id.in_(ids)))
         for table in (t.grade_cell, t.solution_cell, t.task_cell):
             run(table.delete().where(table.c.id.in_(ids)))
         for table in (t.base_cell, t.source_cell):
             run(table.delete().where(self._is_named(table, name)))
-        return bool(marks)
 
     def add(self, name: str, cell: _LessonCell) -> None:
-        """Make a cell's rows, with the manual grades and comments that it had before, if any."""
-        run, copy = self._db.rows, t.submitted_notebook
+        """Make a cell's rows, with an empty grade and comment for each submission."""
+        run = self._db.rows
         named = {"name": name, "notebook_id": self._notebook}
         run(t.source_cell.insert(), id=new_id(), cell_type=cell.kind, locked=False, **named)
-        aside = t.mark.c["manual_score", "extra_credit", "needs_manual_grade", "comment"]
-        is_own = (t.mark.c.submission_id == copy.c.assignment_id) & (t.mark.c.cell == name)
-        kept = run(
-            select(copy.c.id, *aside).outerjoin_from(copy, t.mark, is_own).where(self._is_copy)
-        )
+        copies = [id for (id,) in run(select(t.submitted_notebook.c.id).where(self._is_copy))]
         if cell.points is not None:
             run(t.base_cell.insert(), id=(row := new_id()), type="GradeCell", **named)
             run(t.grade_cell.insert(), id=row, max_score=cell.points, cell_type=cell.kind)
-            grades = (
-                {
-                    "id": new_id(),
-                    "notebook_id": notebook,
-                    "manual_score": manual,
-                    "extra_credit": extra,
-                    "needs_manual_grade": bool(pending) or (manual is None and not extra),
-                }
-                for notebook, manual, extra, pending, _ in kept
+            self._db.run_each(
+                t.grade.insert().values(cell_id=row, needs_manual_grade=True),
+                ({"id": new_id(), "notebook_id": copy} for copy in copies),
             )
-            self._db.run_each(t.grade.insert().values(cell_id=row), grades)
         if cell.is_answer:
             run(t.base_cell.insert(), id=(row := new_id()), type="SolutionCell", **named)
             run(t.solution_cell.insert(), id=row)
-            comments = (
-                {"id": new_id(), "notebook_id": each.id, "manual_comment": each.comment}
-                for each in kept
+            self._db.run_each(
+                t.comment.insert().values(cell_id=row),
+                ({"id": new_id(), "notebook_id": copy} for copy in copies),
             )
-            self._db.run_each(t.comment.insert().values(cell_id=row), comments)
-        run(t.mark.update().where(self._is_about(t.mark, name)).values(dict.fromkeys(aside.keys())))
         run(t.renamed.delete().where(self._renamed, t.renamed.c.former == name))
 
     def set_points(self, points: dict[str, float]) -> None:

@@ -19,11 +19,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Boolean, Column, Double, Integer, MetaData, Table, Text, func, select
 
+from autograder.engines.provenance import GRADER, Provenance
 from autograder.errors import UserError
 from autograder.gradebook import tables as t
 from autograder.gradebook.attempt_files import (
@@ -65,6 +67,12 @@ _old_retired = Table(
     Column("needs_manual_grade", Boolean),
 )
 _GRADED_BY_HAND = "graded by hand: "  # began the key of the answer that a stale mark was given to
+_NO_MARK: dict[str, Any] = {
+    **dict.fromkeys(["score", "points", "given_at"]),
+    **dict.fromkeys(["comment", "answer", "given_by"], ""),
+    "extra_credit": 0.0,
+    "flagged": False,
+}
 
 # Marker files in an attempt's folder. They stay there, since format 1's fingerprint covers them.
 _LATE, _STAMP = _MARKERS = ("late.txt", "exchange_timestamp.txt")
@@ -104,6 +112,8 @@ def migrate(db: Database, course: Course) -> None:
     for student, assignment in _handed_in(db, course):
         new_digests[student, assignment] = _convert_attempts(course, student, assignment, new)
     _convert_results(db, defaultdict(list, old), new_digests, new)
+    _convert_marks(db, defaultdict(list, old), new)
+    _find_untraced_dates(db, new)
 
     for table in old:
         table.drop(db.connection)
@@ -123,11 +133,20 @@ def remove_marker_files(course: Course) -> None:
                 path.unlink()
 
 
-def first_format_fingerprint(folder: Path, checks: str) -> str:
-    """Return what format 1 stored in place of a provenance.
+def recover_provenance(
+    fingerprint: str | None, now: Provenance, work: tuple[Path, str] | None
+) -> Provenance:
+    """Tell what a result of format 1 was made from, given the folder and digest of today's work.
 
-    It is one hash of the work and the checks together, so no migration can take it apart.
+    It has one hash of the work and the checks together, which can only be compared with today's.
+    That cannot be done once and for all: the lesson may be missing or half edited at that moment.
     """
+    is_same = work and fingerprint == _first_format_fingerprint(work[0], now.checks)
+    digest = work[1] if work and is_same else ""
+    return Provenance(digest, now.checks, now.versions | {GRADER: "1"})
+
+
+def _first_format_fingerprint(folder: Path, checks: str) -> str:
     fingerprint = hashlib.sha256(checks.encode())
     for path, inside in paths_in(folder):
         if is_work(path) or os.path.basename(path) in (*RESERVED, *_MARKERS):
@@ -150,7 +169,6 @@ def _convert_results(
     rows = db.rows(query.where(t.submission.c.assignment_id == t.assignment.c.id))
     owners = {id: (student, assignment) for id, student, assignment in rows}
     origins = dict(old[_old_origin])
-    marks: dict[tuple[str, str, str], dict[str, Any]] = defaultdict(dict)
 
     for row in old[_old_result]:
         if (id := row.submission_id) not in owners:
@@ -162,24 +180,67 @@ def _convert_results(
         for key, digest in json.loads(result.pop("answers")).items():
             notebook, _, cell = key.removeprefix(_GRADED_BY_HAND).rpartition("/")
             notebook = notebook or owners[id][1]
+            place = {"submission_id": id, "notebook": notebook, "cell": cell}
             if key.startswith(_GRADED_BY_HAND):
-                marks[id, notebook, cell]["answer"] = digest
+                new[t.mark].append(_NO_MARK | place | {"answer": digest, "flagged": True})
             else:
-                new[t.answer].append(
-                    {"submission_id": id, "notebook": notebook, "cell": cell, "digest": digest}
-                )
+                new[t.answer].append(place | {"digest": digest})
         new[t.result].append(result | {"provenance": provenance})
 
-    copy = t.submitted_notebook.c
+
+def _convert_marks(db: Database, old: dict[Table, list[Any]], new: NewRows) -> None:
+    """Complete the marks that were flagged, and add those of cells that had left the assignment.
+
+    All others are whole in nbgrader's tables, and `marks` takes them in like any edit made there.
+    """
+    key = itemgetter("submission_id", "notebook", "cell")
+    marks = {key(row): row for row in new[t.mark]}
+    answers = {key(row): row["digest"] for row in new[t.answer]}
+    copy, grade = t.submitted_notebook.c, t.grade.c
     query = select(copy.id, copy.assignment_id, t.notebook.c.name)
     rows = db.rows(query.where(copy.notebook_id == t.notebook.c.id))
-    places = {id: (submission, notebook) for id, submission, notebook in rows}
+    copies = {id: (submission, notebook) for id, submission, notebook in rows}
+
+    points = func.coalesce(t.grade_cell.c.max_score, t.task_cell.c.max_score)
+    query = (
+        select(
+            grade.notebook_id, t.base_cell.c.name, grade.manual_score, grade.extra_credit, points
+        )
+        .join_from(t.grade, t.base_cell, t.base_cell.c.id == grade.cell_id)
+        .outerjoin(t.grade_cell, t.grade_cell.c.id == grade.cell_id)
+        .outerjoin(t.task_cell, t.task_cell.c.id == grade.cell_id)
+    )
+    for id, cell, score, extra, most in db.rows(query.where(t.IS_MANUAL)):
+        if id in copies and (mark := marks.get((*copies[id], cell))):
+            mark.update(score=score, extra_credit=extra or 0.0, points=most)
+
     for row in old[_old_retired]:
-        if row.notebook_id in places:
-            marks[(*places[row.notebook_id], row.cell)].update(row._asdict())
-    for (id, notebook, cell), known in marks.items():
-        known.update(submission_id=id, notebook=notebook, cell=cell)
-        new[t.mark].append({column.name: known.get(column.name) for column in t.mark.columns})
+        if row.notebook_id not in copies:
+            continue
+        id, notebook = copies[row.notebook_id]
+        place = {"submission_id": id, "notebook": notebook, "cell": row.cell}
+        mark = marks.setdefault(key(place), _NO_MARK | place)
+        mark["comment"] = row.comment or ""
+        if row.manual_score is not None or row.extra_credit:
+            mark.update(score=row.manual_score, extra_credit=row.extra_credit or 0.0)
+            mark["flagged"] = bool(row.needs_manual_grade)
+            if not mark["flagged"]:
+                mark["answer"] = answers.get(key(place), "")
+    new[t.mark] = []
+    for mark in marks.values():
+        if mark["score"] is not None or mark["extra_credit"]:
+            new[t.mark].append(mark)
+        elif mark["comment"]:
+            new[t.mark].append(mark | {"flagged": False, "answer": ""})
+
+
+def _find_untraced_dates(db: Database, new: NewRows) -> None:
+    """Format 1 copied dates from course_config.py, and kept no record of that."""
+    has_records = t.copied_date.name in db.tables()
+    traced = {id for (id,) in db.rows(select(t.copied_date.c.row_id))} if has_records else set()
+    assignments = dict(db.rows(select(t.submission.c.id, t.submission.c.assignment_id)))
+    ids = {assignments[row["submission_id"]] for row in new[t.result] if not row["provenance"]}
+    new[t.untraced_dates] = [{"assignment_id": id} for id in sorted(ids - traced)]
 
 
 # Attempts
@@ -245,7 +306,8 @@ def _convert_attempts(
                 "stamp": stamp,
                 "local_time": "",
                 "late": late,
-                "corrected": bool(timestamp),  # it cannot be told, so a time stands
+                "origin": "",
+                "account": "",
                 "received": folder.stat().st_mtime,
                 "saved": 0.0,
                 "true_time": true_time,

@@ -33,7 +33,7 @@ class Penalties:
         if self._follows_late:
             late = self._course.late
             return late.penalty(standing.days_late, standing.raw_score, standing.max_score)
-        if entry.fingerprint is None:
+        if entry.by_stock:
             return entry.penalty  # stock nbgrader graded it, and its penalty stands with its marks
         if standing.submitted is None or standing.due is None:
             return 0.0

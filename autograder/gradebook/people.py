@@ -2,17 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
-from itertools import product
-from typing import Any
 
-from sqlalchemy import Table, bindparam, select
+from sqlalchemy import bindparam, select
 
-from autograder.assignment.model import CHECK_PREFIX
-from autograder.gradebook import history
+from autograder.gradebook import decisions, history, marks
 from autograder.gradebook import tables as t
-from autograder.gradebook.gradebook import CellRow, Entry, Gradebook, is_of_cell
+from autograder.gradebook.gradebook import Gradebook
 from autograder.submission.students import Student
-from autograder.submission.written import same_answer
 
 
 def drop(book: Gradebook, student: str) -> None:
@@ -43,6 +39,7 @@ def retire_id(book: Gradebook, old: str, new: str) -> None:
     earlier = [alias for alias, student in book.aliases().items() if student == old]
     save_aliases(book, dict.fromkeys([old, *earlier], new))
     enrol(book, [old])
+    decisions.move(book, old, new)
     book.db.rows(t.student.delete().filter_by(id=old))
 
 
@@ -57,56 +54,19 @@ def merge_submissions(
     entries = book.entries(assignment)
     if old not in entries:
         return []
-    kept, notes = entries[old], []
+    kept = entries[old]
+    notes: list[str] = []
     if new in entries:
         kept_id, other_id = (old, new) if old_counts else (new, old)
         kept, other = entries[kept_id], entries[other_id]
         history.remember_totals(book, assignment, [old, new])
-        for cell in book.cells(assignment):
-            notes += _carry_over(book, assignment, cell, kept, other, other_id)
+        notes = marks.merge(book, assignment, kept_id, other_id)
         if other.extension and not kept.extension:
             book.db.update(t.submission.c.extension, {kept.id: other.extension})
         history.join(book, other.id, kept.id, [f"{old} was merged into {new}", *notes])
         _delete_submission(book, other.id)
     book.db.update(t.submission.c.student_id, {kept.id: new})
     return [f"{assignment}: {note}." for note in notes]
-
-
-def _carry_over(
-    book: Gradebook, assignment: str, cell: CellRow, kept: Entry, other: Entry, other_id: str
-) -> list[str]:
-    """Copy a TA's grade and comment of one cell, and describe any that had no room."""
-    name, notes = cell.key.name.removeprefix(CHECK_PREFIX), []
-
-    def rows_in(table: Table, entry: Entry) -> list[Any]:
-        query = table.select().where(is_of_cell(table))
-        return book.db.rows(query, cell=cell.id, notebook=cell.notebook_id, submission=entry.id)
-
-    for theirs, ours in product(rows_in(t.grade, other), rows_in(t.grade, kept)):
-        manual, extra = theirs.manual_score, theirs.extra_credit
-        if manual is None and not extra:
-            continue
-        if ours.manual_score is None and not ours.extra_credit:
-            answers = book.answers([other.id, kept.id])
-            marked, counted = (answers.get((entry.id, cell.key)) for entry in (other, kept))
-            is_same_answer = marked and counted and same_answer(marked, counted)
-            book.db.rows(
-                t.grade.update().filter_by(id=ours.id),
-                manual_score=manual,
-                extra_credit=extra,
-                needs_manual_grade=theirs.needs_manual_grade or not is_same_answer,
-            )
-        elif (ours.manual_score, ours.extra_credit) != (manual, extra):
-            given = (manual or 0) + (extra or 0)
-            notes.append(f"the {given:g} that a TA gave {other_id} for {name} no longer counts")
-
-    for theirs, ours in product(rows_in(t.comment, other), rows_in(t.comment, kept)):
-        text = theirs.manual_comment
-        if text and not ours.manual_comment:
-            book.db.update(t.comment.c.manual_comment, {ours.id: text})
-        elif text and text != ours.manual_comment:
-            notes.append(f"the comment to {other_id} on {name} is no longer shown: {text!r}")
-    return notes
 
 
 def _delete_submission(book: Gradebook, id: str) -> None:

@@ -94,9 +94,7 @@ submitted_notebook = Table(
     "submitted_notebook",
     NBGRADERS,
     *_key("id"),
-    *_texts(
-        "assignment_id", "notebook_id"
-    ),  # a submission, and the notebook that this is a copy of
+    *_texts("assignment_id", "notebook_id"),  # a submission, and the notebook that this copies
     Column("flagged", Boolean),
     Column("late_submission_penalty", Double),
     UniqueConstraint("notebook_id", "assignment_id"),
@@ -147,18 +145,27 @@ answer = Table(
     Column("digest", Text, nullable=False),
     sqlite_with_rowid=False,  # it is the largest of ours, and this stores each key once
 )
-# What nbgrader's `grade` and `comment` cannot hold of a person's mark.
+# Each mark that a person gave. `marks.ManualMark` explains the columns.
 mark = Table(
     "autograder_mark",
     OURS,
     *_key("submission_id", "notebook", "cell"),
-    # A digest of the answer that it was given to, while another answer counts. Empty if unknown.
-    Column("answer", Text),
-    # The mark itself, while its cell is out of the assignment.
-    Column("manual_score", Double),
-    Column("extra_credit", Double),
-    Column("needs_manual_grade", Boolean),
-    Column("comment", Text),
+    Column("score", Double),
+    Column("extra_credit", Double, nullable=False),
+    Column("flagged", Boolean, nullable=False),
+    *_texts("comment", "answer", "given_by", nullable=False),
+    Column("points", Double),
+    Column("given_at", UtcTime),
+)
+# Each decision that a person made. `decisions.Decision` explains the columns.
+decision = Table(
+    "autograder_decision",
+    OURS,
+    Column("number", Integer, primary_key=True),
+    *_texts("assignment", "student", "topic", "item", "digest", nullable=False),
+    Column("choice", Text),
+    *_texts("reason", "decided_by", nullable=False),
+    Column("decided_at", UtcTime, nullable=False),
 )
 # Each total that a submission has had, and why it changed.
 history = Table(
@@ -175,9 +182,8 @@ attempt = Table(
     "autograder_attempt",
     OURS,
     *_key("assignment", "student", "folder"),
-    *_texts("digest", "timestamp", "stamp", "local_time", nullable=False),
+    *_texts("digest", "timestamp", "stamp", "local_time", "origin", "account", nullable=False),
     Column("late", Boolean, nullable=False),
-    Column("corrected", Boolean, nullable=False),
     Column("received", Double, nullable=False),
     Column("saved", Double, nullable=False),
     Column("true_time", UtcTime),
@@ -204,6 +210,8 @@ copied_date = Table(
     Column("date", UtcTime),
     Column("extension_seconds", Double),
 )
+# Assignments whose dates may have been copied with no such record.
+untraced_dates = Table("autograder_untraced_dates", OURS, *_key("assignment_id"))
 # Former names of exercises and questions, which work handed in earlier still uses.
 renamed = Table(
     "autograder_renamed", OURS, *_key("assignment", "former"), *_texts("name", nullable=False)

@@ -1,8 +1,6 @@
 """Writes results into the gradebook: nbgrader's grades and comments, and our own rows.
 
-Manual grades and comments stay. A manual grade is flagged for another look if its answer may have
-changed, and the digest of the answer that it was given to is kept. The flag is lifted when that
-answer counts again.
+It never touches what a person gave. `marks` flags a mark whose answer has changed.
 
 A batch of results takes the same few statements as a single one.
 """
@@ -15,11 +13,11 @@ from msgspec.structs import replace
 from sqlalchemy import case, select
 
 from autograder.engines.provenance import Provenance
+from autograder.gradebook import marks
 from autograder.gradebook import tables as t
 from autograder.gradebook.database import insert_for
 from autograder.gradebook.gradebook import CellKey, Entry, Gradebook, new_id
 from autograder.submission.result import FORMAT_VERSION, Result
-from autograder.submission.written import same_answer
 
 _MAX_BATCH = 500  # each result is a parameter of a query, and databases limit those
 
@@ -68,7 +66,7 @@ class ResultWriter:
             by_student = {each.result.student: each for each in batch[start : start + _MAX_BATCH]}
             ids |= self._make_submissions(by_student)
             submissions = {ids[student]: each for student, each in by_student.items()}
-            self._flag_manual_grades(by_student, ids)
+            self._compare_marks(by_student)
             self._write_cells(submissions)
             self._db.save(t.result, (_result_row(id, each) for id, each in submissions.items()))
         return ids
@@ -119,66 +117,25 @@ class ResultWriter:
                 if cell.takes_comment:
                     comments.append(row | {"auto_comment": comment})
             for key, found in graded.scores.items():
-                answers.append(_cell_row(id, key, digest=found.answer))
+                place = {"submission_id": id, "notebook": key.notebook, "cell": key.name}
+                answers.append(place | {"digest": found.answer})
         self._db.run_each(self._save_grade, grades)
         self._db.save(t.comment, comments, key=["cell_id", "notebook_id"])
         self._db.save(t.answer, answers)
 
-    def _flag_manual_grades(self, by_student: dict[str, Graded], ids: dict[str, str]) -> None:
-        """Set the flag of each manual grade, before the answers on record are replaced."""
-        regraded = [student for student, each in by_student.items() if each.earlier]
-        if not regraded:
-            return
-        submissions, mark = [ids[student] for student in regraded], t.mark.c
-        is_kept = mark.submission_id.in_(submissions) & mark.answer.is_not(None)
-        query = select(mark.submission_id, mark.notebook, mark.cell, mark.answer).where(is_kept)
-        given_to = {
-            (id, CellKey(book, cell)): each for id, book, cell, each in self._db.rows(query)
-        }
-        columns = (t.grade.c.id, t.IS_MANUAL, t.grade.c.needs_manual_grade)
-        grades = self._book.rows_by_cell(self._assignment, regraded, t.grade, *columns)
-        with_marks = {ids[student] for student, _, _, is_manual, _ in grades if is_manual}
-        last_answers = self._book.answers(list(with_marks))
-
-        flags, marks = {}, []
-        for student, cell, grade_id, is_manual, was_flagged in grades:
-            graded, place = by_student[student], (ids[student], cell.key)
-            if cell.key not in graded.scores:
-                continue
-            answer = None
-            if is_manual:
-                known = (given_to.get(place), last_answers.get(place))
-                answer = _stale_answer(graded, cell.key, was_flagged, *known)
-                flags[grade_id] = answer is not None
-            if answer != given_to.get(place):
-                marks.append(_cell_row(*place, answer=answer))
-        self._db.update(t.grade.c.needs_manual_grade, flags)
-        self._db.save(t.mark, marks)
-
-
-def _stale_answer(
-    graded: Graded, key: CellKey, was_flagged: bool, given_to: str | None, last: str | None
-) -> str | None:
-    """Return the digest of the answer that a manual grade was given to, if that no longer counts.
-
-    It is empty where that answer is not known. `given_to` is what this returned the last time, and
-    `last` is the answer that was graded then.
-    """
-    # Stock nbgrader keeps no digests, and flags manual grades whatever the answer.
-    after_stock = graded.earlier is not None and graded.earlier.fingerprint is None
-    if not was_flagged:
-        if graded.is_same_work:
-            return None
-        given_to = None if after_stock else last  # stock may have had another
-    elif given_to is None and after_stock:
-        given_to = last
-    if given_to and same_answer(given_to, graded.scores[key].answer):
-        return None
-    return given_to or ""
-
-
-def _cell_row(submission: str, key: CellKey, **values: Any) -> dict[str, Any]:
-    return {"submission_id": submission, "notebook": key.notebook, "cell": key.name, **values}
+    def _compare_marks(self, by_student: dict[str, Graded]) -> None:
+        answers, same_work, by_stock = {}, set(), set()
+        for student, each in by_student.items():
+            if each.earlier:
+                answers[student] = {key: found.answer for key, found in each.scores.items()}
+                if each.is_same_work:
+                    same_work.add(student)
+                if each.earlier.by_stock:
+                    by_stock.add(student)
+        if answers:
+            marks.compare_with_answers(
+                self._book, self._assignment, answers, same_work=same_work, graded_by_stock=by_stock
+            )
 
 
 def _result_row(submission: str, graded: Graded) -> dict[str, Any]:

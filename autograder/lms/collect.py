@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from autograder.errors import UserError
-from autograder.gradebook.attempt_files import AFTER, Attempt
+from autograder.gradebook.attempt_files import AFTER, BY_HAND, Attempt
 from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.gradebook import Gradebook
 from autograder.lms.archive import Contents, File, unpack
-from autograder.lms.downloads import Download, recognise
+from autograder.lms.downloads import Download, PlainSenders, recognise
 from autograder.lms.roster import listed_times
 from autograder.lms.senders import LOAD_WORKSHEET, EntryName, Senders, Unmatched
 from autograder.settings.course import Course
@@ -164,6 +164,10 @@ def _store(
         _reject(receipts, "it is a receipt with no file", collection)
         return None
     for each in attempts:
+        if isinstance(senders, PlainSenders):
+            each.origin = BY_HAND
+        else:
+            each.origin, each.account = senders.lms, names[0].account
         each.local_time = f"{each.time.astimezone(book.course.timezone):%F %T}" if each.time else ""
     best, *others = attempts
     is_the_last = all((name.time or _NEVER) <= (best.time or _NEVER) for name in names)

@@ -88,7 +88,7 @@ def _penalty_check(ledger: Ledger) -> Callable[[Standing, str], bool]:
 
     def misses_penalty(standing: Standing, written: str) -> bool:
         attempts = Attempts.of(ledger.book, standing.student.id, ledger.id)
-        if not standing.due or attempts.record(attempts.graded).corrected:
+        if not standing.due or attempts.time_may_be_a_persons():
             return False
         try:
             time = course.read_time(written)

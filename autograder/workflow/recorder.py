@@ -6,6 +6,7 @@ from autograder.engines.job import Job
 from autograder.gradebook.gradebook import Entry
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.lesson import former_names, under_present_names
+from autograder.gradebook.marks import scores
 from autograder.gradebook.writer import Graded, ResultWriter
 from autograder.submission.loading import read_work
 from autograder.submission.model import Submission
@@ -56,7 +57,7 @@ class Recorder:
         recorded = [self._record(result) for result in results]
         ids = self._writer.write([graded for graded, _ in recorded])
         students = [result.student for result in results]
-        marks, remarks = book.marks(ledger.id, students), ledger.remarks(students)
+        marks, remarks = scores(book, ledger.id, students), ledger.remarks(students)
         penalties = {}
         for graded, work in recorded:
             result, student = graded.result, graded.result.student

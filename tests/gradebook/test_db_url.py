@@ -14,7 +14,7 @@ from sqlalchemy import MetaData, NullPool, create_engine, inspect
 
 from autograder.gradebook.database import Database
 from tests import support
-from tests.gradebook import test_lesson, test_migration
+from tests.gradebook import test_lesson, test_marks, test_migration
 from tests.gradebook.term import SCORES, column
 from tests.support import HW, grade, grade_by_hand, run
 
@@ -152,6 +152,10 @@ def test_a_term_on_postgresql(term, postgres, monkeypatch):
     grade_by_hand(term, "sample_b", "shrinking", 0.5)
     grade_by_hand(term, "sample_b", "check-penalty_gradient", 3)
     assert column(term) == SCORES
+    test_marks.edit_on_both_sides(term)
+    test_marks.mark_while_grading(term)
+    test_marks.give(term, "sample_a", score=1.5, comment="Say by how much.")
+    test_marks.give(term, "sample_b", score=0.5)
     test_lesson.change_the_lesson_back_and_forth(term)
 
     with gradebook(term) as book:

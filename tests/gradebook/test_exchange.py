@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from autograder.settings.course import load_course
+from autograder.workflow.attempts import list_attempts
 from tests.integrations import ways
 from tests.support import HW, RIGHT, WRONG, configure, grade, grade_by_hand, notebook, run
 
@@ -20,6 +22,19 @@ def test_the_latest_attempt_counts_and_the_earlier_one_is_kept(course):
     assert grade(course)[0]["a"]["score"] == 8
     (kept,) = course.glob(f"grading/attempts/a/{HW}/*/{HW}.ipynb")
     assert kept.read_bytes() == notebook(course, WRONG)
+
+
+def test_an_attempt_keeps_its_origin_and_account_when_another_replaces_it(course, tmp_path):
+    folder = submit(course, "a", notebook(course, WRONG))
+    run(course, "collect", HW)
+    (mail := tmp_path / "mail").mkdir()
+    (mail / "a.ipynb").write_bytes(notebook(course, RIGHT))
+    run(course, "collect", HW, "--from", mail)
+    listed = list_attempts(load_course(course), HW, "a")
+    assert [(each.attempt.origin, each.attempt.account, each.counts) for each in listed] == [
+        ("exchange", folder.owner(), False),
+        ("by hand", "", True),
+    ]
 
 
 def test_nothing_in_the_exchange_stops_collecting_or_brings_in_a_secret(course):

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from autograder.errors import UserError
+from autograder.gradebook.attempts import collected
+from autograder.gradebook.gradebook import read_gradebook
 from autograder.lms import archive
 from autograder.submission.students import Student
 from tests.lms.samples import collect_into, write_zip
@@ -38,6 +40,13 @@ def submitted(course, student="al"):
 
 def kept(course):
     return sorted(path.read_text() for path in course.work_dir.glob("attempts/al/hw1/*/hw1.*"))
+
+
+def test_an_attempt_names_its_lms_and_the_account_there(collect, course):
+    collect({"mockal_11_900_hw1.py": "a"})
+    with read_gradebook(course) as book:
+        work = collected(book, "hw1")["al"]
+    assert (work.origin, work.account) == ("Canvas", "11")
 
 
 def test_canvas_gives_a_late_mark_and_no_time(collect, course):

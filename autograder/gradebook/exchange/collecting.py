@@ -9,7 +9,6 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -162,7 +161,7 @@ def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
     attempts, inbound = waiting.attempts, waiting.chosen
     taken, remarks = False, []
     if time := _true_time(attempts):
-        attempts.set_time(time)
+        attempts.correct_time(time)
         remarks.append(f"its time had been read in the wrong zone, and is now {time:%F %R} UTC")
     if force or not _is_collected(attempts, inbound):
         if not force and _came_later_another_way(attempts, inbound):
@@ -225,11 +224,10 @@ def _suspicions(inbound: Inbound, due: datetime | None) -> list[str]:
     """Compare a submission's name and time, which the student's process chose, with the disk's."""
     assert inbound.folder is not None
     status, found = inbound.folder.stat(), []
-    if not inbound.folder.name.startswith(f"{inbound.login}+"):
-        return []  # a copy that a custom exchange has just made
-    with suppress(KeyError):  # an account that this machine has no name for
-        if status.st_uid != os.getuid() and (owner := inbound.folder.owner()) != inbound.login:
-            found.append(f"it was handed in from the account {owner}")
+    if inbound.is_copy:
+        return []
+    if status.st_uid != os.getuid() and inbound.account not in ("", inbound.login):
+        found.append(f"it was handed in from the account {inbound.account}")
     written = datetime.fromtimestamp(status.st_ctime, UTC)
     if due and inbound.time and written - CLOCK_SLACK > max(due, inbound.time):
         claimed = inbound.time.astimezone(UTC)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatch
@@ -12,7 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from autograder.errors import UserError
-from autograder.gradebook.attempt_files import RESERVED, SECRET, TIMESTAMP, Attempt, note_in
+from autograder.gradebook.attempt_files import (
+    EXCHANGE,
+    RESERVED,
+    SECRET,
+    TIMESTAMP,
+    Attempt,
+    note_in,
+)
 from autograder.gradebook.exchange.ngshare import Ngshare
 from autograder.gradebook.programs import ExchangeStep, list_exchange, run_exchange
 from autograder.settings.course import Course
@@ -94,12 +102,33 @@ class Inbound:
         """The key under which nbgrader's own exchange hands feedback back."""
         return note_in(self.folder / SECRET) if self.folder else ""
 
+    @property
+    def is_copy(self) -> bool:
+        """Whether a custom exchange has just made its folder, and not the student's process."""
+        return not (self.folder and self.folder.name.startswith(f"{self.login}+"))
+
+    @property
+    def account(self) -> str:
+        """The account that handed it in, or "" if that is not known. Anyone can claim a login."""
+        if self.download:
+            return self.login  # the server has authenticated it
+        with suppress(KeyError):  # an account that this machine has no name for
+            if self.folder and not self.is_copy:
+                return self.folder.owner()
+        return ""
+
     def attempt(self) -> Attempt:
         """List the ordinary files of this submission. Links and devices are left out."""
         assert self.folder is not None
         if self.download:
             self.download()
-        attempt = Attempt(time=self.time, stamp=self.stamp, secret=self.secret)
+        attempt = Attempt(
+            time=self.time,
+            stamp=self.stamp,
+            secret=self.secret,
+            origin=EXCHANGE,
+            account=self.account,
+        )
         size, count, folders = 0, 0, [self.folder]
         while folders:
             with os.scandir(folders.pop()) as entries:
