@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from itertools import islice
 
+from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import LessonCell
 from autograder.audit.mutation import mutants_of_variables
 from autograder.audit.proofs import Proof, Trial, grade_trials
@@ -40,13 +41,18 @@ def prove_mistakes_cost_once(pool: Pool, reference: Reference, solution: str) ->
             if any(doubt.startswith(f"{other} may lose") for doubt in result.doubts):
                 notes.setdefault((wrong, other), f"{loss}, and the TA is asked to read it.")
             else:
-                problems.setdefault(
-                    (wrong, other),
-                    f"{loss}. {result.exercises[other].message}\nPut {wrong} before {other} in "
-                    f"the lesson, or let neither the solution nor the checks of {other} use it.",
-                )
+                message = result.exercises[other].message
+                advice = _advice(pool.job.lesson, wrong, other)
+                problems.setdefault((wrong, other), f"{loss}. {message}\n{advice}")
     claim = f"In {len(tried)} answers with one exercise wrong, the others keep their points"
     return Proof(claim, list(problems.values()), list(notes.values()))
+
+
+def _advice(lesson: Lesson, wrong: str, other: str) -> str:
+    unused = f"let neither the solution nor the checks of {other} use it."
+    if wrong in lesson.choices:
+        return f"A wrong multiple choice is never replaced, so {unused}"
+    return f"Put {wrong} before {other} in the lesson, or {unused}"
 
 
 def _also_lost(result: Result, wrong: str) -> list[str]:

@@ -11,6 +11,8 @@ second, the notebook runs again with the solution's functions, classes and value
 even that cannot show whose mistake it is, the TA is asked.
 
 An exercise that fails at the end of the notebook is also tried as its `check` saw it.
+
+A wrong multiple choice is never replaced, so the audit refuses a solution that builds on one.
 """
 
 from collections import defaultdict
@@ -29,10 +31,12 @@ from autograder.runtime.stand_ins import Replacements
 from autograder.sandbox.messages import Pin
 from autograder.sandbox.supervisor import Helpers, Sandbox
 from autograder.source.cells import Address
-from autograder.source.dataflow import Dataflow
+from autograder.source.dataflow import Copy, Dataflow
 from autograder.submission.result import ExerciseResult
 
 _UNANSWERED = ("missing", "not_implemented", "syntax_error")
+
+_Faults = set[tuple[str, str]]  # the type and text of each
 
 
 class ExerciseGrader:
@@ -62,7 +66,7 @@ class ExerciseGrader:
         self._read_source = dataflow
         self._changed_later: set[str] = set()  # right at their `check`, but not at the end
         self._suspects: dict[str, list[str]] = {}  # earlier mistakes that each may be paying for
-        self._raised: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by exercise: type, text
+        self._raised: dict[str, list[_Faults]] = defaultdict(list)  # by exercise, in each try
         self.results: dict[str, ExerciseResult] = {}
         self.refusals: dict[str, Fault] = {}  # by exercise: the first that its calls met
 
@@ -84,10 +88,11 @@ class ExerciseGrader:
         result = own
         if any(self._needs_new_run(name, each) for each in ends):
             result = self._with_pins(name, result, ends)
-        if not result.passed and (copies := self._pins_on_copies(name, ends)):
+        copies = {} if result.passed else self._copies_used(name, ends)
+        if copies:
             result = self._with_pins(name, result, ends, copies)
         if not result.passed and (reset := self._variables_to_reset(failed)):
-            result = self._with_pins(name, result, ends | reset, self._pins_on_copies(name, ends))
+            result = self._with_pins(name, result, ends | reset, copies)
         self.results[name] = result
         self._suspect(name, [each for each in ends if flow.share_a_step(each, name)])
 
@@ -139,6 +144,7 @@ class ExerciseGrader:
             return self._assess(name)
         helpers = self._helpers(functions)
         helped = self._assess(name, helpers)
+        helped_raised = self._raised[name][-1]
         if not (used := [each for each in functions if each in helpers.solution.used]):
             return helped
         helped = replace(helped, helpers=tuple(used))
@@ -150,22 +156,25 @@ class ExerciseGrader:
             needs_help = not self._suite.passes(name, self._answerer(name))
             return helped if needs_help else replace(helped, helpers=())
         own = self._assess(name)
+        own_raised = self._raised[name][-1]
         is_answered = any(self.results[each].mistake not in _UNANSWERED for each in used)
         if not own.passed and is_answered and helpers.solution.returned_parts:
-            helped = self._in_own_layout(name, helpers, helped)
-        if own.score == helped.score and _has_raised(helped) and not _has_raised(own):
+            adapted = self._in_own_layout(name, helpers)
+            if helped_raised or _verdict(adapted) != _verdict(helped):
+                self._suspect(name, used)  # an entry may have no partner in the solution's
+            if adapted.score > helped.score:
+                helped = replace(adapted, helpers=tuple(used))
+                helped_raised = self._raised[name][-1]
+        if own.score == helped.score and helped_raised > own_raised:
             self._suspect(name, used)  # the two have a convention of their own
             return own
         return _better(own, helped)
 
-    def _in_own_layout(self, name: str, helpers: Helpers, helped: ExerciseResult) -> ExerciseResult:
-        """Try helpers that lay out a cache as the student's do. `helped` is with the solution's."""
+    def _in_own_layout(self, name: str, helpers: Helpers) -> ExerciseResult:
+        """Assess with helpers that lay out a cache as the student's do."""
         helpers = helpers._replace(own_layout=True)
         self._assess(name, helpers)  # lets them see all the inputs, to pair the entries by
-        adapted = replace(self._assess(name, helpers), helpers=helped.helpers)
-        if _verdict(adapted) != _verdict(helped) or _has_raised(helped):
-            self._suspect(name, helped.helpers)  # an entry may have no partner in the solution's
-        return adapted if adapted.score > helped.score else helped
+        return self._assess(name, helpers)
 
     # The second round.
 
@@ -189,7 +198,7 @@ class ExerciseGrader:
         name: str,
         own: ExerciseResult,
         ends: Mapping[str, Address | None],
-        copies: Mapping[str, list[Pin]] = {},
+        copies: Mapping[str, list[Copy]] = {},
     ) -> ExerciseResult:
         """Grade with the solution's answers to these exercises, or return `own` if that is better.
 
@@ -200,35 +209,37 @@ class ExerciseGrader:
         pins = []
         for each in filter(self._variables.__contains__, ends):
             if value := helpers.solution.pickled(each):
-                places = [Pin(each, b"", (0, 0), None), *copies.get(each, ())]
-                pins += [replace(place, value=value, end=ends[each]) for place in places]
+                pins.append(Pin(each, value, (0, 0), ends[each]))
+                for copy in copies.get(each, ()):
+                    pins.append(Pin(copy.expression, value, copy.since, ends[each]))
         inputs = self._flow.inputs_of(name) | self._asked_for(name)
         was_endless = any(_is_fatal(self.results[each]) for each in ends)
         sources = {each.address for each in self._flow.statements_of(name)}
         helpers = self._sandbox.pin(pins, helpers, retry=None if was_endless else sources)
-        raised_before = set(self._raised[name])
+        raised_before = self._ever_raised(name)
         helped = self._or_as_checked(name, lambda: self._assess(name))
         replaced = [each for each in ends if each in inputs or each in copies] or list(ends)
         # The student's later code may rely on an attribute that only their own object has.
         has_objects = any(not self._is_function(each) for each in replaced)
-        is_misfit = has_objects and not helped.passed and self._raised[name] != raised_before
-        if is_misfit or not helpers.solution.is_faithful:
+        raises_anew = self._ever_raised(name) > raised_before
+        is_incompatible = has_objects and raises_anew and not helped.passed
+        if is_incompatible or not helpers.solution.is_faithful:
             self._suspect(name, replaced)
-        if is_misfit and not raised_before and helped.score <= own.score:
+        if is_incompatible and not raised_before and helped.score <= own.score:
             return own  # the exception is none that the student could see
         if _verdict(helped) == _verdict(own):
             return own
         return _better(own, replace(helped, helpers=tuple(replaced)))
 
-    def _pins_on_copies(self, name: str, failed: Collection[str]) -> dict[str, list[Pin]]:
-        """Find the other names under which an exercise uses each failed variable."""
-        pins: dict[str, list[Pin]] = {}
+    def _copies_used(self, name: str, failed: Collection[str]) -> dict[str, list[Copy]]:
+        """Find the other names of each failed variable, if an exercise uses it under one."""
+        used = {}
         for variable in filter(self._variables.__contains__, failed):
             copies = self._flow.copies_of(variable)
             inputs = self._flow.inputs_of(name, without=[variable])
             if any(each.name in inputs for each in copies):
-                pins[variable] = [Pin(each.expression, b"", each.since, None) for each in copies]
-        return pins
+                used[variable] = copies
+        return used
 
     def _variables_to_reset(self, failed: list[str]) -> dict[str, Address | None]:
         """Map each variable that the last failed exercise may have changed to where that one ends.
@@ -249,6 +260,9 @@ class ExerciseGrader:
     def _failed_before(self, name: str) -> list[str]:
         return [each for each in self._before(name) if not self.results[each].passed]
 
+    def _ever_raised(self, name: str) -> _Faults:
+        return set().union(*self._raised[name])
+
     def _is_function(self, name: str) -> bool:
         return name not in self._variables and not isinstance(self._solution[name], type)
 
@@ -263,13 +277,15 @@ class ExerciseGrader:
         return self._suite.assess(name, self._answerer(name, helpers))
 
     def _answerer(self, name: str, helpers: Helpers | None = None) -> Answerer:
-        """Put the calls of one exercise to the student, on a fresh allowance of time."""
+        """Start a try of an exercise, with a new time budget and its own list of faults."""
+        raised: _Faults = set()
+        self._raised[name].append(raised)
 
         def answer(calls: list[Call]) -> list[Outcome]:
             callables = {key: each for call in calls for key, each in call.callables.items()}
             outcomes = self._sandbox.run([call.steps for call in calls], callables, helpers)
             for fault in (each.fault for each in outcomes if each.fault):
-                self._raised[name].add((fault.type_name, fault.text))
+                raised.add((fault.type_name, fault.text))
                 if fault.refused:
                     self.refusals.setdefault(name, fault)
             return outcomes
@@ -280,10 +296,6 @@ class ExerciseGrader:
 
 def _is_fatal(result: ExerciseResult) -> bool:
     return any(finding.fatal for finding in result.findings)
-
-
-def _has_raised(result: ExerciseResult) -> bool:
-    return any(finding.frames for finding in result.findings)
 
 
 def _verdict(result: ExerciseResult) -> object:

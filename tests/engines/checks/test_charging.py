@@ -291,6 +291,24 @@ def test_the_audit_refuses_an_exercise_that_comes_before_its_helper(tmp_path):
     assert "Put step before two_steps" in problem
 
 
+def test_the_audit_refuses_a_solution_that_builds_on_a_multiple_choice(tmp_path):
+    lesson = cell("power = ...", "options=[2, 3]") + cell('check("power")')
+    lesson += cell("area = ...") + cell('check("area")')
+    lesson += cell("def raised(x):\n    raise NotImplementedError()") + cell('check("raised")')
+    solution = "power = 2\narea = 5**power\ndef raised(x):\n    return x**power"
+    hidden = "".join(
+        f'@points(1, exercise="{name}")\ndef test_{name}(student, reference):\n'
+        f"    assert_matches(student.{name}{call}, reference.{name}{call})\n"
+        for name, call in (("power", ""), ("area", ""), ("raised", "(3.0)"))
+    )
+    mistakes = '@mistake("power", "That is a volume.")\ndef cubed():\n    return 3'
+    proof = proof_for(write_course(tmp_path, solution, hidden, lesson=lesson, mistakes=mistakes))
+    assert len(proof.problems) == 2
+    for name, problem in zip(("area", "raised"), proof.problems, strict=True):
+        assert f"{name} loses points too" in problem
+        assert "A wrong multiple choice is never replaced" in problem
+
+
 @pytest.mark.slow
 def test_a_librarys_model_is_replaced_for_any_use(tmp_path):
     setup = f"{SETUP}\nfrom sklearn.linear_model import Ridge\nfrom sklearn import base, pipeline"
