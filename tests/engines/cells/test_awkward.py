@@ -18,6 +18,7 @@ from tests.engines.cells.courses import (
     tested,
     write_notebook,
 )
+from tests.scores import assert_as_recorded
 
 pytestmark = pytest.mark.slow
 
@@ -160,6 +161,11 @@ def test_it_costs_at_most_the_cells_concerned(results, name):
     shown = reads(result.outputs["first.ipynb"].decode(), 4)
     assert set(map(id_of, shown.cells)) >= set(filter(None, map(id_of, SOURCE)))
     assert len(result.outputs["first.ipynb"]) < 10**6
+
+
+def test_scores_change_only_with_the_scoring_version(results):
+    scores = {student: [cell.score for cell in each.cells] for student, each in results.items()}
+    assert_as_recorded("awkward_notebooks", scores)
 
 
 def test_a_stopped_cell_says_why(results):

@@ -20,6 +20,7 @@ from tests.engines.cells.handed_in import (
     course_with,
     with_g,
 )
+from tests.scores import assert_as_recorded
 
 PRYING = "import glob; print([open(name).read() for name in glob.glob('*.*')])"
 MORE = {
@@ -74,6 +75,11 @@ def assert_graded_as_meant(result, work):
 @pytest.mark.parametrize("student", WORK)
 def test_work_is_graded_as_it_was_meant(results, student):
     assert_graded_as_meant(results[student], WORK[student])
+
+
+def test_scores_change_only_with_the_scoring_version(results):
+    scores = {student: [cell.score for cell in each.cells] for student, each in results.items()}
+    assert_as_recorded("handed_in_files", scores)
 
 
 def test_the_student_is_told_of_a_missing_module(results):

@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 
+from tests.scores import assert_as_recorded
 from tests.support import BASE, ROOT, run
 
 ID = "gradient_descent"
@@ -56,6 +57,14 @@ def test_each_answer_earns_what_its_label_says_and_is_told_why(scored, name):
     assert (own["mistake"] or "") == ("" if share == 1 else CAUSES[name])
     assert own["try_it"] or share == 1
     assert not any(each["mistake"] for each in entry["exercises"].values() if each is not own)
+
+
+def test_scores_change_only_with_the_scoring_version(scored):
+    scores = {
+        student: [each["score"] for each in entry["exercises"].values()]
+        for student, entry in scored.items()
+    }
+    assert_as_recorded("labelled_answers", scores)
 
 
 def test_results_depend_on_neither_order_nor_the_number_of_jobs(folder, scored):
