@@ -23,7 +23,6 @@ from autograder.distribution import DISTRIBUTION
 from autograder.errors import UserError
 from autograder.source.cells import modules_imported
 from autograder.source.module_cells import cell_for
-from autograder.source.new_notebooks import new_cell
 
 # A submission may hold 1,000,000 characters of code, and text takes 4 for every 3 bytes.
 MAX_ARCHIVE_BYTES = 600_000
@@ -58,6 +57,8 @@ _ARCHIVE = re.compile(r'^_unpack\("([A-Za-z0-9+/=]+)"\)$', re.MULTILINE)
 
 def standalone_notebook(assignment: Lesson, notebook: bytes, files: dict[str, bytes]) -> bytes:
     """A released notebook that carries the other files of its release, given by their paths."""
+    import nbformat  # not at the top: check() imports this module, and must work without it
+
     carried = {f"assignment/{name}": content for name, content in files.items()}
     carried |= _package_files()
     contents = {
@@ -75,30 +76,31 @@ def standalone_notebook(assignment: Lesson, notebook: bytes, files: dict[str, by
             f"this one needs {len(archive) // 1000} kB, of which {largest} takes "
             f"{sizes[largest] // 1000} kB. Make the data smaller, or hand out the usual folder."
         )
-    document = json.loads(notebook)
+    document = nbformat.reads(notebook.decode(), 4)
     source = _FIRST_CELL.format(archive=base64.b64encode(archive).decode())
     folded = {"cellView": "form", "jupyter": {"source_hidden": True}}  # in Colab, and in JupyterLab
-    first_cell = new_cell("code", source, id="unpack", metadata=folded)
-    document["cells"] = [first_cell, *_with_module_cells(document["cells"], files)]
-    return json.dumps(document, indent=1).encode()
+    first_cell = nbformat.v4.new_code_cell(source, id="unpack", metadata=folded)
+    document.cells = [first_cell, *_with_module_cells(document.cells, files)]
+    text: str = nbformat.writes(document)
+    return text.encode()
 
 
 def _with_module_cells(cells: list[Any], files: dict[str, bytes]) -> Iterator[Any]:
     """Put each module with stubs into a cell, where the release only points to its file."""
+    from nbformat.v4 import new_markdown_cell
+
     written: set[str] = set()
     for cell in cells:
-        filename = cell["metadata"].get("autograder", {}).get("module")
-        if not filename:
-            yield cell
-        elif filename in written:
-            name = cell["metadata"]["nbgrader"]["grade_id"]
-            yield cell | {"source": f"# Write {name} in the cell above that writes {filename}."}
-        else:
+        filename = cell.metadata.get("autograder", {}).get("module")
+        if filename in written:
+            name = cell.metadata.nbgrader.grade_id
+            cell.source = f"# Write {name} in the cell above that writes {filename}."
+        elif filename:
             written.add(filename)
             about = _ABOUT_MODULE.format(filename=filename)
-            yield new_cell("markdown", about, id=f"about-module-{len(written)}")
-            source = files[filename].decode("utf-8-sig", errors="replace")
-            yield cell | {"source": cell_for(filename, source)}
+            yield new_markdown_cell(about, id=f"about-module-{len(written)}")
+            cell.source = cell_for(filename, files[filename].decode("utf-8-sig", errors="replace"))
+        yield cell
 
 
 def archive_in(source: str) -> zipfile.ZipFile | None:
