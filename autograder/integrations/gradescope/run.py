@@ -170,7 +170,7 @@ def results_for(root: Path) -> Json:
             f"{intended_mb + GRADER_MB} MB and grade again."
         )
         if ran_out(hidden):  # with the course's limit, it might not have
-            raise UserError(f"The submission ran out of memory. {warnings[0]}")
+            raise UserError(f"The submission ran out of memory. {warnings[-1]}")
     return graded(visible, hidden, warnings)
 
 
