@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from autograder.assignment.lesson_cells import LessonCell
+from autograder.assignment.model import CHECK_PREFIX
 from autograder.errors import UserError
 from autograder.settings.course import Course
 from autograder.source.notebooks import Cell, Unreadable, notebook_cells
@@ -121,13 +122,13 @@ def _release_in(folder: Path, assignment_id: str) -> tuple[Release, ...]:
 
 def _with_role(cell: Cell, labels: set[str]) -> LessonCell:
     """Tell the role of a released cell from its label."""
-    if f"check-{cell.label}" in labels:
+    if CHECK_PREFIX + cell.label in labels:
         # The author may have tried the notebook out where it lies, and an answer is no stub.
         is_stub = "NotImplementedError" in cell.source or (
             cell.defines(cell.label) and not cell.answers(cell.label)
         )
         return LessonCell("exercise" if is_stub else "text", cell.source, cell.label)
-    if cell.label.startswith("check-"):
+    if cell.label.startswith(CHECK_PREFIX):
         return LessonCell("check", cell.source)
     if cell.label.startswith("setup-"):
         return LessonCell("setup", cell.source)

@@ -6,9 +6,9 @@ from itertools import islice
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import LessonCell
-from autograder.audit.mutation import mutants_of_variables
+from autograder.audit.mutation import mutants_of_solution
 from autograder.audit.proofs import Proof, Trial, grade_trials
-from autograder.diagnosis.mutants import Mutant, mutants_of
+from autograder.diagnosis.mutants import Mutant
 from autograder.source.names import binds, changes
 from autograder.submission.result import Result
 from autograder.suite.reference import Reference
@@ -22,7 +22,7 @@ def prove_mistakes_cost_once(pool: Pool, reference: Reference, solution: str) ->
 
     Where the grader cannot tell whose mistake it is and asks the TA, that is only noted.
     """
-    mutants = mutants_of(solution) + pool.run(mutants_of_variables, solution)
+    mutants = mutants_of_solution(pool, solution)
     tried = [
         (stub.name, how, Trial.of(cells))
         for stub in pool.job.lesson.having("exercise")

@@ -134,6 +134,11 @@ def mutants_of_variables(engine: CheckEngine, solution: str) -> list[Mutant]:
     return mutants
 
 
+def mutants_of_solution(pool: Pool, solution: str) -> list[Mutant]:
+    """Return the mutants of its functions and classes, and then those of its variables."""
+    return mutants_of(solution) + pool.run(mutants_of_variables, solution)
+
+
 def has_same_value(engine: CheckEngine, mutant: Mutant) -> bool:
     """In a worker, say whether a mutant of a variable comes to the solution's value."""
     namespace: dict[str, Any] = {"__name__": "solution"}
@@ -153,7 +158,7 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
     """A mutant must lose points, be excused by the author, or equal the solution."""
     exercises = pool.job.lesson.exercises
     trials = []
-    for mutant in mutants_of(solution) + pool.run(mutants_of_variables, solution):
+    for mutant in mutants_of_solution(pool, solution):
         exercise = mutant.function if mutant.function in exercises else None
         trials.append(MutantTrial(mutant, Trial.of([mutant.source], exercise)))
     survivors, problems = _survivors(pool, trials)

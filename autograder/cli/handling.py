@@ -17,6 +17,11 @@ from autograder.cli.base import (
 from autograder.reports.terminal import say, say_grouped, say_list, table
 from autograder.settings.course import Course
 
+if TYPE_CHECKING:
+    from autograder.workflow.attempts import ListedAttempt
+
+MAX_FILES_SHOWN = 4
+
 
 @course_command
 @assignment_argument
@@ -68,12 +73,6 @@ def report(course: Course, assignment_id: str, output: Path | None) -> None:
     from autograder.workflow.report import write_report
 
     say(f"Wrote {write_report(course, assignment_id, output)}")
-
-
-if TYPE_CHECKING:
-    from autograder.workflow.attempts import ListedAttempt
-
-MAX_FILES_SHOWN = 4
 
 
 @course_command

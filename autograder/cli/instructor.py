@@ -93,13 +93,13 @@ def _show(proof: "Proof") -> None:
 def build(course: Course, assignment_id: str, standalone: bool) -> None:
     """Generate the folder that students get."""
     from autograder.workflow import build as building
-    from autograder.workflow.build import write_standalone
 
     assignment = load_lesson(course, assignment_id)
     release = building.build(course, assignment)
     say(f"Built {release}")
     if standalone:
-        say(f"Wrote {write_standalone(course, assignment, release)}. Hand out that file alone.")
+        path = building.write_standalone(course, assignment, release)
+        say(f"Wrote {path}. Hand out that file alone.")
 
 
 @course_command

@@ -71,15 +71,15 @@ def grade(
     from autograder.engines.job import Job
     from autograder.reports.summary import summarise
     from autograder.workflow import grade as grading
-    from autograder.workflow.grade import NOTHING_CHANGED, BrokenCourse
 
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     try:
         batch = grading.grade(
             course, job, jobs=jobs, force=force, scheduler=scheduler, progress=progress
         )
-    except BrokenCourse as broken:
-        summarise(assignment_id, broken.results, broken.max_score, json_file, [NOTHING_CHANGED])
+    except grading.BrokenCourse as broken:
+        notes = [grading.NOTHING_CHANGED]
+        summarise(assignment_id, broken.results, broken.max_score, json_file, notes)
     else:
         notes = _closing_words(course, assignment_id, batch)
         summarise(assignment_id, batch.results, batch.max_score, json_file, notes)

@@ -418,17 +418,17 @@ def _resolved(root: Path, path: str) -> Path:
 
 def _deadline(name: str, written: _WrittenAssignment, zone: ZoneInfo) -> Deadline:
     """Read the dates in one entry of the `assignments` setting."""
-    setting = f"assignments[{name!r}]"
+    entry = f"assignments[{name!r}]"
     if written.due is None:
         if written.extensions:
-            raise _invalid(setting, "extensions need a due date")
+            raise _invalid(entry, "extensions need a due date")
         return Deadline()
 
     def read(key: str, date: object) -> datetime:
         try:
             return read_due_date(date, zone)
         except UnclearTime as error:
-            raise _invalid(f"{setting}{key}", str(error)) from None
+            raise _invalid(f"{entry}{key}", str(error)) from None
 
     extensions = {
         student: read(f"['extensions'][{student!r}]", date)
@@ -437,7 +437,7 @@ def _deadline(name: str, written: _WrittenAssignment, zone: ZoneInfo) -> Deadlin
     return Deadline(read("['due']", written.due), extensions)
 
 
-def _convert(value: object, kind: type[T], setting: str) -> T:
+def _convert(value: object, kind: type[T], name: str) -> T:
     """Validate a setting against its type, and reword msgspec's complaint for an instructor."""
     try:
         return msgspec.convert(value, kind)
@@ -445,9 +445,9 @@ def _convert(value: object, kind: type[T], setting: str) -> T:
         problem, _, path = str(error).partition(" - at `$")
         problem = problem.replace("Object contains unknown field", "there is no setting")
         problem = problem.replace("`object`", "`dict`")
-        raise _invalid((setting + path).strip(".`"), problem) from None
+        raise _invalid((name + path).strip(".`"), problem) from None
 
 
-def _invalid(setting: str, problem: str) -> UserError:
-    where = f"{CONFIG_NAME}, {setting}" if setting else CONFIG_NAME
+def _invalid(name: str, problem: str) -> UserError:
+    where = f"{CONFIG_NAME}, {name}" if name else CONFIG_NAME
     return UserError(f"{where}: {problem}")

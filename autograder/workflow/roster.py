@@ -114,9 +114,10 @@ def _merge_assignment(course: Course, book: Gradebook, id: str, old: str, new: s
         ours.absorb(theirs)
     for step in ("submitted", "attempts", "autograded", "feedback"):
         folder = course.folder(step, old, id)
-        for emptied in (folder, *[folder.parent] * (folder.parent.name == old)):
-            with suppress(OSError):
-                emptied.rmdir()
+        own_folders = [folder, folder.parent] if folder.parent.name == old else [folder]
+        for each in own_folders:
+            with suppress(OSError):  # it is not there, or not empty
+                each.rmdir()
     if both_handed_in:
         notes.append(
             f"{id}: both handed in, and the attempt of {old if old_counts else new} counts. "
@@ -127,9 +128,9 @@ def _merge_assignment(course: Course, book: Gradebook, id: str, old: str, new: s
 
 def _set_aside(course: Course, folder: Path, name: str) -> None:
     """Move a folder of derived files out of the way. A person may have edited one of them."""
-    shelf = course.private_dir / "merged"
-    shelf.mkdir(exist_ok=True)
-    places = (shelf / f"{name}-{number}" for number in itertools.count(1))
+    merged = course.private_dir / "merged"
+    merged.mkdir(exist_ok=True)
+    places = (merged / f"{name}-{number}" for number in itertools.count(1))
     folder.rename(next(place for place in places if not place.exists()))
 
 

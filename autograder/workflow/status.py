@@ -28,8 +28,7 @@ class Status(NamedTuple):
 def course_status(course: Course) -> list[Status]:
     """Return the status of every assignment. This takes no lock, and writes nothing."""
     with read_gradebook(course) as book:
-        ids = course.all_ids()
-        return [_status(Ledger(course, book, id)) for id in ids]
+        return [_status(Ledger(course, book, id)) for id in course.all_ids()]
 
 
 def sync_gradebook(course: Course) -> None:

@@ -1,8 +1,8 @@
 """One submission to a stock assignment in, one result out.
 
-A `CellGrader` first runs the source notebooks, or reads the stored `Proof` of such a run. It then
-runs and scores each submission in the same way. Where a score is nbgrader's and may still be wrong,
-the result carries a doubt for the TA. Hints are added last, and change no score.
+A `CellGrader` first runs the source notebooks, or reads the stored `SourceProof` of such a run. It
+then runs and scores each submission in the same way. Where a score is nbgrader's and may still be
+wrong, the result carries a doubt for the TA. Hints are added last, and change no score.
 """
 
 import logging
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from autograder.assignment.stock import CellRole, StockAssignment
 from autograder.engines.cells.hints import HintFinder
-from autograder.engines.cells.proof import PlainUsage, Proof
+from autograder.engines.cells.proof import PlainUsage, SourceProof
 from autograder.engines.cells.recording import CallRecorder, Usages
 from autograder.engines.cells.result import result_of
 from autograder.engines.cells.run import (
@@ -34,7 +34,7 @@ from autograder.settings.course import Limits
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class CellGrader:
@@ -55,7 +55,7 @@ class CellGrader:
         self._launcher = launcher
         self._limits = limits
         if kept_proof:
-            self.proof = msgspec.msgpack.decode(kept_proof, type=Proof)
+            self.proof = msgspec.msgpack.decode(kept_proof, type=SourceProof)
             self._preload()
         else:
             self.proof = self._run_source()
@@ -63,11 +63,11 @@ class CellGrader:
             for test, usages in self._record_usages().items():
                 self.proof.recorded[test] = list(map(PlainUsage.of, usages))
         self._usages = self.proof.usages()
-        logger.info("There are hints for %d test cells.", len(self._usages))
+        log.info("There are hints for %d test cells.", len(self._usages))
 
-    def _run_source(self) -> Proof:
+    def _run_source(self) -> SourceProof:
         """Run the source notebooks as a submission is run."""
-        logger.info("Running the source of %s.", self.assignment.id)
+        log.info("Running the source of %s.", self.assignment.id)
         loaded: list[str] = []
         if self._launcher:
             executor: Executor = ForkExecutor(
@@ -76,7 +76,7 @@ class CellGrader:
         else:
             executor = self._executor(0, [], {})
         runs = run_submission(solution_of(self.assignment), self.assignment, executor)
-        return Proof.of(self.assignment, runs, worth_preloading(loaded, self.assignment))
+        return SourceProof.of(self.assignment, runs, worth_preloading(loaded, self.assignment))
 
     def _preload(self) -> None:
         """Libraries import many of their parts only at first use. Do that once for the class."""
@@ -99,7 +99,7 @@ class CellGrader:
         except Shortage:
             raise
         except (Exception, Aborted) as error:
-            logger.info("Grading %s failed.", submission.student, exc_info=True)
+            log.info("Grading %s failed.", submission.student, exc_info=True)
             return Result(submission.student, "error", message=f"The grader failed: {error!r}")
 
     def _executor(
@@ -128,7 +128,7 @@ class CellGrader:
         try:
             run_submission(solution_of(self.assignment), self.assignment, executor)
         except Exception:
-            logger.info("No hints could be recorded.", exc_info=True)
+            log.info("No hints could be recorded.", exc_info=True)
             return {}
         return {name: used for each in recorders.values() for name, used in each.usages.items()}
 
@@ -161,7 +161,7 @@ def _with_hints(result: Result, finders: Iterable[HintFinder]) -> Result:
 # Doubts
 
 
-def _doubts_about(run: NotebookRun, proof: Proof) -> Iterator[str]:
+def _doubts_about(run: NotebookRun, proof: SourceProof) -> Iterator[str]:
     """Warnings about one notebook. What the source notebook shows too is no news."""
     not_run = []
     for test, cell_run, score in run.tests():

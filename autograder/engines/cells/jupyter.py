@@ -39,7 +39,7 @@ from autograder.settings.course import Limits
 from autograder.submission.model import Submission
 from autograder.submission.scan import files_in
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def expand_autotests(
@@ -48,7 +48,7 @@ def expand_autotests(
     """The source of each cell, with AUTOTEST lines turned into tests of the solution's values."""
     if not assignment.autotest:
         raise UserError(f"{source.filename} has AUTOTEST lines, but there is no autotests.yml.")
-    expander = InstantiateTests(log=logger, **assignment.autotest["options"])
+    expander = InstantiateTests(log=log, **assignment.autotest["options"])
     notebook = _notebook(source, [(cell.cell_type, cell.source) for cell in source.cells])
     for node, cell in zip(notebook.cells, source.cells, strict=True):
         node.metadata.update(nbformat.from_dict(cell.metadata))
@@ -76,7 +76,7 @@ class JupyterExecutor:
         notebook = _notebook(source, [("code", cell.source if cell.runs else "") for cell in cells])
         settings = self.assignment.settings
         execute = Execute(
-            log=logger,
+            log=log,
             timeout=int(settings.timeout),
             kernel_name=settings.kernel_name,
             extra_arguments=list(settings.kernel_arguments),

@@ -5,7 +5,7 @@ that it also loses in a real kernel is the author's affair: stock nbgrader grade
 all the same, so we do too, with a warning.
 
 That takes two or three runs of the source. So all that grading learns from them is gathered in a
-`Proof`, which `grade` keeps for as long as its inputs stay the same.
+`SourceProof`, which `grade` keeps for as long as its inputs stay the same.
 """
 
 from msgspec import Struct
@@ -43,7 +43,7 @@ class PlainUsage(Struct):
         return Usage(self.name, self.parameters, tested, nearby, outcomes)
 
 
-class Proof(Struct):
+class SourceProof(Struct):
     """What the runs of the source notebooks showed."""
 
     warnings: list[str]  # for the TA
@@ -56,7 +56,7 @@ class Proof(Struct):
     @classmethod
     def of(
         cls, assignment: StockAssignment, runs: dict[str, NotebookRun], modules: list[str]
-    ) -> "Proof":
+    ) -> "SourceProof":
         """Raise UserError if these runs of the source lost a point through us."""
         ran = {name: [each.ran for each in run.cells if each.ran] for name, run in runs.items()}
         return cls(
