@@ -62,7 +62,7 @@ def test_it_carries_the_release_and_modules_of_the_package_and_nothing_else(buil
     first, *cells = json.loads((built / f"grading/standalone/{HW}.ipynb").read_bytes())["cells"]
     release = built / "grading/release" / HW
     assert cells == json.loads((release / f"{HW}.ipynb").read_bytes())["cells"]
-    archive = archive_in(first["source"])
+    archive = archive_in("".join(first["source"]))
     for name in set(archive.namelist()) - {"contents.json"}:
         top, _, rest = name.partition("/")
         assert (

@@ -2,6 +2,7 @@
 
 import json
 
+import nbformat
 import pytest
 
 from autograder.assignment.lesson import load_lesson
@@ -64,7 +65,7 @@ def solved(course, module=None):
     bank = AnswerBank.of(assignment)
     answers = {name: sources[0] for name, sources in bank.right.items()} | bank.figures
     built = (course / f"grading/standalone/{ID}.ipynb").read_bytes()
-    document = json.loads(filled_in(built, answers))
+    document = nbformat.reads(filled_in(built, answers).decode(), 4)
     (cell,) = (each for each in document["cells"] if each["source"] == MAGIC + STUB.rstrip())
     cell["source"] = MAGIC + (module or filled_modules(assignment, answers)[MODULE].decode())
     return json.dumps(document).encode()
