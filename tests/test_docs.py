@@ -51,6 +51,5 @@ def test_the_architecture_names_only_modules_that_exist():
     text = (ROOT / "docs/architecture.md").read_text()
     paths = set(re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", text)) - {"assignments/", "reference/"}
     assert len(paths) > 30
-    assert [
-        each for each in paths - {"autograder/"} if not (ROOT / "autograder" / each).exists()
-    ] == []
+    homes = {each: ROOT if each.startswith("tests/") else ROOT / "autograder" for each in paths}
+    assert [each for each in paths - {"autograder/"} if not (homes[each] / each).exists()] == []
