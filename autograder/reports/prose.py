@@ -230,7 +230,6 @@ def _parser(trust_html: bool) -> MarkdownIt:
 
 
 def _math(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
-
     token = tokens[index]
     return formula_html(token.content.strip(), _MATH_TOKENS.get(token.type, True))
 

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 SECONDS_TO_DIAGNOSE = 3.0  # of the grader's CPU time, for one function or variable
 MAX_HINTS = 3  # under one test cell
 MIN_DISAGREEMENTS = 2  # on nearby inputs, before the TA is told
-_REFUSALS = ("ValueError", "TypeError", "AssertionError")  # how right code turns an input away
+_BAD_INPUT = ("ValueError", "TypeError", "AssertionError")  # how right code rejects an input
 
 
 class HintFinder:
@@ -209,7 +209,7 @@ def _hard_coded(replayers: list[_Replayer]) -> list[str]:
     wrong = [
         (replayer, case)
         for replayer, case in nearby
-        if case.failure and not (case.outcome.fault and case.outcome.fault.type_name in _REFUSALS)
+        if case.failure and not (case.outcome.fault and case.outcome.fault.type_name in _BAD_INPUT)
     ]
     if len(wrong) < max(MIN_DISAGREEMENTS, len(nearby) / 2):
         return []
