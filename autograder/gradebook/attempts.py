@@ -35,6 +35,8 @@ from autograder.gradebook.gradebook import Gradebook
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
 
+_REPLACED = "it replaced this one"
+
 
 class AttemptRecord(NamedTuple):
     """What we know of an attempt, beyond what its folder holds."""
@@ -64,6 +66,7 @@ class Collected:
     digest: str  # of the student's own files, pictures and data too
     origin: str  # as in Attempt
     account: str
+    exchange_stamp: str  # the time by which the exchange knows it, even if corrected
 
 
 def _is_own(table: Table, *more: str) -> ColumnElement[bool]:
@@ -91,7 +94,14 @@ def collected(book: Gradebook, assignment_id: str) -> dict[str, Collected]:
         record = _record_for(folder, stored.get(student))
         digest = work_digest(folder, record.ignored_files)
         found[student] = Collected(
-            folder, time, unclear_time, record.late, digest, record.origin, record.account
+            folder,
+            time,
+            unclear_time,
+            record.late,
+            digest,
+            record.origin,
+            record.account,
+            record.stamp or record.timestamp,
         )
     return found
 
@@ -144,9 +154,14 @@ class Attempts:
         return self.book.course
 
     def folders(self) -> list[Path]:
-        """List every attempt's folder, the oldest first. Those with no time come last."""
+        """List every attempt's folder by its time, and then those with none in order of arrival."""
         folders = [*self.superseded.glob("[!.]*/"), *[self.graded] * self.graded.is_dir()]
-        return sorted(folders, key=lambda each: self.read(each).folder_name())
+
+        def order(folder: Path) -> tuple[bool, datetime, str]:
+            attempt = self.read(folder)
+            return not attempt.time, attempt.time or attempt.received, attempt.folder_name()
+
+        return sorted(folders, key=order)
 
     def read(self, folder: Path) -> Attempt:
         """Describe the attempt that one of the folders holds."""
@@ -191,27 +206,63 @@ class Attempts:
         was_waiting = self._next.is_dir()
         self.finish_swap()
         old = self._read_graded()
+        if old and new.time and not force and (folder := self._collected_without_time(new)):
+            changed = self._give_time(folder, new)
+            return changed or was_waiting, "" if folder == self.graded else _stays(_REPLACED)
         if old and new.time and not force and self._has_misread_time(old, new):
             if self._was_set_by_hand(old):
                 return was_waiting, ""
-            self._retime(new.time, local_time=new.local_time)
+            self._retime(self.graded, new.time, local_time=new.local_time)
             self._note_arrival(new)
-            return True, f"the same files now have the time {new.time.astimezone(UTC):%F %T} UTC"
+            return True, f"the same files now have the time {self._spelled(new.time)}"
         if old and (_is_duplicate(new, old) or (self._was_corrected(new, old) and not force)):
             self._note_upload(new)
             return was_waiting, ""
         if old and not force and (reason := self._reason_to_stay(old, new)):
             self.keep(new)
-            return False, f"the attempt collected before stays, because {reason} (see --force)"
+            return False, _stays(reason)
         self._note_upload(new)
         self._write(new, self._next if old else self.graded)
         self.finish_swap()
         if old and old.time and not (new.time or new.stamp):
             return True, (
                 "this attempt has no time, and so no late penalty. The last one's was "
-                f"{old.time:%F %T} UTC: `autograder set-time` gives it one"
+                f"{self._spelled(old.time)}: `autograder set-time` gives it one"
             )
         return True, ""
+
+    def _spelled(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self.course.timezone):%F %T %Z}"
+
+    def _collected_without_time(self, new: Attempt) -> Path | None:
+        """Find the folder that has an LMS's attempt already, from before its time was known."""
+        if not (new.time and new.local_time):
+            return None
+        digest = new.digest()
+        for folder in (self.graded, *self.superseded.glob(f"[!.]*-{digest}")):
+            if self.record(folder).local_time or (known := self.read(folder)).digest() != digest:
+                continue
+            if folder != self.graded and new.time > known.received:
+                continue  # the student has gone back to these files since
+            came_undated = digest in self._arrived(Attempt())
+            if not known.stamp or (came_undated and digest not in self._arrived(known)):
+                return folder
+        return None
+
+    def _give_time(self, folder: Path, new: Attempt) -> bool:
+        """Give an attempt its LMS's time, unless it has a person's. Say if a grade may change."""
+        assert new.time
+        if self.read(folder).stamp:
+            return False
+        source = {"local_time": new.local_time, "origin": new.origin, "account": new.account}
+        if folder != self.graded:
+            place = self._free_place(new.folder_name())
+            self._move(folder, place)
+            self._retime(place, new.time, **source)
+            return False
+        self._note_arrival(new)
+        self._retime(folder, new.time, **source)
+        return True
 
     def has_other_work_at(self, new: Attempt) -> bool:
         """Tell whether other files than these have been taken in with this attempt's time."""
@@ -250,22 +301,22 @@ class Attempts:
         """Correct the time of the attempt that counts. Collecting it again does not undo that."""
         before = self.read(self.graded)
         self._note_arrival(before)
-        self._retime(moment, stamp=before.stamp)
+        self._retime(self.graded, moment, stamp=before.stamp)
 
     def _decide(self, topic: str, folder: Path, choice: str, by: str, reason: str) -> None:
         digest = self.read(folder).digest()
         decision = Decision(self.student, topic, digest, choice, reason=reason, decided_by=by)
         decisions.record(self.book, self.assignment_id, decision)
 
-    def _retime(self, moment: datetime, **changes: Any) -> None:
-        """Give the attempt that counts another time, with these changes to its record."""
+    def _retime(self, folder: Path, moment: datetime, **changes: Any) -> None:
+        """Give an attempt another time, with these changes to its record."""
         self.superseded.mkdir(parents=True, exist_ok=True)
-        text, digest = written_time(moment), self.read(self.graded).digest()
+        text, digest = written_time(moment), self.read(folder).digest()
         draft = self.superseded / ".timestamp"
         draft.write_text(text)
-        record = self.record(self.graded)._replace(digest=digest, timestamp=text, **changes)
-        self._commit_record(self.graded, record._replace(late=False, true_time=None))
-        draft.replace(self.graded / TIMESTAMP)
+        record = self.record(folder)._replace(digest=digest, timestamp=text, **changes)
+        self._commit_record(folder, record._replace(late=False, true_time=None))
+        draft.replace(folder / TIMESTAMP)
 
     def yields_to(self, other: "Attempts") -> bool:
         """Tell whether, of two ids of one student, the other has the attempt that should count."""
@@ -326,7 +377,7 @@ class Attempts:
         name = f"[!.]*-{new.digest()}" if has_unclear_time else new.folder_name()
         is_known = any(self.superseded.glob(name))
         is_uploaded_again = new.upload and new.upload not in self._uploads(new)
-        return "it replaced this one" if is_known and not is_uploaded_again else ""
+        return _REPLACED if is_known and not is_uploaded_again else ""
 
     def _has_misread_time(self, old: Attempt, new: Attempt) -> bool:
         """Tell whether a download has the graded attempt itself, with a better time.
@@ -432,6 +483,10 @@ class Attempts:
         numbered = (f"{name}-{number}" for number in itertools.count(2))
         places = (self.superseded / each for each in itertools.chain([name], numbered))
         return next(place for place in places if not place.exists())
+
+
+def _stays(reason: str) -> str:
+    return f"the attempt collected before stays, because {reason} (see --force)"
 
 
 def _is_duplicate(new: Attempt, old: Attempt) -> bool:

@@ -5,10 +5,12 @@ import shutil
 
 import pytest
 
+from autograder.gradebook import tables
 from autograder.gradebook.attempts import collected
-from autograder.gradebook.gradebook import read_gradebook
+from autograder.gradebook.gradebook import open_gradebook, read_gradebook
 from autograder.settings.course import load_course
 from autograder.submission.students import Student
+from autograder.workflow.attempts import list_attempts
 from tests.lms.samples import collect_into, write_zip
 from tests.support import HW, RIGHT, WRONG, configure, exported, grade, notebook, run
 
@@ -137,6 +139,71 @@ def test_the_same_files_take_an_earlier_time_but_not_from_a_worksheet_that_was_r
         site.load()
         site.collect()
         assert site.attempt("bo") == ["first", f"2026-12-0{day} 15:00:00.000000 UTC"]
+
+
+def collected_with_no_times(site, forget):
+    """Collect before the worksheet has times, as is all that 1fe521a could."""
+    site.times = dict.fromkeys(NAMES, "-")
+    site.load()
+    site.collect()
+    run(site.root, "set-time", HW, "ann", "2020-12-01 10:00")
+    site.times = dict.fromkeys(NAMES, "3 December 2020, 10:00")
+
+    def collect_again():
+        if forget:  # that version kept only what had arrived
+            with open_gradebook(load_course(site.root)) as book:
+                book.db.rows(tables.attempt.delete())
+                book.db.rows(tables.decision.delete())
+        site.load()
+        return site.collect()
+
+    return collect_again
+
+
+def mail(site, student):
+    (folder := site.root.parent / f"mail_{student}").mkdir()
+    (folder / f"{student}.ipynb").write_text("mailed")
+    return " ".join(run(site.root, "collect", HW, "--from", folder).split())
+
+
+@pytest.mark.parametrize("forget", [False, True])
+def test_work_with_no_time_gets_the_worksheets_unless_a_person_gave_it_one(site, forget):
+    assert "Collected 1" in collected_with_no_times(site, forget)()
+    assert "Unchanged: 2" in site.collect()
+    assert site.attempt("ann") == ["first", "2020-12-01 15:00:00.000000 UTC"]
+    assert site.attempt("bo") == ["first", "2020-12-03 15:00:00.000000 UTC"]
+    assert not list(site.root.glob("grading/attempts/*/*/*/"))
+
+
+@pytest.mark.parametrize("forget", [False, True])
+def test_work_that_was_replaced_does_not_come_back_for_getting_a_time(site, forget):
+    collect_again = collected_with_no_times(site, forget)
+    assert "The last one's was 2020-12-01 10:00:00 EST" in mail(site, "ann")
+    mail(site, "bo")
+    assert "Unchanged: 2" in collect_again()
+    assert "Unchanged: 2" in site.collect()
+    assert site.attempt("ann") == site.attempt("bo") == ["mailed"]
+    assert len(list(site.root.glob("grading/attempts/*/*/*/"))) == 2
+    assert "2020-12-01 10:00:00 EST" in run(site.root, "attempts", HW, "ann")
+    assert "2020-12-03 10:00:00 EST" in run(site.root, "attempts", HW, "bo")
+
+
+def test_files_that_are_uploaded_again_after_they_were_replaced_count(site):
+    collect_again = collected_with_no_times(site, forget=False)
+    mail(site, "bo")
+    site.times[502] = "3 December 2099, 10:00"
+    collect_again()
+    assert site.attempt("bo") == ["first", "2099-12-03 15:00:00.000000 UTC"]
+
+
+def test_attempts_with_no_time_are_numbered_as_they_came(site):
+    site.times[502] = "-"
+    site.load()
+    texts = ["one", "two", "three", "four"]
+    for text in texts:
+        site.collect({502: text})
+    listed = list_attempts(load_course(site.root), HW, "bo")
+    assert [path.read_text() for each in listed for path in each.attempt.files.values()] == texts
 
 
 def test_work_that_is_newer_than_the_worksheet_waits_for_a_fresh_one(site):
