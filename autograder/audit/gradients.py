@@ -1,7 +1,10 @@
-"""Finds the exercises that are gradients, and proves each by finite differences.
+"""Finds the exercises that are gradients, and compares each with finite differences.
 
-A gradient is recognised by its direction, so one that no check differences is found too. This runs
-in a worker, which holds the solution and the inputs of the checks.
+A gradient is recognised by its direction, so one that no check differences is found too. That is a
+guess: a force or a decay rate is minus a gradient, and right. So a gap is only noted. Where a check
+says that an exercise is a gradient, the solution has to pass that check.
+
+This runs in a worker, which holds the solution and the inputs of the checks.
 """
 
 from collections.abc import Iterator
@@ -20,23 +23,26 @@ from autograder.values.compare import Vector, flatten
 
 SAMPLES = 6
 MAX_PARAMETERS = 200
-PARALLEL = 0.9995  # the cosine above which a result is meant to be that gradient
+PARALLEL = 0.9995  # the cosine above which a result may be meant as that gradient
 AGREEMENT = 1e-4
 SECONDS = 5.0  # for one guess at a loss, which may never end on another function's arguments
 
 
 def prove_gradients(engine: CheckEngine) -> Proof:
     """Compare each exercise that looks like a gradient with the slopes of its loss."""
-    gradients, problems = [], []
+    gradients, notes = [], []
     for name in engine.job.lesson.exercises:
         gaps = dict(_gaps_to_gradients(name, engine.reference.namespace, engine.suite))
         loss = min(gaps, key=gaps.__getitem__, default=None)
         if loss and gaps[loss] < AGREEMENT:
             gradients.append(name)
         elif loss:
-            problems.append(f"{name} is {gaps[loss]:.2%} off the finite differences of {loss}.")
+            notes.append(
+                f"{name} is {gaps[loss]:.2%} off the finite differences of {loss}. If it is meant "
+                "to be that gradient, mend it, and check it with assert_gradient."
+            )
     claim = f"Gradients agree with finite differences: {', '.join(gradients) or 'none'}"
-    return Proof(claim, problems)
+    return Proof(claim, notes=notes)
 
 
 def _gaps_to_gradients(
