@@ -88,10 +88,10 @@ class Entry(NamedTuple):
     timestamp: datetime | None
     extension: timedelta | None
     penalty: float
-    fingerprint: str | None = None  # or WITHDRAWN; its value matters only where `origin` is None
+    fingerprint: str | None = None  # or WITHDRAWN; its value matters only with no provenance
     status: str = "graded"
     returned: str | None = None  # a digest of the grade that was last handed back
-    origin: Provenance | None = None  # None where none was stored
+    provenance: Provenance | None = None  # None where none was stored
 
     @property
     def by_stock(self) -> bool:
@@ -304,7 +304,7 @@ class Gradebook:
             ours: tuple[Any, ...] = ()
             if student in results:
                 provenance, *columns = results[student]
-                ours = (*columns, provenance and _decode_origin(provenance))
+                ours = (*columns, provenance and _decode_provenance(provenance))
             entries[student] = Entry(id, time, extension, penalty or 0.0, *ours)
         return entries
 
@@ -450,4 +450,4 @@ def _penalty_statement() -> Update:
 
 _SAVE_PENALTY = _penalty_statement()
 _decode_result = msgspec.json.Decoder(Result).decode
-_decode_origin = msgspec.json.Decoder(Provenance).decode
+_decode_provenance = msgspec.json.Decoder(Provenance).decode

@@ -31,7 +31,7 @@ class Total(Struct, frozen=True):
     marks: dict[str, tuple[float | None, bool]]  # each score, and whether a TA had a part in it
     penalty: float
     submitted: datetime | None
-    origin: Provenance | None
+    provenance: Provenance | None = msgspec.field(name="origin")  # as it is stored
     due: datetime | None = None  # with any extension
 
     def __str__(self) -> str:
@@ -162,7 +162,7 @@ def _total(entry: Entry, scores: list[Mark], max_score: float, due: datetime | N
         {name: (mark.score, mark.by_hand) for name, mark in by_label(scores).items()},
         entry.penalty,
         entry.timestamp,
-        entry.origin,
+        entry.provenance,
         due and due + (entry.extension or timedelta()),
     )
 
@@ -174,7 +174,7 @@ def _points(total: Total) -> object:
 
 def _reasons(before: Total, after: Total) -> Iterator[str]:
     """Say what differs: first the causes, and then the points that moved."""
-    old, new = before.origin, after.origin
+    old, new = before.provenance, after.provenance
     if old and new:
         yield from (*old.changes(new), *old.outdated_by(new), *old.confinement_changes(new))
     elif new:

@@ -55,7 +55,7 @@ class Ledger:
         assert self.job
         files = (work.folder, work.digest) if work else None
         now = self.job.provenance
-        return entry.origin or migration.recover_provenance(entry.fingerprint, now, files)
+        return entry.provenance or migration.recover_provenance(entry.fingerprint, now, files)
 
     def _provenance_now(self, earlier: Provenance, work: str) -> Provenance:
         """Return what a result of the work with this digest would be made from now.
@@ -75,7 +75,9 @@ class Ledger:
         work = self.work.get(student)
         if entry is None or work is None:
             return entry is not None
-        if self.job is None or (self._conventions.allows_stock_grading and entry.origin is None):
+        if self.job is None or (
+            self._conventions.allows_stock_grading and entry.provenance is None
+        ):
             return self._has_same_time(student, entry)
         made_from = self._provenance_of(entry, work)
         changes = made_from.changes(self._provenance_now(made_from, work.digest))
@@ -84,8 +86,8 @@ class Ledger:
     def is_of_same_work(self, student: str, entry: Entry) -> bool:
         """Tell whether a grade is known to be of the files that count now, whatever graded them."""
         work = self.work[student]
-        if entry.origin:
-            return entry.origin.work == work.digest
+        if entry.provenance:
+            return entry.provenance.work == work.digest
         if entry.by_stock:
             return self._has_same_time(student, entry)
         return self.is_current(student, entry)
@@ -206,7 +208,9 @@ class Ledger:
         marks.take_in(book, self.id)
         book.commit()
         entries = book.entries(self.id)
-        graded_by_others = {student for student, entry in entries.items() if entry.origin is None}
+        graded_by_others = {
+            student for student, entry in entries.items() if entry.provenance is None
+        }
         if graded_by_others:  # their history starts with the total that they were found with
             unrecorded = graded_by_others - history.students_on_record(book, self.id)
             history.remember_totals(book, self.id, unrecorded)

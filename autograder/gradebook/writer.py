@@ -36,7 +36,7 @@ class Graded(NamedTuple):
     result: Result
     scores: dict[CellKey, CellMark]
     timestamp: datetime | None
-    origin: Provenance
+    provenance: Provenance
     earlier: Entry | None  # what the gradebook held before
     is_same_work: bool  # whether that is known to be of the same files
 
@@ -142,8 +142,8 @@ def _result_row(submission: str, graded: Graded) -> dict[str, Any]:
     return {
         "submission_id": submission,
         "format_version": FORMAT_VERSION,
-        "fingerprint": graded.origin.checks,
+        "fingerprint": graded.provenance.checks,
         "status": str(graded.result.status),
         "result": msgspec.json.encode(replace(graded.result, outputs={}, files_read={})).decode(),
-        "provenance": msgspec.json.encode(graded.origin).decode(),
+        "provenance": msgspec.json.encode(graded.provenance).decode(),
     }

@@ -10,7 +10,7 @@ from autograder.assignment.model import Assignment
 from autograder.engines.job import Job
 from autograder.errors import UserError, is_disk_full
 from autograder.gradebook.attempt_files import SECRET, TIMESTAMP, note_in
-from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.attempts import Collected
 from autograder.gradebook.edits import keep_page_edits, sealed
 from autograder.gradebook.exchange.outbound import notebook_names, return_address, send_feedback
 from autograder.gradebook.gradebook import Gradebook, open_gradebook
@@ -123,7 +123,7 @@ def write_page(
             replace_file(page, content)
         set_permissions(course, "GenerateFeedback", pages)
         if student in ledger.work:
-            _copy_address(Attempts.of(ledger.book, student, ledger.id), folder)
+            _copy_address(ledger.work[student], folder)
     for old in set(old_pages) - set(pages):
         old.unlink()
     return pages[0] if pages else None
@@ -135,9 +135,9 @@ def _page_names(assignment: Assignment, submitted: Path) -> list[str]:
     return [name for name in asked if name in came] or came[:1] or asked[:1]
 
 
-def _copy_address(attempts: Attempts, folder: Path) -> None:
+def _copy_address(work: Collected, folder: Path) -> None:
     """Put beside a page the two files that stock nbgrader needs to release it."""
-    texts = {TIMESTAMP: attempts.exchange_stamp(), SECRET: note_in(attempts.graded / SECRET)}
+    texts = {TIMESTAMP: work.exchange_stamp, SECRET: note_in(work.folder / SECRET)}
     for name, text in texts.items():
         if text:
             replace_file(folder / name, text.encode())

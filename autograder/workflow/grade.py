@@ -145,13 +145,15 @@ def _needs_grading(ledger: Ledger, kind: AssignmentKind, student: str, entry: En
     """Tell whether a student lacks a result that holds, and log why."""
     if entry is None or not ledger.is_current(student, entry):
         reason = "the work or the assignment is new or has changed"
-    elif entry.fingerprint is None:
+    elif entry.by_stock:
         reason = "only stock nbgrader has graded it"
     elif entry.status == State.ERROR:
         reason = "the grader failed last time"
     elif upgrades := ledger.upgrades_since(entry):
         reason = ", ".join(upgrades)
-    elif ledger.job and entry.origin and entry.origin.confinement_changes(ledger.job.provenance):
+    elif (
+        ledger.job and (old := entry.provenance) and old.confinement_changes(ledger.job.provenance)
+    ):
         reason = "--unconfined was added or left out"
     elif ledger.has_new_time(student):
         reason = "its time has changed"

@@ -61,7 +61,7 @@ class Recorder:
         penalties = {}
         for graded, work in recorded:
             result, student = graded.result, graded.result.student
-            entry = Entry(ids[student], graded.timestamp, None, 0.0, graded.origin.checks)
+            entry = Entry(ids[student], graded.timestamp, None, 0.0, graded.provenance.checks)
             state = state_with(result.status, marks[student])
             standing = ledger.standing(
                 student, state, self._max_score, entry, marks[student], remarks[student]
@@ -80,5 +80,7 @@ class Recorder:
         work, earlier = ledger.work[student], self._earlier.get(student)
         is_same_work = earlier is not None and ledger.is_of_same_work(student, earlier)
         record = self._records.keep(result, self._submissions.pop(student, None))
-        origin = self._job.provenance.of_result(work.digest, result, self._job.assignment.root)
-        return Graded(result, record.scores, work.time, origin, earlier, is_same_work), record.work
+        provenance = self._job.provenance.of_result(work.digest, result, self._job.assignment.root)
+        return Graded(
+            result, record.scores, work.time, provenance, earlier, is_same_work
+        ), record.work
