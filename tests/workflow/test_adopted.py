@@ -3,7 +3,13 @@
 import pytest
 from nbgrader.api import Gradebook
 
+from autograder.errors import UserError
+from autograder.gradebook import marks
+from autograder.gradebook.gradebook import CellKey, open_unlocked
+from autograder.gradebook.marks import NO_MARK, ManualMark
 from autograder.gradebook.workspace import put_scripts_on_path
+from autograder.settings.course import load_course
+from autograder.workflow.status import sync_gradebook
 from tests.engines.cells.courses import answer, manual, task, tested, write_notebook
 from tests.gradebook.term import column, snapshot
 from tests.support import edit, grade, program, rows_of, run
@@ -127,6 +133,36 @@ def test_a_manual_grade_outlasts_stocks_grading_of_the_same_answer(course):
     program(course, "nbgrader", "autograde", "ps", "--force")
     grade(course, assignment="ps")
     assert column(course) == {"same": "9.0", "changed": ""}
+
+
+def test_marks_that_we_save_fit_stocks_cells_and_outlast_its_grading(course):
+    def save(student, notebook, cell, **content):
+        item = CellKey(notebook, cell)
+        with open_unlocked(load_course(course)) as book:
+            mark = ManualMark(answer=book.answers("ps").get((student, item), ""), **content)
+            shown = marks.read(book, "ps").get((student, item), NO_MARK)
+            marks.save(book, "ps", student, item, mark, replaces=shown)
+
+    for student in ("same", "changed"):
+        hand_in(course, student, 7, "It is so.", day=2)
+    grade(course, assignment="ps")
+    for student in ("same", "changed"):
+        save(student, "one", "why", score=2)
+        save(student, "two", "style", score=1, comment="Neat.")
+    save("same", "one", "answer", comment="Name it better.")
+    with pytest.raises(UserError, match="only a comment"):
+        save("same", "one", "answer", score=1)
+    with pytest.raises(UserError, match="takes no comment"):
+        save("same", "one", "check-it", comment="Close.")
+
+    hand_in(course, "changed", 7, "It is not.", day=2)
+    program(course, "nbgrader", "autograde", "ps", "--force")
+    sync_gradebook(load_course(course))  # takes in the flags that nbgrader has raised
+    grade(course, assignment="ps")
+    assert column(course) == {"same": "9.0", "changed": ""}
+    with gradebook(course) as book:
+        assert book.find_comment("answer", "one", "ps", "same").comment == "Name it better."
+        assert book.find_comment("style", "two", "ps", "same").comment == "Neat."
 
 
 def test_a_source_is_recorded_at_need_and_must_then_keep_its_cells(course):
