@@ -6,11 +6,14 @@ import resource
 import sys
 from contextlib import suppress
 
+from autograder.sandbox.huge_pages import reserve_object_memory
+
 
 def main(control: int, handover: int) -> None:
     most_memory = resource.getrlimit(resource.RLIMIT_AS)[1]
     resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))  # not the worker's limit
     gc.disable()  # while warming up: imports make many objects, and little garbage
+    reserve_object_memory()
     from autograder.runtime.outcomes import Shortage
     from autograder.sandbox.parent import WarmParent
 

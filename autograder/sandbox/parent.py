@@ -26,6 +26,7 @@ from autograder.sandbox import progress
 from autograder.sandbox.channel import Pipes
 from autograder.sandbox.child import make_child
 from autograder.sandbox.confine import Confinement, self_test
+from autograder.sandbox.huge_pages import use_huge_pages
 from autograder.sandbox.scratch import MAX_FILE_BYTES, ScratchFolders
 from autograder.sandbox.setup import Request, Setup, Started, WarmupReport
 from autograder.sandbox.substitutes import install_substitutes
@@ -39,6 +40,7 @@ from autograder.sandbox.warmup import (
 from autograder.settings.course import Limits
 
 MAX_OPEN_FILES = 64
+FORKS_BEFORE_HUGE_PAGES = 5  # the change takes as long as it saves in thirty forks
 
 
 def check_ulimits(limits: Limits, inherited: int) -> None:
@@ -91,6 +93,7 @@ class WarmParent:
         self._notebook = warm_up(setup)
         self._confinement: Confinement | None = None
         self._inherited_memory = 0
+        self._forks = 0
 
     def _connect(self, control: int, handover: int) -> None:
         self._control = Connection(control)
@@ -174,6 +177,9 @@ class WarmParent:
 
     def _fork(self, incoming: int, outgoing: int, trace: int) -> Started:
         check_ulimits(self._setup.limits, self._inherited_memory)
+        self._forks += 1
+        if self._forks == FORKS_BEFORE_HUGE_PAGES:
+            use_huge_pages()
         scratch = self._scratch_folders.make()
         try:
             if self._confinement:
