@@ -1,5 +1,6 @@
 """Callable arguments that a student can read and paste."""
 
+import copy
 import hashlib
 from functools import cache
 from types import CodeType
@@ -7,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from autograder.source.names import is_arithmetic
 from autograder.values import wire
 from autograder.values.conversions import is_generator
 from autograder.values.kinds.objects import Pasteable
+from autograder.values.plain import is_numeric
 from autograder.values.printing import literal
 from autograder.values.snapshot import Stateful
 
@@ -19,6 +22,9 @@ class Formula(Pasteable, Stateful):
 
     def __init__(self, source: str, values: dict[str, Any]) -> None:
         self.source = source
+        self.is_pure = is_arithmetic(source) and all(map(is_numeric, values.values()))
+        if self.is_pure:  # so that nothing else holds its arrays
+            values = {name: copy.copy(value) for name, value in values.items()}
         self.values = values
         self._function = eval(_compiled(source), {"np": np, **values})
         contents = [(name, _contents(value)) for name, value in values.items()]

@@ -98,6 +98,11 @@ class Call(Struct, frozen=True, cache_hash=True):
         return not functions or all(map(_is_repeatable, functions))
 
     @property
+    def is_pure(self) -> bool:
+        """Whether it hands over no function that could have a state."""
+        return all(isinstance(each, Formula) and each.is_pure for each in self.callables.values())
+
+    @property
     def formulas(self) -> list[Formula]:
         return [each for each in self.callables.values() if isinstance(each, Formula)]
 
@@ -214,7 +219,7 @@ class Respondent:
         if (outcome := self.known.get(call)) is None:
             if len(self.known) > MAX_KEPT:
                 self.known.clear()
-            outcome = self._ask_with_callables(call) if call.callables else self.fetch([call])[0]
+            outcome = self.fetch([call])[0] if call.is_pure else self._ask_with_callables(call)
         return outcome
 
     def _ask_with_callables(self, call: Call) -> Outcome:

@@ -46,10 +46,15 @@ from autograder.sandbox.messages import (
 )
 from autograder.sandbox.scratch import DiskWatch, passed_quota
 from autograder.settings.course import Limits
+from autograder.values import wire
+from autograder.values.kinds.objects import Pasteable
 
 MAX_TRACEBACK_POLLS = 40
 SHARE, LEAST_SHARE_SECONDS = 0.25, 1.0  # of the time to a deadline, for one request
 SMALL_STACK_BYTES = 2**18
+MAX_CACHED_REPLIES, MAX_CACHED_BYTES = 2**12, 2**12
+
+_pure_replies: dict[tuple[Pasteable, bytes], CallBackReply] = {}  # by formula and arguments
 
 
 class Stopwatch(TimeBudget):
@@ -222,6 +227,21 @@ class Process(Channel):
         return reply
 
     def answer_callback(self, request: CallBack) -> CallBackReply:
+        """Reuse the reply of a pure formula, since right answers call it on the same numbers."""
+        function = self.offered.get(request.key)
+        if not (isinstance(function, Pasteable) and function.is_pure):
+            return self._call_within_limit(request)
+        if reply := _pure_replies.get((function, request.arguments)):
+            return reply
+        reply = self._call_within_limit(request)
+        is_small = len(request.arguments) + len(reply.value) <= MAX_CACHED_BYTES
+        if is_small and reply.error is None and wire.is_plain(request.arguments):
+            if len(_pure_replies) >= MAX_CACHED_REPLIES:
+                _pure_replies.clear()
+            _pure_replies[function, request.arguments] = reply
+        return reply
+
+    def _call_within_limit(self, request: CallBack) -> CallBackReply:
         # The student chooses the arguments, so the function needs a time limit.
         previous = signal.setitimer(signal.ITIMER_VIRTUAL, self._limits.cpu_seconds)[0]
         try:

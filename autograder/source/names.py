@@ -7,6 +7,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from autograder.source.statements import parse
 
@@ -22,11 +23,17 @@ _LASTING_CALL = re.compile(
     r"(^|\.)(\w*seed|set_option|path\.(append|insert)|chdir|mkdir|makedirs|dump|write\w*"
     r"|save(?!fig)\w*|to_(csv|json|excel|parquet|pickle)|extractall)\Z"
 )
+_ARITHMETIC = (
+    *(ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop),
+    *(ast.Name, ast.Load, ast.Constant, ast.arguments, ast.arg),
+)
 _ONLY_SHOWS = re.compile(r"(plt|sns|print|display|check|ax|axes|axs|ax\d|fig)\Z")
 
 
 def binds(node: ast.AST) -> set[str]:
     """Return the names that a statement may bind in its own scope, however that is spelled."""
+    if isinstance(node, DEFINITIONS):
+        return {node.name}
     names: set[str] = set()
     declared_only: set[ast.AST] = set()
     for each in in_own_scope(node):
@@ -55,6 +62,15 @@ def defined_by(node: ast.stmt) -> str:
 def computes(node: ast.stmt) -> bool:
     """Tell whether a statement does more than define or import something, or call `check`."""
     return not (isinstance(node, DEFINITIONS + IMPORTS) or checked_by(node))
+
+
+@lru_cache(maxsize=256)
+def is_arithmetic(lambda_source: str) -> bool:
+    """Tell whether a lambda makes a new value with operators alone, and so calls nothing."""
+    match parse(lambda_source).body:
+        case [ast.Expr(ast.Lambda(body=ast.BinOp() | ast.UnaryOp()) as function)]:
+            return all(isinstance(each, _ARITHMETIC) for each in list(ast.walk(function))[1:])
+    return False
 
 
 def changes(node: ast.AST) -> set[str]:

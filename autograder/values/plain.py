@@ -76,6 +76,12 @@ class NotPlain(Exception):
     """The value, or the list of tokens, is for the table."""
 
 
+def is_numeric(value: Any) -> bool:
+    """Tell whether a value is a number, or an array of them."""
+    kind = type(value)
+    return value.dtype in DTYPE_TAGS if kind is ndarray else kind in NUMERIC_TYPES
+
+
 def tokens_of(value: Any) -> list[Token]:
     """Return the tokens of a plain value, or raise `NotPlain`."""
     tag = _SEQUENCE_TAGS.get(type(value))
@@ -174,6 +180,7 @@ def changed_among(arguments: list[Any], sent: SentArrays) -> tuple[int, ...]:
     changed: tuple[int, ...] = ()
     for position, tokens in sent:
         array = arguments[position]
-        if array.dtype not in DTYPE_TAGS or array_tokens(array) != tokens:
+        is_same_form = array.dtype == DTYPES[tokens[0]] and [*array.shape] == tokens[2:-1]
+        if not is_same_form or array.tobytes() != tokens[-1]:
             changed += (position,)
     return changed

@@ -64,7 +64,7 @@ class Stage:
     @cached_property
     def formulas(self) -> Snapshot:
         """The functions that the script hands to the student, who could make one change."""
-        return Snapshot(call.callables for call in self.script if call.callables)
+        return Snapshot(call.callables for call in self.script if not call.is_pure)
 
     def keep(self, key: bytes, judgement: Judgement) -> None:
         self.judgements[key] = judgement

@@ -11,6 +11,8 @@ from autograder.values.tokens import CALLBACK, Reader, Writer
 class Pasteable:
     """Base class of an object that can write the Python that makes it."""
 
+    is_pure = False  # it is a function whose result depends on its arguments alone
+
     def as_source(self, indent: int) -> str:
         raise NotImplementedError
 

@@ -24,6 +24,7 @@ def in_both_processes():
 
 
 def in_the_worker():
+    from autograder.checks import formulas
     from autograder.engines.checks.grader import CheckGrader
     from autograder.engines.checks.judge import Stage
     from autograder.runtime.calls import Respondent
@@ -47,6 +48,7 @@ def in_the_worker():
         return grade(engine, submission)
 
     replace(Baseline, "accepts", lambda *arguments: False)
+    replace(formulas, "is_arithmetic", lambda source: False)  # so that no formula is pure
     replace(Stage, "keep", lambda *arguments: None)
     replace(CheckGrader, "grade", grade_with_no_memory)
 
