@@ -6,6 +6,7 @@ whose roles lesson_cells.py finds.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from autograder.assignment.lesson_cells import (
@@ -53,22 +54,22 @@ class Lesson(Assignment):
     def items(self) -> list[GradedItem]:
         return [GradedItem(self.id, cell.name) for cell in self.having("exercise", "question")]
 
-    @property
+    @cached_property
     def exercises(self) -> list[str]:
         """The names of the functions, classes and variables that are graded, in order."""
         return [cell.name for cell in self.having("exercise")]
 
-    @property
+    @cached_property
     def variables(self) -> list[str]:
         """The exercises that are variables."""
         return [cell.name for cell in self.having("exercise") if cell.is_variable]
 
-    @property
+    @cached_property
     def choices(self) -> dict[str, tuple[Option, ...]]:
         """The options of each variable that is a multiple choice."""
         return {cell.name: cell.options for cell in self.having("exercise") if cell.options}
 
-    @property
+    @cached_property
     def stub_modules(self) -> dict[str, list[str]]:
         """The Python files that students fill in and hand in, each with its exercises."""
         modules: dict[str, list[str]] = {}

@@ -97,7 +97,8 @@ def _close_all() -> list[Any]:
 def take_figure(result: Any) -> Any:
     """Return the figure that a call returned or drew, or None. The next call starts afresh."""
     registry = _registry()
-    if type(result) in NUMERIC_TYPES and not (_shown_by_call or (registry and registry.figs)):
+    is_simple = type(result) in NUMERIC_TYPES or type(result) is tuple
+    if is_simple and not (_shown_by_call or (registry and registry.figs)):
         return None
     for each in _shown_by_call:
         each.undo_later_changes()

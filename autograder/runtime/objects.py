@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sized
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,9 +149,24 @@ def reseed() -> None:
         torch.manual_seed(0)
 
 
-def random_fingerprint() -> tuple[Any, ...]:
-    """Return a value that changes whenever a generator that `reseed` seeds is used."""
-    _, numpy_key, *numpy_position = np.random.get_state()
+def reseed_if_used() -> bool:
+    """Leave the generators as `reseed` does, and tell whether they were in another state."""
+    is_used = _sample() != _sample_when_seeded("torch" in sys.modules)
+    if is_used:
+        reseed()
+    return is_used
+
+
+def _sample() -> tuple[Any, ...]:
+    """Return a value that shows the generators' state, and seed again those it draws from."""
+    drawn = random.random(), np.random.random()  # far quicker than reading their state
+    random.seed(0)
+    np.random.seed(0)
     torch = sys.modules.get("torch")
-    torch_state = torch and torch.get_rng_state().numpy().tobytes()
-    return random.getstate(), np.asarray(numpy_key).tobytes(), numpy_position, torch_state
+    return drawn, torch and torch.get_rng_state().numpy().tobytes()
+
+
+@cache
+def _sample_when_seeded(with_torch: bool) -> tuple[Any, ...]:
+    reseed()
+    return _sample()

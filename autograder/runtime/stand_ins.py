@@ -31,6 +31,7 @@ from autograder.values import wire
 from autograder.values.handles import Handle
 from autograder.values.kinds.frames import is_labelled
 from autograder.values.kinds.randomness import is_random_generator
+from autograder.values.plain import is_numeric
 
 SOLUTION = "solution"  # the key of the one callback through which every stand-in calls
 # Plain data: an encoded value, and for each object of a stand-in class that it holds, the object's
@@ -102,12 +103,16 @@ class Replacements:
             result = iter(wire.decode(wire.encode(result)))
         found = zip(parts, before, contents(), strict=True)
         changed = [(part, copy.copy(part)) for (*_, part), old, new in found if old != new]
+        if is_numeric(result) and not changed and id(result) not in originals:
+            return pickle.dumps((result, changed))  # there is nothing in it to refer to
         return self._dumps((result, changed), originals)
 
     def _contents(self, part: Any, originals: Mapping[int, tuple[Any, ...]]) -> Any:
         """Return a value that differs once a part has been changed in place."""
         if type(part) is np.ndarray and not part.dtype.hasobject:  # far quicker than a pickle
             return part.dtype, part.shape, part.tobytes()
+        if type(part) is dict and not part:  # as the keywords of most calls are
+            return None
         return self._dumps(copy.copy(part), originals)
 
     def _opened(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from autograder.checks.calling import forget_as_returned
 from autograder.runtime.calls import Cache, Call, Respondent, recording_key
 from autograder.runtime.faults import class_like
-from autograder.runtime.objects import random_fingerprint, reseed
+from autograder.runtime.objects import reseed, reseed_if_used
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.tracker import CallTracker
 from autograder.values import wire
@@ -54,7 +54,6 @@ class FixtureState:
     def __post_init__(self) -> None:
         self._failure_types: dict[Hashable, type[Exception]] = {}
         self._snapshot: Snapshot | None = None
-        self._seeded: tuple[Any, ...] = ()
         self.restorations = 0  # how often `reset` has found a change
         self.begin(0)
 
@@ -63,7 +62,6 @@ class FixtureState:
         self._snapshot = Snapshot(roots)
         self._snapshot.restore()
         reseed()
-        self._seeded = random_fingerprint()
 
     def reset(self) -> bool:
         """Put the checks, the solution and the global random generators back as they were loaded.
@@ -73,10 +71,7 @@ class FixtureState:
         """
         if self._snapshot is None:
             return False
-        changed = self._snapshot.restore()
-        if random_fingerprint() != self._seeded:
-            reseed()
-            changed, self._seeded = True, random_fingerprint()
+        changed = self._snapshot.restore() | reseed_if_used()
         self.restorations += changed
         assert self.solution and self.reference
         self.solution.reset(keep=not changed)

@@ -161,7 +161,7 @@ def _reporting_loss() -> Iterator[None]:
         raise WorkerLost("The process that runs the checks died.") from None
 
 
-LEAST_QUEUED, MOST_QUEUED = 3, 8  # for each worker
+LEAST_QUEUED, MOST_QUEUED = 10, 24  # for each worker
 
 Arguments = ParamSpec("Arguments")
 AnyEngine = TypeVar("AnyEngine", bound=Engine)

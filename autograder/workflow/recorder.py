@@ -16,7 +16,7 @@ from autograder.submission.work import Work
 from autograder.workflow.feedback import write_page
 from autograder.workflow.kinds import kind_of
 
-SECONDS_BETWEEN_COMMITS = 0.3  # the most work that a killed run loses
+SECONDS_BETWEEN_COMMITS = 1.0  # the most work that a killed run loses
 
 
 class Recorder:
