@@ -112,7 +112,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
         message = f"This check also needs your {smallest.call.name}. {finding.message}"
         finding = replace(finding, message=message, mistake=None)
     elif named:
-        finding = replace(finding, message=named.hint, mistake=named.name)
+        finding = replace(finding, message=named.hint, mistake=named.name, safe_message=named.hint)
     return replace(finding, message=finding.message.strip(), signature=_signature(failing))
 
 

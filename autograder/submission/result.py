@@ -32,6 +32,9 @@ class Finding(Struct, frozen=True):
     plot: Plot | None = None
     signature: str = ""  # the same for all students with the same wrong outputs
     fatal: bool = False  # the student's process had to be ended
+    # The cause in words that were fixed before grading, such as an author's hint. Unlike `message`,
+    # it can hold no hidden input or right value, so it may be shown before the deadline.
+    safe_message: str = ""
 
     @property
     def expected_heading(self) -> str:
