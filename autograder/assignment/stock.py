@@ -263,7 +263,7 @@ def load_stock(course: Course, assignment_id: str) -> StockAssignment:
         notebooks=tuple(notebooks),
         settings=settings,
         autotest=_autotest(course.nbgrader, [folder, course.root]),
-        in_kernel=assignment_id in course.in_kernel,
+        in_kernel=course.rules(assignment_id).in_kernel,
     )
 
 

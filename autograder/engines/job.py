@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import HIDDEN_CHECKS, Assignment
@@ -41,7 +42,8 @@ class Job:
         """The job of grading an assignment under its course's settings."""
         secrets = (course.root, course.work_dir, course.exchange, *assignment.secret_folders)
         confined = assignment.can_be_confined and not unconfined
-        return cls(assignment, assignment.limits(course.limits), confined, secrets)
+        limits = replace(assignment.limits(course.limits), **course.rules(assignment.id).own_limits)
+        return cls(assignment, limits, confined, secrets)
 
     @property
     def lesson(self) -> Lesson:

@@ -37,7 +37,7 @@ class Dates:
     def __init__(self, course: Course, book: Gradebook, assignment_id: str) -> None:
         self._course, self._book, self._id = course, book, assignment_id
         self.notes: list[str] = []  # where course_config.py no longer says what is in force
-        configured = course.deadlines.get(assignment_id, Deadline())
+        configured = course.rules(assignment_id).deadline
         self._configured_due = configured.due
         self._configured_ends = {
             book.student_id_for(login) or login: end for login, end in configured.extensions.items()
@@ -58,7 +58,11 @@ class Dates:
                 ends.pop(student, None)
                 if due and entry.extension:
                     ends[student] = self._local(_after(due, entry.extension))
-        self.deadline = Deadline(due, ends)
+        extra_days = {
+            book.student_id_for(login) or login: days
+            for login, days in course.syllabus.extra_days.items()
+        }
+        self.deadline = Deadline(due, ends, extra_days)
 
     def save(self) -> None:
         """Copy what is in force into the gradebook, so that nbgrader's pages show it too."""

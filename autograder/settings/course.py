@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from traitlets.config import Config
 
 from autograder.errors import UserError
-from autograder.settings.files import variables_in
+from autograder.settings.files import SettingsFile, variables_in
 from autograder.settings.nbgrader import (
     DEFAULT_EXCHANGE,
     NBGRADER_CONFIG,
@@ -25,21 +25,13 @@ from autograder.settings.nbgrader import (
     setting,
 )
 from autograder.settings.nbgrader_traits import REFUSED_WITH_CHECKS_TOO
-from autograder.settings.times import (
-    Deadline,
-    LatePolicy,
-    UnclearTime,
-    find_zone,
-    read_due_date,
-    read_time,
-)
+from autograder.settings.syllabus import Rules, Syllabus, WrittenSyllabus, read_syllabus
+from autograder.settings.times import LatePolicy, find_zone, read_time
 
 CONFIG_NAME = "course_config.py"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z"
 
 _UTC = ZoneInfo("UTC")
-
-T = TypeVar("T")
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,26 +44,16 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     scratch_files: Annotated[int, Meta(ge=100, le=10**6)] = 10_000  # folders count too
 
 
-class _WrittenSettings(Struct, forbid_unknown_fields=True):
+class _WrittenSettings(WrittenSyllabus):
     """The variables of course_config.py, as they are written there."""
 
     course_id: Annotated[str, Meta(pattern=NAME_PATTERN)] | None = None
     format_version: Annotated[int, Meta(ge=1, le=1)] = 1
     from_nbgrader: bool = False
     timezone: str | None = None
-    assignments: dict[str, Any] = {}
-    late: LatePolicy = LatePolicy()
     limits: Limits = Limits()
     exchange: str | None = None
     work_dir: str | None = None
-
-
-class _WrittenAssignment(Struct, forbid_unknown_fields=True):
-    """One entry of the `assignments` setting."""
-
-    due: Any = None
-    extensions: dict[str, Any] = {}
-    kernel: bool = False
 
 
 class Conventions(Struct, frozen=True):
@@ -110,7 +92,7 @@ class Course:
     root: Path
     id: str
     timezone: ZoneInfo
-    deadlines: dict[str, Deadline]  # those that course_config.py names
+    syllabus: Syllabus
     late: LatePolicy
     limits: Limits
     exchange: Path
@@ -118,7 +100,14 @@ class Course:
     adopted: bool  # an existing nbgrader course, whose own settings and folders hold
     nbgrader_settings: NbgraderSettings
     layout: FolderLayout
-    in_kernel: frozenset[str]  # stock assignments that run in a real kernel, unconfined
+
+    def rules(self, assignment_id: str) -> Rules:
+        """Return what the syllabus says of an assignment."""
+        return self.syllabus.rules(assignment_id)
+
+    @property
+    def settings_file(self) -> SettingsFile:
+        return SettingsFile(self.root / CONFIG_NAME)
 
     @property
     def nbgrader(self) -> Config:
@@ -149,7 +138,8 @@ class Course:
         pattern = "assignments/*/lesson.md" if self.adopted else "assignments/*/"
         names = sorted(path.relative_to(self.root).parts[1] for path in self.root.glob(pattern))
         found = [name for name in names if re.match(NAME_PATTERN, name)]
-        return [name for name in dict.fromkeys([*self.deadlines, *found]) if name in found]
+        in_order = dict.fromkeys([*self.syllabus.assignments, *found])
+        return [name for name in in_order if name in found]
 
     def stock_ids(self) -> list[str]:
         """List the assignments written for stock nbgrader, which live in its source folder."""
@@ -161,8 +151,9 @@ class Course:
 
     def follows_late_policy(self, assignment_id: str) -> bool:
         """Tell whether the setting `late` applies to an assignment."""
-        has_our_date = self.deadlines.get(assignment_id, Deadline()).due is not None
-        return has_our_date or self.conventions(assignment_id).always_follows_late_policy
+        rules = self.rules(assignment_id)
+        is_ours = rules.has_own_late or rules.deadline.due is not None
+        return is_ours or self.conventions(assignment_id).always_follows_late_policy
 
     def all_ids(self) -> list[str]:
         """List the assignments of both kinds."""
@@ -271,14 +262,17 @@ class Course:
         return [f"nbgrader has no setting {name}, so it is ignored." for name in unknown] + [
             f"{CONFIG_NAME}: the extension of {student} for {assignment_id} ends before the due "
             "date, so it has no effect. Correct it or remove it."
-            for assignment_id, deadline in self.deadlines.items()
-            for student in deadline.early_extensions()
+            for assignment_id, rules in self.syllabus.assignments.items()
+            for student in rules.deadline.early_extensions()
         ]
 
-    def portable_settings(self) -> str:
-        """Return a course_config.py that gives the same scores in any folder."""
+    def portable_settings(self, assignment_id: str) -> str:
+        """Return a course_config.py that gives an assignment the same scores in any folder."""
         course_id = self.id if re.match(NAME_PATTERN, self.id) else "course"
-        return f"course_id = {course_id!r}\nlimits = {msgspec.structs.asdict(self.limits)!r}\n"
+        text = f"course_id = {course_id!r}\nlimits = {msgspec.structs.asdict(self.limits)!r}\n"
+        if own := self.rules(assignment_id).own_limits:
+            text += f"assignments = { {assignment_id: {'limits': own}}!r}\n"
+        return text
 
     def make_work_dir(self) -> None:
         """Create the folder for our own files, closed to other users and ignored by git."""
@@ -317,22 +311,22 @@ def is_nbgrader_course(folder: Path) -> bool:
 def load_course(root: Path) -> Course:
     """Read and validate the settings of the course in `root`."""
     root = root.resolve()
-    if (root / CONFIG_NAME).is_file() or not is_nbgrader_course(root):
-        written = _convert(variables_in(root / CONFIG_NAME), _WrittenSettings, "")
+    file = SettingsFile(root / CONFIG_NAME)
+    if file.path.is_file() or not is_nbgrader_course(root):
+        variables = variables_in(file.path)
+        if "course_id" not in variables and any(root.glob("source/*/*.ipynb")):
+            variables.setdefault("from_nbgrader", True)
+        written = file.convert(variables, _WrittenSettings)
     else:
         written = _WrittenSettings(from_nbgrader=True)
     find_places = _nbgraders_places if written.from_nbgrader else _our_places
-    places = find_places(root, written)
-    zone = _zone_of(written, places)
-    assignments = {
-        name: _convert(entry, _WrittenAssignment, f"assignments[{name!r}]")
-        for name, entry in written.assignments.items()
-    }
+    places = find_places(file, written)
+    zone = _zone_of(file, written, places)
     course = Course(
         root=root,
         id=places.course_id,
         timezone=zone,
-        deadlines={name: _deadline(name, item, zone) for name, item in assignments.items()},
+        syllabus=read_syllabus(file, written, zone),
         late=written.late,
         limits=written.limits,
         exchange=places.exchange,
@@ -340,12 +334,13 @@ def load_course(root: Path) -> Course:
         adopted=written.from_nbgrader,
         nbgrader_settings=places.nbgrader,
         layout=FolderLayout.of(places.nbgrader.config),
-        in_kernel=frozenset(name for name, item in assignments.items() if item.kernel),
     )
-    for name in course.deadlines.keys() - set(course.all_ids()):
-        raise _invalid(f"assignments[{name!r}]", f"there is no folder assignments/{name}")
-    for name in course.in_kernel & set(course.lesson_ids()):
-        raise _invalid(f"assignments[{name!r}]", "`kernel` is for assignments of stock nbgrader")
+    for name, rules in course.syllabus.assignments.items():
+        if name not in course.all_ids():
+            raise file.error(f"there is no folder assignments/{name}", "assignments", name)
+        file.convert(rules.own_limits, Limits, "assignments", name, "limits")
+        if rules.in_kernel and name in course.lesson_ids():
+            raise file.error("`kernel` is for assignments of stock nbgrader", "assignments", name)
     return course
 
 
@@ -359,29 +354,32 @@ class _Places:
     nbgrader: NbgraderSettings
 
 
-def _zone_of(written: _WrittenSettings, places: _Places) -> ZoneInfo:
+def _zone_of(file: SettingsFile, written: _WrittenSettings, places: _Places) -> ZoneInfo:
     """Return the course's time zone. A course that began as nbgrader's may name it only there."""
     inherited = places.nbgrader.config.get("Exchange", {}).get("timezone")
     if written.timezone is None and written.from_nbgrader and inherited not in (None, "UTC"):
         if any(isinstance(each, dict) and "due" in each for each in written.assignments.values()):
-            raise _invalid("timezone", f"say if your due dates are in 'UTC' or in {inherited!r}")
+            raise file.error(f"say if your due dates are in 'UTC' or in {inherited!r}", "timezone")
         return find_zone(inherited) or _UTC
     zone = find_zone("UTC" if written.timezone is None else written.timezone)
     if zone is None:
-        raise _invalid("timezone", f'{written.timezone!r} is no zone like "Europe/Paris"')
+        raise file.error(f'{written.timezone!r} is no zone like "Europe/Paris"', "timezone")
     return zone
 
 
-def _our_places(root: Path, written: _WrittenSettings) -> _Places:
+def _our_places(file: SettingsFile, written: _WrittenSettings) -> _Places:
     """Take the places from course_config.py, as in a course that `init` started."""
     if written.course_id is None:
-        raise _invalid("", "please set `course_id`")
+        raise file.error(
+            "please set `course_id`, or `from_nbgrader = True` in a course of nbgrader"
+        )
+    root = file.path.parent
     work_dir = _resolved(root, written.work_dir or "grading")
     own_files = [files_in(work_dir, root), files_in(root, root)]
     own = NbgraderSettings.of(own_files).config
     exchange = _resolved(root, written.exchange or setting(own, "Exchange", "root", "exchange"))
     if any(path.is_relative_to(work_dir) for path in (root, exchange)):
-        raise _invalid("work_dir", "it is private, so it may hold neither course nor exchange")
+        raise file.error("it is private, so it may hold neither course nor exchange", "work_dir")
     for ours, value, section, name in (
         ("course_id", written.course_id, "CourseDirectory", "course_id"),
         ("work_dir", work_dir, "CourseDirectory", "root"),
@@ -389,16 +387,17 @@ def _our_places(root: Path, written: _WrittenSettings) -> _Places:
     ):
         theirs = setting(own, section, name, value)
         if value != (_resolved(root, theirs) if isinstance(value, Path) else theirs):
-            raise _invalid(ours, f"{section}.{name} in {NBGRADER_CONFIG} differs. Keep only one")
+            raise file.error(f"{section}.{name} in {NBGRADER_CONFIG} differs. Keep only one", ours)
     settings = NbgraderSettings.of([*machine_wide_files(root), *own_files])
     return _Places(written.course_id, exchange, work_dir, settings)
 
 
-def _nbgraders_places(root: Path, written: _WrittenSettings) -> _Places:
+def _nbgraders_places(file: SettingsFile, written: _WrittenSettings) -> _Places:
     """Take the places from nbgrader's settings, as in a course that existed before."""
     for name in ("course_id", "exchange", "work_dir"):
         if getattr(written, name) is not None:
-            raise _invalid(name, f"with from_nbgrader = True, set this in {NBGRADER_CONFIG}")
+            raise file.error(f"with from_nbgrader = True, set this in {NBGRADER_CONFIG}", name)
+    root = file.path.parent
     files = [*machine_wide_files(root), files_in(root, root)]
     settings = NbgraderSettings.of(files)
     work_dir = _resolved(root, setting(settings.config, "CourseDirectory", "root", "."))
@@ -414,40 +413,3 @@ def _nbgraders_places(root: Path, written: _WrittenSettings) -> _Places:
 
 def _resolved(root: Path, path: str) -> Path:
     return (root / Path(path).expanduser()).resolve()
-
-
-def _deadline(name: str, written: _WrittenAssignment, zone: ZoneInfo) -> Deadline:
-    """Read the dates in one entry of the `assignments` setting."""
-    entry = f"assignments[{name!r}]"
-    if written.due is None:
-        if written.extensions:
-            raise _invalid(entry, "extensions need a due date")
-        return Deadline()
-
-    def read(key: str, date: object) -> datetime:
-        try:
-            return read_due_date(date, zone)
-        except UnclearTime as error:
-            raise _invalid(f"{entry}{key}", str(error)) from None
-
-    extensions = {
-        student: read(f"['extensions'][{student!r}]", date)
-        for student, date in written.extensions.items()
-    }
-    return Deadline(read("['due']", written.due), extensions)
-
-
-def _convert(value: object, kind: type[T], name: str) -> T:
-    """Validate a setting against its type, and reword msgspec's complaint for an instructor."""
-    try:
-        return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
-        problem, _, path = str(error).partition(" - at `$")
-        problem = problem.replace("Object contains unknown field", "there is no setting")
-        problem = problem.replace("`object`", "`dict`")
-        raise _invalid((name + path).strip(".`"), problem) from None
-
-
-def _invalid(name: str, problem: str) -> UserError:
-    where = f"{CONFIG_NAME}, {name}" if name else CONFIG_NAME
-    return UserError(f"{where}: {problem}")

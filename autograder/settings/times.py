@@ -156,13 +156,17 @@ class LatePolicy(Struct, frozen=True, forbid_unknown_fields=True):
 
         Days follow the clock of the due date's zone, so one may have 23 or 25 hours.
         """
-        last_minute = due.replace(second=0, microsecond=0)
-        submitted = submitted.replace(second=0, microsecond=0)
-        if submitted <= last_minute.astimezone(UTC) + timedelta(minutes=self.grace_minutes):
+        if submitted <= self.last_moment(due):
             return 0
-        overdue = submitted.astimezone(due.tzinfo) - last_minute
-        whole_days, rest = divmod(overdue, timedelta(days=1))
-        return max(1, whole_days + bool(rest))
+        days = max(1, (submitted.astimezone(UTC) - due).days)
+        while submitted > _end_of_minute(days_after(due, days)):
+            days += 1
+        return days
+
+    def last_moment(self, due: datetime, slip_days: int = 0) -> datetime:
+        """Return the last moment that costs nothing but these slip days, in UTC."""
+        with_grace = _end_of_minute(due) + timedelta(minutes=int(self.grace_minutes))
+        return max(with_grace, _end_of_minute(days_after(due, slip_days)))
 
     def penalty(self, days_late: int, score: float, max_score: float) -> float:
         """Return the points to take off, which are never more than were earned."""
@@ -170,15 +174,31 @@ class LatePolicy(Struct, frozen=True, forbid_unknown_fields=True):
         return round(max(0.0, min(score, max_score * percent / 100)), 4)
 
 
+def days_after(due: datetime, days: float) -> datetime:
+    """Move a date by days on its own clock. Of an hour that comes twice, take the second."""
+    return (due + timedelta(days=days)).replace(fold=1) if days else due
+
+
+def _end_of_minute(due: datetime) -> datetime:
+    """Return the end of a date's minute in UTC, or of the last before it if the clocks skip it."""
+    while due.astimezone(UTC).astimezone(due.tzinfo) != due:
+        due -= timedelta(minutes=1)
+    return due.astimezone(UTC).replace(second=59, microsecond=999_999)
+
+
 class Deadline(Struct, frozen=True):
     """One assignment's due date, and the later dates of single students."""
 
     due: datetime | None = None
     extensions: dict[str, datetime] = {}
+    extra_days: dict[str, float] = {}  # accommodations, which move an extension too
 
     def for_student(self, student: str) -> datetime | None:
         """Return a student's due date. An extension never brings it forward."""
-        return self.due and max(self.due, self.extensions.get(student, self.due))
+        if self.due is None:
+            return None
+        due = max(self.due, self.extensions.get(student, self.due))
+        return days_after(due, self.extra_days.get(student, 0))
 
     def early_extensions(self) -> list[str]:
         """List the students whose extension ends before the due date, and so does nothing."""

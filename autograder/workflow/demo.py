@@ -91,7 +91,7 @@ def _scratch_copy(original: Course, assignment: Lesson) -> Course:
     """
     root = Path(tempfile.mkdtemp(prefix="autograder-demo-"))
     assignment.copy_to(root)
-    (root / CONFIG_NAME).write_text(original.portable_settings())
+    (root / CONFIG_NAME).write_text(original.portable_settings(assignment.id))
     lines = [
         generated_config("."),
         'c.CourseDirectory.db_url = "sqlite:///grading/gradebook.db"',

@@ -22,8 +22,8 @@ def load(tmp_path):
     ("text", "named"),
     [
         ('timezone = "Mars/Olympus"', "timezone"),
-        ('limits = {"cpu_seconds": "3"}', "limits.cpu_seconds"),
-        ('late = {"percent_per_day": 110}', "late.percent_per_day"),
+        ('limits = {"cpu_seconds": "3"}', "line 2, limits['cpu_seconds']"),
+        ('late = {"percent_per_day": 110}', "line 2, late['percent_per_day']"),
         ('time_zone = "UTC"', "time_zone"),
         ('assignments = {"hw": {"due": "3/2/2027"}}', "assignments['hw']['due']"),
         ('assignments = {"hx": {}}', "assignments['hx']"),
@@ -34,6 +34,16 @@ def load(tmp_path):
         ('assignments = {"hw": {"due": "2027-02-03 23.59"}}', "'2027-02-03 23.59' is no date"),
         ('assignments = {"hw": {},\n"hw": {}}', "line 3: 'hw' is given a second time"),
         ("from_nbgrader = True", "set this in nbgrader_config.py"),
+        ("\nslipdays = 3", "line 3, slipdays: there is no setting"),
+        ("slip_days = 1.5", "line 2, slip_days"),
+        ('accommodations = {"ada": {\n"extra_day": 2}}', "line 3, accommodations['ada']['extra_"),
+        ('assignments = {"hw": {\n\n"wieght": 1}}', "line 4, assignments['hw']['wieght']"),
+        ('assignments = {"hw": {"late": {\n"percent": 1}}}', "line 3, assignments['hw']['late']"),
+        ('assignments = {"hw": {"limits": {\n"cpu_seconds": 0}}}', "line 3, assignments['hw']"),
+        ('assignments = {"hw": {"excused": "ada"}}', "Expected `list`, got `str`"),
+        ('assignments = {"hw": {"groups": ["ada", "ben"]}}', "['groups'][0]: Expected `list`"),
+        ('assignments = {"hw": {"groups": [["a", "b"],\n["c", "a"]]}}', "line 3, assignments"),
+        ('assignments = {"hw": {"weight": 1},\n"hx": {}}', "line 3, assignments['hx']: it has no"),
     ],
 )
 def test_a_mistake_is_reported_with_the_name_of_the_setting(load, text, named):
@@ -44,7 +54,17 @@ def test_a_mistake_is_reported_with_the_name_of_the_setting(load, text, named):
 
 def test_a_date_alone_means_the_end_of_that_day_in_the_courses_zone(load):
     course = load('timezone = "America/New_York"\nassignments = {"hw": {"due": "2027-07-01"}}')
-    assert course.deadlines["hw"].due == datetime(2027, 7, 2, 3, 59, 59, tzinfo=UTC)
+    assert course.rules("hw").deadline.due == datetime(2027, 7, 2, 3, 59, 59, tzinfo=UTC)
+
+
+def test_an_assignments_own_settings_are_laid_over_the_courses(load):
+    course = load(
+        'late = {"grace_minutes": 15, "percent_per_day": 10}\n'
+        'assignments = {"hw": {"late": {"percent_per_day": 20}, "tries": 5}}'
+    )
+    own, other = course.rules("hw"), course.rules("other")
+    assert (own.late.grace_minutes, own.late.percent_per_day, own.tries) == (15, 20, 5)
+    assert (other.late.percent_per_day, other.tries) == (10, 3)
 
 
 def test_the_nearest_course_upward_is_found(load, tmp_path, monkeypatch):
@@ -54,7 +74,7 @@ def test_the_nearest_course_upward_is_found(load, tmp_path, monkeypatch):
 
 
 def test_the_shipped_course_has_no_due_date():
-    assert not any(each.due for each in load_course(ROOT).deadlines.values())
+    assert not any(each.deadline.due for each in load_course(ROOT).syllabus.assignments.values())
 
 
 def test_every_command_warns_of_an_extension_before_the_due_date(load, tmp_path):

@@ -92,7 +92,7 @@ def write_bundle(
     files = {name: Path(__file__).with_name(name).read_bytes() for name in SCRIPTS}
     files |= {f"{COURSE}/{name}": content for name, content in assignment.files().items()}
     files |= {
-        f"{COURSE}/{CONFIG_NAME}": course.portable_settings().encode(),
+        f"{COURSE}/{CONFIG_NAME}": course.portable_settings(assignment.id).encode(),
         f"{COURSE}/grading/releases/{assignment.id}.json": encode_releases(assignment.releases),
         OUTLINE: msgspec.msgpack.encode(inputs),
         TIMEOUT: b"%d" % minutes,
