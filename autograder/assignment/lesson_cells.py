@@ -20,7 +20,7 @@ from msgspec import Struct
 
 from autograder.settings.course import NAME_PATTERN, Course
 from autograder.source.cells import outline, plain_statements
-from autograder.source.names import checked_by, defined_by
+from autograder.source.names import checked_by, defined_by, method_of, owner_of
 from autograder.source.statements import parse
 from autograder.source.stubs import blanks_in, has_blank
 
@@ -89,7 +89,11 @@ Option = str | int | bool
 
 @dataclass(frozen=True)
 class LessonCell:
-    """One cell of a lesson. A stub in a module counts as a cell just above its check."""
+    """One cell of a lesson.
+
+    A stub with no cell of its own counts as a cell just above its check. That is one in a module,
+    and each method of a class but the first, where the methods are exercises.
+    """
 
     role: Role
     source: str
@@ -99,6 +103,13 @@ class LessonCell:
     is_variable: bool = False  # the exercise is `name = ...`
     options: tuple[Option, ...] = ()  # what such a variable may be, for a multiple choice
     module: str = ""  # the file that holds the stub, if the lesson does not
+    is_later_method: bool = False  # `source` is its class, which an earlier cell holds
+
+    @property
+    def companions(self) -> list[str]:
+        """The further variables that a stub leaves blank, as `test` beside `train`."""
+        body = parse(self.source).body if self.is_variable else []
+        return [name for node in body for name in blanks_in(node) if name != self.name]
 
     @property
     def released(self) -> str:
@@ -107,6 +118,11 @@ class LessonCell:
             return (
                 f"# Write {self.name} in {self.module}, and save that file before you check.\n"
                 f"# Hand in {self.module} together with this notebook."
+            )
+        if self.is_later_method:
+            return (
+                f"# Write {method_of(self.name)} in the class {owner_of(self.name)} above, and run "
+                "that cell again before you check."
             )
         return self.source
 
@@ -121,7 +137,7 @@ class LessonError(ValueError):
 
 def read_lesson(written: list[MarkdownCell], modules: Mapping[str, str]) -> tuple[LessonCell, ...]:
     """Classify a lesson's cells. `modules` has the source of each Python file beside it."""
-    checked = {name for cell in written if (name := _checked_by(cell))}
+    checked = [name for cell in written if (name := _checked_by(cell))]
     cells: list[LessonCell] = []
     for cell in written:
         try:
@@ -143,7 +159,8 @@ def _append(cell: LessonCell, cells: list[LessonCell], modules: Mapping[str, str
     rivals = cells
     if cell.role == "check":
         if not any(each.role == "exercise" and each.name == cell.name for each in cells):
-            _append(_stub_in_module(cell.name, modules), cells, modules)
+            stub = _later_method(cell.name, cells) or _stub_in_module(cell.name, modules)
+            _append(stub, cells, modules)
         rivals = [each for each in cells if each.role == "check"]
     if cell.name and any(each.name == cell.name for each in rivals):
         raise ValueError(f"{cell.name} appears twice")
@@ -173,7 +190,7 @@ def _classify(cell: MarkdownCell, checked: Collection[str]) -> LessonCell:
             raise ValueError(f"this stub is not valid Python: {error.msg}") from None
         body = []  # an example with a magic
     variables = [name for node in body for name in blanks_in(node) if name in checked]
-    definitions = [defined_by(node) for node in body if has_blank(node)]
+    definitions = [_first_exercise_in(node, checked) for node in body if has_blank(node)]
     if "options" in cell.metadata and not variables:
         raise ValueError('options belong to a stub such as `answer = ...`, with check("answer")')
     if not variables and not definitions:
@@ -184,6 +201,36 @@ def _classify(cell: MarkdownCell, checked: Collection[str]) -> LessonCell:
         return LessonCell("exercise", cell.source, definitions[0])
     options = _options(cell.metadata["options"]) if "options" in cell.metadata else ()
     return LessonCell("exercise", cell.source, variables[0], is_variable=True, options=options)
+
+
+def _first_exercise_in(stub: ast.stmt, checked: Collection[str]) -> str:
+    """Name a function or class, or if the class is checked by its methods, the first of those."""
+    name = defined_by(stub)
+    for each in checked:
+        if each.startswith(f"{name}."):
+            raise ValueError(f'name a method with a hyphen: check("{each.replace(".", "-")}")')
+    methods = [each for each in checked if method_of(each) and owner_of(each) == name]
+    if not methods:
+        return name
+    members = stub.body if isinstance(stub, ast.ClassDef) else []
+    blank = [f"{name}-{defined_by(each)}" for each in members if has_blank(each)]
+    if name in checked:
+        raise ValueError(f"check either {name} as a whole or its methods, and not both")
+    for each in methods:
+        if each not in blank:
+            raise ValueError(f"{name} has no method {method_of(each)} that is left to fill in")
+    for each in blank:
+        if each not in methods:
+            raise ValueError(f'no cell holds check("{each}")')
+    return methods[0]
+
+
+def _later_method(name: str, cells: list[LessonCell]) -> LessonCell | None:
+    """Make the stub of a method whose class is among these cells."""
+    for each in cells:
+        if each.role == "exercise" and owner_of(each.name) == owner_of(name):
+            return replace(each, name=name, is_later_method=True)
+    return None
 
 
 def _question(cell: MarkdownCell) -> LessonCell:

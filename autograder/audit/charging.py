@@ -6,10 +6,11 @@ from itertools import islice
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import LessonCell
-from autograder.audit.mutation import mutants_of_solution
+from autograder.audit.mutation import exercise_of, mutants_of_solution
 from autograder.audit.proofs import Proof, Trial, grade_trials
 from autograder.diagnosis.mutants import Mutant
-from autograder.source.names import binds, changes
+from autograder.source.definitions import overriding
+from autograder.source.names import binds, changes, method_of, owner_of
 from autograder.submission.result import Result
 from autograder.suite.reference import Reference
 from autograder.workers.pool import Pool
@@ -66,17 +67,20 @@ def _wrong_answers(
 ) -> Iterator[tuple[str, list[str]]]:
     """Yield what is wrong with an exercise, and the cells of a solution in which it is."""
     name, body = stub.name, ast.parse(solution).body
-    making = [n for n, each in enumerate(body, 1) if name in binds(each) | changes(each)]
+    making = [n for n, each in enumerate(body, 1) if owner_of(name) in binds(each) | changes(each)]
     end = max(making, default=len(body))
     above, below = (ast.unparse(ast.Module(part, [])) for part in (body[:end], body[end:]))
     yield "is unanswered", [above, f"del {name}" if stub.is_variable else _failing(name), below]
     mistakes = (each for each in reference.answers if each.exercise == name and each.hint)
     for mistake in islice(mistakes, OF_EACH_KIND):
         yield f"has the mistake {mistake.name}", [above, mistake.source(), below]
-    for mutant in islice((each for each in mutants if each.function == name), OF_EACH_KIND):
+    own = (each for each in mutants if name in (each.function, exercise_of(each, solution)))
+    for mutant in islice(own, OF_EACH_KIND):
         yield f"has `{mutant.new}`", [mutant.source]
 
 
 def _failing(name: str) -> str:
     """A stub would give way to the solution above it, so this only behaves like one."""
+    if method_of(name):
+        return f"{_failing('unanswered')}\n{overriding(name, 'unanswered')}"
     return f"def {name}(*args, **kwargs):\n    error = NotImplementedError()\n    raise error"

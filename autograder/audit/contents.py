@@ -15,6 +15,7 @@ from autograder.audit.proofs import Proof
 from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.outcomes import Outcome
+from autograder.source.names import owner_of
 from autograder.suite.state import plain_value
 from autograder.values import wire
 from autograder.values.compare import perturbed
@@ -51,7 +52,7 @@ def _passes_with(alter: Callable[[Any], Any], engine: CheckEngine, exercise: str
 
     def reply(call: Call) -> Outcome:
         outcome = solution.ask(call)
-        if call.name != exercise or outcome.fault:
+        if call.name != owner_of(exercise) or outcome.fault:
             return outcome
         other = wire.encode(alter(plain_value(outcome)))
         if other != outcome.value:

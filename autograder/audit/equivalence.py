@@ -22,6 +22,7 @@ from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.objects import reseed
 from autograder.runtime.outcomes import FaultKind, Outcome
+from autograder.source.names import owners_of
 from autograder.suite.state import plain_value
 from autograder.values import wire
 from autograder.values.compare import agrees, all_finite, as_numbers, comparable, flatten, unflatten
@@ -310,7 +311,7 @@ def equals_solution(engine: CheckEngine, solution: str, mutant: Mutant) -> int:
         return 0
     calls = [call for check in engine.suite.checks for call in check.calls]
     calls = [call for call in calls if call.steps[-1].arguments is not None]  # no mere reads
-    if mutant.function in engine.job.lesson.exercises:
+    if mutant.function in owners_of(engine.job.lesson.exercises):
         calls = [call for call in calls if call.name == mutant.function]
     with suppress(Exception):  # after any difference or error, the two are not shown to be equal
         sources = original, mutant.source

@@ -13,6 +13,7 @@ from autograder.engines.checks.loading import load_suite
 from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
+from autograder.source.names import method_of
 from autograder.submission.result import Result
 from autograder.suite.reference import ListedAnswer, Reference
 from autograder.workers.pool import Pool
@@ -53,9 +54,9 @@ def _trial(group: Group, solution: str) -> Trial:
     if len(group) == 1:
         return Trial.of([solution, group[0].source()], group[0].exercise)
     # Each definition gets its exercise's name. One may still call another by its listed name.
-    return Trial.of(
-        [solution, *(f"{each.source()}\n\n\n{each.name} = {each.exercise}" for each in group)]
-    )
+    aliases = [f"{each.name} = {each.exercise}" * (not method_of(each.exercise)) for each in group]
+    sources = (f"{each.source()}\n\n\n{alias}" for each, alias in zip(group, aliases, strict=True))
+    return Trial.of([solution, *sources])
 
 
 def prove_alternatives(pool: Pool, graded: list[Graded]) -> Proof:
@@ -79,7 +80,7 @@ def visible_problems(engine: CheckEngine) -> list[str]:
     for group in groups_in(reference):
         if group[0].hint is not None:
             continue
-        namespace = reference.namespace | {each.exercise: each.value() for each in group}
+        namespace = reference.replacing(*group)
         for answer in group:
             result = suite.assess(answer.exercise, in_process(Functions(namespace)))
             if not result.passed:

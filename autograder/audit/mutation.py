@@ -8,6 +8,7 @@ assignment, the author ends the line with a comment, and it is not mutated.
 
 import ast
 import json
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,7 +30,8 @@ from autograder.errors import UserError
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.objects import reseed
 from autograder.settings.stock import Delimiters
-from autograder.source.names import binds
+from autograder.source.definitions import statements_of
+from autograder.source.names import binds, defined_by
 from autograder.submission.result import Result
 from autograder.suite.reference import importable, shown_path
 from autograder.values.compare import agrees, comparable
@@ -106,6 +108,7 @@ def how_to_excuse(function: str, line: str) -> str:
 # A lesson
 
 SECONDS = 30.0  # to run one mutant of the whole solution
+_SEED = re.compile(r"(?:random_state=|seed[=(]|default_rng\(|RandomState\()-?\d+")
 
 
 def assignments_to(name: str, source: str) -> Iterator[ast.stmt]:
@@ -182,7 +185,19 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
     return Proof(claim, problems, set_aside)
 
 
+def exercise_of(mutant: Mutant, solution: str) -> str:
+    """Name the method that a mutant changes, as an exercise is named, or else return ""."""
+    for before, after in zip(statements_of(solution), statements_of(mutant.source), strict=False):
+        if isinstance(before, ast.ClassDef) and isinstance(after, ast.ClassDef):
+            for member, changed in zip(before.body, after.body, strict=True):
+                if ast.unparse(member) != ast.unparse(changed):
+                    return f"{before.name}-{defined_by(member)}"
+    return ""
+
+
 def _why_it_is_the_solution(pool: Pool, solution: str, mutant: Mutant) -> str | None:
+    if _SEED.sub("", mutant.old) == _SEED.sub("", mutant.new):
+        return "only has another seed"
     if mutant.function in pool.job.lesson.variables:
         return "has the solution's value" if pool.run(has_same_value, mutant) else None
     count = pool.run(equals_solution, solution, mutant)

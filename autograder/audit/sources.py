@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import HIDDEN_CHECKS, files_under
 from autograder.audit.mutation import assignments_to
+from autograder.source.names import owner_of
 from autograder.source.stubs import fingerprint
 from autograder.suite.reference import LISTS, SEED, SOLUTION, shown_path
 
@@ -19,10 +20,11 @@ def signature_problems(assignment: Lesson) -> Iterator[str]:
     """Yield each function or method whose stub has other parameters than the solution's."""
     path = assignment.secret / SOLUTION
     solved = _signatures(path.read_text(encoding="utf-8-sig"))
-    for stub in assignment.having("exercise"):
-        for name, (signature, _) in _signatures(stub.source).items():
+    stubs = {owner_of(stub.name): stub.source for stub in assignment.having("exercise")}
+    for owner, source in stubs.items():
+        for name, (signature, _) in _signatures(source).items():
             found, line = solved.get(name, ("", 1))
-            if name.split(".")[0] == stub.name and found != signature:
+            if name.split(".")[0] == owner and found != signature:
                 instead = f"is {name}{found}" if found else "has no such def"
                 yield (
                     f"{shown_path(path)}:{line}: the stub is {name}{signature}, and the "

@@ -108,7 +108,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
         finding = Finding(message, "nothing_drawn", lines_for(smallest.call, context))
     else:
         finding = _on_assertion(smallest, context)
-    if smallest.call.name != context.check.exercise:
+    if smallest.call.name != context.check.owner:
         message = f"This check also needs your {smallest.call.name}. {finding.message}"
         finding = replace(finding, message=message, mistake=None)
     elif named:

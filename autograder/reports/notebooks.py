@@ -8,6 +8,7 @@ from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import LessonCell
 from autograder.assignment.model import ANSWER_PLACEHOLDER, CHECK_PREFIX, FIGURE_PLACEHOLDER
 from autograder.source.definitions import definition_in
+from autograder.source.names import owner_of
 from autograder.source.new_notebooks import Json, nbgrader_metadata, new_cell, new_notebook
 from autograder.source.stubs import blanks_in
 
@@ -43,8 +44,8 @@ def source_notebook(assignment: Lesson, points: dict[str, float]) -> bytes:
         if each.module:
             pointer = cell("code", each.released, each.name, answer=True)
             cells.append(_as_written(pointer, module=each.module))
-        elif each.is_variable:
-            cells.append(_as_written(cell("code", each.source, each.name, answer=True)))
+        elif each.is_variable or each.is_later_method:
+            cells.append(_as_written(cell("code", each.released, each.name, answer=True)))
         elif each.role == "exercise":
             source = _STUB_LINE.sub(_EMPTY_REGION, each.source)
             cells.append(cell("code", source, each.name, answer=True))
@@ -105,8 +106,10 @@ def solved(assignment: Lesson, stub: LessonCell) -> str:
     """Return the solution's code for one stub, with the helpers that the set-up does not give."""
     from autograder.suite.reference import SOLUTION  # only authors' commands need it
 
+    if stub.is_later_method:
+        return f"# {stub.name} is solved in its class, above."
     path = assignment.secret / SOLUTION
-    *support, definition = definition_in(path, stub.name, assignment.exercises)
+    *support, definition = definition_in(path, owner_of(stub.name), assignment.exercises)
     given = [] if stub.module else assignment.having("setup")
     setup = {line for each in given for line in each.source.split("\n")}
     if stub.is_variable:
@@ -121,7 +124,7 @@ def solved(assignment: Lesson, stub: LessonCell) -> str:
 def _with_docstring_of(stub: LessonCell, definition: str) -> str:
     """Copy the stub's docstring into a definition that has none."""
     nodes = ast.parse(stub.source).body
-    asked: Any = next(node for node in nodes if getattr(node, "name", "") == stub.name)
+    asked: Any = next(node for node in nodes if getattr(node, "name", "") == owner_of(stub.name))
     answer = ast.parse(definition).body[0]
     if not isinstance(answer, ast.FunctionDef | ast.ClassDef):
         return definition

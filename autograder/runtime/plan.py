@@ -108,7 +108,7 @@ def plan_cells(submission: Submission, given: Given) -> list[PlannedCell]:
 @lru_cache(maxsize=8)
 def _lesson_cells(given: Given) -> dict[str, tuple[Origin, tuple[str, ...]]]:
     """Map the text of each cell that the lesson gives to its origin and its variables."""
-    exercises = {name for name, _ in given.stubs}
+    exercises = {names.owner_of(name) for name, _ in given.stubs}
     checks = {source.strip(): (Origin.CHECK, ()) for source in given.checks}
     examples = {
         source.strip(): (Origin.EXAMPLE, _variables_of(source, Origin.EXAMPLE))
@@ -130,7 +130,8 @@ def _stubs_of(given: Given) -> tuple[str, ...]:
 
 def _classify(cell: Cell, given: Given) -> tuple[Origin, tuple[str, ...]]:
     if cell.was_text:
-        return Origin.SAVED_AS_TEXT, tuple(name for name, _ in given.stubs if cell.defines(name))
+        answers = (names.owner_of(name) for name, _ in given.stubs)
+        return Origin.SAVED_AS_TEXT, tuple(filter(cell.defines, answers))
     if source := dict(given.setup).get(cell.label, ""):
         return Origin.EDITED_SETUP, _variables_of(source, Origin.SETUP)
     return Origin.STUDENT, ()

@@ -1,9 +1,10 @@
 """Puts the solution's answer in the place of a wrong one, while its code stays in the grader.
 
 A function is replaced by one that calls back. A class is replaced by a class whose methods do, so
-its objects live in the student's process and carry their own attributes. A value is simply copied,
-be it a number or a fitted model. The student's process never gets hold of an object of the
-grader's: it can only call functions that the author wrote.
+its objects live in the student's process and carry their own attributes. A single method is
+replaced on the student's own class. A value is simply copied, be it a number or a fitted model. The
+student's process never gets hold of an object of the grader's: it can only call functions that the
+author wrote.
 
 A call back works on copies of its arguments, and whatever it changes in them is then written to
 the originals, so `self.total += x` and `w -= step` have their usual effect. An object that cannot
@@ -20,13 +21,15 @@ import operator
 import pickle
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from autograder.runtime.objects import Path, follow
+from autograder.source.compiled import answer_in
+from autograder.source.names import method_of, owner_of
 from autograder.values import wire
 from autograder.values.handles import Handle
 from autograder.values.kinds.frames import is_labelled
@@ -57,7 +60,8 @@ class Replacements:
     """The solution's answers to some exercises, for one try at grading a later one.
 
     Only their functions can be called back, so that no exercise can answer with its own solution.
-    `modules` names the author's modules, whose code must not be sent.
+    `answers` also has the class of each method. `modules` names the author's modules, whose code
+    must not be sent.
     """
 
     def __init__(self, answers: Mapping[str, Any], modules: Collection[str]) -> None:
@@ -65,6 +69,10 @@ class Replacements:
         self._code: dict[str, Any] = {}  # the functions and classes that have been sent, by key
         self._keys: dict[int, str] = {}
         self._answers = answers
+        # The classes whose methods are replaced. The student's stand for them, so none is sent.
+        self._owners = {owner_of(each) for each in answers if method_of(each)}
+        for name in self._owners:
+            self._code[name], self._keys[id(answers[name])] = answers[name], name
         self.used: set[str] = set()  # the keys of the functions that have been called
         self.returned_parts = False  # one of them has returned a tuple, list or dict
         self.is_faithful = True  # False once the solution may have met less than the real thing
@@ -75,6 +83,8 @@ class Replacements:
         if is_function:
             self._code[name], self._keys[id(answer)] = answer, name
         try:
+            if method := method_of(name):
+                answer = self._members_of(self._answers[owner_of(name)])[method]
             return self._dumps(answer, {})
         except Exception:  # whatever the value's own `__reduce__` raises
             self.is_faithful = False
@@ -161,6 +171,8 @@ class Replacements:
             self._code[key] = each
             if not isinstance(each, type):
                 return "function", key
+            if key in self._owners:
+                return "own class", key
             return "class", key, each.__name__, each.__bases__, self._members_of(each)
 
         pickler = pickle.Pickler(file := io.BytesIO())
@@ -237,6 +249,7 @@ class StandIns:
     def __init__(self, call_back: Callable[[str, Parcel, UseObject], bytes]) -> None:
         self._call_back = call_back
         self._classes: dict[str, type] = {}
+        self._own_classes: dict[str, type] = {}  # the student's, where a method is replaced
         self._objects: dict[str, Any] = {}  # those that the grader has been told of, by number
 
     def load(self, data: bytes, arguments: Any = None) -> Any:
@@ -248,6 +261,8 @@ class StandIns:
                     return self._objects[number]
                 case "part", number, path:
                     return follow(vars(self._objects[number]) if number else arguments, path)
+                case "own class", key:
+                    return self._own_classes[key]
                 case "function", key:
                     return self._function(key)
             _, key, name, bases, members = reference
@@ -259,6 +274,22 @@ class StandIns:
         unpickler = pickle.Unpickler(io.BytesIO(data))
         unpickler.persistent_load = referred_to  # type: ignore[method-assign]
         return unpickler.load()
+
+    def replace_method(self, namespace: dict[str, Any], exercise: str, data: bytes) -> ExitStack:
+        """Replace one method of the student's class, until the returned stack is closed."""
+        undo, key = ExitStack(), owner_of(exercise)
+        if isinstance(own := namespace.get(key), type):
+            self._own_classes[key] = own
+            make, (function, *others) = self.load(data)
+            member = make(adapted_to(answer_in(namespace, exercise), function), *others)
+            # With the key, its objects reach the solution as objects of the solution's class.
+            for name, value in ((method_of(exercise), member), (_KEY, key)):
+                if name in vars(own):
+                    undo.callback(setattr, own, name, vars(own)[name])
+                else:
+                    undo.callback(delattr, own, name)
+                setattr(own, name, value)
+        return undo
 
     def _function(self, key: str) -> Callable[..., Any]:
         def stand_in(*args: Any, **kwargs: Any) -> Any:

@@ -15,10 +15,9 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -64,6 +63,8 @@ from autograder.sandbox.messages import (
     decode_request,
 )
 from autograder.sandbox.scratch import DiskWatch, copy_link, write_file
+from autograder.source.compiled import answer_in
+from autograder.source.names import method_of
 
 RESERVE_BYTES = 32 * 2**20  # freed when memory runs out, so that there is room to say so
 MAX_COPIED_BYTES = 32 * 2**20  # the assignment's files beyond this stay read-only links
@@ -203,7 +204,7 @@ class Child(Channel):
         """
         namespace = self._notebook.namespace
         for name, data in helpers.items():
-            if not is_stand_in(namespace.get(name)):
+            if not is_stand_in(answer_in(namespace, name)):
                 self._replace(name, data)
         for pin in pins:
             with suppress(Exception):  # a part, such as `fit["w"]`, may not be there yet
@@ -213,24 +214,16 @@ class Child(Channel):
     @contextmanager
     def _helped(self, run: Run) -> Iterator[None]:
         """Put calls back in the place of the student's own functions, during the block."""
-        replaced = [
-            entry
-            for name, data in run.helpers.items()
-            for entry in self._replace(name, data, own_layout=run.own_layout)
-        ]
-        try:
+        with ExitStack() as undo:
+            for name, data in run.helpers.items():
+                undo.push(self._replace(name, data, own_layout=run.own_layout))
             yield
-        finally:
-            for namespace, name, own in reversed(replaced):
-                namespace[name] = own
-                if own is None:
-                    del namespace[name]
 
-    def _replace(
-        self, helper: str, data: bytes, *, own_layout: bool = False
-    ) -> list[tuple[dict[str, Any], str, Any]]:
-        """Replace one definition under each of its aliases. Return where, and what was there."""
+    def _replace(self, helper: str, data: bytes, *, own_layout: bool = False) -> ExitStack:
+        """Replace one definition under each of its aliases, until the returned stack is closed."""
         notebook = self._notebook.namespace
+        if method_of(helper):
+            return self._stand_ins.replace_method(notebook, helper, data)
         own = notebook.get(helper)
         stand_in = adapted_to(own, self._stand_ins.load(data))
         if own_layout and callable(own):
@@ -241,10 +234,14 @@ class Child(Channel):
             places = [(each, name) for each in namespaces for name in each if each[name] is own]
         else:
             places = [(each, helper) for each in namespaces]
-        replaced = [(namespace, name, namespace.get(name)) for namespace, name in places]
+        undo = ExitStack()
         for namespace, name in places:
+            if name in namespace:
+                undo.callback(namespace.__setitem__, name, namespace[name])
+            else:
+                undo.callback(namespace.pop, name, None)
             namespace[name] = stand_in
-        return replaced
+        return undo
 
     def _draw(self, draw: Draw) -> Drawn:
         """Render figures. Matplotlib finds some errors, such as a bad formula, only now."""

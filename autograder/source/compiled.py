@@ -2,9 +2,20 @@
 
 import dis
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
+
+from autograder.source.names import method_of, owner_of
+
+
+def answer_in(namespace: Mapping[str, Any], exercise: str) -> Any:
+    """Return an exercise's value or code, or None. A method comes as its plain function."""
+    owner = namespace.get(owner_of(exercise))
+    if not (method := method_of(exercise)):
+        return owner
+    member = inspect.getattr_static(owner, method, None)
+    return member.fget if isinstance(member, property) else getattr(member, "__func__", member)
 
 
 def names_mentioned(code: CodeType) -> set[str]:

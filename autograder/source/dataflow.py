@@ -74,12 +74,15 @@ class Copy:
 
 
 class Dataflow:
-    """The statements of one submission, stubs left out. `exercises` are in the lesson's order."""
+    """The statements of one submission, stubs left out. `exercises` are in the lesson's order.
+
+    An exercise that is a method is followed as its whole class.
+    """
 
     def __init__(
         self, cells: Sequence[PlannedCell], modules: Mapping[str, str], exercises: Sequence[str]
     ) -> None:
-        self._exercises = list(exercises)
+        self._exercises = names.owners_of(exercises)
         self._end: Address = (len(cells), 0)
         self._modules = {filename.removesuffix(".py") for filename in modules}
         sources = [*cells, *(PlannedCell(*each) for each in modules.items())]
@@ -100,15 +103,16 @@ class Dataflow:
 
     def is_answered(self, exercise: str) -> bool:
         """Tell whether anything but a stub binds an exercise."""
-        return any(exercise in each.binds for each in self._affecting.get(exercise, ()))
+        name = names.owner_of(exercise)
+        return any(name in each.binds for each in self._affecting.get(name, ()))
 
     def inputs_of(self, answer: str, without: Collection[str] = ()) -> set[str]:
         """Return the names that an answer is made from, directly or not, with its own.
 
         The names in `without` are neither returned nor followed.
         """
-        found = [answer]
-        known = {answer}
+        found = [names.owner_of(answer)]
+        known = set(found)
         for name in found:  # grows as names are found
             for each in self._affecting.get(name, ()):
                 new = self._names_used_by(each).difference(known, without)
@@ -132,13 +136,14 @@ class Dataflow:
     def is_read(self, name: str) -> bool:
         """Tell whether any code may use a name."""
         used = (self._names_used_by(each) for each in self._all if not names.checked_by(each.node))
-        return any(name in each or each & names.INTROSPECTION for each in used)
+        return any(names.owner_of(name) in each or each & names.INTROSPECTION for each in used)
 
     def is_captured(self, function: str, answer: str) -> bool:
         """Tell whether an answer may take hold of a function while the notebook runs.
 
         `partial(f, 2)` and a default argument do. Replacing `f` afterwards does not reach them.
         """
+        function = names.owner_of(function)
         return function in self.inputs_of(answer) and any(
             each.computes or function in names.reads(each.node, in_functions=False)
             for each in self.statements_of(answer)
@@ -147,6 +152,8 @@ class Dataflow:
 
     def share_a_step(self, one: str, other: str) -> bool:
         """Tell whether `other` uses a value that was made on the way to `one`."""
+        if (one := names.owner_of(one)) == names.owner_of(other):
+            return False
         ones, others = self.statements_of(one, self._exercises), self.statements_of(other, [one])
         return any(each.is_students and each.computes for each in ones & others)
 
@@ -181,7 +188,7 @@ class Dataflow:
                 modules |= each.binds
             if origin:
                 origins |= dict.fromkeys(changed, origin)
-        return origin_of({answer})
+        return origin_of({names.owner_of(answer)})
 
     def checkpoints(self, exercise: str, *, only_if_rebound: bool = False) -> list[Address]:
         """Find the first and the last `check` of an answer, if later code may change what they saw.
@@ -209,7 +216,8 @@ class Dataflow:
 
     def _checks_of(self, exercise: str) -> list[Address]:
         """Find the calls of `check` on an exercise, from where it has an answer."""
-        first = next((each.address for each in self._notebook if exercise in each.binds), ())
+        name = names.owner_of(exercise)
+        first = next((each.address for each in self._notebook if name in each.binds), ())
         checks = [e.address for e in self._notebook if names.checked_by(e.node) == exercise]
         return [each for each in checks if each > first] or checks
 
@@ -219,16 +227,17 @@ class Dataflow:
         It ends at its `check`, or at a second try below that, which `x = x + 1` is not. With no
         check, it ends where the next exercise is first bound.
         """
-        tries = [each for each in self._notebook if exercise in each.binds]
+        name = names.owner_of(exercise)
+        tries = [each for each in self._notebook if name in each.binds]
         if not tries:
             return None
-        later = set(self._exercises[self._exercises.index(exercise) + 1 :])
+        later = set(self._exercises[self._exercises.index(name) + 1 :])
         below = (each for each in self._notebook if each.address > tries[0].address)
         following = next((each.address for each in below if each.binds & later), self._end)
         checks = [each for each in self._checks_of(exercise) if tries[0].address < each < following]
         if not checks:
             return following
-        afresh = (each.address for each in tries if exercise not in each.reads)
+        afresh = (each.address for each in tries if name not in each.reads)
         cell, index = max(checks + [each for each in afresh if each < following])
         return cell, index + 1
 

@@ -20,7 +20,7 @@ def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[
     last = next(each for each in reversed(body) if name in _names_set(each) and _defines(each))
     is_definition = isinstance(last, ast.FunctionDef | ast.ClassDef)
     own = [last] if is_definition else [each for each in body if name in _names_set(each)]
-    others = {name, *without}
+    others = {name, *map(names.owner_of, without)}
     support = [each for each in body if _is_support(each) and not _names_set(each) & others]
     needed = _needed_by(own, support)
     if is_definition:
@@ -28,6 +28,12 @@ def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[
     steps = [each for each in body if each in own or (each in needed and _is_step(each))]
     declarations = [ast.unparse(each) for each in needed if each not in steps]
     return [*declarations, "\n".join(_source_of(each, text) for each in steps)]
+
+
+def overriding(exercise: str, function: str) -> str:
+    """Write the statement that puts a function in the place of a method that is an exercise."""
+    owner = names.owner_of(exercise)
+    return f"class {owner}({owner}):\n    {names.method_of(exercise)} = {function}"
 
 
 @lru_cache(maxsize=8)

@@ -219,6 +219,24 @@ def checked_by(node: ast.AST) -> str:
     return ""
 
 
+def owner_of(exercise: str) -> str:
+    """Return the top-level name that holds an exercise: its own, or for a method its class's.
+
+    A method is named `Class-method`, since nbgrader allows no dot in the name of a cell.
+    """
+    return exercise.partition("-")[0]
+
+
+def owners_of(exercises: Iterable[str]) -> list[str]:
+    """Return the top-level names that hold these exercises, each once."""
+    return list(dict.fromkeys(map(owner_of, exercises)))
+
+
+def method_of(exercise: str) -> str:
+    """Return the name of the method that an exercise is, or "" if it is none."""
+    return exercise.partition("-")[2]
+
+
 def dotted(node: ast.AST) -> Path:
     """Return the parts of an expression like a.b or getattr(a, "b"). Any other gives ()."""
     parts: list[str] = []

@@ -30,6 +30,7 @@ from autograder.settings.course import CONFIG_NAME, find_course
 from autograder.source.cells import PlannedCell, cut_before
 from autograder.source.dataflow import Dataflow
 from autograder.source.module_cells import lift_modules
+from autograder.source.names import owners_of
 from autograder.source.notebooks import Unreadable
 from autograder.source.places import SETUP_PLACE
 from autograder.student.visible import Timer, VisibleChecks, fault_for
@@ -106,8 +107,8 @@ def _answered_by(submission: Submission, assignments: list[Lesson]) -> Lesson:
     """The assignment of which a file defines the largest share of exercises."""
 
     def share(assignment: Lesson) -> float:
-        found = [name for name in assignment.exercises if submission.defining(name)]
-        return len(found) / len(assignment.exercises)
+        names = owners_of(assignment.exercises)
+        return len(list(filter(submission.defining, names))) / len(names)
 
     best = max(assignments, key=share, default=None)
     if best is None or not share(best):

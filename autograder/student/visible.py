@@ -35,7 +35,8 @@ from autograder.runtime.invoke import Functions
 from autograder.runtime.limits import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position, TimeBudget
 from autograder.runtime.modules import loading
 from autograder.runtime.outcomes import Fault, Outcome, Stopped
-from autograder.source.compiled import names_reached, only_raises
+from autograder.source.compiled import answer_in, names_reached, only_raises
+from autograder.source.names import method_of, owner_of
 from autograder.source.scopes import Cells
 from autograder.submission.result import ExerciseResult, Finding
 
@@ -269,12 +270,14 @@ class VisibleChecks:
         result = self._suite.assess(name, self._answer)
         if result.passed:
             return result
-        answer = self._namespace.get(name)
+        answer = answer_in(self._namespace, name)
         if only_raises(answer):
             message = f"Your {name} still raises NotImplementedError."
             return with_message(result, message, NOT_IMPLEMENTED)
-        used = names_reached(answer, self._namespace) | {call.name for call in self._asked}
-        helpers = [each for each in self.exercises[: self.exercises.index(name)] if each in used]
+        used = names_reached(answer, self._namespace)
+        used |= {step.name for call in self._asked for step in call.steps}
+        earlier = self.exercises[: self.exercises.index(name)]
+        helpers = [each for each in earlier if {owner_of(each), method_of(each)} - {""} <= used]
         if self._live and (advice := self._cells_to_run(name, helpers, result)):
             return with_message(result, advice, NOT_RUN)
         for helper in helpers:
@@ -288,9 +291,9 @@ class VisibleChecks:
         restart = "After a restart of the kernel, every cell has to be run again."
         if result.mistake == "syntax_error":  # in a module, where running a cell will not help
             return None
-        if name not in self._namespace:
+        if (name := owner_of(name)) not in self._namespace:
             return f"There is no {name} yet. Run the cell above, which defines it. {restart}"
-        for helper in helpers:
+        for helper in map(owner_of, helpers):
             if helper not in self._namespace:
                 return f"This needs your {helper}. Run the cell above that defines it. {restart}"
         return None

@@ -18,6 +18,7 @@ from autograder.assignment.model import VISIBLE_CHECKS, Assignment
 from autograder.assignment.stock import SourceNotebook, StockAssignment
 from autograder.source.cells import fingerprints, modules_imported, outline
 from autograder.source.module_cells import lift_modules
+from autograder.source.names import owner_of
 from autograder.source.notebooks import Cell, Unreadable
 from autograder.submission.model import Submission, is_work, limit_code, read_file
 from autograder.submission.scan import (
@@ -152,7 +153,9 @@ def _attempted(submission: Submission, assignment: Lesson) -> set[str]:
     """The exercises that a file defines with something other than the released stub."""
     attempted = set()
     for stub in assignment.having("exercise"):
-        if any(cell.answers(stub.name, fingerprints(stub.source)) for cell in submission.code):
+        if any(
+            cell.answers(owner_of(stub.name), fingerprints(stub.source)) for cell in submission.code
+        ):
             attempted.add(stub.name)
     return attempted
 

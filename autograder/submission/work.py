@@ -10,7 +10,7 @@ from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import Assignment
 from autograder.assignment.stock import CellRole, StockAssignment
 from autograder.source.cells import plain_statements
-from autograder.source.names import assignments, dotted
+from autograder.source.names import assignments, dotted, owner_of, owners_of
 from autograder.source.notebooks import Cell
 from autograder.source.statements import passages
 from autograder.submission.attachments import Attachment
@@ -71,7 +71,7 @@ class LessonWork(Work):
         Where that only gives another function this name, it is the other function's code.
         """
         if exercise not in self._found:
-            self._found[exercise] = self._follow_alias(exercise)
+            self._found[exercise] = self._follow_alias(owner_of(exercise))
         return self._found[exercise]
 
     def _follow_alias(self, exercise: str) -> Excerpt | None:
@@ -107,7 +107,7 @@ class LessonWork(Work):
         if own is None:
             return answer_digest(everything, everything)
         parts = [own.source.strip()]
-        seen = set(self.assignment.exercises)
+        seen = set(owners_of(self.assignment.exercises))
         for part in parts:  # grows as helpers are found
             used = self._helpers.keys() & _WORD.findall(part)
             for name in sorted(used - seen):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import ANSWER_PLACEHOLDER, FIGURE_PLACEHOLDER
+from autograder.source.names import owner_of
 from autograder.source.notebooks import Cell, Unreadable
 from autograder.submission.attachments import Attachment, attached_to, named_in
 from autograder.submission.model import Submission, is_work, parse
@@ -180,7 +181,7 @@ def _sort_cells(
 
 def _is_solving(cell: Cell, exercises: list[str]) -> bool:
     """Whether a code cell defines, sets or calls an exercise."""
-    return any(f"{name}(" in cell.source or cell.defines(name) for name in exercises)
+    return any(f"{name}(" in cell.source or cell.defines(name) for name in map(owner_of, exercises))
 
 
 def _with_prose(code: list[Passage], lesson: str) -> list[Passage]:

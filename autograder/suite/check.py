@@ -15,6 +15,7 @@ from autograder.checks.compare import comparisons
 from autograder.checks.failures import Mismatch, Unusable
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import Outcome
+from autograder.source.names import owner_of
 from autograder.suite.baseline import Baseline
 from autograder.suite.reference import shown_path
 from autograder.suite.replies import FormMismatch, InvalidPart
@@ -76,6 +77,11 @@ class Check:
     uses_reference: bool = False  # it asks for the solution to its own exercise
     formulas_with_state: set[str] = field(default_factory=set)  # by source
     has_state: bool = False  # its dry run changed something that had to be put back
+
+    @property
+    def owner(self) -> str:
+        """The name under which its calls reach the exercise: for a method, that of the class."""
+        return owner_of(self.exercise)
 
     @property
     def place(self) -> tuple[Path, int]:
@@ -156,14 +162,14 @@ class Check:
                 self.script += calls
             if student.reference and student.reference.tracker.uses_objects:
                 self.with_objects.add(example)
-            if student.reference and self.exercise in student.reference.names:
+            if student.reference and self.owner in student.reference.names:
                 self.uses_reference = True
             self.max_calls = max(self.max_calls, CALLS_ALLOWED_PER_DRY_RUN_CALL * len(calls))
         student.leeway = None
         if not usable:
             raise ValueError("none of this check's examples is usable")
-        if self.exercise not in {call.name for call in self.calls}:
-            raise ValueError(f"this check never calls student.{self.exercise}")
+        if self.owner not in {call.name for call in self.calls}:
+            raise ValueError(f"this check never calls student.{self.owner}")
         self.examples = usable
         self.calls, self.script = _repeatable(self.calls), _repeatable(self.script)
         formulas = [each for call in replies for each in call.formulas]

@@ -17,8 +17,9 @@ from typing import Any
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 from autograder.runtime.objects import reseed
-from autograder.source.definitions import definition_in, statements_of
-from autograder.source.names import defined_by, reads
+from autograder.source.compiled import answer_in
+from autograder.source.definitions import definition_in, overriding, statements_of
+from autograder.source.names import defined_by, method_of, owner_of, reads
 from autograder.source.stubs import has_blank
 
 SOLUTION = "solution.py"
@@ -43,6 +44,11 @@ class ListedAnswer:
         An answer that builds on the solution reaches it under the name `right_<exercise>`.
         """
         pieces = definition_in(self.path, self.name)
+        if method := method_of(self.exercise):
+            dotted = f"{owner_of(self.exercise)}.{method}"
+            own = [re.sub(rf"\b{re.escape(dotted)}\b", f"right_{method}", each) for each in pieces]
+            right = [f"right_{method} = {dotted}"] if own != pieces else []
+            return "\n\n\n".join([*right, *own, overriding(self.exercise, self.name)])
         if self.exercise in reads(ast.parse("\n".join(pieces))):
             own_name = re.compile(rf"(?<![\w.]){self.exercise}\b")
             pieces = [own_name.sub(r"right_\g<0>", piece) for piece in pieces]
@@ -80,9 +86,15 @@ class Reference:
     seed: str
     with_mutants: bool = True  # the diagnosis may run mutants of these answers
 
-    def replacing(self, answer: ListedAnswer) -> dict[str, Any]:
-        """Return the solution's names, with this answer in the place of its exercise."""
-        return self.namespace | {answer.exercise: answer.value()}
+    def replacing(self, *answers: ListedAnswer) -> dict[str, Any]:
+        """Return the solution's names, with these answers in the place of their exercises."""
+        namespace = dict(self.namespace)
+        for answer in answers:
+            name, value = owner_of(answer.exercise), answer.value()
+            if method := method_of(answer.exercise):
+                value = type(name, (namespace[name],), {method: value})
+            namespace[name] = value
+        return namespace
 
 
 def load_reference(secret: Path) -> Reference:
@@ -102,7 +114,7 @@ def load_reference(secret: Path) -> Reference:
 def _answers_in(path: Path, solution: dict[str, Any]) -> Iterator[ListedAnswer]:
     for name, value in vars(_run(path)).items():
         if tag := getattr(value, "__dict__", {}).get(ANSWER_TAG):
-            gives_variable = _gives_variable(value, solution.get(tag.exercise))
+            gives_variable = _gives_variable(value, answer_in(solution, tag.exercise))
             yield ListedAnswer(name, tag.exercise, tag.hint, value, path, gives_variable)
 
 

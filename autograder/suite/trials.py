@@ -219,7 +219,7 @@ def why_it_cannot_fail(
     listed = [WrongAnswer(each.ask, is_listed=True) for each in mistakes]
     if any(_can_fail(each, Trials(each, student), listed) for each in checks):
         return None
-    name = checks[0].exercise
+    name = checks[0].owner
     return (
         f"cannot fail: no wrong result of {name} makes an assertion fail. Assert something of "
         f"student.{name}, as in assert_matches(student.{name}, reference.{name}, ...). Arguments "
@@ -242,7 +242,7 @@ def _can_fail(check: Check, trials: Trials, listed: list[WrongAnswer]) -> bool:
     def without_attributes(call: Call) -> Outcome:
         return Outcome(fault=_NO_ATTRIBUTE) if len(call.steps) > 1 else trials.solution.ask(call)
 
-    names = (check.exercise, None)
+    names = (check.owner, None)
     contents = [trials.altering(change, name) for name in names for change in _OTHER_CONTENTS]
     others: list[Reply] = [_erratic(trials), with_side_effects, does_nothing, without_attributes]
     others.append(raises)
@@ -298,7 +298,7 @@ def _may_vary(check: Check, trials: Trials) -> bool:
     """Tell whether the exercise is random or makes objects."""
     words = [word for call in check.calls for word in call.steps[-1].keywords]
     with suppress(TypeError, ValueError):
-        words += inspect.signature(trials.solution.namespace[check.exercise]).parameters
+        words += inspect.signature(trials.solution.namespace[check.owner]).parameters
     return (
         check.has_state
         or any(map(_SEED_NAMES.search, words))
@@ -309,7 +309,7 @@ def _may_vary(check: Check, trials: Trials) -> bool:
 
 def _tolerance_advice(checks: list[Check], student: FixtureState) -> str | None:
     """Say so if all the numbers that a check compares are lost in its tolerance."""
-    name = checks[0].exercise
+    name = checks[0].owner
     trials = [Trials(each, student) for each in checks]
 
     def accepts(*factors: float) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import ANSWER_PLACEHOLDER
 from autograder.reports.notebooks import model_answer, solved
+from autograder.source.names import method_of
 from autograder.suite.reference import load_reference
 
 
@@ -25,7 +26,7 @@ class AnswerBank:
         for answer in load_reference(assignment.secret).answers:
             source = answer.source()
             builds_on_solution = source.startswith(f"right_{answer.exercise} = ")
-            if builds_on_solution:
+            if builds_on_solution or method_of(answer.exercise):
                 source = f"{right[answer.exercise][0]}\n\n\n{source}"
             if answer.hint:
                 wrong.append((answer.exercise, source))

@@ -31,7 +31,9 @@ from autograder.runtime.stand_ins import Replacements
 from autograder.sandbox.messages import Pin
 from autograder.sandbox.supervisor import Helpers, Sandbox
 from autograder.source.cells import Address
+from autograder.source.compiled import answer_in
 from autograder.source.dataflow import Copy, Dataflow
+from autograder.source.names import method_of, owner_of
 from autograder.submission.result import ExerciseResult
 
 _UNANSWERED = ("missing", "not_implemented", "syntax_error")
@@ -57,6 +59,7 @@ class ExerciseGrader:
         dataflow: Callable[[], Dataflow],
     ) -> None:
         self._variables = assignment.variables
+        self._stubs = {cell.name: cell for cell in assignment.having("exercise")}
         self._choices = assignment.choices
         self._suite = suite
         self._solution = solution
@@ -86,7 +89,7 @@ class ExerciseGrader:
         flow = self._flow
         ends = {each: flow.end_of(each) for each in failed if each not in self._choices}
         result = own
-        if any(self._needs_new_run(name, each) for each in ends):
+        if any(self._needs_new_run(name, each) for each in self._with_companions(ends)):
             result = self._with_pins(name, result, ends)
         copies = {} if result.passed else self._copies_used(name, ends)
         if copies:
@@ -95,6 +98,7 @@ class ExerciseGrader:
             result = self._with_pins(name, result, ends | reset, copies)
         self.results[name] = result
         self._suspect(name, [each for each in ends if flow.share_a_step(each, name)])
+        self._suspect(name, [each for each in ends if self._lacks_class_of(each, name)])
 
     def doubts(self) -> Iterator[str]:
         """Name the exercises that may pay a second time for an earlier mistake, for a TA to see."""
@@ -113,6 +117,13 @@ class ExerciseGrader:
             return False
         # A definition or assignment may have failed only because of the earlier mistake.
         return result.mistake not in _UNANSWERED or self._flow.is_answered(name)
+
+    def _lacks_class_of(self, method: str, name: str) -> bool:
+        """Tell whether an exercise uses a class that was never defined, and so has no method."""
+        is_undefined = self.results[method].mistake in ("missing", "syntax_error")
+        if not (method_of(method) and is_undefined) or owner_of(method) == owner_of(name):
+            return False
+        return owner_of(method) in self._flow.inputs_of(name) | self._asked_for(name)
 
     def _suspect(self, name: str, earlier: Collection[str]) -> None:
         self._suspects.setdefault(name, []).extend(earlier)
@@ -188,6 +199,11 @@ class ExerciseGrader:
             return self._flow.is_captured(earlier, name)
         return earlier in self._flow.inputs_of(name)
 
+    def _with_companions(self, exercises: Collection[str]) -> dict[str, str]:
+        """Map these exercises, and the further variables in their stubs, each to its exercise."""
+        found = {each: name for name in exercises for each in (name, *self._stubs[name].companions)}
+        return {each: name for each, name in found.items() if owner_of(each) in self._solution}
+
     def _asked_for(self, name: str) -> set[str]:
         """Return the names that an exercise's checks use, as when one builds an object for it."""
         checks = (check for check in self._suite.checks if check.exercise == name)
@@ -205,20 +221,21 @@ class ExerciseGrader:
         A variable keeps the solution's value only up to the statement that `ends` gives. What the
         student does to it after that is part of a later answer, be it right or wrong.
         """
-        helpers = self._helpers([each for each in ends if each not in self._variables], ends)
+        variables = self._with_companions([each for each in ends if each in self._variables])
+        helpers = self._helpers([each for each in ends if each not in variables], variables)
         pins = []
-        for each in filter(self._variables.__contains__, ends):
+        for each, exercise in variables.items():
             if value := helpers.solution.pickled(each):
-                pins.append(Pin(each, value, (0, 0), ends[each]))
+                pins.append(Pin(each, value, (0, 0), ends[exercise]))
                 for copy in copies.get(each, ()):
-                    pins.append(Pin(copy.expression, value, copy.since, ends[each]))
+                    pins.append(Pin(copy.expression, value, copy.since, ends[exercise]))
         inputs = self._flow.inputs_of(name) | self._asked_for(name)
         was_endless = any(_is_fatal(self.results[each]) for each in ends)
         sources = {each.address for each in self._flow.statements_of(name)}
         helpers = self._sandbox.pin(pins, helpers, retry=None if was_endless else sources)
         raised_before = self._ever_raised(name)
         helped = self._or_as_checked(name, lambda: self._assess(name))
-        replaced = [each for each in ends if each in inputs or each in copies] or list(ends)
+        replaced = [n for n in ends if owner_of(n) in inputs or n in copies] or list(ends)
         # The student's later code may rely on an attribute that only their own object has.
         has_objects = any(not self._is_function(each) for each in replaced)
         raises_anew = self._ever_raised(name) > raised_before
@@ -264,11 +281,14 @@ class ExerciseGrader:
         return set().union(*self._raised[name])
 
     def _is_function(self, name: str) -> bool:
-        return name not in self._variables and not isinstance(self._solution[name], type)
+        """A method counts as one."""
+        answer = answer_in(self._solution, name)
+        return name not in self._variables and callable(answer) and not isinstance(answer, type)
 
     def _helpers(self, definitions: list[str], others: Collection[str] = ()) -> Helpers:
         """Prepare the solution's version of these functions and classes, and of `others`."""
-        answers = {name: self._solution[name] for name in (*definitions, *others)}
+        names = (*definitions, *map(owner_of, definitions), *others)
+        answers = {name: answer_in(self._solution, name) for name in names}
         solution = Replacements(answers, self._modules)
         pickled = {n: solution.pickled(n, is_function=self._is_function(n)) for n in definitions}
         return Helpers({name: data for name, data in pickled.items() if data}, solution)

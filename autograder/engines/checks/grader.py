@@ -30,7 +30,7 @@ from autograder.sandbox.launcher import Launcher
 from autograder.sandbox.supervisor import Sandbox
 from autograder.source.cells import PlannedCell
 from autograder.source.dataflow import Dataflow
-from autograder.source.names import binds
+from autograder.source.names import binds, owners_of
 from autograder.source.notebooks import Cell
 from autograder.source.places import SETUP_PLACE
 from autograder.source.statements import statements
@@ -54,6 +54,7 @@ class EarlierReleases:
         self._releases = [each for each in assignment.releases if each != self._today]
         self._not_given = {VISIBLE_CHECKS, *assignment.stub_modules}
         todays = {source: _names_set_by(source) for source in _given_cells(self._today)}
+        answers = owners_of(assignment.exercises)
         current = {text for names in todays.values() for text in names}
         # For each statement that is gone, those of today's cells that set the same names.
         self._successors: dict[str, list[str]] = {}
@@ -64,7 +65,7 @@ class EarlierReleases:
                         cell
                         for cell, sets in todays.items()
                         if any(names & each for each in sets.values())
-                        and all(each.isdisjoint(assignment.exercises) for each in sets.values())
+                        and all(each.isdisjoint(answers) for each in sets.values())
                     ]
 
     def other_ways(self, submission: Submission) -> Iterator[tuple[Submission, list[str]]]:

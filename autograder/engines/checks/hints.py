@@ -20,6 +20,7 @@ from autograder.runtime.calls import Call, Recording, Respondent, digest, from_r
 from autograder.runtime.clocks import Clocks
 from autograder.runtime.plan import Given
 from autograder.settings.course import Limits
+from autograder.source.names import owner_of
 from autograder.suite.collect import collect
 from autograder.suite.collector import VISIBLE_SEED, Collector
 from autograder.suite.examples import Examples
@@ -102,7 +103,7 @@ def record_hints(
 
 
 def _about(exercise: str, calls: list[Call]) -> list[Call]:
-    return [call for call in calls if call.name == exercise and not call.reads_variable]
+    return [call for call in calls if call.name == owner_of(exercise) and not call.reads_variable]
 
 
 def _recorded(mistake: Mistake, calls: list[Call]) -> RecordedMistake:

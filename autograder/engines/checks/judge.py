@@ -226,7 +226,7 @@ class Suite:
             for each in cases
             for case in each
             for call, outcome in case.log
-            if call.name == check.exercise
+            if call.name == check.owner
         }
         try:
             return passed, self._explain(stage, check, failed, replies, respondent)
@@ -281,7 +281,7 @@ class Suite:
             return cases
         if all(isinstance(case.failure, DROPPED) for case in cases) and self.student.solution:
             # The student's own loss is too flat or too coarse to measure, so take the solution's.
-            other = self._attempts(check, _only(check.exercise, respondent, self.student.solution))
+            other = self._attempts(check, _only(check.owner, respondent, self.student.solution))
             faults = (outcome.fault for case in other for _, outcome in case.log)
             if not any(fault and fault.kind == FaultKind.MISSING for fault in faults):
                 cases = other

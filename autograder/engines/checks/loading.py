@@ -12,6 +12,7 @@ from autograder.engines.checks.choices import validate_choices, visible_check
 from autograder.engines.checks.judge import Suite
 from autograder.errors import UserError
 from autograder.runtime.calls import Respondent
+from autograder.source.compiled import answer_in
 from autograder.suite.check import Check
 from autograder.suite.collect import collect
 from autograder.suite.collector import VISIBLE_SEED, Collector
@@ -78,7 +79,8 @@ def _validate_answers(assignment: Lesson, reference: Reference) -> None:
     """Require a solution to each exercise, and an exercise for each listed answer."""
     solution = reference.namespace
     for name in assignment.exercises:
-        if not (name in solution if name in assignment.variables else callable(solution.get(name))):
+        is_variable = name in assignment.variables
+        if not (name in solution if is_variable else callable(answer_in(solution, name))):
             raise UserError(f"{shown_path(assignment.secret / SOLUTION)}:1: {name} is missing.")
     for answer in reference.answers:
         if answer.exercise not in assignment.exercises:

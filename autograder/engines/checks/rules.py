@@ -20,7 +20,15 @@ from autograder.assignment.lesson import Lesson
 from autograder.assignment.releases import Release
 from autograder.errors import UserError
 from autograder.source.cells import Address, PlannedCell, cut_before
-from autograder.source.names import COMPREHENSIONS, FUNCTIONS, assignments, binds, dotted
+from autograder.source.names import (
+    COMPREHENSIONS,
+    FUNCTIONS,
+    assignments,
+    binds,
+    dotted,
+    method_of,
+    owners_of,
+)
 from autograder.source.places import MAX_TEXT, SETUP_PLACE, Frame
 from autograder.source.scopes import Cells, Outside, Program, Scope, Statement, aliases_in
 from autograder.source.stubs import fingerprint
@@ -76,6 +84,8 @@ def _validated(name: str, entry: object, exercises: Collection[str]) -> Rule:
     """Refuse a rule that could never apply: it would let every answer through."""
     if name not in exercises:
         raise UserError(f"{RULES}: [{name}] is no exercise. There are: {', '.join(exercises)}.")
+    if method_of(name):
+        raise UserError(f"{RULES}: [{name}] is a method. Only a whole class can have a rule.")
     try:
         rule = msgspec.convert(entry, Rule)
     except msgspec.ValidationError as error:
@@ -272,7 +282,7 @@ def course_code(assignment: Lesson) -> list[str]:
     digests = [fingerprint(statement.node) for statement in _statements_in(assignment.as_release())]
     for release in assignment.releases:
         for statement in _statements_in(release):
-            if binds(statement.node).isdisjoint(assignment.exercises):
+            if binds(statement.node).isdisjoint(owners_of(assignment.exercises)):
                 digests.append(fingerprint(statement.node))
     return list(dict.fromkeys(digests))
 
@@ -306,7 +316,7 @@ class RuleChecker:
         self._setup = list(setup)
         self._rules = rules
         self._cells = list(cells)
-        self._read = partial(Program, modules=modules, exercises=exercises, given=given)
+        self._read = partial(Program, modules=modules, exercises=owners_of(exercises), given=given)
         self._programs: dict[Address | None, Program] = {}  # by where they end
         self.warnings_for_ta: list[str] = []  # where the source does not settle a rule
 
