@@ -19,6 +19,7 @@ from autograder.assignment.lesson_cells import (
 )
 from autograder.assignment.model import (
     LESSON,
+    RUBRIC_SUFFIX,
     VISIBLE_CHECKS,
     Assignment,
     GradedItem,
@@ -119,7 +120,10 @@ class Lesson(Assignment):
         return self.libraries_among([cell.source for cell in cells], self.python_files())
 
     def checks_digest(self, limits: list[float], seed: str | None) -> str:
-        files = self.files()
+        # A rubric changes no automatic score, so saving one must not undo the results.
+        files = {
+            path: each for path, each in self.files().items() if not path.endswith(RUBRIC_SUFFIX)
+        }
         del files[f"assignments/{self.id}/{LESSON}"]  # its prose changes no score
         setup = [cell.source for cell in self.having("setup")]
         asked = [(cell.name, cell.points) for cell in self.having("exercise", "question")]

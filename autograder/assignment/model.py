@@ -22,6 +22,7 @@ LESSON = "lesson.md"
 VISIBLE_CHECKS = "test_visible.py"
 HIDDEN_CHECKS = "test_hidden.py"
 HINTS = "hints.dat"
+RUBRIC_SUFFIX = ".rubric.md"  # after a question's name, in reference/<id>/
 CHECK_PREFIX = LESSON_CONVENTIONS.points_prefix
 ANSWER_PLACEHOLDER = "YOUR ANSWER HERE"
 FIGURE_PLACEHOLDER = "# Draw your figure in this cell."

@@ -56,7 +56,7 @@ def merge(course: Course, old: str, new: str) -> None:
 @any_assignment_argument
 def history(course: Course, student: str, assignment_id: str | None) -> None:
     """Show each total that a student has had, and why it changed."""
-    from autograder.workflow.roster import grade_history
+    from autograder.workflow.roster import grade_history, marking_history
 
     changes = grade_history(course, student, assignment_id)
     if not changes:
@@ -68,3 +68,11 @@ def history(course: Course, student: str, assignment_id: str | None) -> None:
         say(f"  {f'{time:%Y-%m-%d %H:%M}' if time else 'now':<16}  {change.after}")
         for reason in change.reasons:
             say(f"{'':<22}{reason}")
+    say_list(
+        "Marking:",
+        (
+            f"{each.changed_at.astimezone(course.timezone):%Y-%m-%d %H:%M}  {each.assignment}, "
+            f"{each.item}: {each.marker} {each.change}"
+            for each in marking_history(course, student, assignment_id)
+        ),
+    )

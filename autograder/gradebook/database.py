@@ -7,7 +7,7 @@ next commit, so reading never keeps a TA from saving a mark.
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -166,6 +166,7 @@ def _open(engine: Engine, name: str, *, writable: bool) -> Iterator[Database]:
         raise UserError(f"{name} cannot be used: {cause}.") from None
 
 
+@lru_cache(maxsize=8)  # an engine keeps its compiled statements, and no connection
 def _sqlite_engine(uri: str) -> Engine:
     def open_file() -> sqlite3.Connection:
         return sqlite3.connect(
@@ -175,6 +176,7 @@ def _sqlite_engine(uri: str) -> Engine:
     return create_engine("sqlite://", creator=open_file, poolclass=NullPool, hide_parameters=True)
 
 
+@lru_cache(maxsize=8)
 def _server_engine(written: str) -> Engine:
     try:
         url = make_url(written)

@@ -308,18 +308,22 @@ class Gradebook:
             entries[student] = Entry(id, time, extension, penalty or 0.0, *ours)
         return entries
 
-    def results(self, assignment: str) -> dict[str, Result]:
-        """The stored result of each student, whether or not it still holds."""
-        stored = sorted(self._results(assignment, t.result.c.result).items())
+    def results(self, assignment: str, students: list[str] | None = None) -> dict[str, Result]:
+        """The stored result of these students or of all, whether or not it still holds."""
+        stored = sorted(self._results(assignment, t.result.c.result, students=students).items())
         # After a merge, a result still names the id under which it was graded.
         return {id: replace(_decode_result(text), student=id) for id, (_, text) in stored}
 
-    def _results(self, assignment: str, *columns: ColumnElement[Any]) -> dict[str, list[Any]]:
+    def _results(
+        self, assignment: str, *columns: ColumnElement[Any], students: list[str] | None = None
+    ) -> dict[str, list[Any]]:
         """Read each student's provenance, and then these columns of their result.
 
         A result is left out if stock nbgrader has graded the work since we did.
         """
-        rows = self.rows_by_student(assignment, t.result, t.result.c.provenance, *columns)
+        rows = self.rows_by_student(
+            assignment, t.result, t.result.c.provenance, *columns, students=students
+        )
         if not self.course.conventions(assignment).allows_stock_grading:
             return rows
         return {
@@ -334,11 +338,13 @@ class Gradebook:
         table: Table,
         *columns: ColumnElement[Any],
         where: Iterable[ColumnElement[bool]] = (),
+        students: list[str] | None = None,
     ) -> dict[str, list[Any]]:
         """Read columns of one of our tables that has a row for a submission, keyed by student."""
         query = select(t.submission.c.student_id, *columns)
         query = query.where(_OF_ASSIGNMENT, table.c.submission_id == t.submission.c.id, *where)
-        return {student: values for student, *values in self.db.rows(query, assignment=assignment)}
+        rows = self._rows_of(students, query, assignment=assignment)
+        return {student: values for student, *values in rows}
 
     def rows_by_item(
         self,

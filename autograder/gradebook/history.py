@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -54,6 +54,22 @@ class Change:
         """Whether a total has changed other than by a TA's own grading."""
         moved = self.before is not None and str(self.before) != str(self.after)
         return moved and not all(reason.endswith(BY_HAND) for reason in self.reasons)
+
+
+class MarkChange(NamedTuple):
+    """What one person did to one of a student's marks, on the marking page."""
+
+    assignment: str
+    item: str
+    marker: str
+    change: str
+    changed_at: datetime
+
+
+def mark_changes(book: Gradebook, student: str) -> list[MarkChange]:
+    """List the changes to a student's marks in all assignments, the oldest first."""
+    query = select(*(t.mark_log.c[name] for name in MarkChange._fields)).filter_by(student=student)
+    return [MarkChange(*row) for row in book.db.rows(query.order_by(t.mark_log.c.number))]
 
 
 def remember_totals(

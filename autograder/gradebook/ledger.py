@@ -262,5 +262,6 @@ def _digest(standing: Standing) -> str:
     told = [(mark.score, mark.pending, mark.comment) for mark in standing.marks]
     told += [(None, False, remark.comment) for remark in standing.remarks]
     time = standing.submitted and standing.submitted.timestamp()
-    facts = (str(standing.state), told, standing.penalty, time)
+    ticked = [mark.rubric for mark in standing.marks if mark.rubric]
+    facts = (str(standing.state), told, standing.penalty, time, *ticked)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

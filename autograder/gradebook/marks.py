@@ -9,24 +9,31 @@ locks the tables, reads the marks again, and then writes. That needs no lock on 
 
 A mark keeps a digest of the answer that it was given to. While another answer counts, it is flagged
 for another look. A mark whose item has left the assignment has no mirror, and waits for its return.
+
+The score of a mark with rubric items is their sum, and follows every change to the rubric.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Boolean, ColumnElement, Table, bindparam, func
+from sqlalchemy import Boolean, ColumnElement, Table, bindparam, func, select
 
 from autograder.assignment.model import CHECK_PREFIX
 from autograder.errors import UserError
+from autograder.gradebook import rubrics
 from autograder.gradebook import tables as t
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.gradebook import CellKey, CellRow, Gradebook, is_of_cell
+from autograder.gradebook.rubrics import Rubric
 from autograder.submission.students import Mark
 from autograder.submission.written import same_answer
 
+LOG_AS_ONE = timedelta(minutes=5)  # one person's edits of one mark, such as a comment's letters
+
+_RUBRIC_CHANGED = "changed the rubric, and so "
 _MIRROR = t.grade.c["manual_score", "extra_credit", "needs_manual_grade"]
 _COMMENT = func.coalesce(func.nullif(t.comment.c.manual_comment, ""), t.comment.c.auto_comment)
 
@@ -42,6 +49,10 @@ class ManualMark(NamedTuple):
     points: float | None = None  # what the item was worth when the score was given, if known
     given_by: str = ""  # empty for an edit through nbgrader, which keeps no name and no time
     given_at: datetime | None = None
+    rubric: tuple[str, ...] = ()  # the ids of the items that apply, sorted
+    adjustment: float = 0.0  # added to those items
+    base: float | None = None  # the automatic score that they add to; None: the rubric's start
+    second_look: bool = False  # a TA has flagged it, and the grade waits until one lifts that
 
     @property
     def has_score(self) -> bool:
@@ -49,14 +60,37 @@ class ManualMark(NamedTuple):
 
     @property
     def content(self) -> tuple[float | None, float, str]:
-        """What the person typed."""
+        """What nbgrader's tables mirror."""
         return self.score, self.extra_credit, self.comment
+
+    @property
+    def entered(self) -> tuple[object, ...]:
+        """What the person entered. It stays the same when a rubric item's points change."""
+        score = None if self.rubric or self.score is None else round(self.score, 6)
+        numbers = (score, round(self.adjustment, 6), round(self.extra_credit, 6))
+        return *numbers, self.rubric, self.comment, self.second_look
 
 
 NO_MARK = ManualMark()
 
 # An item is named by the cell that holds its points, or else by the cell of its comment.
 Marks = dict[tuple[str, CellKey], ManualMark]  # by student and item
+
+
+class Edit(NamedTuple):
+    """A person's new mark, with its `given_by` and the `answer` that they saw."""
+
+    student: str
+    item: CellKey
+    mark: ManualMark
+    replaces: ManualMark  # the mark that they saw
+
+
+class Saved(NamedTuple):
+    """The outcome of some edits."""
+
+    stored: Marks
+    conflicts: Marks  # in force, and not what the person saw
 
 
 class MarkConflict(UserError):
@@ -87,22 +121,42 @@ def scores(
         (student, items[cell]): text
         for student, cell, text in book.rows_by_cell(assignment, students, t.comment, _COMMENT)
     }
+    stored = _stored(book, assignment, students)
+    rubric = rubrics.read(book, assignment) if stored else {}
     found = defaultdict(list)
     rows = book.rows_by_cell(assignment, students, t.grade, t.grade.c.auto_score, *_MIRROR)
     for student, cell, automatic, manual, extra, pending in rows:
         score = automatic if manual is None else manual
+        own = stored.get((student, cell.key), NO_MARK)
+        if own.score != manual:  # since changed through nbgrader
+            own = NO_MARK
         mark = Mark(
             cell.key.name.removeprefix(prefix),
             None if score is None else round(score + (extra or 0), 6),
             cell.points or 0.0,
             manual=manual is not None,
-            pending=bool(pending) or score is None,
+            pending=bool(pending) or score is None or own.second_look,
             comment=comments.get((student, cell.key)) or "",
             notebook=cell.key.notebook,
             extra_credit=extra or 0.0,
+            rubric=_lines_of(own, rubric[cell.key]) if own.rubric else (),
+            second_look=own.second_look and not pending,
         )
         found[student].append(mark)
     return found
+
+
+def second_looks(book: Gradebook, assignment: str, item: CellKey) -> set[str]:
+    """Find whose answer to an item a TA has flagged for a second look."""
+    where = [t.mark.c.second_look, t.mark.c.notebook == item.notebook, t.mark.c.cell == item.name]
+    students = list(book.rows_by_student(assignment, t.mark, where=where))
+    now = read(book, assignment, students) if students else {}
+    return {student for student in students if now.get((student, item), NO_MARK).second_look}
+
+
+def _lines_of(mark: ManualMark, rubric: Rubric) -> tuple[tuple[float, str], ...]:
+    lines = [(item.points, item.text) for item in rubric.ticked(mark.rubric)]
+    return (*lines, (mark.adjustment, "Adjustment")) if mark.adjustment else tuple(lines)
 
 
 def remarks(
@@ -135,38 +189,107 @@ def save(
     The caller gives its content, `given_by`, and the `answer` that the person saw. `replaces` is
     the mark that they saw. If that is no longer the one in force, this raises MarkConflict.
     """
-    if not math.isfinite((mark.score or 0.0) + mark.extra_credit):
-        raise UserError("A mark must be a finite number.")
+    saved = save_all(book, assignment, [Edit(student, item, mark, replaces)])
+    if saved.conflicts:
+        raise MarkConflict(saved.conflicts[student, item])
+    return saved.stored[student, item]
+
+
+def save_all(book: Gradebook, assignment: str, edits: Sequence[Edit]) -> Saved:
+    """Store marks in one transaction. If one of a student's is in conflict, none of theirs is."""
+    students = list({edit.student for edit in edits})
     with book.db.transaction():
         _lock(book)
-        cells = [cell for cell, key in _items(book, assignment).items() if key == item]
-        rows = book.rows_by_cell(assignment, [student], t.grade)
-        rows += book.rows_by_cell(assignment, [student], t.comment)
-        if not any(cell in cells for _, cell in rows):
-            raise UserError(f"{student} has no graded {item.name} in {assignment}.")
-        points = book.points(assignment).get(item)
-        if mark.has_score and points is None:
-            raise UserError(f"{item.name} has no points, and takes only a comment.")
-        if mark.comment and not any(cell.takes_comment for cell in cells):
-            raise UserError(f"{item.name} is a test cell, which takes no comment.")
-
-        place = (student, item)
-        theirs = read(book, assignment, [student]).get(place, NO_MARK)
-        if theirs.content not in (replaces.content, mark.content):
-            raise MarkConflict(theirs)
-        answer = book.answers(assignment, [student]).get(place, "")
+        rubric = rubrics.read(book, assignment)
+        _require_places(book, assignment, edits, rubric)
+        now, answers = read(book, assignment, students), book.answers(assignment, students)
+        conflicts = {}
+        for student, item, mark, replaces in edits:
+            theirs = now.get((student, item), NO_MARK)
+            if theirs.entered not in (replaces.entered, mark.entered):
+                conflicts[student, item] = theirs
+        refused = {student for student, _ in conflicts}
         can_be_stocks = book.course.conventions(assignment).allows_stock_grading
-        if can_be_stocks and is_written_by_stock(book.course, student, assignment):
-            answer, mark = "", mark._replace(answer="")  # our digest may be of other work
-        mark = mark._replace(
-            flagged=mark.has_score and bool(answer) and not _is_for(mark, answer),
-            points=points,
-            given_at=datetime.now(UTC),
-        )
-        if mark.content == NO_MARK.content:
-            mark = NO_MARK
-        _write(book, assignment, {place: mark})
-    return mark
+        stored = {}
+        for student, item, mark, _ in (edit for edit in edits if edit.student not in refused):
+            answer = answers.get((student, item), "")
+            if can_be_stocks and is_written_by_stock(book.course, student, assignment):
+                answer, mark = "", mark._replace(answer="")  # our digest may be of other work
+            stored[student, item] = new = _completed(mark, answer, rubric.get(item))
+            old = now.get((student, item), NO_MARK)
+            if (old.entered, old.flagged) != (new.entered, new.flagged):
+                words = _in_words(new, rubric.get(item))
+                _log(book, assignment, (student, item), mark.given_by, words, replacing=True)
+        _write(book, assignment, stored)
+    return Saved(stored, conflicts)
+
+
+def _require_places(
+    book: Gradebook, assignment: str, edits: Sequence[Edit], rubric: dict[CellKey, Rubric]
+) -> None:
+    """Stop at a mark that its item cannot take."""
+    items, students = _items(book, assignment), list({edit.student for edit in edits})
+    rows = book.rows_by_cell(assignment, students, t.grade)
+    rows += book.rows_by_cell(assignment, students, t.comment)
+    graded = {(student, items[cell]) for student, cell in rows}
+    with_comment = {item for cell, item in items.items() if cell.takes_comment}
+    for student, item, mark, _ in edits:
+        if not math.isfinite((mark.score or 0.0) + mark.extra_credit + mark.adjustment):
+            raise UserError("A mark must be a finite number.")
+        if (student, item) not in graded:
+            raise UserError(f"{student} has no graded {item.name} in {assignment}.")
+        if (mark.has_score or mark.rubric) and item not in rubric:
+            raise UserError(f"{item.name} has no points, and takes only a comment.")
+        if mark.comment and item not in with_comment:
+            raise UserError(f"{item.name} is a test cell, which takes no comment.")
+        if mark.rubric and len(rubric[item].ticked(mark.rubric)) != len(mark.rubric):
+            raise UserError("One of its rubric items has been removed.")
+
+
+def _completed(mark: ManualMark, answer: str, rubric: Rubric | None) -> ManualMark:
+    """Add to what a person entered all that follows from it."""
+    if mark.entered == NO_MARK.entered:
+        return NO_MARK
+    if mark.rubric and rubric:
+        mark = mark._replace(score=rubric.score(mark.rubric, mark.adjustment, mark.base))
+    return mark._replace(
+        flagged=mark.has_score and bool(answer) and not _is_for(mark, answer),
+        points=rubric.out_of if rubric else None,
+        given_at=datetime.now(UTC),
+    )
+
+
+def change_rubric(
+    book: Gradebook,
+    assignment: str,
+    item: CellKey,
+    change: Callable[[Rubric, set[str]], Rubric],
+    *,
+    by: str,
+) -> None:
+    """Change a rubric, rescore each mark that has items of it, and commit.
+
+    `change` gets the rubric as it is now, and the ids of the items that some mark has.
+    """
+    with book.db.transaction():
+        _lock(book)
+        take_in(book, assignment)
+        stored = _stored(book, assignment, None)
+        using = {place: mark for place, mark in stored.items() if place[1] == item and mark.rubric}
+        in_use = {id for mark in using.values() for id in mark.rubric}
+        old = rubrics.read(book, assignment)[item]
+        new = change(old, in_use)
+        if len(new.ticked(in_use)) != len(old.ticked(in_use)):
+            raise UserError("Some answers have this item. Take it off them first, or give it 0.")
+        rubrics.store(book, assignment, item, new)
+        rescored = {}
+        for place, mark in using.items():
+            score = new.score(mark.rubric, mark.adjustment, mark.base)
+            if score != mark.score or new.ticked(mark.rubric) != old.ticked(mark.rubric):
+                rescored[place] = mark._replace(score=score, points=new.out_of)
+                words = _in_words(rescored[place], new)
+                _log(book, assignment, place, by, f"{_RUBRIC_CHANGED}{words}")
+        _write(book, assignment, rescored)
 
 
 def take_in(book: Gradebook, assignment: str) -> None:
@@ -245,6 +368,7 @@ def rename(book: Gradebook, assignment: str, former: CellKey, item: CellKey) -> 
         if key == former:
             moved |= {(student, former): NO_MARK, (student, item): mark}
     _store(book, assignment, moved)
+    rubrics.rename(book, assignment, former, item)
 
 
 def after_cells_change(book: Gradebook, assignment: str, new: Collection[CellKey]) -> None:
@@ -265,6 +389,42 @@ def after_cells_change(book: Gradebook, assignment: str, new: Collection[CellKey
             returned[place] = returned.get(place, NO_MARK)._replace(comment=mark.comment)
             returned[student, key] = mark._replace(comment="") if mark.has_score else NO_MARK
     _write(book, assignment, returned)
+
+
+# Who changed what
+
+
+def _in_words(mark: ManualMark, rubric: Rubric | None) -> str:
+    words = [] if mark.score is None else [f"gave {mark.score:g}"]
+    if mark.rubric and rubric:
+        lines = (f"{points:+g} {text}" for points, text in _lines_of(mark, rubric))
+        words[0] += f" ({'; '.join(lines)})"
+    words += [f"gave {mark.extra_credit:g} as extra credit"] if mark.extra_credit else []
+    words += [f"wrote {mark.comment!r}"] if mark.comment else []
+    words += ["asked for a second look"] if mark.second_look else []
+    return ", and ".join(words) or "cleared the mark"
+
+
+def _log(
+    book: Gradebook,
+    assignment: str,
+    place: tuple[str, CellKey],
+    marker: str,
+    change: str,
+    *,
+    replacing: bool = False,
+) -> None:
+    """Note a change. With `replacing`, it takes the place of one that this marker has just made."""
+    (student, item), now = place, datetime.now(UTC)
+    name = item.name.removeprefix(CHECK_PREFIX)
+    label = name if item.notebook == assignment else f"{item.notebook}/{name}"
+    key = {"student": student, "assignment": assignment, "item": label}
+    last = select(t.mark_log).filter_by(**key).order_by(t.mark_log.c.number.desc()).limit(1)
+    for row in book.db.rows(last) if replacing else ():
+        is_recent = row.marker == marker and now - row.changed_at < LOG_AS_ONE
+        if is_recent and not row.change.startswith(_RUBRIC_CHANGED):
+            book.db.delete(t.mark_log, [{"number": row.number}])
+    book.db.rows(t.mark_log.insert(), marker=marker, change=change, changed_at=now, **key)
 
 
 # The two copies
@@ -350,12 +510,14 @@ def _after_edit(old: ManualMark, new: ManualMark, *, by_stock: bool) -> ManualMa
     `by_stock` says that stock nbgrader has graded since. It keeps no digest of what it graded, and
     flags every score whatever the answer.
     """
-    if new.content == NO_MARK.content:
-        return NO_MARK
     is_same_score = old.content[:2] == new.content[:2]
+    if new.content == NO_MARK.content and not (is_same_score and old.second_look):
+        return NO_MARK
     if is_same_score and old.flagged == new.flagged:
         return old._replace(comment=new.comment)
     if not new.flagged:
+        if is_same_score:
+            new = new._replace(rubric=old.rubric, adjustment=old.adjustment, base=old.base)
         return new._replace(answer="") if by_stock else new
     # A flag that a person has raised or left is for a person to lift, so it fits no answer.
     if is_same_score:

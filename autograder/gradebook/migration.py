@@ -68,10 +68,11 @@ _old_retired = Table(
 )
 _GRADED_BY_HAND = "graded by hand: "  # began the key of the answer that a stale mark was given to
 _NO_MARK: dict[str, Any] = {
-    **dict.fromkeys(["score", "points", "given_at"]),
+    **dict.fromkeys(["score", "points", "given_at", "base"]),
     **dict.fromkeys(["comment", "answer", "given_by"], ""),
-    "extra_credit": 0.0,
-    "flagged": False,
+    **dict.fromkeys(["extra_credit", "adjustment"], 0.0),
+    **dict.fromkeys(["flagged", "second_look"], False),
+    "rubric": (),
 }
 
 # Marker files in an attempt's folder. They stay there, since format 1's fingerprint covers them.

@@ -40,6 +40,7 @@ def retire_id(book: Gradebook, old: str, new: str) -> None:
     save_aliases(book, dict.fromkeys([old, *earlier], new))
     enrol(book, [old])
     decisions.move(book, old, new)
+    book.db.rows(t.mark_log.update().filter_by(student=old).values(student=new))
     book.db.rows(t.student.delete().filter_by(id=old))
 
 

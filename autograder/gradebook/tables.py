@@ -43,6 +43,19 @@ class UtcTime(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+class Words(TypeDecorator[tuple[str, ...]]):
+    """Names that hold no space, as one text."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: tuple[str, ...] | None, dialect: object) -> str:
+        return " ".join(value or ())
+
+    def process_result_value(self, value: str | None, dialect: object) -> tuple[str, ...]:
+        return tuple((value or "").split())
+
+
 def _key(*names: str) -> list[Column[Any]]:
     return [Column(name, Text, primary_key=True) for name in names]
 
@@ -156,6 +169,34 @@ mark = Table(
     *_texts("comment", "answer", "given_by", nullable=False),
     Column("points", Double),
     Column("given_at", UtcTime),
+    Column("rubric", Words, nullable=False),
+    Column("adjustment", Double, nullable=False),
+    Column("base", Double),
+    Column("second_look", Boolean, nullable=False),
+)
+# Each item's rubric, as JSON.
+rubric = Table(
+    "autograder_rubric",
+    OURS,
+    *_key("assignment", "notebook", "cell"),
+    Column("rubric", Text, nullable=False),
+)
+# What each person made of a student's marks, in words.
+mark_log = Table(
+    "autograder_mark_log",
+    OURS,
+    Column("number", Integer, primary_key=True),
+    Column("student", Text, nullable=False, index=True),
+    *_texts("assignment", "item", "marker", "change", nullable=False),
+    Column("changed_at", UtcTime, nullable=False),
+)
+# The answers that TAs have open, and until when each is reserved.
+handout = Table(
+    "autograder_handout",
+    OURS,
+    *_key("submission_id", "notebook", "cell"),
+    Column("marker", Text, nullable=False),
+    Column("until", UtcTime, nullable=False),
 )
 # Each decision that a person made. `decisions.Decision` explains the columns.
 decision = Table(

@@ -89,7 +89,7 @@ def report_page(
     """The report on the current `results`. Its links are relative to `folder`, where it is put."""
     scores = [each.score for each in results if each.score is not None]
     max_score = max((each.max_score for each in results), default=0.0)
-    groups = _groups(results, style)
+    groups = mistake_groups(results, style.max_findings)
     unexplained = [group for group in groups if not group.finding.mistake]
     for group in unexplained:
         if code := reader.read(group.students[0]).code(group.exercise):
@@ -115,12 +115,12 @@ def report_page(
     )
 
 
-def _groups(results: list[Result], style: ReportStyle) -> list[MistakeGroup]:
+def mistake_groups(results: list[Result], max_findings: int | None) -> list[MistakeGroup]:
     """Students by named mistake, or else by wrong outputs. The largest group comes first."""
     groups: dict[tuple[str, str], MistakeGroup] = {}
     for result in results:
         for name, exercise in result.exercises.items():
-            for finding in exercise.findings[: style.max_findings]:
+            for finding in exercise.findings[:max_findings]:
                 cause = finding.mistake or finding.signature or finding.message
                 group = groups.setdefault((name, cause), MistakeGroup(name, finding))
                 if result.student not in group.students[-1:]:

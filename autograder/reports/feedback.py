@@ -69,8 +69,9 @@ def _score(mark: Mark, title: str, anchor: str, verdict: ExerciseResult | None) 
 
 @lru_cache(maxsize=1024)
 def _heading(score: Score, tag: str) -> Markup:
-    """A section's title and score. It is cached, as many students get the same."""
-    return block("heading", score, tag)
+    """A section's title, score and rubric items. It is cached, as many students get the same."""
+    ticked = [(points, prose_html(text)) for points, text in score.mark.rubric]
+    return block("heading", score, tag) + (block("rubric", ticked) if ticked else Markup())
 
 
 @lru_cache(maxsize=1024)
@@ -79,7 +80,7 @@ def verdict_block(result: ExerciseResult, plots: bool = True) -> Markup:
     return block("verdict", result, plots)
 
 
-def _listing(excerpt: Excerpt, verdicts: Iterable[ExerciseResult]) -> Markup:
+def listing(excerpt: Excerpt, verdicts: Iterable[ExerciseResult]) -> Markup:
     """A student's code with line numbers. The lines in the verdicts' tracebacks stand out.
 
     As a template, this took a third of the time for a page.
@@ -118,7 +119,7 @@ def lesson_blocks(work: LessonWork, standing: Standing, result: Result) -> Block
         if verdict:
             if code := work.code(mark.name):
                 is_open = bool(comment) or not score.has_full_marks
-                blocks.append(block("folded_code", code.place, _listing(code, [verdict]), is_open))
+                blocks.append(block("folded_code", code.place, listing(code, [verdict]), is_open))
             blocks.append(verdict_block(verdict))
         yield block("section", blocks, score.anchor)
     if not all(work.writing.answers.values()):
@@ -247,7 +248,7 @@ class _NotebookPage:
         if cell.kind != "code":
             yield block("prose", self._markdown(cell, text), "answer" if is_answer else "")
         elif text.strip():
-            yield _listing(Excerpt(cell.place, 1, text), self._verdicts.values())
+            yield listing(Excerpt(cell.place, 1, text), self._verdicts.values())
 
         outputs = Markup()
         if has_hidden_part:  # and so no outputs, where a traceback would quote the hidden test
@@ -259,7 +260,7 @@ class _NotebookPage:
                 yield from _hints(verdict.findings[-1:], None)
             return
         elif cell.kind == "code" and not settings.feedback_hides_outputs:
-            outputs = Markup().join(_output(each, self._prose) for each in executed.outputs)
+            outputs = Markup().join(output_block(each, self._prose) for each in executed.outputs)
             yield outputs
         if verdict:
             yield from _hints(verdict.findings, cell.place if outputs else None)
@@ -293,7 +294,7 @@ def _without(marks: Delimiters, text: str, source: SourceCell) -> str:
     return source.released  # the marks are gone or broken, so the region cannot be told
 
 
-def _output(output: dict[str, Any], prose: StudentsProse) -> Markup:
+def output_block(output: dict[str, Any], prose: StudentsProse) -> Markup:
     """One output. HTML that the student's code made is shown in its plain form."""
     data = _data_of(output)
     for kind in _PICTURE_TYPES:

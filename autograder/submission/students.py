@@ -50,6 +50,8 @@ class Mark:
     comment: str = ""
     notebook: str = ""  # without .ipynb
     extra_credit: float = 0.0
+    rubric: tuple[tuple[float, str], ...] = ()  # the points and text of each item that applies
+    second_look: bool = False  # it is pending only because a TA has flagged it
 
     @property
     def by_hand(self) -> bool:
@@ -59,7 +61,7 @@ class Mark:
     @property
     def stale(self) -> bool:
         """Whether a TA gave the score to an answer that has changed since."""
-        return self.pending and self.by_hand and self.score is not None
+        return self.pending and self.by_hand and self.score is not None and not self.second_look
 
 
 @dataclass(frozen=True)

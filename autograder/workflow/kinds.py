@@ -27,9 +27,11 @@ from autograder.gradebook.stock_cells import edited_tests, require_same_cells
 from autograder.gradebook.work import LessonWorkReader, StockWorkReader, WorkReader
 from autograder.gradebook.workspace import replace_file
 from autograder.gradebook.writer import CellMark
+from autograder.reports import questions
 from autograder.reports.class_report import BY_CHECK, BY_TEST_CELL, ReportStyle
 from autograder.reports.feedback import Blocks, lesson_blocks, stock_blocks
 from autograder.reports.formgrader import formgrader_notebook
+from autograder.reports.questions import Question
 from autograder.settings.course import Course
 from autograder.source.new_notebooks import new_cell, new_notebook
 from autograder.submission.model import Submission
@@ -108,6 +110,14 @@ class AssignmentKind(ABC):
     def page_blocks(self, work: Any, standing: Standing, result: Result) -> Blocks:
         """Lay out for the feedback page the work that this kind's reader or records gave."""
 
+    @abstractmethod
+    def questions(self, job: Job) -> list[Question]:
+        """List all that a TA can give points to."""
+
+    @abstractmethod
+    def answer_blocks(self, work: Any, question: Question, result: Result | None) -> Blocks:
+        """Lay out one answer for the marking page."""
+
     def shown_in_formgrader(self, student: str) -> Path:
         """Return what must be in autograded/ for a TA to see a student's work."""
         return self.course.folder("autograded", student, self.id)
@@ -150,6 +160,12 @@ class _LessonKind(AssignmentKind):
 
     def page_blocks(self, work: LessonWork, standing: Standing, result: Result) -> Blocks:
         return lesson_blocks(work, standing, result)
+
+    def questions(self, job: Job) -> list[Question]:
+        return questions.lesson_questions(job.lesson)
+
+    def answer_blocks(self, work: LessonWork, question: Question, result: Result | None) -> Blocks:
+        return questions.lesson_answer(work, question, result)
 
     def shown_in_formgrader(self, student: str) -> Path:
         return super().shown_in_formgrader(student) / f"{self.id}.ipynb"
@@ -234,6 +250,12 @@ class _StockKind(AssignmentKind):
 
     def page_blocks(self, work: StockWork, standing: Standing, result: Result) -> Blocks:
         return stock_blocks(work, standing, result)
+
+    def questions(self, job: Job) -> list[Question]:
+        return questions.stock_questions(job.stock)
+
+    def answer_blocks(self, work: StockWork, question: Question, result: Result | None) -> Blocks:
+        return questions.stock_answer(work, question, result)
 
 
 class _StockRecords:

@@ -12,7 +12,7 @@ from autograder.errors import UserError
 from autograder.gradebook import people
 from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
-from autograder.gradebook.history import Change, history_of
+from autograder.gradebook.history import Change, MarkChange, history_of, mark_changes
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.students import Student
@@ -142,3 +142,12 @@ def grade_history(course: Course, name: str, assignment_id: str | None = None) -
         student = find_student(course, book, name)
         ids = [assignment_id] if assignment_id else book.assignment_ids()
         return [change for id in ids for change in history_of(book, id, student)]
+
+
+def marking_history(
+    course: Course, name: str, assignment_id: str | None = None
+) -> list[MarkChange]:
+    """Return who changed which of a student's marks, in one assignment or in all."""
+    with read_gradebook(course) as book:
+        changes = mark_changes(book, find_student(course, book, name))
+    return [each for each in changes if assignment_id in (None, each.assignment)]
