@@ -118,3 +118,9 @@ def exported(course, *options):
 def page_of(course, student, assignment=HW):
     (page,) = (course / "grading/feedback" / student / assignment).glob("*.html")
     return page
+
+
+def whole_page(course, student, assignment=HW):
+    """The text of a page once the feedback is released. No deadline may be ahead."""
+    run(course, "feedback", assignment, "--release")
+    return page_of(course, student, assignment).read_text()

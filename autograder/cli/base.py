@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import click
 
 from autograder.distribution import DISTRIBUTION
 from autograder.errors import DISK_FULL, UserError, is_disk_full
-from autograder.settings.course import find_course
+from autograder.settings.course import Course, find_course, load_course
 from autograder.submission.model import is_work
 
 # How --help lists the commands: in the order of a term's work. Any others follow.
@@ -115,13 +116,28 @@ def commands() -> None:
 
 
 def course_command(function: Callable[..., None]) -> click.Command:
-    """Make a command of a function whose first parameter is the course."""
+    """Make a command of a function whose first parameter is the course.
+
+    Every command ends by bringing the feedback pages up to date. Even one that only reads may be
+    the first to meet an edit of the settings, or one made through nbgrader.
+    """
 
     @functools.wraps(function)
     def in_course(course: Path | None, **arguments: Any) -> None:
         found = find_course(course)
         for warning in found.warnings():
             click.echo(f"Warning: {warning}", err=True)
-        function(found, **arguments)
+        try:
+            function(found, **arguments)
+        finally:
+            _refresh_pages(found)
 
     return commands.command()(course_option(in_course))
+
+
+def _refresh_pages(course: Course) -> None:
+    if any(course.folders("feedback", id) for id in course.all_ids()):
+        from autograder.workflow.pages import refresh_pages
+
+        with suppress(UserError):  # the settings are read again, as a command may run for days
+            refresh_pages(load_course(course.root))

@@ -50,7 +50,9 @@ def formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> No
 
 @course_command
 @assignment_argument
-@click.option("--release", is_flag=True, help="Also hand the pages back through the exchange.")
+@click.option(
+    "--release", is_flag=True, help="Hand the pages back: whole, once nobody may hand in."
+)
 def feedback(course: Course, assignment_id: str, release: bool) -> None:
     """Write the feedback pages, with manual grades and penalties."""
     from autograder.workflow.feedback import give_feedback
@@ -60,6 +62,8 @@ def feedback(course: Course, assignment_id: str, release: bool) -> None:
     say(f"Pages written to {folder}: {len(given.pages)}.")
     if release:
         say(f"Released: {len(given.released)}.")
+    if given.restriction:
+        say(given.restriction)
     say_grouped("Note:", given.remarks)
     if given.undelivered:
         sys.exit(1)

@@ -16,6 +16,8 @@ from autograder.gradebook.gradebook import Gradebook
 
 ATTEMPT = "attempt"  # which attempt counts. The choice is the name of its folder
 TIME = "time"  # when an attempt was handed in. The choice is the text of its timestamp.txt
+RELEASE = "release"  # the student's feedback was released. The choice is how much its page showed
+WHOLE, RESTRICTED = "whole", "restricted"
 
 
 class Decision(NamedTuple):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,6 +18,8 @@ from autograder.settings.course import Course
 log = logging.getLogger(__name__)
 
 _SEAL = b"\n<!-- written by autograder: "
+_INPUTS = re.compile(rb"<!-- made from: (\w+) -->")
+_TAIL_BYTES = 200  # hold both of the comments that end a page
 
 
 class _Generated(msgspec.Struct):
@@ -76,16 +79,45 @@ def _digests(course: Course, assignment_id: str) -> dict[str, str]:
     return {_name(course, path): _digest(path.read_bytes()) for path in paths}
 
 
-def sealed(page: bytes) -> bytes:
-    """End a page with a comment that holds its digest, by which an edit of it will show."""
+def sealed(page: bytes, inputs: str) -> bytes:
+    """End a page with the digest of its inputs, and with its own, by which an edit will show."""
+    return _with_seal(page + f"\n<!-- made from: {inputs} -->".encode())
+
+
+def _with_seal(page: bytes) -> bytes:
     return page + _SEAL + _digest(page).encode() + b" -->\n"
+
+
+def inputs_of(page: Path) -> str:
+    """Read the digest of what a page was made from. A page that is not ours has none."""
+    with suppress(FileNotFoundError), page.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        if found := _INPUTS.search(file.read()):
+            return found[1].decode()
+    return ""
+
+
+def pages_in(folder: Path) -> list[Path]:
+    """List the pages in one student's folder of feedback."""
+    names = os.listdir(folder) if folder.is_dir() else []
+    return [folder / name for name in sorted(names) if name.endswith(".html")]
+
+
+def remove_pages(course: Course, student: str, assignment_id: str) -> None:
+    """Take a student's feedback pages away, keeping any that a person has edited."""
+    for page in pages_in(course.folder("feedback", student, assignment_id)):
+        keep_page_edits(course, page)
+        page.unlink(missing_ok=True)
 
 
 def keep_page_edits(course: Course, path: Path) -> None:
     """Keep a feedback page that a person has changed since we wrote it."""
-    content = path.read_bytes()
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:  # a mark was saved just now
+        return
     page, is_ours, _ = content.rpartition(_SEAL)
-    if is_ours and sealed(page) != content:
+    if is_ours and _with_seal(page) != content:
         log.warning(
             "%s was edited, and is now generated anew. A copy is kept as %s. "
             "Comments that you write in the formgrader stay on the page.",

@@ -92,11 +92,11 @@ def exclusively(course: Course) -> Iterator[None]:
         yield
     finally:
         if course.is_group_shared:
-            _share_with_group(course)
+            share_with_group(course)
         lock.release()
 
 
-def _share_with_group(course: Course) -> None:
+def share_with_group(course: Course) -> None:
     """Let the other instructors write wherever we have written, as `groupshared` asks."""
     paths = [course.private_dir, *course.private_dir.rglob("*")]
     paths += filter(None, [sqlite_file(course)])

@@ -5,6 +5,8 @@ macros in `templates/blocks.html`. Work on a lesson gives a section for each exe
 Work on a stock assignment gives a table of scores, and then each notebook as it ran, cell by cell.
 As under nbgrader, that includes the hidden tests, unless the course's own feedback leaves them out.
 A marking scheme is never shown.
+
+That is the whole page. `restricted` makes the one for while others may still hand in.
 """
 
 import re
@@ -58,7 +60,7 @@ class Score(NamedTuple):
     checks_gave: float | None
 
 
-def _score(mark: Mark, title: str, anchor: str, verdict: ExerciseResult | None) -> Score:
+def score_of(mark: Mark, title: str, anchor: str, verdict: ExerciseResult | None) -> Score:
     """Where there are no points to earn, the checks say whether an answer is right."""
     if verdict and not mark.max_score:
         has_full_marks = verdict.passed
@@ -68,7 +70,7 @@ def _score(mark: Mark, title: str, anchor: str, verdict: ExerciseResult | None) 
 
 
 @lru_cache(maxsize=1024)
-def _heading(score: Score, tag: str) -> Markup:
+def heading(score: Score, tag: str) -> Markup:
     """A section's title, score and rubric items. It is cached, as many students get the same."""
     ticked = [(points, prose_html(text)) for points, text in score.mark.rubric]
     return block("heading", score, tag) + (block("rubric", ticked) if ticked else Markup())
@@ -111,9 +113,9 @@ def lesson_blocks(work: LessonWork, standing: Standing, result: Result) -> Block
     for mark in standing.marks:
         title, written = questions.get(mark.name, (mark.name, []))
         verdict = result.exercises.get(mark.name)
-        score = _score(mark, title, mark.name, verdict)
+        score = score_of(mark, title, mark.name, verdict)
         comment = prose_html(mark.comment) if mark.comment else None
-        blocks = [_heading(score, "h2"), *written]
+        blocks = [heading(score, "h2"), *written]
         if comment:
             blocks.append(block("comment", comment))
         if verdict:
@@ -211,7 +213,7 @@ class _NotebookPage:
             if cell.has_points and label in self._marks:
                 if verdict := result.exercises.get(cell.name):
                     self._verdicts[label] = verdict
-                self.scores[label] = _score(self._marks[label], label, cell.name, verdict)
+                self.scores[label] = score_of(self._marks[label], label, cell.name, verdict)
 
     def blocks(self) -> Blocks:
         if self.cells:
@@ -225,7 +227,7 @@ class _NotebookPage:
             if mark and mark.comment and (comment := prose_html(mark.comment)):
                 blocks.append(block("comment", comment))
             if score := self.scores.get(label):
-                yield block("section", [_heading(score, "h3"), *blocks], score.anchor, boxed=True)
+                yield block("section", [heading(score, "h3"), *blocks], score.anchor, boxed=True)
             else:
                 yield block("section", blocks)
 

@@ -25,8 +25,8 @@ from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
 from autograder.workers.batch import Graders, Progress, grade_all, load_inputs, use_cached_inputs
 from autograder.workers.pool import Pool
-from autograder.workflow.feedback import work_reader, write_page
 from autograder.workflow.kinds import AssignmentKind, kind_of
+from autograder.workflow.pages import Pages, pages_lock
 from autograder.workflow.recorder import Recorder
 
 log = logging.getLogger(__name__)
@@ -111,7 +111,7 @@ def grade(
                 for result in progress(results, len(waiting), "Grading"):
                     recorder.add(result)
         pool.close()
-        return _conclude(ledger, kind, job, waiting, chosen, warnings)
+        return _conclude(ledger, kind, job, waiting, warnings)
 
 
 def _prepare(
@@ -179,25 +179,16 @@ def _conclude(
     kind: AssignmentKind,
     job: Job,
     graded_now: list[str],
-    chosen: Chosen,
     warnings: list[str],
 ) -> Batch:
-    """Store the totals, and write any other page that is missing or shows an old total."""
-    standings = ledger.settle()
+    """Store the totals, and write any other page that is missing or stale."""
+    with pages_lock(ledger.course):
+        standings = ledger.settle()
+        Pages(ledger).refresh(standings, all_due=True)
     stored = ledger.book.results(ledger.id)
     current = [
         each for each in standings if each.state != State.UNGRADED and each.student.id in stored
     ]
-    just_written = set(graded_now)
-    reader = work_reader(ledger)
-    changed = {change.student for change in ledger.changes}
-    for standing in current:
-        student = standing.student.id
-        if student in just_written or not chosen(student) or ledger.course.excludes(student):
-            continue
-        pages = ledger.course.folder("feedback", student, ledger.id).glob("*.html")
-        if student in changed or not any(pages):
-            write_page(ledger, kind, standing, stored[student], reader.read(student))
     return Batch(
         [stored[each.student.id] for each in current],
         len(graded_now),

@@ -13,8 +13,8 @@ from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.submission.students import state_with
 from autograder.submission.work import Work
-from autograder.workflow.feedback import write_page
 from autograder.workflow.kinds import kind_of
+from autograder.workflow.pages import Pages, pages_lock
 
 SECONDS_BETWEEN_COMMITS = 1.0  # the most work that a killed run loses
 
@@ -29,8 +29,8 @@ class Recorder:
     def __init__(self, ledger: Ledger, job: Job, earlier: dict[str, Entry]) -> None:
         self._ledger, self._job, self._earlier = ledger, job, earlier
         self._writer = ResultWriter(ledger.book, ledger.id)
-        self._kind = kind_of(ledger.course, ledger.id)
-        self._records = self._kind.records(ledger.book, job)
+        self._records = kind_of(ledger.course, ledger.id).records(ledger.book, job)
+        self._pages = Pages(ledger)
         self._renamed = former_names(ledger.book, ledger.id)
         self._max_score = ledger.book.max_score(ledger.id)
         self._submissions: dict[str, Submission] = {}
@@ -50,10 +50,16 @@ class Recorder:
 
     def flush(self) -> None:
         """Write and commit the results that have come since the last time."""
-        ledger, book = self._ledger, self._ledger.book
         results, self._results = self._results, []
-        if not results:
-            return
+        if results:
+            with pages_lock(self._ledger.course):
+                self._write(results)
+            self._next_commit = time.monotonic() + SECONDS_BETWEEN_COMMITS
+
+    close = flush  # on Ctrl-C, keep what is done
+
+    def _write(self, results: list[Result]) -> None:
+        ledger, book = self._ledger, self._ledger.book
         recorded = [self._record(result) for result in results]
         ids = self._writer.write([graded for graded, _ in recorded])
         students = [result.student for result in results]
@@ -62,17 +68,15 @@ class Recorder:
         for graded, work in recorded:
             result, student = graded.result, graded.result.student
             entry = Entry(ids[student], graded.timestamp, None, 0.0, graded.provenance.checks)
+            entry = entry._replace(provenance=graded.provenance)
             state = state_with(result.status, marks[student])
             standing = ledger.standing(
                 student, state, self._max_score, entry, marks[student], remarks[student]
             )
             penalties[entry.id] = standing.penalty
-            write_page(ledger, self._kind, standing, result, work)
+            self._pages.write(standing, result, entry, work)
         book.save_penalties(penalties)
         book.commit()
-        self._next_commit = time.monotonic() + SECONDS_BETWEEN_COMMITS
-
-    close = flush  # on Ctrl-C, keep what is done
 
     def _record(self, result: Result) -> tuple[Graded, Work]:
         """Write one result's files. Return what the gradebook and the page need of it."""

@@ -10,8 +10,9 @@ from autograder.gradebook.workspace import write_output
 from autograder.reports.class_report import report_page
 from autograder.settings.course import Course
 from autograder.submission.students import State
-from autograder.workflow.feedback import graded_results, work_reader
+from autograder.workflow.feedback import graded_results
 from autograder.workflow.kinds import kind_of
+from autograder.workflow.pages import work_reader
 
 
 def write_report(course: Course, assignment_id: str, output: Path | None = None) -> Path:

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from autograder.errors import UserError
-from autograder.workflow import feedback
+from autograder.workflow import pages
 from tests.gradebook.term import SCORES, column, unpack_term
 from tests.integrations import parcels
 from tests.integrations.ways import nbgrader, released_page, submit
@@ -113,7 +113,7 @@ def test_feedback_that_is_stopped_loses_no_page(graded, monkeypatch):
         raise UserError("stopped")
 
     before = page_of(graded, "ann").read_text()
-    monkeypatch.setattr(feedback, "feedback_page", stop)
+    monkeypatch.setattr(pages, "restricted_page", stop)
     run(graded, "feedback", HW, code=1)
     assert page_of(graded, "ann").read_text() == before
 

@@ -39,7 +39,7 @@ def course(released_course, tmp_path_factory):
     grade(course)
     grade_by_hand(course, "hostile", "shrinking", 1, MARKUP)
     grade_by_hand(course, "halved", "shrinking", 2, "Right, if $\\eta < 1 / \\lambda$.")
-    run(course, "feedback", HW)
+    run(course, "feedback", HW, "--release")
     run(course, "report", HW)
     return course
 

@@ -129,6 +129,7 @@ def test_grade_and_report_give_hints_with_no_work_from_the_author(tmp_path, page
         notebook = courses.changed(source, f=answer)
         courses.write_notebook(tmp_path / "submitted" / student / "ps/p.ipynb", notebook)
     run(tmp_path, "grade", "ps")
+    run(tmp_path, "feedback", "ps", "--release")
     run(tmp_path, "report", "ps", "--output", tmp_path / "report.html")
 
     page.goto((tmp_path / "report.html").as_uri())
@@ -178,6 +179,7 @@ def test_a_notebook_that_runs_another_shows_none_of_its_hidden_tests(tmp_path, c
     for name, notebook in handed_in.items():
         courses.write_notebook(tmp_path / f"submitted/a/ps/{name}.ipynb", notebook)
     run(tmp_path, "grade", "ps")
+    run(tmp_path, "feedback", "ps", "--release")
 
     assert "SECRET" in (tmp_path / "autograded/a/ps/two.ipynb").read_text()  # for the TA
     html = (tmp_path / "feedback/a/ps/two.html").read_text()

@@ -151,11 +151,12 @@ def test_a_broken_course_stops_grading_before_it_touches_a_grade(course):
     assert "test_hidden.py" in output
     assert "no grade was changed" in output
     assert exported(course)["a"]["score"] == ""
-    assert page_of(course, "a").read_bytes() == page
+    assert not list(course.glob("grading/feedback/a/*/*.html"))  # as there is no grade to send
     with gradebook(course) as book:
         assert book.find_submission(HW, "a").score == 8
     edit(checks, "    1 / 0\n", "")
     assert exported(course)["a"]["score"] == "8.0"
+    assert page_of(course, "a").read_bytes() == page
 
 
 def test_a_bug_in_a_check_is_an_error_and_neither_a_zero_nor_a_stale_score(course):

@@ -1,6 +1,5 @@
 """Sends assignments and feedback out through the course's exchange, and checks that they arrive."""
 
-import filecmp
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,13 +110,13 @@ def notebook_names(folder: Path) -> list[str]:
     )
 
 
-def send_feedback(course: Course, assignment_id: str, page: Path, address: ReturnAddress) -> None:
+def send_feedback(course: Course, assignment_id: str, page: bytes, address: ReturnAddress) -> None:
     """Put one student's page in the exchange, or raise UserError.
 
     It goes under the name of each notebook that they handed in, because the Assignment List offers
     feedback only when every one of them has a page.
     """
-    names = address.notebooks or [page.stem]
+    names = address.notebooks or [assignment_id]
     with tempfile.TemporaryDirectory() as staging:
         folder = Path(staging, "feedback", address.login, assignment_id)
         folder.mkdir(parents=True)
@@ -125,7 +124,7 @@ def send_feedback(course: Course, assignment_id: str, page: Path, address: Retur
         (folder / SECRET).write_text(address.secret)
         for name in names:
             copy = folder / f"{name}.html"
-            copy.write_bytes(page.read_bytes())
+            copy.write_bytes(page)
             copy.chmod(0o644)  # nbgrader keeps the mode, and the student must be able to read it
         step = ExchangeStep.RELEASE_FEEDBACK
         run_exchange(course, step, assignment_id, login=address.login, staging=Path(staging))
@@ -134,10 +133,10 @@ def send_feedback(course: Course, assignment_id: str, page: Path, address: Retur
             _require_arrival(course, page, name, address.secret)
 
 
-def _require_arrival(course: Course, page: Path, notebook: str, secret: str) -> None:
+def _require_arrival(course: Course, page: bytes, notebook: str, secret: str) -> None:
     from nbgrader.utils import notebook_hash
 
     key = notebook_hash(secret=secret, notebook_id=notebook)
     arrived = course.exchange / course.id / "feedback" / f"{key}.html"
-    if not (arrived.is_file() and filecmp.cmp(arrived, page, shallow=False)):
+    if not (arrived.is_file() and arrived.read_bytes() == page):
         raise UserError(f"The page for {notebook}.ipynb did not arrive in the exchange.")

@@ -9,12 +9,15 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
+from markupsafe import Markup
+from nbgrader.api import MissingEntry
 from nbgrader.apps.api import NbGraderAPI
 from nbgrader.server_extensions.formgrader import apihandlers, base, handlers
 from nbgrader.utils import temp_attrs
@@ -31,12 +34,20 @@ from autograder.integrations.nbgrader import plugins, steps
 from autograder.settings.course import Course, load_course
 from autograder.settings.times import UnclearTime, find_zone, read_time
 from autograder.submission.students import Standing, State
+from autograder.workflow.pages import refresh_pages
 from autograder.workflow.status import sync_gradebook
 
 Row = dict[str, Any]  # one line of one of the formgrader's tables
 
 _SCORES = ("score", "code_score", "written_score", "task_score")
 _MARKS_SCRIPT = Path(__file__).with_name("marks.js")
+
+_STALE = Markup(
+    "<!DOCTYPE html><title>Not graded yet</title><p>The work of {student}, or the assignment, has "
+    "changed since it was graded. Press Autograde under "
+    '<a href="{list}">Manage Submissions</a>, or run <code>autograder grade {assignment}</code>. '
+    "Your marks are kept.</p>"
+)
 
 _last_loaded: dict[str, Course] = {}  # by the course's folder
 
@@ -48,6 +59,9 @@ def wrap_formgrader() -> None:
     base.NbGraderAPI = _api
     for handler, method, wrap in (
         (apihandlers.AssignmentHandler, "put", _saving_assignment),
+        (apihandlers.GradeHandler, "put", partial(_refreshing_pages, "find_grade_by_id")),
+        (apihandlers.CommentHandler, "put", partial(_refreshing_pages, "find_comment_by_id")),
+        (handlers.SubmissionHandler, "get", _unless_stale),
         (handlers.ManageAssignmentsHandler, "render", _naming_the_zone),
         (handlers.SubmissionHandler, "write", _with_marks_script),
         (handlers.SubmissionNavigationHandler, "_get_submission_ids", _with_the_open_submission),
@@ -217,6 +231,10 @@ class _WithOurTotals:
         row = self._api.get_student(student_id)
         return row and self._student(row)
 
+    def is_ungraded(self, assignment_id: str, student_id: str) -> bool:
+        standing = self._standing(assignment_id, student_id)
+        return standing is not None and standing.state == State.UNGRADED
+
     def _submission(self, row: Row) -> Row:
         """Show the total. Where there is none, the Autograde button will bring it or say why."""
         if not row["autograded"]:
@@ -290,6 +308,35 @@ def _saving_assignment(stock_put: Callable[[Any, str], None]) -> Callable[[Any, 
     return put
 
 
+def _refreshing_pages(finder: str, stock_put: Callable[[Any, str], None]) -> Callable[..., None]:
+    """Wrap a handler that saves a grade or a comment, which the gradebook's `finder` looks up."""
+
+    def put(handler: Any, grade_id: str) -> None:
+        stock_put(handler, grade_id)
+        if steps.is_taken_over(handler.coursedir.parent):
+            saved = getattr(handler.gradebook, finder)(grade_id)
+            refresh_pages(handler.api.course, saved.assignment.name)
+
+    return put
+
+
+def _unless_stale(stock_get: Callable[[Any, str], None]) -> Callable[..., None]:
+    """Show no submission's page whose verdicts are of other work or other checks than today's."""
+
+    def get(handler: Any, submission_id: str) -> None:
+        if handler.current_user and steps.is_taken_over(handler.coursedir.parent):
+            with suppress(MissingEntry):  # nbgrader's handler says so
+                notebook = handler.gradebook.find_submission_notebook_by_id(submission_id)
+                assignment, student = notebook.assignment.name, notebook.student.id
+                if handler.api.is_ungraded(assignment, student):
+                    link = f"{handler.base_url}/formgrader/manage_submissions/{quote(assignment)}"
+                    handler.finish(_STALE.format(student=student, assignment=assignment, list=link))
+                    return
+        stock_get(handler, submission_id)
+
+    return get
+
+
 def _convert_due_date(handler: Any) -> None:
     """Put a request's due date in UTC, with the offset that its zone has on that day."""
     fields = handler.get_json_body()
@@ -336,3 +383,4 @@ def _with_the_open_submission(nbgraders_ids: Callable[..., list[str]]) -> Callab
 def _settle(course: Course) -> None:
     with suppress(UserError):  # two dates that conflict are shown in the list, to be mended there
         sync_gradebook(course)
+    refresh_pages(course)

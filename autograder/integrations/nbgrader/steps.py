@@ -71,7 +71,10 @@ def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
     try:
         course = load_course(Path(program.config.Autograder.course))
         _refuse_other_options(program, course)
-        yield course
+        try:
+            yield course
+        finally:
+            _refresh_pages(course)
     except Exception as error:
         if not (isinstance(error, UserError) or is_disk_full(error)):
             raise
@@ -79,6 +82,12 @@ def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
         raise failure(REFUSAL) from None
     finally:
         logging.getLogger("autograder").removeHandler(forward)
+
+
+def _refresh_pages(course: Course) -> None:
+    from autograder.workflow.pages import refresh_pages
+
+    refresh_pages(course)
 
 
 def _refuse_other_options(program: Any, course: Course) -> None:
@@ -192,6 +201,7 @@ def release_feedback(program: Any, course: Course, assignment_id: str) -> bool:
     from autograder.workflow.feedback import give_feedback
 
     if _graded_by_stock_alone(course, assignment_id):
+        _require_closed(course, assignment_id)
         return False
     feedback = give_feedback(course, assignment_id, release=True, chosen=_chosen_by(program))
     _show_feedback(program, feedback)
@@ -199,6 +209,20 @@ def release_feedback(program: Any, course: Course, assignment_id: str) -> bool:
     if feedback.undelivered or not feedback.released:
         raise UserError("Not every page was released." if feedback.released else "None went out.")
     return True
+
+
+def _require_closed(course: Course, assignment_id: str) -> None:
+    """Stop before nbgrader's own pages, which show hidden tests, reach anyone too early."""
+    from autograder.gradebook.ledger import Ledger
+    from autograder.workflow.pages import Pages
+
+    with read_gradebook(course) as book:
+        until = Pages(Ledger(course, book, assignment_id)).open_until
+    if until:
+        raise UserError(
+            f"Somebody may hand in until {until:%Y-%m-%d %H:%M %Z}, and nbgrader's own pages show "
+            f"the hidden tests. Run `autograder grade {assignment_id}`, whose pages do not."
+        )
 
 
 def _graded_by_stock_alone(course: Course, assignment_id: str) -> bool:
@@ -212,6 +236,8 @@ def _graded_by_stock_alone(course: Course, assignment_id: str) -> bool:
 
 def _show_feedback(program: Any, feedback: "Feedback") -> None:
     program.log.info("Pages written: %d.", len(feedback.pages))
+    if feedback.restriction:
+        program.log.info("%s", feedback.restriction)
     for student, remark in feedback.remarks:
         program.log.warning("%s %s", printable(student), printable(remark))
 

@@ -118,7 +118,7 @@ def test_pages_hide_what_stocks_hide(tmp_path):
             (root / "nbgrader_config.py").write_text(setting)
         nbgrader(stock, "generate_feedback", "ps", "--force")
         run(ours, "grade", "ps")
-        run(ours, "feedback", "ps")
+        run(ours, "feedback", "ps", "--release")
         for root in (stock, ours):
             page = (root / "feedback/ann/ps/a.html").read_text()
             texts = {"secret_test", "own_code", "anoutput", "Some prose"}
@@ -128,6 +128,7 @@ def test_pages_hide_what_stocks_hide(tmp_path):
 def test_a_failed_hidden_test_is_not_quoted_where_inputs_are_hidden(tmp_path):
     _, ours = twins(tmp_path, "c.HTMLExporter.exclude_input = True", work={"bob": CLASS["bob"]})
     run(ours, "grade", "ps")
+    run(ours, "feedback", "ps", "--release")
     page = (ours / "feedback/bob/ps/a.html").read_text()
     assert "1 / 2" in page
     assert "secret_test" not in page
