@@ -10,6 +10,8 @@ from autograder.checks.gradients import (
     assert_subgradient,
     assert_subgradient_inequality,
 )
+from autograder.checks.ml.held_out import assert_score, assert_split
+from autograder.checks.plots import assert_bars, assert_histogram, assert_points
 from autograder.checks.properties import (
     assert_descends,
     assert_row_order_ignored,
@@ -18,12 +20,17 @@ from autograder.checks.properties import (
 
 __all__ = [
     "alternative",
+    "assert_bars",
     "assert_descends",
     "assert_distribution",
     "assert_gradient",
+    "assert_histogram",
     "assert_matches",
+    "assert_points",
     "assert_row_order_ignored",
     "assert_same_descent",
+    "assert_score",
+    "assert_split",
     "assert_subgradient",
     "assert_subgradient_inequality",
     "assert_unchanged",

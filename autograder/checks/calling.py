@@ -4,12 +4,14 @@ An assertion makes several calls with the same arguments, so no call may spoil t
 """
 
 import copy
+import pickle
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from autograder.values import wire
 from autograder.values.consumables import fresh, is_consumable, replayable
-from autograder.values.handles import handle_of
+from autograder.values.handles import StandIn, handle_of
+from autograder.values.readings import is_network, pickled_networks, take_reading
 
 T = TypeVar("T")
 Arguments = tuple[Any, ...]
@@ -34,6 +36,13 @@ class Watched:
     def changes(self, *args: Any) -> tuple[int, ...]:
         """Return the positions of the arguments that a call changes."""
         raise NotImplementedError
+
+    def reading(self, name: str, at: Arguments) -> Any:
+        """Make a call, and return a reading of it: see values/readings.py."""
+        raise NotImplementedError
+
+    def note_secret(self) -> None:
+        """Note that this check's inputs are secret, so that no feedback or release has them."""
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
         """Return `compute()`, which depends on this function and `at` alone, so it may be kept."""
@@ -93,6 +102,19 @@ def changed(function: Callable[..., Any], at: Arguments) -> tuple[int, ...]:
     return tuple(position for position in positions if not is_consumable(at[position]))
 
 
+def reading_after(function: Callable[..., Any], at: Arguments, name: str) -> Any:
+    """Call a function for a reading, such as what it leaves in an argument."""
+    if isinstance(function, Watched):
+        return function.reading(name, fresh(at))
+    copies = _with_copied_networks(at)
+    return take_reading(name, function(*copies), copies)
+
+
+def reading_of(value: Any, name: str) -> Any:
+    """Take a reading of an object, on whichever side it lives."""
+    return value._reading(name) if isinstance(value, StandIn) else take_reading(name, value)
+
+
 def remembered(function: Any, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
     """Return `compute()`. For the solution's functions it is computed once for the whole class."""
     return function.remember(purpose, at, compute) if isinstance(function, Watched) else compute()
@@ -100,3 +122,9 @@ def remembered(function: Any, purpose: Hashable, at: Arguments, compute: Callabl
 
 def _copies(at: Arguments) -> Arguments:
     return tuple(each if callable(each) or handle_of(each) else copy.deepcopy(each) for each in at)
+
+
+def _with_copied_networks(at: Arguments) -> Arguments:
+    networks = [each for each in at if is_network(each)]
+    copies = iter(pickle.loads(pickled_networks(networks)) if networks else ())
+    return tuple(next(copies) if is_network(each) else _copies((each,))[0] for each in at)

@@ -52,5 +52,16 @@ class Changed(AssertionError):
         return f"changed its argument number {self.positions[0] + 1}"
 
 
+@dataclass(eq=False)
+class Explained(AssertionError):
+    """An assertion knows what is wrong, and says it in whole sentences for the student."""
+
+    message: str
+    cause: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class Unusable(Exception):
     """This example cannot tell right from wrong, so it is dropped."""

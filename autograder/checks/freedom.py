@@ -1,4 +1,4 @@
-"""Exercises with many right answers: those that differ in signs, in order or in their labels.
+"""Exercises with many right answers: those that differ in signs, order, labels or index.
 
 The solution's result is rearranged into the right answer that lies nearest to the student's. The
 usual comparison then decides, and the usual diagnosis sees only what is really wrong.
@@ -21,6 +21,7 @@ from autograder.values.table import TABLE
 UpTo = str | tuple[str | None, ...] | dict[Any, str | None]
 MAX_REORDERED = 2000  # every row is compared with every other
 _WORDS = ("sign", "row signs", "column signs", "row order", "column order", "relabelling")
+_ANY_INDEX = ("index", "row order and index", "index and row order")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class _Freedom:
         if not is_known or (len(words) > 1 and len({word.split()[0] for word in words}) > 1):
             raise ValueError(
                 f"up_to cannot be {text!r}. Use one of {', '.join(map(repr, _WORDS))}, or join "
-                "two for one axis, as in 'column order and column signs'"
+                "two for one axis, as in 'column order and column signs'. A whole result that is "
+                "a table also takes 'index', and 'row order and index'"
             )
         axis = -1 if text.startswith("column") else 0
         return cls(axis, "order" in text, "signs" in text, text == "sign", text == "relabelling")
@@ -58,6 +60,8 @@ def nearest_answer(got: Any, expected: Any, up_to: UpTo, rtol: float, atol: floa
 
     If `up_to` names a freedom for each part, the parts share one order and one set of signs.
     """
+    if up_to in _ANY_INDEX:
+        return _with_their_index(got, expected, up_to != "index", rtol, atol)
     if isinstance(up_to, str):
         if isinstance(expected, dict) or (isinstance(expected, tuple) and _holds_arrays(expected)):
             raise ValueError(
@@ -285,6 +289,52 @@ def _rows_paired_off(part: _Part, rtol: float, atol: float) -> Any:
     axis %= expected.ndim
     reordered = expected.take(order, axis=axis)
     return reordered if with_labels else reordered.set_axis(got.axes[axis], axis=axis)
+
+
+def _with_their_index(got: Any, expected: Any, any_order: bool, rtol: float, atol: float) -> Any:
+    """Lay out a table as the student's is. A level of an index counts only if it has a name.
+
+    It then counts as a column, so that the keys of a `groupby` may be in either place.
+    """
+    if not is_labelled(expected):
+        raise ValueError(f"only a pandas table has an index, and this is {describe(expected)}")
+    if not is_labelled(got):
+        return expected
+    keys = [name for name in expected.index.names if name is not None]
+    ours = _without_index(expected, keys)
+    held = list(got.columns) if got.ndim == 2 else []
+    moved = [name for name in got.index.names if name in list(ours.columns) and name not in held]
+    moved = list(dict.fromkeys(moved))
+    theirs = _without_index(got, moved)
+    our_values, their_values = (
+        [name for name in each.columns if name not in (*keys, *moved)] for each in (ours, theirs)
+    )
+    if 1 in (got.ndim, expected.ndim) and len(our_values) == len(their_values) == 1:
+        ours = ours.rename(columns={our_values[0]: their_values[0]})  # a Series needs no name
+        our_values = their_values
+    is_alike = ours.columns.is_unique and set(ours.columns) == set(theirs.columns)
+    if is_alike and our_values == their_values and ours.shape[1] == theirs.shape[1]:
+        ours = ours[list(theirs.columns)]
+        if any_order:
+            ours = _rows_paired_off(_Part(_Freedom(order=True), theirs, ours), rtol, atol)
+    if len(ours) == len(got):
+        levels = [
+            ours[name] if name in moved else got.index.get_level_values(level)
+            for level, name in enumerate(got.index.names)
+        ]
+        ours = ours.set_index(levels).drop(columns=moved)
+    elif moved:
+        ours = ours.set_index(moved)
+    return ours.iloc[:, 0] if got.ndim == ours.shape[1] == 1 else ours
+
+
+def _without_index(table: Any, kept: list[Any]) -> Any:
+    """Make a DataFrame whose index only counts its rows. The levels in `kept` become columns."""
+    frame = table.to_frame("value") if table.ndim == 1 else table
+    levels = [level for level, name in enumerate(frame.index.names) if name in kept]
+    levels = [level for level in levels if frame.index.names[level] not in list(frame.columns)]
+    flat = frame.reset_index(levels, allow_duplicates=True) if levels else frame
+    return flat.reset_index(drop=True)
 
 
 def _only_counts(index: Any) -> bool:

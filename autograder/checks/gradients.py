@@ -11,8 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from autograder.checks.calling import Arguments, arguments, called, remembered, returned
-from autograder.checks.failures import ATOL, RTOL, Mismatch, Unusable
+from autograder.checks.calling import (
+    Arguments,
+    arguments,
+    called,
+    reading_after,
+    remembered,
+    returned,
+)
+from autograder.checks.failures import ATOL, RTOL, Explained, Mismatch, Unusable
 from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import (
     Misshapen,
@@ -28,6 +35,7 @@ from autograder.values.compare import (
     precision,
     unflatten,
 )
+from autograder.values.readings import GRADIENT
 
 # The largest uncertainty at which an example still counts, as a share of the largest slope.
 _WORST_USABLE = 1e-3
@@ -35,11 +43,17 @@ _WORST_USABLE_IN_FLOAT32 = 2e-2  # tensors keep their dtype, so their difference
 
 
 def assert_gradient(
-    function: Callable[..., Any], *, of: Callable[..., Any], at: Arguments, wrt: Positions = 0
+    function: Callable[..., Any],
+    *,
+    of: Callable[..., Any],
+    at: Arguments,
+    wrt: Positions = 0,
+    autograd: bool = False,
 ) -> None:
     """`function(*at)` is the gradient of `of` with respect to the arguments at positions `wrt`.
 
-    If `of` returns an array, this is the gradient of its sum: an elementwise derivative.
+    If `of` returns an array, this is the gradient of its sum: an elementwise derivative. With
+    `autograd`, `function` is itself a loss, whose gradient PyTorch finds by a backward pass.
 
     >>> w = np.array([1.0, -2.0])
     >>> assert_gradient(lambda w: 2 * w, of=lambda w: w @ w, at=(w,))
@@ -57,10 +71,28 @@ def assert_gradient(
     if not tolerance < worst_usable * scale:
         raise Unusable
     expected = unflatten(slope, parameters(at, wrt))
-    got = returned(function, at)
+    got = _by_autograd(function, at, wrt) if autograd else returned(function, at)
     if not agrees(got, expected, 0, tolerance):
         raise Mismatch(got, expected, rtol=0, atol=tolerance, origin="measured slope")
-    note_leeway(function, lambda: leeway_within(got, expected, 0, tolerance))
+    if not autograd:
+        note_leeway(function, lambda: leeway_within(got, expected, 0, tolerance))
+
+
+def _by_autograd(loss: Callable[..., Any], at: Arguments, wrt: Positions) -> Any:
+    positions = (wrt,) if isinstance(wrt, int) else wrt
+    tracked = list(at)
+    for position in positions:
+        if not hasattr(at[position], "requires_grad_"):
+            raise TypeError("with autograd=True, `wrt` must name PyTorch tensors")
+        tracked[position] = at[position].detach().clone().requires_grad_()
+    slopes = reading_after(loss, tuple(tracked), GRADIENT.format(" ".join(map(str, positions))))
+    if not (isinstance(slopes, tuple) and slopes):
+        raise Explained(
+            "No gradient flows back from your result, so it cannot train a network. Keep to "
+            "operations on tensors: .item(), .detach(), .numpy() and torch.tensor() cut the graph.",
+            "no_graph",
+        )
+    return slopes[0] if isinstance(wrt, int) else slopes
 
 
 def differences(loss: Callable[..., Any], at: Arguments, wrt: Positions) -> tuple[Vector, float]:

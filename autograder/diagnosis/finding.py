@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from autograder.checks.failures import Changed, Mismatch
+from autograder.checks.failures import Changed, Explained, Mismatch
 from autograder.diagnosis import faults
 from autograder.diagnosis.evidence import Context, Sample
 from autograder.diagnosis.forms import fits
@@ -96,13 +96,19 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     if not failing:
         return Finding(f"This check fails: {context.check.title}")
     smallest = failing[0]
-    if fault := smallest.outcome.fault:
+    fault = smallest.outcome.fault
+    if fault and fault.kind == FaultKind.RAISED and smallest.call.reads_figure:
+        message = f'Your figure lacks something that the check "{context.check.title}" looks for.'
+        finding = Finding(message, "wrong_figure", lines_for(smallest.call, context))
+    elif fault:
         finding = _on_fault(fault, failing, context)
     elif isinstance(smallest.failure, Changed):
         finding = _on_changed_argument(smallest.failure, failing, context)
     elif isinstance(smallest.failure, Mismatch):
         passing = [case for case in cases if case.log and not case.failure]
         finding = _on_mismatch(smallest.failure, failing, passing, context, find_cause=not named)
+    elif isinstance(failure := smallest.failure, Explained):
+        finding = Finding(failure.message, failure.cause, lines_for(smallest.call, context))
     elif isinstance(smallest.failure, NothingDrawn):
         message = f"Your {smallest.call.title} draws nothing."
         finding = Finding(message, "nothing_drawn", lines_for(smallest.call, context))

@@ -7,10 +7,10 @@ from autograder.runtime.outcomes import Step
 from autograder.values import wire
 from autograder.values.handles import Handle
 from autograder.values.printing import imports_for, literal
+from autograder.values.readings import ARGUMENT, UNPICKLE, is_reading
 
 MAX_PASTED_BYTES = 6_000
 WIDTH = 76
-_DRAWINGS = {AXES: "plt.gca()", FIGURE: "plt.gcf()"}
 _OPERATORS = {"__len__": "len({owner})", "__iter__": "list({owner})"}
 
 
@@ -27,8 +27,18 @@ class _Expression:
 def lines_for(call: Call, context: Context, changed: int | None = None) -> str:
     """Write a call and its history. The last line shows the result, or the argument at `changed`.
 
-    The arguments are written in place, so that pasting overwrites no variable of the notebook.
+    The arguments are written in place, so that pasting overwrites no variable of the notebook. A
+    call that reads a figure ends where that is drawn, since the student can look at it.
     """
+    *history, last = call.steps
+    if context.check.has_secret or any(step.name == UNPICKLE for step in history):
+        return ""
+    if call.reads_figure or is_reading(last.name):
+        reads = (n for n, step in enumerate(history) if step.part in (AXES, FIGURE))
+        end = next(reads, len(history))
+        call = Call(call.steps[:end], call.callables)
+        positions = range(len(call.steps[-1].arguments or ()))
+        changed = next((n for n in positions if last.name == ARGUMENT.format(n)), None)
     if call.size > MAX_PASTED_BYTES or not call.repeatable:
         return ""
     return "\n".join(_Writer(call, context, changed).lines())
@@ -56,8 +66,6 @@ class _Writer:
         return [*sorted(self._imports), *history, *self._before, last, *self._after]
 
     def _name_of(self, link: Link) -> str:
-        if link.is_drawing:
-            return _DRAWINGS[link.part]
         self._used.add(position := self._positions[link.serial])
         return f"made_{position}" + "".join(f"[{literal(key)}]" for key in link.path)
 

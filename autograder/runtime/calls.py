@@ -25,6 +25,7 @@ from autograder.runtime.outcomes import (
     encode_message,
 )
 from autograder.values import wire
+from autograder.values.readings import BARS, POINTS
 from autograder.values.snapshot import Snapshot
 
 MAX_KEPT = 50_000
@@ -88,8 +89,9 @@ class Call(Struct, frozen=True, cache_hash=True):
 
     @property
     def reads_figure(self) -> bool:
-        """Whether this reads something from a figure that an earlier step drew."""
-        return any(step.part in (AXES, FIGURE) for step in self.steps)
+        """Whether this reads a plot, or something from a figure that an earlier step drew."""
+        is_plot = self.steps[-1].name in (BARS, POINTS)
+        return is_plot or any(step.part in (AXES, FIGURE) for step in self.steps)
 
     @property
     def repeatable(self) -> bool:

@@ -1,6 +1,7 @@
 """Makes calls to the functions of a namespace, in whichever process that namespace lives."""
 
 import io
+import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +24,7 @@ from autograder.values.consumables import is_consumable
 from autograder.values.handles import Handle
 from autograder.values.kinds.randomness import is_random_generator
 from autograder.values.plain import NUMERIC_TYPES, changed_among, decode_arguments
+from autograder.values.readings import UNPICKLE, is_reading, take_reading
 from autograder.values.tokens import Name, Resolve
 
 
@@ -138,7 +140,7 @@ class Functions:
             result = self._look_up(step)
         else:
             owner = results.find(Link(step.target, step.part))
-            result = _member(owner, step.name)
+            result = _member(owner, step.name, results[step.target].arguments)
         arguments = [wire.decode(each, resolve, fetch=fetch) for each in step.arguments or ()]
         state = random_state() if keep and step.arguments is not None else None
         if step.keywords:
@@ -147,12 +149,15 @@ class Functions:
             result = result(*arguments[:split], **named)
         elif step.arguments is not None:
             result = result(*arguments)
-        results[step.serial] = StepResult(step, result, take_figure(result), state, step.serial)
+        figure = take_figure(result)
+        results[step.serial] = StepResult(step, result, figure, state, step.serial, arguments)
         return arguments
 
     def _look_up(self, step: Step) -> Any:
         """Return the function that a step calls, or the variable that it reads."""
         name = step.name
+        if name == UNPICKLE:  # steps are the check's, and never come from a student
+            return pickle.loads
         found = self.namespace.get(name)
         why_undefined = self.broken.get(name)
         if step.arguments is None:
@@ -190,9 +195,11 @@ class Functions:
         return fault_of(error, self.namespace, function)
 
 
-def _member(owner: Any, name: str) -> Any:
+def _member(owner: Any, name: str, arguments: list[Any]) -> Any:
     if name == CLASS_NAMES:
         return tuple(map(class_name, type(owner).__mro__))
+    if is_reading(name):
+        return take_reading(name, owner, arguments)
     return getattr(owner, name) if name else owner
 
 

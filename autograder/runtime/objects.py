@@ -93,6 +93,7 @@ class StepResult:
     figure: Any  # what it drew, or None
     random_state: RandomState | None  # from just before it ran
     last_used_by: int  # the serial of the latest call that may have changed the result
+    arguments: list[Any]  # as it left them
 
 
 class CaseResults(dict[int, StepResult]):

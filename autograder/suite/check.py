@@ -77,6 +77,7 @@ class Check:
     uses_reference: bool = False  # it asks for the solution to its own exercise
     formulas_with_state: set[str] = field(default_factory=set)  # by source
     has_state: bool = False  # its dry run changed something that had to be put back
+    has_secret: bool = False  # no feedback or release may show its inputs
 
     @property
     def owner(self) -> str:
@@ -155,6 +156,7 @@ class Check:
             if case.failure:
                 raise case.failure
             usable.append(example)
+            self.has_secret |= student.has_secret
             calls = [call for call, _ in case.log]
             self.calls += calls
             replies.update(case.log)

@@ -17,6 +17,7 @@ from autograder.suite.tracker import CallTracker, Linked, linked_in
 from autograder.values import wire
 from autograder.values.handles import Handle, handle_of
 from autograder.values.kinds.randomness import is_random_generator
+from autograder.values.readings import UNPICKLE, is_network, pickled_networks
 
 T = TypeVar("T")
 
@@ -67,6 +68,21 @@ class RemoteFunction(Watched):
             outcome = self._side.ask(call)
             self.note_leeway(lambda: math.inf, 1)  # nobody looks at the value
         return tuple(index for index in outcome.changed if 0 <= index < len(args))
+
+    def reading(self, name: str, at: Arguments) -> Any:
+        """Networks among the arguments are built on the other side, for the call to change."""
+        tracker = self._side.tracker if self._owner is None else self._owner._tracker
+        if networks := [each for each in at if is_network(each)]:
+            tracker.commit(built := tracker.new_call(UNPICKLE, (pickled_networks(networks),), {}))
+            links = (Link.to(built.steps[-1].serial, (n,)) for n in range(len(networks)))
+            at = tuple(Linked(tracker, next(links), "Module") if is_network(n) else n for n in at)
+        _, call = self._new_call(at, {})
+        self._side.ask(call)
+        tracker.commit(call)
+        return _reading(self._side, tracker, Link(call.steps[-1].serial), name)
+
+    def note_secret(self) -> None:
+        self._side.has_secret = True
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
         """Only what follows from a plain function of the solution is kept between students."""
@@ -135,6 +151,9 @@ class Remote(Linked):
         else:
             RemoteFunction(self._side, "__setattr__", self).raw(name, value)
 
+    def _reading(self, name: str) -> Any:
+        return _reading(self._side, self._tracker, self._link, name)
+
     def _for_other_side(self) -> Any:
         raise AssertionError(
             f"An object of type {self._handle.type_name} stays with the code that made it, and "
@@ -158,6 +177,12 @@ class RemoteCallable(Remote, Watched):
 
     def changes(self, *args: Any) -> tuple[int, ...]:
         return RemoteFunction(self._side, "", self).changes(*args)
+
+    def reading(self, name: str, at: Arguments) -> Any:
+        return RemoteFunction(self._side, "", self).reading(name, at)
+
+    def note_secret(self) -> None:
+        self._side.has_secret = True
 
     def remember(self, purpose: Hashable, at: Arguments, compute: Callable[[], T]) -> T:
         return compute()
@@ -218,6 +243,11 @@ def _remote(side: FixtureState, tracker: CallTracker, link: Link, handle: Handle
     else:
         kind = RemoteCallable if handle.callable else Remote
     return kind(side, tracker, link, handle)
+
+
+def _reading(side: FixtureState, tracker: CallTracker, link: Link, name: str) -> Any:
+    call = tracker.new_call(name, None, {}, link)
+    return _reply(side, tracker, call, side.ask(call)).as_returned()
 
 
 def _reply(side: FixtureState, tracker: CallTracker, call: Call, outcome: Outcome) -> Reply:

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autograder.checks.calling import note_as_returned
-from autograder.checks.failures import Mismatch
+from autograder.checks.failures import Explained, Mismatch
 from autograder.runtime.calls import Call
 from autograder.runtime.objects import AXES, FIGURE, Link, Path, Sort
 from autograder.runtime.outcomes import Outcome
@@ -31,6 +31,7 @@ from autograder.suite.tracker import (
 )
 from autograder.values import wire
 from autograder.values.compare import Misshapen, all_finite, comparable, conform, parts_of
+from autograder.values.figures import counted_by
 from autograder.values.handles import Handle, handle_of
 from autograder.values.kinds.containers import Items
 from autograder.values.kinds.frames import is_labelled
@@ -71,7 +72,7 @@ class InvalidPart(Linked):
     def _fail(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise self._failure()
 
-    _for_other_side = _fail
+    _for_other_side = _reading = _fail
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -161,9 +162,9 @@ class Reply:
         exchange = self._call, self._outcome
         both_lists = isinstance(got, list) and isinstance(expected, list)
         if self._call.reads_figure and both_lists and not comparable(expected):
-            reader = self._call.steps[-1].name
-            problem = f"In your figure, {reader} finds {len(got)}, and not {len(expected)}."
-            return DeferredFailure(AssertionError(problem), exchange)
+            has = counted_by(self._call.steps[-1].name, len(got))
+            problem = f"Your figure has {has}, and should have {len(expected)}."
+            return DeferredFailure(Explained(problem, "wrong_count"), exchange)
         if path and self._right and not self._holds_caches:
             got, expected = plain_value(self._outcome), plain_value(self._right)
         return DeferredFailure(FormMismatch(self._call, got, expected), exchange)

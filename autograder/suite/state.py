@@ -88,6 +88,7 @@ class FixtureState:
         forget_as_returned()
         self.log: list[Exchange] = []
         self.names: set[str] = set()  # of all that was asked for
+        self.has_secret = False  # the example has handed over secret data
         self.suspect: DeferredFailure | None = None  # to blame if the check itself raises an error
         self.invalid_parts: list[Any] = []  # the parts that did not fit, and were not passed back
         self.form_mismatches: list[Any] = []  # what `lenient` has let through

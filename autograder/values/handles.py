@@ -30,10 +30,14 @@ class Handle:
 class StandIn:
     """Base class of a proxy that crosses, prints and compares as its handle does.
 
-    Its one attribute is private, so that it hides none of the real object's.
+    Its attributes are private, so that they hide none of the real object's.
     """
 
     _handle: Handle
+
+    def _reading(self, name: str) -> Any:
+        """Take a reading of the real object: see readings.py."""
+        raise NotImplementedError
 
 
 def handle_of(value: Any) -> Handle | None:

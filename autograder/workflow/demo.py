@@ -15,6 +15,7 @@ from autograder.gradebook.workspace import generated_config, gradebook_url
 from autograder.reports.terminal import losses, progress, say, say_list, table
 from autograder.settings.course import CONFIG_NAME, Course, load_course
 from autograder.settings.nbgrader import NBGRADER_CONFIG
+from autograder.source.names import owner_of
 from autograder.workflow.collect import collect
 from autograder.workflow.export import export, term_standings
 from autograder.workflow.feedback import give_feedback
@@ -114,7 +115,7 @@ def _hand_in(course: Course, assignment: Lesson) -> None:
         path = _home(course, student) / assignment.id / f"{assignment.id}.ipynb"
         answers = bank.draw(rng, mistakes=mistakes)
         if student == looping:
-            answers[first] = ENDLESS.format(first)
+            answers[first] = ENDLESS.format(owner_of(first))
         if student != idle:
             path.write_bytes(filled_in(path.read_bytes(), answers, WRITING))
             for name, module in filled_modules(assignment, answers).items():

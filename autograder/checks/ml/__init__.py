@@ -1,1 +1,1 @@
-"""All that knows a loss of machine learning by name. The rest of the framework knows none."""
+"""All that knows machine learning: its losses, splits and scores. The rest knows none of them."""

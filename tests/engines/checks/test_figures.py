@@ -95,15 +95,16 @@ def test_a_right_figure_passes_whatever_is_returned(drawing, body):
         ("plt.plot(x, x**2); plt.show(); plt.xlabel('x')", "Label the horizontal axis."),
         ("plt.plot(x, x**2); plt.show(); plt.xlabel('x'); return plt.gca()", "Label the"),
         ("ax = plt.gca(); ax.plot(x, x**2); plt.show(); ax.set_xlabel('x'); return ax", "Label"),
-        ("plt.xlabel('x'); ax = plt.gca(); plt.show(); ax.plot(x, x**2)", "get_lines finds 0"),
+        ("plt.xlabel('x'); ax = plt.gca(); plt.show(); ax.plot(x, x**2)", "has 0 lines"),
         ("plt.plot([1]); plt.xlabel('x')", "shape"),
-        ("plt.scatter(x, x**2)", "In your figure, get_lines finds 0"),
+        ("plt.scatter(x, x**2)", "Your figure has 0 lines, and should have 1."),
     ],
 )
 def test_a_wrong_figure_is_told_why(drawing, body, words):
     result = drawing(body)
     assert result.score == 0
     assert words in result.message
+    assert "get_" not in result.findings[0].lines
 
 
 def test_show_counts_under_any_name(assignment):
