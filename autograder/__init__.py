@@ -10,6 +10,7 @@ def check(exercise: str) -> None:
 
     The exercise is looked up by name among the caller's own definitions. The checks are those of
     `test_visible.py` in the current folder, or beside the calling script. They earn no points.
+    In an author's source notebook, it runs the hidden checks.
 
     In the folder of the assignment that `autograder init` writes:
 
@@ -25,8 +26,14 @@ def check(exercise: str) -> None:
 
 
 if "ipykernel" in sys.modules:  # a student's notebook is importing `check`
-    from autograder.student.kernel import StatementLog, go_on_past_stubs, kernel_shell
+    from autograder.student.kernel import (
+        StatementLog,
+        go_on_past_stubs,
+        kernel_shell,
+        set_up_for_author,
+    )
 
     go_on_past_stubs()
     if _shell := kernel_shell():
         StatementLog.of(_shell)
+        set_up_for_author(_shell)

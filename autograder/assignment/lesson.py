@@ -2,16 +2,20 @@
 
 assignments/<id>/ is public: lesson.md, the visible checks, data and modules. reference/<id>/ is
 secret: the solution and the hidden checks. The students' notebook is made from the lesson's cells,
-whose roles lesson_cells.py finds.
+whose roles lesson_cells.py finds. An author may instead write it all in one notebook, from which
+`load_lesson` generates the same two folders.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from autograder.assignment import generated
 from autograder.assignment.lesson_cells import (
     LessonCell,
     LessonError,
+    MarkdownCell,
     Option,
     Role,
     cells_of,
@@ -28,6 +32,7 @@ from autograder.assignment.model import (
     files_under,
 )
 from autograder.assignment.releases import Release, read_releases
+from autograder.assignment.source_cells import BEGIN, SourceCell
 from autograder.errors import UserError
 from autograder.settings.course import Course
 
@@ -38,14 +43,17 @@ class Lesson(Assignment):
 
     cells: tuple[LessonCell, ...]
     releases: tuple[Release, ...] = ()  # all that were ever built
+    folder: str = ""  # the name of its two folders, if that is not its id
+    markdown: str = ""  # the text that Jupytext split into cells
+    places: tuple[str, ...] = field(default=(), compare=False)  # where each cell was written
 
     @property
     def public(self) -> Path:
-        return self.root / "assignments" / self.id
+        return self.root / "assignments" / (self.folder or self.id)
 
     @property
     def secret(self) -> Path:
-        return self.root / "reference" / self.id
+        return self.root / "reference" / (self.folder or self.id)
 
     @property
     def notebook_names(self) -> list[str]:
@@ -108,8 +116,9 @@ class Lesson(Assignment):
         return files_under(self.public) + files_under(self.secret)
 
     def files(self) -> dict[str, bytes]:
-        """Read every public and secret file, by its path from the course's root."""
-        paths = self.own_files()
+        """Read every public and secret file, and all that they are generated from."""
+        written = (files_under(each.with_name(self.id)) for each in (self.public, self.secret))
+        paths = sorted({*self.own_files()}.union(*written))
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
     def require_runnable(self) -> None:
@@ -120,11 +129,13 @@ class Lesson(Assignment):
         return self.libraries_among([cell.source for cell in cells], self.python_files())
 
     def checks_digest(self, limits: list[float], seed: str | None) -> str:
-        # A rubric changes no automatic score, so saving one must not undo the results.
         files = {
-            path: each for path, each in self.files().items() if not path.endswith(RUBRIC_SUFFIX)
+            f"{each.parent.name}/{self.id}/{path.relative_to(each).as_posix()}": path.read_bytes()
+            for each in (self.public, self.secret)
+            for path in files_under(each)
+            # Neither the lesson's prose nor a rubric changes an automatic score.
+            if path != self.public / LESSON and not path.name.endswith(RUBRIC_SUFFIX)
         }
-        del files[f"assignments/{self.id}/{LESSON}"]  # its prose changes no score
         setup = [cell.source for cell in self.having("setup")]
         asked = [(cell.name, cell.points) for cell in self.having("exercise", "question")]
         facts: list[object] = [digest_files(files), setup, asked, limits, seed]
@@ -143,23 +154,53 @@ def load_lesson(course: Course, assignment_id: str) -> Lesson:
     course.require(assignment_id)
     if assignment_id in course.stock_ids():
         raise UserError(f"{assignment_id} is written for stock nbgrader, so use nbgrader for this.")
+    if sources := generated.source_files(course, assignment_id):
+        cells = generated.read_source(course, assignment_id)
+        found = lesson_from_source(course, assignment_id, cells, f".{assignment_id}")
+        return replace(found, markdown=_text_of(sources[-1]) if sources[-1].suffix == ".md" else "")
     lesson = Path("assignments", assignment_id, LESSON)
     path = course.root / lesson
     if not path.is_file():
         raise UserError(f"{lesson} is missing.")
     text = _text_of(path)
-    beside = sorted(path.parent.glob("*.py"))
-    modules = {each.name: _text_of(each) for each in beside if each.name != VISIBLE_CHECKS}
-    try:
-        cells = read_lesson(cells_of(course, assignment_id, text), modules)
-    except LessonError as error:
-        line = text.count("\n", 0, max(0, text.find(error.source))) + 1
-        raise UserError(f"{lesson}:{line}: {error}.") from None
-    releases = read_releases(course, assignment_id)
-    assignment = Lesson(assignment_id, course.root, cells, releases=releases)
+
+    def place(source: str) -> str:
+        line = text.count("\n", 0, max(0, text.find(source))) + 1
+        return f"{lesson}:{line}"
+
+    assignment = _read(course, assignment_id, cells_of(course, assignment_id, text), place)
     if not assignment.exercises:
         raise UserError(f"{lesson} has no stub: a function that raises NotImplementedError.")
-    return assignment
+    return replace(assignment, markdown=text)
+
+
+def lesson_from_source(
+    course: Course, assignment_id: str, cells: list[SourceCell], folder: str
+) -> Lesson:
+    """Make a lesson of an author's one notebook, and write its two folders under this name."""
+    parts = generated.take_apart(course.root, assignment_id, cells)
+    places = {cell.source: origin.place() for cell, origin in parts.lesson}
+    written = [cell for cell, _ in parts.lesson]
+    assignment = _read(course, assignment_id, written, lambda each: places.get(each, parts.file))
+    if not assignment.exercises:
+        raise UserError(f"The notebook of {assignment_id} has no code below a `{BEGIN}`.")
+    generated.write_folders(course.root, assignment_id, parts, folder)
+    return replace(assignment, folder=folder)
+
+
+def _read(
+    course: Course, assignment_id: str, written: list[MarkdownCell], place: Callable[[str], str]
+) -> Lesson:
+    """`place` says where the cell with some source was written."""
+    beside = sorted((course.root / "assignments" / assignment_id).glob("*.py"))
+    modules = {each.name: _text_of(each) for each in beside if each.name != VISIBLE_CHECKS}
+    try:
+        cells = read_lesson(written, modules)
+    except LessonError as error:
+        raise UserError(f"{place(error.source)}: {error}.") from None
+    releases = read_releases(course, assignment_id)
+    places = tuple(place(cell.source) for cell in cells)
+    return Lesson(assignment_id, course.root, cells, releases=releases, places=places)
 
 
 def _text_of(path: Path) -> str:

@@ -21,6 +21,11 @@ from autograder.source.cells import modules_imported
 LESSON = "lesson.md"
 VISIBLE_CHECKS = "test_visible.py"
 HIDDEN_CHECKS = "test_hidden.py"
+SOLUTION = "solution.py"
+MISTAKES = "mistakes.py"
+ALTERNATIVES = "alternatives.py"
+SEED = "seed.txt"
+LINE_MAP = ".lines.json"  # in a secret folder that was generated: where each line was written
 HINTS = "hints.dat"
 RUBRIC_SUFFIX = ".rubric.md"  # after a question's name, in reference/<id>/
 CHECK_PREFIX = LESSON_CONVENTIONS.points_prefix

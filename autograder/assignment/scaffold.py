@@ -2,12 +2,12 @@
 
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from autograder.assignment.generated import make_seed
 from autograder.assignment.model import files_under
 from autograder.errors import UserError
 from autograder.settings.course import (
@@ -112,7 +112,7 @@ def is_assignment_id(name: str) -> bool:
     return bool(re.match(NAME_PATTERN, name)) and len(name) <= MAX_ID_LENGTH
 
 
-def new_assignment(course: Course, assignment_id: str) -> None:
+def new_assignment(course: Course, assignment_id: str, *, notebook: bool = False) -> None:
     """Start an assignment in a course, under an id that is valid and free."""
     if not is_assignment_id(assignment_id):
         raise UserError(
@@ -122,11 +122,11 @@ def new_assignment(course: Course, assignment_id: str) -> None:
         raise UserError(f"Run `autograder init {course.root}` first, to add our settings.")
     if assignment_id in course.stock_ids():
         raise UserError(f"{assignment_id} exists already, as an assignment of stock nbgrader.")
-    copy_starter(course.root, assignment_id)
+    copy_starter(course.root, assignment_id, notebook=notebook)
 
 
-def copy_starter(root: Path, assignment_id: str) -> None:
-    """Copy the starter's public and secret folders, and give the copy a seed of its own."""
+def copy_starter(root: Path, assignment_id: str, *, notebook: bool = False) -> None:
+    """Copy the starter, as files or as one notebook, and give the copy a seed of its own."""
     public = root / "assignments" / assignment_id
     secret = root / "reference" / assignment_id
     for folder in (public, secret):
@@ -135,7 +135,17 @@ def copy_starter(root: Path, assignment_id: str) -> None:
     with _all_or_none(public, secret):
         for source, target in ((STARTER / "assignment", public), (STARTER / "reference", secret)):
             target.mkdir(parents=True)
-            for path in files_under(source):
+            for path in [] if notebook else files_under(source):
                 (target / path.name).write_bytes(path.read_bytes())
+        if notebook:
+            _write_notebook(secret / "source.ipynb")
         secret.parent.chmod(0o700)
-        (secret / "seed.txt").write_text(secrets.token_hex(16) + "\n")
+        make_seed(secret)
+
+
+def _write_notebook(path: Path) -> None:
+    import jupytext  # slow to import
+
+    notebook = jupytext.read(STARTER / "source.md")
+    notebook.metadata = {"kernelspec": {"display_name": "Python 3", "name": "python3"}}
+    jupytext.write(notebook, path)

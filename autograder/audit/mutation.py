@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from autograder.assignment.lesson import Lesson
 from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
 from autograder.audit.equivalence import equals_solution
 from autograder.audit.proofs import Proof, Scores, Trial, grade_trials, scores_in
@@ -31,7 +32,9 @@ from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.objects import reseed
 from autograder.settings.stock import Delimiters
 from autograder.source.definitions import statements_of
-from autograder.source.names import binds, defined_by
+from autograder.source.names import DEFINITIONS, binds, defined_by, owner_of
+from autograder.source.statements import statements
+from autograder.source.stubs import fingerprint
 from autograder.submission.result import Result
 from autograder.suite.reference import importable, shown_path
 from autograder.values.compare import agrees, comparable
@@ -139,7 +142,18 @@ def mutants_of_variables(engine: CheckEngine, solution: str) -> list[Mutant]:
 
 def mutants_of_solution(pool: Pool, solution: str) -> list[Mutant]:
     """Return the mutants of its functions and classes, and then those of its variables."""
-    return mutants_of(solution) + pool.run(mutants_of_variables, solution)
+    given = set(map(fingerprint, given_definitions(pool.job.lesson)))
+    helpers = {defined_by(each) for each in statements_of(solution) if fingerprint(each) in given}
+    mutants = [each for each in mutants_of(solution) if each.function not in helpers]
+    return mutants + pool.run(mutants_of_variables, solution)
+
+
+def given_definitions(lesson: Lesson) -> list[ast.stmt]:
+    """Return the functions and classes that a lesson gives whole, which are no exercises."""
+    cells = lesson.having("setup", "example", "exercise")
+    nodes = (node for cell in cells for node in statements(cell.source))
+    exercises = set(map(owner_of, lesson.exercises))
+    return [each for each in nodes if isinstance(each, DEFINITIONS) and each.name not in exercises]
 
 
 def has_same_value(engine: CheckEngine, mutant: Mutant) -> bool:
@@ -195,9 +209,24 @@ def exercise_of(mutant: Mutant, solution: str) -> str:
     return ""
 
 
+def _changes_given_line(lesson: Lesson, solution: str, mutant: Mutant) -> bool:
+    """Tell whether the changed line is one that the exercise's stub has already."""
+
+    def count_in(source: str) -> int:
+        own = [each for each in statements_of(source) if mutant.function in binds(each)]
+        return [line.strip() for each in own for line in ast.unparse(each).split("\n")].count(
+            mutant.old
+        )
+
+    stubs = (cell.source for cell in lesson.having("exercise"))
+    return not mutant.old.startswith("def ") and 0 < count_in(solution) <= max(map(count_in, stubs))
+
+
 def _why_it_is_the_solution(pool: Pool, solution: str, mutant: Mutant) -> str | None:
     if _SEED.sub("", mutant.old) == _SEED.sub("", mutant.new):
         return "only has another seed"
+    if _changes_given_line(pool.job.lesson, solution, mutant):
+        return "changes a line that students are given"
     if mutant.function in pool.job.lesson.variables:
         return "has the solution's value" if pool.run(has_same_value, mutant) else None
     count = pool.run(equals_solution, solution, mutant)

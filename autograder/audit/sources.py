@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from autograder.assignment.lesson import Lesson
-from autograder.assignment.model import HIDDEN_CHECKS, files_under
-from autograder.audit.mutation import assignments_to
+from autograder.assignment.model import HIDDEN_CHECKS, SEED, SOLUTION
+from autograder.audit.mutation import assignments_to, given_definitions
 from autograder.source.names import owner_of
 from autograder.source.stubs import fingerprint
-from autograder.suite.reference import LISTS, SEED, SOLUTION, shown_path
+from autograder.suite.reference import LISTS, shown_line, shown_path
 
 LONG_STATEMENT = 25  # characters without spaces; a shorter one may well be part of the lesson
 SHORT_BODY = len("returnself.value")
@@ -27,7 +27,7 @@ def signature_problems(assignment: Lesson) -> Iterator[str]:
             if name.split(".")[0] == owner and found != signature:
                 instead = f"is {name}{found}" if found else "has no such def"
                 yield (
-                    f"{shown_path(path)}:{line}: the stub is {name}{signature}, and the "
+                    f"{shown_line(path, line)}: the stub is {name}{signature}, and the "
                     f"solution {instead}."
                 )
 
@@ -61,7 +61,9 @@ def leaks(assignment: Lesson, hints: bytes) -> Iterator[str]:
 
     `hints` is the one such file that is not in assignments/.
     """
-    public = {shown_path(path): path.read_bytes() for path in files_under(assignment.public)}
+    public = {shown_path(path): path.read_bytes() for path in assignment.shipped_files()}
+    for cell, place in zip(assignment.cells, assignment.places, strict=True):
+        public[place] = public.get(place, b"") + cell.source.encode()
     secrets = list(_secrets(assignment))
     for name, content in (public | {"the recorded hints": hints}).items():
         # A notebook keeps its lines as JSON strings, and a comment hides nothing.
@@ -90,21 +92,29 @@ def _secrets(assignment: Lesson) -> Iterator[tuple[str, str]]:
         if isinstance(stub, ast.ClassDef)
         for member in stub.body
     }
+    helpers = (each for node in given_definitions(assignment) for each in ast.walk(node))
+    given |= {fingerprint(each) for each in helpers if isinstance(each, ast.FunctionDef)}
+    # It may also go on below its blank, with the solution's last lines.
+    sources = (cell.source for cell in assignment.having("exercise"))
+    endings = _squeezed("".join(each.rpartition("NotImplementedError")[2] for each in sources))
     for path in (assignment.secret / name for name in (SOLUTION, HIDDEN_CHECKS, *LISTS)):
         source = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
         for name in assignment.variables if path.name == SOLUTION else ():
             for statement in assignments_to(name, source):
-                what = f"{name} of {shown_path(path)}:{statement.lineno}"
+                what = f"{name} of {shown_line(path, statement.lineno)}"
                 yield what, _squeezed(ast.unparse(statement))
                 yield what, _squeezed(ast.get_source_segment(source, statement) or what)
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.FunctionDef) and fingerprint(node) not in given:
-                what = f"{node.name} of {shown_path(path)}:{node.lineno}"
+                what = f"{node.name} of {shown_line(path, node.lineno)}"
                 body = node.body[1:] if ast.get_docstring(node) else node.body
                 normalised = [ast.unparse(each) for each in body]
                 as_written = [ast.get_source_segment(source, each) or "" for each in body]
                 for statements in (normalised, as_written):
-                    yield from ((what, text) for text in _telling_parts(statements, path.name))
+                    parts = list(_telling_parts(statements, path.name))
+                    if len(body) > 1 and _squeezed(as_written[-1]) in endings:
+                        del parts[1:]
+                    yield from ((what, text) for text in parts)
 
 
 def _telling_parts(statements: list[str], filename: str) -> Iterator[str]:

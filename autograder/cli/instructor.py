@@ -58,10 +58,16 @@ def init(folder: Path | None, course: Path | None) -> None:
 
 @course_command
 @assignment_argument
-def new(course: Course, assignment_id: str) -> None:
+@click.option("--notebook", is_flag=True, help="Write it all in one notebook.")
+def new(course: Course, assignment_id: str, notebook: bool) -> None:
     """Start an assignment, from a small one that works."""
-    scaffold.new_assignment(course, assignment_id)
-    say(f"Edit assignments/{assignment_id}/ (public) and reference/{assignment_id}/ (secret).")
+    scaffold.new_assignment(course, assignment_id, notebook=notebook)
+    if notebook:
+        say(
+            f"Edit reference/{assignment_id}/source.ipynb. Data go in assignments/{assignment_id}/."
+        )
+    else:
+        say(f"Edit assignments/{assignment_id}/ (public) and reference/{assignment_id}/ (secret).")
     say(f"Then run `autograder audit {assignment_id}`.")
 
 

@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import keep_cells
-from autograder.assignment.model import LESSON, Assignment
+from autograder.assignment.model import Assignment
 from autograder.assignment.stock import StockAssignment
 from autograder.gradebook.attempt_files import RESERVED
 from autograder.gradebook.lesson import under_present_names
@@ -156,8 +156,8 @@ def remember_lesson(course: Course, assignment: Lesson) -> None:
 
     Its cells are kept too, which spares later commands the parsing.
     """
-    lesson = (assignment.public / LESSON).read_text(encoding="utf-8-sig", errors="replace")
-    keep_cells(course, assignment.id, lesson)
+    if assignment.markdown:
+        keep_cells(course, assignment.id, assignment.markdown)
     path = _wordings_file(course, assignment)
     wordings = _wordings_handed_out(course, assignment) | wordings_of(assignment)
     if wordings != _stored_wordings(path):

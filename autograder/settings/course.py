@@ -29,6 +29,7 @@ from autograder.settings.syllabus import Rules, Syllabus, WrittenSyllabus, read_
 from autograder.settings.times import LatePolicy, find_zone, read_time
 
 CONFIG_NAME = "course_config.py"
+SOURCE_NOTEBOOKS = ("source.ipynb", "source.md")  # in reference/<id>/: a whole assignment
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z"
 
 _UTC = ZoneInfo("UTC")
@@ -133,10 +134,12 @@ class Course:
         return str(url) if url else None
 
     def lesson_ids(self) -> list[str]:
-        """List the folders of assignments/, those named in the settings first."""
+        """List the assignments that are written for us, those named in the settings first."""
         # An adopted course may have a folder of that name for some other purpose.
         pattern = "assignments/*/lesson.md" if self.adopted else "assignments/*/"
-        names = sorted(path.relative_to(self.root).parts[1] for path in self.root.glob(pattern))
+        patterns = [pattern, *(f"reference/*/{name}" for name in SOURCE_NOTEBOOKS)]
+        paths = (path for each in patterns for path in self.root.glob(each))
+        names = sorted({path.relative_to(self.root).parts[1] for path in paths})
         found = [name for name in names if re.match(NAME_PATTERN, name)]
         in_order = dict.fromkeys([*self.syllabus.assignments, *found])
         return [name for name in in_order if name in found]

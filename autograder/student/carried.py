@@ -25,7 +25,7 @@ _FOR_CHECKS_ONLY = ("test_visible.py", "hints.dat", "rules.toml")
 def carried_folder() -> Path | None:
     """The folder with the visible checks, if this package came out of a standalone notebook."""
     folder = _UNPACKED / "assignment"
-    return folder if (folder / "test_visible.py").is_file() else None
+    return folder if (folder / "hints.dat").is_file() else None
 
 
 def set_up() -> None:

@@ -4,6 +4,7 @@ The outcome is shown as HTML in a notebook, and as text elsewhere. A failure rai
 Run All goes on, except under nbgrader, whose Validate looks only for exceptions.
 """
 
+import importlib
 import linecache
 import sys
 import textwrap
@@ -25,8 +26,8 @@ from autograder.source.cells import PlannedCell
 from autograder.source.module_cells import is_same, written_by
 from autograder.source.scopes import Cells
 from autograder.student.carried import carried_folder
-from autograder.student.kernel import in_nbgrader, kernel_shell, too_slow_for
-from autograder.student.visible import CHOSEN, NOT_RUN, VisibleChecks, with_message
+from autograder.student.kernel import authors_notebook, in_nbgrader, kernel_shell, too_slow_for
+from autograder.student.visible import CHOSEN, FORM_ONLY, NOT_RUN, VisibleChecks, with_message
 from autograder.submission.result import ExerciseResult
 
 # Showing the outcome
@@ -49,7 +50,8 @@ FAILS = Status("FAILS", "fails.", "✗", "#b3261e")
 TO_DO = Status("still to do", "is still to do.", "○", "#808080")
 UNCHECKED = Status("not checked", "is not checked.", "○", "#808080")
 ANSWERED = Status("is one of the options", "is one of the options.", "○", "#808080")
-_BY_CAUSE = {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED, CHOSEN: ANSWERED}
+WELL_FORMED = Status("has the right form", "has the right form.", "○", "#808080")
+_BY_CAUSE = {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED, CHOSEN: ANSWERED, FORM_ONLY: WELL_FORMED}
 
 
 def status_of(result: ExerciseResult) -> Status:
@@ -101,6 +103,9 @@ def check_in_session(exercise: str, namespace: dict[str, Any]) -> None:
     if not isinstance(exercise, str):  # check(sigmoid), without quotes, is a natural mistake
         names = (name for name, value in namespace.items() if value is exercise and name[0] != "_")
         exercise = getattr(exercise, "__name__", None) or next(names, repr(exercise))
+    if notebook := authors_notebook():
+        _check_for_author(exercise, namespace, notebook.parent)
+        return
     own_folder = _own_folder(namespace)
     folder = carried_folder() or own_folder
     shell = kernel_shell()
@@ -128,6 +133,15 @@ def check_in_session(exercise: str, namespace: dict[str, Any]) -> None:
         display({"text/plain": text, "text/html": check_html(exercise, result)}, raw=True)
     else:
         print(text)
+
+
+def _check_for_author(exercise: str, namespace: dict[str, Any], folder: Path) -> None:
+    # By name, so that a standalone notebook does not carry all that it imports.
+    author = importlib.import_module("autograder.student.author")
+    try:
+        print(author.report(exercise, namespace, folder))
+    except UserError as error:
+        print(error, file=sys.stderr)
 
 
 def _own_folder(namespace: dict[str, Any]) -> Path:

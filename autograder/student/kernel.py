@@ -17,7 +17,9 @@ import os
 import sys
 import traceback
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
@@ -38,6 +40,26 @@ def kernel_shell() -> Any:
     """IPython's shell if this process is a notebook's kernel, and otherwise None."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return shell if hasattr(shell, "kernel") else None
+
+
+def authors_notebook() -> Path | None:
+    """The source notebook in the current folder, if that is an assignment's secret one."""
+    folder = Path.cwd()
+    found = (path for name in ("source.ipynb", "source.md") if (path := folder / name).is_file())
+    return next(found, None) if folder.parent.name == "reference" else None
+
+
+def set_up_for_author(shell: Any) -> None:
+    """Let a source notebook find its files as the grader will: public ones by name.
+
+    They are linked and the folder stays, so that nothing which the notebook writes is released.
+    """
+    if notebook := authors_notebook():
+        shell.user_ns.setdefault("__file__", str(notebook))
+        public = Path("..", "..", "assignments", notebook.parent.name)
+        for path in public.glob("[!._]*"):
+            with suppress(FileExistsError):
+                Path(path.name).symlink_to(path)
 
 
 def go_on_past_stubs() -> None:

@@ -51,12 +51,15 @@ def check_file(file: Path, course: Path | None) -> Result:
             return _check(
                 _with_modules_in(carried, submission, own_folder, hints), carried, carried, hints
             )
-    if (own_folder / VISIBLE_CHECKS).is_file() or not (course or _is_in_course()):
+    has_checks = any((own_folder / name).is_file() for name in (VISIBLE_CHECKS, HINTS))
+    if has_checks or not (course or _is_in_course()):
         return _check(submission, own_folder, own_folder, read_hints(own_folder / HINTS))
     found = find_course(course)
     assignments = [load_lesson(found, each) for each in found.lesson_ids()]
     chosen = _answered_by(submission, assignments)
     hints = read_hints(found.release_folder(chosen.id) / HINTS)  # it may not be built
+    if not hints.examples and not (chosen.public / VISIBLE_CHECKS).is_file():
+        raise UserError(f"Run `autograder build {chosen.id}` first, to record its checks.")
     hints = replace(
         hints,
         given=Given.of(chosen),

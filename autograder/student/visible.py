@@ -23,7 +23,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from autograder.assignment.model import VISIBLE_CHECKS
+from autograder.assignment.model import HINTS, VISIBLE_CHECKS
 from autograder.diagnosis.faults import NOT_IMPLEMENTED, note_on
 from autograder.engines.checks.hints import Hints, visible_suite
 from autograder.engines.checks.rules import RuleChecker, importing, read_rules
@@ -45,6 +45,7 @@ from autograder.submission.result import ExerciseResult, Finding
 
 NOT_RUN = "not_run"  # the cause, when a cell has not been run since the kernel started
 CHOSEN = "chosen"  # in place of a cause, when a multiple choice holds one of its options
+FORM_ONLY = "form_only"  # likewise, when an answer passes checks that look only at its form
 
 
 def with_message(result: ExerciseResult, message: str, cause: str | None = None) -> ExerciseResult:
@@ -194,10 +195,12 @@ class VisibleChecks:
         live: bool = False,
     ) -> None:
         checks = folder / VISIBLE_CHECKS
-        if not checks.is_file():
+        carried = {*hints.choices, *(check.exercise for check in hints.recorded)}
+        if not (checks.is_file() or (carried and carried >= dict(hints.given.stubs).keys())):
+            lacking = VISIBLE_CHECKS if hints.examples else f"{VISIBLE_CHECKS} or {HINTS}"
             raise UserError(
-                f"There is no {VISIBLE_CHECKS} in {folder}. Keep your work in one folder with the "
-                "files that came with the assignment."
+                f"There is no {lacking} in {folder}. Keep your work in one folder with the files "
+                "that came with the assignment."
             )
         self._suite = visible_suite(checks, hints, functions.namespace)
         self._functions = functions
@@ -206,7 +209,7 @@ class VisibleChecks:
         self._folder = folder
         self._hints = hints
         self._modules = {path.name: path for path in folder.glob("*.py")}
-        self._modules.pop(VISIBLE_CHECKS)
+        self._modules.pop(VISIBLE_CHECKS, None)
         for filename in hints.stub_modules:
             own_copy = own_folder / filename
             self._modules[filename] = own_copy if own_copy.is_file() else folder / filename
@@ -224,7 +227,15 @@ class VisibleChecks:
         if result.passed and name in self._hints.choices:
             message = "Whether it is the right one is graded after you submit."
             return with_message(result, message, CHOSEN)
-        return result if result.mistake == NOT_RUN else self._apply_rule(name, result, cells)
+        if result.mistake != NOT_RUN:
+            result = self._apply_rule(name, result, cells)
+        recorded = [check for check in self._hints.recorded if check.exercise == name]
+        if result.passed and recorded and not recorded[0].compares:
+            message = (
+                "Only its form is checked here. Whether it is right is graded after you submit."
+            )
+            return with_message(result, message, FORM_ONLY)
+        return result
 
     def load_modules(self) -> list[Fault]:
         """Load the modules that the student fills in, as last saved. Gives what failed in them."""

@@ -35,6 +35,7 @@ class Collector:
     exercises: list[str] | None = None  # where the lesson is at hand
     definitions: dict[str, Any] = field(default_factory=dict)  # the solution's namespace
     variables: Collection[str] = ()  # besides the solution's names that cannot be called
+    only: Collection[str] | None = None  # the exercises whose checks are kept, if not all
     checks: list[Check] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -53,11 +54,13 @@ class Collector:
         seed = VISIBLE_SEED if path.name == VISIBLE_CHECKS else reference.seed
         return cls(Respondent.of(reference.namespace), seed, definitions=reference.namespace)
 
-    def take(self, item: pytest.Function) -> Check:
+    def take(self, item: pytest.Function) -> Check | None:
         """Keep a test as a check. This is called in place of the test, once its fixtures exist."""
         exercise, points, edge = marking_of(item, visible=item.path.name == VISIBLE_CHECKS)
         if self.exercises is not None and exercise not in self.exercises:
             raise ValueError(f"the lesson has no exercise {exercise!r}")
+        if self.only is not None and exercise not in self.only:
+            return None
         name = item.nodeid.split("::", 1)[1]
         body: Any = getattr(item.obj, "__func__", item.obj)
         fixtures = _fixtures_of(body, item)

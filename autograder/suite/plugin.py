@@ -86,7 +86,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     if not collector:
         return None
     check = collector.take(pyfuncitem)
-    if not ours:
+    if check and not ours:
         collector.take_snapshot([check])
         collector.dry_run(check)
     return True

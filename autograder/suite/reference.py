@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import linecache
 import os
 import re
@@ -14,6 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from autograder.assignment.model import ALTERNATIVES, LINE_MAP, MISTAKES, SEED
+from autograder.assignment.model import SOLUTION as SOLUTION
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 from autograder.runtime.objects import reseed
@@ -22,9 +25,7 @@ from autograder.source.definitions import definition_in, overriding, statements_
 from autograder.source.names import defined_by, method_of, owner_of, reads
 from autograder.source.stubs import has_blank
 
-SOLUTION = "solution.py"
-SEED = "seed.txt"
-LISTS = ("mistakes.py", "alternatives.py")
+LISTS = (MISTAKES, ALTERNATIVES)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class ListedAnswer:
         """The file and line of the definition, for a message to the author."""
         body = statements_of(self.path.read_text(encoding="utf-8-sig"))
         line = next(each.lineno for each in body if getattr(each, "name", "") == self.name)
-        return f"{shown_path(self.path)}:{line}"
+        return shown_line(self.path, line)
 
     def value(self) -> Any:
         """Return what this answer puts in the exercise's place."""
@@ -164,12 +165,26 @@ def located(error: BaseException, path: Path, line: int | None = None) -> str:
     line = lines[-1] if lines else getattr(error, "lineno", line)
     text = getattr(error, "msg", None) or str(error)
     description = f"{type(error).__name__}: {text}" if text else type(error).__name__
-    return f"{shown_path(path)}:{line or 1}: {description}"
+    return f"{shown_line(path, line or 1)}: {description}"
 
 
 def shown_path(path: Path) -> str:
     """Name a file of an assignment from the course's root, as in reference/<id>/solution.py."""
-    return "/".join(path.parts[-3:])
+    generated = _line_map(path)
+    if path.name in generated.get("lines", ()):
+        return str(generated["notebook"])
+    return "/".join(part.removeprefix(".") if generated else part for part in path.parts[-3:])
+
+
+def shown_line(path: Path, line: int) -> str:
+    """Name a line of such a file. For a file that was generated, name the author's own line."""
+    places = _line_map(path).get("lines", {}).get(path.name, ())
+    return str(places[line - 1]) if 0 < line <= len(places) else f"{shown_path(path)}:{line}"
+
+
+def _line_map(path: Path) -> dict[str, Any]:
+    file = path.parent.parent.parent / "reference" / path.parent.name / LINE_MAP
+    return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
 
 def shipped_beside(folder: Path) -> Path:

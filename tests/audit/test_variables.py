@@ -1,5 +1,7 @@
 """A whole audit of an assignment with variables and a pair of functions."""
 
+import re
+
 import pytest
 
 from tests.audit.courses import write_course
@@ -85,7 +87,7 @@ def test_a_pair_and_a_variable_can_be_alternatives(output):
 
 
 def test_a_variable_that_the_lesson_gives_away_is_found(output):
-    assert "lesson.md gives away rate of reference/hw/solution.py:4" in output
+    assert re.search(r"lesson.md:\d+ gives away rate of reference/hw/solution.py:4", output)
 
 
 def test_only_the_mutant_with_another_value_has_to_be_excused(output):

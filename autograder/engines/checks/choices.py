@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import Option
+from autograder.assignment.model import MISTAKES, SOLUTION
 from autograder.diagnosis.named import Mistake
 from autograder.errors import UserError
 from autograder.runtime.calls import Answerer, Call
 from autograder.runtime.outcomes import Outcome
 from autograder.submission.result import Finding
 from autograder.suite.check import Check
-from autograder.suite.reference import SOLUTION, Reference, shown_path
+from autograder.suite.reference import Reference, shown_path
 from autograder.suite.state import plain_value
 from autograder.values import wire
 from autograder.values.printing import shown
@@ -69,13 +70,13 @@ def validate_choices(assignment: Lesson, reference: Reference) -> None:
         right = reference.namespace[name]
         if not any(type(right) is type(each) and right == each for each in options):
             path = shown_path(assignment.secret / SOLUTION)
-            raise UserError(f"{path}:1: {name} must be one of {_listed(options)}.")
+            raise UserError(f"{path}: {name} must be one of {_listed(options)}.")
         mistakes = [each for each in reference.answers if each.exercise == name and each.hint]
         covered = {wire.encode(right), *(wire.encode(each.value()) for each in mistakes)}
         for option in options:
             if wire.encode(option) not in covered:
                 raise UserError(
-                    f"{shown_path(assignment.secret / 'mistakes.py')}:1: the option {option!r} of "
+                    f"{shown_path(assignment.secret / MISTAKES)}: the option {option!r} of "
                     f"{name} has no hint. Add:\n"
                     f'@mistake("{name}", "Why that is wrong.")\n'
                     f"def {name}_{options.index(option) + 1}():\n    return {option!r}"

@@ -15,6 +15,7 @@ from autograder.diagnosis.probes import ask_probe, probes_for
 from autograder.engines.checks.choices import visible_check
 from autograder.engines.checks.judge import Suite
 from autograder.engines.checks.loading import load_suite
+from autograder.engines.checks.recorded import RecordedCheck, ReplayedCheck, replayed
 from autograder.engines.checks.rules import RULES, course_code
 from autograder.runtime.calls import Call, Recording, Respondent, digest, from_recording, record
 from autograder.runtime.clocks import Clocks
@@ -56,6 +57,7 @@ class Hints(Struct):
     stub_modules: dict[str, list[str]] = {}  # the files that students fill in, and their exercises
     wall_seconds: float = DEFAULT_LIMITS.wall_seconds
     cpu_seconds: float | None = None
+    recorded: list[RecordedCheck] = []  # the checks of the exercises that have no visible one
 
     @property
     def limits(self) -> Clocks:
@@ -90,6 +92,7 @@ def record_hints(
         expected=record(solution, calls + probes),
         mistakes=[_recorded(each, _about(each.exercise, calls)) for each in mistakes],
         mutants=_recorded_mutants(suite),
+        recorded=[check.recorded for check in suite.checks if isinstance(check, ReplayedCheck)],
         variables=sorted(variables),
         choices=assignment.choices,
         stub_modules=assignment.stub_modules,
@@ -139,18 +142,21 @@ def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suit
     if not hints.examples:  # there is no hints.dat, so the student's own names have to tell
         variables = [*variables, *(name for name in namespace if not callable(namespace[name]))]
     collector = Collector(None, VISIBLE_SEED, hints.examples, variables=variables)
-    found = collect(checks.resolve(), collector)
+    found = collect(checks.resolve(), collector) if checks.is_file() else []
     found += [visible_check(*each, collector.student) for each in hints.choices.items()]
+    found += replayed(hints.recorded, collector.side, namespace)
+    order = {name: position for position, (name, _) in enumerate(hints.given.stubs)}
+    found.sort(key=lambda check: order.get(check.exercise, 0))
     collector.side.solution = Respondent(from_recording(hints.expected))
 
-    def replayed(each: RecordedMistake) -> Mistake:
+    def as_mistake(each: RecordedMistake) -> Mistake:
         answer = from_recording(each.outcomes, hints.expected)
         return Mistake(each.name, each.exercise, each.hint, Respondent(answer))
 
     def mutants(exercise: str) -> list[Mistake]:
-        return [replayed(each) for each in hints.mutants if each.exercise == exercise]
+        return [as_mistake(each) for each in hints.mutants if each.exercise == exercise]
 
-    mistakes = [replayed(each) for each in hints.mistakes]
+    mistakes = [as_mistake(each) for each in hints.mistakes]
     return Suite(
         found, collector.side, mistakes, namespace, mutants, visible=True, choices=hints.choices
     )

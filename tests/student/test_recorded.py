@@ -1,0 +1,207 @@
+"""`check()` on exercises for which the author wrote no visible check."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from autograder.assignment.lesson import load_lesson
+from autograder.assignment.model import write_files
+from autograder.engines.checks.hints import read_hints, record_hints
+from autograder.engines.checks.loading import load_suite
+from autograder.runtime.calls import Call, in_process, recording_key
+from autograder.runtime.invoke import Functions
+from autograder.settings.course import load_course
+from autograder.student.check import check_text
+from autograder.student.visible import VisibleChecks
+from autograder.suite.reference import load_reference
+
+SOLUTIONS = {
+    "mean(x)": "return np.sum(x) / len(x)",
+    "slope(x)": "return np.ones(len(x)) / len(x)",
+    "called(x)": "return 2 * x",
+    "ranked(x)": "return sorted(x.tolist())",
+    "either(x)": "return x[0]",
+    "direction(x)": "return x / np.linalg.norm(x)",
+    "above(x)": "return np.max(x) + 1",
+    "fixed(x)": "return 3 * x",
+    "few(n)": "return n + 1",
+    "on_secret(x)": "return -x",
+    "with_table(table, k)": "return k * table",
+}
+HIDDEN = """
+import pytest
+from hypothesis import example, given, strategies as st
+
+from autograder.checks import *
+from autograder.checks.strategies import built_with, generic
+
+rows = built_with(lambda rng: generic(rng, rng.integers(3, 7)))
+
+@pytest.mark.points(1, exercise="mean")
+@given(x=rows)
+@example(x=np.array([123.456, 7.0]))
+def test_mean(student, reference, x):
+    '''A telling title.'''
+    assert_well_behaved(student.mean, reference.mean, at=(x,), atol=0.01)
+
+@pytest.mark.points(1, exercise="slope")
+@given(x=rows)
+def test_slope(student, reference, x):
+    assert_gradient(student.slope, of=reference.mean, at=(x,))
+
+@pytest.mark.points(1, exercise="called")
+@given(x=rows)
+def test_called(student, reference, x):
+    assert_matches(student.called(x), reference.called(x))
+
+@pytest.mark.points(1, exercise="ranked")
+@given(x=rows)
+def test_ranked(student, reference, x):
+    assert_matches(np.sort(student.ranked(x)), reference.ranked(x))
+
+@pytest.mark.points(1, exercise="either")
+@given(x=rows)
+def test_either(student, x):
+    try:
+        assert_matches(student.either, x[0], at=(x,))
+    except AssertionError:
+        assert_matches(student.either, x[-1], at=(x,))
+
+@pytest.mark.points(1, exercise="direction")
+@given(x=rows)
+def test_direction(student, reference, x):
+    assert_matches(student.direction, reference.direction, at=(x,), up_to="sign")
+
+@pytest.mark.points(1, exercise="above")
+@given(x=rows)
+def test_above(student, x):
+    assert 0 < student.above(x) - x.max() < 1.5
+
+@pytest.mark.points(1, exercise="fixed")
+def test_fixed(student):
+    assert_matches(student.fixed, 370.368, at=(123.456,))
+
+@pytest.mark.points(1, exercise="few")
+@given(n=st.sampled_from([11, 12]))
+def test_few(student, reference, n):
+    assert_matches(student.few, reference.few, at=(n,))
+
+@pytest.mark.points(1, exercise="on_secret")
+@given(n=st.integers(1, 1000))
+def test_on_secret(student, reference, n):
+    x = np.loadtxt("../../reference/hw/held_out.csv")[: n % 2 + 1].tolist() + [n]
+    assert_matches(student.on_secret, reference.on_secret, at=(np.array(x),))
+
+@pytest.mark.points(1, exercise="with_table")
+@given(k=built_with(generic))
+def test_with_table(student, reference, k):
+    assert_matches(student.with_table, reference.with_table, at=(np.full(9, 123.456), k))
+
+@pytest.mark.points(1, exercise="rate")
+def test_rate(student, reference):
+    assert_matches(student.rate, reference.rate)
+
+@pytest.mark.points(1, exercise="Total")
+@given(x=rows)
+def test_total(student, x):
+    total = student.Total()
+    total.add(x[0])
+    assert_matches(total.add, x[0] + x[1], at=(x[1],))
+
+@mistake("mean", "Divide by the count.")
+def just_the_sum(x):
+    return np.sum(x)
+"""
+OTHERS = """
+### BEGIN SOLUTION
+rate = 123.456
+### END SOLUTION
+
+class Total:
+    so_far = 0
+    def add(self, value):
+        ### BEGIN SOLUTION
+        self.so_far += value
+        return self.so_far
+        ### END SOLUTION
+"""
+
+
+@pytest.fixture(scope="module")
+def lesson(tmp_path_factory):
+    root = tmp_path_factory.mktemp("recorded")
+    solved = "def {}:\n    ### BEGIN SOLUTION\n    {}\n    ### END SOLUTION\n"
+    code = "".join(solved.format(*each) for each in SOLUTIONS.items()) + OTHERS
+    source = f'```python tags=["setup"]\nimport numpy as np\n```\n\n```python\n{code}```\n\n'
+    files = {
+        "course_config.py": 'course_id = "simulated"',
+        "reference/hw/source.md": f'{source}```python tags=["hidden"]{HIDDEN}```\n',
+        "reference/hw/held_out.csv": "123.456\n123.456\n",
+        "reference/hw/seed.txt": "seed",
+    }
+    write_files(root, {name: text.encode() for name, text in files.items()})
+    lesson = load_lesson(load_course(root), "hw")
+    (root / "hints.dat").write_bytes(record_hints(lesson, load_reference(lesson.secret)))
+    return lesson
+
+
+@pytest.fixture(scope="module")
+def hidden(lesson):
+    return load_suite(lesson, load_reference(lesson.secret), {})
+
+
+FORM = "has the right form\n    Only its form is checked here"
+STATEFUL = (
+    "class Total:\n    t = 0\n    def add(self, v):\n        self.t {} v\n        return self.t"
+)
+# An answer, whether the hidden checks pass it, and what check() says.
+ANSWERS = [
+    ("mean = lambda x: round(x.mean(), 2)", True, "passes"),
+    ("mean = lambda x: x.sum()", False, "Divide by the count."),
+    ("mean = lambda x: x.mean(keepdims=True)", False, "FAILS"),
+    ("def mean(x):\n    x /= len(x)\n    return x.sum()", False, "changes the caller's x"),
+    ("slope = lambda x: [1 / len(x)] * len(x)", True, "passes"),
+    ("slope = np.ones_like", False, "FAILS"),
+    ("called = lambda x: list(x + x)", True, "passes"),
+    ("called = lambda x: x", False, "FAILS"),
+    ("ranked = lambda x: x", True, FORM),
+    ("ranked = lambda x: None", False, "should not be None"),
+    ("either = lambda x: x[-1]", True, FORM),
+    ("direction = lambda x: -x / np.sqrt(x @ x)", True, FORM),
+    ("direction = lambda x: x[99]", False, "IndexError"),
+    ("above = lambda x: x.max() + 0.5", True, FORM),
+    ("fixed = lambda x: 0.0", False, FORM),
+    ("fixed = lambda: 0.0", False, "Keep the parameters"),
+    ("def fixed(x):\n    raise NotImplementedError()", False, "still to do"),
+    ("few = lambda n: 0", False, FORM),
+    ("on_secret = np.negative", True, FORM),
+    ("with_table = lambda table, k: table * k", True, FORM),
+    ("rate = 123.456", True, FORM),
+    ("rate = 1.0", False, FORM),
+    ("rate = 'fast'", False, "should not be text"),
+    ("rate = ...", False, "still to do"),
+    (STATEFUL.format("+="), True, "passes"),
+    (STATEFUL.format("="), False, "FAILS"),
+]
+
+
+@pytest.mark.parametrize(("code", "is_right", "told"), ANSWERS)
+def test_what_check_says(lesson, hidden, code, is_right, told):
+    exec(code, namespace := {"np": np})
+    name = list(namespace)[-1]
+    assert hidden.passes(name, in_process(Functions(namespace))) == is_right
+    hints = read_hints(lesson.root / "hints.dat")
+    result = VisibleChecks(lesson.root, hints, Functions(namespace), lesson.root).run(name, [])
+    assert told in check_text({name: result})
+    assert result.passed or not is_right
+
+
+def test_the_recording_holds_nothing_of_the_hidden_checks(lesson, hidden):
+    content = (lesson.root / "hints.dat").read_bytes()
+    numbers = (np.float64(123.456).tobytes(), msgspec.msgpack.encode(123.456), b"123.456")
+    assert not any(each in content for each in (*numbers, b"telling", b"test_", b"assert"))
+    secret = {recording_key(call) for check in hidden.checks for call in check.calls if call.size}
+    checks = read_hints(lesson.root / "hints.dat").recorded
+    calls = [call for check in checks for example in check.examples for call in example]
+    assert len(calls) > 30
+    assert secret.isdisjoint(recording_key(Call(call.steps)) for call in calls)
