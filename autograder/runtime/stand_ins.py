@@ -19,14 +19,14 @@ import inspect
 import io
 import operator
 import pickle
-import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from autograder.runtime.graphs import backward_of, is_tensor, joined, tracked_in
 from autograder.runtime.objects import Path, follow
 from autograder.source.compiled import answer_in
 from autograder.source.names import method_of, owner_of
@@ -42,6 +42,7 @@ SOLUTION = "solution"  # the key of the one callback through which every stand-i
 Parcel = tuple[bytes, list[tuple[str, str, bytes]]]
 UseObject = Callable[[str, str, bytes], Parcel]  # its number, an operation and pickled arguments
 
+MAX_GRAPHS = 64  # the latest backward passes that the grader keeps: see graphs.py
 _KEY = "_autograder_stand_in"  # the attribute that marks a stand-in function or class
 _IMMUTABLE = {type(None), bool, int, float, str, bytes, tuple}
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
@@ -73,6 +74,7 @@ class Replacements:
         self._owners = {owner_of(each) for each in answers if method_of(each)}
         for name in self._owners:
             self._code[name], self._keys[id(answers[name])] = answers[name], name
+        self._graphs = 0  # how many have been sent
         self.used: set[str] = set()  # the keys of the functions that have been called
         self.returned_parts = False  # one of them has returned a tuple, list or dict
         self.is_faithful = True  # False once the solution may have met less than the real thing
@@ -97,11 +99,12 @@ class Replacements:
         if isinstance(function, type):
             raise TypeError("a class is called in the student's process")
         originals: dict[int, tuple[Any, ...]] = {}
-        objects, (args, kwargs) = self._opened(parcel, use, originals)
+        inputs: list[Any] = []
+        objects, (args, kwargs) = self._opened(parcel, use, originals, inputs)
         owners = {"": (args, kwargs)} | {number: vars(each) for number, each in objects.items()}
         parts = [(n, *found) for n, owner in owners.items() for found in _mutable_parts(owner)]
         originals |= {id(part): ("part", number, path) for number, path, part in parts}
-        self.is_faithful &= not any(getattr(part, "requires_grad", False) for *_, part in parts)
+        self.is_faithful &= not inputs  # a backward pass inside the solution ends at its copies
 
         def contents() -> list[Any]:
             return [self._contents(part, originals) for *_, part in parts]
@@ -115,7 +118,7 @@ class Replacements:
         changed = [(part, copy.copy(part)) for (*_, part), old, new in found if old != new]
         if is_numeric(result) and not changed and id(result) not in originals:
             return pickle.dumps((result, changed))  # there is nothing in it to refer to
-        return self._dumps((result, changed), originals)
+        return self._dumps((result, changed), originals, inputs)
 
     def _contents(self, part: Any, originals: Mapping[int, tuple[Any, ...]]) -> Any:
         """Return a value that differs once a part has been changed in place."""
@@ -126,15 +129,22 @@ class Replacements:
         return self._dumps(copy.copy(part), originals)
 
     def _opened(
-        self, parcel: Parcel, use: UseObject, originals: dict[int, tuple[Any, ...]]
+        self,
+        parcel: Parcel,
+        use: UseObject,
+        originals: dict[int, tuple[Any, ...]],
+        inputs: list[Any],
     ) -> tuple[dict[str, Any], Any]:
-        """Decode a parcel. Return the copies of stand-in objects by number, and its value."""
+        """Decode a parcel. Return the copies of stand-in objects by number, and its value.
+
+        Its tensors that need a gradient are added to `inputs`.
+        """
         encoded, described = parcel
         objects: dict[str, Any] = {}
 
         def forward(number: str, operation: str, *args: Any, **kwargs: Any) -> Any:
-            reply = use(number, operation, self._dumps((args, kwargs), originals))
-            return self._opened(reply, use, originals)[1]
+            reply = use(number, operation, self._dumps((args, kwargs), originals, inputs))
+            return self._opened(reply, use, originals, inputs)[1]
 
         def fetch(handle: Handle) -> Any:
             if handle.key in objects:
@@ -152,9 +162,13 @@ class Replacements:
             if members := {name: each for name, each in overriding.items() if _is_public(name)}:
                 made.__class__ = type(type(made).__name__, (type(made),), members)
                 self.is_faithful = False
-        return objects, wire.decode(encoded, fetch=fetch)
+        value = wire.decode(encoded, fetch=fetch)
+        inputs += tracked_in([value, *map(vars, objects.values())])
+        return objects, value
 
-    def _dumps(self, value: Any, originals: Mapping[int, tuple[Any, ...]]) -> bytes:
+    def _dumps(
+        self, value: Any, originals: Mapping[int, tuple[Any, ...]], inputs: Sequence[Any] = ()
+    ) -> bytes:
         """Pickle a value, with a reference in place of each original and each piece of code."""
 
         def reference_to(each: Any) -> tuple[Any, ...] | None:
@@ -164,6 +178,11 @@ class Replacements:
                 return "object", each._number
             if original := originals.get(id(each)):
                 return original[:2] if original[0] == "object" else original
+            if inputs and (backward := backward_of(each, inputs)):
+                self._graphs += 1
+                self._code[key := f"graph {self._graphs}"] = backward
+                self._code.pop(f"graph {self._graphs - MAX_GRAPHS}", None)
+                return "graph", key, each.detach(), len(inputs)
             is_code = isinstance(each, type | FunctionType) and each.__module__ in self._modules
             if not (is_code or id(each) in self._keys):
                 return None
@@ -229,15 +248,11 @@ def _is_data(value: Any) -> bool:
 def _mutable_parts(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Yield each part of a decoded value that a call can change in place, with the way to it."""
     is_container = isinstance(value, list | dict | set | np.ndarray)
-    if is_container or is_labelled(value) or is_random_generator(value) or _is_tensor(value):
+    if is_container or is_labelled(value) or is_random_generator(value) or is_tensor(value):
         yield path, value
     if isinstance(value, tuple | list | dict):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _mutable_parts(part, (*path, key))
-
-
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 # In the student's process.
@@ -252,8 +267,8 @@ class StandIns:
         self._own_classes: dict[str, type] = {}  # the student's, where a method is replaced
         self._objects: dict[str, Any] = {}  # those that the grader has been told of, by number
 
-    def load(self, data: bytes, arguments: Any = None) -> Any:
-        """Unpickle a value. `arguments` are those of the call that it is the reply to."""
+    def load(self, data: bytes, arguments: Any = None, inputs: Sequence[Any] = ()) -> Any:
+        """Unpickle a value. `arguments` and `inputs` are those of the call that it comes from."""
 
         def referred_to(reference: tuple[Any, ...]) -> Any:
             match reference:
@@ -261,6 +276,9 @@ class StandIns:
                     return self._objects[number]
                 case "part", number, path:
                     return follow(vars(self._objects[number]) if number else arguments, path)
+                case "graph", key, tensor, count:
+                    is_paired = count == len(inputs)
+                    return joined(tensor, inputs, self._function(key)) if is_paired else tensor
                 case "own class", key:
                     return self._own_classes[key]
                 case "function", key:
@@ -293,8 +311,15 @@ class StandIns:
 
     def _function(self, key: str) -> Callable[..., Any]:
         def stand_in(*args: Any, **kwargs: Any) -> Any:
-            reply = self._call_back(key, self._parcel((args, kwargs)), self._use)
-            result, changed = self.load(reply, (args, kwargs))
+            inputs: list[Any] = []
+
+            def use(number: str, operation: str, data: bytes) -> Parcel:
+                given, named = self.load(data, (args, kwargs), inputs)
+                value = _OPERATIONS[operation](self._objects[number], *given, **named)
+                return self._parcel(value, inputs)
+
+            reply = self._call_back(key, self._parcel((args, kwargs), inputs), use)
+            result, changed = self.load(reply, (args, kwargs), inputs)
             for original, contents in changed:
                 _overwrite(original, contents)
             return result
@@ -302,11 +327,7 @@ class StandIns:
         setattr(stand_in, _KEY, key)
         return stand_in
 
-    def _use(self, number: str, operation: str, arguments: bytes) -> Parcel:
-        args, kwargs = self.load(arguments)
-        return self._parcel(_OPERATIONS[operation](self._objects[number], *args, **kwargs))
-
-    def _parcel(self, value: Any) -> Parcel:
+    def _parcel(self, value: Any, inputs: list[Any]) -> Parcel:
         """Encode a value, with the attributes of each object of a stand-in class in it."""
         waiting: list[Any] = []
 
@@ -321,6 +342,7 @@ class StandIns:
         for each in waiting:  # grows as attributes are encoded
             state = wire.encode((vars(each), _overriding_methods(each)), keep=number_of)
             described.append((number_of(each), getattr(type(each), _KEY), state))
+        inputs += tracked_in([value, *map(vars, waiting)])
         return encoded, described
 
 

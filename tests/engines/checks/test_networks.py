@@ -17,7 +17,7 @@ class Net(nn.Module):
         self.out = nn.Linear(width, 1)
 
     def forward(self, x):
-        return self.out(self.layers(x))
+        return self.out(torch.sin(self.layers(x)))
 
 
 def train_step(net, x, y, rate):
@@ -61,6 +61,7 @@ def test_step(student, reference):
     student.train_step(theirs, x, y, 0.1)
     reference.train_step(ours, x, y, 0.1)
     assert_matches(theirs.out.weight, ours.out.weight)
+    assert_matches(theirs.layers[0].weight, ours.layers[0].weight)
 """
 
 
@@ -69,13 +70,11 @@ def changed(tmp_path_factory):
     lesson = lesson_for(SOLUTION, SETUP)
     assignment = write_course(tmp_path_factory.mktemp("networks"), SOLUTION, HIDDEN, lesson=lesson)
     with pool_for(assignment) as pool:
-        yield lambda old, new: graded(pool, SOLUTION.replace(old, new)).exercises
+        yield lambda old, new, code=SOLUTION: graded(pool, code.replace(old, new)).exercises
 
 
 def test_a_right_network_earns_everything(changed):
-    results = changed(
-        "self.out(self.layers(x))", "self.layers(x) @ self.out.weight.T + self.out.bias"
-    )
+    results = changed("torch.sin(self.layers(x))", "self.layers(x).sin()")
     assert [each.message for each in results.values()] == ["All checks pass."] * 2
 
 
@@ -88,10 +87,7 @@ def test_a_step_uphill_is_caught(changed):
     assert (results["Net"].passed, results["train_step"].passed) == (True, False)
 
 
-def test_the_ta_is_asked_about_a_training_step_on_a_wrong_network(tmp_path):
-    lesson = lesson_for(SOLUTION, SETUP)
-    with pool_for(write_course(tmp_path, SOLUTION, HIDDEN, lesson=lesson)) as pool:
-        result = graded(pool, SOLUTION.replace("nn.ReLU()", "nn.Tanh()"))
-    assert not result.exercises["train_step"].passed
-    (doubt,) = result.doubts
-    assert doubt.startswith("train_step may lose its points only through the mistake in Net")
+@pytest.mark.parametrize(("step", "is_right"), [("parameter -=", True), ("parameter +=", False)])
+def test_a_step_on_a_wrong_network_is_judged_on_the_solutions(changed, step, is_right):
+    results = changed("parameter -=", step, SOLUTION.replace("nn.ReLU()", "nn.Tanh()"))
+    assert (results["Net"].passed, results["train_step"].passed) == (False, is_right)
