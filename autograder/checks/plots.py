@@ -44,11 +44,10 @@ def _bar_for(label: Any, bars: Array, texts: list[str]) -> int:
     """Find a bar by the text at its tick. A number may also be its place on a numeric axis."""
     if str(label) in texts:
         return texts.index(str(label))
+    number = _number(label)
     for place, ((start, end, _), text) in enumerate(zip(bars, texts, strict=True)):
-        number = _number(label)
-        stands_there = np.isclose([start, (start + end) / 2], number, 0, _ROUNDING).any()
-        is_numeric_axis = not text or start <= _number(text) <= end
-        if _number(text) == number or (stands_there and is_numeric_axis):
+        places = [_number(text)] if text else [start, (start + end) / 2]
+        if np.isclose(places, number, 0, _ROUNDING).any():
             return place
     has = f" Its bars have the labels {shown(texts)}." if all(texts) else ""
     raise Explained(f"Your bar chart has no bar with the label {shown(label)}.{has}", "wrong_label")
@@ -56,8 +55,8 @@ def _bar_for(label: Any, bars: Array, texts: list[str]) -> int:
 
 def _number(label: Any) -> float:
     try:
-        return float(str(label).replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
+        return float(label)
+    except (TypeError, ValueError):
         return np.nan
 
 

@@ -18,20 +18,24 @@ _NONE = ("None", "none", "", " ", None)  # Matplotlib's spellings of no marker, 
 def bars_in(drawing: Any) -> tuple[Array, list[str]]:
     """Return a row of start, end and length for each bar, in the order of their axis.
 
-    With them comes the label of each: the text at its tick, or "".
+    With them comes the label of each: the text at its tick, or "" on an axis of numbers.
     """
     axes = _axes_of(drawing)
     bars = sorted([*_rectangles(axes), *_steps(axes)], key=lambda bar: bar[0] + bar[1])
-    ticks = {
-        is_upright: list(zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=False))
-        for is_upright, axis in ((True, axes.xaxis), (False, axes.yaxis))
-    }
+    ticks = {True: _named_ticks(axes.xaxis), False: _named_ticks(axes.yaxis)}
     labels = []
     for start, end, _, is_upright in bars:
-        near = [(abs(2 * at - start - end), text.get_text()) for at, text in ticks[is_upright]]
-        distance, text = min(near, default=(np.inf, ""))
+        near = ((abs(2 * at - start - end), at, text) for at, text in ticks[is_upright])
+        distance, _, text = min(near, default=(np.inf, 0, ""))
         labels.append(text if distance <= (end - start) * 1.001 else "")
     return np.array([bar[:3] for bar in bars], float).reshape(-1, 3), labels
+
+
+def _named_ticks(axis: Any) -> list[tuple[float, str]]:
+    if type(axis.get_major_formatter()).__name__.startswith(("ScalarFormatter", "LogFormatter")):
+        return []
+    texts = (each.get_text() for each in axis.get_majorticklabels())
+    return list(zip(axis.get_majorticklocs(), texts, strict=False))
 
 
 def _rectangles(axes: Any) -> Iterator[tuple[float, float, float, bool]]:

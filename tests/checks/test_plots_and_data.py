@@ -40,6 +40,9 @@ def verdict(assertion, *args, **kwargs):
         ("ax.barh(list(YEARS), YEARS.values(), align='edge')", YEARS, "right"),
         ("pd.Series(YEARS)[::-1].plot.bar(ax=ax)", YEARS, "right"),
         ("ax.bar(range(3), YEARS.values())", YEARS, "no bar with the label 2021"),
+        ("ax.bar([900001, 900002], [3, 7])", {900001: 3, 900002: 7}, "right"),
+        ("ax.bar([False, True], [3, 7])", {False: 3, True: 7}, "right"),
+        ("ax.bar(['b', 'a'], [3, 7], 1, align='edge')", {"a": 7, "b": 3}, "right"),
         # The bar at place 0 is not the bar for 0.
         ("pd.Series({1: 7, 0: 3}).plot.bar(ax=ax)", {0: 3, 1: 7}, "right"),
         ("pd.Series({1: 3, 0: 7}).plot.bar(ax=ax)", {0: 3, 1: 7}, "0 shows 7, and should show 3"),
