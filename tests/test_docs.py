@@ -6,22 +6,31 @@ import pytest
 from autograder import checks
 from autograder.checks import strategies
 from autograder.cli.base import commands
-from tests.support import ROOT, program, run
+from tests.support import ROOT, run
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
 
 
+GUIDE = (ROOT / "docs/authoring.md").read_text()
+NOTEBOOK = re.search(r"^````markdown\n(.*?)^````$", GUIDE, re.MULTILINE | re.DOTALL)[1]
+
+
 @pytest.mark.course
-def test_the_guides_example_passes_its_audit(course):
-    guide = (ROOT / "docs/authoring.md").read_text()
-    pattern = r"^`((?:assignments|reference)/huber/[\w.]+)`[^`]*:\n\n(`{3,})\w+\n(.*?)^\2$"
-    files = re.findall(pattern, guide, re.MULTILINE | re.DOTALL)
-    assert len(files) == 6
-    run(course, "new", "huber")
-    for name, _, text in files:
-        (course / name).write_text(text)
-    assert "add up to 10: 8 checked, 2 written" in run(course, "audit", "huber")
-    assert "4 passed" in program(course, "pytest", "reference/huber")
+def test_the_guides_examples_pass_their_audit(course):
+    rest = GUIDE.partition(NOTEBOOK)[2].partition("\n## Recipes\n")[0]
+    cells = re.findall(r"^```python tags=.*?^```\n", rest, re.MULTILINE | re.DOTALL)
+    assert len(cells) == 2
+    run(course, "new", "huber", "--notebook")
+    (course / "reference/huber/source.ipynb").unlink()
+    (course / "reference/huber/source.md").write_text("\n".join([NOTEBOOK, *cells]))
+    told = run(course, "audit", "huber")
+    assert "add up to 10: 8 checked, 2 written" in told
+    assert "1 right alternatives" in told
+
+
+def test_the_guides_notebook_stays_short():
+    code = "".join(re.findall(r"^```python.*?\n(.*?)^```$", NOTEBOOK, re.MULTILINE | re.DOTALL))
+    assert len(code.splitlines()) < 60
 
 
 def test_the_reference_gives_every_public_function_with_its_signature():

@@ -46,6 +46,7 @@ class Lesson(Assignment):
     folder: str = ""  # the name of its two folders, if that is not its id
     markdown: str = ""  # the text that Jupytext split into cells
     places: tuple[str, ...] = field(default=(), compare=False)  # where each cell was written
+    only: str = ""  # the one exercise whose checks are loaded, while its author works on it
 
     @property
     def public(self) -> Path:
@@ -103,6 +104,22 @@ class Lesson(Assignment):
     def having(self, *roles: Role) -> list[LessonCell]:
         """Return the lesson's cells that have one of these roles."""
         return [cell for cell in self.cells if cell.role in roles]
+
+    @property
+    def in_focus(self) -> list[str]:
+        """The exercises whose checks are loaded."""
+        return [self.only] if self.only else self.exercises
+
+    def narrowed_to(self, exercise: str) -> "Lesson":
+        if exercise not in self.exercises:
+            listed = ", ".join(self.exercises)
+            raise UserError(f"There is no exercise {exercise!r}. There are: {listed}.")
+        return replace(self, only=exercise)
+
+    def place_of(self, name: str) -> str:
+        """Say where the author wrote an exercise or a question."""
+        cells = zip(self.cells, self.places, strict=True)
+        return next(place for cell, place in cells if cell.name == name)
 
     def shipped_files(self) -> list[Path]:
         """Return what students get beside the notebook: visible checks, data and modules."""

@@ -44,7 +44,8 @@ def prove_mistakes_cost_once(pool: Pool, reference: Reference, solution: str) ->
             else:
                 message = result.exercises[other].message
                 advice = _advice(pool.job.lesson, wrong, other)
-                problems.setdefault((wrong, other), f"{loss}. {message}\n{advice}")
+                place = pool.job.lesson.place_of(other)
+                problems.setdefault((wrong, other), f"{place}: {loss}. {message}\n{advice}")
     claim = f"In {len(tried)} answers with one exercise wrong, the others keep their points"
     return Proof(claim, list(problems.values()), list(notes.values()))
 

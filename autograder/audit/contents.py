@@ -23,10 +23,11 @@ from autograder.values.kinds.frames import is_labelled
 
 
 def prove_contents_count(engine: CheckEngine, excuses: list[Excuse]) -> Proof:
+    lesson = engine.job.lesson
     problems = [
-        f"An answer to {name} with the right type and shape, but other contents, keeps full "
-        f"marks.\n{how_to_excuse(name, OTHER_CONTENTS)}"
-        for name in engine.job.lesson.exercises
+        f"{lesson.place_of(name)}: An answer to {name} with the right type and shape, but other "
+        f"contents, keeps full marks.\n{how_to_excuse(name, OTHER_CONTENTS)}"
+        for name in lesson.in_focus
         if (name, OTHER_CONTENTS) not in excuses
         and all(_passes_with(alter, engine, name) for alter in (perturbed, _perturbed_but_first))
     ]

@@ -10,7 +10,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -294,6 +294,7 @@ TRIES_AT_A_TIE = 2  # after each fresh input
 MIN_AGREEING = 100  # distinct inputs that reach the changed line, and give a finite result
 SECONDS = 0.5  # for one call
 MAX_OVERRUNS = 6
+ENOUGH_DIFFERENCES = 20  # to choose a plain one from
 
 
 class _Doubt(Exception):
@@ -303,32 +304,55 @@ class _Doubt(Exception):
 def equals_solution(engine: CheckEngine, solution: str, mutant: Mutant) -> int:
     """Return the number of fresh inputs that show a mutant to equal the solution, or else 0."""
     original = ast.unparse(ast.parse(solution))
-    before, after = original.split("\n"), mutant.source.split("\n")
-    changed = [
-        n for n, pair in enumerate(zip(before, after, strict=False), 1) if pair[0] != pair[1]
-    ]
-    if len(changed) != 1 or len(before) != len(after):
+    changed = changed_lines(original, mutant)
+    if len(changed) != 1 or original.count("\n") != mutant.source.count("\n"):
         return 0
     calls = [call for check in engine.suite.checks for call in check.calls]
     calls = [call for call in calls if call.steps[-1].arguments is not None]  # no mere reads
     if mutant.function in owners_of(engine.job.lesson.exercises):
         calls = [call for call in calls if call.name == mutant.function]
     with suppress(Exception):  # after any difference or error, the two are not shown to be equal
-        sources = original, mutant.source
-        namespace = engine.reference.namespace
-        watches = [
-            WatchedCode(source, mutant.function, changed[0], namespace) for source in sources
-        ]
-        return _Comparison(watches, Variations(constants_in(*sources))).run(calls)
+        return _Comparison(engine, original, mutant).run(calls)
     return 0
+
+
+def differing_calls(
+    engine: CheckEngine, solution: str, mutant: Mutant, calls: list[Call]
+) -> list[tuple[Call, Call, Outcome, Outcome]]:
+    """Vary these calls, and return some on which the solution works and a mutant differs.
+
+    Each comes with the call that it was made from, the solution's outcome and the mutant's.
+    """
+    found = []
+    with suppress(Exception):
+        comparison = _Comparison(engine, ast.unparse(ast.parse(solution)), mutant)
+        for each in islice(comparison.differences(calls), ENOUGH_DIFFERENCES):
+            found.append(each)
+    return found
+
+
+def changed_lines(original: str, mutant: Mutant) -> list[int]:
+    """Number the lines in which a mutant differs from the solution, as `ast.unparse` writes it."""
+    pairs = zip(original.split("\n"), mutant.source.split("\n"), strict=False)
+    return [number for number, (old, new) in enumerate(pairs, 1) if old != new]
+
+
+def _shortened(value: Any) -> Any:
+    """Round to three digits, for a reader."""
+    if _is_integer(value) or as_numbers(value) is None:
+        return value
+    return _refilled(value, np.array([float(f"{each:.3g}") for each in flatten(value)]))
 
 
 class _Comparison:
     """Puts the same varied calls to the solution and to a mutant."""
 
-    def __init__(self, watches: list[WatchedCode], variations: Variations) -> None:
+    def __init__(self, engine: CheckEngine, original: str, mutant: Mutant) -> None:
+        sources, line = (original, mutant.source), changed_lines(original, mutant)[0]
+        namespace = engine.reference.namespace
+        watches = [WatchedCode(source, mutant.function, line, namespace) for source in sources]
         self._watches = watches
-        self._variations = variations
+        self._variations = Variations(constants_in(*sources))
         self._versions = [Respondent.of(watch.namespace, SECONDS) for watch in watches]
         self._cases = count(1)
         self._agreeing: set[tuple[tuple[bytes, ...] | None, ...]] = set()
@@ -343,6 +367,26 @@ class _Comparison:
                 self._compare(variations.towards_tie(call, *variations.pick(near_misses)))
         thorough = all(watch.was_thorough for watch in self._watches)
         return len(self._agreeing) if thorough and len(self._agreeing) >= MIN_AGREEING else 0
+
+    def differences(self, calls: list[Call]) -> Iterator[tuple[Call, Call, Outcome, Outcome]]:
+        variations, watch = self._variations, self._watches[0]
+        for _ in range(FRESH_INPUTS):
+            seed = variations.pick(calls)
+            call = _mapped(variations.of(seed), _shortened)
+            for _ in range(1 + TRIES_AT_A_TIE):
+                watch.near_misses = []
+                call = next(self._with_state(call))
+                expected, got = (self._ask(version, call) for version in self._versions)
+                if any(each.fault and each.fault.kind == FaultKind.CPU for each in (expected, got)):
+                    return
+                value = None if expected.fault else plain_value(expected)
+                if value is not None and comparable(value) and all_finite(value):
+                    result = None if got.fault else plain_value(got)
+                    if not agrees(result, value, RTOL, ATOL, exact_shape=True):
+                        yield call, seed, expected, got
+                if not watch.near_misses:
+                    break
+                call = variations.towards_tie(call, *variations.pick(watch.near_misses))
 
     def _compare(self, call: Call) -> list[tuple[float, float]]:
         """Raise _Doubt unless both agree on a call. Return the comparisons that did not tie."""

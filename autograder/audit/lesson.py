@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import SOLUTION
 from autograder.audit import listed, sources
 from autograder.audit.charging import prove_mistakes_cost_once
 from autograder.audit.contents import prove_contents_count
@@ -12,8 +13,9 @@ from autograder.audit.mutation import prove_mutants_lose, read_excuses
 from autograder.audit.proofs import Proof, Trial, grade_trials, shortfalls, until_error
 from autograder.engines import tasks
 from autograder.engines.job import Job
+from autograder.reports.notebooks import solved
 from autograder.submission.result import Result
-from autograder.suite.reference import SOLUTION, load_reference
+from autograder.suite.reference import load_reference
 from autograder.workers.pool import Pool
 
 
@@ -33,28 +35,50 @@ def _proofs(job: Job, jobs: int | None) -> Iterator[Proof]:
         solution = (assignment.secret / SOLUTION).read_text(encoding="utf-8-sig")
         stubs = [cell.source for cell in assignment.having("exercise")]
 
-        solved, blank = grade_trials(pool, [Trial.of([solution]), Trial.of(stubs)])
-        yield Proof("The solution earns everything", list(shortfalls(solved)))
-        yield _prove_stubs_earn_nothing(blank)
+        only = assignment.only or None
+
+        right, blank = grade_trials(pool, [Trial.of([solution], only), Trial.of(stubs, only)])
+        yield _prove_solution_earns_everything(pool, right)
+        yield _prove_stubs_earn_nothing(assignment, blank)
         signatures = list(sources.signature_problems(assignment))
         yield Proof("The stubs have the solution's signatures", signatures)
-        yield _prove_points(assignment, checked_points)
-        leaks = list(sources.leaks(assignment, pool.run(tasks.hints)))
-        yield Proof("The release holds nothing secret", leaks)
-        yield pool.run(prove_gradients)
+        if not only:
+            yield _prove_points(assignment, checked_points)
+            leaks = list(sources.leaks(assignment, pool.run(tasks.hints)))
+            yield Proof("The release holds nothing secret", leaks)
+            yield pool.run(prove_gradients)
 
         graded = listed.grade_listed(pool, reference, solution)
         yield listed.prove_alternatives(pool, graded)
         yield listed.prove_mistakes(graded)
         yield pool.run(prove_contents_count, excuses)
         yield prove_mutants_lose(pool, solution, excuses)
-        yield prove_mistakes_cost_once(pool, reference, solution)
-        yield listed.prove_other_seeds(pool, reference.seed, graded)
+        if not only:
+            yield prove_mistakes_cost_once(pool, reference, solution)
+            yield listed.prove_other_seeds(pool, reference.seed, graded)
 
 
-def _prove_stubs_earn_nothing(blank: Result) -> Proof:
+def _prove_solution_earns_everything(pool: Pool, result: Result) -> Proof:
+    """A variable must also be right in its place in the lesson, below the cells that lead to it."""
+    lesson = pool.job.lesson
+    problems = list(shortfalls(result, lesson.place_of))
+    if not problems and {*lesson.variables} & {*lesson.in_focus}:
+        cells = [
+            solved(lesson, cell) if cell.role == "exercise" else cell.source
+            for cell in lesson.having("setup", "example", "exercise", "check")
+        ]
+        (in_place,) = grade_trials(pool, [Trial.of(cells, lesson.only or None)])
+        problems = [
+            f"{text}\nThat is with the solution among the lesson's cells. Of those that are not "
+            "tagged setup, the grader runs only what an answer needs."
+            for text in shortfalls(in_place, lesson.place_of)
+        ]
+    return Proof("The solution earns everything", problems)
+
+
+def _prove_stubs_earn_nothing(assignment: Lesson, blank: Result) -> Proof:
     problems = [
-        f"The stub of {name} earns {exercise.score:g}."
+        f"{assignment.place_of(name)}: The stub of {name} earns {exercise.score:g}."
         for name, exercise in blank.exercises.items()
         if exercise.score
     ]

@@ -45,18 +45,20 @@ def groups_in(reference: Reference) -> list[Group]:
 
 def grade_listed(pool: Pool, reference: Reference, solution: str) -> list[Graded]:
     """Grade each group in place of its part of the solution."""
+    only = pool.job.lesson.only
     groups = groups_in(reference)
-    trials = [_trial(group, solution) for group in groups]
+    groups = [group for group in groups if only in ("", *(each.exercise for each in group))]
+    trials = [_trial(group, solution, only or None) for group in groups]
     return list(map(Graded, groups, trials, grade_trials(pool, trials)))
 
 
-def _trial(group: Group, solution: str) -> Trial:
+def _trial(group: Group, solution: str, only: str | None) -> Trial:
     if len(group) == 1:
         return Trial.of([solution, group[0].source()], group[0].exercise)
     # Each definition gets its exercise's name. One may still call another by its listed name.
     aliases = [f"{each.name} = {each.exercise}" * (not method_of(each.exercise)) for each in group]
     sources = (f"{each.source()}\n\n\n{alias}" for each, alias in zip(group, aliases, strict=True))
-    return Trial.of([solution, *sources])
+    return Trial.of([solution, *sources], only)
 
 
 def prove_alternatives(pool: Pool, graded: list[Graded]) -> Proof:
@@ -67,14 +69,15 @@ def prove_alternatives(pool: Pool, graded: list[Graded]) -> Proof:
         if len(set(exercises)) < len(exercises):
             problems.append(f"{each.first.where}: its group has two answers to one exercise.")
     count = sum(len(each.group) for each in right)
-    return Proof(
-        f"{count} right alternatives earn everything", problems + pool.run(visible_problems)
-    )
+    problems += [] if pool.job.lesson.only else pool.run(visible_problems)
+    return Proof(f"{count} right alternatives earn everything", problems)
 
 
 def visible_problems(engine: CheckEngine) -> list[str]:
     """In a worker, name each right answer that `check()` would tell a student is wrong."""
     reference = engine.reference
+    if all(each.hint for each in reference.answers):
+        return []
     suite = load_suite(engine.job.lesson, reference, {}, VISIBLE_CHECKS)
     problems = []
     for group in groups_in(reference):

@@ -14,15 +14,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from autograder.assignment.lesson import Lesson
+from autograder.assignment.model import SOLUTION
 from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
-from autograder.audit.equivalence import equals_solution
+from autograder.audit.equivalence import changed_lines, equals_solution
 from autograder.audit.proofs import Proof, Scores, Trial, grade_trials, scores_in
+from autograder.audit.telling import telling_check
 from autograder.checks.failures import ATOL, RTOL
 from autograder.diagnosis.mutants import Mutant, mutants_in_lines, mutants_of
 from autograder.engines.cells.source import solution_of
@@ -36,7 +39,7 @@ from autograder.source.names import DEFINITIONS, binds, defined_by, owner_of
 from autograder.source.statements import statements
 from autograder.source.stubs import fingerprint
 from autograder.submission.result import Result
-from autograder.suite.reference import importable, shown_path
+from autograder.suite.reference import importable, shown_line, shown_path
 from autograder.values.compare import agrees, comparable
 from autograder.workers.pool import Pool
 
@@ -101,9 +104,13 @@ def read_excuses(folder: Path) -> list[Excuse]:
     return [(entry.function, entry.line) for entry in entries]
 
 
-def how_to_excuse(function: str, line: str) -> str:
+def how_to_excuse(function: str, line: str, check: str = "") -> str:
+    """`check` is one that the answer fails."""
+    mend = "Add a check that it fails. "
+    if check:
+        mend = f"This check catches it, if the exercise allows that input:\n{indent(check, '  ')}\n"
     return (
-        f"Add a check that it fails. Or, if it is right, add this to {SURVIVORS}:\n"
+        f"{mend}Or, if it is right, add this to {SURVIVORS}:\n"
         f'  [[right]]\n  function = "{function}"\n  line = {json.dumps(line)}\n  reason = ""'
     )
 
@@ -173,11 +180,12 @@ def has_same_value(engine: CheckEngine, mutant: Mutant) -> bool:
 
 def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proof:
     """A mutant must lose points, be excused by the author, or equal the solution."""
-    exercises = pool.job.lesson.exercises
+    lesson = pool.job.lesson
     trials = []
     for mutant in mutants_of_solution(pool, solution):
-        exercise = mutant.function if mutant.function in exercises else None
-        trials.append(MutantTrial(mutant, Trial.of([mutant.source], exercise)))
+        if lesson.only in ("", mutant.function, exercise_of(mutant, solution)):
+            exercise = mutant.function if mutant.function in lesson.exercises else None
+            trials.append(MutantTrial(mutant, Trial.of([mutant.source], lesson.only or exercise)))
     survivors, problems = _survivors(pool, trials)
     excused, set_aside = [], []
     for mutant in survivors:
@@ -186,17 +194,32 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
         elif reason := _why_it_is_the_solution(pool, solution, mutant):
             set_aside.append(_as_diff(mutant, reason))
         else:
-            advice = how_to_excuse(mutant.function, mutant.new)
-            problems.append(f"{_as_diff(mutant, 'keeps full marks')}\n{advice}")
+            changed = {mutant.function, exercise_of(mutant, solution)} & {*lesson.exercises}
+            check = pool.run(telling_check, solution, mutant, min(changed, default=""))
+            advice = how_to_excuse(mutant.function, mutant.new, check)
+            place = shown_line(lesson.secret / SOLUTION, _line_of(mutant, solution))
+            problems.append(f"{place}: {_as_diff(mutant, 'keeps full marks')}\n{advice}")
     problems += [
         f"{SURVIVORS} calls `{line}` right, but no such mutant of {function} keeps full marks."
         for function, line in excuses
-        if (function, line) not in excused and line != OTHER_CONTENTS
+        if (function, line) not in excused
+        and line != OTHER_CONTENTS
+        and lesson.only in ("", function)
     ]
     lose, right = len(trials) - len(survivors), len(excused)
     aside = f", {len(set_aside)} are set aside" if set_aside else ""
     claim = f"Of {len(trials)} mutants, {lose} lose points{aside} and {right} are marked as right"
     return Proof(claim, problems, set_aside)
+
+
+def _line_of(mutant: Mutant, solution: str) -> int:
+    """Find the line of the solution, as it was written, that a mutant changes."""
+    tree = ast.parse(solution)
+    changed = changed_lines(original := ast.unparse(tree), mutant)[:1]
+    for written, unparsed in zip(ast.walk(tree), ast.walk(ast.parse(original)), strict=False):
+        if isinstance(written, ast.stmt) and getattr(unparsed, "lineno", 0) in changed:
+            return written.lineno
+    return 1
 
 
 def exercise_of(mutant: Mutant, solution: str) -> str:

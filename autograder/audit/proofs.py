@@ -1,6 +1,6 @@
 """What the audit reports, and how it has made-up answers graded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -67,10 +67,11 @@ def scores_in(result: Result) -> Scores:
     return {name: each.score for name, each in result.exercises.items()}
 
 
-def shortfalls(result: Result) -> Iterator[str]:
-    """Yield each reason why a result is not full marks."""
+def shortfalls(result: Result, place_of: Callable[[str], str] | None = None) -> Iterator[str]:
+    """Yield each reason why a result is not full marks. `place_of` finds an exercise's line."""
     if result.message:
         yield result.message
     for name, exercise in result.exercises.items():
         if not exercise.passed:
-            yield f"{name} earns {exercise.score:g} of {exercise.max_score:g}. {exercise.message}"
+            text = f"{name} earns {exercise.score:g} of {exercise.max_score:g}. {exercise.message}"
+            yield f"{place_of(name)}: {text}" if place_of else text

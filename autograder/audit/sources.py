@@ -53,7 +53,10 @@ def stated_point_problems(assignment: Lesson) -> Iterator[str]:
     for question in assignment.having("question"):
         stated = re.search(r"\((\d+(?:\.\d+)?) points?\)", question.source)
         if stated and float(stated[1]) != question.points:
-            yield f"Question {question.name} says {stated[0]}, but is worth {question.points:g}."
+            yield (
+                f"{assignment.place_of(question.name)}: Question {question.name} says {stated[0]}, "
+                f"but is worth {question.points:g}."
+            )
 
 
 def leaks(assignment: Lesson, hints: bytes) -> Iterator[str]:

@@ -75,8 +75,19 @@ def new(course: Course, assignment_id: str, notebook: bool) -> None:
 @any_assignment_argument
 @jobs_option
 @unconfined_option
-def audit(course: Course, assignment_id: str | None, jobs: int | None, unconfined: bool) -> None:
+@click.option("--exercise", metavar="NAME", help="Only the quick proofs, for one exercise.")
+def audit(
+    course: Course,
+    assignment_id: str | None,
+    jobs: int | None,
+    unconfined: bool,
+    exercise: str | None,
+) -> None:
     """Prove that the checks are fair, strong and secret."""
+    if exercise:
+        if not assignment_id:
+            raise click.UsageError("Name the assignment that has this exercise.")
+        sys.exit(0 if _passes_alone(course, assignment_id, exercise, jobs, unconfined) else 1)
     from autograder.workflow.release import passes_audit
 
     passed = True
@@ -85,6 +96,22 @@ def audit(course: Course, assignment_id: str | None, jobs: int | None, unconfine
         say(each, "bold")
         passed &= passes_audit(course, each, _show, jobs=jobs, unconfined=unconfined)
     sys.exit(0 if passed else 1)
+
+
+def _passes_alone(
+    course: Course, assignment_id: str, exercise: str, jobs: int | None, unconfined: bool
+) -> bool:
+    """Audit one exercise. This does without `workflow`, whose gradebook is slow to import."""
+    from autograder.audit.lesson import audit_lesson
+    from autograder.engines.job import Job
+
+    lesson = load_lesson(course, assignment_id).narrowed_to(exercise)
+    passed = True
+    for proof in audit_lesson(Job.of(course, lesson, unconfined=unconfined), jobs or 1):
+        _show(proof)
+        passed &= not proof.problems
+    say(f"That was {exercise} alone. `autograder audit {assignment_id}` proves more.", "dim")
+    return passed
 
 
 def _show(proof: "Proof") -> None:

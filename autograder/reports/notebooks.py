@@ -6,11 +6,17 @@ from typing import Any
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import LessonCell
-from autograder.assignment.model import ANSWER_PLACEHOLDER, CHECK_PREFIX, FIGURE_PLACEHOLDER
+from autograder.assignment.model import (
+    ANSWER_PLACEHOLDER,
+    CHECK_PREFIX,
+    FIGURE_PLACEHOLDER,
+    SOLUTION,
+)
+from autograder.source.cells import fingerprints
 from autograder.source.definitions import definition_in
 from autograder.source.names import owner_of
 from autograder.source.new_notebooks import Json, nbgrader_metadata, new_cell, new_notebook
-from autograder.source.stubs import blanks_in
+from autograder.source.stubs import blanks_in, fingerprint
 
 _STUB_LINE = re.compile(r"^([ \t]*)raise NotImplementedError.*$", re.MULTILINE)
 _EMPTY_REGION = r"\1### BEGIN SOLUTION\n\1### END SOLUTION"  # nbgrader turns this into its stub
@@ -103,22 +109,28 @@ def model_answer(assignment: Lesson, question: LessonCell, suffix: str) -> str:
 
 
 def solved(assignment: Lesson, stub: LessonCell) -> str:
-    """Return the solution's code for one stub, with the helpers that the set-up does not give."""
-    from autograder.suite.reference import SOLUTION  # only authors' commands need it
-
+    """Return the solution's code for one stub, with the helpers that the lesson does not give."""
     if stub.is_later_method:
         return f"# {stub.name} is solved in its class, above."
     path = assignment.secret / SOLUTION
     *support, definition = definition_in(path, owner_of(stub.name), assignment.exercises)
-    given = [] if stub.module else assignment.having("setup")
-    setup = {line for each in given for line in each.source.split("\n")}
+    above = () if stub.module else assignment.cells[: assignment.cells.index(stub) + 1]
+    cells = (each for each in above if each.role in ("setup", "example") or each is stub)
+    given = {statement for each in cells for statement in fingerprints(each.source)}
     if stub.is_variable:
-        blank = next(each for each in ast.parse(stub.source).body if stub.name in blanks_in(each))
-        written = re.escape(ast.get_source_segment(stub.source, blank) or "")
-        definition = re.sub(f"(?m)^{written}", lambda _: definition, stub.source, count=1)
+        steps = (each for each in ast.parse(definition).body if fingerprint(each) not in given)
+        own = "\n".join(ast.get_source_segment(definition, each) or "" for each in steps)
+        lines = stub.source.split("\n")
+        blanks = [each for each in ast.parse(stub.source).body if blanks_in(each)]
+        for blank in reversed(blanks):
+            written = ast.get_source_segment(stub.source, blank) or ""
+            rest = "\n".join(lines[blank.lineno - 1 : blank.end_lineno]).removeprefix(written)
+            lines[blank.lineno - 1 : blank.end_lineno] = [own + rest] * (blank is blanks[0])
+        definition = "\n".join(lines)
     else:
         definition = _with_docstring_of(stub, definition)
-    return "\n\n\n".join([*(each for each in support if each not in setup), definition])
+    needed = (each for each in support if not given.issuperset(fingerprints(each)))
+    return "\n\n\n".join([*needed, definition])
 
 
 def _with_docstring_of(stub: LessonCell, definition: str) -> str:

@@ -19,7 +19,6 @@ from autograder.assignment.generated import read_source
 from autograder.assignment.lesson import Lesson, lesson_from_source
 from autograder.assignment.source_cells import BEGIN, SourceCell
 from autograder.engines.checks.loading import load_suite
-from autograder.errors import UserError
 from autograder.reports.terminal import finding_text
 from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
@@ -40,13 +39,13 @@ def report(exercise: str, namespace: dict[str, Any], folder: Path) -> str:
 
 
 def _assess(exercise: str, namespace: dict[str, Any], folder: Path) -> ExerciseResult:
-    with _draft(folder, namespace.get("_ih", [])) as lesson:
-        if exercise not in lesson.exercises:
-            listed = ", ".join(lesson.exercises)
-            raise UserError(f"There is no exercise {exercise!r}. There are: {listed}.")
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            suite = load_suite(lesson, load_reference(lesson.secret), {}, only=exercise)
-            return suite.assess(exercise, in_process(Functions(namespace)))
+    with (
+        _draft(folder, namespace.get("_ih", [])) as lesson,
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        suite = load_suite(lesson.narrowed_to(exercise), load_reference(lesson.secret), {})
+        return suite.assess(exercise, in_process(Functions(namespace)))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import Outcome
 from autograder.source.names import owner_of
 from autograder.suite.baseline import Baseline
-from autograder.suite.reference import shown_path
+from autograder.suite.reference import shown_line
 from autograder.suite.replies import FormMismatch, InvalidPart
 from autograder.suite.state import CallFailed, Exchange, FixtureState, plain_value, summary
 from autograder.suite.tracker import linked_in
@@ -91,7 +91,7 @@ class Check:
 
     @property
     def where(self) -> str:
-        return f"{shown_path(self.place[0])}:{self.place[1]}"
+        return shown_line(*self.place)
 
     def attempt(self, example: bytes, student: FixtureState) -> Case:
         """Run the check on one example.

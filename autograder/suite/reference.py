@@ -164,7 +164,16 @@ def located(error: BaseException, path: Path, line: int | None = None) -> str:
     lines = [each.lineno for each in frames if each.filename == str(path)]
     line = lines[-1] if lines else getattr(error, "lineno", line)
     text = getattr(error, "msg", None) or str(error)
+    # `summary` names the file of a fault, which may have been generated.
+    secret = path.parent.parent.parent / "reference" / path.parent.name
+    text = re.sub(
+        rf"(?<=\(){re.escape(SOLUTION)}:(\d+)",
+        lambda found: shown_line(secret / SOLUTION, int(found[1])),
+        text,
+    )
     description = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    if isinstance(error, AssertionError):
+        description = text or f"`{frames[-1].line if frames else 'assert'}` fails"
     return f"{shown_line(path, line or 1)}: {description}"
 
 

@@ -180,7 +180,11 @@ def summary(fault: Fault) -> str:
     """Put a fault in one line, for an author."""
     if fault.kind == FaultKind.CPU:
         return f"it was stopped after {fault.text} s of CPU time"
-    where = f" (line {fault.frames[-1].line})" if fault.frames else ""
+    last = fault.frames[-1] if fault.frames else None
+    file = f"{last.place}:" if last and last.place.endswith(".py") else "line "
+    where = f" ({file}{last.line})" if last else ""
+    if last and fault.type_name == "AssertionError" and not fault.text:
+        return f"`{last.code}` fails{where}"
     return f"{fault.type_name or fault.kind} {fault.text}".strip() + where
 
 

@@ -10,10 +10,12 @@ import pytest
 
 from autograder.assignment.lesson import load_lesson
 from autograder.assignment.model import files_under, write_files
+from autograder.engines.checks.loading import load_suite
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.integrations.gradescope.layout import COURSE
 from autograder.settings.course import load_course
+from autograder.suite.reference import load_reference
 from autograder.workers.cluster import Site
 from tests.student.kernel import run_all, shown
 from tests.support import edit, grade, notebook, place, run
@@ -388,12 +390,18 @@ def test_where_markers_may_stand(tmp_path):
     ("old", "new", "where"),
     [
         ("np.median(heights)\n#", "np.median(height)\n#", "cell 4, line 2: NameError"),
-        ("np.median(heights))", "np.mean(heights))", "cell 5, line 16: "),
+        ("np.median(heights))", "np.mean(heights))", "cell 5, line 16: returned 1.7"),
+        ("    return np.max(x) - ", "    assert x is None\n    return ", "cell 3, line 4)"),
+        ("    return np.max(x) - ", "    return np.maks(x) - ", "cell 3, line 4)"),
+        ('exercise="typical"', 'exercise="typical", egde=True', "cell 5, line 14: ValueError"),
     ],
 )
 def test_an_error_names_the_cell_and_the_line(tmp_path, old, new, where):
-    told = run(as_notebook(tmp_path, changed(old, new)), "build", "hw", code=1)
-    assert f"reference/hw/source.ipynb, {where}" in told
+    lesson = load(as_notebook(tmp_path, changed(old, new)))
+    with pytest.raises(UserError) as error:
+        load_suite(lesson, load_reference(lesson.secret), {})
+    assert f"reference/hw/source.ipynb, {where}" in str(error.value)
+    assert "AssertionError" not in str(error.value)
 
 
 def test_two_homes_for_one_part_are_refused(tmp_path):

@@ -146,7 +146,7 @@ def test_a_mutant_that_differs_is_left_to_the_author(engine, mutants, where):
 
 def test_a_check_of_the_form_alone_is_found_and_can_be_excused(engine):
     (problem,) = prove_contents_count(engine, []).problems
-    assert problem.startswith("An answer to letters with the right type and shape")
+    assert "lesson.md:27: An answer to letters with the right type and shape" in problem
     assert 'line = "other contents"' in problem
     assert not prove_contents_count(engine, [("letters", "other contents")]).problems
 

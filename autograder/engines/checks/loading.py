@@ -25,20 +25,13 @@ MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
 
 
 def load_suite(
-    assignment: Lesson,
-    reference: Reference,
-    examples: Examples,
-    filename: str = HIDDEN_CHECKS,
-    only: str | None = None,
+    assignment: Lesson, reference: Reference, examples: Examples, filename: str = HIDDEN_CHECKS
 ) -> Suite:
-    """Load the checks of one file, validate them, and dry-run them on the solution.
-
-    With `only`, the checks of other exercises are left out.
-    """
+    """Load the checks of one file, validate them, and dry-run them on the solution."""
     _validate_answers(assignment, reference)
     hidden = filename == HIDDEN_CHECKS
     path = (assignment.secret if hidden else assignment.public) / filename
-    exercises = [only] if only else assignment.exercises
+    exercises = assignment.in_focus
     seed = reference.seed if hidden else VISIBLE_SEED
     collector = _collector(assignment, reference, seed, examples, exercises)
     checks = collect(path, collector) if hidden or path.is_file() else []

@@ -1,0 +1,93 @@
+"""`audit --exercise`, and the checks that the audit offers for mutants that survive."""
+
+import re
+import textwrap
+
+import pytest
+
+from tests.assignment.test_source_notebook import as_notebook
+from tests.support import run
+
+pytestmark = pytest.mark.slow
+
+SOURCE = """\
+```python tags=["setup"]
+import numpy as np
+
+rng = np.random.default_rng(0)
+```
+
+```python
+def clipped(x, limit):
+    if limit < 0:
+        raise ValueError("negative")
+    ### BEGIN SOLUTION
+    return np.where(x >= limit, 0.0, x * limit)
+    ### END SOLUTION
+
+class Total:
+    def __init__(self, start):
+        self.so_far = start
+
+    def add(self, value):
+        ### BEGIN SOLUTION
+        return self.so_far + value
+        ### END SOLUTION
+```
+
+```python
+sample = rng.normal(size=5)
+```
+
+```python
+### BEGIN SOLUTION
+low, high = sample.min(), sample.max()
+### END SOLUTION
+```
+
+```python tags=["hidden"]
+import pytest
+from autograder.checks import assert_matches
+
+@pytest.mark.points(1, exercise="clipped")
+def test_clipped(student, reference):
+    assert_matches(student.clipped, reference.clipped, at=(np.array([0.5, 3.0]), 1.0))
+
+@pytest.mark.points(1, exercise="Total-add")
+def test_add(student):
+    assert_matches(student.Total(0.0).add, 2.0, at=(2.0,))
+
+@pytest.mark.points(1, exercise="low")
+def test_ends(student):
+    assert_matches((student.low, student.high), (sample.min(), sample.max()))
+# more
+```
+"""
+
+
+@pytest.mark.parametrize(("exercise", "line"), [("clipped", 5), ("Total-add", 14)])
+def test_the_offered_checks_catch_the_survivors(tmp_path, exercise, line):
+    told = run(as_notebook(tmp_path, SOURCE), "audit", "hw", "--exercise", exercise, code=1)
+    assert f"source.ipynb, cell 2, line {line}: This mutant" in told
+    offered = re.findall(r"allows that input:\n(.*?)\n +Or, if", told, re.DOTALL)
+    assert len(offered) == told.count("keeps full marks") > 0
+    pasted = "\n".join(map(textwrap.dedent, dict.fromkeys(offered)))
+    run(
+        as_notebook(tmp_path, SOURCE.replace("# more", pasted)),
+        "audit",
+        "hw",
+        "--exercise",
+        exercise,
+    )
+
+
+def test_a_variable_is_proved_in_its_place_and_other_exercises_do_not_count(tmp_path):
+    broken = SOURCE.replace(".add, 2.0,", ".add, 9.0,")
+    assert "FAIL" not in run(as_notebook(tmp_path, broken), "audit", "hw", "--exercise", "low")
+    assert "There are: clipped" in run(tmp_path, "audit", "hw", "--exercise", "lo", code=1)
+
+
+def test_an_assertion_with_no_message_is_quoted(tmp_path):
+    as_notebook(tmp_path, SOURCE.replace("# more", "    assert student.low > 9"))
+    told = run(tmp_path, "audit", "hw", "--exercise", "low", code=1)
+    assert "source.ipynb, cell 5, line 15: `assert student.low > 9` fails" in told
