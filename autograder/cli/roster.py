@@ -56,7 +56,7 @@ def merge(course: Course, old: str, new: str) -> None:
 @any_assignment_argument
 def history(course: Course, student: str, assignment_id: str | None) -> None:
     """Show each total that a student has had, and why it changed."""
-    from autograder.workflow.roster import grade_history, marking_history
+    from autograder.workflow.roster import grade_history, holdups, marking_history
 
     changes = grade_history(course, student, assignment_id)
     if not changes:
@@ -68,6 +68,8 @@ def history(course: Course, student: str, assignment_id: str | None) -> None:
         say(f"  {f'{time:%Y-%m-%d %H:%M}' if time else 'now':<16}  {change.after}")
         for reason in change.reasons:
             say(f"{'':<22}{reason}")
+    for id, holdup in holdups(course, student, {each.assignment for each in changes}).items():
+        say(f"Not final: {id} {holdup}.")
     say_list(
         "Marking:",
         (

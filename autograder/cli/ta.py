@@ -39,6 +39,7 @@ def status(course: Course) -> None:
             "Collected": each.collected,
             "Graded": each.graded,
             "For a human": each.for_a_human,
+            "In doubt": each.in_doubt,
             "Returned": each.returned,
         }
         for each in rows
@@ -87,15 +88,17 @@ def grade(
 
 def _closing_words(course: Course, assignment_id: str, batch: "Batch") -> list[str]:
     unchanged = len(batch.results) - batch.graded_now
-    lines = [f"Graded {batch.graded_now} now. Unchanged: {unchanged}.", *batch.cautions]
+    lines = [f"Graded {batch.graded_now} now. Unchanged: {unchanged}.", *batch.notices]
     waiting = [each for each in batch.standings if each.state == State.GRADED and each.pending]
     if waiting:
         lines.append(f"Waiting for manual grades: {len(waiting)}. Run `autograder formgrader`.")
     lines.append(f"Feedback pages are in {course.folder('feedback', 'STUDENT', assignment_id)}.")
     if batch.changes:
         lines.append(f"Totals that changed: {len(batch.changes)}. `autograder history` says why.")
+    held = {each.student.id for each in batch.standings if not each.final}
     for change in batch.changes:
-        lines.append(f"  - {change.student}: from {change.before} to {change.after}")
+        so_far = ", which is not final" if change.student in held else ""
+        lines.append(f"  - {change.student}: from {change.before} to {change.after}{so_far}")
     return lines
 
 

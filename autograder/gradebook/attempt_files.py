@@ -47,6 +47,7 @@ class Attempt:
     local_time: str = ""  # of an LMS's download: the time on the course's clock, with no zone
     origin: str = ""  # EXCHANGE, BY_HAND or an LMS; empty if it was not we who recorded it
     account: str = ""  # the Unix or LMS account that handed it in, where that is known
+    written: datetime | None = None  # when its folder in the exchange last changed, by the system
     received: datetime = field(default_factory=lambda: datetime.now(UTC))  # by `collect`
     _is_file: dict[str, bool] = field(default_factory=dict, init=False)  # each path in use
 

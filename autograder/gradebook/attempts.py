@@ -51,6 +51,7 @@ class AttemptRecord(NamedTuple):
     account: str = ""
     received: float = 0.0  # when it was collected, in Unix time
     saved: float = 0.0  # when its newest file was last changed, before it was collected
+    written: datetime | None = None  # as in Attempt, until a person sets its time
     true_time: datetime | None = None  # what `collect` is to set, where the zone was misread
     ignored_files: Sequence[str] = ()  # those in the folder that are not the student's
 
@@ -67,6 +68,8 @@ class Collected:
     origin: str  # as in Attempt
     account: str
     exchange_stamp: str  # the time by which the exchange knows it, even if corrected
+    received: datetime  # when it was collected
+    written: datetime | None  # as in AttemptRecord
 
 
 def _is_own(table: Table, *more: str) -> ColumnElement[bool]:
@@ -102,6 +105,8 @@ def collected(book: Gradebook, assignment_id: str) -> dict[str, Collected]:
             record.origin,
             record.account,
             record.stamp or record.timestamp,
+            datetime.fromtimestamp(record.received, UTC),
+            record.written,
         )
     return found
 
@@ -129,7 +134,7 @@ def _record_for(folder: Path, stored: AttemptRecord | None) -> AttemptRecord:
     if stored and stored.timestamp == timestamp:
         return stored
     if stored and stored.digest == Attempt(files_in(folder, stored.ignored_files)).digest():
-        return stored._replace(true_time=None)
+        return stored._replace(true_time=None, written=None)
     return AttemptRecord(timestamp=timestamp, received=folder.stat().st_mtime)
 
 
@@ -172,6 +177,7 @@ class Attempts:
             stamp=record.stamp or note_in(folder / TIMESTAMP),
             origin=record.origin,
             account=record.account,
+            written=record.written,
             received=datetime.fromtimestamp(record.received, UTC),
         )
         with suppress(UnclearTime):  # the export is held for that, but the files still count
@@ -224,11 +230,6 @@ class Attempts:
         self._note_upload(new)
         self._write(new, self._next if old else self.graded)
         self.finish_swap()
-        if old and old.time and not (new.time or new.stamp):
-            return True, (
-                "this attempt has no time, and so no late penalty. The last one's was "
-                f"{self._spelled(old.time)}: `autograder set-time` gives it one"
-            )
         return True, ""
 
     def _spelled(self, moment: datetime) -> str:
@@ -292,6 +293,10 @@ class Attempts:
         self._move(folder, self._next)
         self.finish_swap()
 
+    def work_digest(self) -> str:
+        """Identify the files that count, as `Collected.digest` does."""
+        return work_digest(self.graded, self.record(self.graded).ignored_files)
+
     def set_time(self, moment: datetime, *, by: str = "", reason: str = "") -> None:
         """Give the attempt that counts the time that a person has decided on."""
         self._decide(decisions.TIME, self.graded, written_time(moment), by, reason)
@@ -315,7 +320,7 @@ class Attempts:
         draft = self.superseded / ".timestamp"
         draft.write_text(text)
         record = self.record(folder)._replace(digest=digest, timestamp=text, **changes)
-        self._commit_record(folder, record._replace(late=False, true_time=None))
+        self._commit_record(folder, record._replace(late=False, true_time=None, written=None))
         draft.replace(folder / TIMESTAMP)
 
     def yields_to(self, other: "Attempts") -> bool:
@@ -445,6 +450,7 @@ class Attempts:
             local_time=attempt.local_time,
             origin=attempt.origin,
             account=attempt.account,
+            written=attempt.written,
             late=attempt.late and not attempt.timestamp,
             received=attempt.received.timestamp(),
             saved=max((each.lstat().st_mtime for each in attempt.files.values()), default=0.0),

@@ -9,11 +9,15 @@ import os
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import select
 
 from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import Gradebook
+from autograder.submission.doubts import Doubt
 
+# The topic of a decision is a kind of doubt, or one of these.
+UPGRADE = "upgrade"  # the work had a final grade before grades were ever held. We record this one
 ATTEMPT = "attempt"  # which attempt counts. The choice is the name of its folder
 TIME = "time"  # when an attempt was handed in. The choice is the text of its timestamp.txt
 RELEASE = "release"  # the student's feedback was released. The choice is how much its page showed
@@ -31,6 +35,7 @@ class Decision(NamedTuple):
     reason: str = ""
     decided_by: str = ""
     decided_at: datetime | None = None
+    doubt: Doubt | None = None  # with the evidence and the grades that the person was shown
 
 
 def record(book: Gradebook, assignment: str, decision: Decision) -> None:
@@ -38,7 +43,8 @@ def record(book: Gradebook, assignment: str, decision: Decision) -> None:
     signed = decision._replace(
         decided_by=decision.decided_by or _account(), decided_at=datetime.now(UTC)
     )
-    book.db.rows(t.decision.insert(), assignment=assignment, **signed._asdict())
+    doubt = decision.doubt and msgspec.json.encode(decision.doubt).decode()
+    book.db.rows(t.decision.insert(), assignment=assignment, **signed._asdict() | {"doubt": doubt})
 
 
 def read(book: Gradebook, assignment: str, student: str | None = None) -> list[Decision]:
@@ -47,7 +53,8 @@ def read(book: Gradebook, assignment: str, student: str | None = None) -> list[D
     query = query.filter_by(assignment=assignment).order_by(t.decision.c.number)
     if student is not None:
         query = query.filter_by(student=student)
-    return [Decision(*row) for row in book.db.rows(query)]
+    rows = (row._asdict() for row in book.db.rows(query))
+    return [Decision(**row | {"doubt": row["doubt"] and _decode(row["doubt"])}) for row in rows]
 
 
 def in_force(
@@ -70,3 +77,6 @@ def _account() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container may run under a number that has no name
         return str(os.getuid())
+
+
+_decode = msgspec.json.Decoder(Doubt).decode

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -42,8 +42,9 @@ from autograder.gradebook.workspace import (
     sqlite_url,
 )
 from autograder.settings.course import Course
+from autograder.submission.doubts import Doubt
 from autograder.submission.result import Result
-from autograder.submission.students import Student
+from autograder.submission.students import Mark, Student
 
 WITHDRAWN = ""  # the fingerprint of a result that no longer holds
 
@@ -92,11 +93,17 @@ class Entry(NamedTuple):
     status: str = "graded"
     returned: str | None = None  # a digest of the grade that was last handed back
     provenance: Provenance | None = None  # None where none was stored
+    doubts: tuple[Doubt, ...] = ()  # those that grading found
 
     @property
     def by_stock(self) -> bool:
         """Whether stock nbgrader, and not we, made its scores."""
         return self.fingerprint is None
+
+    @property
+    def predates_doubts(self) -> bool:
+        """Whether its scores are those of an autograder that held no grade for a doubt."""
+        return not self.by_stock and (not self.provenance or self.provenance.format_version == 1)
 
 
 class CellKey(NamedTuple):
@@ -210,6 +217,10 @@ class Gradebook:
     def commit(self) -> None:
         self.db.commit()
 
+    def upgraded_at(self) -> datetime:
+        """When the gradebook was made, or brought to the present format."""
+        return cast(datetime, self.db.rows(select(func.min(t.upgrade.c.time)))[0][0])
+
     # Students
 
     def students(self) -> dict[str, Student]:
@@ -272,6 +283,12 @@ class Gradebook:
         """The most that each cell with a grade can earn."""
         return {cell.key: cell.points for cell in self.cells(assignment) if cell.points is not None}
 
+    def key_of(self, assignment: str, mark: Mark) -> CellKey:
+        """Name the cell that holds a mark's points."""
+        prefix = self.course.conventions(assignment).points_prefix
+        check = CellKey(mark.notebook, prefix + mark.name)
+        return check if check in self.points(assignment) else CellKey(mark.notebook, mark.name)
+
     def max_score(self, assignment: str) -> float:
         return round(sum(self.points(assignment).values(), 0.0), 6)
 
@@ -298,13 +315,16 @@ class Gradebook:
         )
         notebooks = list(self.notebook_rows(assignment).values())
         submissions = self.db.rows(query, assignment=assignment, notebooks=notebooks)
-        results = self._results(assignment, *t.result.c["fingerprint", "status", "returned"])
+        results = self._results(
+            assignment, *t.result.c["doubts", "fingerprint", "status", "returned"]
+        )
         entries = {}
         for student, id, time, extension, penalty in submissions:
             ours: tuple[Any, ...] = ()
             if student in results:
-                provenance, *columns = results[student]
-                ours = (*columns, provenance and _decode_provenance(provenance))
+                provenance, doubts, *columns = results[student]
+                provenance = provenance and _decode_provenance(provenance)
+                ours = (*columns, provenance, _decode_doubts(doubts) if doubts else ())
             entries[student] = Entry(id, time, extension, penalty or 0.0, *ours)
         return entries
 
@@ -405,13 +425,26 @@ class Gradebook:
         """Note that results no longer hold, so that `grade` makes them again."""
         self.db.update(t.result.c.fingerprint, {entry.id: WITHDRAWN for entry in entries})
 
+    def save_automatic(self, assignment: str, scores: dict[tuple[str, CellKey], Any]) -> None:
+        """Store the automatic scores that a decision gives, by the submission's id and the cell."""
+        cells = {cell.key: cell for cell in self.cells(assignment) if cell.points is not None}
+        score = bindparam("score", type_=Double)
+        waits = case((t.IS_MANUAL, t.grade.c.needs_manual_grade), else_=score.is_(None))
+        statement = t.grade.update().values(auto_score=score, needs_manual_grade=waits)
+        rows = (
+            {"cell": cell.id, "notebook": cell.notebook_id, "submission": id, "score": each}
+            for (id, key), each in scores.items()
+            for cell in [cells[key]]
+        )
+        self.db.run_each(statement.where(is_of_cell(t.grade)), rows)
+
     def save_penalties(self, penalties: dict[str, float]) -> None:
         """Store late penalties, by the id of the submission."""
         self.db.run_each(
             _SAVE_PENALTY, ({"submission": id, "penalty": each} for id, each in penalties.items())
         )
 
-    def save_times(self, times: dict[str, datetime]) -> None:
+    def save_times(self, times: dict[str, datetime | None]) -> None:
         """Store when work was handed in, by the id of the submission."""
         self.db.update(t.submission.c.timestamp, times)
 
@@ -457,3 +490,4 @@ def _penalty_statement() -> Update:
 _SAVE_PENALTY = _penalty_statement()
 _decode_result = msgspec.json.Decoder(Result).decode
 _decode_provenance = msgspec.json.Decoder(Provenance).decode
+_decode_doubts = msgspec.json.Decoder(tuple[Doubt, ...]).decode

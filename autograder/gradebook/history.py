@@ -5,7 +5,7 @@ made: the gradebook is compared with the last total on record, and the differenc
 """
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ class Total(Struct, frozen=True):
     submitted: datetime | None
     provenance: Provenance | None = msgspec.field(name="origin")  # as it is stored
     due: datetime | None = None  # with any extension
+    points: dict[str, float] = {}  # of each item with a manual score
 
     def __str__(self) -> str:
         return "no score" if self.score is None else f"{self.score:g} of {self.max_score:g}"
@@ -73,11 +74,15 @@ def mark_changes(book: Gradebook, student: str) -> list[MarkChange]:
 
 
 def remember_totals(
-    book: Gradebook, assignment: str, students: Collection[str] | None = None
+    book: Gradebook,
+    assignment: str,
+    students: Collection[str] | None = None,
+    causes: Mapping[str, list[str]] = {},
 ) -> list[Change]:
     """Record each total in the gradebook that differs from the last on record, and return those.
 
     Call this before and after anything that may change a grade. Withdrawn results have no total.
+    `causes` has, by student, the reasons that the gradebook does not show, such as a decision.
     """
     if students is not None and not students:
         return []
@@ -94,7 +99,7 @@ def remember_totals(
         number, before = latest.get(student, (0, None))
         if total == before:
             continue
-        reasons = list(_reasons(before, total)) if before else []
+        reasons = [*causes.get(student, ()), *_reasons(before, total)] if before else []
         row = {"submission_id": entry.id, "total": msgspec.json.encode(total).decode()}
         if before is None or _points(before) != _points(total):
             changes.append(Change(assignment, student, now, before, total, reasons))
@@ -180,6 +185,7 @@ def _total(entry: Entry, scores: list[Mark], max_score: float, due: datetime | N
         entry.timestamp,
         entry.provenance,
         due and due + (entry.extension or timedelta()),
+        {name: mark.max_score for name, mark in by_label(scores).items() if mark.manual},
     )
 
 
@@ -206,7 +212,13 @@ def _reasons(before: Total, after: Total) -> Iterator[str]:
             yield f"{name} is new, with {_spelled(score)}"
             continue
         old_score, was_by_hand = before.marks[name]
-        if score != old_score:
+        old_most, most = before.points.get(name), after.points.get(name)
+        if score != old_score and old_most and most and old_most != most:
+            yield (
+                f"the manual mark of {name} was rescaled, and went from {_spelled(old_score)} of "
+                f"{old_most:g} to {_spelled(score)} of {most:g}"
+            )
+        elif score != old_score:
             how = BY_HAND if by_hand or was_by_hand else ""
             yield f"{name} went from {_spelled(old_score)} to {_spelled(score)}{how}"
     if before.penalty != after.penalty:

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from typing import Self
 
 import msgspec
 
@@ -16,11 +17,14 @@ from autograder.gradebook.attempt_files import TIMESTAMP, note_in
 from autograder.gradebook.attempts import Collected, collected
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.dates import Dates
+from autograder.gradebook.doubts import Doubts, Facts
+from autograder.gradebook.exchange import uncollected
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
 from autograder.gradebook.penalties import Penalties
 from autograder.runtime.reads import digest_of
 from autograder.settings.course import Course
 from autograder.settings.times import Deadline
+from autograder.submission.doubts import Doubt
 from autograder.submission.students import Mark, Standing, State, Student, state_with
 
 
@@ -40,6 +44,7 @@ class Ledger:
         self.dropped = book.dropped()
         everyones_work = collected(book, assignment_id)
         self.work = {id: work for id, work in everyones_work.items() if id not in self.dropped}
+        self.doubts = Doubts(book, assignment_id, self.work, self.deadline)
         self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
         self._students = book.students()
         self._digest_of = cache(digest_of)
@@ -49,6 +54,11 @@ class Ledger:
     def deadline(self) -> Deadline:
         """The due date and extensions in force, wherever they were set."""
         return self.dates.deadline
+
+    def ask_exchange(self) -> Self:
+        """Hold the grades of students who have newer work in the exchange. Asking may be slow."""
+        self.doubts.newer_work = uncollected(self.book, self.id)
+        return self
 
     def _provenance_of(self, entry: Entry, work: Collected | None = None) -> Provenance:
         """Return what a result was made from, as far as that is known."""
@@ -79,6 +89,8 @@ class Ledger:
             self._conventions.allows_stock_grading and entry.provenance is None
         ):
             return self._has_same_time(student, entry)
+        if self.doubts.wants_other_file(student, entry):
+            return False
         made_from = self._provenance_of(entry, work)
         changes = made_from.changes(self._provenance_now(made_from, work.digest))
         return entry.fingerprint != WITHDRAWN and not changes
@@ -87,7 +99,8 @@ class Ledger:
         """Tell whether a grade is known to be of the files that count now, whatever graded them."""
         work = self.work[student]
         if entry.provenance:
-            return entry.provenance.work == work.digest
+            is_same_file = not self.doubts.wants_other_file(student, entry)
+            return entry.provenance.work == work.digest and is_same_file
         if entry.by_stock:
             return self._has_same_time(student, entry)
         return self.is_current(student, entry)
@@ -168,13 +181,22 @@ class Ledger:
         """Put one student's marks together with their time, their deadline and their penalty."""
         work = self.work.get(student)
         time = work.time if work else entry.timestamp if entry else None
-        due = self.deadline.for_student(student)
-        hold = ""
-        if work and work.unclear_time:
-            hold = (
-                f"has a time that is not clear ({work.unclear_time}): "
-                f"settle it with `autograder set-time {self.id} STUDENT TIME`"
-            )
+        facts = Facts(state, scores, time, self.deadline.for_student(student))
+        standing_of = partial(self._standing, student, max_score, entry, remarks)
+        if entry is None or state != State.GRADED:
+            return standing_of(facts)
+        return self.doubts.judge(student, entry, facts, standing_of)
+
+    def _standing(
+        self,
+        student: str,
+        max_score: float,
+        entry: Entry | None,
+        remarks: Sequence[Mark],
+        facts: Facts,
+    ) -> Standing:
+        """Return the standing that follows from these facts, which a choice may have changed."""
+        work, (state, scores, time, due) = self.work.get(student), facts
         standing = Standing(
             self.id,
             self._students.get(student) or Student(student),
@@ -185,7 +207,6 @@ class Ledger:
             submitted=time and time.astimezone(self.course.timezone),
             marked_late=bool(work and work.marked_late),
             days_late=self.course.late.days_late(time, due) if time and due else 0,
-            hold=hold,
             remarks=tuple(sorted(remarks, key=self._place_of)),
         )
         if entry and (penalty := self._penalties.of(standing, entry)):
@@ -193,16 +214,21 @@ class Ledger:
             return replace(standing, penalty=penalty, days_late=max(standing.days_late, 1))
         return standing
 
+    def settled_doubts(self, standing: Standing) -> list[Doubt]:
+        """List a student's settled doubts, with those that their own settling has removed."""
+        return [*standing.settled, *self.doubts.edits_in_force(standing)]
+
     def remarks(self, students: list[str] | None = None) -> dict[str, list[Mark]]:
         """The comments on answers without points. With checks, those belong to the marks."""
         if self.job and all(item.has_points for item in self.job.assignment.items):
             return defaultdict(list)
         return marks.remarks(self.book, self.id, students)
 
-    def settle(self) -> list[Standing]:
-        """Write dates and penalties into the gradebook, record the totals, and return them.
+    def settle(self, causes: Mapping[str, list[str]] = {}) -> list[Standing]:
+        """Write dates, decisions and penalties into the gradebook, and record the totals.
 
         The formgrader and other programs read the gradebook, and should agree with us.
+        `causes` are for the history, by student.
         """
         book = self.book
         marks.take_in(book, self.id)
@@ -214,9 +240,11 @@ class Ledger:
         if graded_by_others:  # their history starts with the total that they were found with
             unrecorded = graded_by_others - history.students_on_record(book, self.id)
             history.remember_totals(book, self.id, unrecorded)
+        marks.rescale(book, self.id)
         self.dates = Dates(self.course, book, self.id)
         self.dates.save()
         standings = self.standings()
+        causes = {**self.doubts.mirror(standings, entries), **causes}
         penalties, times, current = {}, {}, []
         for standing in standings:
             if standing.state in (State.MISSING, State.UNGRADED):
@@ -225,11 +253,12 @@ class Ledger:
             entry = entries[standing.student.id]
             if standing.penalty != entry.penalty:
                 penalties[entry.id] = standing.penalty
-            if entry.fingerprint and standing.submitted and standing.submitted != entry.timestamp:
+            has_own_time = entry.provenance or standing.submitted  # a decision's can be undone
+            if entry.fingerprint and has_own_time and standing.submitted != entry.timestamp:
                 times[entry.id] = standing.submitted
         book.save_penalties(penalties)
         book.save_times(times)
-        self.changes += history.remember_totals(book, self.id, current)
+        self.changes += history.remember_totals(book, self.id, current, causes)
         book.commit()
         return standings
 
@@ -259,9 +288,10 @@ def _job_for(course: Course, assignment_id: str) -> Job | None:
 
 def _digest(standing: Standing) -> str:
     """Identify all that a student is told of a grade. It is stored, so it may not change."""
-    told = [(mark.score, mark.pending, mark.comment) for mark in standing.marks]
+    told = [(mark.score, mark.pending or mark.flagged, mark.comment) for mark in standing.marks]
     told += [(None, False, remark.comment) for remark in standing.remarks]
     time = standing.submitted and standing.submitted.timestamp()
     ticked = [mark.rubric for mark in standing.marks if mark.rubric]
+    told += [(None, True, each.kind) for each in standing.doubts]
     facts = (str(standing.state), told, standing.penalty, time, *ticked)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

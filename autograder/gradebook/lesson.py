@@ -80,6 +80,7 @@ def adopt_lesson(book: Gradebook, assignment: Lesson, source_notebook: bytes) ->
     marks.after_cells_change(
         book, assignment.id, {CellKey(assignment.id, name) for name in changed}
     )
+    marks.rescale(book, assignment.id)
     book.commit()
     return [f"{assignment.id}: {note}" for note in dict.fromkeys(notes)]
 

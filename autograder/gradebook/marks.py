@@ -19,6 +19,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
 from sqlalchemy import Boolean, ColumnElement, Table, bindparam, func, select
 
 from autograder.assignment.model import CHECK_PREFIX
@@ -28,12 +29,14 @@ from autograder.gradebook import tables as t
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.gradebook import CellKey, CellRow, Gradebook, is_of_cell
 from autograder.gradebook.rubrics import Rubric
+from autograder.submission.doubts import ManualScore
 from autograder.submission.students import Mark
 from autograder.submission.written import same_answer
 
 LOG_AS_ONE = timedelta(minutes=5)  # one person's edits of one mark, such as a comment's letters
 
 _RUBRIC_CHANGED = "changed the rubric, and so "
+_SCALED = ("score", "adjustment", "base", "former_points")  # a rubric scales its own items
 _MIRROR = t.grade.c["manual_score", "extra_credit", "needs_manual_grade"]
 _COMMENT = func.coalesce(func.nullif(t.comment.c.manual_comment, ""), t.comment.c.auto_comment)
 
@@ -53,6 +56,7 @@ class ManualMark(NamedTuple):
     adjustment: float = 0.0  # added to those items
     base: float | None = None  # the automatic score that they add to; None: the rubric's start
     second_look: bool = False  # a TA has flagged it, and the grade waits until one lifts that
+    former_points: float | None = None  # what the item may have been worth, in place of `points`
 
     @property
     def has_score(self) -> bool:
@@ -125,22 +129,30 @@ def scores(
     rubric = rubrics.read(book, assignment) if stored else {}
     found = defaultdict(list)
     rows = book.rows_by_cell(assignment, students, t.grade, t.grade.c.auto_score, *_MIRROR)
-    for student, cell, automatic, manual, extra, pending in rows:
-        score = automatic if manual is None else manual
+    with_new_points = _with_new_points(book, assignment, students)
+    for student, cell, automatic, manual, extra, waits in rows:
         own = stored.get((student, cell.key), NO_MARK)
         if own.score != manual:  # since changed through nbgrader
             own = NO_MARK
+        if (student, cell.key) in with_new_points:
+            own = with_new_points[student, cell.key]
+            manual = own.score
+        score = automatic if manual is None else manual
+        flagged = bool(waits) and score is not None and (manual is not None or bool(extra))
         mark = Mark(
             cell.key.name.removeprefix(prefix),
             None if score is None else round(score + (extra or 0), 6),
             cell.points or 0.0,
             manual=manual is not None,
-            pending=bool(pending) or score is None or own.second_look,
+            pending=(bool(waits) and not flagged) or score is None or own.second_look,
             comment=comments.get((student, cell.key)) or "",
             notebook=cell.key.notebook,
             extra_credit=extra or 0.0,
+            automatic=automatic,
+            flagged=flagged,
+            former_points=own.former_points,
             rubric=_lines_of(own, rubric[cell.key]) if own.rubric else (),
-            second_look=own.second_look and not pending,
+            second_look=own.second_look,
         )
         found[student].append(mark)
     return found
@@ -299,6 +311,41 @@ def take_in(book: Gradebook, assignment: str) -> None:
         _store(book, assignment, _edits(book, assignment, None, _stored(book, assignment, None)))
 
 
+def amend(book: Gradebook, assignment: str, student: str, item: CellKey, new: ManualScore) -> None:
+    """Change the numbers of a mark as a decision says, and keep its comment."""
+    _lock(book)
+    place = (student, item)
+    old = read(book, assignment, [student]).get(place, NO_MARK)
+    mark = old._replace(**asdict(new), points=book.points(assignment)[item])
+    if old.rubric and new.score is not None and old.score is not None:
+        mark = mark._replace(adjustment=round(old.adjustment + new.score - old.score, 6))
+    elif new.score != old.score:
+        mark = mark._replace(rubric=(), adjustment=0.0, base=None)
+    if new.flagged != old.flagged:
+        answer = book.answers(assignment, [student]).get(place, "")
+        is_known = not (new.flagged or book.entries(assignment)[student].by_stock)
+        mark = mark._replace(answer=answer if is_known else "")
+    _write(book, assignment, {place: NO_MARK if mark.entered == NO_MARK.entered else mark})
+
+
+def rescale(book: Gradebook, assignment: str) -> None:
+    """Give each score the share of its item's points that it had. Extra credit stays as it is."""
+    points = book.points(assignment)
+    if points == _known_points(book, assignment):
+        return
+    _lock(book)
+    take_in(book, assignment)
+    _write(book, assignment, _rescaled_marks(_stored(book, assignment, None), points))
+    book.db.rows(t.known_points.delete().filter_by(assignment=assignment))
+    rows = ({"notebook": key.notebook, "cell": key.name, "points": points[key]} for key in points)
+    book.db.run_each(t.known_points.insert().values(assignment=assignment), rows)
+
+
+def rescaled(score: float, before: float, after: float) -> float:
+    """Keep more digits than a total has, so that going back to the old points loses nothing."""
+    return round(score * after / before, 12)
+
+
 def compare_with_answers(
     book: Gradebook,
     assignment: str,
@@ -427,6 +474,37 @@ def _log(
     book.db.rows(t.mark_log.insert(), marker=marker, change=change, changed_at=now, **key)
 
 
+# Points that change
+
+
+def _known_points(book: Gradebook, assignment: str) -> dict[CellKey, float]:
+    rows = book.db.rows(t.known_points.select().filter_by(assignment=assignment))
+    return {CellKey(row.notebook, row.cell): row.points for row in rows}
+
+
+def _rescaled_marks(marks: Marks, points: Mapping[CellKey, float]) -> Marks:
+    """Return those that change. A share of no points cannot be told, so such a mark stays."""
+    changed = {}
+    for place, mark in marks.items():
+        old, new = mark.points, points.get(place[1])
+        if mark.score is not None and old and new and old != new:
+            numbers = ((name, getattr(mark, name)) for name in _SCALED)
+            scaled: dict[str, Any] = {
+                name: each and rescaled(each, old, new) for name, each in numbers
+            }
+            changed[place] = mark._replace(points=new, **scaled)
+    return changed
+
+
+def _with_new_points(book: Gradebook, assignment: str, students: list[str] | None) -> Marks:
+    """Return the marks as `rescale` will leave them, if nbgrader has changed any points."""
+    points = book.points(assignment)
+    if _known_points(book, assignment) in (points, {}):
+        return {}
+    marks = read(book, assignment, students)
+    return marks | _rescaled_marks(marks, points)
+
+
 # The two copies
 
 
@@ -494,10 +572,16 @@ def _edits(
         entries = book.entries(assignment)
         graded_by_stock = {student for student in entries if entries[student].by_stock}
     answers, points = book.answers(assignment, students), book.points(assignment)
+    # nbgrader keeps no time of an edit, so it may be from before the points changed, or after.
+    former = dict(_known_points(book, assignment).items() - points.items())
     return {
         place: _after_edit(
             stored.get(place, NO_MARK),
-            new._replace(answer=answers.get(place, ""), points=points.get(place[1])),
+            new._replace(
+                answer=answers.get(place, ""),
+                points=points.get(place[1]),
+                former_points=former.get(place[1]),
+            ),
             by_stock=place[0] in graded_by_stock,
         )
         for place, new in edited.items()

@@ -18,7 +18,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,7 @@ from autograder.gradebook.attempt_files import (
 from autograder.gradebook.database import Database
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
+from autograder.submission.doubts import digest_of_mark
 from autograder.submission.model import is_work
 from autograder.submission.result import FORMAT_VERSION as RESULT_VERSION
 
@@ -68,7 +69,7 @@ _old_retired = Table(
 )
 _GRADED_BY_HAND = "graded by hand: "  # began the key of the answer that a stale mark was given to
 _NO_MARK: dict[str, Any] = {
-    **dict.fromkeys(["score", "points", "given_at", "base"]),
+    **dict.fromkeys(["score", "points", "former_points", "given_at", "base"]),
     **dict.fromkeys(["comment", "answer", "given_by"], ""),
     **dict.fromkeys(["extra_credit", "adjustment"], 0.0),
     **dict.fromkeys(["flagged", "second_look"], False),
@@ -114,7 +115,9 @@ def migrate(db: Database, course: Course) -> None:
         new_digests[student, assignment] = _convert_attempts(course, student, assignment, new)
     _convert_results(db, defaultdict(list, old), new_digests, new)
     _convert_marks(db, defaultdict(list, old), new)
+    _settle_high_marks(db, course, new)
     _find_untraced_dates(db, new)
+    new[t.upgrade] = [{"time": datetime.now(UTC)}]
 
     for table in old:
         table.drop(db.connection)
@@ -233,6 +236,38 @@ def _convert_marks(db: Database, old: dict[Table, list[Any]], new: NewRows) -> N
             new[t.mark].append(mark)
         elif mark["comment"]:
             new[t.mark].append(mark | {"flagged": False, "answer": ""})
+
+
+def _settle_high_marks(db: Database, course: Course, new: NewRows) -> None:
+    """A mark above its points was exported as it stood, and so is no doubt."""
+    grade, cell, copy = t.grade.c, t.base_cell.c, t.submitted_notebook.c
+    points = func.coalesce(t.grade_cell.c.max_score, t.task_cell.c.max_score)
+    owner = (t.assignment.c.name, t.submission.c.student_id)
+    query = (
+        select(*owner, t.notebook.c.name, cell.name, grade.manual_score, points)
+        .join_from(t.grade, t.base_cell, cell.id == grade.cell_id)
+        .join(t.submitted_notebook, copy.id == grade.notebook_id)
+        .join(t.notebook, t.notebook.c.id == copy.notebook_id)
+        .join(t.submission, t.submission.c.id == copy.assignment_id)
+        .join(t.assignment, t.assignment.c.id == t.submission.c.assignment_id)
+        .outerjoin(t.grade_cell, t.grade_cell.c.id == grade.cell_id)
+        .outerjoin(t.task_cell, t.task_cell.c.id == grade.cell_id)
+    )
+    rows = db.rows(query.where(grade.manual_score > points))
+    for assignment, student, notebook, name, score, most in rows:
+        name = name.removeprefix(course.conventions(assignment).points_prefix)
+        row = {
+            "assignment": assignment,
+            "student": student,
+            "topic": "upgrade",
+            "item": "",
+            "digest": digest_of_mark(notebook, name, score, most),
+            "choice": "keep",
+            "reason": "",
+            "decided_by": "",
+            "decided_at": datetime.now(UTC),
+        }
+        new[t.decision].append(row)
 
 
 def _find_untraced_dates(db: Database, new: NewRows) -> None:

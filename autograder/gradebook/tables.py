@@ -138,6 +138,8 @@ IS_MANUAL = grade.c.manual_score.is_not(None) | (func.coalesce(grade.c.extra_cre
 OURS = MetaData()
 
 version = Table("autograder_version", OURS, Column("version", Integer, nullable=False))
+# When the gradebook was made, or was brought to a format that holds grades for doubts.
+upgrade = Table("autograder_upgrade", OURS, Column("time", UtcTime, primary_key=True))
 
 # What the grader made of each submission.
 result = Table(
@@ -148,6 +150,7 @@ result = Table(
     *_texts("fingerprint", "status", nullable=False),
     Column("result", Text, nullable=False),  # a Result, as JSON
     Column("provenance", Text),  # a Provenance, as JSON
+    Column("doubts", Text),  # the result's, as JSON, so that they can be read without it
     Column("returned", Text),  # a digest of the grade that was last handed back
 )
 # A digest of the answer that was last graded in each cell.
@@ -169,6 +172,7 @@ mark = Table(
     *_texts("comment", "answer", "given_by", nullable=False),
     Column("points", Double),
     Column("given_at", UtcTime),
+    Column("former_points", Double),
     Column("rubric", Words, nullable=False),
     Column("adjustment", Double, nullable=False),
     Column("base", Double),
@@ -198,6 +202,13 @@ handout = Table(
     Column("marker", Text, nullable=False),
     Column("until", UtcTime, nullable=False),
 )
+# The points of each item when its marks were last rescaled. nbgrader can change them unseen.
+known_points = Table(
+    "autograder_points",
+    OURS,
+    *_key("assignment", "notebook", "cell"),
+    Column("points", Double, nullable=False),
+)
 # Each decision that a person made. `decisions.Decision` explains the columns.
 decision = Table(
     "autograder_decision",
@@ -207,6 +218,7 @@ decision = Table(
     Column("choice", Text),
     *_texts("reason", "decided_by", nullable=False),
     Column("decided_at", UtcTime, nullable=False),
+    Column("doubt", Text),  # a Doubt, as JSON
 )
 # Each total that a submission has had, and why it changed.
 history = Table(
@@ -227,6 +239,7 @@ attempt = Table(
     Column("late", Boolean, nullable=False),
     Column("received", Double, nullable=False),
     Column("saved", Double, nullable=False),
+    Column("written", UtcTime),
     Column("true_time", UtcTime),
     Column("ignored_files", JSON, nullable=False),
 )

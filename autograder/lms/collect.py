@@ -178,7 +178,7 @@ def _store(
         best.time = None
     changed, note = stored.offer(best, force=force)
     if changed and is_newer_than_sheet:
-        note = f"these files came after the worksheet, so their grade is held: {LOAD_WORKSHEET}"
+        note = f"these files came after the worksheet, so their time is not known: {LOAD_WORKSHEET}"
     for attempt in others:
         stored.keep(attempt)
     (collection.collected if changed else collection.unchanged).append(student)

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct
 from traitlets.config import Config
 
 from autograder.errors import UserError
+from autograder.settings.doubts import problem_with
 from autograder.settings.files import SettingsFile, variables_in
 from autograder.settings.nbgrader import (
     DEFAULT_EXCHANGE,
@@ -55,6 +56,7 @@ class _WrittenSettings(WrittenSyllabus):
     limits: Limits = Limits()
     exchange: str | None = None
     work_dir: str | None = None
+    settle: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 class Conventions(Struct, frozen=True):
@@ -101,6 +103,7 @@ class Course:
     adopted: bool  # an existing nbgrader course, whose own settings and folders hold
     nbgrader_settings: NbgraderSettings
     layout: FolderLayout
+    settle: dict[str, str]  # the choice for each kind of doubt that is not to wait for a person
 
     def rules(self, assignment_id: str) -> Rules:
         """Return what the syllabus says of an assignment."""
@@ -335,6 +338,7 @@ def load_course(root: Path) -> Course:
         exchange=places.exchange,
         work_dir=places.work_dir,
         adopted=written.from_nbgrader,
+        settle=written.settle,
         nbgrader_settings=places.nbgrader,
         layout=FolderLayout.of(places.nbgrader.config),
     )
@@ -344,6 +348,9 @@ def load_course(root: Path) -> Course:
         file.convert(rules.own_limits, Limits, "assignments", name, "limits")
         if rules.in_kernel and name in course.lesson_ids():
             raise file.error("`kernel` is for assignments of stock nbgrader", "assignments", name)
+    for kind, choice in course.settle.items():
+        if problem := problem_with(kind, choice):
+            raise file.error(problem, "settle", kind)
     return course
 
 

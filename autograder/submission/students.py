@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from autograder.submission.doubts import Doubt
+
 
 class State(StrEnum):
     """How far one student's work on one assignment has come."""
@@ -46,22 +48,20 @@ class Mark:
     score: float | None  # the manual score if there is one, with extra credit
     max_score: float
     manual: bool = False
-    pending: bool = False  # waits for a human
+    pending: bool = False  # waits for a TA to mark it
     comment: str = ""
     notebook: str = ""  # without .ipynb
     extra_credit: float = 0.0
+    automatic: float | None = None  # the score that counts if there is no manual one
+    flagged: bool = False  # a TA's score may be for another answer than the one that counts
+    former_points: float | None = None  # what a TA's score may be out of, in place of `max_score`
     rubric: tuple[tuple[float, str], ...] = ()  # the points and text of each item that applies
-    second_look: bool = False  # it is pending only because a TA has flagged it
+    second_look: bool = False  # it is pending because a TA has asked for that
 
     @property
     def by_hand(self) -> bool:
         """Whether a TA had any part in the score."""
         return self.manual or bool(self.extra_credit)
-
-    @property
-    def stale(self) -> bool:
-        """Whether a TA gave the score to an answer that has changed since."""
-        return self.pending and self.by_hand and self.score is not None and not self.second_look
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ class Standing:
     marked_late: bool = False  # the LMS said "late" and gave no time
     days_late: int = 0
     penalty: float = 0.0
-    hold: str = ""  # what a person must resolve before the score may be handed on
+    doubts: tuple[Doubt, ...] = ()  # the open ones, which keep the score from being handed on
+    settled: tuple[Doubt, ...] = ()
     remarks: tuple[Mark, ...] = ()  # comments on a stock assignment's answers that have no points
 
     @property
@@ -104,9 +105,15 @@ class Standing:
         """Why the score is not final, or "" when it is."""
         if self.state != State.GRADED:
             return _HOLDUPS[self.state]
-        if self.hold or not self.pending:
-            return self.hold
-        return f"waits for a manual grade of {', '.join(self.pending)}"
+        waits = [f"a manual grade of {', '.join(self.pending)}"] if self.pending else []
+        if self.doubts:
+            waits.append(f"a decision: {'; '.join(each.summary for each in self.doubts)}")
+        return f"waits for {', and for '.join(waits)}" if waits else ""
+
+    @property
+    def outcome(self) -> object:
+        """All that the grade is. A doubt holds it only if its choices differ in this."""
+        return self.state, self.score, self.pending
 
 
 def total_of(marks: Iterable[Mark], penalty: float = 0.0) -> float:
@@ -120,7 +127,7 @@ def state_with(status: str, marks: Sequence[Mark]) -> State:
 
     Work that the grader could not score counts as graded once a TA has marked all of it.
     """
-    all_by_hand = bool(marks) and all(mark.manual and not mark.pending for mark in marks)
+    all_by_hand = bool(marks) and all(mark.manual and not mark.flagged for mark in marks)
     return State.GRADED if all_by_hand else State(status)
 
 

@@ -1,14 +1,12 @@
 """Writes the grades out, as CSV or into an LMS's sheet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from autograder import lms
 from autograder.errors import UserError
 from autograder.gradebook.attempts import Attempts
-from autograder.gradebook.cautions import cautions
-from autograder.gradebook.exchange import uncollected_students
 from autograder.gradebook.gradebook import Gradebook, is_writable, open_gradebook, read_gradebook
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.penalties import Penalties
@@ -16,6 +14,7 @@ from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
 from autograder.submission.students import Standing, State
+from autograder.workflow.doubts import notices
 
 
 def term_standings(course: Course, assignment_ids: list[str]) -> list[Standing]:
@@ -57,7 +56,7 @@ def _ledgers(course: Course, book: Gradebook, assignment_ids: list[str]) -> list
     if course.adopted:  # its gradebook may reach back further than its sources
         known += [id for id in book.assignment_ids() if id not in known]
     begun = (id for id in known if book.points(id) or course.folders("submitted", id))
-    return [Ledger(course, book, id) for id in assignment_ids or begun]
+    return [Ledger(course, book, id).ask_exchange() for id in assignment_ids or begun]
 
 
 def _write(
@@ -67,7 +66,7 @@ def _write(
     for ledger in ledgers:
         own = ledger.standings()
         standings += own
-        notes += [*cautions(ledger, own), *_doubts(ledger, own)]
+        notes += notices(ledger, own)
     if all(each.state == State.MISSING for each in standings):
         raise UserError("There is nothing to export. Collect and grade first.")
     if pending_as_zero:
@@ -88,7 +87,8 @@ def _penalty_check(ledger: Ledger) -> Callable[[Standing, str], bool]:
 
     def misses_penalty(standing: Standing, written: str) -> bool:
         attempts = Attempts.of(ledger.book, standing.student.id, ledger.id)
-        if not standing.due or attempts.time_may_be_a_persons():
+        is_decided = any(choice.time for each in standing.settled for choice in each.choices)
+        if not standing.due or is_decided or attempts.time_may_be_a_persons():
             return False
         try:
             time = course.read_time(written)
@@ -102,16 +102,6 @@ def _penalty_check(ledger: Ledger) -> Callable[[Standing, str], bool]:
 
 
 def _with_pending_as_zero(standing: Standing) -> Standing:
-    """Stop waiting for answers that no TA has graded. A grade of an earlier answer still waits."""
-    marks = tuple(replace(mark, pending=mark.stale) for mark in standing.marks)
+    """Stop waiting for answers that no TA has graded. A doubt still holds its grade."""
+    marks = tuple(replace(mark, pending=mark.second_look) for mark in standing.marks)
     return replace(standing, marks=marks)
-
-
-def _doubts(ledger: Ledger, standings: list[Standing]) -> Iterator[str]:
-    """Say where the work that was graded may not be the work that should count."""
-    if waiting := ", ".join(uncollected_students(ledger.course, ledger.book, ledger.id)):
-        yield f"{ledger.id}: Newer work waits in the exchange, to be collected: {waiting}."
-    results = ledger.book.results(ledger.id)
-    for each in standings:
-        if each.state == State.GRADED and (result := results.get(each.student.id)):
-            yield from (f"{ledger.id}, {each.student.id}: {doubt}" for doubt in result.doubts)

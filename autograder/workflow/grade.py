@@ -14,7 +14,7 @@ from autograder.assignment.loading import require_supported_settings
 from autograder.engines import tasks
 from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.gradebook.cautions import cautions
+from autograder.gradebook import marks
 from autograder.gradebook.gradebook import Entry, Gradebook, open_gradebook
 from autograder.gradebook.history import Change, remember_totals
 from autograder.gradebook.ledger import Ledger
@@ -25,6 +25,7 @@ from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
 from autograder.workers.batch import Graders, Progress, grade_all, load_inputs, use_cached_inputs
 from autograder.workers.pool import Pool
+from autograder.workflow.doubts import notices
 from autograder.workflow.kinds import AssignmentKind, kind_of
 from autograder.workflow.pages import Pages, pages_lock
 from autograder.workflow.recorder import Recorder
@@ -54,7 +55,7 @@ class Batch:
     max_score: float  # of the automatic part
     standings: list[Standing]
     changes: list[Change]  # totals that are not what they were before
-    cautions: list[str]  # why a score may yet be the wrong one
+    notices: list[str]  # information for the TA
 
 
 def grade(
@@ -138,6 +139,7 @@ def _prepare(
     except UserError as error:
         raise BrokenCourse(error, students, kind.automatic_points(book, pool.job)) from None
     kind.update_cells(book, pool, points)
+    marks.rescale(book, assignment.id)
     return warnings
 
 
@@ -195,5 +197,5 @@ def _conclude(
         kind.automatic_points(ledger.book, job),
         standings,
         [change for change in ledger.changes if change.is_news],
-        warnings + cautions(ledger, standings),
+        warnings + notices(ledger, standings),
     )

@@ -201,7 +201,7 @@ class Pages:
         shown = [f"<h1>{total if standing.state == State.GRADED else 'No score yet'}</h1>"]
         shown += [escape(mark.comment) for mark in (*standing.marks, *standing.remarks)]
         text = page.read_text(encoding="utf-8", errors="replace")
-        return all(each in text for each in shown) and not standing.hold
+        return all(each in text for each in shown) and not standing.doubts
 
     def write(
         self, standing: Standing, result: Result, entry: Entry, work: Work | None = None

@@ -11,7 +11,7 @@ from autograder.gradebook.writer import Graded, ResultWriter
 from autograder.submission.loading import read_work
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
-from autograder.submission.students import state_with
+from autograder.submission.students import State, state_with
 from autograder.submission.work import Work
 from autograder.workflow.kinds import kind_of
 from autograder.workflow.pages import Pages, pages_lock
@@ -83,6 +83,8 @@ class Recorder:
         ledger, student = self._ledger, result.student
         work, earlier = ledger.work[student], self._earlier.get(student)
         is_same_work = earlier is not None and ledger.is_of_same_work(student, earlier)
+        if earlier and is_same_work and earlier.predates_doubts and earlier.status == State.GRADED:
+            ledger.doubts.keep_settled(student)
         record = self._records.keep(result, self._submissions.pop(student, None))
         provenance = self._job.provenance.of_result(work.digest, result, self._job.assignment.root)
         return Graded(

@@ -4,6 +4,7 @@ It also reads the history of one student's totals, which says why a grade change
 """
 
 import itertools
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from autograder.gradebook import people
 from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
 from autograder.gradebook.history import Change, MarkChange, history_of, mark_changes
+from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.students import Student
@@ -142,6 +144,17 @@ def grade_history(course: Course, name: str, assignment_id: str | None = None) -
         student = find_student(course, book, name)
         ids = [assignment_id] if assignment_id else book.assignment_ids()
         return [change for id in ids for change in history_of(book, id, student)]
+
+
+def holdups(course: Course, name: str, assignment_ids: Collection[str]) -> dict[str, str]:
+    """Say, by assignment, why a student's total in it is not final."""
+    with read_gradebook(course) as book:
+        student = find_student(course, book, name)
+        ledgers = (Ledger(course, book, id).ask_exchange() for id in sorted(assignment_ids))
+        own = (
+            each for ledger in ledgers for each in ledger.standings() if each.student.id == student
+        )
+        return {each.assignment: each.holdup for each in own if each.holdup}
 
 
 def marking_history(

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from autograder.gradebook.exchange import is_released, uncollected_students, used_exchange
+from autograder.gradebook.exchange import is_released, used_exchange
 from autograder.gradebook.exchange.outbound import return_address
 from autograder.gradebook.gradebook import open_gradebook, read_gradebook
 from autograder.gradebook.ledger import Ledger
@@ -20,6 +20,7 @@ class Status(NamedTuple):
     collected: int
     graded: int
     for_a_human: int
+    in_doubt: int  # of those, the ones whose grade waits for a decision
     returned: int | None  # not known where stock nbgrader did the grading
     next_command: str
     notes: list[str]
@@ -28,7 +29,7 @@ class Status(NamedTuple):
 def course_status(course: Course) -> list[Status]:
     """Return the status of every assignment. This takes no lock, and writes nothing."""
     with read_gradebook(course) as book:
-        return [_status(Ledger(course, book, id)) for id in course.all_ids()]
+        return [_status(Ledger(course, book, id).ask_exchange()) for id in course.all_ids()]
 
 
 def sync_gradebook(course: Course) -> None:
@@ -42,7 +43,7 @@ def sync_gradebook(course: Course) -> None:
 def _status(ledger: Ledger) -> Status:
     course, id = ledger.course, ledger.id
     released = is_released(course, id)
-    to_collect = len(uncollected_students(course, ledger.book, id))
+    to_collect = len(ledger.doubts.newer_work)
     left_out = course.left_out(ledger.work, ledger.book.students())
     handed_in = [
         each
@@ -78,6 +79,7 @@ def _status(ledger: Ledger) -> Status:
         len(handed_in),
         len(graded),
         len(graded) - len(final),
+        sum(bool(each.doubts) for each in graded),
         len(returned) if tracked or not final else None,
         command,
         notes,
@@ -87,8 +89,8 @@ def _status(ledger: Ledger) -> Status:
 def _after_grading(ledger: Ledger, graded: list[Standing], unreturned: set[str]) -> str:
     """Choose the next command once every submission has its automatic scores."""
     id = ledger.id
-    if held := [each.student.id for each in graded if each.hold]:
-        return f"autograder set-time {id} {held[0]} TIME"
+    if any(each.doubts for each in graded):
+        return f"autograder doubts {id}"
     if any(each.state == State.GRADED and each.pending for each in graded):
         return "autograder formgrader"
     any_unreadable = any(each.state == State.UNREADABLE for each in graded)

@@ -67,8 +67,8 @@ def test_old_attempts_open_with_their_marks_and_keep_them_when_they_move(tmp_pat
     course = old_course(tmp_path, commit)
     before = snapshot(course / "grading")
     assert exported(course) == rows_of(course / "exported.csv")
-    output = run(course, "export", "--output", course / "grades.csv")
-    assert "Marked LATE with no time, so no penalty is applied: sample_a." in output
+    with read_gradebook(load_course(course)) as book:
+        assert [id for id, each in collected(book, HW).items() if each.marked_late] == ["sample_a"]
     assert snapshot(course / "grading") == before
 
     both = [(True, [f"{HW}.ipynb"]), (False, [f"{HW}.ipynb"])]

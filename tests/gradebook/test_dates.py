@@ -118,9 +118,10 @@ def test_an_extension_finds_its_student_in_any_letter_case(term):
 @pytest.mark.slow
 def test_an_unclear_time_holds_the_export_until_it_is_settled(term):
     (term / "grading/submitted/sample_c" / HW / "timestamp.txt").write_text("04.02.2027 10:00")
-    assert "sample_c has a time that is not clear" in run(term, "grade", HW)
+    run(term, "grade", HW)
+    assert "has a time that is not clear" in run(term, "doubts")
     assert column(term, "score", "--pending-as-zero") == SCORES | {"sample_c": ""}
-    assert f"autograder set-time {HW} sample_c" in run(term, "status")
+    assert f"autograder doubts {HW}" in run(term, "status")
     run(term, "set-time", HW, "sample_c", "2027-02-11 10:00")
     run(term, "grade", HW)
     assert column(term) == SCORES | {"sample_c": "7.0"}

@@ -54,10 +54,13 @@ def test_nothing_in_the_exchange_stops_collecting_or_brings_in_a_secret(course):
     }
 
 
-def test_a_backdated_submission_is_pointed_out(course):
+def test_a_backdated_submission_is_held(course):
+    configure(course, 'late = {"percent_per_day": 10}')
     configure(course, f'assignments = {{{HW!r}: {{"due": "2026-03-02"}}}}')
     submit(course, "a", notebook(course, RIGHT))
-    assert "a: it claims 2026-03-01 10:00 UTC, but was written at" in run(course, "collect", HW)
+    run(course, "collect", HW)
+    grade(course)
+    assert "It claims 2026-03-01 10:00 UTC, but its folder was written at" in run(course, "doubts")
 
 
 def test_status_names_each_next_command(course):
@@ -73,7 +76,7 @@ def test_status_names_each_next_command(course):
     assert next_command() == f"autograder feedback {HW} --release"
     run(course, "feedback", HW, "--release")
     assert next_command() == ""
-    assert f"{HW} yes 0 1 1 0 1" in " ".join(run(course, "status").split())
+    assert f"{HW} yes 0 1 1 0 0 1" in " ".join(run(course, "status").split())
     grade_by_hand(course, "a", "shrinking", 1)
     run(course, "new", "week_2")
     assert next_command() == f"autograder feedback {HW} --release\n  - autograder release week_2"
@@ -82,8 +85,10 @@ def test_status_names_each_next_command(course):
 def test_export_says_that_newer_work_waits(course):
     submit(course, "a", notebook(course, WRONG))
     run(course, "collect", HW)
+    grade(course)
     submit(course, "a", notebook(course, RIGHT), day=2)
-    assert "to be collected: a." in run(course, "export", "--output", course / "grades.csv")
+    output = run(course, "export", "--output", course / "grades.csv")
+    assert "a: waits for a decision: newer work waits in the exchange" in output
 
 
 def test_attempts_that_were_replaced_before_collecting_are_kept_too(course):

@@ -162,4 +162,4 @@ def test_a_stale_manual_grade_is_never_exported(term):
         "sample_a": "",
         "sample_b": "5.0",
     }
-    assert "given to an earlier answer" in run(term, "export", "--output", term / "out.csv")
+    assert "may be for another answer" in run(term, "export", "--output", term / "out.csv")

@@ -78,7 +78,8 @@ def test_an_exercise_can_be_made_worth_nothing(term):
     edit(checks, "points(1, exercise=[", "points(0, exercise=[")
     output = " ".join(grade(term)[1].split())
     assert "sample_a: from 9.5 of 10 to 4.5 of 5" in output
-    assert "sample_b's manual grade of penalty_gradient is 3, which is more than its 0" in output
+    assert "Grades held for a decision: 1." in output
+    assert "A TA gave 3 of 0." in run(term, "doubts")
     assert column(term, "max_score")["sample_a"] == "5.0"
     assert "4.5 / 5" in page_of(term, "sample_a").read_text()
 
@@ -96,9 +97,10 @@ def test_a_manual_grade_waits_only_if_its_own_answer_changed(term):
     grade_by_hand(term, "sample_c", "shrinking", 2)
     (folder / "proof.pdf").write_bytes(b"%PDF-1.4 another one")
     place(term, "sample_b", notebook(term, RIGHT, "It grows."))
-    output = " ".join(grade(term)[1].split())
-    assert "sample_b's manual grade of penalty_gradient was given to an earlier answer" in output
-    assert "sample_b's manual grade of shrinking" not in output
+    grade(term)
+    output = run(term, "export", "--output", term / "out.csv")
+    held = "a manual mark may be for another answer (penalty_gradient)"
+    assert f"sample_b: waits for a decision: {held}\n" in output
     assert column(term, "score", "--pending-as-zero") == SCORES | {"sample_b": "", "sample_c": ""}
 
     place(term, "sample_b", notebook(term, reworded, "It grows."))  # the answer that was graded

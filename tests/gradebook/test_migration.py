@@ -58,13 +58,14 @@ def our_rows(root):
         return {
             name: sorted(map(repr, book.db.rows(table.select())))
             for name, table in tables.OURS.tables.items()
+            if table is not tables.upgrade  # which has the time of each migration
         }
 
 
 def assert_as_that_version_showed_it(root):
     assert exported(root) == rows_of(root / "exported.csv")
     for command, printed in json.loads((root / "printed.json").read_text()).items():
-        assert run(root, *command.split()).split() == printed.split()
+        assert run(root, *command.split()).partition("Not final:")[0].split() == printed.split()
 
 
 @pytest.mark.parametrize(("name", "inside"), STORED)

@@ -146,7 +146,9 @@ def test_the_cycle_works_across_accounts_and_shows_nobody_anothers_files(people,
         assert not bob.can_read(private)
 
     bob.run("nbgrader", "submit", HW, f"--student={ann.name}")
-    assert f"{ann.name}: it was handed in from the account {bob.name}" in teach("collect", HW)
+    teach("collect", HW)
+    teach("grade", HW)
+    assert f"{ann.name} was handed in from the account {bob.name}" in teach("doubts")
 
     assert instructor.attempt("chmod", "-R", "a-w", "course").returncode == 0  # the term's archive
     report = Path(teach("report", HW).split()[-1])

@@ -178,7 +178,7 @@ def test_work_with_no_time_gets_the_worksheets_unless_a_person_gave_it_one(site,
 @pytest.mark.parametrize("forget", [False, True])
 def test_work_that_was_replaced_does_not_come_back_for_getting_a_time(site, forget):
     collect_again = collected_with_no_times(site, forget)
-    assert "The last one's was 2020-12-01 10:00:00 EST" in mail(site, "ann")
+    assert "Collected 1" in mail(site, "ann")
     mail(site, "bo")
     assert "Unchanged: 2" in collect_again()
     assert "Unchanged: 2" in site.collect()

@@ -115,7 +115,7 @@ def test_stock_and_we_take_turns_on_one_gradebook(course, tmp_path):
     assert column(course)["late"] == ""
     output = " ".join(grade(course, assignment="ps")[1].split())
     assert "late: from 8 of 11 to 7 of 11" in output
-    assert "late's manual grade of one/why was given to an earlier answer" in output
+    assert "may be for another answer (one/why)" in run(course, "doubts")
 
     hand_in(course, "wrong", 7, "No idea.", day=3)
     program(course, "nbgrader", "autograde", "ps", "--student", "wrong")

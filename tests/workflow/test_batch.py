@@ -84,7 +84,7 @@ def test_manual_grades_survive_and_are_flagged_when_the_answer_changes(course):
     assert "A TA set this score. The checks gave 0." in page_of(course, "a").read_text()
     place(course, "a", notebook(course, WRONG, "It shrinks by a factor."))
     grade(course)
-    assert "waits for a manual grade of shrinking\n" in run(
+    assert "waits for a decision: a manual mark may be for another answer (shrinking)\n" in run(
         course, "export", "--output", course / "x.csv"
     )
     with gradebook(course) as book:

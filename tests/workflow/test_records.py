@@ -32,13 +32,15 @@ def test_the_sheet_differs_in_its_grade_cells_alone(course, sample, tmp_path):
     assert "c_dummy: waits for a manual grade of shrinking" in output
 
 
-def test_a_late_mark_with_no_time_is_reported_and_no_time_is_invented(course, tmp_path):
+def test_a_late_mark_with_no_time_is_held_and_no_time_is_invented(course, tmp_path):
     configure(
         course,
         f'assignments = {{{HW!r}: {{"due": "2020-01-01"}}}}\nlate = {{"percent_per_day": 50}}',
     )
     collect(course, CANVAS, tmp_path)
-    assert "Marked LATE with no time, so no penalty is applied: 007." in run(course, "grade", HW)
+    assert "Grades held for a decision: 1." in run(course, "grade", HW)
+    assert exported(course)["007"]["score"] == ""
+    run(course, "settle", HW, "late-mark", "on-time")
     row = exported(course)["007"]
     assert (row["timestamp"], row["score"]) == ("", "4.0")
     assert "did not use the exchange" in run(course, "feedback", HW, "--release")
@@ -61,22 +63,20 @@ def test_the_right_download_replaces_a_newer_wrong_one_when_forced(course, tmp_p
     wrong = write_zip(tmp_path / "wrong.zip", {f"{name}_{account}_99999999_hw2.py": "x = 1"})
     run(course, "collect", HW, "--from", wrong)
     assert "--force" in run(course, "collect", HW, "--from", right)
-    run(course, "grade", HW)
-    assert "the wrong file?" in run(course, "export", "--output", tmp_path / "out.csv")
+    assert "the wrong file?" in run(course, "grade", HW)
     run(course, "collect", HW, "--from", right, "--force")
     run(course, "grade", HW)
     assert exported(course)["zsample"]["score"] == "8.0"
 
 
-def test_a_resent_file_names_the_lost_time_and_any_new_student(course, tmp_path):
+def test_a_resent_file_keeps_the_earlier_time_on_record_and_names_any_new_student(course, tmp_path):
     place(course, "a", b"{", "2026-03-01 10:00")
     (mail := tmp_path / "mail").mkdir()
     for name in ("a.py", "mistyped.py"):
         (mail / name).write_text("x = 1")
     assert "in a folder" in run(course, "collect", HW, "--from", mail / "a.py", code=1)
     output = run(course, "collect", HW, "--from", mail)
-    assert "2026-03-01 10:00:00 UTC" in output
-    assert "autograder set-time" in output
+    assert "2026-03-01 10:00:00 UTC" in run(course, "attempts", HW, "a")
     assert "mistyped" in output.partition("new students")[2]
 
 

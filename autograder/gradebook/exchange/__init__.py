@@ -7,8 +7,8 @@ assignments and feedback.
 from autograder.gradebook.exchange.collecting import (
     collect_exchange,
     is_released,
-    uncollected_students,
+    uncollected,
     used_exchange,
 )
 
-__all__ = ["collect_exchange", "is_released", "uncollected_students", "used_exchange"]
+__all__ = ["collect_exchange", "is_released", "uncollected", "used_exchange"]

@@ -5,12 +5,11 @@ collecting again never undoes work that came by mail, a corrected time, or a TA'
 """
 
 import logging
-import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 from autograder.errors import UserError, is_disk_full
@@ -26,7 +25,6 @@ from autograder.submission.students import Collection, Student
 log = logging.getLogger(__name__)
 
 MAX_EARLIER_ATTEMPTS = 10  # copied for each student. Any before those stay in the exchange alone.
-CLOCK_SLACK = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,6 @@ class _Waiting:
 
     student: str
     attempts: Attempts
-    due: datetime | None
     chosen: Inbound  # the one to grade
     others: list[Inbound]
 
@@ -57,15 +54,15 @@ def used_exchange(course: Course, assignment_id: str) -> bool:
     return bool(_listed(course, assignment_id))
 
 
-def uncollected_students(course: Course, book: Gradebook, assignment_id: str) -> list[str]:
-    """List the students for whom `collect` has something new."""
-    dropped = book.dropped()
-    return [
-        each.student
+def uncollected(book: Gradebook, assignment_id: str) -> dict[str, datetime | None]:
+    """Find the students for whom `collect` has something new, with the time that it claims."""
+    course, dropped = book.course, book.dropped()
+    return {
+        each.student: each.chosen.time
         for each in _by_student(course, book, assignment_id, _listed(course, assignment_id))
         if each.student not in dropped
         and (not _is_collected(each.attempts, each.chosen) or _true_time(each.attempts))
-    ]
+    }
 
 
 def _listed(course: Course, assignment_id: str) -> list[Inbound]:
@@ -141,7 +138,7 @@ def _by_student(
             chosen = (on_time or own)[-1]
         others = [each for each in own if each is not chosen]
         attempts = Attempts.of(book, student, assignment_id)
-        waiting.append(_Waiting(student, attempts, due, chosen, others))
+        waiting.append(_Waiting(student, attempts, chosen, others))
     return waiting
 
 
@@ -169,7 +166,7 @@ def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
             remark = "the work that was taken in later, from a file, stays (see --force)"
         else:
             taken, remark = attempts.offer(inbound.attempt(), force=force)
-        remarks += [remark, *_suspicions(inbound, waiting.due)]
+        remarks.append(remark)
     _write_receipt(attempts, inbound)
 
     for other in waiting.others[-MAX_EARLIER_ATTEMPTS:]:
@@ -218,18 +215,3 @@ def _roster_remarks(waiting: _Waiting, roster: dict[str, Student], dropped: set[
             f"`autograder merge {student} THEIR_ID`"
         ]
     return []
-
-
-def _suspicions(inbound: Inbound, due: datetime | None) -> list[str]:
-    """Compare a submission's name and time, which the student's process chose, with the disk's."""
-    assert inbound.folder is not None
-    status, found = inbound.folder.stat(), []
-    if inbound.is_copy:
-        return []
-    if status.st_uid != os.getuid() and inbound.account not in ("", inbound.login):
-        found.append(f"it was handed in from the account {inbound.account}")
-    written = datetime.fromtimestamp(status.st_ctime, UTC)
-    if due and inbound.time and written - CLOCK_SLACK > max(due, inbound.time):
-        claimed = inbound.time.astimezone(UTC)
-        found.append(f"it claims {claimed:%F %R} UTC, but was written at {written:%F %R} UTC")
-    return found

@@ -129,6 +129,8 @@ class Inbound:
             origin=EXCHANGE,
             account=self.account,
         )
+        if not self.is_copy:  # unlike its name and its other times, no process can set this one
+            attempt.written = datetime.fromtimestamp(self.folder.stat().st_ctime, UTC)
         size, count, folders = 0, 0, [self.folder]
         while folders:
             with os.scandir(folders.pop()) as entries:

@@ -179,8 +179,8 @@ def autograde(program: Any, course: Course, assignment_id: str) -> bool:
     for change in batch.changes:
         student = printable(change.student)
         program.log.info("%s: the total went from %s to %s", student, change.before, change.after)
-    for caution in batch.cautions:
-        program.log.warning("%s", printable(caution))
+    for notice in batch.notices:
+        program.log.warning("%s", printable(notice))
     if any(each.status == "error" for each in results):
         raise UserError("The grader failed on some submissions. They have no score.")
     return True
