@@ -42,6 +42,7 @@ from autograder.submission.students import Mark, Standing, State, by_label
 CLOCK_SLACK = timedelta(minutes=10)  # for a slow copy, and for clocks that differ
 MARKS_LATE_WORK = ("Canvas",)  # so work from there with no time and no such mark was on time
 _HUB_PREFIX = "jupyter-"  # The Littlest JupyterHub puts this before a login to name its account
+_WHOLE_RELEASE = (decisions.RELEASE, decisions.WHOLE)
 _BEFORE_UPGRADE = "graded before the upgrade"
 
 
@@ -189,7 +190,12 @@ class Doubts:
         found = [*entry.doubts, *_about_marks(facts.marks), *self._about_dates(student, facts)]
         if work := self._work.get(student):
             found += self._about_account(student, work)
-            found += self._about_time(student, work, facts.due)
+            about_time = list(self._about_time(student, work, facts.due))
+            came = work.time
+            for doubt in about_time:  # until that is settled, it may have come as late as this
+                choice = self._with_settlement(student, entry, doubt).chosen
+                came = choice.time if choice else work.written if work.time else work.received
+            found += [*about_time, *self._about_release(student, work, came, facts.due)]
         return [self._with_settlement(student, entry, each) for each in found]
 
     def _digest(self, student: str) -> str:
@@ -310,6 +316,36 @@ class Doubts:
             return  # it was put in submitted/ directly, where nbgrader takes no time for on time
         evidence += f" It was collected at {self._spelled(work.received)}."
         yield Doubt(kind, "", evidence, tuple(choices), digest=digest)
+
+    def _about_release(
+        self, student: str, work: Collected, came: datetime | None, due: datetime | None
+    ) -> Iterator[Doubt]:
+        released = self._first_whole_release
+        if not (came and due and released) or came <= max(due, released):
+            return
+        known = self._decision(student, decisions.RELEASE, work.digest)
+        if known and known.decided_at and known.decided_at < came:
+            return  # the same files once more
+        attempts = Attempts.of(self._book, student, self._id)
+        reject = Choice("reject", "count nothing as handed in", attempt=NO_WORK)
+        for folder in attempts.folders():
+            other = attempts.read(folder)
+            if folder != attempts.graded and (other.time or other.received) < released:
+                reject = Choice("reject", "grade the last attempt before that", attempt=folder.name)
+        yield Doubt(
+            "after-feedback",
+            "",
+            f"It came at {self._spelled(came)}, and pages with hidden inputs and right values "
+            f"went out at {self._spelled(released)}.",
+            (Choice("accept", "grade it as any late work"), reject),
+            attempt=attempts.read(attempts.graded).folder_name(),
+        )
+
+    @cached_property
+    def _first_whole_release(self) -> datetime | None:
+        made = (each for own in self._decisions.values() for each in own)
+        whole = (each for each in made if (each.topic, each.choice) == _WHOLE_RELEASE)
+        return min((each.decided_at for each in whole if each.decided_at), default=None)
 
     def _last_late_attempt(self, student: str, due: datetime) -> Attempt | None:
         attempts = Attempts.of(self._book, student, self._id)

@@ -27,6 +27,7 @@ from autograder.errors import UserError
 from autograder.gradebook import rubrics
 from autograder.gradebook import tables as t
 from autograder.gradebook.autograded import is_written_by_stock
+from autograder.gradebook.edits import inputs_of, pages_in, remove_pages
 from autograder.gradebook.gradebook import CellKey, CellRow, Gradebook, is_of_cell
 from autograder.gradebook.rubrics import Rubric
 from autograder.submission.doubts import ManualScore
@@ -233,7 +234,15 @@ def save_all(book: Gradebook, assignment: str, edits: Sequence[Edit]) -> Saved:
                 words = _in_words(new, rubric.get(item))
                 _log(book, assignment, (student, item), mark.given_by, words, replacing=True)
         _write(book, assignment, stored)
+    _remove_pages(book, assignment, stored)
     return Saved(stored, conflicts)
+
+
+def _remove_pages(book: Gradebook, assignment: str, changed: Marks) -> None:
+    """Take away our pages that show the old marks, until `refresh_pages` writes them again."""
+    for student in {student for student, _ in changed}:
+        if any(map(inputs_of, pages_in(book.course.folder("feedback", student, assignment)))):
+            remove_pages(book.course, student, assignment)
 
 
 def _require_places(
@@ -302,6 +311,7 @@ def change_rubric(
                 words = _in_words(rescored[place], new)
                 _log(book, assignment, place, by, f"{_RUBRIC_CHANGED}{words}")
         _write(book, assignment, rescored)
+    _remove_pages(book, assignment, rescored)
 
 
 def take_in(book: Gradebook, assignment: str) -> None:

@@ -22,6 +22,7 @@ KINDS = {
     "unclear-time": DoubtKind("has a time that is not clear", _TIMES),
     "extension": DoubtKind("an extension under an unknown id may be theirs", ("ignore",)),
     "newer-work": DoubtKind("newer work waits in the exchange", ("ignore",)),
+    "after-feedback": DoubtKind("came late, after whole pages went out", ("accept",)),
     # What a TA gave.
     "above-points": DoubtKind("a manual mark is above its points", ("keep", "cap")),
     "other-answer": DoubtKind("a manual mark may be for another answer", ("keep", "drop")),

@@ -2,6 +2,7 @@
 
 import shutil
 import urllib.request
+from datetime import UTC, datetime
 
 import pytest
 
@@ -127,6 +128,7 @@ def test_a_page_goes_with_its_grade_and_comes_back_with_it(graded):
 
 def test_a_saved_mark_leaves_no_stale_page(graded):
     give(graded, "ben", score=1.5, comment="Say by how much.")
+    assert not list(graded.glob("grading/feedback/ben/*/*.html"))
     refresh_pages(load_course(graded))
     assert "9.5 / 10" in text_of(graded, "ben")
     assert "Say by how much." in text_of(graded, "ben")
@@ -138,6 +140,30 @@ def test_a_grade_that_is_held_is_not_shown_as_final(graded):
     run(graded, "status")
     assert "8 / 10 so far" in text_of(graded, "ben")
     assert "This grade is not final." in text_of(graded, "ben")
+
+
+@pytest.mark.parametrize("claimed", ["now", "2026-03-01 11:00:00 UTC"])
+@pytest.mark.slow
+def test_late_work_after_whole_pages_went_out_waits_for_a_person(graded, claimed):
+    configure(graded, "late = {}")  # so its time alone would hold nothing
+    set_dates(graded, PAST)
+    run(graded, "feedback", HW, "--release")
+    stamp = f"{datetime.now(UTC):%F %T.%f} UTC" if claimed == "now" else claimed
+    submit(graded, "ann", notebook(graded, RIGHT), stamp)
+    run(graded, "collect", HW)
+    run(graded, "grade", HW, "--jobs", 1)
+    assert "after whole pages went out" in run(graded, "doubts")
+    assert [row["score"] for row in exported(graded).values()] == ["", "8.0"]
+    assert "This grade is not final." in text_of(graded, "ann")
+    assert 'id="restricted"' in text_of(graded, "ann")
+
+    rejecting = shutil.copytree(graded, graded.parent / "rejecting")
+    run(graded, "settle", HW, "after-feedback", "accept")
+    assert "not final" not in text_of(graded, "ann")
+    assert exported(graded)["ann"]["score"] == "8.0"
+    run(rejecting, "settle", HW, "after-feedback", "reject")
+    run(rejecting, "grade", HW, "--jobs", 1)
+    assert exported(rejecting)["ann"]["score"] == "0.0"
 
 
 def verdict(finding):
