@@ -59,20 +59,20 @@ def measure(command: str, folder: Path, submissions: int) -> Cost:
 
     CPU time is all that our cores spent, less our own, because a killed worker reports none.
     """
-    peak, done = 0, threading.Event()
+    peak, done = 0.0, threading.Event()
 
     def watch() -> None:
         nonlocal peak
         while not done.wait(SAMPLE_SECONDS):
             with suppress(psutil.NoSuchProcess):
                 children = psutil.Process().children(recursive=True)
-                peak = max(peak, sum(_resident(each) for each in children))
+                peak = max(peak, resident_mb(children))
 
     threading.Thread(target=watch, daemon=True).start()
     started, busy = time.perf_counter(), _busy()
     run(command, folder)
     done.set()
-    return Cost(submissions, time.perf_counter() - started, _busy() - busy, peak / 2**20)
+    return Cost(submissions, time.perf_counter() - started, _busy() - busy, peak)
 
 
 def run(command: str, folder: Path) -> None:
@@ -81,6 +81,10 @@ def run(command: str, folder: Path) -> None:
         if subprocess.run(command, shell=True, cwd=folder, stdout=log, stderr=log).returncode:
             log.seek(0)
             raise SystemExit(f"`{command}` failed:\n{log.read()[-3000:]}")
+
+
+def resident_mb(processes: list[psutil.Process]) -> float:
+    return sum(map(_resident, processes)) / 2**20
 
 
 def _resident(process: psutil.Process) -> int:

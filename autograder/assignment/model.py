@@ -8,7 +8,7 @@ and reports needs to know, so that this code serves both without asking which it
 import hashlib
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -67,6 +67,16 @@ class Assignment(ABC):
     @abstractmethod
     def exercises(self) -> list[str]:
         """The names of the items that are graded automatically: the keys of a result."""
+
+    @property
+    def variables(self) -> Collection[str]:
+        """The exercises whose answer is a value, as far as that is known."""
+        return ()
+
+    @property
+    def choices(self) -> Collection[str]:
+        """The exercises that are a multiple choice, as far as that is known."""
+        return ()
 
     @property
     @abstractmethod

@@ -1,7 +1,11 @@
 """Commands that take work in, correct which attempt counts and its time, and return feedback."""
 
+import signal
 import sys
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 import click
@@ -11,6 +15,7 @@ from autograder.cli.base import (
     OUTPUT,
     assignment_argument,
     course_command,
+    jobs_option,
     student_argument,
     unconfined_option,
 )
@@ -67,6 +72,32 @@ def feedback(course: Course, assignment_id: str, release: bool) -> None:
     say_grouped("Note:", given.remarks)
     if given.undelivered:
         sys.exit(1)
+
+
+@course_command
+@click.argument("assignment_ids", metavar="[ID]...", nargs=-1)
+@jobs_option
+@unconfined_option
+def watch(
+    course: Course, assignment_ids: tuple[str, ...], jobs: int | None, unconfined: bool
+) -> None:
+    """Grade work as it arrives in the exchange, and answer it at once."""
+    from autograder.workflow import watch as watching
+
+    def report(line: str) -> None:
+        say(f"{datetime.now(course.timezone):%F %T} {line}")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # any moment is safe to stop at
+    with suppress(KeyboardInterrupt):
+        watching.watch(
+            course,
+            stop=Event(),
+            report=report,
+            assignment_ids=assignment_ids,
+            jobs=jobs,
+            unconfined=unconfined,
+        )
+    report("Stopped.")
 
 
 @course_command

@@ -84,13 +84,13 @@ _MUTANT = "_slip"  # how the name of a cause ends if a mutant gave the same outp
 _PLAIN_WORDS = re.compile(r"(?:[^\W\d]|(?<=\w)'(?=\w)|[ ,.;:?!*@/+-])+")
 
 
-def restricted_page(work: Work, standing: Standing, result: Result) -> str:
-    """The page for while anyone may still hand in.
+def restricted_page(work: Work, standing: Standing, result: Result, note: str = "") -> str:
+    """The page for while anyone may still hand in, with a `note` on the student's tries.
 
     The verdict on a multiple choice is its answer. So that is left out, and with it the total and
     the penalty, from which it could be worked out.
     """
-    choices = getattr(work.assignment, "choices", ())
+    choices = work.assignment.choices
     withheld = {mark.name: mark.max_score for mark in standing.marks if mark.name in choices}
     if withheld:
         standing = replace(
@@ -102,7 +102,15 @@ def restricted_page(work: Work, standing: Standing, result: Result) -> str:
     blocks = _sections(work, standing, result) if standing.state == State.GRADED else ()
     reason = result.message if result.status == "unreadable" else ""
     safe = Result(result.student, result.status, message=reason, filename=result.filename)
-    return render("restricted", standing=standing, result=safe, blocks=blocks, withheld=withheld)
+    return render(
+        "restricted", standing=standing, result=safe, blocks=blocks, withheld=withheld, note=note
+    )
+
+
+def receipt_page(standing: Standing, reason: str) -> str:
+    """The page for a submission that gets no verdict yet."""
+    facts = {"assignment": standing.assignment, "time": standing.submitted}
+    return render("receipt", student=standing.student.id, reason=reason, **facts)
 
 
 def _sections(work: Work, standing: Standing, result: Result) -> Blocks:
@@ -118,7 +126,7 @@ def _sections(work: Work, standing: Standing, result: Result) -> Blocks:
             is_open = bool(mark.comment) or not score.has_full_marks
             blocks.append(block("folded_code", code.place, listing(code, [verdict]), is_open))
         if verdict and not verdict.passed:
-            is_variable = name in getattr(work.assignment, "variables", ())
+            is_variable = name in work.assignment.variables
             causes = " ".join(safe_causes(verdict, is_variable=is_variable))
             blocks.append(
                 block("paragraph", Markup("<strong>{}</strong>").format(causes), "message")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from autograder import lms
 from autograder.gradebook.exchange import collect_exchange
+from autograder.gradebook.exchange.inbound import Inbound
 from autograder.gradebook.gradebook import Gradebook, open_gradebook
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
@@ -19,18 +20,26 @@ def collect(
     force: bool = False,
     before_due_date: bool = False,
     chosen: Callable[[str], bool] = lambda student: True,
+    only: Callable[[Inbound], bool] = lambda submission: True,
 ) -> Collection:
     """Collect from `source`, which is an LMS's download or a folder, or else from the exchange.
 
     No attempt is ever lost: one that is replaced, or that does not replace another, is kept aside.
-    `before_due_date` and `chosen` are nbgrader's options, and apply to the exchange.
+    `before_due_date` and `chosen` are nbgrader's options, and apply to the exchange. So does
+    `only`, which picks the submissions there that are looked at.
     """
     course.require(assignment_id)
     with exclusively(course), open_gradebook(course) as book:
         if source is not None:
             return _collect_download(book, assignment_id, source, force)
         return collect_exchange(
-            course, book, assignment_id, force=force, before_due_date=before_due_date, chosen=chosen
+            course,
+            book,
+            assignment_id,
+            force=force,
+            before_due_date=before_due_date,
+            chosen=chosen,
+            only=only,
         )
 
 

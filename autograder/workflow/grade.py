@@ -67,10 +67,12 @@ def grade(
     chosen: Chosen = lambda student: True,
     scheduler: str | None = None,
     progress: Progress = lambda results, total, label: results,
+    pool: Pool | None = None,
 ) -> Batch:
     """Grade each chosen student's work that has no current result, or with `force` all of it.
 
-    With the address of a Dask `scheduler`, its workers run the students' code.
+    With the address of a Dask `scheduler`, its workers run the students' code. A `pool` must be
+    one of this job, and is left open for the caller's next run.
     """
     if scheduler:
         from autograder.workers.cluster import Cluster  # stops us if Dask is not installed
@@ -78,10 +80,14 @@ def grade(
     if not scheduler:
         job.require_confinement()
     # Beside a cluster, the local pool runs only the author's code.
-    pool = Pool(replace(job, confined=False) if scheduler else job, jobs)
-    with exclusively(course), open_gradebook(course) as book, closing(pool):
+    own_pool = ExitStack()
+    is_warm = pool is not None
+    if pool is None:
+        local_job = replace(job, confined=False) if scheduler else job
+        pool = own_pool.enter_context(closing(Pool(local_job, jobs)))
+    with exclusively(course), open_gradebook(course) as book, own_pool:
         entries = book.entries(job.assignment.id)
-        if force or not entries:
+        if (force or not entries) and not is_warm:
             use_cached_inputs(pool, course.private_dir)
             pool.start_early()
         ledger = Ledger(course, book, job.assignment.id, job)
@@ -111,7 +117,7 @@ def grade(
                 results = grade_all(graders, waiting, recorder.read)
                 for result in progress(results, len(waiting), "Grading"):
                     recorder.add(result)
-        pool.close()
+        own_pool.close()
         return _conclude(ledger, kind, job, waiting, warnings)
 
 
@@ -122,25 +128,32 @@ def _prepare(
 
     With `force`, a stock assignment's source is run even if its proof was kept.
     """
-    course, assignment, provenance = book.course, pool.job.assignment, pool.job.provenance
+    course, assignment = book.course, pool.job.assignment
     book.commit()  # nbgrader may write through a connection of its own
     if force:
         drop_proof(course, assignment.id)
-    pool.job = replace(pool.job, proof=kept_proof(course, assignment.id, provenance))
     kind = kind_of(course, assignment.id)
     try:
-        points = load_inputs(pool, course.private_dir).points
-        pool.warm(workers)
-        warnings = pool.run(tasks.prepare)
-        if not pool.job.proof and (proof := pool.run(tasks.proof)):
-            pool.job = replace(pool.job, proof=proof)
-            keep_proof(course, assignment.id, provenance, proof)
+        points, warnings = warm_up(course, pool, workers)
         warnings += kind.check_cells(book, pool.job)
     except UserError as error:
         raise BrokenCourse(error, students, kind.automatic_points(book, pool.job)) from None
     kind.update_cells(book, pool, points)
     marks.rescale(book, assignment.id)
     return warnings
+
+
+def warm_up(course: Course, pool: Pool, workers: int) -> tuple[dict[str, float], list[str]]:
+    """Have workers load and prove the assignment. Return each exercise's points, and warnings."""
+    id, provenance = pool.job.assignment.id, pool.job.provenance
+    pool.job = replace(pool.job, proof=kept_proof(course, id, provenance))
+    points = load_inputs(pool, course.private_dir).points
+    pool.warm(workers)
+    warnings = pool.run(tasks.prepare)
+    if not pool.job.proof and (proof := pool.run(tasks.proof)):
+        pool.job = replace(pool.job, proof=proof)
+        keep_proof(course, id, provenance, proof)
+    return points, warnings
 
 
 def _needs_grading(ledger: Ledger, kind: AssignmentKind, student: str, entry: Entry | None) -> bool:

@@ -82,12 +82,14 @@ def collect_exchange(
     force: bool,
     before_due_date: bool,
     chosen: Callable[[str], bool],
+    only: Callable[[Inbound], bool] = lambda submission: True,
 ) -> Collection:
     """Take in what is new in the exchange. No one submission can stop this."""
     roster, dropped = book.students(), book.dropped()
     book.commit()  # a custom exchange may open the gradebook too
     with tempfile.TemporaryDirectory(dir=course.private_dir, prefix=".collecting-") as staging:
         submissions, strange = fetch_inbound(course, assignment_id, Path(staging))
+        submissions = list(filter(only, submissions))
         unmatched = [(name, "nbgrader gives no such name") for name in strange]
         collection = Collection("exchange", unmatched=unmatched)
         for each in _by_student(course, book, assignment_id, submissions, before_due_date):

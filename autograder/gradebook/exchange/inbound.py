@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -29,6 +30,8 @@ from autograder.settings.times import UnclearTime
 
 MAX_FILES = 2000
 MAX_MEGABYTES = 200
+SECONDS_FOR_THE_SECRET = 5
+SECONDS_FOR_A_COPY = 600
 _LOGIN = re.compile(r"\w[\w.@+ -]{0,127}")
 _RANDOM_SUFFIX = re.compile(r"\+[\w=-]{12}$")
 _YEAR = re.compile(r"20\d\d")
@@ -117,6 +120,28 @@ class Inbound:
                 return self.folder.owner()
         return ""
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether the student's process has finished copying it.
+
+        nbgrader writes the files, then the time, and then the secret, which old versions lack.
+        """
+        if self.folder is None or self.is_copy:
+            return True
+        has_time = bool(note_in(self.folder / TIMESTAMP))
+        return has_time and bool(self.secret or self._seconds_idle > SECONDS_FOR_THE_SECRET)
+
+    @property
+    def may_be_arriving(self) -> bool:
+        return self._seconds_idle < SECONDS_FOR_A_COPY
+
+    @property
+    def _seconds_idle(self) -> float:
+        with suppress(OSError):
+            if self.folder:
+                return time.time() - self.folder.stat().st_ctime
+        return 0.0
+
     def attempt(self) -> Attempt:
         """List the ordinary files of this submission. Links and devices are left out."""
         assert self.folder is not None
@@ -160,6 +185,15 @@ def list_inbound(course: Course, assignment_id: str) -> list[Inbound]:
         for submission in student["submissions"]
         if student["assignment_id"] == assignment_id
     ]
+
+
+def inbound_names(course: Course, assignment_id: str) -> set[str] | None:
+    """Name the submissions' folders, which is quick. Return None for a custom exchange."""
+    if course.has_custom_exchange(ExchangeStep.COLLECT):
+        return None
+    folder = _inbound_folder(course)
+    names = os.listdir(folder) if folder.is_dir() else []
+    return {name for name in names if f"+{assignment_id}+" in name}
 
 
 def _as_stamp(timestamp: object) -> str:

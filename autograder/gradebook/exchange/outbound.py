@@ -133,10 +133,22 @@ def send_feedback(course: Course, assignment_id: str, page: bytes, address: Retu
             _require_arrival(course, page, name, address.secret)
 
 
+def has_feedback(course: Course, assignment_id: str, address: ReturnAddress) -> bool:
+    """Tell whether a submission has a page in the exchange. Of a custom one, that is not known."""
+    if course.has_custom_exchange(ExchangeStep.RELEASE_FEEDBACK):
+        return False
+    names = address.notebooks or [assignment_id]
+    return all(_place_of(course, name, address.secret).is_file() for name in names)
+
+
 def _require_arrival(course: Course, page: bytes, notebook: str, secret: str) -> None:
+    arrived = _place_of(course, notebook, secret)
+    if not (arrived.is_file() and arrived.read_bytes() == page):
+        raise UserError(f"The page for {notebook}.ipynb did not arrive in the exchange.")
+
+
+def _place_of(course: Course, notebook: str, secret: str) -> Path:
     from nbgrader.utils import notebook_hash
 
     key = notebook_hash(secret=secret, notebook_id=notebook)
-    arrived = course.exchange / course.id / "feedback" / f"{key}.html"
-    if not (arrived.is_file() and arrived.read_bytes() == page):
-        raise UserError(f"The page for {notebook}.ipynb did not arrive in the exchange.")
+    return course.exchange / course.id / "feedback" / f"{key}.html"

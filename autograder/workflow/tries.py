@@ -1,0 +1,143 @@
+"""Answers a submission at once through the exchange, within the student's `tries`.
+
+An answer is the restricted page while the student has tries left, and after that only a receipt.
+A try is committed to the gradebook before its page goes out, so no restart and nothing that a
+student does in the exchange gives one back. A group shares its tries.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from autograder.errors import UserError, is_disk_full
+from autograder.gradebook import decisions
+from autograder.gradebook.decisions import Decision
+from autograder.gradebook.exchange.outbound import has_feedback, return_address, send_feedback
+from autograder.gradebook.gradebook import open_gradebook, read_gradebook
+from autograder.gradebook.groups import groups_of
+from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.workspace import exclusively
+from autograder.reports.restricted import receipt_page, restricted_page
+from autograder.settings.course import Course
+from autograder.submission.result import Result
+from autograder.submission.students import Standing, State, Student
+from autograder.workflow.pages import HAS_A_PAGE, Pages
+
+# The topics under which these are stored among the decisions. The item is the exchange's stamp.
+TRY = "try"  # a submission used one of the student's tries
+ANSWER = "answer"  # its page has gone out
+_BY = "autograder watch"
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What became of each student's submission, in words for the TA."""
+
+    sent: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    is_outdated: bool = False  # whether some work still lacks a result that holds
+
+
+def unanswered(course: Course, assignment_id: str, logins: Collection[str]) -> set[str]:
+    """Find the students with these logins whose collected submission has had no page."""
+    with read_gradebook(course) as book:
+        students = {book.student_id_for(login) or login for login in logins}
+        return set(filter(_Tries(Ledger(course, book, assignment_id)).is_unanswered, students))
+
+
+def answer(course: Course, assignment_id: str, students: Collection[str]) -> Answers:
+    """Send a page for each of these students' submissions that is graded, and has had none."""
+    with exclusively(course), open_gradebook(course) as book:
+        ledger = Ledger(course, book, assignment_id)
+        tries, results = _Tries(ledger), book.results(assignment_id)
+        chosen = (each for each in ledger.standings() if each.student.id in students)
+        waiting = {each.student.id: each for each in chosen if tries.is_unanswered(each.student.id)}
+        answers = Answers(is_outdated=any(e.state == State.UNGRADED for e in waiting.values()))
+        pages = {}
+        for student, standing in waiting.items():
+            if standing.state in HAS_A_PAGE and student in results:
+                pages[student] = tries.page_for(standing, results[student])
+            else:
+                answers.failed[student] = standing.holdup
+        book.commit()  # the tries, before any page leaves
+        for student, (page, summary) in pages.items():
+            address = return_address(book, student, assignment_id)
+            assert address
+            try:
+                send_feedback(course, assignment_id, page.encode(), address)
+            except UserError as error:
+                if is_disk_full(error):
+                    raise
+                answers.failed[student] = f"got no page. {error}"
+            else:
+                answers.sent[student] = summary
+        for student in answers.sent:
+            tries.record(student, ANSWER)
+        return answers
+
+
+class _Tries:
+    """Which submissions to one assignment have been answered, and which of those used a try."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._pages = ledger, Pages(ledger)
+        course, book = ledger.course, ledger.book
+        self._entries, self._groups = book.entries(ledger.id), groups_of(book, ledger.id)
+        made = (each for each in decisions.read(book, ledger.id) if each.topic in (TRY, ANSWER))
+        self._rows = {(each.student, each.topic, each.digest, each.item) for each in made}
+        roster = book.students()
+        self._left_out = course.left_out(ledger.work, roster)
+        # Grading adds anyone to the gradebook, but only a roster gives a name or an address.
+        self._enrolled = {id for id, each in roster.items() if each != Student(id)}
+
+    def is_unanswered(self, student: str) -> bool:
+        """Tell whether a page is due. None may take the place of one that a person released."""
+        ledger = self._ledger
+        work, entry = ledger.work.get(student), self._entries.get(student)
+        if not work or student in self._left_out or self._row(student, ANSWER) in self._rows:
+            return False
+        if entry and entry.provenance is None and ledger.is_of_same_work(student, entry):
+            return False  # stock nbgrader or an earlier version has dealt with it
+        release = self._pages.release_of(student)
+        if release and release.decided_at and work.time and release.decided_at > work.time:
+            return False
+        address = return_address(ledger.book, student, ledger.id)
+        return address is not None and not has_feedback(ledger.course, ledger.id, address)
+
+    def page_for(self, standing: Standing, result: Result) -> tuple[str, str]:
+        """Make a submission's page, using up a try if it has a verdict. Say which page it is."""
+        student, allowed = standing.student.id, self._ledger.course.rules(self._ledger.id).tries
+        if self._may_be_anothers(standing):
+            reason = "We cannot tell that this work is from a student of this name."
+            return receipt_page(standing, reason), "no verdict, as the name is in doubt"
+        work = self._pages.reader.read(student)
+        if standing.state == State.UNREADABLE:
+            note = "This used none of your tries."
+            return restricted_page(work, standing, result, note), standing.holdup
+        if self._row(student, TRY) not in self._rows:
+            if self._used(student) >= allowed:
+                reason = "This submission counts, but you have no try left for a score at once."
+                return receipt_page(standing, reason), "no verdict, as no try is left"
+            self.record(student, TRY)
+        count = f"try {self._used(student)} of {allowed}"
+        note = f"This was {count}. A submission after the last try counts, but shows no score."
+        summary = f"{standing.score:g} of {standing.max_score:g}, {count}"
+        return restricted_page(work, standing, result, note), summary
+
+    def _may_be_anothers(self, standing: Standing) -> bool:
+        """Anyone can submit under any name: to get more tries, or to use up somebody else's."""
+        is_stranger = bool(self._enrolled) and standing.student.id not in self._enrolled
+        return is_stranger or any(each.kind == "other-account" for each in standing.doubts)
+
+    def _used(self, student: str) -> int:
+        members = self._groups[student].members if student in self._groups else (student,)
+        return sum(topic == TRY and who in members for who, topic, *_ in self._rows)
+
+    def _row(self, student: str, topic: str) -> tuple[str, str, str, str]:
+        work = self._ledger.work[student]
+        return student, topic, work.digest, work.exchange_stamp
+
+    def record(self, student: str, topic: str) -> None:
+        row = _, _, digest, stamp = self._row(student, topic)
+        made = Decision(student, topic, digest, "sent", stamp, decided_by=_BY)
+        decisions.record(self._ledger.book, self._ledger.id, made)
+        self._rows.add(row)
