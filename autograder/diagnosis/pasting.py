@@ -1,5 +1,7 @@
 """Writes a failing call as lines of Python, which a student can paste into their notebook."""
 
+from itertools import takewhile
+
 from autograder.diagnosis.evidence import Context
 from autograder.runtime.calls import Call
 from autograder.runtime.objects import AXES, FIGURE, Link
@@ -34,14 +36,17 @@ def lines_for(call: Call, context: Context, changed: int | None = None) -> str:
     if context.check.has_secret or any(step.name == UNPICKLE for step in history):
         return ""
     if call.reads_figure or is_reading(last.name):
-        reads = (n for n, step in enumerate(history) if step.part in (AXES, FIGURE))
-        end = next(reads, len(history))
-        call = Call(call.steps[:end], call.callables)
+        call = Call(tuple(takewhile(_comes_before_reading, history)), call.callables)
         positions = range(len(call.steps[-1].arguments or ()))
         changed = next((n for n in positions if last.name == ARGUMENT.format(n)), None)
     if call.size > MAX_PASTED_BYTES or not call.repeatable:
         return ""
     return "\n".join(_Writer(call, context, changed).lines())
+
+
+def _comes_before_reading(step: Step) -> bool:
+    is_accessor = step.target is not None and step.name.startswith("get_")
+    return not (is_accessor or step.part in (AXES, FIGURE))
 
 
 class _Writer:

@@ -25,11 +25,13 @@ from autograder.runtime.outcomes import (
     encode_message,
 )
 from autograder.values import wire
+from autograder.values.figures import OWN_ACCESSORS
 from autograder.values.readings import BARS, POINTS
 from autograder.values.snapshot import Snapshot
 
 MAX_KEPT = 50_000
 AUTHOR_SECONDS = 30.0  # for one request to the author's code, unless the caller states a limit
+_FIGURE_READS = OWN_ACCESSORS | {BARS, POINTS}
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -80,7 +82,7 @@ class Call(Struct, frozen=True, cache_hash=True):
         """The name for a message: the function's, or that of a class and its method."""
         root, last = self.root, self.steps[-1]
         is_member = last.target == root.serial and not last.part and last.name[:1].isalpha()
-        return f"{root.name}.{last.name}" if is_member else root.name
+        return f"{root.name}.{last.name}" if is_member and not self.reads_figure else root.name
 
     @property
     def reads_variable(self) -> bool:
@@ -89,8 +91,9 @@ class Call(Struct, frozen=True, cache_hash=True):
 
     @property
     def reads_figure(self) -> bool:
-        """Whether this reads a plot, or something from a figure that an earlier step drew."""
-        is_plot = self.steps[-1].name in (BARS, POINTS)
+        """Whether this reads something from a figure."""
+        last = self.steps[-1]
+        is_plot = last.target is not None and last.name in _FIGURE_READS
         return is_plot or any(step.part in (AXES, FIGURE) for step in self.steps)
 
     @property

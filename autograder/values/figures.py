@@ -96,6 +96,10 @@ def _axes_of(drawing: Any) -> Any:
 # What Matplotlib's accessors read, in the words of a plot.
 
 LINE_DATA = ("get_xdata", "get_ydata", "get_xydata", "get_offsets")
+# No other class has these, so they show that a variable, or a part of a result, is a figure.
+OWN_ACCESSORS = frozenset(LINE_DATA) | {
+    f"get_{axis}{part}" for axis in "xy" for part in ("label", "lim", "scale", "ticklabels")
+}
 _COUNTED = {
     "lines": "line",
     "patches": "bar",
