@@ -12,9 +12,9 @@ setup: .venv/installed
 	$(BIN)/python -m compileall -q autograder
 	touch $@
 
-.venv-ngshare/installed: tests/ngshare-requirements.txt
-	$(PYTHON) -m venv .venv-ngshare
-	.venv-ngshare/bin/python -m pip install --quiet --requirement $<
+.venv-%/installed: tests/%-requirements.txt
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 demo: setup
@@ -23,7 +23,7 @@ demo: setup
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not (slow or frameworks or course)"
 
-test-slow: setup .venv-ngshare/installed
+test-slow: setup .venv-ngshare/installed .venv-jupyterhub/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 test-frameworks: setup

@@ -17,6 +17,7 @@ from autograder.reports.terminal import say, table
 from autograder.settings.course import load_course
 from autograder.workers.container import available_cores
 from benchmarks.existing import ExistingCourse
+from benchmarks.marking import time_marking
 from benchmarks.measure import Cost, mean_of, on_cores
 from benchmarks.ours import Ours, starter_assignment
 from benchmarks.peers import Peers
@@ -34,6 +35,7 @@ class Sizes(NamedTuple):
     existing: int = 100
     nbgrader: int = 4  # the first is not counted, which leaves out start-up
     others: int = 3  # likewise, for the slow rows that no goal depends on
+    marked: int = 1000  # the class that six TAs mark
 
 
 class Benchmark:
@@ -53,6 +55,7 @@ class Benchmark:
         self._time_other_peers()
         self._time_large_class()
         self._time_existing_course()
+        self._remarks += time_marking(self._scratch, self._sizes.marked)
         table(HEADERS, self._rows)
         for remark in self._remarks:
             say(remark)
@@ -158,7 +161,7 @@ def main(full: bool, trial: bool) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compileall.compile_dir(ROOT / "autograder", quiet=1)
     with tempfile.TemporaryDirectory(prefix="autograder-bench-") as folder:
-        Benchmark(Path(folder), Sizes(6, 6, 4, 2, 2) if trial else Sizes(), full=full).run()
+        Benchmark(Path(folder), Sizes(6, 6, 4, 2, 2, 30) if trial else Sizes(), full=full).run()
     say(f"The benchmark took {(time.monotonic() - started) / 60:.1f} minutes.")
 
 

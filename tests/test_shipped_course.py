@@ -8,7 +8,7 @@ import pytest
 from nbclient import NotebookClient
 
 from autograder.settings.course import load_course
-from tests.support import ROOT, rows_of, run
+from tests.support import ROOT, exported, rows_of, run
 
 FIRST, *REST = load_course(ROOT).lesson_ids()
 IDS = [FIRST, *(pytest.param(id, marks=pytest.mark.course) for id in REST)]
@@ -40,7 +40,11 @@ def test_the_solutions_run_from_top_to_bottom(id, tmp_path):
 def test_the_demo_grades_everyone(id, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     output = run(ROOT, "demo", id)
-    scores = [float(row["score"]) for row in rows_of(next(tmp_path.glob("*/grades.csv"))).values()]
+    grades = next(tmp_path.glob("*/grades.csv"))
+    assert 15 <= sum(bool(row["score"]) for row in rows_of(grades).values()) < 40
+    assert f"autograder serve --course {grades.parent}" in output
+    so_far = exported(grades.parent, "--pending-as-zero")
+    scores = [float(row["score"]) for row in so_far.values()]
     assert len(scores) == 40
     assert min(scores) == 0 < len(set(scores)) - 5
     assert not re.search("no known cause|human look", output)

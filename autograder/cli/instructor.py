@@ -38,7 +38,14 @@ def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
     chosen = assignment_id or next(iter(course.lesson_ids()), None)
     if not chosen:
         raise UserError("This course has no assignment. Start one with `autograder new ID`.")
-    run_demo(course, load_lesson(course, chosen), unconfined)
+    scratch = run_demo(course, load_lesson(course, chosen), unconfined)
+    has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if has_terminal and click.confirm("Start the grading page on this class?", default=True):
+        from autograder.cli.serve import show_link
+        from autograder.web.address import Address
+        from autograder.web.server import serve
+
+        serve(scratch, Address(), on_ready=show_link, unconfined=unconfined)
 
 
 @commands.command()

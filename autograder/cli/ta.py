@@ -91,7 +91,7 @@ def _closing_words(course: Course, assignment_id: str, batch: "Batch") -> list[s
     lines = [f"Graded {batch.graded_now} now. Unchanged: {unchanged}.", *batch.notices]
     waiting = [each for each in batch.standings if each.state == State.GRADED and each.pending]
     if waiting:
-        lines.append(f"Waiting for manual grades: {len(waiting)}. Run `autograder formgrader`.")
+        lines.append(f"Waiting for manual grades: {len(waiting)}. Run `autograder serve`.")
     lines.append(f"Feedback pages are in {course.folder('feedback', 'STUDENT', assignment_id)}.")
     if batch.changes:
         lines.append(f"Totals that changed: {len(batch.changes)}. `autograder history` says why.")

@@ -41,7 +41,7 @@ class Decision(NamedTuple):
 def record(book: Gradebook, assignment: str, decision: Decision) -> None:
     """Store a decision as made now, and by this process's account unless it names somebody."""
     signed = decision._replace(
-        decided_by=decision.decided_by or _account(), decided_at=datetime.now(UTC)
+        decided_by=decision.decided_by or account(), decided_at=datetime.now(UTC)
     )
     doubt = decision.doubt and msgspec.json.encode(decision.doubt).decode()
     book.db.rows(t.decision.insert(), assignment=assignment, **signed._asdict() | {"doubt": doubt})
@@ -72,7 +72,8 @@ def move(book: Gradebook, old: str, new: str) -> None:
     book.db.rows(t.decision.update().filter_by(student=old).values(student=new))
 
 
-def _account() -> str:
+def account() -> str:
+    """Name the Unix account of this process."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container may run under a number that has no name

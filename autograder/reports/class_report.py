@@ -16,6 +16,7 @@ from autograder.submission.students import Standing
 BINS = 10
 MAX_SAMPLE_CHARACTERS = 3000
 
+Addresses = Callable[[str], tuple[str, str]]  # of a student's feedback, and of their work
 Passes = dict[str, Counter[tuple[int, str]]]  # by exercise, then by a test's place and title
 
 
@@ -83,10 +84,13 @@ def report_page(
     standings: list[Standing],
     results: list[Result],
     reader: WorkReader,
-    folder: Path,
+    place: Path | Addresses,
     style: ReportStyle = BY_CHECK,
 ) -> str:
-    """The report on the current `results`. Its links are relative to `folder`, where it is put."""
+    """The report on the current `results`.
+
+    Its links are relative to the folder where it is put, or else are those that `place` gives.
+    """
     scores = [each.score for each in results if each.score is not None]
     max_score = max((each.max_score for each in results), default=0.0)
     groups = mistake_groups(results, style.max_findings)
@@ -109,7 +113,7 @@ def report_page(
         unexplained=unexplained,
         attention=_attention(standings, results),
         students={
-            each.student.id: _links(each, graded_files.get(each.student.id, ""), reader, folder)
+            each.student.id: _links(each, graded_files.get(each.student.id, ""), reader, place)
             for each in standings
         },
     )
@@ -150,12 +154,18 @@ def _attention(standings: list[Standing], results: list[Result]) -> dict[str, li
     return reasons
 
 
-def _links(standing: Standing, graded_file: str, reader: WorkReader, folder: Path) -> StudentLinks:
+def _links(
+    standing: Standing, graded_file: str, reader: WorkReader, place: Path | Addresses
+) -> StudentLinks:
+    if not isinstance(place, Path):
+        feedback, work = place(standing.student.id)
+        return StudentLinks(standing, feedback if standing.state == "graded" else "", work)
+
     def first_that_exists(*paths: Path) -> str:
         found = next((path for path in paths if os.path.exists(path)), None)
         if found is None:
             return ""
-        return quote(os.fsencode(os.path.relpath(found.resolve(), folder.resolve())))
+        return quote(os.fsencode(os.path.relpath(found.resolve(), place.resolve())))
 
     student, assignment_id = standing.student.id, standing.assignment
     pages = reader.course.folder("feedback", student, assignment_id)

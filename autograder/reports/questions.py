@@ -158,8 +158,12 @@ def stock_answer(work: StockWork, question: Question, result: Result | None) -> 
     if not is_task:
         yield from _as_run(cells[place], work, prose)
     authors_texts = {each.released.strip() for each in notebook.cells} - {""}
+    authors_labels = {each.grade_id for each in notebook.cells} - {""}
     for below in cells[place + 1 :]:
-        if not is_task and (below.cell.label or below.cell.source.strip() in authors_texts):
+        is_authors = (
+            below.cell.label in authors_labels or below.cell.source.strip() in authors_texts
+        )
+        if is_authors and not is_task:
             break
         yield from _as_run(below, work, prose)
 

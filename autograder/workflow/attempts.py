@@ -31,7 +31,9 @@ def list_attempts(course: Course, assignment_id: str, student: str) -> list[List
         ]
 
 
-def use_attempt(course: Course, assignment_id: str, student: str, number: int) -> bool:
+def use_attempt(
+    course: Course, assignment_id: str, student: str, number: int, *, by: str = ""
+) -> bool:
     """Make the attempt with this number count. Return False if it counted already."""
     with exclusively(course), open_gradebook(course) as book:
         Attempts.of(book, student, assignment_id).finish_swap()  # or the numbers would shift
@@ -41,7 +43,7 @@ def use_attempt(course: Course, assignment_id: str, student: str, number: int) -
             raise UserError(f"{student} has no attempt {number}. The last is {len(folders)}.")
         if folders[number - 1] == attempts.graded:
             return False
-        attempts.choose(folders[number - 1])
+        attempts.choose(folders[number - 1], by=by)
         return True
 
 

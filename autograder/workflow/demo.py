@@ -6,12 +6,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from nbgrader.api import Gradebook
+from msgspec.structs import replace
 
 from autograder.assignment.lesson import Lesson, load_lesson
 from autograder.engines.job import Job
 from autograder.gradebook.programs import ExchangeStep, run_exchange
-from autograder.gradebook.workspace import generated_config, gradebook_url
+from autograder.gradebook.workspace import generated_config
 from autograder.reports.terminal import losses, progress, say, say_list, table
 from autograder.settings.course import CONFIG_NAME, Course, load_course
 from autograder.settings.nbgrader import NBGRADER_CONFIG
@@ -20,18 +20,19 @@ from autograder.workflow.collect import collect
 from autograder.workflow.export import export, term_standings
 from autograder.workflow.feedback import give_feedback
 from autograder.workflow.grade import Batch, grade
+from autograder.workflow.marking import Change, Marking
 from autograder.workflow.release import release
 from autograder.workflow.report import write_report
-from autograder.workflow.simulated import AnswerBank, filled_in, filled_modules
+from autograder.workflow.simulated import AnswerBank, filled_in, filled_modules, written_answer
 
 STUDENTS = [f"simulated{number:02}" for number in range(1, 41)]
-WRITING = "This simulated student's answer stands here."
+MARKED = STUDENTS[:15]  # the others' written answers are left for whoever tries the page
 ENDLESS = "def {}(*arguments):\n    while True:\n        pass"
 MISTAKES_IN_TURN = (0, 1, 2, 0, 1)  # how many each student makes
 
 
-def run_demo(original: Course, assignment: Lesson, unconfined: bool) -> None:
-    """Release, hand in, grade and give feedback, and tell of each step on the terminal."""
+def run_demo(original: Course, assignment: Lesson, unconfined: bool) -> Course:
+    """Release, hand in, grade and give feedback, and tell of each step. Return the scratch copy."""
     Job.of(original, assignment, unconfined=unconfined).require_confinement()
     course = _scratch_copy(original, assignment)
     assignment = load_lesson(course, assignment.id)
@@ -48,20 +49,26 @@ def run_demo(original: Course, assignment: Lesson, unconfined: bool) -> None:
     seconds = time.monotonic() - started
     say(f"3. Collected and graded, in {seconds:.1f} s with the wait for one endless loop")
 
-    say("4. A simulated TA grades the written answers, and the students fetch their feedback")
+    say(f"4. A simulated TA marks the writing of {len(MARKED)}, and all fetch their feedback")
     _grade_writing(course, assignment)
     give_feedback(course, assignment.id, release=True)
     for student in STUDENTS:
         _as_student(ExchangeStep.FETCH_FEEDBACK, course, assignment.id, student)
     _show_grades(course, assignment.id, batch)
     _show_files(course, assignment.id)
+    return course
 
 
 def _show_grades(course: Course, assignment_id: str, batch: Batch) -> None:
     standings = {each.student.id: each for each in term_standings(course, [assignment_id])}
     total = standings[STUDENTS[0]].max_score
     table(
-        ["Student", f"Checks, of {batch.max_score:g}", f"Grade, of {total:g}", "Points lost"],
+        [
+            "Student",
+            f"Checks, of {batch.max_score:g}",
+            f"Grade so far, of {total:g}",
+            "Points lost",
+        ],
         ((r.student, r.score, standings[r.student].score, losses(r)) for r in batch.results),
     )
     concerns = [f"{each.student}: {text}" for each in batch.results for text in each.concerns]
@@ -80,7 +87,7 @@ def _show_files(course: Course, assignment_id: str) -> None:
             f"the class report: {write_report(course, assignment_id).as_uri()}",
             f"the grades: {grades}",
             f"the notebook that students get: {notebook}",
-            f"the formgrader: autograder formgrader --course {course.root}",
+            f"the grading page, with answers left to mark: autograder serve --course {course.root}",
         ],
     )
 
@@ -109,6 +116,7 @@ def _hand_in(course: Course, assignment: Lesson) -> None:
     """Have each student fetch, answer and submit. One loops for ever, and one answers nothing."""
     bank, rng = AnswerBank.of(assignment), random.Random(0)
     *_, looping, idle = STUDENTS
+    questions, prose_rng = assignment.having("question"), random.Random(0)
     first = assignment.exercises[0]
     for student, mistakes in zip(STUDENTS, itertools.cycle(MISTAKES_IN_TURN)):
         _as_student(ExchangeStep.FETCH_ASSIGNMENT, course, assignment.id, student)
@@ -117,7 +125,8 @@ def _hand_in(course: Course, assignment: Lesson) -> None:
         if student == looping:
             answers[first] = ENDLESS.format(owner_of(first))
         if student != idle:
-            path.write_bytes(filled_in(path.read_bytes(), answers, WRITING))
+            writing = {each.name: written_answer(assignment, each, prose_rng) for each in questions}
+            path.write_bytes(filled_in(path.read_bytes(), answers, writing))
             for name, module in filled_modules(assignment, answers).items():
                 (path.parent / name).write_bytes(module)
         _as_student(ExchangeStep.SUBMIT, course, assignment.id, student)
@@ -142,14 +151,13 @@ def _as_student(step: ExchangeStep, course: Course, assignment_id: str, student:
 
 
 def _grade_writing(course: Course, assignment: Lesson) -> None:
-    """Give each written answer half or all of its points, as a TA would in the formgrader."""
-    rng = random.Random(0)
-    questions = {each.name for each in assignment.having("question")}
-    with Gradebook(gradebook_url(course), course.id) as book:
-        notebooks = book.notebook_submissions(assignment.id, assignment.id)
-        for notebook in sorted(notebooks, key=lambda each: each.student.id):
-            for each in notebook.grades:
-                if each.needs_manual_grade and each.name in questions:
-                    each.manual_score = each.max_score * rng.choice([0.5, 1, 1])
-                    each.needs_manual_grade = False
-        book.db.commit()
+    """Give written answers half or all of their points at random, as a TA would on the page."""
+    rng, marking = random.Random(0), Marking(course, assignment.id)
+    for cell in assignment.having("question"):
+        question, changes = marking.question(cell.name), []
+        for answer in sorted(marking.answers(question), key=lambda each: each.student):
+            if answer.student in MARKED and answer.score is None:
+                score = cell.points * rng.choice([0.5, 1, 1])
+                draft = replace(answer.draft, adjustment=str(score))
+                changes.append(Change(answer.submission, answer.digest, answer.draft, draft))
+        marking.save(question, "simulated TA", changes)

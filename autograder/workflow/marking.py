@@ -6,11 +6,11 @@ id of their submission, which gives no name away.
 
 import hashlib
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from markupsafe import Markup
 from msgspec import Struct
@@ -31,6 +31,8 @@ from autograder.reports.class_report import mistake_groups
 from autograder.reports.questions import Question
 from autograder.settings.course import Course
 from autograder.submission.result import Result
+from autograder.submission.work import LessonWork
+from autograder.workflow import mistakes
 from autograder.workflow.kinds import kind_of
 
 MAX_COMMENT_CHARACTERS = 10_000
@@ -61,6 +63,7 @@ class Answer(Struct, frozen=True):
 
     submission: str
     student: str
+    name: str
     number: int  # its place among the answers, from 1
     digest: str
     draft: Draft
@@ -79,6 +82,10 @@ class Group(NamedTuple):
     title: str
     hint: str  # what these students are told already
     members: list[Answer]
+
+    @property
+    def unmarked(self) -> int:
+        return sum(each.marked_by is None or each.has_changed for each in self.members)
 
 
 @dataclass(frozen=True)
@@ -113,15 +120,20 @@ class Marking:
         with read_gradebook(course) as book:
             ledger, entries = Ledger(course, book, self.id, self._job), book.entries(self.id)
             self._students = {id for id in ledger.work if ledger.is_current(id, entries.get(id))}
+            self.ungraded = len(ledger.work) - len(self._students)
+            known = book.students().items()
+            self._names = {id: f"{each.first_name} {each.last_name}".strip() for id, each in known}
             self._reader = self._kind.reader(book, self._job)
             self._points = book.points(self.id)
         asked = self._kind.questions(self._job)
         self.questions = {each.name: each for each in asked if each.item in self._points}
 
     def question(self, name: str) -> Question:
-        if name not in self.questions:
+        """Find a question by its name, with or without that of its notebook."""
+        found = [each for each in self.questions.values() if name in (each.name, each.item.name)]
+        if name not in self.questions and len(found) != 1:
             raise UserError(f"{self.id} has no graded question {name!r}.")
-        return self.questions[name]
+        return self.questions.get(name) or found[0]
 
     # Answers
 
@@ -236,6 +248,7 @@ class Marking:
             answer = Answer(
                 row.submission,
                 row.student,
+                self._names.get(row.student, ""),
                 number,
                 digests.get((row.student, question.item), ""),
                 _as_draft(mark, base, commented.comment),
@@ -299,14 +312,14 @@ class Marking:
         """The same for both kinds, since nbgrader would release a file in its source folder."""
         return self.course.root / "reference" / self.id / f"{question.name}{RUBRIC_SUFFIX}"
 
-    def apply_rubric_file(self, question: Question) -> None:
-        """Bring into the rubric what its author has changed in its file."""
+    def apply_rubric_file(self, question: Question) -> bool:
+        """Apply what the author has changed in the rubric's file. Return False if nothing."""
         path = self.rubric_file(question)
         if not path.is_file():
-            return
+            return False
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         if text == self.rubric(question).file_text:
-            return
+            return False
         name = path.relative_to(self.course.root).as_posix()
         try:
             self._change_rubric(
@@ -314,6 +327,7 @@ class Marking:
             )
         except UserError as error:
             raise UserError(f"{name} was not read. {error}") from None
+        return True
 
     def save_rubric_file(self, question: Question) -> Path:
         """Write the rubric beside the model answer, for another year."""
@@ -370,15 +384,34 @@ class Marking:
 
     def open_group(self, question: Question, key: str) -> Group:
         """Show a group, with the content of each answer."""
-        group = next((each for each in self.groups(question) if each.key == key), None)
-        if group is None:
-            raise UserError("That group is no longer there.")
+        group = self._group(question, key)
         with read_gradebook(self.course) as book:
             results = book.results(self.id, [each.student for each in group.members])
         members = [
             self._with_content(question, each, results.get(each.student)) for each in group.members
         ]
         return group._replace(members=members)
+
+    @property
+    def has_mistakes_file(self) -> bool:
+        return self._kind.report_style.has_mistakes_file
+
+    def mistake_draft(self, question: Question, key: str) -> tuple[str, str]:
+        """Return a group's code and its commonest comment, from which to make a named mistake."""
+        if not (self.has_mistakes_file and question.is_checked):
+            raise UserError("Only a lesson's exercises have named mistakes.")
+        members = self._group(question, key).members
+        comments = Counter(each.draft.comment for each in members if each.draft.comment)
+        comment = max(comments, key=comments.__getitem__, default="")
+        sample = next((each for each in members if each.draft.comment == comment), members[0])
+        work = cast(LessonWork, self._reader.read(sample.student))
+        return mistakes.draft(work, question.name), comment
+
+    def _group(self, question: Question, key: str) -> Group:
+        group = next((each for each in self.groups(question) if each.key == key), None)
+        if group is None:
+            raise UserError("That group is no longer there.")
+        return group
 
 
 def _identical(answers: list[Answer]) -> Iterable[Group]:

@@ -2,13 +2,21 @@
 
 import json
 import random
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from autograder.assignment.lesson import Lesson
+from autograder.assignment.lesson_cells import LessonCell
 from autograder.assignment.model import ANSWER_PLACEHOLDER
 from autograder.reports.notebooks import model_answer, solved
 from autograder.source.names import method_of
 from autograder.suite.reference import load_reference
+
+# What simulated students write around a part of the model answer, or in its place.
+OPENINGS = ("", "I worked this out on paper first. ", "As in the lecture: ", "Here is my try. ")
+ENDINGS = ("", " I am not sure how to go on from here.", " The rest follows in the same way.")
+EVASIONS = ("I do not know.", "This follows from the definition.", "I ran out of time here.")
 
 
 @dataclass
@@ -46,9 +54,25 @@ class AnswerBank:
         return answers | self.figures
 
 
-def filled_in(released: bytes, answers: dict[str, str], writing: str = ANSWER_PLACEHOLDER) -> bytes:
+def written_answer(lesson: Lesson, question: LessonCell, rng: random.Random) -> str:
+    """Make up an answer: the model answer as far as one of its sentences, or an evasion."""
+    model = " ".join(model_answer(lesson, question, ".md").split())
+    if not model or rng.random() < 0.2:
+        return rng.choice(EVASIONS)
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", model)
+    count = rng.choice([rng.randint(1, len(sentences)), len(sentences)])
+    ending = rng.choice(ENDINGS) if count < len(sentences) else ""
+    return rng.choice(OPENINGS) + " ".join(sentences[:count]) + ending
+
+
+def filled_in(
+    released: bytes,
+    answers: dict[str, str],
+    writing: str | Mapping[str, str] = ANSWER_PLACEHOLDER,
+) -> bytes:
     """Return the released notebook with these answers in its cells, by their labels.
 
+    `writing` is one text for all written questions, or one for each.
     The cell for a stub in a module only says where to write, and stays as it is.
     """
     notebook = json.loads(released)
@@ -59,7 +83,7 @@ def filled_in(released: bytes, answers: dict[str, str], writing: str = ANSWER_PL
         if cell["cell_type"] == "code":
             cell["source"] = answers.get(marks["grade_id"], cell["source"])
         else:
-            cell["source"] = writing
+            cell["source"] = writing if isinstance(writing, str) else writing[marks["grade_id"]]
     return json.dumps(notebook, indent=1).encode()
 
 

@@ -10,6 +10,16 @@ from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.students import Standing, State
 
+_STEPS = {
+    "collect": "work to be collected",
+    "grade": "grading",
+    "doubts": "decisions on doubts",
+    "serve": "marking",
+    "feedback": "feedback to be released",
+    "export": "grades to be exported",
+    "": "nothing",
+}
+
 
 class Status(NamedTuple):
     """One assignment's row in `autograder status`. The numbers count students."""
@@ -25,11 +35,18 @@ class Status(NamedTuple):
     next_command: str
     notes: list[str]
 
+    @property
+    def waits_for(self) -> str:
+        """The next step in a few words."""
+        step = self.next_command.split()[1] if self.next_command else ""
+        return _STEPS.get(step, "its release")
 
-def course_status(course: Course) -> list[Status]:
-    """Return the status of every assignment. This takes no lock, and writes nothing."""
+
+def course_status(course: Course, assignment_ids: list[str] | None = None) -> list[Status]:
+    """Return the status of these assignments or of all. This takes no lock, and writes nothing."""
+    ids = assignment_ids or course.all_ids()
     with read_gradebook(course) as book:
-        return [_status(Ledger(course, book, id).ask_exchange()) for id in course.all_ids()]
+        return [_status(Ledger(course, book, id).ask_exchange()) for id in ids]
 
 
 def sync_gradebook(course: Course) -> None:
@@ -92,7 +109,7 @@ def _after_grading(ledger: Ledger, graded: list[Standing], unreturned: set[str])
     if any(each.doubts for each in graded):
         return f"autograder doubts {id}"
     if any(each.state == State.GRADED and each.pending for each in graded):
-        return "autograder formgrader"
+        return "autograder serve"
     any_unreadable = any(each.state == State.UNREADABLE for each in graded)
     if used_exchange(ledger.course, id) and any(
         return_address(ledger.book, student, id) for student in unreturned
@@ -100,4 +117,4 @@ def _after_grading(ledger: Ledger, graded: list[Standing], unreturned: set[str])
         return f"autograder feedback {id} --release"
     if unreturned:
         return f"autograder export {id} --into SHEET --column NAME --output FILE"
-    return "autograder formgrader" if any_unreadable else ""
+    return "autograder serve" if any_unreadable else ""

@@ -71,7 +71,7 @@ def test_status_names_each_next_command(course):
     for command in (f"collect {HW}", f"grade {HW}"):
         assert next_command() == f"autograder {command}"
         run(course, *command.split())
-    assert next_command() == "autograder formgrader"
+    assert next_command() == "autograder serve"
     grade_by_hand(course, "a", "shrinking", 2)
     assert next_command() == f"autograder feedback {HW} --release"
     run(course, "feedback", HW, "--release")
