@@ -1,7 +1,6 @@
 """What the rules of the diagnosis look at, and what they conclude."""
 
 import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,7 +40,6 @@ class Context:
     solution: Respondent | None  # on a student's machine, a recording of it
     definitions: dict[str, Any]  # where parameter names are looked up
     mistakes: list[Mistake]  # those listed for this exercise
-    mutants: Callable[[], list[Mistake]]  # slow to make, and seldom needed
 
     def parameter_names(self, call: Call) -> list[str]:
         """A name for each argument of a call's last step, made up where none can be found."""

@@ -2,7 +2,8 @@
 
 `explain` is the way in. For the exceptions that learners meet most, it adds advice from the table
 `_ADVICE`, where a new row is all that new advice needs. Advice must fit the code, or be left out.
-So advice that speaks of a function or an operator is given only if the failing line has it.
+So it says only what the exception shows, and asks no question that the answer to may be no. Advice
+that speaks of a function or an operator is given only if the failing line has it.
 """
 
 import re
@@ -58,18 +59,6 @@ _ADVICE = (
         "`if`, `and`, `or`, max() and min() need one number, and were given an array. "
         "np.where and np.maximum work entry by entry.",
     ),
-    Advice(
-        "shape_error",
-        _NO_BROADCAST,
-        f"{_SHAPES_DIFFER} Does a sum along an axis need keepdims=True?",
-        line=r"^(?!.*keepdims).*\baxis *=",
-    ),
-    Advice(
-        "shape_error",
-        _NO_BROADCAST,
-        f"{_SHAPES_DIFFER} Does a * stand for the matrix product @?",
-        line=r"^(?!.*(@|dot\()).*(?<!\*)\*(?!\*)",
-    ),
     Advice("shape_error", _NO_BROADCAST, _SHAPES_DIFFER),
     Advice(
         "shape_error",
@@ -80,7 +69,7 @@ _ADVICE = (
     Advice(
         "empty_selection",
         r"need at least one array|zero-size array|empty sequence|iterable argument is empty",
-        "For this input there is nothing in that list or selection. Allow for that case.",
+        "There is nothing in that list or selection at that moment.",
     ),
     Advice(
         "shape_error", r"cannot reshape", "A reshape asks for a size that this input does not have."
@@ -97,6 +86,12 @@ _ADVICE = (
         _NO_INTEGER,
         "The second argument of np.sum and np.mean is an axis, which is an integer.",
         line=r"\b(np|numpy)\.(sum|mean)\(",
+    ),
+    Advice(
+        "not_an_integer",
+        r"'(list|tuple|str)' object cannot be interpreted as an integer",
+        "range() needs a number, such as a length, and is given a whole sequence.",
+        line=r"^(?!.*\.(pop|insert)\().*\brange\(",
     ),
     Advice("not_an_integer", _NO_INTEGER, "A whole number, such as a count, is needed there."),
     Advice("axis_error", r"^AxisError", "That array does not have the axis that you ask for."),
@@ -118,7 +113,7 @@ _ADVICE = (
     Advice(
         "out_of_domain",
         r"math domain error|expected a (positive|nonnegative) input",
-        "A logarithm or root gets 0 or less there. Has a small number been rounded to 0?",
+        "A function of `math` gets a number there that it is not defined for.",
     ),
     Advice(
         "division_by_zero",
@@ -128,42 +123,73 @@ _ADVICE = (
     Advice(
         "undefined_name",
         r"^NameError",
-        "No cell that was run has defined that name. Is it misspelt, not imported, or meant to be "
-        "one of the arguments?",
+        "That name is no argument, and no line that has run gives it a value or imports it.",
     ),
     Advice(
         "unset_variable",
         r"^UnboundLocalError",
         "For this input, that variable is read before any line has set it.",
     ),
+    Advice("index_error", r"^IndexError", ""),
+    Advice("none_used", r"NoneType", "A value that is used there is None."),
     Advice(
-        "index_error", r"^IndexError", "An index does not fit this input. Is a size hard-coded?"
+        "bracket_type",
+        r"'builtin_function_or_method' object is not subscriptable",
+        "A function or method is followed by [ ] there. A call needs ( ).",
     ),
     Advice(
-        "none_used",
-        r"NoneType",
-        "A value there is None. Does a function that you call lack `return`?",
+        "item_for_list",
+        r"can only concatenate (list|tuple)|for \+=?: '\w+' and '(list|tuple)'",
+        "+ joins a list only to a list, and a tuple only to a tuple.",
+    ),
+    Advice(
+        "item_for_list",
+        r"'(int|float|bool)' object is not iterable",
+        "+= on a list needs another list on its right, and gets a single number there.",
+        line=r"^(?!.*(\bfor\b|\w\()).*\+=",
+    ),
+    Advice(
+        "not_iterable",
+        r"'(int|float|bool)' object is not iterable|type '(int|float|bool)' is not iterable",
+        "A single number stands there where several items, such as a list or a range, are needed.",
+    ),
+    Advice(
+        "not_a_sequence",
+        r"'(int|float|bool)' object is not subscriptable|type '(int|float|bool)' has no len",
+        "A single number is used there as if it were a list.",
+    ),
+    Advice(
+        "not_an_integer",
+        r"indices must be integers",
+        "What stands in [ ] there must be a position, which is a whole number.",
+    ),
+    Advice(
+        "absent_item",
+        r"x not in (list|tuple)|is not in list",
+        "The item that is looked for is not in the list at that moment.",
+    ),
+    Advice(
+        "no_such_method",
+        r"'tuple' object (has no attribute '(append|extend|insert|pop|remove|reverse|sort)'|does)",
+        "That value is a tuple, which cannot be changed as a list can.",
     ),
     Advice(
         "function_not_called",
-        r"operand type.*'(function|method)'|'(function|method)' object is not subscriptable",
+        r"^(Type|Attribute)Error.*'(builtin_function_or_method|function|method)'",
         "A function is used there as if it were its result. Call it, with its arguments in ( ).",
     ),
     Advice(
         "not_callable",
         r"object is not callable",
-        "Brackets follow something that is no function. Is a * missing, or a name reused?",
+        "Round brackets follow something there that is no function.",
     ),
-    Advice(
-        "recursion", r"^RecursionError", "The function calls itself too deeply, perhaps for ever."
-    ),
+    Advice("recursion", r"^RecursionError", "The function calls itself too deeply."),
     Advice("exit", r"^SystemExit", "Your code asks Python to exit. Return a value instead."),
     Advice("input", r"^EOFError", "Nobody can type an answer to input() during grading."),
     Advice(
         "signature",
         r"\(\) (takes|missing) \d+ |\(\) takes from",
-        "A function is called with another number of arguments than it takes. "
-        "Keep the parameters of the stub.",
+        "A function is called with another number of arguments than it takes.",
     ),
 )
 
@@ -182,8 +208,6 @@ def advice_on(failures: list[tuple[Call, Fault]]) -> Cause | None:
             remarks = [advice.text]
             if advice.error == _PRODUCT:
                 remarks.append(_on_product(failures))
-            if advice.cause == "not_an_integer":
-                remarks.append(_on_caller(fault))
             return Cause(advice.cause, " ".join(filter(None, remarks)))
     return None
 
@@ -199,10 +223,7 @@ def _on_product(failures: list[tuple[Call, Fault]]) -> str:
         one_column_off.append(any(lengths == {columns, columns + 1} for _, columns in shapes))
         rows_for_columns.append(any(lengths == set(shape) for shape in shapes))
     if all(one_column_off) and not all(rows_for_columns):
-        return (
-            "One side has as many entries as the input has columns, and the other has one more. "
-            "Is a column of ones, or the entry that goes with it, left out?"
-        )
+        return "One side has as many entries as the input has columns, and the other has one more."
     if all(rows_for_columns) and not all(one_column_off):
         return "Rows meet columns there: check the order of the factors, and any transpose."
     return "Print the shapes there."
@@ -210,19 +231,6 @@ def _on_product(failures: list[tuple[Call, Fault]]) -> str:
 
 def _is_matrix(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 2
-
-
-def _on_caller(fault: Fault) -> str:
-    """Point at the student's own call, if it may have handed over the wrong value."""
-    if len(fault.frames) < 2:
-        return ""
-    caller, called = fault.frames[-2:]
-    if not re.search(rf"\b{re.escape(called.function)}\(.*,", caller.code):
-        return ""
-    return (
-        f"Are the arguments in the right order where line {caller.line} of {caller.place} "
-        f"calls {called.function}?"
-    )
 
 
 # Explaining a fault
@@ -257,7 +265,7 @@ def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
         stub = fault.frames[-1].function if fault.frames else call.title
         return Cause(NOT_IMPLEMENTED, f"Your {stub} still raises NotImplementedError.")
     fails = f"fails{where(fault)} with {error_text(fault).rstrip('. ')}."
-    if fault.unread and fault.notebook_data:
+    if fault.unread and fault.notebook_data and fault.type_name != "NameError":
         return Cause(
             "ignored_argument",
             f"Your {call.title} never reads its argument {fault.unread[0]}, and reads the "
@@ -267,7 +275,7 @@ def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
     if edge and all(_fails_on_one_number(*each) for each in failures):
         return Cause("arrays_only", f"{lead} It works for arrays, but not for a single number.")
     if advice := advice_on(failures):
-        return Cause(advice.name, f"{lead} {advice.message}")
+        return Cause(advice.name, f"{lead} {advice.message}".rstrip())
     return Cause("exception", lead)
 
 
@@ -282,10 +290,9 @@ def _missing(name: str, fault: Fault) -> Cause:
     if fault.type_name:
         return Cause(
             "overwritten",
-            f"When your notebook has run, {name} is no function but of type {fault.type_name}. "
-            "Does a later cell reuse the name?",
+            f"When your notebook has run, {name} is no function but of type {fault.type_name}.",
         )
-    return Cause("missing", f"No {name} is defined. Keep the name that the stub has.")
+    return Cause("missing", f"No {name} is defined. It must have exactly that name.")
 
 
 def _skipped(fault: Fault, subject: str) -> Cause:
@@ -310,7 +317,7 @@ def _stoppage(fault: Fault, subject: str) -> Cause:
         ),
         FaultKind.CPU: (
             "timeout",
-            f"{stopped} after {fault.text} s, the time limit. Does a loop never end?",
+            f"{stopped} after {fault.text} s, the time limit. It never ends, or is too slow.",
         ),
         FaultKind.SLOW: (
             "timeout",

@@ -13,9 +13,11 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import Changed, Explained, Mismatch
 from autograder.diagnosis import faults
+from autograder.diagnosis.conditions import has_empty_argument
 from autograder.diagnosis.evidence import Context, Sample
 from autograder.diagnosis.forms import fits
-from autograder.diagnosis.mismatches import VAGUE, cause_of_mismatch
+from autograder.diagnosis.items import wrong_items, wrong_table
+from autograder.diagnosis.mismatches import cause_of_mismatch
 from autograder.diagnosis.named import Align, Mistake
 from autograder.diagnosis.pasting import lines_for
 from autograder.runtime.outcomes import FATAL, Fault, FaultKind
@@ -87,6 +89,9 @@ def _points(x: Any, y: Any) -> Points:
 # The finding
 
 
+_UNSAID = ("wrong_part", "nearly")  # causes that do not say where the two values differ
+
+
 def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Finding:
     """Explain a failed check, given all its examples, passed and failed.
 
@@ -95,6 +100,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     failing = sorted((case for case in cases if case.failure and case.log), key=_size)
     if not failing:
         return Finding(f"This check fails: {context.check.title}")
+    failing, aside = _ordinary_first(failing)
     smallest = failing[0]
     fault = smallest.outcome.fault
     if fault and fault.kind == FaultKind.RAISED and smallest.call.reads_figure:
@@ -114,12 +120,31 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
         finding = Finding(message, "nothing_drawn", lines_for(smallest.call, context))
     else:
         finding = _on_assertion(smallest, context)
+    if aside:
+        finding = replace(finding, message=f"{finding.message.strip()} {aside}")
     if smallest.call.name != context.check.owner:
         message = f"This check also needs your {smallest.call.name}. {finding.message}"
         finding = replace(finding, message=message, mistake=None)
     elif named:
         finding = replace(finding, message=named.hint, mistake=named.name, safe_message=named.hint)
     return replace(finding, message=finding.message.strip(), signature=_signature(failing))
+
+
+def _ordinary_first(failing: list[Case]) -> tuple[list[Case], str]:
+    """Leave out empty inputs, if others fail too: the student would take them for the cause.
+
+    Where they fail in another way, this comes with a sentence that says so.
+    """
+    ordinary = [case for case in failing if not has_empty_argument(case.call)]
+    if len(ordinary) in (0, len(failing)):
+        return failing, ""
+
+    def ways(cases: list[Case]) -> set[object]:
+        faults = ((case.outcome.fault, case.outcome) for case in cases)
+        return {f.type_name if f else plain_value(outcome) is None for f, outcome in faults}
+
+    is_alike = ways(failing) == ways(ordinary)
+    return ordinary, "" if is_alike else "An empty input fails too, in another way."
 
 
 def _size(case: Case) -> int:
@@ -178,9 +203,13 @@ def _on_mismatch(
     if find_cause and len(samples) == len(cases):
         cause = cause_of_mismatch(failing, samples, context)
     fails = "is right on ordinary inputs, but fails" if check.edge else "fails"
-    message = cause.message if cause else f'Your {call.title} {fails} the check "{check.title}"'
+    message = cause.message if cause else _on_this_input(failing[0], mismatch, context)
+    if not message:
+        message = f'Your {call.title} {fails} the check "{check.title}" {mismatch.contrast}'
+    elif cause and cause.name in _UNSAID:
+        message += f" {mismatch.contrast}"
     return Finding(
-        f"{message} {mismatch.contrast}" if cause is None or cause.name in VAGUE else message,
+        message,
         cause.name if cause else None,
         lines=lines_for(call, context),
         got=shown(mismatch.got),
@@ -188,6 +217,19 @@ def _on_mismatch(
         expected_label=mismatch.origin,
         plot=plot_for(mismatch, samples, context),
     )
+
+
+def _on_this_input(case: Case, mismatch: Mismatch, context: Context) -> str:
+    """Say how one result is wrong, where no cause explains them all."""
+    call = case.call
+    if call.reads_variable or call.reads_figure:
+        return ""
+    if plain_value(case.outcome) is None:
+        return f"For this input your {call.title} returns None."
+    sample = Sample(call, mismatch.got, mismatch.expected, failed=True)
+    subject = "For this input your result"
+    cause = wrong_table([sample], subject) or wrong_items([sample], subject, context)
+    return cause.message if cause else ""
 
 
 def _on_assertion(case: Case, context: Context) -> Finding:

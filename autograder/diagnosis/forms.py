@@ -118,8 +118,7 @@ def _shape_rules() -> Iterator[tuple[str, ShapeTest, str]]:
     yield (
         "scalar_for_array",
         _is_every_entry,
-        "The value is right, but it must come once for each entry. Does a sum start "
-        "from a plain 0, with nothing to add for this input?",
+        "The value is right, but it must come once for each entry.",
     )
     yield "history", _ends_right, "Its last entry is the right result: return that alone."
     for word, reduce in (("mean", np.mean), ("sum", np.sum)):
@@ -129,7 +128,7 @@ def _shape_rules() -> Iterator[tuple[str, ShapeTest, str]]:
             yield "unreduced", partial(_reduces_rightly, reduce, axis), advice
         advice = f"It is the {word} of the right entries."
         yield "overreduced", partial(_is_reduced, reduce), advice
-    yield "broadcast", _is_square, "A column combined with a row broadcasts to a square."
+    yield "broadcast", _is_square, "Such a square is what a column and a row broadcast to."
 
 
 def _is_transposed(got: Array, expected: Array) -> bool:

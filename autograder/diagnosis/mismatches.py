@@ -2,12 +2,11 @@
 
 `cause_of_mismatch` first has an `Examiner` look at the values alone: type, parts, shape, numbers.
 If that leaves the cause open, it makes further calls: to see whether an argument is ignored,
-whether a mutant or a listed mistake gives the same outputs, and whether only one row is used.
+whether a listed mistake and one more give the same outputs, and whether only one row is used.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,27 +15,24 @@ from autograder.checks.failures import Mismatch
 from autograder.diagnosis import forms
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample
 from autograder.diagnosis.forms import alike
-from autograder.diagnosis.mutants import EARLY_RETURN, LEAD
+from autograder.diagnosis.items import wrong_items, wrong_table
 from autograder.diagnosis.named import Mistake, aligned
 from autograder.diagnosis.numbers import Patterns
 from autograder.diagnosis.probes import ignored_argument, only_one_row
 from autograder.suite.check import Case
 from autograder.suite.state import plain_value
 from autograder.values.compare import (
-    Misshapen,
     Vector,
     agrees,
-    conform,
     flatten,
     only_real_numbers,
     parts_of,
 )
 from autograder.values.printing import shown
 
-# Outputs of a known wrong answer, alone or with one more mistake on top
+# Outputs of a listed mistake, with one more on top
 
 
-MAX_MUTANTS_TOLD = 2
 _ON_TOP = {
     "sum_for_mean": "your result is n times too large for n rows, as a sum is in place of a mean",
     "fixed_size": "you divide by a fixed number, and not by the number of rows",
@@ -45,28 +41,15 @@ _ON_TOP = {
 }
 
 
-def early_return(samples: list[Sample], context: Context) -> Cause | None:
-    """The cause, if these are the outputs of a right answer with `return` inside its loop."""
-    if not any(type(each) is int for each in samples[0].call.arguments()):
-        return None  # with no count among the arguments, it is not worth making the mutants
-    mutants = (each for each in context.mutants() if each.name == EARLY_RETURN)
-    return next((Cause(each.name, each.hint) for each in _fitting(mutants, samples)), None)
-
-
 def known_wrong_answer(
     samples: list[Sample], context: Context, examine: Callable[[list[Sample]], Cause | None]
 ) -> Cause | None:
-    """The cause, if these are the outputs of a mutant, or of a listed mistake and one more.
+    """The cause, if these are the outputs of a listed mistake and one more.
 
     `examine` gives the cause of a difference between two sets of outputs.
     """
     if _variety([each.got for each in samples if each.failed]) < MIN_EVIDENCE:
         return None
-    # Outputs cannot tell apart two mutants that give the same, so the student hears of both.
-    if mutants := list(islice(_fitting(context.mutants(), samples), MAX_MUTANTS_TOLD)):
-        changes = [each.hint.removeprefix(LEAD).removesuffix(".") for each in mutants]
-        return Cause(mutants[0].name, f"{LEAD}{', or when '.join(changes)}.")
-    # Not the mutants: among so many, some pair would fit by accident.
     for mistake in context.mistakes:
         compared = list(_compared_with(mistake, samples))
         if len(compared) < len(samples) or not any(each.failed for each in compared):
@@ -84,29 +67,6 @@ def _variety(results: list[Any]) -> int:
     return max(len(others), len(np.unique(flatten(tuple(results)))))
 
 
-def _fitting(mutants: Iterable[Mistake], samples: list[Sample]) -> Iterator[Mistake]:
-    """The mutants that give the student's outputs on every sample, one of each kind."""
-    samples = sorted(samples, key=lambda each: not each.failed)
-    told: set[str] = set()
-    for mutant in mutants:
-        if mutant.name not in told and _gives(mutant, samples):
-            told.add(mutant.name)
-            yield mutant
-
-
-def _gives(mutant: Mistake, samples: list[Sample]) -> bool:
-    compared = []
-    for each in _compared_with(mutant, samples):
-        if each.failed:
-            return False
-        compared.append(each)
-    if len(compared) < len(samples):
-        return False
-    # A mutant that changes nothing here would fit any result that is nearly right.
-    clearly_wrong = not all(alike(each.got, each.expected) for each in samples)
-    return _gap(compared) < _gap(samples) / 10 or (clearly_wrong and _gap(compared) == 0)
-
-
 def _compared_with(mistake: Mistake, samples: list[Sample]) -> Iterator[Sample]:
     """The student's outputs, with the mistake's as the expected ones. Ends where it has none."""
     for each in samples:
@@ -120,16 +80,6 @@ def _compared_with(mistake: Mistake, samples: list[Sample]) -> Iterator[Sample]:
 
 def _expected_numbers(samples: list[Sample]) -> Vector:
     return flatten(tuple(each.expected for each in samples))
-
-
-def _gap(samples: list[Sample]) -> float:
-    """The largest difference between one of the student's numbers and the expected one."""
-    try:
-        got = flatten(tuple(conform(each.got, each.expected) for each in samples))
-    except Misshapen:
-        return np.inf
-    expected = _expected_numbers(samples)
-    return float(np.abs(got - expected).max(initial=0)) if got.shape == expected.shape else np.inf
 
 
 def _is_multiple(compared: list[Sample], samples: list[Sample]) -> bool:
@@ -154,8 +104,9 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
     is_read = call.reads_variable or call.reads_figure  # and so has no arguments to vary
     if all(plain_value(case.outcome) is None for case in failing) and not is_read:
         printed = all(case.outcome.printed for case in failing)
-        advice = "It prints, and print is not return." if printed else "Is a `return` missing?"
-        return Cause("nothing_returned", f"Your {call.title} returns None. {advice}")
+        advice = " It prints, and print is not return." if printed else ""
+        when = "" if len(failing) == len(samples) else " for some inputs"
+        return Cause("nothing_returned", f"Your {call.title} returns None{when}.{advice}")
     if first.cause and context.check.edge and all(each.cause == first.cause for each in mismatches):
         return Cause(*first.cause)
     examine = Examiner(first, context).cause
@@ -165,7 +116,7 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
     # The rest makes further calls, and so costs more.
     some_parts_are_right = seen is not None and seen.name == "wrong_part"
     if not some_parts_are_right and (ignored := ignored_argument(samples, context)):
-        return early_return(samples, context) or ignored
+        return ignored
     return known_wrong_answer(samples, context, examine) or only_one_row(samples, context) or seen
 
 
@@ -192,6 +143,8 @@ class Examiner:
         """`subject` is what the message calls the value that is examined."""
         samples = sorted(samples, key=lambda each: not each.failed)
         failing = [each for each in samples if each.failed]
+        if cause := wrong_table(failing, subject) or wrong_items(samples, subject, self.context):
+            return cause
         if parts_of(failing[0].expected) is not None:
             return self._in_parts(samples, subject)
         fitting = [forms.fits(each, self.standard.exact_shape) for each in failing]
@@ -205,6 +158,8 @@ class Examiner:
         keys = _keys_of(model)
         if any(set(_keys_of(each.expected)) != set(keys) for each in failing):
             return None
+        if isinstance(model, list) and any(len(_keys_of(s.expected)) != len(keys) for s in samples):
+            return None  # its items are no parts with a meaning each
         if cause := forms.wrong_parts(failing, subject):
             return cause
         if not all(forms.same_parts(replace(each, expected=model)) for each in samples):

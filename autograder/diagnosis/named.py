@@ -17,7 +17,7 @@ Align = Callable[[Any, Any], Any]  # see `Mismatch.align`
 
 @dataclass(frozen=True)
 class Mistake:
-    """A known wrong answer: one that the author has listed, or a mutant."""
+    """A wrong answer that the author has listed."""
 
     name: str
     exercise: str

@@ -74,15 +74,15 @@ def _of_shapes(inputs: list[list[Any]]) -> Iterator[Factor]:
     rows = f"and this input has {n[0]:g} {'rows' if len(shapes[0]) > 1 else 'entries'}"
     both = f"{rows} and {d[0]:g} columns"
     for name, remark, values in (
-        ("sum_for_mean", f"{rows}. Is yours a sum where a mean is due?", n),
-        ("extra_division", f"{rows}. Do you divide by that once too often?", 1 / n),
-        ("n_minus_one", f"{rows}. Do you divide by n - 1 in place of n?", n / (n - 1)),
-        ("n_plus_one", f"{rows}. Do you divide by n + 1 in place of n?", n / (n + 1)),
-        ("multiplied_by_n", f"{rows}. Do you multiply by n in place of dividing?", n * n),
-        ("wrong_axis", f"{both}. Do you divide by the columns, not the rows?", n / d),
-        ("wrong_axis", f"{both}. Do you divide by the rows, not the columns?", d / n),
-        ("wrong_axis", f"{both}. Do you also divide by the columns?", 1 / d),
-        ("wrong_axis", f"{both}. Do you sum over the columns as well?", d),
+        ("sum_for_mean", f"{rows}: it is a sum where a mean is due.", n),
+        ("extra_division", f"{rows}: it is divided by that once too often.", 1 / n),
+        ("n_minus_one", f"{rows}: it is divided by n - 1 in place of n.", n / (n - 1)),
+        ("n_plus_one", f"{rows}: it is divided by n + 1 in place of n.", n / (n + 1)),
+        ("multiplied_by_n", f"{rows}: it is too large by a factor of n squared.", n * n),
+        ("wrong_axis", f"{both}: the factor is rows over columns.", n / d),
+        ("wrong_axis", f"{both}: the factor is columns over rows.", d / n),
+        ("wrong_axis", f"{both}: it is divided by the columns too.", 1 / d),
+        ("wrong_axis", f"{both}: the factor is the number of columns.", d),
     ):
         if np.isfinite(values).all():
             yield Factor(name, remark, list(values))
@@ -93,10 +93,10 @@ def _of_arguments(inputs: list[list[Any]], names: list[str]) -> Iterator[Factor]
     for position, name in enumerate(names):
         values = [arguments[position] for arguments in inputs if position < len(arguments)]
         if len(values) == len(inputs) and all(map(_can_be_factor, values)):
-            here = f"and {name} is {values[0]:g} here."
+            here = f"and {name} is {values[0]:g} here:"
             inverses = [1 / each for each in values]
-            yield Factor("argument_factor", f"{here} Is it applied once too often?", values)
-            yield Factor("argument_factor", f"{here} Is it left out?", inverses)
+            yield Factor("argument_factor", f"{here} that factor is in it once too often.", values)
+            yield Factor("argument_factor", f"{here} that factor is missing.", inverses)
 
 
 def _can_be_factor(value: object) -> bool:
@@ -142,8 +142,7 @@ def _fixed_divisor(divisor: int, inputs: list[list[Any]]) -> tuple[str, str] | N
             "Divide by the number of rows."
         )
     return "fixed_size", (
-        f"{lead}, however many rows there are. Is their number hard-coded, or taken from a "
-        "variable of the notebook?"
+        f"{lead}, however many rows there are. Divide by the number of rows of the input."
     )
 
 
@@ -189,7 +188,7 @@ class Patterns:
         if not np.isfinite(self._expected).all():
             return None
         if not self._are_real:  # complex numbers, or numbers in a table
-            return self._scaled()
+            return self._rounded() or self._scaled() or self._shifted()
         rules = (
             self._through_floats,
             self._truncated,
@@ -236,8 +235,8 @@ class Patterns:
         if all(spoilt):
             return Cause(
                 "not_finite",
-                f"{self._subject} holds nan or inf. Look for a division by 0, a mean of nothing, "
-                "or the logarithm or root of a number that is not positive.",
+                f"{self._subject} holds nan or inf, as comes of dividing by 0, say, or of the "
+                "logarithm of a number that is not positive.",
             )
         return None
 
@@ -273,7 +272,7 @@ class Patterns:
         if len(np.unique(got)) < 2 or not self._varied:
             return None
         if np.array_equal(self._got, np.floor(self._expected)):
-            return Cause("integer_truncation", f"{self._subject} is rounded down. Is a // a /?")
+            return Cause("integer_truncation", f"{self._subject} is rounded down, as // does.")
         for decimals in range(6):
             if np.allclose(got, expected.round(decimals), rtol=0, atol=1e-12):
                 return Cause("rounded", f"{self._subject} is rounded to {decimals} decimals.")
@@ -296,14 +295,28 @@ class Patterns:
 
     def _unchanged(self) -> Cause | None:
         """The result is a constant, or one of the arguments."""
+        if all(type(each.got) is bool for each in self._samples):
+            return self._truth_values()
         if not self._varied:
             return None
+        is_one_number = all(got.size == 1 for got, _ in self._pairs)
         if len(self._samples) >= MIN_EVIDENCE and np.ptp(self._got) == 0:
-            return Cause("constant", f"{self._subject} is {self._got[0]:g}, whatever the input.")
+            what = f"is {self._got[0]:g}" if is_one_number else f"holds only {self._got[0]:g}"
+            return Cause("constant", f"{self._subject} {what} on every input tried.")
         for position, name in enumerate(self._parameters):
             if all(_is_argument(each, position) for each in self._samples):
                 message = f"{self._subject} is just the argument {name}, unchanged."
                 return Cause("unchanged", message)
+        return None
+
+    def _truth_values(self) -> Cause | None:
+        if len(self._samples) < MIN_EVIDENCE or not np.ptp(self._expected):
+            return None
+        if not np.ptp(self._got):
+            message = f"{self._subject} is {self._samples[0].got} on every input tried."
+            return Cause("constant", message)
+        if len(self._failing) == len(self._samples):
+            return Cause("opposite", f"{self._subject} is the opposite on every input tried.")
         return None
 
     def _scaled(self) -> Cause | None:
@@ -377,11 +390,7 @@ class Patterns:
         if not near(self._got, self._expected, 10 * LOOSE_RTOL, 10 * LOOSE_ATOL).all():
             return None
         gap = np.abs(self._got - self._expected).max()
-        return Cause(
-            "nearly",
-            f"{self._subject} is close, but off by up to {gap:.2g}. "
-            "Is a small number added somewhere, or an approximation used?",
-        )
+        return Cause("nearly", f"{self._subject} is close, but off by up to {gap:.2g}.")
 
 
 def _numbers_of(sample: Sample) -> tuple[Vector, Vector]:

@@ -92,8 +92,7 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
         return None
     return Cause(
         "ignored_argument",
-        f"Changing {' or '.join(ignored)} does not change your result, and it should. Is it left "
-        "out, or is a fixed value or a variable of the notebook used in its place?",
+        f"Changing {' or '.join(ignored)} does not change your result, and it should.",
     )
 
 
@@ -104,12 +103,9 @@ def only_one_row(samples: list[Sample], context: Context) -> Cause | None:
         return None
     if len({flatten(each.got).tobytes() for each in failing}) < 2:  # 0 every time is no evidence
         return None
-    for word, advice in (
-        ("first", "Is `return` inside the loop?"),
-        ("last", "Does each pass of a loop overwrite the total, with = in place of +=?"),
-    ):
+    for word in _ROWS:
         if all(_comes_from(_ROWS[word], each, context.solution) for each in failing):
-            return Cause(f"{word}_row_only", f"Only the {word} row counts in your result. {advice}")
+            return Cause(f"{word}_row_only", f"Only the {word} row counts in your result.")
     return None
 
 

@@ -153,7 +153,7 @@ class CheckEngine(Engine):
 
         reference = load_reference(self.job.lesson.secret)
         seed = self.job.seed or reference.seed
-        return replace(reference, seed=seed, with_mutants=self.job.with_mutants)
+        return replace(reference, seed=seed)
 
     @cached_property
     def suite(self) -> "Suite":

@@ -34,7 +34,6 @@ class Job:
     proof: bytes = b""  # of a stock assignment's source; empty: run the source
     seed: str | None = None  # in place of the assignment's own
     checks: str = HIDDEN_CHECKS
-    with_mutants: bool = True  # False after a mutant that was run for a hint has hung a worker
     deadline: float = math.inf  # by `time.monotonic`: student code is stopped sooner as it nears
 
     @classmethod

@@ -83,12 +83,12 @@ def verdict_block(result: ExerciseResult, plots: bool = True) -> Markup:
 
 
 def listing(excerpt: Excerpt, verdicts: Iterable[ExerciseResult]) -> Markup:
-    """A student's code with line numbers. The lines in the verdicts' tracebacks stand out.
+    """A student's code with line numbers. The lines to mend, or in tracebacks, stand out.
 
     As a template, this took a third of the time for a page.
     """
     findings = (finding for verdict in verdicts for finding in verdict.findings)
-    frames = (frame for finding in findings for frame in finding.frames)
+    frames = (frame for finding in findings for frame in finding.to_mend or finding.frames)
     marked = {frame.line for frame in frames if frame.place == excerpt.place}
     numbers, lines = zip(*excerpt.lines, strict=True)
     escaped = str(escape("\n".join(lines))).split("\n")

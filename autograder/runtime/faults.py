@@ -48,7 +48,7 @@ def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = No
     for frame, line in deque(traceback.walk_tb(error.__traceback__), _MAX_TRACEBACK):
         if not _is_students(frame, namespace):
             continue
-        entry = _frame(frame.f_code, line or 0)
+        entry = frame_at(frame.f_code, line or 0)
         if entry not in frames[-2:]:  # a recursion repeats its lines
             frames.append(entry)
             notebook_data |= dict.fromkeys(_data_read_by(frame.f_code, namespace))
@@ -78,7 +78,8 @@ def _is_students(frame: FrameType, namespace: dict[str, Any]) -> bool:
     return frame.f_globals is namespace or beside
 
 
-def _frame(code: CodeType, line: int) -> Frame:
+def frame_at(code: CodeType, line: int) -> Frame:
+    """Describe one line of some code."""
     source = linecache.getline(code.co_filename, line).strip()
     return Frame(_place(code.co_filename), line, clip(code.co_name), clip(source))
 

@@ -71,6 +71,11 @@ class Given(Struct, frozen=True):
     examples: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
 
+    @property
+    def names(self) -> list[str]:
+        """What the set-up and example cells define."""
+        return [name for _, names in _lesson_cells(self).values() for name in names]
+
     @classmethod
     def of(cls, assignment: Lesson) -> "Given":
         """Gather the cells of the lesson and of its releases.

@@ -4,9 +4,9 @@ In a run of the source notebook, it records the calls that each test cell makes.
 it only keeps their functions and variables, and touches those once all scores are taken.
 """
 
-import copy
 import functools
 import inspect
+import sys
 import threading
 import time
 import warnings
@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from autograder.runtime.edits import Attempt, Editor, Trials
 from autograder.runtime.invoke import Functions
 from autograder.runtime.limits import OutOfTime, interrupt_after
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome, Step
@@ -30,6 +31,7 @@ MAX_REPLY_BYTES = 8_000_000
 SLOWEST_CALL_RECORDED = 0.1  # seconds of CPU time
 SECONDS_TO_REPLAY = 0.5  # of CPU time, for one call
 SECONDS_FOR_A_REQUEST = 1.0  # once its calls have used this much, the rest are not made
+_MAX_COPIED_PARTS = 100  # of a longer container, the parts themselves are not copied
 
 
 class _Request(Struct, tag=True, array_like=True):
@@ -60,6 +62,13 @@ class Replay(_Request):
     steps: list[Step]
 
 
+class ReplayEdited(_Request):
+    """The same with edits to the student's code. The reply is `Trials`, or nothing if too slow."""
+
+    cell: str
+    attempt: Attempt
+
+
 class RecordedCalls(Struct):
     """What one test cell used. A variable counts as a step without arguments."""
 
@@ -67,7 +76,7 @@ class RecordedCalls(Struct):
     parameters: dict[str, list[str]]  # the names of each function's parameters
 
 
-Request = KeepValues | StartRecording | StopRecording | Replay
+Request = KeepValues | StartRecording | StopRecording | Replay | ReplayEdited
 Ask = Callable[[bytes], bytes]  # reaches `ReplayServer.serve` from the grader; may raise Stopped
 _decode_request = msgspec.msgpack.Decoder(Request).decode
 
@@ -78,13 +87,14 @@ class ReplayServer:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         self._kept: dict[str, dict[str, Any]] = {}
+        self._editor = Editor(namespace)
         self._wrappers: dict[str, Any] = {}
         self._recorded = RecordedCalls([], {})
         self._thread = threading.local()
 
     def serve(self, data: bytes) -> bytes:
         """Reply to one encoded request."""
-        reply: RecordedCalls | list[Outcome] | None = None
+        reply: RecordedCalls | list[Outcome] | Trials | None = None
         match _decode_request(data):
             case KeepValues(cell, names):
                 present = filter(self._namespace.__contains__, names)
@@ -95,6 +105,10 @@ class ReplayServer:
                 reply = self._stop_recording()
             case Replay(cell, steps):
                 reply = self._replay(self._kept.get(cell, {}), steps)
+            case ReplayEdited(cell, attempt):
+                self._namespace.update(self._kept.get(cell, {}))
+                with suppress(OutOfTime), interrupt_after(SECONDS_FOR_A_REQUEST):
+                    reply = self._editor.serve(attempt, _no_callable, lambda function: "")
         return msgspec.msgpack.encode(reply)
 
     def _start_recording(self, names: list[str]) -> None:
@@ -169,24 +183,36 @@ class ReplayServer:
         return outcomes
 
 
+def _no_callable(key: str) -> wire.AnyCallable:
+    raise wire.WireError("a call that is replayed has no callable argument")
+
+
 def _perform(functions: Functions, step: Step) -> Outcome | None:
     """Make one call. None if it takes too long."""
-
-    def no_callable(key: str) -> wire.AnyCallable:
-        raise wire.WireError("a call that is replayed has no callable argument")
-
     try:
         with interrupt_after(SECONDS_TO_REPLAY):
-            return functions.perform((step,), no_callable, lambda function: "")
+            return functions.perform((step,), _no_callable, lambda function: "")
     except OutOfTime:
         return None
 
 
-def _snapshot(value: Any) -> Any:
+def _snapshot(value: Any, depth: int = 3) -> Any:
     """A copy that later cells cannot change, where making one runs none of the student's code."""
-    is_small_array = type(value) is np.ndarray and value.nbytes <= MAX_VALUE_BYTES
-    is_small_container = type(value) in (list, dict, set) and len(value) <= MAX_VALUE_BYTES // 8
-    return copy.copy(value) if is_small_array or is_small_container else value
+    kind = type(value)
+    tables = [getattr(sys.modules.get("pandas"), name, None) for name in ("Series", "DataFrame")]
+    if any(kind is each for each in (np.ndarray, *tables)):
+        return value.copy() if value.size <= MAX_VALUE_BYTES else value
+    if not (depth and any(kind is each for each in (list, tuple, dict, set))):
+        return value
+    if len(value) > MAX_VALUE_BYTES // 8:
+        return value
+    depth = depth - 1 if len(value) <= _MAX_COPIED_PARTS else 0
+    if kind is list or kind is tuple:
+        return kind(_snapshot(each, depth) for each in value) if depth else kind(value)
+    copied = value.copy()
+    if kind is dict and all(type(key) is str or type(key) is int for key in value):
+        copied.update((key, _snapshot(each, depth)) for key, each in value.items())
+    return copied
 
 
 def _plain(value: Any) -> bytes:

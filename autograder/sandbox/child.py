@@ -28,6 +28,7 @@ from autograder.runtime.drawing import (
     IsolatedFigures,
     as_png,
 )
+from autograder.runtime.edits import Editor
 from autograder.runtime.faults import clip
 from autograder.runtime.kernel import Kernel
 from autograder.runtime.modules import loading
@@ -58,6 +59,8 @@ from autograder.sandbox.messages import (
     Run,
     RunCell,
     StartSession,
+    Tried,
+    TryEdits,
     WriteFile,
     WrittenFiles,
     decode_request,
@@ -82,6 +85,7 @@ class Child(Channel):
         self._stand_ins = StandIns(Callback(self, SOLUTION))
         self._layouts: dict[str, OwnLayout] = {}  # by helper
         self._notebook = notebook
+        self._editor = Editor(notebook.namespace)
         self._figures: dict[int, CellFigures] = {}  # by cell
         self._reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
         notebook.on_exhaustion = self._reserve.close
@@ -122,6 +126,10 @@ class Child(Channel):
                 return Ran(self._run(message))
         if isinstance(message, Load):
             return self._load(message)
+        if isinstance(message, TryEdits):
+            self._mark(0, 0, False)
+            with self._helped(Run([], message.helpers)):
+                return Tried(self._editor.serve(message.attempt, self.resolve, self.offer))
         if isinstance(message, Draw):
             return self._draw(message)
         return super().serve(message)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from autograder.runtime.drawing import MAX_PICTURE_BYTES, MAX_PICTURES
+from autograder.runtime.edits import Attempt, Trials
 from autograder.runtime.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
 from autograder.runtime.outputs import MAX_OUTPUTS, Output
 from autograder.runtime.plan import Stops
@@ -59,6 +60,19 @@ class Ran(Message):
     """What came of each call."""
 
     outcomes: Annotated[list[Outcome], Meta(max_length=MAX_CALLS)]
+
+
+class TryEdits(Message):
+    """Asks for calls to edited copies of the student's functions, for a hint."""
+
+    attempt: Attempt
+    helpers: dict[str, bytes] = {}  # as in `Run`
+
+
+class Tried(Message):
+    """What came of them."""
+
+    trials: Trials
 
 
 class Draw(Message):
@@ -164,5 +178,5 @@ _Request = (
     Load | Run | Draw | StartSession | WriteFile | RunCell | ReadWrittenFiles | Observe | Done
 )
 _Reply = Loaded | Ran | Drawn | Done | CellRan | WrittenFiles | Observed | CheckQuota | RanShort
-decode_request = msgspec.msgpack.Decoder(_Request | CallBack | CallBackReply).decode
-decode_reply = msgspec.msgpack.Decoder(_Reply | CallBack | CallBackReply).decode
+decode_request = msgspec.msgpack.Decoder(_Request | TryEdits | CallBack | CallBackReply).decode
+decode_reply = msgspec.msgpack.Decoder(_Reply | Tried | CallBack | CallBackReply).decode

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from autograder.runtime.clocks import Clocks
+from autograder.runtime.edits import Attempt, Trials
 from autograder.runtime.faults import clip
 from autograder.runtime.limits import Overrun, Position
 from autograder.runtime.outcomes import (
@@ -52,6 +53,8 @@ from autograder.sandbox.messages import (
     Run,
     RunCell,
     StartSession,
+    Tried,
+    TryEdits,
     WriteFile,
     WrittenFiles,
 )
@@ -212,6 +215,12 @@ class Sandbox(Supervisor):
                 load.stops = Stops()
         return self._pinned
 
+    def unpin(self) -> None:
+        """From now on, run the notebook as the student wrote it."""
+        if self._pinned:
+            self.close()
+            self._load.pins, self._load.helpers, self._pinned = [], {}, None
+
     @contextmanager
     def stopping_at(self, address: Address) -> Iterator[None]:
         """During the block, answer from a new run of only the statements above this one."""
@@ -243,6 +252,12 @@ class Sandbox(Supervisor):
             raise ProtocolError
         self.close()
         raise Stopped(Fault(FaultKind.GARBLED))
+
+    def try_edits(self, attempt: Attempt, callables: Callables, helpers: Helpers) -> Trials:
+        """Make calls to edited code, with `helpers` as for `run`."""
+        offered = callables | {SOLUTION: helpers.solution}
+        reply: Tried = self._ask(TryEdits(attempt, helpers.stand_ins), Tried, offered)
+        return reply.trials
 
     def reset_time_budget(self) -> None:
         """Start afresh the time that an exercise's single calls share."""

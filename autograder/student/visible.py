@@ -30,6 +30,7 @@ from autograder.engines.checks.rules import RuleChecker, importing, read_rules
 from autograder.errors import UserError
 from autograder.runtime.calls import Call, in_process
 from autograder.runtime.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
+from autograder.runtime.edits import Attempt, Editor, Trials
 from autograder.runtime.faults import fault_of
 from autograder.runtime.invoke import Functions
 from autograder.runtime.limits import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position, TimeBudget
@@ -205,6 +206,7 @@ class VisibleChecks:
         self._suite = visible_suite(checks, hints, functions.namespace)
         self._functions = functions
         self._namespace = functions.namespace
+        self._editor = Editor(functions.namespace)
         self._live = live
         self._folder = folder
         self._hints = hints
@@ -235,7 +237,22 @@ class VisibleChecks:
                 "Only its form is checked here. Whether it is right is graded after you submit."
             )
             return with_message(result, message, FORM_ONLY)
-        return result
+        if not any(each.signature for each in result.findings):  # its own outputs are not to blame
+            return result
+        others = [*self.exercises, *self._hints.given.names]
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            return self._suite.with_line(name, result, others, self._try_edits)
+
+    def _try_edits(self, attempt: Attempt, callables: dict[str, Any]) -> Trials:
+        keys = {id(function): key for key, function in callables.items()}
+        serve = partial(
+            self._editor.serve, attempt, callables.__getitem__, lambda f: keys.get(id(f), "")
+        )
+        try:
+            with Timer(self._hints.limits, WHOLE_BATCH) as timer:
+                return timer.run(Position(0, 0, False), serve)
+        except Overrun as overrun:
+            raise Stopped(Fault(overrun.kind)) from None
 
     def load_modules(self) -> list[Fault]:
         """Load the modules that the student fills in, as last saved. Gives what failed in them."""

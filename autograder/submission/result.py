@@ -35,6 +35,7 @@ class Finding(Struct, frozen=True):
     # The cause in words that were fixed before grading, such as an author's hint. Unlike `message`,
     # it can hold no hidden input or right value, so it may be shown before the deadline.
     safe_message: str = ""
+    to_mend: tuple[Frame, ...] = ()  # the student's lines, where small edits make all checks pass
 
     @property
     def expected_heading(self) -> str:
@@ -75,6 +76,11 @@ class ExerciseResult(Struct, frozen=True, cache_hash=True):
     def mistake(self) -> str | None:
         """The name of the main cause, by which a class's wrong answers are grouped."""
         return self.findings[0].mistake if self.findings else None
+
+    @property
+    def line(self) -> str | None:
+        """The text of the student's line to mend, or of the first of two."""
+        return next((frame.code for each in self.findings for frame in each.to_mend), None)
 
     @property
     def help_note(self) -> str:
@@ -149,6 +155,7 @@ class Result(Struct, frozen=True):
                     "max_score": exercise.max_score,
                     "mistake": exercise.mistake,
                     "message": exercise.message,
+                    "line": exercise.line,
                     "try_it": exercise.findings[0].lines or None if exercise.findings else None,
                 }
                 for name, exercise in self.exercises.items()

@@ -14,7 +14,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from multiprocessing import Pipe
 from queue import Empty, LifoQueue
@@ -37,10 +36,6 @@ _STUCK = "The checks did not finish. Does one of them loop for ever?"
 
 class WorkerLost(UserError):
     """A worker died, got stuck or was stopped before it replied."""
-
-
-class WorkerOverran(WorkerLost):
-    """The kernel ended a worker, because code of the author's ran on and could not be stopped."""
 
 
 class Worker:
@@ -135,7 +130,7 @@ class Worker:
             return self._connection.recv()
         except EOFError:
             if self._lifeline.recv(1):  # a worker writes there only as it dies of SIGXCPU
-                raise WorkerOverran(_STUCK) from None
+                raise WorkerLost(_STUCK) from None
             raise
 
     def kill(self) -> None:
@@ -212,19 +207,11 @@ class Pool:
         raises is raised here.
         """
         needs_preparing = task in (tasks.grade, tasks.prepare)
-        while True:
-            with self._borrowed(prepared=needs_preparing) as worker:
-                try:
-                    reply = worker.run(partial(task, **keywords), *arguments)
-                except WorkerOverran:
-                    if not worker.job.with_mutants:
-                        raise
-                    log.info("A mutant could not be stopped, so the diagnosis does without them.")
-                    self.job = replace(self.job, with_mutants=False)
-                    continue
-                if isinstance(reply, Result) and reply.status == "error":
-                    self._discard(worker)  # whatever went wrong must not reach the next student
-                return cast(Reply, reply)
+        with self._borrowed(prepared=needs_preparing) as worker:
+            reply = worker.run(partial(task, **keywords), *arguments)
+            if isinstance(reply, Result) and reply.status == "error":
+                self._discard(worker)  # whatever went wrong must not reach the next student
+            return cast(Reply, reply)
 
     def grade(self, submission: Submission) -> Result:
         """Grade one submission. A fault of the grader comes back as a result, with an error."""
@@ -285,12 +272,8 @@ class Pool:
         except UserError:
             self._discard(worker)
             raise
-        if worker not in self._started:
-            return
-        if worker.job.with_mutants == self.job.with_mutants:
+        if worker in self._started:
             self._idle.put(worker)
-        else:
-            self._discard(worker)
 
     def _prepare(self, worker: Worker) -> None:
         """Have a worker load everything, after which it limits its own memory."""

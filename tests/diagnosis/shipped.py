@@ -7,6 +7,7 @@ from autograder.assignment.lesson import load_lesson
 from autograder.assignment.model import HIDDEN_CHECKS
 from autograder.engines.checks.loading import load_suite
 from autograder.runtime.calls import in_process
+from autograder.runtime.edits import Editor
 from autograder.runtime.invoke import Functions
 from autograder.settings.course import load_course
 from autograder.suite.reference import load_reference
@@ -24,6 +25,18 @@ def solution_of(assignment_id):
 
 
 def assessed(assignment_id, exercise, code, checks=HIDDEN_CHECKS):
-    linecache.cache["<cell 1>"] = (len(code), None, code.split("\n"), "<cell 1>")
+    linecache.cache["<cell 1>"] = (len(code), None, code.splitlines(True), "<cell 1>")
     exec(compile(code, "<cell 1>", "exec"), namespace := {})
-    return suite_of(assignment_id, checks).assess(exercise, in_process(Functions(namespace)))
+    return searched(suite_of(assignment_id, checks), exercise, namespace)
+
+
+def searched(suite, exercise, namespace):
+    """The result, with the line to mend."""
+    editor = Editor(namespace)
+
+    def send(attempt, callables):
+        keys = {id(function): key for key, function in callables.items()}
+        return editor.serve(attempt, callables.__getitem__, lambda each: keys.get(id(each), ""))
+
+    result = suite.assess(exercise, in_process(Functions(namespace)))
+    return suite.with_line(exercise, result, list(suite.stages), send)

@@ -23,24 +23,24 @@ def loop_over_rows(operator, indent):
 # The exercise, the change to its solution, what the student is told, and what they are not.
 QUICK = [
     ("sigmoid", ("0.5 * (1 + np.tanh(z / 2))", "1 / (1 + np.e^(-z))"), "^ is not a power", None),
-    ("bce_gradient", ("X.T @ errors", "X @ errors"), "any transpose", "column of ones"),
-    ("bce_gradient", ("X.T @ errors", "X * errors"), "Does a * stand for", "keepdims"),
+    ("bce_gradient", ("X.T @ errors", "X @ errors"), "any transpose", "one more"),
+    ("bce_gradient", ("X.T @ errors", "X * errors"), "Print the shapes", "keepdims"),
     ("bce_gradient", ("X.T @ errors", "X + errors"), "Print the shapes", "matrix product"),
     ("bce_gradient", ("errors / len(X)", "errors / len(w)"), "columns", "hard-coded"),
     ("hinge_loss", ("np.maximum(", "np.max("), "np.maximum", None),
-    ("hinge_loss", loop_over_rows("+=", 8), "Is `return` inside the loop?", None),
-    ("hinge_loss", loop_over_rows("=", 4), "with = in place of +=", None),
+    ("hinge_loss", loop_over_rows("+=", 8), "is inside a loop", None),
+    ("hinge_loss", loop_over_rows("=", 4), "replacing a value and adding to it", None),
     ("gradient_descent", ("range(n_steps)", "range(lr)"), "A whole number", "np.max"),
 ]
 FURTHER = [
-    (CLASSIFIERS, "fit_logistic", (BIAS_COLUMN, "X"), "column of ones", "transpose"),
-    (CLASSIFIERS, "fit_logistic", ("y) / len(X)", "y) / len(w)"), "len() of the wrong", None),
+    (CLASSIFIERS, "fit_logistic", (BIAS_COLUMN, "X"), "the other has one more", "transpose"),
+    (CLASSIFIERS, "fit_logistic", ("y) / len(X)", "y) / len(w)"), "Look at `w`", None),
     (CLASSIFIERS, "fit_logistic", ("X)\n    return w", "X)\n        return w"), "inside a", None),
     (
         CLASSIFIERS,
         "one_against_rest",
         ("y, lr, n_steps) for", "y, n_steps, lr) for"),
-        "Are the arguments in the right order where line",
+        "in the wrong order",
         "np.max",
     ),
     (LINES, "update_line", ("lr * db", "lr * da"), "b moves by the derivative for a", "left out"),
@@ -65,7 +65,7 @@ def test_the_advice_fits(checks, assignment, exercise, change, told, not_told):
 
 def test_a_wrong_part_of_a_part_is_named_in_full_and_the_rest_is_called_right_once():
     check = suite_of(DESCENT).checks[0]
-    context = Context(check, None, None, {}, [], list)
+    context = Context(check, None, None, {}, [])
     samples = []
     for right in np.arange(1.0, 10).reshape(3, 3):
         got, expected = (({"dw": sign * right, "db": 1.0}, 2.0) for sign in (-1, 1))

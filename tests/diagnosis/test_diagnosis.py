@@ -50,12 +50,13 @@ CAUSES = [
     ("arrays_only", "sigmoid", "r + 0 * len(z)"),
     ("kink", "hinge_subgradient", "(r[0] + (y * (X @ w + b) == 1).any(), r[1])"),
     ("shape_error", "bce_gradient", "X @ y"),
-    ("sign_slip", "hinge_loss", "np.maximum(0, 1 - y * (X @ w - b)).mean()"),
-    ("missing_brackets_slip", "hinge_loss", "np.maximum(0, 1 - (y * (X @ w) + b)).mean()"),
-    ("nearly", "hinge_loss", "r * (1 + 5e-5 * np.sin(b))"),
-    (None, "bce_gradient", "r + np.sin(w)"),
-    (None, "gd_step", "w if len(w) == 3 else r"),  # lr counts on the inputs that pass
-    (None, "hinge_loss", "r * (2 if len(y) % 2 else 3.7)"),
+    ("sign", "hinge_loss", "np.maximum(0, 1 - y * (X @ w - b)).mean()"),
+    ("grouping", "hinge_loss", "np.maximum(0, 1 - (y * (X @ w) + b)).mean()"),
+    ("dropped_term", "bce_gradient", "r + np.sin(w)"),
+    # In a string, these are beyond any edit.
+    ("nearly", "hinge_loss", "eval('r * (1 + 5e-5 * np.sin(b))')"),
+    (None, "gd_step", "eval('w if len(w) == 3 else r')"),  # lr counts on the inputs that pass
+    (None, "hinge_loss", "eval('r * (2 if len(y) % 2 else 3.7)')"),
 ]
 
 

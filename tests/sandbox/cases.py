@@ -181,7 +181,7 @@ def returning(value, mistake, says):
     return step(f"return {value}", mistake, says)
 
 
-LOOP = "Does a loop never end?"
+LOOP = "It never ends, or is too slow."
 TOO_LARGE = "larger than 4 MB or 100,000 items"
 BROKEN = {
     "syntax error": step("v = w\nreturn v - lr grad", "syntax_error", "invalid syntax", 3),

@@ -38,7 +38,7 @@ def test_short_calls_are_not_taken_for_an_endless_one(call):
     ("names", "says"),
     [
         (["work"] * 100, "after 1.2 s in all, the time limit. The code is too slow."),
-        (["work", "endless"], "after 0.3 s, the time limit. Does a loop never end?"),
+        (["work", "endless"], "after 0.3 s, the time limit. It never ends, or is too slow."),
     ],
 )
 def test_a_slow_batch_and_an_endless_call_are_stopped_and_told_apart(call, names, says):

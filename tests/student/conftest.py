@@ -1,3 +1,5 @@
+import linecache
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,9 @@ def check_in(monkeypatch, capsys):
 
     def printed(folder, code, exercise):
         monkeypatch.chdir(folder)
-        exec(f"{code}\ncheck({exercise!r})", {"np": np, "check": check})
+        source = f"{code}\ncheck({exercise!r})"
+        linecache.cache["<cell 1>"] = (len(source), None, source.splitlines(True), "<cell 1>")
+        exec(compile(source, "<cell 1>", "exec"), {"np": np, "check": check})
         return " ".join("".join(capsys.readouterr()).split())
 
     return printed

@@ -26,7 +26,7 @@ def handed_out(tmp_path_factory):
         ("bce_gradient", "", "", "bce_gradient: passes"),
         ("bce_gradient", "- y) / len(y)", "- y)", "You add up the rows' gradients"),
         ("gradient_descent", "grad_fn(w)", "grad_fn(w0)", "Every step uses the gradient at w0"),
-        ("hinge_loss", "1 - y * (X @ w + b)", "1 - y / (X @ w + b)", "one of its operators"),
+        ("hinge_loss", "1 - y * (X @ w + b)", "1 - y / (X @ w + b)", "an operator is wrong"),
         ("gd_step", "lr * grad", "0.3 * grad", "Changing lr does not change"),
     ],
 )

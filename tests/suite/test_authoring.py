@@ -45,10 +45,3 @@ def test_the_exception_that_is_due_is_named(course):
     result = penalty_result(course, REFUSING.format("OSError") + "    return strength * (w @ w)")
     assert result["score"] == 4
     assert "it should raise ValueError" in result["message"]
-
-
-def test_a_mutant_that_changes_nothing_explains_nothing(course):
-    solution = course / "reference" / HW / "solution.py"
-    edit(solution, "np.sum(w**2)", "np.sum((-w) ** 2)")
-    result = penalty_result(course, "def penalty(w, s):\n    return s * (w @ w) * (1 + 4e-5)")
-    assert result["mistake"] == "nearly"

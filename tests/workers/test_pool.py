@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from autograder.submission.model import parse
-from tests.engines.checks.workshop import graded, pool_for, write_course
+from tests.engines.checks.workshop import pool_for, write_course
 from tests.sandbox.classroom import copy_course, descendants, survivors
 
 
@@ -29,27 +29,6 @@ def test_a_worker_that_spins_in_c_ends_with_its_killed_command(tmp_path):
         process.kill()
     assert started
     assert left == []
-
-
-@pytest.mark.slow
-def test_a_mutant_that_cannot_be_interrupted_costs_only_the_hint(tmp_path):
-    solution = "def f(n):\n    return n / 7 + sum(range(n // 10**12))"  # a mutant has * for //
-    hidden = """
-from hypothesis import given, strategies
-from autograder.runtime import limits
-limits.GRACE_SECONDS = 0
-
-@points(1, exercise="f")
-@given(n=strategies.integers(20, 25))
-def test_values(student, reference, n):
-    assert_matches(student.f, reference.f, at=(n,))
-"""
-    with pool_for(write_course(tmp_path, solution, hidden)) as pool:
-        pool.size = 2
-        pool.warm(2)
-        wrong = graded(pool, "import numpy as np\ndef f(n):\n    return np.sin(n)")
-        assert (wrong.score, pool.job.with_mutants) == (0, False)
-        assert graded(pool, solution).score == 1
 
 
 @pytest.mark.slow

@@ -113,7 +113,8 @@ class CellGrader:
 
     def _hint_finders(self) -> dict[str, HintFinder]:
         settings = self.assignment.settings
-        return {each.name: HintFinder(self._usages, settings) for each in self.assignment.notebooks}
+        notebooks = self.assignment.notebooks
+        return {each.name: HintFinder(self._usages, settings, each) for each in notebooks}
 
     def _record_usages(self) -> Usages:
         """Record what each test cell asks of the solution. That takes a run of its own.
@@ -148,13 +149,20 @@ class CellGrader:
         return with_refusals(result, in_tests, in_own_cells)
 
 
+# If a test cell's own error has one of these causes, a hint with one would only repeat it.
+_WHOLE_STORY = ("missing", "not_implemented", "syntax_error", "never_defined")
+
+
 def _with_hints(result: Result, finders: Iterable[HintFinder]) -> Result:
     """Put each hint before the bare error of its test cell."""
     exercises, doubts = dict(result.exercises), result.doubts
     for finder in finders:
         doubts += tuple(finder.doubts)
         for name, hints in finder.hints.items():
-            exercises[name] = replace(exercises[name], findings=hints + exercises[name].findings)
+            errors = exercises[name].findings
+            if exercises[name].mistake in _WHOLE_STORY:
+                hints = tuple(each for each in hints if each.mistake not in _WHOLE_STORY)
+            exercises[name] = replace(exercises[name], findings=hints + errors)
     return replace(result, exercises=exercises, doubts=doubts)
 
 

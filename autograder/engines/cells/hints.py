@@ -2,6 +2,9 @@
 
 After all scores are taken, the calls recorded from the source notebook are made on the student's
 functions. That gives the diagnosis what it has for checks: inputs, results and expected results.
+Then their code is searched for the line to mend. Where no call could be recorded, as with a class,
+the search runs the test cells themselves again.
+
 Nothing here can change a score, and whatever goes wrong here costs only a hint.
 """
 
@@ -13,17 +16,30 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from autograder.assignment.stock import SourceCell
+from autograder.assignment.stock import SourceCell, SourceNotebook
 from autograder.checks.failures import ATOL, RTOL, Mismatch
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.pasting import lines_for
-from autograder.engines.cells.recording import Usage, Usages, replay, send
-from autograder.runtime.calls import Call, Respondent
+from autograder.diagnosis.search import Examined, Subject, is_worth_a_search, refined
+from autograder.diagnosis.variations import variations_of
+from autograder.engines.cells.recording import (
+    Usage,
+    Usages,
+    definitions_behind,
+    given_names,
+    replay,
+    script_of,
+    send,
+    tested_calls,
+)
+from autograder.runtime.calls import Answerer, Call, Respondent
+from autograder.runtime.edits import RUN_CELL, Attempt, Trials
 from autograder.runtime.limits import OutOfTime, cpu_limit
-from autograder.runtime.outcomes import FATAL, Aborted, Fault, FaultKind, Outcome, Stopped
-from autograder.runtime.replay import Ask, KeepValues
+from autograder.runtime.outcomes import FATAL, Aborted, Fault, FaultKind, Outcome, Step, Stopped
+from autograder.runtime.replay import Ask, KeepValues, ReplayEdited
 from autograder.settings.stock import StockSettings
 from autograder.submission.result import Finding
 from autograder.suite.check import Case, Check
@@ -42,9 +58,11 @@ _BAD_INPUT = ("ValueError", "TypeError", "AssertionError")  # how right code rej
 class HintFinder:
     """Observes a run of one student's notebook. Afterwards, `hints` and `doubts` are filled in."""
 
-    def __init__(self, usages: Usages, settings: StockSettings) -> None:
+    def __init__(self, usages: Usages, settings: StockSettings, notebook: SourceNotebook) -> None:
         self._usages = usages
         self._settings = settings
+        self._notebook = notebook
+        self._searched: set[str] = set()  # the names whose line has been sought
         self._tests: list[tuple[SourceCell, bool]] = []
         self.hints: dict[str, tuple[Finding, ...]] = {}  # by the name of the test cell
         self.doubts: list[str] = []  # for the TA
@@ -69,7 +87,7 @@ class HintFinder:
                         passing.setdefault(replayer.usage.name, []).append(replayer)
                 else:
                     failing |= {replayer.usage.name for replayer in replayers}
-                    self._find_hints(cell, replayers)
+                    self._find_hints(ask, cell, replayers)
             for name, replayers in passing.items():
                 if name not in failing:
                     with _ignoring_failure():
@@ -77,7 +95,7 @@ class HintFinder:
         except _ProcessGone:
             log.info("The student's process ended while hints were sought.")
 
-    def _find_hints(self, cell: SourceCell, replayers: list["_Replayer"]) -> None:
+    def _find_hints(self, ask: Ask, cell: SourceCell, replayers: list["_Replayer"]) -> None:
         settings = self._settings
         is_hidden = settings.feedback_hides_tests and settings.hidden_test_marks[0] in cell.source
         found: list[Finding] = []
@@ -85,8 +103,63 @@ class HintFinder:
             with _ignoring_failure():
                 if hint := replayer.hint(is_hidden):
                     found.append(hint)
-                    found.sort(key=lambda each: each.mistake is None)
-                    self.hints[cell.name] = tuple(found[:MAX_HINTS])
+                    if not is_hidden and not replayer.usage.is_variable:
+                        found[-1] = self._with_line(ask, cell, hint, replayer.usage.name)
+        for replayer in replayers:
+            with _ignoring_failure():
+                found += [] if found else replayer.tuple_for_list()
+        for name in definitions_behind(cell, self._notebook):
+            with _ignoring_failure():
+                if all(each.mistake is None and not each.lines for each in found) and not is_hidden:
+                    found[:0] = self._line_by_tests(ask, cell, name)
+        if found:
+            found.sort(key=lambda each: each.mistake is None)
+            self.hints[cell.name] = tuple(found[:MAX_HINTS])
+
+    def _with_line(self, ask: Ask, cell: SourceCell, hint: Finding, name: str) -> Finding:
+        """Search a function, on the calls that all the test cells make to it."""
+        if not is_worth_a_search(hint) or name in self._searched:
+            return hint
+        self._searched.add(name)
+        usages = [each for used in self._usages.values() for each in used if each.name == name]
+        outcomes = {call: outcome for each in usages for call, outcome in each.outcomes.items()}
+        tested = list(dict.fromkeys(tested_calls(self._usages, name)))
+        usage = Usage(name, usages[0].parameters, tested, outcomes=outcomes)
+        return self._refined(ask, cell, hint, usage)
+
+    def _line_by_tests(self, ask: Ask, cell: SourceCell, name: str) -> list[Finding]:
+        """Search a function or class, by running the test cells that rest on it."""
+        if name in self._searched:
+            return []
+        self._searched.add(name)
+        tests = [each for each, passed in self._tests if passed or each is cell]
+        tests = [each for each in tests if name in definitions_behind(each, self._notebook)]
+        calls = [Call((Step(RUN_CELL, (script_of(each, self._notebook),)),)) for each in tests]
+        usage = Usage(name, [], calls, outcomes=dict.fromkeys(calls, Outcome()))
+        hint = self._refined(ask, cell, Finding(f"Your {name} fails this test."), usage)
+        return [hint] if hint.to_mend else []
+
+    def _refined(self, ask: Ask, cell: SourceCell, hint: Finding, usage: Usage) -> Finding:
+        def edited(attempt: Attempt, callables: object) -> Trials:
+            try:
+                reply = send(ask, ReplayEdited(cell.name, attempt))
+            except (Stopped, Aborted):
+                raise _ProcessGone from None
+            return msgspec.msgpack.decode(reply, type=Trials)
+
+        def examine(answer: Answerer) -> Examined:
+            examined = Examined([], [])
+            for call, outcome in zip(usage.tested, answer(usage.tested), strict=True):
+                if failure := _failure(outcome, usage.outcomes[call]):
+                    examined.failing.append(Case([(call, outcome)], failure))
+                else:
+                    examined.passing.append(call)
+            return examined
+
+        context = _Replayer(ask, cell.name, usage).context
+        variations = variations_of(call for call in usage.tested if call.name != RUN_CELL)
+        others = given_names(self._notebook)
+        return refined(hint, Subject(context, others, variations, edited, examine))
 
 
 class _ProcessGone(BaseException):
@@ -120,7 +193,6 @@ class _Replayer:
             Respondent(lambda calls: [usage.outcomes.get(call, unknown) for call in calls]),
             definitions={usage.name: _with_parameters(usage.parameters)},
             mistakes=[],
-            mutants=list,
         )
 
     def cases(self, calls: list[Call]) -> list[Case]:
@@ -152,6 +224,17 @@ class _Replayer:
             return replace(finding, lines="", expected="", plot=None)
         return finding
 
+    def tuple_for_list(self) -> list[Finding]:
+        """A hint if the values agree but for being a tuple and a list, which `==` tells apart."""
+        for case in self.cases(self.usage.tested):
+            outcomes = case.outcome, self.usage.outcomes[case.call]
+            got, due = (type(plain_value(each)).__name__ for each in outcomes)
+            if {got, due} == {"tuple", "list"}:
+                verb, due_verb = ("is", "be") if self.usage.is_variable else ("returns", "return")
+                message = f"Your {self.usage.name} {verb} a {got}, and should {due_verb} a {due}."
+                return [Finding(message, "wrong_type")]
+        return []
+
     def _diagnose(self, cases: list[Case]) -> Finding:
         name = self.usage.name
         finding = diagnose(cases, self.context, None)
@@ -175,7 +258,10 @@ class _Replayer:
     def _with_name(self, message: str) -> str:
         """Make a message say what it is about, since one test cell may use several names."""
         name = self.usage.name
-        return message if re.search(rf"\b[Yy]our {name}\b", message) else f"{name}: {message}"
+        if re.search(rf"\b[Yy]our {name}\b", message):
+            return message
+        named, count = re.subn(r"\b([Yy])our result\b", rf"\1our {name}'s result", message, count=1)
+        return named if count else f"{name}: {message}"
 
     def _on_missing_exception(self, case: Case) -> Finding:
         expected = self.usage.outcomes[case.call].fault
@@ -195,6 +281,8 @@ def _failure(outcome: Outcome, reference: Outcome) -> BaseException | None:
     if outcome.fault or reference.fault:
         raised = [each.fault and each.fault.type_name for each in (outcome, reference)]
         return None if raised[0] == raised[1] else AssertionError()
+    if outcome.value == reference.value:
+        return None
     got, expected = plain_value(outcome), plain_value(reference)
     if agrees(got, expected, RTOL, ATOL, exact_shape=True):
         return None

@@ -6,15 +6,15 @@ cell makes to a function of a solution cell, and the variables of those cells th
 
 import ast
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache
+from itertools import takewhile
 
 import msgspec
-import numpy as np
 
 from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook
 from autograder.diagnosis.probes import probes_for
+from autograder.diagnosis.variations import nearby_calls, variations_of
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import FaultKind, Outcome
 from autograder.runtime.replay import (
@@ -26,7 +26,7 @@ from autograder.runtime.replay import (
     StartRecording,
     StopRecording,
 )
-from autograder.source.names import IMPORTS, binds, changes, reads
+from autograder.source.names import IMPORTS, binds, changes, defined_by, reads
 from autograder.source.statements import statements
 from autograder.suite.state import plain_value
 from autograder.values.compare import all_finite, comparable
@@ -82,6 +82,18 @@ class CallRecorder:
                 _add_variations(ask, cell, usage)
                 usage.nearby = [call for call in usage.nearby if call.steps[0] not in tested]
             self.usages[cell] = usages
+        for cell, usages in self.usages.items():
+            for usage in usages:
+                calls = variations_of(tested_calls(self.usages, usage.name))
+                if new := [call for call in calls if call not in usage.outcomes]:
+                    answers = zip(new, replay(ask, cell, new), strict=True)
+                    usage.outcomes |= {call: got for call, got in answers if _is_an_answer(got)}
+
+
+def tested_calls(usages: Usages, name: str) -> list[Call]:
+    """What all the test cells ask of one function."""
+    used = (usage for each in usages.values() for usage in each if usage.name == name)
+    return [call for usage in used for call in usage.tested]
 
 
 def send(ask: Ask, request: Request) -> bytes:
@@ -126,7 +138,7 @@ def _add_variations(ask: Ask, cell: str, usage: Usage) -> None:
         for call in usage.tested
         if not usage.outcomes[call].fault and 0 < call.size <= MAX_VARIED_BYTES
     ][:MAX_PROBED]
-    nearby = list(dict.fromkeys(each for call in varied for each in _nearby(call)))
+    nearby = list(dict.fromkeys(each for call in varied for each in nearby_calls(call)))
     probes = [probe for call in varied for _, probe in probes_for(call)]
     for calls in (nearby[: 3 * MAX_NEARBY], probes):
         if new := [call for call in dict.fromkeys(calls) if call not in usage.outcomes]:
@@ -146,60 +158,43 @@ def _is_an_answer(outcome: Outcome | None) -> bool:
     return value is not None and comparable(value) and all_finite(value)
 
 
-def _nearby(call: Call) -> Iterator[Call]:
-    """The call with its arguments changed a little, so that they most likely stay fair."""
-    arguments = call.arguments()
-    if shorter := _without_last_row(call, arguments):
-        yield shorter
-    for step in (1, 2):
-        for position, argument in enumerate(arguments):
-            if (other := _nudged(argument, step)) is not None:
-                yield call.with_argument(position, other)
-
-
-def _without_last_row(call: Call, arguments: list[Any]) -> Call | None:
-    """The call on one row less, in all its longest arrays and lists."""
-    lengths = [
-        len(each) if type(each) is list or (type(each) is np.ndarray and each.ndim) else 0
-        for each in arguments
-    ]
-    if max(lengths) < 3:
-        return None
-    for position, argument in enumerate(arguments):
-        if lengths[position] == max(lengths):
-            call = call.with_argument(position, argument[:-1])
-    return call
-
-
-def _nudged(value: Any, step: int) -> Any:
-    """A value near this one, or None. Signs, order and a range of 0 to 1 are kept.
-
-    Integers that are all 0, 1 or -1 may be labels, and stay as they are.
-    """
-    if type(value) is int:
-        return value + step if value >= 0 else value - step
-    if type(value) is str:
-        return value + value[:step] if len(value) > 1 else None
-    if isinstance(value, float):
-        return value * (1 - step / 8)
-    if type(value) in (list, tuple) and all(type(each) in (int, float) for each in value):
-        array = _nudged(np.array(value), step) if value else None
-        return None if array is None else type(value)(array.tolist())
-    if type(value) is np.ndarray and value.dtype.kind == "f":
-        return value * (1 - step / 8)
-    if type(value) is np.ndarray and value.dtype.kind == "i" and (np.abs(value) > 1).any():
-        return value + step * np.sign(value)
-    return None
-
-
 def _names_set_before(test: SourceCell, notebook: SourceNotebook) -> set[str]:
-    """The names that the solution cells above a test cell define or assign."""
+    """The names that the solution cells above a test cell set, and no later given cell does."""
     names: set[str] = set()
     for cell in notebook.cells[: notebook.cells.index(test)]:
-        if cell.role in (CellRole.ANSWER, CellRole.MANUAL) and cell.cell_type == "code":
-            own = (each for each in _statements_in(cell.source) if not isinstance(each, IMPORTS))
+        code = _statements_in(cell.source) if _is_code(cell) else []
+        own = [each for each in code if not isinstance(each, IMPORTS)]
+        if cell.role in (CellRole.ANSWER, CellRole.MANUAL):
             names.update(name for each in own for name in binds(each) | changes(each))
+        else:
+            names.difference_update(*map(binds, own))
     return names
+
+
+def script_of(test: SourceCell, notebook: SourceNotebook) -> bytes:
+    """A test cell's code, after that of the given cells right above it, which prepare for it."""
+    code = [cell for cell in notebook.cells[: notebook.cells.index(test)] if _is_code(cell)]
+    given = takewhile(lambda cell: not (cell.is_answer or cell.has_points), reversed(code))
+    return "\n".join(cell.source for cell in (*reversed(list(given)), test)).encode()
+
+
+def definitions_behind(test: SourceCell, notebook: SourceNotebook) -> list[str]:
+    """The functions and classes of the solution cells that a test cell's script names."""
+    answers = (cell for cell in notebook.cells[: notebook.cells.index(test)] if cell.is_answer)
+    code = (each for cell in answers if _is_code(cell) for each in _statements_in(cell.source))
+    defined = set(map(defined_by, code))
+    script = script_of(test, notebook).decode()
+    return [name for name in dict.fromkeys(re.findall(r"\w+", script)) if name in defined]
+
+
+def given_names(notebook: SourceNotebook) -> list[str]:
+    """The functions and classes that the author's own cells define."""
+    given = (cell for cell in notebook.cells if _is_code(cell) and not cell.is_answer)
+    return [name for cell in given for name in map(defined_by, _statements_in(cell.source)) if name]
+
+
+def _is_code(cell: SourceCell) -> bool:
+    return cell.cell_type == "code"
 
 
 def _names_read(source: str, autotest_mark: str) -> list[str]:
@@ -214,5 +209,6 @@ def _names_read(source: str, autotest_mark: str) -> list[str]:
     return list(dict.fromkeys(read))
 
 
+@lru_cache(maxsize=256)
 def _statements_in(source: str) -> list[ast.stmt]:
     return [each for each in statements(source) if isinstance(each, ast.stmt)]

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -18,6 +20,7 @@ from autograder.engines.cells.run import CellRun, NotebookRun
 from autograder.engines.cells.scoring import Basis, CellScore, quote
 from autograder.runtime.outcomes import Fault, FaultKind
 from autograder.runtime.outputs import OutputKind
+from autograder.source.cells import outline
 from autograder.submission.model import Submission
 from autograder.submission.result import CellGrade, CheckResult, ExerciseResult, Finding, Result
 
@@ -112,10 +115,35 @@ def _error_finding(run: CellRun, notebook: NotebookRun, is_secret: bool) -> Find
     if fault.type_name == "NotImplementedError":
         function = fault.frames[-1].function if fault.frames else "code"
         return Finding(f"Your {function} still raises NotImplementedError.", "not_implemented")
+    if finding := _never_defined(run, notebook):
+        return finding
     error = error_text(fault)
     message = f"The test fails{where(fault)} with {error.rstrip('. ')}."
     line = fault.frames[-1].code if fault.frames else ""
     return Finding(message, frames=fault.frames, signature=_digest([line, error]))
+
+
+def _never_defined(run: CellRun, notebook: NotebookRun) -> Finding | None:
+    """The cause of a NameError, if the answer cell that was to define the name failed."""
+    error = error_of(run)
+    found = re.match(r"name '(\w+)' is not defined", error.text)
+    above = takewhile(lambda each: each is not run, notebook.cells)
+    for each in reversed(list(above)) if found and error.type_name == "NameError" else ():
+        given, fault = each.cell.given, each.ran.fault if each.ran else None
+        if not (found and fault and given and given.is_answer):
+            continue
+        if found[1] not in outline(given.source).defines:
+            continue
+        place, result = each.cell.place, f"so `{found[1]}` was never defined."
+        if fault.type_name == "NotImplementedError":
+            message = f"Your {place} still raises NotImplementedError, {result}"
+            return Finding(message, "not_implemented")
+        if "builtins.SyntaxError" in fault.ancestors:
+            line = re.search(r"line (\d+)\)$", fault.text)
+            at = f" in line {line[1]}" if line else ""
+            return Finding(f"Your {place} has a syntax error{at}, {result}", "syntax_error")
+        return Finding(f"Your {place} stopped with an error, {result}", "never_defined")
+    return None
 
 
 def _quotes(run: CellRun, hidden: HiddenLines) -> bool:

@@ -17,7 +17,7 @@ A wrong multiple choice is never replaced, so the audit refuses a solution that 
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,10 +26,11 @@ from autograder.assignment.lesson import Lesson
 from autograder.engines.checks.judge import Suite
 from autograder.engines.checks.rules import BROKEN_RULE, RuleChecker
 from autograder.runtime.calls import Answerer, Call
+from autograder.runtime.edits import Attempt, Trials
 from autograder.runtime.outcomes import Fault, Outcome
 from autograder.runtime.stand_ins import Replacements
 from autograder.sandbox.messages import Pin
-from autograder.sandbox.supervisor import Helpers, Sandbox
+from autograder.sandbox.supervisor import Callables, Helpers, Sandbox
 from autograder.source.cells import Address
 from autograder.source.compiled import answer_in
 from autograder.source.dataflow import Copy, Dataflow
@@ -99,6 +100,23 @@ class ExerciseGrader:
         self.results[name] = result
         self._suspect(name, [each for each in ends if flow.share_a_step(each, name)])
         self._suspect(name, [each for each in ends if self._lacks_class_of(each, name)])
+
+    def find_line(self, name: str, given: Collection[str]) -> None:
+        """Add the line to mend to a failed exercise, once all scores are taken.
+
+        `given` names what the lesson's own cells define, which is not the student's to mend.
+        """
+        if self.results[name].passed:
+            return
+        functions = [each for each in self._failed_before(name) if self._is_function(each)]
+        helpers = cache(partial(self._helpers, functions))
+
+        def send(attempt: Attempt, callables: Callables) -> Trials:
+            self._sandbox.unpin()
+            return self._sandbox.try_edits(attempt, callables, helpers())
+
+        others = [*self._stubs, *given]
+        self.results[name] = self._suite.with_line(name, self.results[name], others, send)
 
     def doubts(self) -> Iterator[str]:
         """Name the exercises that may pay a second time for an earlier mistake, for a TA to see."""

@@ -256,6 +256,8 @@ class CheckGrader:
             problems, cut_short = sandbox.problems, sandbox.cut_short
             for name in names:
                 grader.grade_again(name)
+            for name in names:
+                grader.find_line(name, self._given.names)
 
         results = grader.results
         remarks += self._files_not_handed_in(submission, results)

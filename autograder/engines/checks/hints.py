@@ -17,7 +17,7 @@ from autograder.engines.checks.judge import Suite
 from autograder.engines.checks.loading import load_suite
 from autograder.engines.checks.recorded import RecordedCheck, ReplayedCheck, replayed
 from autograder.engines.checks.rules import RULES, course_code
-from autograder.runtime.calls import Call, Recording, Respondent, digest, from_recording, record
+from autograder.runtime.calls import Call, Recording, Respondent, from_recording, record
 from autograder.runtime.clocks import Clocks
 from autograder.runtime.plan import Given
 from autograder.settings.course import Limits
@@ -28,13 +28,11 @@ from autograder.suite.examples import Examples
 from autograder.suite.reference import Reference
 
 HINTS_VERSION = 1
-MAX_MUTANT_CALLS = 20
-MAX_MUTANT_BYTES = 400
 DEFAULT_LIMITS = Limits()
 
 
 class RecordedMistake(Struct):
-    """A named mistake or a mutant, reduced to its hint and its outputs."""
+    """A named mistake, reduced to its hint and its outputs."""
 
     name: str
     exercise: str
@@ -49,7 +47,6 @@ class Hints(Struct):
     examples: Examples = {}
     expected: Recording = {}  # the solution's outputs
     mistakes: list[RecordedMistake] = []
-    mutants: list[RecordedMistake] = msgspec.field(default_factory=list, name="slips")
     course_code: list[str] = []  # the lesson's own code, to which no rule on code applies
     given: Given = Given()  # the lesson's cells, so that a saved file is run as the grader runs it
     variables: list[str] = []  # the names that the visible checks read, and do not call
@@ -87,11 +84,12 @@ def record_hints(
         for position, probe in probes_for(call)
         if not ask_probe(solution, probe, position).fault
     ]
+    varied = (call for exercise in suite.stages for call in suite.variations(exercise))
+    probes += [call for call in varied if not ask_probe(solution, call, -1).fault]
     hints = Hints(
         examples={check.id: check.examples for check in suite.checks},
         expected=record(solution, calls + probes),
         mistakes=[_recorded(each, _about(each.exercise, calls)) for each in mistakes],
-        mutants=_recorded_mutants(suite),
         recorded=[check.recorded for check in suite.checks if isinstance(check, ReplayedCheck)],
         variables=sorted(variables),
         choices=assignment.choices,
@@ -112,19 +110,6 @@ def _about(exercise: str, calls: list[Call]) -> list[Call]:
 def _recorded(mistake: Mistake, calls: list[Call]) -> RecordedMistake:
     outcomes = record(mistake.respondent, calls)
     return RecordedMistake(mistake.name, mistake.exercise, mistake.hint, outcomes)
-
-
-def _recorded_mutants(suite: Suite) -> list[RecordedMistake]:
-    """Record the mutants on each exercise's first check. Two that are alike count once."""
-    by_outputs: dict[bytes, RecordedMistake] = {}
-    for exercise, (ordinary, *_) in suite.stages.items():
-        calls = _about(exercise, ordinary.checks[0].calls)[:MAX_MUTANT_CALLS]
-        for mutant in suite.mutants(exercise):
-            recorded = _recorded(mutant, calls)
-            outcomes = recorded.outcomes.values()
-            if not any(each.fault or len(each.value) > MAX_MUTANT_BYTES for each in outcomes):
-                by_outputs.setdefault(digest((mutant.name, recorded.outcomes)), recorded)
-    return list(by_outputs.values())
 
 
 def read_hints(path: Path) -> Hints:
@@ -153,10 +138,5 @@ def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suit
         answer = from_recording(each.outcomes, hints.expected)
         return Mistake(each.name, each.exercise, each.hint, Respondent(answer))
 
-    def mutants(exercise: str) -> list[Mistake]:
-        return [as_mistake(each) for each in hints.mutants if each.exercise == exercise]
-
     mistakes = [as_mistake(each) for each in hints.mistakes]
-    return Suite(
-        found, collector.side, mistakes, namespace, mutants, visible=True, choices=hints.choices
-    )
+    return Suite(found, collector.side, mistakes, namespace, visible=True, choices=hints.choices)

@@ -12,18 +12,22 @@ its result is known, changes nothing for the others.
 
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from autograder.checks.failures import Mismatch
 from autograder.diagnosis import Context, diagnose
 from autograder.diagnosis.named import Mistake, matches
+from autograder.diagnosis.search import Examined, Send, Subject, is_worth_a_search, refined
+from autograder.diagnosis.variations import variations_of
 from autograder.engines.checks.choices import Options, finding_for, forgiving_spelling
 from autograder.runtime.calls import Answerer, Call, Respondent, digest, recording_key
 from autograder.runtime.limits import OutOfTime
-from autograder.runtime.outcomes import FaultKind, Outcome
+from autograder.runtime.outcomes import FaultKind, Outcome, Stopped
 from autograder.submission.result import CheckResult, ExerciseResult, Finding
 from autograder.suite.check import DROPPED, Case, Check
 from autograder.suite.replies import FormMismatch
@@ -101,7 +105,6 @@ class Suite:
     student: FixtureState
     mistakes: list[Mistake]
     definitions: dict[str, Any]  # where parameter names are looked up
-    mutants: Callable[[str], list[Mistake]]  # by exercise
     visible: bool = False
     choices: Mapping[str, Options] = field(default_factory=dict)  # by exercise
 
@@ -117,7 +120,7 @@ class Suite:
         }
         self._has_state = any(check.has_state for check in self.checks)
         self._form_requirements: dict[str, FormRequirements] = {}  # by check
-        self._mutants: dict[str, Mistakes] = {}  # by exercise, once a diagnosis has needed them
+        self._variations: dict[str, list[Call]] = {}  # by exercise
 
     def points(self) -> dict[str, float]:
         """What each exercise is worth."""
@@ -159,6 +162,59 @@ class Suite:
         passed = all(self._passes_stage(stage, answer) for stage in self.stages[exercise])
         self.student.reset()
         return passed
+
+    def with_line(
+        self, exercise: str, result: ExerciseResult, others: list[str], send: Send
+    ) -> ExerciseResult:
+        """Search the student's code, where the first finding leaves open what to mend.
+
+        Unlike a judgement, this depends on the code, and so is never reused. It changes no score.
+        """
+        stages = self.stages[exercise]
+        calls = [call for stage in stages for check in stage.checks for call in check.calls]
+        listed = {each.name for each in self._listed[exercise].all}
+        if not result.findings or result.mistake in listed or exercise in self.choices:
+            return result
+        first, *rest = result.findings
+        if not is_worth_a_search(first) or any(call.reads_variable for call in calls):
+            return result
+        check, solution = stages[0].checks[0], self.student.solution
+        context = Context(check, Respondent(lambda calls: []), solution, self.definitions, [])
+        examine = partial(self._examined, exercise)
+        try:
+            subject = Subject(context, others, self.variations(exercise), send, examine)
+            first = refined(first, subject)
+        except (Exception, OutOfTime, Stopped):
+            log.info("The search for a line of %s failed.", exercise, exc_info=True)
+        finally:
+            self.student.reset()
+        return replace(result, findings=(first, *rest))
+
+    def variations(self, exercise: str) -> list[Call]:
+        """Further inputs, which are like those of an exercise's checks."""
+        if exercise not in self._variations:
+            checks = (check for check in self.checks if check.exercise == exercise)
+            calls = (call for check in checks for call in check.calls if call.name == exercise)
+            self._variations[exercise] = variations_of(calls)
+        return self._variations[exercise]
+
+    def _examined(self, exercise: str, answer: Answerer) -> Examined:
+        """Run the checks of an exercise, up to the first stage that fails."""
+        examined = Examined([], [])
+        for stage in self.stages[exercise]:
+            self._send_script(stage, student := Respondent(answer))
+            for check in stage.checks:
+                if self._is_sure_to_pass(check, student):
+                    examined.passing.extend(check.script)
+                    continue
+                for case in self._cases(check, student):
+                    if case.failure:
+                        examined.failing.append(case)
+                    elif case.log:
+                        examined.passing.append(case.call)
+            if examined.failing:
+                break
+        return examined
 
     def _passes_stage(self, stage: Stage, answer: Answerer) -> bool:
         student = Respondent(answer)
@@ -240,8 +296,6 @@ class Suite:
     def reset(self, exercise: str) -> None:
         """Put back the state of the checks, the solution, and this exercise's wrong answers."""
         self._listed[exercise].reset()
-        if mutants := self._mutants.get(exercise):
-            mutants.reset()
 
     def _is_sure_to_pass(self, check: Check, student: Respondent) -> bool:
         if self.visible or student.stop or check.baseline is None:
@@ -263,16 +317,8 @@ class Suite:
         if options and outcome and not outcome.fault:
             return finding_for(check.exercise, options, outcome, named)
         self.student.respondent = student
-        solution, mutants = self.student.solution, partial(self._mutants_of, check.exercise)
-        context = Context(check, student, solution, self.definitions, listed.all, mutants)
+        context = Context(check, student, self.student.solution, self.definitions, listed.all)
         return diagnose(cases, context, named)
-
-    def _mutants_of(self, exercise: str) -> list[Mistake]:
-        self.student.reset()
-        if exercise not in self._mutants:
-            self._mutants[exercise] = Mistakes(self.mutants(exercise), self.student)
-            self.student.reset()  # making them runs the author's code
-        return self._mutants[exercise].all
 
     def _cases(self, check: Check, respondent: Respondent) -> list[Case]:
         """Run a check on each example. A visible check may drop those that it cannot use."""

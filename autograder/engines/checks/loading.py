@@ -1,12 +1,10 @@
 """Loads an assignment's checks, mistakes and solution, ready to judge."""
 
 from contextlib import chdir
-from functools import cache, partial
 from pathlib import Path
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import HIDDEN_CHECKS, SOLUTION
-from autograder.diagnosis.mutants import mutants_as_mistakes
 from autograder.diagnosis.named import Mistake
 from autograder.engines.checks.choices import validate_choices, visible_check
 from autograder.engines.checks.judge import Suite
@@ -47,7 +45,6 @@ def load_suite(
         collector.side,
         _mistakes(reference),
         reference.namespace,
-        mutants=cache(partial(_mutants, assignment, reference, checks)),
         visible=not hidden,
         choices=assignment.choices,
     )
@@ -144,13 +141,3 @@ def _mistakes(reference: Reference) -> list[Mistake]:
             respondent = Respondent.of(reference.replacing(each), MISTAKE_SECONDS, give_up=True)
             mistakes.append(Mistake(each.name, each.exercise, each.hint, respondent))
     return mistakes
-
-
-def _mutants(
-    assignment: Lesson, reference: Reference, checks: list[Check], exercise: str
-) -> list[Mistake]:
-    """A variable gets none: it has one value, which one of many mutants could give by chance."""
-    if exercise in assignment.variables or not reference.with_mutants:
-        return []
-    slowest = max(check.slowest_example for check in checks if check.exercise == exercise)
-    return mutants_as_mistakes(assignment, reference, exercise, slowest)

@@ -125,10 +125,13 @@ class Sequences(Kind):
         return _contrast_of_parts(self.table, got, dict(enumerate(expected)), tolerance)
 
     def describe(self, value: Any) -> str:
+        if not value:
+            return "an empty tuple" if isinstance(value, tuple) else "an empty list"
         if isinstance(value, tuple):
             return f"a tuple of {len(value)}"
-        if self._is_array(value):
-            return self._numbers.describe(self.as_array(value))
+        if self._is_array(value) and (array := self.as_array(value)) is not None:
+            shape = array.shape
+            return f"a list of {len(value)}" if len(shape) == 1 else f"a list of shape {shape}"
         if self._holds_only_numbers(value):
             return f"a list of {len(value)} that is no regular array of numbers"
         return f"a list of {len(value)}"

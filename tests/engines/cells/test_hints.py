@@ -53,7 +53,7 @@ def notebook_of(sources):
 def observe(solution, test, answer, *later, settings=SETTINGS):
     recorder = CallRecorder(notebook_of([solution, test, *later]))
     assert all(run([solution, test, *later], recorder))
-    finder = HintFinder(recorder.usages, settings)
+    finder = HintFinder(recorder.usages, settings, notebook_of([solution, test, *later]))
     finder.passed = run([answer, test, *later], finder)
     return finder
 

@@ -385,7 +385,7 @@ def test_all_of_this_holds_in_the_sandbox(assignment):
         for code in CACHES.values():
             assert failed(code, RANDOM_OBJECT) == []
         assert failed(SHARED_DEFAULT, IGNORED_SEED) == ["collect", "sample"]
-        # Some mutants of this solution never end, and the diagnosis runs them.
+        # Some edits to this answer never end, and the search tries them.
         assert failed(WRONG_HALVINGS) == ["halvings"]
 
 

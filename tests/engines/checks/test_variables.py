@@ -227,7 +227,6 @@ def test_the_release_records_nothing_of_a_variable(hints):
         assert recording_key(Call().then(name, None, {}, None)) not in hints.expected
     assert recording_key(Call().then("spread", [np.zeros(2)], {}, None)) in hints.expected
     assert not hints.mistakes
-    assert {each.exercise for each in hints.mutants} <= {"spread", "shifted"}
 
 
 @pytest.mark.parametrize(

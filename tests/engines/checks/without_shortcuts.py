@@ -38,8 +38,7 @@ def in_the_worker():
     def grade_with_no_memory(engine, submission):
         suite = engine._suite
         suite._has_state = True  # so that the author's state is put back before every stage
-        suite.mutants.cache_clear()
-        for memo in (suite._mutants, suite._form_requirements, suite.student.reference.kept):
+        for memo in (suite._variations, suite._form_requirements, suite.student.reference.kept):
             memo.clear()
         forget(suite.student.solution)
         for mistake in suite.mistakes:

@@ -1,0 +1,335 @@
+"""Looks for the wrong line in a student's own code, by trying small edits to it.
+
+This starts once the score is taken. The edits are made and run in the student's process
+(`runtime/edits.py`), and judged here. Many are tried on one failing call in a single request, the
+few that get it right on more calls, and only those that get all of these right on the checks.
+
+A few fixed tests are easy to pass by accident. So an edit must also agree with the solution on
+variations of their inputs. Where no single edit will do, the most promising get a second.
+The budget counts edits and lines run, and so the result does not depend on load.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from autograder.checks.failures import Mismatch
+from autograder.diagnosis.conditions import has_empty_argument, shared_condition
+from autograder.diagnosis.evidence import Cause, Context
+from autograder.diagnosis.named import same_outcome
+from autograder.diagnosis.probes import ask_probe
+from autograder.runtime.calls import Answerer, Call
+from autograder.runtime.edits import RUN_CELL, UNEDITED, Attempt, Remark, Trial, Trials
+from autograder.runtime.outcomes import Aborted, FaultKind, Outcome
+from autograder.source.flaws import FLAWS
+from autograder.source.mutations import KINDS
+from autograder.submission.result import Finding
+from autograder.suite.check import Case
+
+MAX_WORK = 400_000  # lines run and functions called, for one exercise
+WORK_OF_AN_EDIT = 400  # to compile it
+EDITS_IN_A_REQUEST = 40
+MAX_SCREENED_CALLS = 12
+MIN_CALLS = 6
+MAX_JUDGED = 10  # edits that get as far as the checks
+MAX_FIRST_EDITS = 2  # that are tried with a second
+MIN_AGREEMENT = 0.9  # with the solution, as a share of the variations
+
+# Causes that leave open where the mistake is. Any other says what to mend, and gets no search.
+_UNNAMED = (None, "exception", "index_error", "wrong_part", "wrong_shape", "nearly", "some_entries")
+_OPEN = (
+    *_UNNAMED,
+    *("constant", "unchanged", "offset", "wrong_type", "nothing_returned", "not_finite"),
+    *("undefined_name", "unset_variable", "none_used", "not_callable", "function_not_called"),
+    *("shape_error", "axis_error", "not_an_integer", "empty_selection", "division_by_zero"),
+    *("item_for_list", "bracket_type", "not_iterable", "wrong_operands", "no_such_method"),
+    *("not_a_sequence", "absent_item", "recursion", "timeout", "memory", "signature"),
+    *("reversed", "wrong_order", "missing_items", "extra_items", "repeats_dropped"),
+    *("wrong_rows", "wrong_columns", "wrong_column", "opposite", "wrong_items"),
+    *("ignored_argument", "first_row_only", "last_row_only"),
+)
+# Edits that mend a line which could never work, and so are worth a second even if that is all.
+_CURES = ("undefined_name", "in_place_result", "bracket_type", "loop_range", "item_for_list")
+
+
+# The student's process chooses the line, and could spell a hidden input with it.
+_NOT_WHERE = "One of your lines needs a small change: {}."
+
+Applied = tuple[int, ...]  # the numbers of the edits that others come on top of
+Send = Callable[[Attempt, dict[str, Any]], Trials]  # with the callables that the calls offer
+
+
+class Examined(NamedTuple):
+    """What the checks made of an answer."""
+
+    failing: list[Case]
+    passing: list[Call]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One wrong answer, and how to reach it."""
+
+    context: Context
+    others: list[str]  # see `Attempt`
+    variations: list[Call]  # of the checks' inputs
+    send: Send
+    examine: Callable[[Answerer], Examined]  # runs the checks on the replies
+
+
+def is_worth_a_search(finding: Finding) -> bool:
+    """Whether a finding leaves open what to mend."""
+    return finding.mistake in _OPEN
+
+
+def refined(finding: Finding, subject: Subject) -> Finding:
+    """Add what the failing inputs share, and the line to mend or else a flaw that they all meet."""
+    search = _Search(subject)
+    condition, seen, edits = None, Trials([], False, 0), []
+    with suppress(_OutOfBudget):
+        if not search.start():
+            return finding
+        condition, seen = search.condition(), search.watched()
+        edits = search.edits()
+    sentences = [finding.message]
+    if finding.frames and "IndexError" in finding.message:
+        sentences.append(seen.bad_index)
+    name = subject.context.check.exercise
+    flaws = [each for each in seen.flaws if _bears_on(each, finding, name)]
+    located = _on_edits(edits, finding) if edits else _on_flaw(flaws, finding)
+    if finding.got == "None" and seen.fell_off and not located:
+        sentences.append("It gets to its end, and meets no `return` on the way.")
+    causes = [each for each in (condition, located) if each]
+    safe = [condition.message] if condition else []  # it names parameters, and no value
+    safe += [_NOT_WHERE.format(KINDS[edits[0].kind])] if edits else []
+    return replace(
+        finding,
+        message=" ".join(filter(None, (*sentences, *(each.message for each in causes)))),
+        mistake=causes[-1].name if causes and finding.mistake in _UNNAMED else finding.mistake,
+        safe_message=" ".join(safe) or finding.safe_message,
+        to_mend=tuple(each.frame for each in edits),
+    )
+
+
+def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
+    first, *others = edits
+    words = KINDS[first.kind]
+    told = f"Look at {_place_of(first, finding)}: {words}."
+    if not others:
+        is_told = _is_last_frame(first, finding) and finding.mistake in (first.kind, "not_callable")
+        outlook = "With one small change there, your answer passes."
+        return Cause(first.kind, outlook if is_told else f"{told} {outlook}")
+    (second,) = others
+    more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
+    outlook = "With both of these mended, your answer passes."
+    return Cause(first.kind, f"{told} Then look at {_place_of(second, finding)}: {more}. {outlook}")
+
+
+def _bears_on(flaw: Remark, finding: Finding, name: str) -> bool:
+    """A helper may rightly return nothing, and a loop is endless only if the answer was stopped."""
+    if flaw.kind == "no_result":
+        return finding.got == "None" and flaw.name == name
+    return flaw.kind != "endless_loop" or finding.fatal
+
+
+def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:
+    for flaw in (each for kind in FLAWS for each in flaws if each.kind == kind):
+        words = FLAWS[flaw.kind].format(name=flaw.name)
+        return Cause(flaw.kind, f"Look at {_place_of(replace(flaw, name=''), finding)}: {words}.")
+    return None
+
+
+def _place_of(remark: Remark, finding: Finding) -> str:
+    """Name a line, and the part of it if it is long. One that is quoted already is not again."""
+    frame, part = remark.frame, remark.name
+    line = f"line {frame.line}"
+    if not _is_last_frame(remark, finding):
+        line += f" of {frame.place} (`{frame.code}`)"
+    is_clear = frame.code.count(part) == 1 and len(part) < len(frame.code) / 2
+    return f"`{part}` in {line}" if part and is_clear else line
+
+
+def _is_last_frame(remark: Remark, finding: Finding) -> bool:
+    return remark.frame in finding.frames[-1:]
+
+
+class _OutOfBudget(Aborted):
+    """The search has done all the work that it may, or the student's process makes no sense."""
+
+
+class _Lead(NamedTuple):
+    """An edit that does some good, but not enough."""
+
+    mended: int  # calls that it gets right, beyond those that were right before
+    number: int
+    call: Call  # one that it still gets wrong
+
+
+class _Search:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._name = subject.context.check.exercise
+        self._work_left = MAX_WORK
+        self._judged = 0
+        self._verdicts: dict[tuple[Call, bytes], bool] = {}
+
+    def start(self) -> bool:
+        """Run the unedited code, and tell whether it fails here as it did for its score."""
+        failing, passing = self._subject.examine(self._answerer((), UNEDITED))
+        cases = {case.call: case for case in failing if case.log and self._is_about(case.call)}
+        self._cases = cases
+        # An empty input runs few lines, and many edits get it right.
+        self._failing = sorted(cases, key=lambda call: (has_empty_argument(call), call.size))
+        self._passing = [call for call in dict.fromkeys(passing) if self._is_about(call)]
+        if not self._failing:
+            return False
+        self._variations = self._answered(self._subject.variations)
+        self._wrong_variations = self._wrong_among(self._variations, (), UNEDITED)
+        return True
+
+    def _is_about(self, call: Call) -> bool:
+        return call.name in (self._subject.context.check.owner, RUN_CELL)
+
+    def _answered(self, calls: list[Call]) -> list[Call]:
+        """The calls that the solution has a value for. The others may not be fair."""
+        solution = self._subject.context.solution
+        return [call for call in calls if solution and not ask_probe(solution, call, -1).fault]
+
+    def condition(self) -> Cause | None:
+        names = self._subject.context.parameter_names(self._failing[0])
+        right = [call for call in self._variations if call not in self._wrong_variations]
+        return shared_condition(names, self._failing, self._passing, self._wrong_variations, right)
+
+    def watched(self) -> Trials:
+        """Watch the unedited code on the failing calls."""
+        ordinary = [call for call in self._failing if not has_empty_argument(call)]
+        return self._send((), [UNEDITED], (ordinary or self._failing)[:MAX_SCREENED_CALLS])
+
+    def edits(self) -> list[Remark]:
+        """One edit, or else two, with which every check passes."""
+        leads: list[_Lead] = []
+        mending = self._mending((), self._failing[0], leads)
+        if len(self._failing + self._passing + self._variations) < MIN_CALLS:
+            found = list(mending)  # too few calls to tell a mend from luck, unless it is unique
+            return found[:1] if len({each.frame for each in found}) == 1 else []
+        for edit in mending:
+            return [edit]
+        leads.sort(key=lambda each: -each.mended)
+        for _, number, call in leads[:MAX_FIRST_EDITS]:
+            for second in self._mending((number,), call, []):
+                trials = self._send((), [number], [call]).trials
+                return [*(each.edit for each in trials if each.edit), second]
+        return []
+
+    def _mending(self, applied: Applied, call: Call, leads: list[_Lead]) -> Iterator[Remark]:
+        """Yield each edit that mends the answer. Any that is only promising goes into `leads`."""
+        start, has_more = 0, True
+        while has_more:
+            numbers = list(range(start, start := start + EDITS_IN_A_REQUEST))
+            reply = self._send(applied, numbers, [call], prune=True)
+            has_more, fitting = reply.has_more, []
+            for trial in reply.trials:
+                if self._is_right(call, trial.outcomes[0]):
+                    fitting.append(trial.number)
+                elif not applied and self._is_cure(trial, call):
+                    leads.append(_Lead(0, trial.number, call))
+            for trial in self._screened(applied, fitting, leads):
+                if trial.edit and self._mends(applied, trial.number):
+                    yield trial.edit
+
+    def _is_cure(self, trial: Trial, call: Call) -> bool:
+        """Whether an edit of a sure kind gets past the exception that a call raised."""
+        before, after = self._cases[call].outcome.fault, trial.outcomes[0].fault
+        is_past = before and not (after and after.type_name in (before.type_name, ""))
+        return bool(is_past and trial.edit and trial.edit.kind in _CURES)
+
+    def _screened(
+        self, applied: Applied, numbers: list[int], leads: list[_Lead]
+    ) -> Iterator[Trial]:
+        """The edits that keep some passing calls right, and then get some failing ones right."""
+        half = MAX_SCREENED_CALLS // 2
+        failing = _spread(self._failing, half)
+        for calls in (_spread(self._passing, 2), _spread(self._passing, half)):
+            if numbers and calls:
+                trials = self._send(applied, numbers, calls).trials
+                numbers = [each.number for each in trials if not self._wrong_in(each, calls)]
+        for trial in self._send(applied, numbers, failing).trials if numbers else ():
+            if wrong := self._wrong_in(trial, failing):
+                leads.append(_Lead(len(failing) - len(wrong), trial.number, wrong[0]))
+            else:
+                yield trial
+
+    def _mends(self, applied: Applied, number: int) -> bool:
+        """Whether an edit passes every check, and not by accident."""
+        wrong = self._wrong_among(self._variations, applied, number)
+        breaks_some = not set(wrong) <= set(self._wrong_variations)
+        if breaks_some or len(wrong) > (1 - MIN_AGREEMENT) * len(self._variations):
+            return False
+        self._judged += 1
+        if self._judged > MAX_JUDGED:
+            raise _OutOfBudget
+        if self._subject.examine(self._answerer(applied, number)).failing:
+            return False
+        # Code with a state may have come to pass by itself.
+        return bool(self._wrong_among(self._failing[:1], (), UNEDITED))
+
+    def _wrong_among(self, calls: list[Call], applied: Applied, number: int) -> list[Call]:
+        outcomes = self._answerer(applied, number)(calls) if calls else []
+        return self._wrong_in(Trial(number, None, outcomes), calls)
+
+    def _wrong_in(self, trial: Trial, calls: list[Call]) -> list[Call]:
+        pairs = zip(calls, trial.outcomes, strict=True)
+        return [call for call, outcome in pairs if not self._is_right(call, outcome)]
+
+    def _is_right(self, call: Call, outcome: Outcome) -> bool:
+        """A quick verdict on one call, by the solution's outcome where that can be had."""
+        solution, case = self._subject.context.solution, self._cases.get(call)
+        due = solution.ask(call) if solution and call.repeatable else None
+        if due is None or (due.fault and due.fault.kind != FaultKind.RAISED):
+            return not outcome.fault and (case is None or outcome != case.outcome)
+        if due.fault or outcome.fault:
+            raised = [each.fault and each.fault.type_name for each in (due, outcome)]
+            return raised[0] == raised[1]
+        if (call, outcome.value) not in self._verdicts:
+            failure = next(iter(self._cases.values())).failure
+            align = failure.align if isinstance(failure, Mismatch) else None
+            self._verdicts[call, outcome.value] = same_outcome(outcome, due, align=align)
+        return self._verdicts[call, outcome.value]
+
+    def _answerer(self, applied: Applied, number: int) -> Answerer:
+        def answer(calls: list[Call]) -> list[Outcome]:
+            for trial in self._send(applied, [number], calls).trials:
+                return trial.outcomes
+            raise _OutOfBudget
+
+        return answer
+
+    def _send(
+        self,
+        applied: Applied,
+        numbers: list[int],
+        calls: list[Call],
+        *,
+        prune: bool = False,
+    ) -> Trials:
+        if self._work_left <= 0:
+            raise _OutOfBudget
+        steps = [call.steps for call in calls]
+        others = self._subject.others
+        attempt = Attempt(self._name, others, applied, numbers, steps, self._work_left, prune)
+        offered = {key: each for call in calls for key, each in call.callables.items()}
+        reply = self._subject.send(attempt, offered)
+        self._work_left -= max(reply.work, 100) + prune * WORK_OF_AN_EDIT * len(reply.trials)
+        for trial in reply.trials:
+            is_known = trial.edit.kind in KINDS if trial.edit else trial.number == UNEDITED
+            if len(trial.outcomes) != len(calls) or not is_known:
+                raise _OutOfBudget
+        return reply
+
+
+def _spread(calls: list[Call], count: int) -> list[Call]:
+    """At most this many of the calls, evenly spaced."""
+    return calls[:: -(-len(calls) // count) or 1]

@@ -1,0 +1,438 @@
+"""Makes calls to an answer with small edits in it. This runs in the student's process.
+
+An edit is a mutation of one of the student's functions. While it is tried, the function has the
+edited code in place of its own, so every name, class and decorator that holds the function sees it.
+The grader knows an edit only by its number, and judges the outcomes: see `diagnosis/search.py`.
+
+Edited code may never end. It is traced, and stopped after a number of lines rather than seconds, so
+that a hint does not depend on the load of the machine.
+"""
+
+import ast
+import builtins
+import inspect
+import linecache
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from functools import lru_cache
+from types import CodeType, FrameType, FunctionType
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from autograder.runtime.drawing import IsolatedFigures
+from autograder.runtime.faults import ancestors_of, clip, frame_at, text_of
+from autograder.runtime.invoke import Functions
+from autograder.runtime.objects import reseed
+from autograder.runtime.outcomes import MAX_CALLS, Aborted, Fault, FaultKind, Outcome, Step
+from autograder.source.compiled import answer_in, names_mentioned
+from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in
+from autograder.source.mutations import KINDS, Mutation, Mutator, repairs_in
+from autograder.source.places import Frame, Text
+from autograder.source.statements import statements
+from autograder.values.tokens import Name, Resolve
+
+RUN_CELL = "<cell>"  # as the name of a step: run the test cell whose source is its one argument
+UNEDITED = -1  # in place of the number of an edit
+MAX_LINES = 20_000  # that one call may run
+LEAST_LINES = 600  # the same where many edits are tried, unless the unedited code needs more
+MAX_SOURCE_LINES = 150  # of a function that is edited
+MAX_OUTCOME_BYTES = 200_000
+MAX_VARIABLE_BYTES = 4_000_000  # a list that doubles in each pass fills the memory in few lines
+MAX_FLAWS = 20
+MAX_HELPERS = 3
+_LINES_BETWEEN_SIZE_CHECKS = 8
+_LINES_TO_CONFIRM = 100  # before a call is stopped, in which to see whether a loop is stuck
+_PLAIN = (type(None), bool, int, float, str, list, tuple, dict, set)
+# Under check() nothing confines an edit, which could then write to another file than was meant.
+_TOUCH_FILES = {"open", "os", "shutil", "subprocess", "Path", "save", "savefig", "to_csv", "input"}
+_OVERRUN = Outcome(fault=Fault(FaultKind.CPU))
+
+
+class Remark(Struct, frozen=True, array_like=True):
+    """An edit or a flaw: its kind, its line, and the variable or expression that it is about."""
+
+    kind: Text
+    frame: Frame
+    name: Text = ""
+
+
+class Attempt(Struct, array_like=True):
+    """Asks for each of these calls to be made with each of these edits."""
+
+    name: str  # of the function or class
+    others: list[str]  # names that are not the student's, or not this exercise's
+    applied: tuple[int, ...]  # the edits that these come on top of
+    edits: list[int]
+    calls: list[tuple[Step, ...]]
+    work: int  # that may be done, after which the remaining edits are left out
+    prune: bool = False  # leave out edits to lines that the first call does not run
+
+
+class Trial(Struct, array_like=True):
+    """What the calls gave with one edit."""
+
+    number: int
+    edit: Remark | None
+    outcomes: Annotated[list[Outcome], Meta(max_length=MAX_CALLS)]
+
+
+class Trials(Struct, array_like=True):
+    """The reply to an `Attempt`."""
+
+    trials: Annotated[list[Trial], Meta(max_length=MAX_CALLS)]
+    has_more: bool  # there are edits beyond those that were asked for
+    work: int  # lines run and functions called
+    flaws: Annotated[list[Remark], Meta(max_length=MAX_FLAWS)] = []  # that every unedited call met
+    bad_index: Text = ""  # what was indexed, and by what, if the first one raised IndexError
+    fell_off: bool = False  # the first one ended with no `return`
+
+
+class _OutOfWork(Aborted):
+    """A call has run too many lines, or made too large a value."""
+
+
+class _Edit(NamedTuple):
+    function: FunctionType
+    mutator: Mutator
+    mutation: Mutation
+
+
+_Trees = dict[FunctionType, ast.FunctionDef]
+
+
+class Editor:
+    """Serves the `Attempt`s on one namespace."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._namespace = namespace
+        self._answer: tuple[str, Any] = "", None  # which `_start` has prepared for
+
+    def _start(self, trees: _Trees) -> None:
+        # These three are by the numbers of the edits.
+        self._trees: dict[tuple[int, ...], _Trees] = {(): trees}
+        self._edits: dict[tuple[int, ...], list[_Edit]] = {}
+        self._code: dict[tuple[int, ...], dict[FunctionType, CodeType] | None] = {(): {}}
+        self._tracer = _Tracer(trees)
+
+    def serve(self, attempt: Attempt, resolve: Resolve, offer: Name) -> Trials:
+        """Make the calls. Every function has its own code again afterwards."""
+        answer = answer_in(self._namespace, attempt.name)
+        if attempt.name != self._answer[0] or answer is not self._answer[1]:
+            self._answer = attempt.name, answer
+            self._start(_own_functions(answer, attempt.others))
+        tracer, applied = self._tracer, attempt.applied
+        tracer.work = 0
+        if not self._trees[()]:
+            return Trials([], False, 0)
+
+        def outcomes(path: tuple[int, ...], calls: list[tuple[Step, ...]], limit: int) -> Any:
+            if (code := self._compiled(path)) is None:
+                return None
+            with _swapped(code):
+                return tracer.outcomes(_Caller(self._namespace), calls, limit, resolve, offer)
+
+        quiet = warnings.catch_warnings(action="ignore")
+        with redirect_stdout(Functions({}).output), np.errstate(all="ignore"), quiet:
+            if attempt.edits == [UNEDITED]:
+                with tracer.watching():
+                    trial = Trial(UNEDITED, None, outcomes(applied, attempt.calls, MAX_LINES))
+                seen = tracer.flaws(), tracer.bad_index, tracer.fell_off
+                return Trials([trial], False, tracer.work, *seen)
+            edits = self._edits_after(applied)
+            numbers = [each for each in attempt.edits if each < len(edits)]
+            if attempt.prune:
+                with tracer.watching():
+                    outcomes(applied, attempt.calls[:1], MAX_LINES)
+                numbers = [each for each in numbers if tracer.has_run(edits[each])]
+            limit = MAX_LINES if len(attempt.edits) == 1 else tracer.usual_limit
+            trials = []
+            for number in numbers:
+                if tracer.work > attempt.work:
+                    break
+                if found := outcomes((*applied, number), attempt.calls, limit):
+                    trials.append(Trial(number, _remark_on(edits[number], attempt), found))
+        return Trials(trials, max(attempt.edits) + 1 < len(edits), tracer.work)
+
+    def _edits_after(self, applied: tuple[int, ...]) -> list[_Edit]:
+        if applied not in self._edits:
+            edits = []
+            for function, tree in self._trees[applied].items():
+                mutator, known = Mutator(tree), {*function.__globals__, *vars(builtins)}
+                known.update(function.__code__.co_freevars)
+                repairs = repairs_in(tree, known, _helpers_beside(function))
+                edits += [_Edit(function, mutator, each) for each in repairs]
+            ranks = {kind: rank for rank, kind in enumerate(KINDS)}
+            self._edits[applied] = sorted(edits, key=lambda each: ranks[each.mutation.kind])
+        return self._edits[applied]
+
+    def _compiled(self, path: tuple[int, ...]) -> dict[FunctionType, CodeType] | None:
+        """The code of the functions that these edits change, or None if it is not valid Python."""
+        if path not in self._code:
+            function, mutator, mutation = self._edits_after(path[:-1])[path[-1]]
+            tree = mutator.apply(mutation)
+            self._trees[path] = self._trees[path[:-1]] | {function: tree}
+            code, before = _compile(tree, function.__code__), self._code[path[:-1]] or {}
+            self._code[path] = before | {function: code} if code else None
+        return self._code[path]
+
+
+def _helpers_beside(function: FunctionType) -> list[str]:
+    """The first few other functions of one parameter that are defined beside this one."""
+    namespace = function.__globals__
+    found = [
+        name
+        for name, each in namespace.items()
+        if isinstance(each, FunctionType)
+        and each is not function
+        and each.__globals__ is namespace
+        and each.__code__.co_argcount == 1
+        and not names_mentioned(each.__code__) & _TOUCH_FILES
+    ]
+    return found[:MAX_HELPERS]
+
+
+def _remark_on(edit: _Edit, attempt: Attempt) -> Remark:
+    if attempt.prune:  # most of these come to nothing, so the kind is enough
+        return Remark(edit.mutation.kind, Frame("", 0, "", ""))
+    kind, node, _, line = edit.mutation
+    frame = frame_at(edit.function.__code__, line or getattr(node, "lineno", 0))
+    return Remark(kind, frame, clip(ast.unparse(node)) if isinstance(node, ast.expr) else "")
+
+
+def _own_functions(answer: Any, others: list[str]) -> _Trees:
+    """Find an answer's functions or methods, and the helpers that they use, with their trees."""
+    functions = _functions_in(answer)
+    seen = set(others)
+    for function in functions:  # grows as helpers are found
+        mentioned = names_mentioned(function.__code__)
+        if mentioned & _TOUCH_FILES:
+            return {}
+        for used in sorted(mentioned - seen):
+            seen.add(used)
+            helpers = _functions_in(function.__globals__.get(used))
+            functions += [each for each in helpers if each.__globals__ is function.__globals__]
+    trees = {each: tree for each in dict.fromkeys(functions) if (tree := _tree_of(each.__code__))}
+    nodes = (node for tree in trees.values() for node in ast.walk(tree))
+    handlers = (each for each in nodes if isinstance(each, ast.ExceptHandler))
+    # A bare `except` would catch what stops an endless edit.
+    catches_all = any(not each.type or "BaseException" in ast.dump(each.type) for each in handlers)
+    return {} if catches_all else trees
+
+
+def _functions_in(answer: Any) -> list[FunctionType]:
+    members = vars(answer).values() if isinstance(answer, type) else [answer]
+    unwrapped = (each.fget if isinstance(each, property) else each for each in members)
+    found = (inspect.unwrap(n) for n in unwrapped if callable(n) or inspect.isroutine(n))
+    return [each for each in found if isinstance(each, FunctionType)]
+
+
+def _tree_of(code: CodeType) -> ast.FunctionDef | None:
+    """Find the definition that some code was compiled from, among the lines of its cell or file."""
+    source = "".join(linecache.getlines(code.co_filename))
+    for statement in statements(source):
+        if isinstance(statement, ast.stmt) and code.co_firstlineno <= (statement.end_lineno or 0):
+            for node in ast.walk(statement):
+                if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+                    first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+                    if first == code.co_firstlineno:
+                        return node if (node.end_lineno or 0) - first < MAX_SOURCE_LINES else None
+            return None
+    return None
+
+
+def _compile(tree: ast.FunctionDef, original: CodeType) -> CodeType | None:
+    """Compile a definition to code that can replace the original's."""
+    node: Any = tree
+    owner = original.co_qualname.rpartition(".")[0].rpartition(".")[2]
+    if is_method := owner.isidentifier():  # for `super()` and private names
+        node = ast.copy_location(ast.parse(f"class {owner}: pass").body[0], tree)
+        node.body = [tree]
+    try:
+        code = compile(ast.Module([node], []), original.co_filename, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, TypeError):  # such as a `break` outside a loop
+        return None
+    for name in (owner, tree.name) if is_method else (tree.name,):
+        code = next(each for each in code.co_consts if getattr(each, "co_name", "") == name)
+    return code if code.co_freevars == original.co_freevars else None
+
+
+@contextmanager
+def _swapped(code: dict[FunctionType, CodeType]) -> Iterator[None]:
+    own = {function: function.__code__ for function in code}
+    try:
+        for function, edited in code.items():
+            function.__code__ = edited
+        yield
+    finally:
+        for function, original in own.items():
+            function.__code__ = original
+
+
+class _Caller(Functions):
+    """Describes an exception without its traceback, which takes longer than most calls."""
+
+    def explain(self, error: BaseException, name: str, function: Any) -> Fault:
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        type_name = clip(type(error).__name__)
+        return Fault(FaultKind.RAISED, type_name, text_of(error), ancestors=ancestors_of(error))
+
+    def call(self, steps: tuple[Step, ...], resolve: Resolve, offer: Name) -> Outcome:
+        if steps[0].name != RUN_CELL:
+            outcome = self.perform(steps, resolve, offer)
+            return outcome if len(outcome.value) <= MAX_OUTCOME_BYTES else _OVERRUN
+        try:
+            exec(_compiled_cell(*steps[0].arguments or ()), dict(self.namespace))
+        except (Exception, SystemExit) as error:
+            return Outcome(fault=self.explain(error, "", None))
+        return Outcome()
+
+
+@lru_cache(maxsize=16)
+def _compiled_cell(source: bytes) -> CodeType:
+    valid = [each for each in statements(source.decode()) if isinstance(each, ast.stmt)]
+    return compile(ast.Module(valid, []), RUN_CELL, "exec")
+
+
+class _Tracer:
+    """Counts the work that calls do, and stops one that runs too many of the student's lines."""
+
+    def __init__(self, trees: _Trees) -> None:
+        self._trees = trees
+        self._files = {function.__code__.co_filename for function in trees} | {RUN_CELL}
+        self._flaws: dict[tuple[str, int], list[tuple[Flaw, CodeType]]] = {}
+        for function, tree in trees.items():
+            for flaw in flaws_in(tree):
+                place = function.__code__.co_filename, flaw.line
+                self._flaws.setdefault(place, []).append((flaw, function.__code__))
+        names = (names_mentioned(function.__code__) for function in trees)
+        self._is_random = any("rand" in name for each in names for name in each)
+        self._is_watching = False
+        self._lines_left = 0
+        self.usual_limit = LEAST_LINES
+        self.work = 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """During the block, also note which lines run, and what goes wrong in them."""
+        self._lines_run: set[tuple[str, int]] = set()
+        self._met: list[dict[tuple[Flaw, CodeType], None]] = []  # by call
+        self._endless: dict[tuple[Flaw, CodeType], None] = {}  # in any call
+        self._states: dict[int, tuple[int, str]] = {}  # by line
+        self.bad_index, self.fell_off = "", False
+        self._is_watching = True
+        try:
+            yield
+        finally:
+            self._is_watching = False
+
+    def has_run(self, edit: _Edit) -> bool:
+        node, file = edit.mutation.node, edit.function.__code__.co_filename
+        lines = range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
+        return any((file, line) in self._lines_run for line in lines)
+
+    def flaws(self) -> list[Remark]:
+        common = [each for each in self._met[0] if all(each in met for met in self._met)]
+        found = [*self._endless, *common][:MAX_FLAWS]
+        return [Remark(f.kind, frame_at(code, f.line), clip(f.name)) for f, code in found]
+
+    def outcomes(
+        self,
+        caller: _Caller,
+        calls: list[tuple[Step, ...]],
+        limit: int,
+        resolve: Resolve,
+        offer: Name,
+    ) -> list[Outcome]:
+        outcomes = []
+        debugger = sys.gettrace()
+        if self._is_random:
+            reseed()
+        with IsolatedFigures():
+            for steps in calls:
+                self._lines_left = limit
+                if self._is_watching:
+                    self._met.append({})
+                sys.settrace(self._on_call)
+                try:
+                    outcome = caller.call(steps, resolve, offer)
+                except _OutOfWork:
+                    outcome = _OVERRUN
+                finally:
+                    sys.settrace(debugger)
+                outcomes.append(outcome)
+                self.work += (used := limit - self._lines_left)
+                if outcome is _OVERRUN:
+                    limit = min(limit, self.usual_limit)
+                elif self._is_watching:
+                    self.usual_limit = min(MAX_LINES, max(self.usual_limit, 4 * used))
+        return outcomes
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self.work += 1
+        if frame.f_code.co_filename not in self._files:
+            return None
+        if self._is_watching:
+            self._watch(frame, event, argument)
+        return self._on_line
+
+    def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._lines_left -= 1
+        if self._lines_left < 0:
+            raise _OutOfWork
+        if not self._lines_left % _LINES_BETWEEN_SIZE_CHECKS and _holds_too_much(frame):
+            raise _OutOfWork
+        if self._is_watching:
+            self._watch(frame, event, argument)
+        return self._on_line
+
+    def _watch(self, frame: FrameType, event: str, argument: Any) -> None:
+        place = frame.f_code.co_filename, frame.f_lineno
+        self._lines_run.add(place)
+        for flaw, code in self._flaws.get(place, ()):
+            if flaw.kind == "endless_loop":
+                if self._lines_left < _LINES_TO_CONFIRM and self._repeats(frame):
+                    self._endless[flaw, code] = None
+            elif flaw.kind not in NEED_A_LIST or type(frame.f_locals.get(flaw.name)) is list:
+                self._met[-1][flaw, code] = None
+        if event == "return" and len(self._met) == 1:
+            self.fell_off = argument is None and "return" not in linecache.getline(*place)
+        if event == "exception" and argument[0] is IndexError and len(self._met) == 1:
+            trees = (tree for each, tree in self._trees.items() if each.__code__ is frame.f_code)
+            for tree in trees:
+                self.bad_index = self.bad_index or clip(_bad_index(tree, frame))
+
+    def _repeats(self, frame: FrameType) -> bool:
+        """Whether a line is reached with the same plain variables as the time before."""
+        if self._is_random or not all(type(each) in _PLAIN for each in frame.f_locals.values()):
+            return False
+        state = len(self._met), repr(frame.f_locals)
+        before, self._states[frame.f_lineno] = self._states.get(frame.f_lineno), state
+        return state == before
+
+
+def _holds_too_much(frame: FrameType) -> bool:
+    values = frame.f_locals.values() if frame.f_code.co_name != "<module>" else ()
+    sizes = (sys.getsizeof(each) for each in values if type(each) in (list, tuple, str, int))
+    return max(sizes, default=0) > MAX_VARIABLE_BYTES
+
+
+def _bad_index(tree: ast.FunctionDef, frame: FrameType) -> str:
+    """Say which index in the current line lies outside its sequence."""
+    for node in ast.walk(tree):
+        if not (isinstance(node, ast.Subscript) and node.lineno == frame.f_lineno):
+            continue
+        owner, index = ast.unparse(node.value), ast.unparse(node.slice)
+        if "(" in (owner + index).replace("len(", ""):
+            continue  # a call could change something
+        with suppress(Exception):
+            items, position = eval(f"{owner}, {index}", frame.f_globals, frame.f_locals)
+            if type(position) is int and not -len(items) <= position < len(items):
+                size = f"has length {len(items)}" if len(items) else "is empty"
+                value = f", and the index `{index}` is {position}" * (index != str(position))
+                return f"At that moment `{owner}` {size}{value}."
+    return ""

@@ -1,0 +1,131 @@
+"""Lines that cannot do what they seem meant to do, as they show in a function's syntax tree.
+
+These serve where no small edit mends an answer. A flaw is told only if its line ran on every
+failing input, and if the variable that it is about then held a list.
+"""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from autograder.source.mutations import IN_PLACE
+
+# What a student is told of each kind, the surest first. {name} is the variable.
+FLAWS = {
+    "endless_loop": "this loop comes round with every variable as it was, so it never ends",
+    "no_result": "this function has no `return` with a value, so it gives None",
+    "in_place_result": "it uses the result of a method that changes `{name}` and returns None",
+    "not_called": "it names a method of `{name}` and does not call it with ( )",
+    "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
+    "early_return": "every path through this loop ends it, so it never gets to a second pass",
+    "overwritten_argument": "it replaces the argument `{name}` before anything has read it",
+    "changed_while_looping": "it changes `{name}` inside a loop over `{name}`, which then "
+    "skips or repeats items",
+    "shrunk_while_indexing": "it makes `{name}` shorter, and the loop still counts up to the "
+    "length that `{name}` had at first",
+}
+NEED_A_LIST = ("in_place_result", "not_called", "changed_while_looping", "shrunk_while_indexing")
+_SHRINKING = ("remove", "pop")
+_EXITS = (ast.Return, ast.Break)
+
+
+class Flaw(NamedTuple):
+    kind: str
+    line: int
+    name: str = ""
+
+
+def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
+    """Yield the flaws of a function."""
+    nodes = list(ast.walk(function))
+    statements = [each.value for each in nodes if isinstance(each, ast.Expr)]
+    calls = [each for each in nodes if isinstance(each, ast.Call)]
+    used = [part for each in calls for part in (each.func, *each.args)]
+    used += [each.value for each in nodes if isinstance(each, ast.Subscript)]
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(name), method)) if method in IN_PLACE:
+                if node not in statements:
+                    yield Flaw("in_place_result", node.lineno, name)
+            case ast.Attribute(ast.Name(name), method) if method in (*IN_PLACE, "pop", "copy"):
+                if node not in used:
+                    yield Flaw("not_called", node.lineno, name)
+            case ast.Expr(
+                ast.Call(ast.Name("sorted" | "reversed" | "list" | "tuple"), [ast.Name(name), *_])
+                | ast.BinOp(ast.Name(name))
+                | ast.Subscript(ast.Name(name), ast.Slice())
+            ):
+                yield Flaw("unused_result", node.lineno, name)
+            case ast.For() | ast.While():
+                yield from _of_loop(node, function)
+    yield from _overwritten_arguments(function, nodes)
+    results = (each for each in nodes if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom))
+    if not any(each.value for each in results):
+        yield Flaw("no_result", function.lineno, function.name)
+
+
+def _of_loop(loop: ast.For | ast.While, function: ast.FunctionDef) -> Iterator[Flaw]:
+    if _always_exits(loop.body) and not any(isinstance(n, ast.Continue) for n in ast.walk(loop)):
+        yield Flaw("early_return", loop.lineno)
+    match loop:
+        case ast.While():
+            yield Flaw("endless_loop", loop.lineno)  # a suspect, for the trace to confirm
+        case ast.For(iter=ast.Name(name) | ast.Call(ast.Name("enumerate"), [ast.Name(name)])):
+            for line in _resizing(loop, name, (*_SHRINKING, "append", "insert")):
+                yield Flaw("changed_while_looping", line, name)
+        case ast.For(ast.Name(counter), ast.Call(ast.Name("range"), [_, *more])) if len(more) < 2:
+            for name in _indexed_by(counter, loop):
+                is_counted = f"len({name})" in ast.unparse(function)
+                if is_counted and not _resizing(loop, name, ("insert", "append")):
+                    for line in _resizing(loop, name, _SHRINKING):
+                        yield Flaw("shrunk_while_indexing", line, name)
+
+
+def _always_exits(block: list[ast.stmt]) -> bool:
+    return any(
+        isinstance(each, _EXITS)
+        or (isinstance(each, ast.If) and _always_exits(each.body) and _always_exits(each.orelse))
+        for each in block
+    )
+
+
+def _indexed_by(counter: str, loop: ast.For) -> list[str]:
+    names = []
+    for node in ast.walk(loop):
+        match node:
+            case ast.Subscript(ast.Name(name), ast.Name(index)) if index == counter:
+                names.append(name)
+    return list(dict.fromkeys(names))
+
+
+def _resizing(loop: ast.For, name: str, methods: tuple[str, ...]) -> list[int]:
+    """The lines in a loop that change the length of a list, and do not then leave the loop."""
+    lines = []
+    for owner in ast.walk(loop):
+        for block in (getattr(owner, "body", None), getattr(owner, "orelse", None)):
+            if isinstance(block, list) and not _always_exits(block):
+                simple = (each for each in block if not hasattr(each, "body"))
+                lines += [each.lineno for each in simple if _resizes(each, name, methods)]
+    return lines
+
+
+def _resizes(statement: ast.stmt, name: str, methods: tuple[str, ...]) -> bool:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(owner), method)) if owner == name:
+                if method in methods:
+                    return True
+            case ast.Subscript(ast.Name(owner), ctx=ast.Del()) if owner == name:
+                return "pop" in methods
+    return False
+
+
+def _overwritten_arguments(function: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Flaw]:
+    for parameter in function.args.args:
+        uses = [each for each in nodes if isinstance(each, ast.Name) and each.id == parameter.arg]
+        uses.sort(key=lambda each: (each.lineno, isinstance(each.ctx, ast.Store)))
+        for statement in function.body if uses else ():
+            match statement:
+                case ast.Assign([target], source) | ast.For(target, source) if target is uses[0]:
+                    if not any(each in uses for each in ast.walk(source)):
+                        yield Flaw("overwritten_argument", statement.lineno, parameter.arg)

@@ -1,0 +1,579 @@
+"""Mutation operators: small changes to a syntax tree, each with a kind, such as "sign".
+
+The audit applies `mutations_in` to a right answer, to prove that the checks notice each change. The
+search for a student's wrong line applies `repairs_in` to a wrong one. Those are the same mutations
+and more, which the audit leaves out because they mostly crash right code or leave it right.
+
+To add a kind, yield it below, and give it a place and words in `KINDS`.
+"""
+
+import ast
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from autograder.source.names import locals_of, root_name
+
+# What a student is told of each kind. The search tries them in this order: the likeliest first, and
+# last those that are many, or that can make up for a mistake somewhere else.
+KINDS = {
+    "undefined_name": "another of your names is meant in place of the undefined one",
+    "in_place_result": "it uses the result of a method that changes a list and returns None",
+    "unused_result": "it computes a value, which is not stored anywhere",
+    "not_called": "it names a function or method, and does not call it",
+    "bracket_type": "it has the wrong kind of brackets: ( ) call a function, and [ ] index",
+    "half_comparison": "each side of `and` or `or` needs a whole comparison of its own",
+    "loop_range": "it mixes up a sequence, its length and its positions",
+    "item_for_list": "it mixes up a single item and a list or tuple of items",
+    "changed_while_looping": "the loop goes over a list that changes while it runs",
+    "early_return": "this `return` is inside a loop, and ends it too early",
+    "missing_return": "this value is not returned",
+    "indentation": "it is in the wrong block: check its indentation",
+    "no_return_at_end": "after this line the function ends, with no `return`",
+    "loop_setup": "it is on the wrong side of the start of a loop, so it runs too often or seldom",
+    "comparison": "a comparison or condition is wrong",
+    "order": "it sorts in the wrong direction",
+    "function": "it calls a similar function in place of the right one",
+    "shared_list": "it makes a second name for the same object, where a copy is needed",
+    "accumulation": "it mixes up replacing a value and adding to it",
+    "sign": "a sign is wrong",
+    "product": "it mixes up the entry-by-entry product * and the matrix product @",
+    "axis": "it works along the wrong axis",
+    "transpose": "a transpose is missing or too many",
+    "reshaped": "it gives an array a shape that does not fit what follows",
+    "grouping": "a pair of brackets is missing or in the wrong place",
+    "truth_value": "it mixes up True and False",
+    "index": "it takes the wrong item, or a whole in place of one of its items",
+    "off_by_one": "a bound, position or count is off by one",
+    "wrong_number": "a number is wrong",
+    "operator": "an operator is wrong",
+    "swapped": "two arguments or operands are in the wrong order",
+    "loop_exit": "the loop stops too early or goes on too long",
+    "result_type": "the value has the wrong type",
+    "dropped_term": "it has a term, factor or call too many",
+    "missing_call": "one of your functions has to be applied there",
+    "wrong_variable": "a variable there does not hold the value that is needed",
+    "extra_statement": "this statement does harm",
+}
+IN_PLACE = ("append", "extend", "insert", "remove", "reverse", "sort")  # a list's, which give None
+
+Replacement = ast.AST | list[ast.stmt]
+Replacements = Iterator[tuple[str, Replacement]]
+
+
+class Mutation(NamedTuple):
+    """One node of a syntax tree, and what takes its place."""
+
+    kind: str
+    node: ast.AST
+    replacement: Replacement
+    line: int = 0  # the one to point to, if that is not the node's first
+
+
+class Mutator:
+    """A syntax tree that can be copied with any one mutation."""
+
+    def __init__(self, tree: ast.AST) -> None:
+        self._parents = {
+            child: parent for parent in ast.walk(tree) for child in ast.iter_child_nodes(parent)
+        }
+
+    def apply(self, mutation: Mutation) -> Any:
+        """The tree with this mutation. Only the nodes above it are copied, which is quick."""
+        node, replacement = mutation.node, mutation.replacement
+        for new in replacement if isinstance(replacement, list) else [replacement]:
+            _locate(new, node)
+        while parent := self._parents.get(node):
+            node, replacement = parent, _with_child(parent, node, replacement)
+        return replacement
+
+
+def _locate(new: ast.AST, old: ast.AST) -> None:
+    """Give new nodes the position of the one that they replace, as `compile` requires."""
+    if not hasattr(new, "lineno"):
+        ast.copy_location(new, old)
+    for child in ast.iter_child_nodes(new):
+        if not hasattr(child, "lineno") and child._attributes:
+            _locate(child, old)
+
+
+def _with_child(parent: ast.AST, old: ast.AST, new: Replacement) -> ast.AST:
+    for name, value in ast.iter_fields(parent):
+        if value is old:
+            return _but(parent, **{name: new})  # type: ignore[no-any-return]
+        if isinstance(value, list) and old in value:
+            at = value.index(old)
+            spliced = [*value[:at], *(new if isinstance(new, list) else [new]), *value[at + 1 :]]
+            return _but(parent, **{name: spliced})  # type: ignore[no-any-return]
+    return parent
+
+
+# The mutations that the audit and the search share
+
+# What each operator is changed into.
+_OPERATORS: dict[type, list[type]] = {
+    ast.Add: [ast.Sub],
+    ast.Sub: [ast.Add],
+    ast.Mult: [ast.Div],
+    ast.Div: [ast.Mult, ast.FloorDiv],
+    ast.FloorDiv: [ast.Mult],
+    ast.MatMult: [ast.Mult],
+    ast.Pow: [ast.Mult],
+    ast.BitAnd: [ast.BitOr],
+    ast.BitOr: [ast.BitAnd],
+    ast.And: [ast.Or],
+    ast.Or: [ast.And],
+    ast.Lt: [ast.LtE, ast.Gt],
+    ast.LtE: [ast.Lt, ast.GtE],
+    ast.Gt: [ast.GtE, ast.Lt],
+    ast.GtE: [ast.Gt, ast.LtE],
+    ast.Eq: [ast.NotEq],
+    ast.NotEq: [ast.Eq],
+}
+_KIND_OF_OPERATOR: dict[type, str] = {ast.Add: "sign", ast.Sub: "sign", ast.MatMult: "product"}
+_SIMILAR_FUNCTIONS = (
+    ("sum", "mean"),
+    ("max", "min"),
+    ("maximum", "minimum"),
+    ("argmax", "argmin"),
+    ("zeros", "ones"),
+    ("zeros_like", "ones_like"),
+    ("any", "all"),
+    ("log", "log2"),
+)
+_OTHER_FUNCTION = dict(_SIMILAR_FUNCTIONS) | {second: first for first, second in _SIMILAR_FUNCTIONS}
+
+
+def mutations_in(definition: ast.AST) -> Iterator[Mutation]:
+    """Every change of an operator, a term, a constant, an axis or a function."""
+    for node in _code_in(definition):
+        for kind, replacement in _replacements(node):
+            yield Mutation(kind, node, replacement)
+
+
+def _code_in(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that a student writes. Signatures are the stub's, and so are left out."""
+    children = node.body if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node)
+    for child in children:
+        if not (isinstance(child, ast.keyword) and child.arg == "strict"):  # of zip
+            yield child
+            yield from _code_in(child)
+
+
+def _but(node: ast.AST, **fields: object) -> Any:
+    """A copy of a node, but with these fields."""
+    changed = type(node).__new__(type(node))
+    vars(changed).update(vars(node), **fields)
+    return changed
+
+
+def _name(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def _call(function: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(_name(function), list(arguments), [])
+
+
+def _replacements(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    """What a node can be changed into, each with the kind of that mutation."""
+    if isinstance(node, ast.BinOp | ast.AugAssign | ast.BoolOp):
+        kind = _KIND_OF_OPERATOR.get(type(node.op), "operator")
+        for other in _OPERATORS.get(type(node.op), ()):
+            yield kind, _but(node, op=other())
+    match node:
+        case ast.BinOp(left=left, right=right):
+            yield "dropped_term", left
+            yield "dropped_term", right
+        case ast.AugAssign():
+            yield "dropped_term", ast.Pass()
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            yield "sign", operand
+        case ast.UnaryOp(op=ast.Not() | ast.Invert(), operand=operand):
+            yield "comparison", operand
+        case ast.Compare(ops=[first, *rest]):
+            for other in _OPERATORS.get(type(first), ()):
+                yield "comparison", _but(node, ops=[other(), *rest])
+        case ast.Constant(value=bool(value)):
+            yield "truth_value", _but(node, value=not value)
+        case ast.Constant(value=int(number) | float(number)):
+            yield "wrong_number", _but(node, value=number + 1)
+            if number:
+                smaller = number - 1 if type(number) is int else number / 2
+                yield "wrong_number", _but(node, value=smaller)
+        case ast.Attribute(attr="T", value=matrix):
+            yield "transpose", matrix
+        case ast.Attribute(attr=name) if name in _OTHER_FUNCTION:
+            yield "function", _but(node, attr=_OTHER_FUNCTION[name])
+        case ast.Call(keywords=keywords) if any(each.arg == "axis" for each in keywords):
+            yield "axis", _but(node, keywords=[each for each in keywords if each.arg != "axis"])
+        case ast.Call(func=ast.Name(id="max" | "min" as name)):
+            yield "function", _but(node, func=_name(_OTHER_FUNCTION[name]))
+
+
+# The mutations that only the search uses
+
+
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
+_OTHER_COMPARISONS: dict[type, tuple[type, ...]] = {
+    **dict.fromkeys(_ORDERINGS, _ORDERINGS),
+    ast.In: (ast.NotIn, ast.Eq),
+    ast.NotIn: (ast.In,),
+    ast.Is: (ast.Eq, ast.IsNot),
+    ast.IsNot: (ast.NotEq, ast.Is),
+}
+_OTHER_OPERATORS: dict[type, tuple[str, type]] = {
+    ast.Mult: ("product", ast.MatMult),
+    ast.FloorDiv: ("operator", ast.Div),
+    ast.Mod: ("operator", ast.FloorDiv),
+    ast.BitXor: ("operator", ast.Pow),
+    ast.Add: ("operator", ast.Mult),
+}
+_OTHER_METHODS = {
+    "append": ("item_for_list", "extend"),
+    "extend": ("item_for_list", "append"),
+    "pop": ("function", "remove"),
+    "remove": ("function", "pop"),
+    "max": ("function", "maximum"),
+    "min": ("function", "minimum"),
+    "log10": ("function", "log"),
+    "mean": ("function", "median"),
+    "median": ("function", "mean"),
+    "std": ("function", "var"),
+    "var": ("function", "std"),
+}
+_REDUCTIONS = ("sum", "mean", "max", "min", "std", "var", "argmax", "argmin", "any", "all")
+_LOOPS = (ast.For, ast.While)
+
+
+def repairs_in(
+    code: ast.FunctionDef, known: Collection[str], helpers: Collection[str]
+) -> list[Mutation]:
+    """Every mutation that might mend a function, the likeliest first.
+
+    `known` has the names that are defined outside it. `helpers` has those among them of the
+    student's functions with one parameter.
+    """
+    own = locals_of(code)
+    nodes = list(_code_in(code))
+    names = [each for each in nodes if isinstance(each, ast.Name)]
+    own |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
+    own |= {each.arg for each in nodes if isinstance(each, ast.arg)}
+    variables = sorted(own - {"_"})
+    found = list(mutations_in(code))
+    for node in nodes:
+        changes = _of_statement(node) if isinstance(node, ast.stmt) else _of_expression(node)
+        found += [Mutation(kind, node, replacement) for kind, replacement in changes]
+        if isinstance(node, ast.BinOp | ast.Call):
+            found += [Mutation("missing_call", node, _call(each, node)) for each in helpers]
+        if isinstance(node, ast.For | ast.While | ast.If):
+            found += _moved_out(node)
+    for node in (code, *nodes):
+        for block in (getattr(node, "body", None), getattr(node, "orelse", None)):
+            if isinstance(block, list):
+                found += _moved_in(node, block)
+    found += _with_return(code, variables)
+    found += _other_names(code, names, variables, known)
+    ranks = {kind: rank for rank, kind in enumerate(KINDS)}
+    return sorted(map(_named_exactly, found), key=lambda each: ranks[each.kind])
+
+
+def _named_exactly(mutation: Mutation) -> Mutation:
+    """Dropping a `+ 1`, or changing its sign, is what a student knows as being off by one."""
+    match mutation:
+        case Mutation("dropped_term", ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(1)), new):
+            return mutation._replace(kind="off_by_one") if new is left else mutation
+    return mutation
+
+
+def _of_statement(node: ast.stmt) -> Replacements:
+    if isinstance(node, ast.Expr | ast.Assign | ast.Return) and type(node.value) is ast.Attribute:
+        yield "not_called", _but(node, value=ast.Call(node.value, [], []))
+    match node:
+        case ast.Expr(ast.Constant()):
+            return
+        case ast.Expr(value):
+            yield from _of_bare_expression(value)
+            yield "extra_statement", ast.Pass()
+        case ast.Assign([ast.Name(name) as target], value):
+            yield "accumulation", ast.AugAssign(target, ast.Add(), value)
+            if isinstance(value, ast.Name):
+                copied = ast.Call(ast.Attribute(value, "copy", ast.Load()), [], [])
+                yield "shared_list", _but(node, value=copied)
+            yield "extra_statement", ast.Assign([target], _name(name))
+        case ast.AugAssign(target, _, value):
+            yield "accumulation", ast.Assign([target], value)
+            yield "item_for_list", _but(node, value=ast.List([value], ast.Load()))
+            yield "item_for_list", _but(node, value=ast.Tuple([value], ast.Load()))
+        case ast.For(iter=items):
+            yield "changed_while_looping", _but(node, iter=_call("list", items))
+            yield "loop_range", _but(node, iter=_call("range", items))
+            yield "loop_range", _but(node, iter=_call("range", _call("len", items)))
+        case ast.If(test, body):
+            yield "comparison", _but(node, test=ast.UnaryOp(ast.Not(), test))
+            if not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
+                yield "loop_exit", _but(node, body=[*body, ast.Break()])
+        case ast.Break():
+            yield "loop_exit", ast.Continue()
+        case ast.Continue():
+            yield "loop_exit", ast.Break()
+        case ast.Return(ast.expr() as value):
+            yield from (("off_by_one", _but(node, value=each)) for each in _one_off(value))
+            for kind in ("list", "tuple"):
+                yield "result_type", _but(node, value=_call(kind, value))
+            yield "extra_statement", ast.Pass()
+
+
+def _of_bare_expression(value: ast.expr) -> Replacements:
+    """An expression on a line of its own may be meant to be returned, stored or called."""
+    match value:
+        case ast.Call(ast.Name("print"), [printed]):
+            yield "missing_return", ast.Return(printed)
+        case ast.Call(ast.Attribute(attr=method)) if method in IN_PLACE:
+            pass
+        case ast.Compare(ast.Name() | ast.Subscript() as left, [ast.Eq()], [right]):
+            yield "unused_result", ast.Assign([_but(left, ctx=ast.Store())], right)
+        case _:
+            yield "missing_return", ast.Return(value)
+            for name in _operands_of(value):
+                yield "unused_result", ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def _operands_of(value: ast.expr) -> list[str]:
+    match value:
+        case ast.Call(ast.Attribute(owner), arguments):
+            parts = [owner, *arguments[:1]]
+        case ast.Call(args=[first, *_]) | ast.BinOp(left=first) | ast.Subscript(value=first):
+            parts = [first]
+        case _:
+            parts = []
+    return list(filter(None, map(root_name, parts)))
+
+
+def _of_expression(node: ast.AST) -> Replacements:
+    match node:
+        case ast.Compare():
+            yield from _of_comparison(node)
+        case ast.BoolOp(values=[ast.Compare(comparators=[_]) as first, second]):
+            if not isinstance(second, ast.Compare):
+                whole = _but(first, comparators=[second])
+                yield "half_comparison", _but(node, values=[first, whole])
+        case ast.BinOp():
+            yield from _of_operation(node)
+        case ast.Call():
+            yield from _of_call(node)
+        case ast.Subscript(owner, ast.Slice() as part):
+            for end in ("lower", "upper"):
+                for bound in _one_off(getattr(part, end)):
+                    yield "off_by_one", _but(node, slice=_but(part, **{end: bound}))
+            yield "dropped_term", owner
+        case ast.Subscript(owner, ast.Tuple([ast.Slice(), last])) if _is_new_axis(last):
+            yield "reshaped", owner
+        case ast.Subscript(owner, index):
+            yield "bracket_type", ast.Call(owner, [index], [])
+            yield "index", owner
+            if isinstance(index, ast.Constant) and index.value in (0, 1):
+                yield "index", _but(node, slice=ast.Constant(1 - index.value))
+            if isinstance(index, ast.Name):
+                yield "loop_range", index
+            yield from (("off_by_one", _but(node, slice=each)) for each in _one_off(index))
+        case ast.Attribute(attr=name) if name in _OTHER_METHODS:
+            kind, other = _OTHER_METHODS[name]
+            yield kind, _but(node, attr=other)
+        case ast.List([item]):
+            yield "item_for_list", item
+        case ast.Tuple(items, ast.Load()) if len(items) < 2:
+            yield "result_type", ast.List(items, ast.Load())
+        case ast.Tuple([first, second]):
+            yield "swapped", _but(node, elts=[second, first])
+        case ast.keyword("axis", ast.Constant(0 | 1 as axis)):
+            yield "axis", _but(node, value=ast.Constant(1 - axis))
+        case ast.keyword("reverse" | "ascending", value):
+            yield "order", _but(node, value=ast.UnaryOp(ast.Not(), value))
+
+
+def _is_new_axis(node: ast.expr) -> bool:
+    return ast.unparse(node).endswith(("None", "newaxis"))
+
+
+def _one_off(value: ast.expr | None) -> list[ast.expr]:
+    """One more and one less. A constant has its own mutations."""
+    if isinstance(value, ast.Name | ast.BinOp | ast.Call):
+        return [ast.BinOp(value, sign, ast.Constant(1)) for sign in (ast.Add(), ast.Sub())]
+    return []
+
+
+def _of_comparison(node: ast.Compare) -> Replacements:
+    for position, operator in enumerate(node.ops):
+        shared = _OPERATORS.get(type(operator), []) if position == 0 else []
+        for other in _OTHER_COMPARISONS[type(operator)]:
+            if other not in (type(operator), *shared):
+                operators = [*node.ops[:position], other(), *node.ops[position + 1 :]]
+                yield "comparison", _but(node, ops=operators)
+    left, right, *rest = node.left, *node.comparators
+    if rest:
+        return
+    if isinstance(right, ast.Call | ast.BinOp):
+        yield from (("off_by_one", _but(node, comparators=[each])) for each in _one_off(right))
+    if isinstance(left, ast.Name | ast.Subscript) and isinstance(right, ast.Name | ast.Subscript):
+        for index in (0, 1):
+            one, two = (ast.Subscript(x, ast.Constant(index), ast.Load()) for x in (left, right))
+            yield "index", _but(node, left=one)
+            yield "index", _but(node, comparators=[two])
+            yield "index", _but(node, left=one, comparators=[two])
+
+
+def _of_operation(node: ast.BinOp) -> Replacements:
+    left, right = node.left, node.right
+    if other := _OTHER_OPERATORS.get(type(node.op)):
+        yield other[0], _but(node, op=other[1]())
+    if not isinstance(node.op, ast.Mult | ast.Pow):
+        yield "swapped", _but(node, left=right, right=left)
+    for side, operand in (("left", left), ("right", right)):
+        if isinstance(node.op, ast.MatMult):
+            yield "transpose", _but(node, **{side: ast.Attribute(operand, "T", ast.Load())})
+        elif isinstance(node.op, ast.Add) and isinstance(operand, ast.Name | ast.Subscript):
+            yield "item_for_list", _but(node, **{side: ast.List([operand], ast.Load())})
+            yield "item_for_list", _but(node, **{side: ast.Tuple([operand], ast.Load())})
+    # a + b * c becomes (a + b) * c, and the other way round.
+    for inner, side, far in ((left, "left", "right"), (right, "right", "left")):
+        if isinstance(inner, ast.BinOp):
+            yield "grouping", _but(inner, **{far: _but(node, **{side: getattr(inner, far)})})
+    match left:
+        case ast.BinOp(right=ast.BinOp() as inner):  # a - b * c + d becomes a - b * (c + d)
+            yield "grouping", _but(left, right=_but(inner, right=_but(node, left=inner.right)))
+        case ast.Call(args=[argument]):
+            yield "grouping", _but(left, args=[_but(node, left=argument)])
+
+
+def _of_call(call: ast.Call) -> Replacements:
+    function, arguments = call.func, call.args
+    name = function.attr if isinstance(function, ast.Attribute) else root_name(function)
+    keywords = {each.arg for each in call.keywords}
+
+    def with_keyword(keyword: str, value: int) -> ast.Call:
+        added = ast.keyword(keyword, ast.Constant(value))
+        return ast.Call(function, arguments, [*call.keywords, added])
+
+    if isinstance(function, ast.Attribute) and name in IN_PLACE:
+        yield "in_place_result", ast.BoolOp(ast.Or(), [call, function.value])
+    if isinstance(function, ast.Attribute) and name == "reshape":
+        yield "reshaped", function.value
+    if name in ("sort", "sorted") and "reverse" not in keywords:
+        yield "order", with_keyword("reverse", True)
+    if name in _REDUCTIONS and isinstance(function, ast.Attribute) and "axis" not in keywords:
+        yield from (("axis", with_keyword("axis", axis)) for axis in (0, 1))
+    for position, argument in enumerate(arguments if name in ("range", "insert", "pop") else ()):
+        for bound in _one_off(argument):
+            changed = [*arguments[:position], bound, *arguments[position + 1 :]]
+            yield "off_by_one", _but(call, args=changed)
+    for position, (first, second) in enumerate(pairwise(arguments)):
+        swapped = [*arguments[:position], second, first, *arguments[position + 2 :]]
+        yield "swapped", _but(call, args=swapped)
+    if len(arguments) != 1 or name == "print":
+        return
+    (argument,) = arguments
+    yield "bracket_type", ast.Subscript(function, argument, ast.Load())
+    if name == "range":
+        yield "loop_range", _but(call, args=[_call("len", argument)])
+    elif name not in IN_PLACE:
+        yield "dropped_term", argument
+    if name != "len" and not isinstance(function, ast.Name) and name not in IN_PLACE:
+        yield "sign", _but(call, args=[ast.UnaryOp(ast.USub(), argument)])
+        yield "sign", ast.UnaryOp(ast.USub(), call)
+    if isinstance(argument, ast.BinOp):  # f(a + b) becomes f(a) + b
+        yield "grouping", _but(argument, left=_but(call, args=[argument.left]))
+
+
+def _moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
+    """The last statement of a block goes after it, or the first of a loop goes before it."""
+    *rest, last = node.body
+    is_loop = isinstance(node, _LOOPS)
+    if rest:
+        kind = "early_return" if is_loop and isinstance(last, ast.Return) else "indentation"
+        yield Mutation(kind, node, [_but(node, body=rest), last], last.lineno)
+    if len(node.orelse) > 1:
+        *kept, moved = node.orelse
+        yield Mutation("indentation", node, [_but(node, orelse=kept), moved], moved.lineno)
+    if rest and is_loop and isinstance(first := rest[0], ast.Assign):
+        yield Mutation("loop_setup", node, [first, _but(node, body=node.body[1:])], first.lineno)
+    if is_loop and (split := _without_else(last)):
+        branches, otherwise = split
+        kind = "early_return" if isinstance(otherwise[-1], ast.Return) else "indentation"
+        loop = _but(node, body=[*rest, branches], orelse=otherwise)
+        yield Mutation(kind, node, loop, otherwise[-1].lineno)
+
+
+def _without_else(node: ast.stmt) -> tuple[ast.If, list[ast.stmt]] | None:
+    """An `if` without its last `else`, and the statements of that."""
+    match node:
+        case ast.If(orelse=[ast.If() as further]):
+            split = _without_else(further)
+            return (_but(node, orelse=[split[0]]), split[1]) if split else None
+        case ast.If(orelse=[_, *_] as otherwise):
+            return _but(node, orelse=[]), otherwise
+    return None
+
+
+def _moved_in(owner: ast.AST, block: list[ast.stmt]) -> Iterator[Mutation]:
+    """A statement goes into the block above it, or an assignment into the loop below it."""
+    field = "body" if block is getattr(owner, "body", None) else "orelse"
+    for position, (above, below) in enumerate(pairwise(block)):
+        joined = []
+        if isinstance(above, ast.For | ast.While | ast.If) and not isinstance(below, ast.Return):
+            joined.append(("indentation", _but(above, body=[*above.body, below]), below))
+        if isinstance(above, ast.Assign) and isinstance(below, _LOOPS):
+            joined.append(("loop_setup", _but(below, body=[above, *below.body]), above))
+        for kind, both, moved in joined:
+            statements = [*block[:position], both, *block[position + 2 :]]
+            yield Mutation(kind, owner, _but(owner, **{field: statements}), moved.lineno)
+
+
+def _with_return(function: ast.FunctionDef, variables: list[str]) -> Iterator[Mutation]:
+    """The function ends by returning a variable, the length of an argument, or a truth value."""
+    body = list(function.body)
+    while len(body) > 1 and _does_nothing(body[-1]):
+        body.pop()
+    if isinstance(body[-1], ast.Return):
+        return
+    values: list[ast.expr] = [*map(_name, variables), ast.Constant(False), ast.Constant(True)]
+    values += [_call("len", _name(each.arg)) for each in function.args.args]
+    for value in values:
+        ending = _but(function, body=[*body, ast.Return(value)])
+        yield Mutation("no_return_at_end", function, ending, body[-1].end_lineno or 0)
+
+
+def _does_nothing(node: ast.stmt) -> bool:
+    match node:
+        case ast.Pass() | ast.Expr(ast.Constant()) | ast.Return(None):
+            return True
+    return False
+
+
+def _other_names(
+    code: ast.AST, names: list[ast.Name], variables: list[str], known: Collection[str]
+) -> Iterator[Mutation]:
+    """One use of a variable reads another, or every use of an undefined name does."""
+    undefined: dict[str, int] = {}
+    for name in names:
+        if name.id not in variables and name.id not in known:
+            undefined.setdefault(name.id, name.lineno)
+        elif isinstance(name.ctx, ast.Load) and name.id in variables:
+            for other in variables:
+                if other != name.id:
+                    yield Mutation("wrong_variable", name, _but(name, id=other))
+    for old, line in undefined.items():
+        for new in variables:
+            yield Mutation("undefined_name", code, _renamed(code, old, new), line)
+
+
+def _renamed(node: Any, old: str, new: str) -> Any:
+    if isinstance(node, list):
+        return [_renamed(each, old, new) for each in node]
+    if isinstance(node, ast.Name):
+        return _but(node, id=new) if node.id == old else node
+    if isinstance(node, ast.AST) and node._fields:
+        return _but(
+            node, **{name: _renamed(each, old, new) for name, each in ast.iter_fields(node)}
+        )
+    return node

@@ -1,0 +1,254 @@
+"""The search for the wrong line in a student's own code."""
+
+import ast
+import json
+import linecache
+import random
+import tomllib
+
+import pytest
+
+from autograder.source.mutations import Mutator, mutations_in, repairs_in
+from tests.diagnosis.shipped import searched
+from tests.engines.checks.workshop import assess, graded, pool_for, suite_of, write_course
+from tests.support import BASE, ROOT, copy_of, run
+
+SOLUTION = """
+def position(x, seq):
+    return sum(each < x for each in seq)
+
+def distinct(items):
+    return list(dict.fromkeys(items))
+
+def spread(items):
+    return len(items) - len(distinct(items))
+"""
+HIDDEN = """
+from autograder.checks.strategies import each
+
+@points(1, exercise="position")
+@each((4, [1, 3, 8]), (3, [1, 3, 8]), (9, [1, 3, 8]), (0, [2, 5]), (5, [2, 5]), (2, []), (7, [6]))
+def test_position(student, reference, case):
+    assert_matches(student.position, reference.position, at=case)
+
+@points(1, exercise=["distinct", "spread"])
+@each([], [2, 2, 2, 7], [4, 1, 4, 9], [5, 3, 8], [6, 1, 1, 6, 2])
+def test_lists(student, reference, exercise, case):
+    assert_matches(getattr(student, exercise), getattr(reference, exercise), at=(case,))
+"""
+FOR_LOOP = """\
+def position(x, seq):
+    for i in range(len(seq)):
+        if x <= seq[i]:
+            return i
+    return len(seq)
+"""
+WHILE_LOOP = """\
+def position(x, seq):
+    i = 0
+    while i < len(seq) and seq[i] < x:
+        i += 1
+    return i
+"""
+RECURSIVE = """\
+def position(x, seq):
+    if not seq or seq[0] >= x:
+        return 0
+    return 1 + position(x, seq[1:])
+"""
+BISECTING = """\
+def position(x, seq):
+    low, high = 0, len(seq)
+    while low < high:
+        middle = (low + high) // 2
+        if seq[middle] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+"""
+APPENDING = """\
+def distinct(items):
+    kept = []
+    for item in items:
+        if item not in kept:
+            kept.append(item)
+    return kept
+"""
+WITH_HELPER = """\
+def is_first(i, items):
+    return items.index(items[i]) == i
+
+def distinct(items):
+    return [items[i] for i in range(len(items)) if is_first(i, items)]
+"""
+RIGHT = [FOR_LOOP, WHILE_LOOP, RECURSIVE, BISECTING, APPENDING, WITH_HELPER]
+
+
+@pytest.fixture(scope="module")
+def assignment(tmp_path_factory):
+    return write_course(tmp_path_factory.mktemp("search"), SOLUTION, HIDDEN)
+
+
+@pytest.fixture(scope="module")
+def suite(assignment):
+    return suite_of(assignment)
+
+
+def exercise_of(code):
+    return "position" if "def position" in code else "distinct"
+
+
+def result_for(suite, code):
+    linecache.cache["<cell 1>"] = (len(code), None, code.splitlines(True), "<cell 1>")
+    exec(compile(code, "<cell 1>", "exec"), namespace := {})
+    return searched(suite, exercise_of(code), namespace)
+
+
+@pytest.mark.parametrize(
+    ("right", "old", "new", "lines", "told"),
+    [
+        (FOR_LOOP, "x <= seq", "x < seq", [3], "only when `x` equals an item of `seq`"),
+        (FOR_LOOP, "range(len(seq))", "len(seq)", [2], "its length and its positions"),
+        (FOR_LOOP, "    return len(seq)\n", "", [4], "with no `return`"),
+        (FOR_LOOP, "    return len", "        return len", [5], "inside a loop"),
+        (FOR_LOOP, "return len(seq)", "return i + 1", [], "only when `seq` is empty"),
+        (WHILE_LOOP, "i < len", "i <= len", [3], "`seq` has length 1, and the index `i` is 1"),
+        (APPENDING, "kept.append(item)", "kept = kept.append(item)", [5], "returns None"),
+        (APPENDING, "kept.append(item)", "kept += item", [5], "needs another list"),
+        (APPENDING, "append(item)", "append[item]", [5], "A call needs ( )"),
+        (APPENDING, "if item not", "if thing not", [4], "NameError"),
+        (APPENDING, "return kept", "print(kept)", [6], "not returned"),
+        (APPENDING, "return kept", "return items", [6], "as they were"),
+        (WITH_HELPER, "== i", "!= i", [2], "a comparison"),
+        (FOR_LOOP.replace("<=", "<"), "range(len(seq))", "len(seq)", [2, 3], "both of these"),
+    ],
+)
+def test_the_line_and_the_kind_of_change_are_named(suite, right, old, new, lines, told):
+    result = result_for(suite, right.replace(old, new))
+    (finding,) = result.findings
+    assert [frame.line for frame in finding.to_mend] == lines, finding.message
+    assert told in finding.message
+    assert "?" not in finding.message
+    assert old.strip() not in finding.message or old in new  # the mended line is not given
+
+
+def test_a_flaw_is_told_where_no_small_edit_will_do(suite):
+    code = (
+        "def distinct(items):\n    for item in items:\n"
+        "        if items.count(item) > 1:\n            items.remove(item)\n    return items"
+    )
+    result = result_for(suite, code)
+    assert "line 4" in result.message
+    assert "it changes `items` inside a loop over `items`" in result.message
+    assert result.line is None
+
+
+def test_an_edit_that_only_fits_the_tested_inputs_is_not_named(suite):
+    lucky = "def position(x, seq):\n    return {4: 2, 3: 1, 9: 3, 5: 1, 7: 1}.get(x, 0)"
+    assert assess(suite, "position", lucky).passed
+    assert result_for(suite, lucky.replace("9: 3", "9: 2")).line is None
+
+
+def with_each(mutations_of, code):
+    """Each change to some code, as its line and the new code."""
+    tree = ast.parse(code)
+    for function in tree.body:
+        for mutation in mutations_of(function):
+            line = mutation.line or mutation.node.lineno
+            yield line, ast.unparse(Mutator(tree).apply(mutation))
+
+
+def ends(code):
+    """The same code, in which an endless loop raises."""
+    bounded = code.replace("while ", "while next(fuel) and ")
+    return f"fuel = iter([True] * 300)\n{bounded}"
+
+
+@pytest.mark.parametrize("count", [4, pytest.param(100, marks=pytest.mark.slow)])
+def test_a_named_line_can_be_mended_to_pass(suite, count):
+    rng, wrong, named = random.Random(0), 0, 0
+    for right in RIGHT:
+        right = ast.unparse(ast.parse(right))
+        exercise = exercise_of(right)
+        planted = list(with_each(mutations_in, right))
+        for line, code in rng.sample(planted, min(count, len(planted))):
+            unedited = assess(suite, exercise, ends(code))
+            if "StopIteration" in unedited.message:
+                continue  # it would never end in this process
+            result = result_for(suite, code)
+            assert result.score == unedited.score
+            lines = {frame.line for each in result.findings for frame in each.to_mend}
+            wrong += not result.passed
+            named += bool(lines)
+            if lines and line not in lines:  # another line can make up for the planted edit
+                mended = [code]
+                for _ in result.findings[0].to_mend:
+                    repairs = (with_each(lambda f: repairs_in(f, KNOWN, []), c) for c in mended)
+                    mended = [new for each in repairs for at, new in each if at in lines]
+                assert any(passes(suite, exercise, each) for each in mended), code
+    assert named > wrong / 2 > 5
+
+
+KNOWN = ("len", "range", "position", "is_first")
+
+
+def passes(suite, exercise, code):
+    try:
+        return assess(suite, exercise, ends(code)).passed
+    except SyntaxError:
+        return False
+
+
+def test_in_the_sandbox_the_line_is_the_students_own_whoever_came_before(assignment):
+    one, other = FOR_LOOP.replace("<=", "<"), WHILE_LOOP.replace("] < x", "] <= x")
+    broken_helper = APPENDING.replace("not in", "in")
+    caller = "def spread(items):\n    return len(items) + len(distinct(items))"
+    with pool_for(assignment) as pool:
+        first, second, again = (graded(pool, code) for code in (one, other, one))
+        both = graded(pool, f"{broken_helper}\n{caller}").public(3)["exercises"]
+    assert first == again
+    assert first.exercises["position"].line == "if x < seq[i]:"
+    assert second.exercises["position"].line == "while i < len(seq) and seq[i] <= x:"
+    assert both["distinct"]["line"] == "if item in kept:"
+    assert both["spread"]["line"] == "return len(items) + len(distinct(items))"
+
+
+@pytest.mark.slow
+def test_an_endless_loop_gets_its_line_too(assignment):
+    stuck = WHILE_LOOP.replace("        i += 1", "        i + 1")
+    with pool_for(assignment) as pool:
+        assert graded(pool, stuck).exercises["position"].line == "i + 1"
+
+
+@pytest.mark.slow
+def test_without_listed_mistakes_most_wrong_answers_get_a_cause_or_a_line(tmp_path):
+    cases = tomllib.loads((ROOT / "tests/data/cases.toml").read_text())["case"]
+    course = copy_of("gradient_descent", tmp_path / "course")
+    (course / "reference/gradient_descent/mistakes.py").unlink()
+    (folder := tmp_path / "answers").mkdir()
+    for number, case in enumerate(cases):
+        (folder / f"{number:02}.py").write_text(f"{BASE}\n{case['code']}")
+    run(course, "score", "gradient_descent", folder, "--json", tmp_path / "out.json")
+    entries = json.loads((tmp_path / "out.json").read_text())["submissions"]
+    told = {}
+    for entry in entries:
+        case = cases[int(entry["student"])]
+        own = entry["exercises"][case["exercise"]]
+        if case["label"] == "full":
+            assert not any(each["mistake"] or each["line"] for each in entry["exercises"].values())
+        else:
+            told[int(entry["student"]) + 1] = own["mistake"]
+    assert {number: cause for number, cause in told.items() if cause} == TRUE_CAUSES
+    assert len(TRUE_CAUSES) >= 0.8 * len(told)
+
+
+# By the number of the case. A model compared each with the case's `why`.
+TRUE_CAUSES = {
+    **{4: "overflow", 5: "integer_truncation", 6: "factor_and_offset", 7: "grouping"},
+    **{8: "scalars_only", 9: "nothing_returned", 11: "overflow", 12: "floor", 13: "function"},
+    **{14: "sum_for_mean", 15: "sign", 16: "reshaped", 19: "shape", 20: "sum_for_mean"},
+    **{21: "sign", 22: "missing_call", 23: "ignored_argument", 26: "grouping"},
+    **{29: "scalar_for_array", 30: "kink", 31: "wrong_number", 32: "sign", 35: "changed_argument"},
+    **{36: "sign", 37: "ignored_argument", 40: "off_by_one"},
+}
