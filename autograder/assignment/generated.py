@@ -21,6 +21,8 @@ from autograder.settings.course import SOURCE_NOTEBOOKS, Course
 from autograder.source.cells import outline
 from autograder.source.names import imports
 
+_CONTENTS = ".contents.json"  # the names of the files that were written into a folder
+
 
 def source_files(course: Course, assignment_id: str) -> list[Path]:
     """Return an assignment's one notebook, in each format that it is saved in."""
@@ -108,6 +110,21 @@ def write_folders(root: Path, assignment_id: str, parts: Parts, folder: str) -> 
     _sync(secret.with_name(folder), secret_files)
 
 
+def files_in(folder: Path) -> list[Path]:
+    """List the files that were generated or copied into a folder."""
+    path = folder / _CONTENTS
+    names = json.loads(path.read_bytes()) if path.is_file() else []
+    return [folder / name for name in names if not name.startswith(".")]
+
+
+def all_sources(public: Path, secret: Path, assignment_id: str) -> list[Path]:
+    """List what another machine needs, beside `files_in`, to use or to write these two folders."""
+    own_public, own_secret = public.with_name(assignment_id), secret.with_name(assignment_id)
+    notebooks = filter(Path.is_file, (own_secret / name for name in SOURCE_NOTEBOOKS))
+    others = (*files_under(own_public), *_secret_files(own_secret, own_public).values())
+    return [public / _CONTENTS, secret / _CONTENTS, secret / LINE_MAP, *notebooks, *others]
+
+
 def make_seed(secret: Path) -> None:
     """Give an assignment a seed, unless it has one."""
     if not (secret / SEED).exists():
@@ -116,11 +133,12 @@ def make_seed(secret: Path) -> None:
 
 
 def _sync(folder: Path, files: dict[str, bytes]) -> None:
-    """Make a folder hold just these files. One that is up to date is not touched."""
-    for name, path in _by_name(folder).items():
-        if name not in files:
+    """Write these files in the place of the last ones. One that is up to date is not touched."""
+    for path in files_in(folder):
+        if path.relative_to(folder).as_posix() not in files:
             path.unlink(missing_ok=True)
-    for name, content in (files | {".gitignore": b"*\n"}).items():
+    extra = {".gitignore": b"*\n", _CONTENTS: json.dumps(sorted(files)).encode()}
+    for name, content in (files | extra).items():
         path = folder / name
         if not path.is_file() or path.read_bytes() != content:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -123,19 +123,24 @@ class Lesson(Assignment):
 
     def shipped_files(self) -> list[Path]:
         """Return what students get beside the notebook: visible checks, data and modules."""
-        return [path for path in files_under(self.public) if path != self.public / LESSON]
+        return [path for path in self._files_in(self.public) if path != self.public / LESSON]
+
+    def _files_in(self, folder: Path) -> list[Path]:
+        """List a folder's files. In a generated one, what the author's code wrote is left out."""
+        return generated.files_in(folder) if self.folder else files_under(folder)
 
     def as_release(self) -> Release:
         """Return the code that a release would give, if it were built now."""
         return Release.of(self.cells, self.public)
 
     def own_files(self) -> list[Path]:
-        return files_under(self.public) + files_under(self.secret)
+        return self._files_in(self.public) + self._files_in(self.secret)
 
     def files(self) -> dict[str, bytes]:
         """Read every public and secret file, and all that they are generated from."""
-        written = (files_under(each.with_name(self.id)) for each in (self.public, self.secret))
-        paths = sorted({*self.own_files()}.union(*written))
+        paths = self.own_files()
+        if self.folder:
+            paths += generated.all_sources(self.public, self.secret, self.id)
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
     def require_runnable(self) -> None:
@@ -149,7 +154,7 @@ class Lesson(Assignment):
         files = {
             f"{each.parent.name}/{self.id}/{path.relative_to(each).as_posix()}": path.read_bytes()
             for each in (self.public, self.secret)
-            for path in files_under(each)
+            for path in self._files_in(each)
             # Neither the lesson's prose nor a rubric changes an automatic score.
             if path != self.public / LESSON and not path.name.endswith(RUBRIC_SUFFIX)
         }

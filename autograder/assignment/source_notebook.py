@@ -30,6 +30,7 @@ from autograder.source.statements import Invalid, statements
 SHORT_SOLUTION = len("returnself.value")
 SHORT_EXPRESSION = 25
 _LISTS = {"mistake": MISTAKES, "alternative": ALTERNATIVES}
+_SHOWING = {"plot", "hist", "boxplot", "head", "tail", "describe", "info"}
 _ONLY_IN_JUPYTER = {"get_ipython", "display"}
 
 
@@ -463,12 +464,21 @@ def _needed(
     kept: list[Statement] = []
     for each in reversed(among):
         node = each.node
-        changed = (names.changes(node) | names.hands_over(node)) - modules
+        changed = set() if _only_shows(node) else names.changes(node) | names.hands_over(node)
+        changed -= modules
         sets_seed = kept and names.has_lasting_effect(node) and "seed" in ast.unparse(node)
         if is_kept(each) or (names.binds(node) | changed) & wanted or sets_seed or _is_star(each):
             kept.append(each)
             wanted |= names.reads(node)
     return kept[::-1]
+
+
+def _only_shows(node: ast.stmt) -> bool:
+    """Tell whether a statement is a call such as `table.plot()`, which changes nothing."""
+    match node:
+        case ast.Expr(ast.Call(function)):
+            return not _SHOWING.isdisjoint(re.findall(r"\.(\w+)", ast.unparse(function)))
+    return False
 
 
 def _is_star(statement: Statement) -> bool:

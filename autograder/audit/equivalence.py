@@ -70,6 +70,19 @@ class Variations:
 
         return _mapped(call, vary)
 
+    def rearranged(self, call: Call) -> Call:
+        """Cut, repeat or reverse one text, list or dict among a call's last arguments."""
+        arguments = call.arguments()
+        positions = [n for n, each in enumerate(arguments) if type(each) in (str, list, dict)]
+        if not positions or call.callables or self.rng.random() < 0.5:
+            return call
+        value = arguments[position := self.pick(positions)]
+        items = list(value.items()) if type(value) is dict else value
+        options = [items[:0], items[:1], items[:2], items[1:], items[::-1], items[:1] * 2 + items]
+        if type(value) is str:
+            options += [value.swapcase(), f" {value} "]
+        return call.with_argument(position, type(value)(self.pick(options)))
+
     def towards_tie(self, call: Call, left: float, right: float) -> Call:
         """Change one number, so that a comparison that met `left` and `right` may meet a tie."""
         count = 0
@@ -372,7 +385,7 @@ class _Comparison:
         variations, watch = self._variations, self._watches[0]
         for _ in range(FRESH_INPUTS):
             seed = variations.pick(calls)
-            call = _mapped(variations.of(seed), _shortened)
+            call = variations.rearranged(_mapped(variations.of(seed), _shortened))
             for _ in range(1 + TRIES_AT_A_TIE):
                 watch.near_misses = []
                 call = next(self._with_state(call))

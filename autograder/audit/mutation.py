@@ -78,6 +78,7 @@ def _as_diff(mutant: Mutant, verdict: str) -> str:
 
 SURVIVORS = "survivors.toml"
 OTHER_CONTENTS = "other contents"  # in place of a mutant's line, for the answer of that name
+_ADD_A_CHECK = "Add a check that it fails. "
 Excuse = tuple[str, str]  # a function, and the changed line
 
 
@@ -104,11 +105,7 @@ def read_excuses(folder: Path) -> list[Excuse]:
     return [(entry.function, entry.line) for entry in entries]
 
 
-def how_to_excuse(function: str, line: str, check: str = "") -> str:
-    """`check` is one that the answer fails."""
-    mend = "Add a check that it fails. "
-    if check:
-        mend = f"This check catches it, if the exercise allows that input:\n{indent(check, '  ')}\n"
+def how_to_excuse(function: str, line: str, mend: str = _ADD_A_CHECK) -> str:
     return (
         f"{mend}Or, if it is right, add this to {SURVIVORS}:\n"
         f'  [[right]]\n  function = "{function}"\n  line = {json.dumps(line)}\n  reason = ""'
@@ -188,6 +185,7 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
             trials.append(MutantTrial(mutant, Trial.of([mutant.source], lesson.only or exercise)))
     survivors, problems = _survivors(pool, trials)
     excused, set_aside = [], []
+    offered: set[str] = set()
     for mutant in survivors:
         if (mutant.function, mutant.new) in excuses:
             excused.append((mutant.function, mutant.new))
@@ -196,7 +194,7 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
         else:
             changed = {mutant.function, exercise_of(mutant, solution)} & {*lesson.exercises}
             check = pool.run(telling_check, solution, mutant, min(changed, default=""))
-            advice = how_to_excuse(mutant.function, mutant.new, check)
+            advice = how_to_excuse(mutant.function, mutant.new, _offer(check, offered))
             place = shown_line(lesson.secret / SOLUTION, _line_of(mutant, solution))
             problems.append(f"{place}: {_as_diff(mutant, 'keeps full marks')}\n{advice}")
     problems += [
@@ -210,6 +208,16 @@ def prove_mutants_lose(pool: Pool, solution: str, excuses: list[Excuse]) -> Proo
     aside = f", {len(set_aside)} are set aside" if set_aside else ""
     claim = f"Of {len(trials)} mutants, {lose} lose points{aside} and {right} are marked as right"
     return Proof(claim, problems, set_aside)
+
+
+def _offer(check: str, offered: set[str]) -> str:
+    """Give a check to paste, unless there is none or it has been given already."""
+    if not check:
+        return _ADD_A_CHECK
+    if check in offered:
+        return "A check that is offered above catches it too. "
+    offered.add(check)
+    return f"This check catches it, if the exercise allows that input:\n{indent(check, '  ')}\n"
 
 
 def _line_of(mutant: Mutant, solution: str) -> int:

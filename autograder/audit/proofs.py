@@ -1,17 +1,23 @@
 """What the audit reports, and how it has made-up answers graded."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple, Self
+
+from msgspec import structs
 
 from autograder.engines.engine import CellEngine
 from autograder.errors import UserError
 from autograder.source.notebooks import Cell
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
+from autograder.suite.reference import shown_line
 from autograder.workers.pool import Pool
 
 Scores = dict[str, float]  # by exercise or test cell
+_AUTHORS_FRAME = re.compile(r'File "(.*/(?:reference|assignments)/[^/]+/[^/]+)", line (\d+)')
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,17 @@ def grade_trials(pool: Pool, trials: Sequence[Trial]) -> list[Result]:
         return pool.grade(submission) if seed is None else pool.run(_seeded, submission, seed)
 
     numbered = (replace(each.submission, student=str(index)) for index, each in enumerate(trials))
-    return sorted(pool.map(numbered, grade), key=lambda result: int(result.student))
+    results = map(_at_authors_line, pool.map(numbered, grade))
+    return sorted(results, key=lambda result: int(result.student))
+
+
+def _at_authors_line(result: Result) -> Result:
+    """Shorten the traceback of a check that broke to the author's last line, and the error."""
+    frames = _AUTHORS_FRAME.findall(result.message)
+    if not frames:
+        return result
+    (file, line), error = frames[-1], re.split(r"\n(?! )", result.message, maxsplit=1)[-1]
+    return structs.replace(result, message=f"{shown_line(Path(file), int(line))}: {error}")
 
 
 def _seeded(engine: CellEngine, submission: Submission, seed: int) -> Result:

@@ -224,7 +224,7 @@ def why_it_cannot_fail(
         f"cannot fail: no wrong result of {name} makes an assertion fail. Assert something of "
         f"student.{name}, as in assert_matches(student.{name}, reference.{name}, ...). Arguments "
         "and results are copies, so use assert_unchanged to see whether an argument is changed. "
-        "If the check is sound, list a wrong answer that it catches in mistakes.py."
+        "If the check is sound, write a @mistake that it catches."
     )
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 
 import jupytext
 import nbformat
@@ -13,7 +14,7 @@ from autograder.assignment.model import files_under, write_files
 from autograder.engines.checks.loading import load_suite
 from autograder.engines.job import Job
 from autograder.errors import UserError
-from autograder.integrations.gradescope.layout import COURSE
+from autograder.integrations.gradescope.run import results_for
 from autograder.settings.course import load_course
 from autograder.suite.reference import load_reference
 from autograder.workers.cluster import Site
@@ -213,15 +214,39 @@ def test_every_command_takes_the_notebook(tmp_path):
     alone = (root / "grading/standalone/hw.ipynb").read_bytes()
     assert "spread: still to do" in "".join(map(shown, run_all(alone, tmp_path).cells))
     run(root, "gradescope", "hw")
-    zipfile.ZipFile(root / "gradescope/hw.zip").extractall(tmp_path / "zip")
-    there = load(tmp_path / "zip" / COURSE)
-    assert there.checks_digest([], None) == load(root).checks_digest([], None)
+    zipfile.ZipFile(root / "gradescope/hw.zip").extractall(tmp_path / "source")
+    (tmp_path / "submission").mkdir()
+    answers = {"spread": ANSWERS["wrong"]["spread"], "typical": "typical = 1.7"}
+    (tmp_path / "submission/hw.ipynb").write_bytes(notebook(root, answers, assignment="hw"))
+    tests = results_for(tmp_path)["tests"]
+    assert [each["status"] for each in tests] == ["failed", "passed"] * 2
+    assert "Take the smallest away." in tests[0]["output"]
+    assert "It has the right form" in tests[1]["output"]
 
 
 def test_a_cluster_gets_all_that_it_grades_with(tmp_path):
-    root = as_notebook(tmp_path)
-    site = Site(Job.of(load_course(root), lesson := load(root)))
-    assert {path.relative_to(root).as_posix() for path in lesson.own_files()} <= site.files.keys()
+    root = as_notebook(tmp_path / "course")
+    lesson = load(root)
+    write_files(tmp_path / "there", Site(Job.of(load_course(root), lesson)).files)
+    there = replace(lesson, root=tmp_path / "there")
+    assert there.checks_digest([], None) == lesson.checks_digest([], None)
+    assert load_reference(there.secret).namespace["typical"] == 1.7
+
+
+def test_a_file_that_the_solution_writes_is_neither_shipped_nor_an_input(tmp_path):
+    writing = "typical = np.median(heights)\nnp.savetxt('answer.csv', [typical])"
+    lesson = load(as_markdown(tmp_path, changed("typical = np.median(heights)", writing)))
+    before = lesson.checks_digest([], None)
+    load_reference(lesson.secret)
+    assert (lesson.public / "answer.csv").exists()
+    assert [path.name for path in lesson.shipped_files()] == ["heights.csv"]
+    assert load(tmp_path).checks_digest([], None) == before
+
+
+def test_the_generated_text_stays_as_it_is(tmp_path):
+    """Stored results hold this digest, so a new one takes their scores away."""
+    course_with(tmp_path, {"reference/hw/seed.txt": "seed"})
+    assert load(as_markdown(tmp_path)).checks_digest([], None)[:16] == "ee5122cd151f6cd3"
 
 
 def test_running_the_notebook_or_editing_its_prose_leaves_results_valid(tmp_path):

@@ -33,6 +33,11 @@ class Total:
         ### BEGIN SOLUTION
         return self.so_far + value
         ### END SOLUTION
+
+def initial(word):
+    ### BEGIN SOLUTION
+    return ord(word[0]) if word else 0
+    ### END SOLUTION
 ```
 
 ```python
@@ -61,17 +66,21 @@ def test_add(student):
 def test_ends(student):
     assert_matches((student.low, student.high), (sample.min(), sample.max()))
 # more
+
+@pytest.mark.points(1, exercise="initial")
+def test_initial(student):
+    assert_matches(student.initial, 97, at=("abc",))
 ```
 """
 
 
-@pytest.mark.parametrize(("exercise", "line"), [("clipped", 5), ("Total-add", 14)])
+@pytest.mark.parametrize(("exercise", "line"), [("clipped", 5), ("Total-add", 14), ("initial", 19)])
 def test_the_offered_checks_catch_the_survivors(tmp_path, exercise, line):
     told = run(as_notebook(tmp_path, SOURCE), "audit", "hw", "--exercise", exercise, code=1)
     assert f"source.ipynb, cell 2, line {line}: This mutant" in told
     offered = re.findall(r"allows that input:\n(.*?)\n +Or, if", told, re.DOTALL)
-    assert len(offered) == told.count("keeps full marks") > 0
-    pasted = "\n".join(map(textwrap.dedent, dict.fromkeys(offered)))
+    assert len(offered) + told.count("catches it too") == told.count("keeps full marks") > 0
+    pasted = "\n".join(map(textwrap.dedent, offered))
     run(
         as_notebook(tmp_path, SOURCE.replace("# more", pasted)),
         "audit",
@@ -91,3 +100,13 @@ def test_an_assertion_with_no_message_is_quoted(tmp_path):
     as_notebook(tmp_path, SOURCE.replace("# more", "    assert student.low > 9"))
     told = run(tmp_path, "audit", "hw", "--exercise", "low", code=1)
     assert "source.ipynb, cell 5, line 15: `assert student.low > 9` fails" in told
+
+
+def test_a_check_that_breaks_on_a_mutant_is_named_by_its_line(tmp_path):
+    first = "def test_clipped(student, reference):\n"
+    source = SOURCE.replace(
+        first, first + "    {0.0: 1}[student.clipped(np.array([3.0]), 1.0)[0]]\n"
+    )
+    told = run(as_notebook(tmp_path, source), "audit", "hw", "--exercise", "clipped", code=1)
+    assert "source.ipynb, cell 5, line 6: KeyError" in told
+    assert "Traceback" not in told

@@ -107,7 +107,7 @@ def test_the_report_shows_the_answer_above_a_failed_test_cell(reader, tmp_path):
     html = report_page("ps1", [STANDING], [RESULT], reader(), tmp_path, BY_TEST_CELL)
     assert "<h3>one/tested: 1 student</h3>" in html
     assert "<pre>f = lambda x: 2 * x</pre>" in html
-    assert "mistakes.py" not in html
+    assert "@mistake" not in html
 
 
 @pytest.mark.slow

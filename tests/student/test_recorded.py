@@ -150,7 +150,7 @@ def hidden(lesson):
     return load_suite(lesson, load_reference(lesson.secret), {})
 
 
-FORM = "has the right form\n    Only its form is checked here"
+FORM = "has the right form Only its form is checked here"
 STATEFUL = (
     "class Total:\n    t = 0\n    def add(self, v):\n        self.t {} v\n        return self.t"
 )
@@ -192,7 +192,7 @@ def test_what_check_says(lesson, hidden, code, is_right, told):
     assert hidden.passes(name, in_process(Functions(namespace))) == is_right
     hints = read_hints(lesson.root / "hints.dat")
     result = VisibleChecks(lesson.root, hints, Functions(namespace), lesson.root).run(name, [])
-    assert told in check_text({name: result})
+    assert told in " ".join(check_text({name: result}).split())
     assert result.passed or not is_right
 
 

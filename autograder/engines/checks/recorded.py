@@ -10,6 +10,7 @@ of theirs, and whatever touches a secret file are never recorded.
 import ast
 import inspect
 import linecache
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import chdir, suppress
@@ -28,7 +29,8 @@ from autograder.runtime.calls import Call, Respondent, recording_key
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.source.compiled import answer_in, only_raises
 from autograder.source.definitions import definition_in, statements_of
-from autograder.source.names import dotted, owner_of
+from autograder.source.names import dotted, method_of, owner_of
+from autograder.source.stubs import is_stub
 from autograder.suite.check import Check
 from autograder.suite.state import Exchange, FixtureState, plain_value
 from autograder.values import wire
@@ -40,6 +42,8 @@ MAX_CALLS = 30  # in one example
 MAX_BYTES = 20_000  # of one call, or of its result
 SMALL_ARGUMENT = 32  # bytes; a number or a word may well occur in hidden and in other inputs
 _COMPARING = ("assert_matches", "assert_gradient")
+_COMPARES = "It gives the recorded results."
+_FORM_ONLY = "It has the right form. Nothing else is checked here."
 _AS_USUAL = ("student", "reference", "exercise")
 # The forms that a check may refuse, each with its test.
 _FORMS: dict[str, Callable[[Any], bool]] = {
@@ -96,7 +100,7 @@ def replayed(
 
         yield ReplayedCheck(
             id=f"recorded {number}",
-            title="It gives the recorded results." if each.compares else "It has the right form.",
+            title=_COMPARES if each.compares else _FORM_ONLY,
             exercise=each.exercise,
             points=0,
             edge=each.edge,
@@ -125,15 +129,28 @@ def _require_definition(
     check: RecordedCheck, student: FixtureState, namespace: dict[str, Any] | None
 ) -> None:
     """With no input to call it on, look at whether it is written and takes its arguments."""
-    student.ask(Call().then(owner_of(check.exercise), None, {}, None))
+    call = Call().then(owner_of(check.exercise), None, {}, None)
+    student.ask(call)
     answer = answer_in(namespace or {}, check.exercise)
-    assert not only_raises(answer), "It is not written yet."
+    for name in filter(None, (method_of(check.exercise), "__code__", "co_names")):
+        call = call.then(name, None, {}, call.steps[-1].serial)
+    assert student.respondent
+    names = student.respondent.ask(call)  # these can be read from another process too
+    is_bare_stub = not names.fault and plain_value(names) == ("NotImplementedError",)
+    assert not (is_bare_stub or only_raises(answer) or _is_stub(answer)), "It is not written yet."
     for count, keywords in check.signatures if inspect.isfunction(answer) else ():
         try:
             signature = inspect.signature(answer, follow_wrapped=False)
             signature.bind(*range(count), **dict.fromkeys(keywords))
         except TypeError:
             raise AssertionError("Keep the parameters that its stub has.") from None
+
+
+def _is_stub(answer: Any) -> bool:
+    """Tell whether a function gets to its NotImplementedError before it can return."""
+    with suppress(OSError, TypeError, SyntaxError):  # its source is not at hand
+        return is_stub(statements_of(textwrap.dedent(inspect.getsource(answer)))[0])
+    return False
 
 
 # Recording

@@ -108,6 +108,8 @@ def unreadable(reason: str) -> Json:
 
 def _test(name: str, result: ExerciseResult, visibility: str) -> Json:
     parts = [*map(finding_text, result.findings), result.help_note]
+    if visibility == "visible" and result.passed:  # a title may say that only the form was checked
+        parts += dict.fromkeys(check.title for check in result.checks)
     return {
         "name": name,
         "score": result.score,
