@@ -8,7 +8,16 @@ import atexit
 import gc
 import sys
 
-from autograder.cli import doubts, handling, instructor, roster, serve, student, ta  # noqa: F401 (their commands)
+from autograder.cli import (  # noqa: F401 (their commands)
+    doubts,
+    handling,
+    instructor,
+    roster,
+    serve,
+    similar,
+    student,
+    ta,
+)
 from autograder.cli.base import commands
 
 YOUNG_OBJECTS = 20_000  # between collections; Python's few hundred slow down a batch

@@ -17,7 +17,7 @@ from autograder.submission.model import is_work
 # How --help lists the commands: in the order of a term's work. Any others follow.
 TERM_ORDER = """
     demo init new audit build release solutions gradescope check
-    status roster collect grade score doubts settle serve formgrader feedback report export
+    status roster collect grade score doubts settle serve formgrader feedback report similar export
     history attempts use-attempt set-time drop enrol merge
 """.split()  # noqa: SIM905
 

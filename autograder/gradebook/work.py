@@ -66,7 +66,7 @@ class LessonWorkReader:
         self._renamed = renamed or {}
         self.course = course
         self.assignment = assignment
-        self._wordings = _wordings_handed_out(course, assignment)
+        self._wordings = wordings_handed_out(course, assignment)
         self._shipped: dict[str, list[Path]] = {}  # by name, since students move them about
         for path in assignment.shipped_files():
             self._shipped.setdefault(path.name, []).append(path)
@@ -159,13 +159,14 @@ def remember_lesson(course: Course, assignment: Lesson) -> None:
     if assignment.markdown:
         keep_cells(course, assignment.id, assignment.markdown)
     path = _wordings_file(course, assignment)
-    wordings = _wordings_handed_out(course, assignment) | wordings_of(assignment)
+    wordings = wordings_handed_out(course, assignment) | wordings_of(assignment)
     if wordings != _stored_wordings(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, msgspec.json.encode(_StoredWordings(wordings)))
 
 
-def _wordings_handed_out(course: Course, assignment: Lesson) -> dict[str, str]:
+def wordings_handed_out(course: Course, assignment: Lesson) -> dict[str, str]:
+    """Return each text that a release has held, with the question that it asks, or else ""."""
     wordings = _stored_wordings(_wordings_file(course, assignment))
     release = course.release_folder(assignment.id) / f"{assignment.id}.ipynb"
     with suppress(Unreadable):  # a course that uses an LMS may never have built a release

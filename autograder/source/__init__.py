@@ -11,5 +11,6 @@ Every other folder asks this one, so that two spellings of one answer are never 
 | `dataflow` | what an answer is computed from, and what may change it later |
 | `scopes` | what a dotted name stands for, through aliases and imports |
 | `definitions` | which lines of an author's file make up one answer |
+| `shapes` | what stays the same when code is renamed, laid out anew or padded |
 | `compiled` | what a function that is already compiled reads, for hints only |
 """

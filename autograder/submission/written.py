@@ -20,7 +20,7 @@ PROSE_IN_COMMENTS = 200  # characters, past which a notebook's comments may be a
 WORDS_IN_A_REMARK = 3  # a comment at the margin with this many words may be an answer
 WORDS_IN_A_SENTENCE = 8  # and so may a string with this many
 
-_COMMENT_OR_STRING = re.compile(
+COMMENT_OR_STRING = re.compile(
     r'''\#(?P<comment>.*)
     | """(?P<long>(?s:.*?))""" | \'\'\'(?P<long_single>(?s:.*?))\'\'\'
     | "(?P<short>[^"\n]*)" | '(?P<short_single>[^'\n]*)' ''',
@@ -202,8 +202,8 @@ def _own_comments(source: str, lesson: str) -> tuple[list[str], bool]:
     """The comments that the student added to a cell, and whether any text reads as an answer."""
     comments = []
     has_remark = False
-    has_code = bool(_COMMENT_OR_STRING.sub("", source).strip())
-    for found in _COMMENT_OR_STRING.finditer(source):
+    has_code = bool(COMMENT_OR_STRING.sub("", source).strip())
+    for found in COMMENT_OR_STRING.finditer(source):
         text = found[found.lastgroup or 0].strip("# \t\n")
         if text in lesson or text == _STUB_COMMENT:
             continue

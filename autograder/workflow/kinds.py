@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Protocol
 
 from autograder.assignment.lesson import Lesson, load_lesson
 from autograder.assignment.model import CHECK_PREFIX, files_under
-from autograder.assignment.stock import SourceNotebook, StockAssignment
+from autograder.assignment.stock import SourceNotebook, StockAssignment, load_stock
 from autograder.audit.proofs import Proof
 from autograder.engines.job import Job
 from autograder.errors import UserError
@@ -24,7 +24,12 @@ from autograder.gradebook.gradebook import CellKey, Gradebook
 from autograder.gradebook.lesson import former_names
 from autograder.gradebook.programs import record_stock_cells
 from autograder.gradebook.stock_cells import edited_tests, require_same_cells
-from autograder.gradebook.work import LessonWorkReader, StockWorkReader, WorkReader
+from autograder.gradebook.work import (
+    LessonWorkReader,
+    StockWorkReader,
+    WorkReader,
+    wordings_handed_out,
+)
 from autograder.gradebook.workspace import replace_file
 from autograder.gradebook.writer import CellMark
 from autograder.reports import questions
@@ -33,11 +38,13 @@ from autograder.reports.feedback import Blocks, lesson_blocks, stock_blocks
 from autograder.reports.formgrader import formgrader_notebook
 from autograder.reports.questions import Question
 from autograder.settings.course import Course
+from autograder.similarity.answers import Handout
 from autograder.source.new_notebooks import new_cell, new_notebook
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
 from autograder.submission.work import LessonWork, StockWork, Work
+from autograder.submission.written import wordings_of
 from autograder.workers.pool import Pool
 from autograder.workflow.build import build, cell_points, generate, remember_releases
 
@@ -107,6 +114,10 @@ class AssignmentKind(ABC):
         """Make a reader of the students' work."""
 
     @abstractmethod
+    def handout(self) -> Handout:
+        """Gather what students were given, which is no evidence of copying."""
+
+    @abstractmethod
     def page_blocks(self, work: Any, standing: Standing, result: Result) -> Blocks:
         """Lay out for the feedback page the work that this kind's reader or records gave."""
 
@@ -157,6 +168,11 @@ class _LessonKind(AssignmentKind):
     def reader(self, book: Gradebook, job: Job) -> WorkReader:
         renamed, ignored = former_names(book, self.id), ignored_files(book, self.id)
         return LessonWorkReader(self.course, job.lesson, renamed, ignored)
+
+    def handout(self) -> Handout:
+        lesson = load_lesson(self.course, self.id)
+        wordings = wordings_handed_out(self.course, lesson) | wordings_of(lesson)
+        return Handout.of_lesson(lesson, wordings)
 
     def page_blocks(self, work: LessonWork, standing: Standing, result: Result) -> Blocks:
         return lesson_blocks(work, standing, result)
@@ -247,6 +263,10 @@ class _StockKind(AssignmentKind):
 
     def reader(self, book: Gradebook, job: Job) -> WorkReader:
         return StockWorkReader(self.course, job.stock)
+
+    def handout(self) -> Handout:
+        release = files_under(self.course.release_folder(self.id))
+        return Handout.of_stock(load_stock(self.course, self.id), release)
 
     def page_blocks(self, work: StockWork, standing: Standing, result: Result) -> Blocks:
         return stock_blocks(work, standing, result)
