@@ -17,6 +17,7 @@ DEFAULT_PORT = 8765
 @click.option("--url", default="", help="The https:// address that TAs open, such as a proxy's.")
 @click.option("--certificate", type=INPUT, help="Serve TLS with this certificate, in PEM.")
 @click.option("--key", type=INPUT, help="The certificate's private key, if it is a separate file.")
+@click.option("--watch", is_flag=True, help="Also grade and answer work as it arrives.")
 @unconfined_option
 def serve(
     course: Course,
@@ -25,6 +26,7 @@ def serve(
     url: str,
     certificate: Path | None,
     key: Path | None,
+    watch: bool,
     unconfined: bool,
 ) -> None:
     """Start the grading page, on which TAs mark answers by rubric."""
@@ -36,7 +38,7 @@ def serve(
         address = server.behind_hub(url)
     else:
         address = Address(host, port, url, certificate, key)
-    server.serve(course, address, on_ready=show_link, unconfined=unconfined)
+    server.serve(course, address, on_ready=show_link, unconfined=unconfined, watches=watch)
 
 
 def show_link(link: str) -> None:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from autograder.errors import UserError
+from autograder.gradebook.rubrics import Rubric
 from autograder.reports.questions import Question
 from autograder.web import steps
 from autograder.web.base import Page
@@ -101,8 +102,12 @@ class NamedMistake(_QuestionPage):
 # The calls of marking.js
 
 
+def _as_json(rubric: Rubric) -> dict[str, Any]:
+    return {"rubric": {"items": rubric.items, "start": rubric.start, "points": rubric.out_of}}
+
+
 class _Call(Page):
-    """Takes JSON about one question, and answers with the rubric as it is afterwards."""
+    """Takes JSON about one question, and answers with JSON."""
 
     writes = False
 
@@ -119,10 +124,6 @@ class _Call(Page):
     def act(self, marking: Marking, question: Question) -> dict[str, Any]:
         raise NotImplementedError
 
-    def rubric(self, marking: Marking, question: Question) -> dict[str, Any]:
-        rubric = marking.rubric(question)
-        return {"rubric": {"items": rubric.items, "start": rubric.start, "points": rubric.out_of}}
-
     def shown(self, answer: Answer) -> Answer:
         """A name reaches the browser only when it is asked for."""
         has_names = self.get_query_argument("names", "") == "1"
@@ -138,16 +139,12 @@ class _Wanted(Struct):
 class Open(_Call):
     def act(self, marking: Marking, question: Question) -> dict[str, Any]:
         wanted, name = self.body(_Wanted), self.user.name
-        answer: Answer | None
         if wanted.submission:
-            answer = marking.open(question, name, wanted.submission)
+            turn = marking.open(question, name, wanted.submission)
         else:
-            answer = marking.open_next(
-                question, name, after=wanted.after, give_back=wanted.give_back
-            )
-        left, total = marking.counts(question)
-        counts = {"left": left, "total": total, "ungraded": marking.ungraded}
-        return {"answer": answer and self.shown(answer), **counts, **self.rubric(marking, question)}
+            turn = marking.open_next(question, name, after=wanted.after, give_back=wanted.give_back)
+        shown = {"answer": turn.answer and self.shown(turn.answer), **_as_json(turn.rubric)}
+        return turn._asdict() | shown | {"ungraded": marking.ungraded}
 
 
 class OpenGroup(_Call):
@@ -157,7 +154,7 @@ class OpenGroup(_Call):
     def act(self, marking: Marking, question: Question) -> dict[str, Any]:
         group: Group = marking.open_group(question, self.get_query_argument("group", ""))
         members = [self.shown(each) for each in group.members]
-        return {"title": group.title, "members": members, **self.rubric(marking, question)}
+        return {"title": group.title, "members": members, **_as_json(marking.rubric(question))}
 
 
 class _Changes(Struct):
@@ -195,4 +192,4 @@ class ChangeRubric(_Call):
             case "file":
                 path = marking.save_rubric_file(question).relative_to(marking.course.root)
                 notice = f"The rubric is saved as {path}."
-        return {"notice": notice, **self.rubric(marking, question)}
+        return {"notice": notice, **_as_json(marking.rubric(question))}

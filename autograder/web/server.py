@@ -5,8 +5,11 @@ import logging
 import os
 import re
 import signal
+import threading
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,12 +20,14 @@ from tornado.web import Application, HTTPError, RequestHandler, StaticFileHandle
 
 from autograder.errors import UserError
 from autograder.gradebook.decisions import account
+from autograder.reports.terminal import say
 from autograder.settings.course import Course
 from autograder.web import access, marking, pages
 from autograder.web.address import Address
 from autograder.web.base import HEADERS, Page, Site
 from autograder.web.logins import Hub, Links
 from autograder.web.steps import Steps
+from autograder.workflow.watch import watch
 
 log = logging.getLogger(__name__)
 
@@ -100,14 +105,34 @@ def serve(
     *,
     on_ready: Callable[[str], None],
     unconfined: bool = False,
+    watches: bool = False,
 ) -> None:
-    """Serve until Ctrl-C or SIGTERM. `on_ready` gets the link that logs the owner in."""
+    """Serve until Ctrl-C or SIGTERM. `on_ready` gets the link that logs the owner in.
+
+    With `watches`, work that arrives in the exchange is graded and answered meanwhile.
+    """
     course.make_work_dir()
-    asyncio.run(_serve(course, address, on_ready, unconfined))
+    asyncio.run(
+        _serve(course, address, on_ready, Steps(course.root, unconfined=unconfined), watches)
+    )
+
+
+async def _watch(course: Course, steps: Steps, stopped: asyncio.Event) -> None:
+    def report(line: str) -> None:
+        steps.watch_lines.append(f"{datetime.now(course.timezone):%F %T} {line}")
+        say(steps.watch_lines[-1])
+
+    stop = threading.Event()
+    run = partial(watch, course, stop=stop, report=report, unconfined=steps.unconfined)
+    watching = asyncio.create_task(asyncio.to_thread(run))
+    watching.add_done_callback(lambda _: stopped.set())  # or its failure would go unseen
+    await stopped.wait()
+    stop.set()
+    await watching
 
 
 async def _serve(
-    course: Course, address: Address, on_ready: Callable[[str], None], unconfined: bool
+    course: Course, address: Address, on_ready: Callable[[str], None], steps: Steps, watches: bool
 ) -> None:
     tls = address.tls()
     try:
@@ -117,7 +142,7 @@ async def _serve(
         raise UserError(f"Cannot listen on {place}: {error.strerror}. Try another.") from None
     address = replace(address, port=sockets[0].getsockname()[1])
     logins = Hub(course) if Hub.has_started_us() else Links(course)
-    site = Site(course, address, logins, Steps(course.root, unconfined=unconfined))
+    site = Site(course, address, logins, steps)
     server = HTTPServer(
         application(site),
         ssl_options=tls,
@@ -132,6 +157,6 @@ async def _serve(
     if isinstance(logins, Links):
         link += f"login#{logins.make(account(), is_owner=True)}"
     on_ready(link)
-    await stopped.wait()
+    await (_watch(course, steps, stopped) if watches else stopped.wait())
     server.stop()
     site.marking_thread.shutdown()

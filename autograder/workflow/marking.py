@@ -75,6 +75,15 @@ class Answer(Struct, frozen=True):
     html: str = ""
 
 
+class Turn(NamedTuple):
+    """What a TA is shown next."""
+
+    answer: Answer | None  # None if none is free to mark
+    rubric: Rubric
+    left: int  # of all answers, those that are left to mark
+    total: int
+
+
 class Group(NamedTuple):
     """Answers that can be marked in one step."""
 
@@ -158,12 +167,6 @@ class Marking:
             dict(scores),
         )
 
-    def counts(self, question: Question) -> tuple[int, int]:
-        """Count the answers that are left to mark, and all answers."""
-        with read_gradebook(self.course) as book:
-            rows = self._rows(book, question)
-        return sum(self._needs_mark(question, row) for row in rows), len(rows)
-
     def answers(self, question: Question) -> list[Answer]:
         """List all answers, without their content."""
         with read_gradebook(self.course) as book:
@@ -171,7 +174,7 @@ class Marking:
 
     def open_next(
         self, question: Question, marker: str, *, after: str = "", give_back: bool = True
-    ) -> Answer | None:
+    ) -> Turn:
         """Hand out the next unmarked answer that no other TA has, going round from `after`.
 
         That one goes back to the others, unless its mark has yet to be sent. An answer that is
@@ -191,9 +194,9 @@ class Marking:
                 ]
                 in_turn = [id for id in left if id > after] + [id for id in left if id < after]
                 chosen = handouts.reserve_first(book, question.item, in_turn, marker)
-            return self._shown(book, question, rows, chosen) if chosen else None
+            return self._turn(book, question, rows, chosen)
 
-    def open(self, question: Question, marker: str, submission: str) -> Answer:
+    def open(self, question: Question, marker: str, submission: str) -> Turn:
         """Show one answer, and reserve it unless another TA has it open."""
         with open_unlocked(self.course) as book:
             rows = self._rows(book, question)
@@ -201,7 +204,7 @@ class Marking:
                 raise UserError("That answer is not here. Its work may be waiting to be graded.")
             with book.db.transaction():
                 handouts.reserve_first(book, question.item, [submission], marker)
-            return self._shown(book, question, rows, submission)
+            return self._turn(book, question, rows, submission)
 
     def _rows(self, book: Gradebook, question: Question) -> list[AnswerRow]:
         rows = handouts.answer_rows(book, self.id, question.item)
@@ -212,12 +215,16 @@ class Marking:
             return row.pending
         return row.manual is None and (row.automatic or 0) < self._points[question.item]
 
-    def _shown(
-        self, book: Gradebook, question: Question, rows: list[AnswerRow], submission: str
-    ) -> Answer:
-        (answer,) = self._answers(book, question, rows, only={submission})
-        result = book.results(self.id, [answer.student]).get(answer.student)
-        return self._with_content(question, answer, result)
+    def _turn(
+        self, book: Gradebook, question: Question, rows: list[AnswerRow], submission: str | None
+    ) -> Turn:
+        answer = None
+        if submission:
+            (answer,) = self._answers(book, question, rows, only={submission})
+            result = book.results(self.id, [answer.student]).get(answer.student)
+            answer = self._with_content(question, answer, result)
+        left = sum(self._needs_mark(question, row) for row in rows)
+        return Turn(answer, rubrics.read(book, self.id)[question.item], left, len(rows))
 
     def _with_content(self, question: Question, answer: Answer, result: Result | None) -> Answer:
         blocks = self._kind.answer_blocks(self._reader.read(answer.student), question, result)
@@ -269,8 +276,7 @@ class Marking:
         Those are left as they are. To send a change twice does no harm.
         """
         with open_unlocked(self.course) as book:
-            rows = handouts.answer_rows(book, self.id, question.item)
-            students = {row.submission: row.student for row in rows}
+            students = {id: student for student, id in book.submission_ids(self.id).items()}
             if any(change.submission not in students for change in changes):
                 raise UserError("That answer is no longer in the gradebook.")
             edits = [
@@ -279,8 +285,11 @@ class Marking:
                 for edit in self._edits(question, marker, students[change.submission], change)
             ]
             refused = {student for student, _ in marks.save_all(book, self.id, edits).conflicts}
-            ids = {id for id, student in students.items() if student in refused}
-            return self._answers(book, question, rows, only=ids) if ids else []
+            if not refused:
+                return []
+            rows = handouts.answer_rows(book, self.id, question.item)
+            ids = {row.submission for row in rows if row.student in refused}
+            return self._answers(book, question, rows, only=ids)
 
     def _edits(
         self, question: Question, marker: str, student: str, change: Change

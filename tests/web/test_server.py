@@ -12,8 +12,9 @@ import requests
 
 from autograder.web.server import MAX_REQUEST_MB, ROUTES
 from tests import support
-from tests.support import HW, RIGHT, exported, notebook, page_of, place, run
+from tests.support import HW, RIGHT, WRONG, exported, notebook, page_of, place, run
 from tests.web.site import HOSTILE_FILE, HOSTILE_SVG, Client, serving
+from tests.workflow.test_watch import ask
 
 pytestmark = pytest.mark.slow
 
@@ -130,6 +131,12 @@ def test_the_steps_of_a_day_and_a_named_mistake(graded_class, tmp_path):
         assert "Scores written: 3. Left blank: 4." in run_step(owner, "Export")
         run(root, "export", HW, "--output", tmp_path / "grades.csv")
         assert owner.get(f"{HOME}/grades").content == (tmp_path / "grades.csv").read_bytes()
+
+
+def test_work_is_answered_as_it_arrives_with_watch(course):
+    with serving(course, "--watch") as server:
+        assert "lacks the 2" in ask(course, "sample_a", WRONG)
+        assert "Watching the exchange" in Client(server.link).log_in().get("").text
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")

@@ -55,7 +55,7 @@ class Desk:
         self.marking.set_item(self.question, marker, id, points, text)
 
     def next(self, marker, **options):
-        return self.marking.open_next(self.question, marker, **options)
+        return self.marking.open_next(self.question, marker, **options).answer
 
 
 @pytest.fixture
