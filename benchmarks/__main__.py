@@ -21,6 +21,7 @@ from benchmarks.marking import time_marking
 from benchmarks.measure import Cost, mean_of, on_cores
 from benchmarks.ours import Ours, starter_assignment
 from benchmarks.peers import Peers
+from benchmarks.similar import SIZES, time_similar
 
 ROOT = Path(__file__).parent.parent
 HEADERS = ["Grader", "Cores", "Notebooks", "Wall s", "CPU s", "Peak MB", "ms each", "x nbgrader"]
@@ -36,6 +37,7 @@ class Sizes(NamedTuple):
     nbgrader: int = 4  # the first is not counted, which leaves out start-up
     others: int = 3  # likewise, for the slow rows that no goal depends on
     marked: int = 1000  # the class that six TAs mark
+    compared: tuple[int, ...] = SIZES  # the classes that `similar` searches
 
 
 class Benchmark:
@@ -43,8 +45,8 @@ class Benchmark:
 
     def __init__(self, scratch: Path, sizes: Sizes, *, full: bool) -> None:
         self._scratch, self._sizes, self._full = scratch, sizes, full
-        assignment = load_lesson(load_course(ROOT), "gradient_descent")
-        self._ours, self._peers = Ours(assignment, scratch), Peers(assignment, scratch)
+        self._lesson = load_lesson(load_course(ROOT), "gradient_descent")
+        self._ours, self._peers = Ours(self._lesson, scratch), Peers(self._lesson, scratch)
         self._students = self._ours.simulate(sizes.usual)
         self._rows: list[list[object]] = []
         self._remarks: list[str] = []
@@ -56,6 +58,7 @@ class Benchmark:
         self._time_large_class()
         self._time_existing_course()
         self._remarks += time_marking(self._scratch, self._sizes.marked)
+        self._remarks += time_similar(self._lesson, self._ours.notebook, self._sizes.compared)
         table(HEADERS, self._rows)
         for remark in self._remarks:
             say(remark)
@@ -161,7 +164,9 @@ def main(full: bool, trial: bool) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compileall.compile_dir(ROOT / "autograder", quiet=1)
     with tempfile.TemporaryDirectory(prefix="autograder-bench-") as folder:
-        Benchmark(Path(folder), Sizes(6, 6, 4, 2, 2, 30) if trial else Sizes(), full=full).run()
+        Benchmark(
+            Path(folder), Sizes(6, 6, 4, 2, 2, 30, (50,)) if trial else Sizes(), full=full
+        ).run()
     say(f"The benchmark took {(time.monotonic() - started) / 60:.1f} minutes.")
 
 
