@@ -91,9 +91,8 @@ def test_the_wheel_holds_the_package_and_nothing_of_the_course(tmp_path):
         "autograder",
         "notebook_autograder",
     }
-    assert {"starter/assignment/lesson.md", "reports/templates/page.html"} <= {
-        name.partition("/")[2] for name in names
-    }
+    pages = ["reports/templates/page.html", "web/templates/base.html", "web/static/marking.js"]
+    assert {"starter/assignment/lesson.md", *pages} <= {name.partition("/")[2] for name in names}
 
 
 def test_every_pinned_library_installs_on_the_oldest_python_that_we_support():

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 from jupyter_core.paths import jupyter_config_path
@@ -21,6 +22,7 @@ from autograder.settings.files import explained_errors
 from autograder.settings.nbgrader_names import Reading, flattened, readings_of
 from autograder.settings.nbgrader_traits import HONOURED, REFUSED, is_supported, listed_name
 
+_ONE_AT_A_TIME = RLock()  # the threads of `serve` share one working folder
 NBGRADER_CONFIG = "nbgrader_config.py"
 DEFAULT_EXCHANGE = "/usr/local/share/nbgrader/exchange"  # nbgrader's own default
 
@@ -141,7 +143,7 @@ def as_nbgrader_runs(root: Path) -> Iterator[None]:
     """Work in the course's folder, and find its modules, as nbgrader's commands do."""
     sys.path.append(str(root))
     try:
-        with chdir(root):
+        with _ONE_AT_A_TIME, chdir(root):
             yield
     finally:
         sys.path.remove(str(root))

@@ -44,7 +44,7 @@ def draft(work: LessonWork, exercise: str) -> str:
     used = names.reads(ast.parse("\n".join([*support, definition])))
     others = [name for name in lesson.exercises if name in used and name != exercise]
     imports = [f"from solution import {name}" for name in others]
-    return "\n\n\n".join([*imports, *support, definition]) + "\n"
+    return "\n\n".join(dict.fromkeys([*imports, *support, definition])) + "\n"
 
 
 def add(

@@ -155,13 +155,20 @@ def test_two_browsers_get_different_answers_and_the_second_to_edit_chooses(serve
     assert first.page.url != second.page.url
     for choice, score in (("Keep theirs", 1), ("Use mine", 2)):
         student = WRITERS[score]
-        first.open(student=student).shows("#which", "Answer")
-        first.page.reload()
-        second.open(student=student).page.reload()
-        first.ready().keys("a", "1", "Enter")
+        for each in (first, second):
+            each.page.goto(server.base)
+            each.open(student=student)
+        first.keys("a", "1", "Enter")
         first.saved()
-        second.ready().keys("0")
-        second.shows("#problem", "Ulf has changed this mark")
+        second.keys("c", "Typed ")
+        second.shows("#saving", "needs your decision")
+        second.keys("on and on.", "Escape")
+        second.shows("#problem-mine", "Typed on and on.")
+        second.page.get_by_role("button", name="Decide later").click()
+        expect(second.page.locator("#problem")).to_be_hidden()
+        second.page.click("#full")
+        second.page.click("#decide")
+        second.shows("#problem", "Ulf has changed the mark")
         second.shows("#problem-theirs", "1 / 2")
         assert mark_of(server.root, student).score == 1
         second.page.get_by_role("button", name=choice).click()

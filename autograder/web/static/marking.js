@@ -11,6 +11,7 @@ const isChecked = "checked" in settings;
 const GROUP_KEY = `autograder ${document.body.dataset.course} ${location.pathname}${location.search}`;
 const BLANK = { items: [], adjustment: "", base: 0, comment: "", second_look: false, extra_credit: "" };
 const NUMBER = /^[-+−]?(\d{1,6}([.,]\d*)?|[.,]\d+)$/;
+const BOXES = "textarea, select, input:not([type=checkbox])";
 const TYPING_MS = 300;
 const RENEW_MS = 30000;
 
@@ -20,6 +21,7 @@ let members = []; // of a group
 let draft = BLANK;
 let editedItem = null; // the id of the rubric item that is in the form
 let isLoading = false;
+let isDeciding = false; // from when the dialog opens until its choice is carried out
 let problemShown = null;
 const postponed = new Set();
 const visited = [];
@@ -402,25 +404,34 @@ function markGroup() {
 function showProblem() {
   const open = [...unsent("save"), ...unsent("rubric")].filter((each) => each.problem);
   const entry = open.find((each) => !postponed.has(each.id));
-  if (!entry || isLoading || $("problem").open) return;
+  // It waits while a box is typed in, or the next letters would go to the dialog.
+  if (!entry || isLoading || isDeciding || document.activeElement.matches(BOXES)) return;
+  const submission = entry.changes?.[0].submission;
+  if (submission && !settings.group && answer?.submission !== submission && problemShown?.id !== entry.id) {
+    problemShown = entry; // so that an answer that cannot be loaded is tried only once
+    return load({ submission });
+  }
   const { theirs, error } = entry.problem;
   const mine = entry.rubric ? `${entry.rubric.points ?? ""} ${entry.rubric.text ?? "A change to the rubric"}` : inWords(entry.changes[0].draft);
-  $("problem-title").textContent = theirs ? `${theirs.marked_by || "Somebody"} has changed this mark meanwhile` : `Not saved. ${error}`;
+  $("problem-title").textContent = theirs ? `${theirs.marked_by || "Somebody"} has changed the mark of answer ${theirs.number}` : `Not saved. ${error}`;
   $("problem-theirs").hidden = !theirs;
   $("problem-theirs").lastChild.textContent = theirs ? inWords(theirs.draft) : "";
   $("problem-mine").lastChild.textContent = mine;
   $("problem-drop").textContent = theirs ? "Keep theirs" : "Discard it";
   $("problem-send").textContent = theirs ? "Use mine" : "Try again";
   problemShown = entry;
+  isDeciding = true;
   $("problem").returnValue = "";
   $("problem").showModal();
 }
 
 async function decide() {
   const choice = $("problem").returnValue;
-  if (choice === "drop") outbox.drop(problemShown.id);
-  else if (choice === "send") await outbox.insist(problemShown.id);
-  else postponed.add(problemShown.id);
+  const { id } = problemShown;
+  isDeciding = false;
+  if (choice === "drop") outbox.drop(id);
+  else if (choice === "send") outbox.insist(id);
+  else postponed.add(id);
   if (choice === "drop") undoSteps.length = 0; // they lead from a mark that never was
   if (choice) await reload();
   showProblem();
@@ -460,8 +471,8 @@ const KEYS = {
 };
 
 addEventListener("keydown", (event) => {
-  if ($("problem").open || event.repeat) return;
-  if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
+  if (isDeciding || event.repeat) return;
+  if (event.target.matches(BOXES)) {
     const isNumber = event.target.matches("#adjustment, #extra-credit");
     if (event.key === "Escape" && editedItem) closeItem();
     if (event.key === "Escape" || (event.key === "Enter" && isNumber)) $("answer-card").focus({ preventScroll: true });
@@ -507,10 +518,9 @@ outbox.events.addEventListener("reply", ({ detail: { entry, reply } }) => {
 });
 outbox.events.addEventListener("change", () => {
   showItems();
-  // A number that is half typed may be out of range. That can wait until the box is left.
-  if (!document.activeElement.matches("#adjustment")) showProblem();
+  showProblem();
 });
-$("adjustment").onblur = () => setTimeout(showProblem);
+addEventListener("focusout", () => setTimeout(showProblem));
 addEventListener("hashchange", reload);
 setInterval(renew, RENEW_MS);
 reload();
