@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from markupsafe import Markup
+
 from autograder.errors import UserError
 from autograder.gradebook.decisions import Decision
 from autograder.reports.pages import render
@@ -89,6 +91,11 @@ def pairs_json(found: Similarities, shown: list[ListedPair]) -> bytes:
 def pairs_page(found: Similarities, shown: list[ListedPair]) -> str:
     """Return a page that needs no other file, and names nobody outside the pairs shown."""
     return render("similar", found=found, shown=shown, marked=marked)
+
+
+def pair_html(found: Similarities, listed: ListedPair) -> Markup:
+    """Return the part of that page that shows one pair."""
+    return Markup(render("similar_pair", found=found, listed=listed, marked=marked))
 
 
 def marked(text: str, spans: list[Span]) -> Iterator[tuple[str, bool]]:

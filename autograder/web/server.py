@@ -22,7 +22,7 @@ from autograder.errors import UserError
 from autograder.gradebook.decisions import account
 from autograder.reports.terminal import say
 from autograder.settings.course import Course
-from autograder.web import access, marking, pages
+from autograder.web import access, marking, pages, similar
 from autograder.web.address import Address
 from autograder.web.base import HEADERS, Page, Site
 from autograder.web.logins import Hub, Links
@@ -47,6 +47,8 @@ ROUTES: dict[str, type[RequestHandler]] = {
     f"{_ASSIGNMENT}/grades": pages.Exported,
     f"{_ASSIGNMENT}/doubts": pages.Doubts,
     f"{_ASSIGNMENT}/report": pages.Report,
+    f"{_ASSIGNMENT}/similar": similar.Pairs,
+    f"{_ASSIGNMENT}/pair": similar.Pair,
     f"{_ASSIGNMENT}/students": pages.Students,
     _STUDENT: pages.StudentPage,
     f"{_STUDENT}/work": pages.Work,

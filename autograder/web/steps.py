@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 from autograder.assignment.loading import load_assignment
 from autograder.engines.job import Job
 from autograder.errors import DISK_FULL, UserError, is_disk_full
+from autograder.reports.similar import Similarities
 from autograder.settings.course import Course, load_course
 from autograder.submission.result import Result
 from autograder.workflow.collect import collect
@@ -28,6 +29,7 @@ from autograder.workflow.export import export
 from autograder.workflow.feedback import give_feedback
 from autograder.workflow.grade import grade
 from autograder.workflow.pages import refresh_pages
+from autograder.workflow.similar import similar
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +69,7 @@ class Steps:
     def __init__(self, root: Path, *, unconfined: bool) -> None:
         self._root, self.unconfined = root, unconfined
         self.runs: dict[str, Run] = {}  # by assignment
+        self.comparisons: dict[str, Similarities] = {}  # likewise
         self.watch_lines: deque[str] = deque(maxlen=LINES_OF_WATCH)
         self._tasks: set[asyncio.Task[None]] = set()
         self._stale: set[str] = set()
@@ -90,6 +93,15 @@ class Steps:
         except Exception as error:
             log.error("%s failed", run.title, exc_info=error)
             run.outcome = Outcome("It failed. The server's terminal has the details.", failed=True)
+        finally:
+            process.shutdown(wait=False)
+
+    async def compare(self, assignment_id: str) -> None:
+        """Look for similar work, and keep what is found in `comparisons`."""
+        process = _new_process(None)
+        try:
+            future = process.submit(_compare, self._root, assignment_id)
+            self.comparisons[assignment_id] = await asyncio.wrap_future(future)
         finally:
             process.shutdown(wait=False)
 
@@ -138,6 +150,10 @@ def _refresh(root: Path, assignment_ids: set[str]) -> None:
     course = load_course(root)
     for id in assignment_ids:
         refresh_pages(course, id)
+
+
+def _compare(root: Path, assignment_id: str) -> Similarities:
+    return similar(load_course(root), assignment_id)
 
 
 def _run_step(step: Step, root: Path, assignment_id: str) -> Outcome:

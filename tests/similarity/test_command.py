@@ -9,6 +9,7 @@ from autograder.source.new_notebooks import new_cell, new_notebook
 from tests.engines.cells.courses import answer, cell, make_course, manual, tested, write_notebook
 from tests.gradebook.term import snapshot
 from tests.support import HW, RIGHT, configure, edit, exported, notebook, page_of, place, run
+from tests.web.site import Client, serving
 
 ODD = {
     "penalty": """def penalty(w, strength):
@@ -167,6 +168,29 @@ def test_it_changes_no_grade_and_no_students_page(copied):
     run(copied, "similar", HW, "--pair", "sample_a", "sample_b", "--note", "For the committee.")
     run(copied, "feedback", HW)
     assert (exported(copied, HW), page_of(copied, "sample_a").read_text()) == before
+
+
+@pytest.mark.slow
+def test_a_ta_reads_notes_and_dismisses_a_pair_on_the_grading_page(copied, page):
+    with serving(copied) as server:
+        page.goto(server.link)
+        page.get_by_role("link", name=HW).first.click()
+        page.get_by_role("link", name="Similar work").click(timeout=120_000)
+        page.get_by_role("link", name="sample_a and sample_b").click()
+        left, right = (each.bounding_box() for each in page.locator(".pair pre").all()[:2])
+        assert left["y"] == right["y"] and left["x"] < right["x"]
+        assert page.locator("pre mark", has_text="laundry <script").count() == 2
+        page.get_by_label("Note").fill("Same <b>tutor</b>.")
+        page.get_by_role("button", name="Dismiss").click()
+        page.get_by_text("Same <b>tutor</b>.").wait_for()
+        assert names(copied) == []
+
+        client, home = Client(server.link).log_in(), f"assignments/{HW}"
+        file = client.get(f"{home}/pair?a=sample_a&b=sample_b&download=1").text
+        assert "<mark>Think of each weight" in file and "Same &lt;b&gt;tutor" in file
+        assert "not listed" in client.get(f"{home}/pair?a=sample_a&b=honest1").text
+        place(copied, "sample_c", notebook(copied, ODD, ESSAY))
+        assert "A cluster: sample_a, sample_b, sample_c" in client.post(f"{home}/similar").text
 
 
 STOCK = {"double": "2 * x", "square": "x * x", "half": "x / 2"}
