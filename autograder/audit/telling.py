@@ -63,7 +63,7 @@ def _written(engine: CheckEngine, check: Check, call: Call, options: str) -> str
         body = f"at = ({at})\nassert_matches(student.{name}, reference.{name}, at=at{options})"
         return _as_check(check.exercise, imports + imports_for(arguments), body)
     namespace = engine.reference.namespace
-    lines = lines_for(call, Context(check, Respondent.of(namespace), None, namespace, [], list))
+    lines = lines_for(call, Context(check, Respondent.of(namespace), None, namespace, []))
     if not lines:
         return ""
     *steps, last = map(ast.unparse, ast.parse(lines).body)

@@ -1,7 +1,8 @@
 """What the rules of the diagnosis look at, and what they conclude."""
 
 import inspect
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Context:
     solution: Respondent | None  # on a student's machine, a recording of it
     definitions: dict[str, Any]  # where parameter names are looked up
     mistakes: list[Mistake]  # those listed for this exercise
+    stub_modules: Mapping[str, list[str]] = field(default_factory=dict)  # with their exercises
 
     def parameter_names(self, call: Call) -> list[str]:
         """A name for each argument of a call's last step, made up where none can be found."""

@@ -30,9 +30,7 @@ class Advice(NamedTuple):
 
 _ONE_NUMBER = r"(0-dimensional|length-1|size-1) arrays can be converted"
 _NO_BROADCAST = r"could not be broadcast|non-broadcastable|could not broadcast"
-_SHAPES_DIFFER = (
-    "An entry-by-entry operation met arrays whose shapes do not fit. Print the shapes there."
-)
+_SHAPES_DIFFER = "An entry-by-entry operation met arrays whose shapes do not fit."
 _NO_INTEGER = r"only integer scalar arrays can be converted|cannot be interpreted as an integer"
 _PRODUCT = r"matmul: |not aligned"
 # The two lengths that a matrix product could not pair, as @ and as np.dot report them.
@@ -154,6 +152,11 @@ _ADVICE = (
         "A single number stands there where several items, such as a list or a range, are needed.",
     ),
     Advice(
+        "not_iterable",
+        r"'type' (object )?is not iterable",
+        "The name of a type, such as `list`, is used there as if it were a variable.",
+    ),
+    Advice(
         "not_a_sequence",
         r"'(int|float|bool)' object is not subscriptable|type '(int|float|bool)' has no len",
         "A single number is used there as if it were a list.",
@@ -226,7 +229,7 @@ def _on_product(failures: list[tuple[Call, Fault]]) -> str:
         return "One side has as many entries as the input has columns, and the other has one more."
     if all(rows_for_columns) and not all(one_column_off):
         return "Rows meet columns there: check the order of the factors, and any transpose."
-    return "Print the shapes there."
+    return ""
 
 
 def _is_matrix(value: object) -> bool:

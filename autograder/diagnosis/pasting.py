@@ -1,11 +1,13 @@
 """Writes a failing call as lines of Python, which a student can paste into their notebook."""
 
 from itertools import takewhile
+from pathlib import Path
 
 from autograder.diagnosis.evidence import Context
 from autograder.runtime.calls import Call
 from autograder.runtime.objects import AXES, FIGURE, Link
 from autograder.runtime.outcomes import Step
+from autograder.source.names import owner_of
 from autograder.values import wire
 from autograder.values.handles import Handle
 from autograder.values.printing import imports_for, literal
@@ -80,6 +82,9 @@ class _Writer:
 
     def _step(self, index: int, step: Step) -> str:
         callee = step.name
+        for filename, exercises in self._context.stub_modules.items():
+            if step.target is None and callee in map(owner_of, exercises):
+                self._imports.add(f"from {Path(filename).stem} import {callee}")
         if step.target is not None:
             owner = self._name_of(Link(step.target, step.part))
             if step.name in _OPERATORS:

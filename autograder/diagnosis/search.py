@@ -9,7 +9,7 @@ variations of their inputs. Where no single edit will do, the most promising get
 The budget counts edits and lines run, and so the result does not depend on load.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,8 +18,9 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import Mismatch
 from autograder.diagnosis.conditions import has_empty_argument, shared_condition
-from autograder.diagnosis.evidence import Cause, Context
+from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context
 from autograder.diagnosis.named import same_outcome
+from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.probes import ask_probe
 from autograder.runtime.calls import Answerer, Call
 from autograder.runtime.edits import RUN_CELL, UNEDITED, Attempt, Remark, Trial, Trials
@@ -28,6 +29,7 @@ from autograder.source.flaws import FLAWS
 from autograder.source.mutations import KINDS
 from autograder.submission.result import Finding
 from autograder.suite.check import Case
+from autograder.values.compare import flatten
 
 MAX_WORK = 400_000  # lines run and functions called, for one exercise
 WORK_OF_AN_EDIT = 400  # to compile it
@@ -90,15 +92,15 @@ def refined(finding: Finding, subject: Subject) -> Finding:
     search = _Search(subject)
     condition, seen, edits = None, Trials([], False, 0), []
     with suppress(_OutOfBudget):
-        if not search.start():
+        if not search.start(finding.lines):
             return finding
         condition, seen = search.condition(), search.watched()
         edits = search.edits()
     sentences = [finding.message]
-    if finding.frames and "IndexError" in finding.message:
-        sentences.append(seen.bad_index)
+    if finding.frames and not finding.fatal:
+        sentences.append(seen.at_error if search.starts_as_shown else "")
     name = subject.context.check.exercise
-    flaws = [each for each in seen.flaws if _bears_on(each, finding, name)]
+    flaws = [each for each in seen.flaws if _bears_on(each, finding, name, search.effective)]
     located = _on_edits(edits, finding) if edits else _on_flaw(flaws, finding)
     if finding.got == "None" and seen.fell_off and not located:
         sentences.append("It gets to its end, and meets no `return` on the way.")
@@ -110,6 +112,7 @@ def refined(finding: Finding, subject: Subject) -> Finding:
         message=" ".join(filter(None, (*sentences, *(each.message for each in causes)))),
         mistake=causes[-1].name if causes and finding.mistake in _UNNAMED else finding.mistake,
         safe_message=" ".join(safe) or finding.safe_message,
+        group=condition.message[condition.message.index("fails") :] if condition else "",
         to_mend=tuple(each.frame for each in edits),
     )
 
@@ -124,15 +127,26 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
         return Cause(first.kind, outlook if is_told else f"{told} {outlook}")
     (second,) = others
     more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
+    then = "Also," if second.frame == first.frame else f"Then look at {_place_of(second, finding)}:"
     outlook = "With both of these mended, your answer passes."
-    return Cause(first.kind, f"{told} Then look at {_place_of(second, finding)}: {more}. {outlook}")
+    return Cause(first.kind, f"{told} {then} {more}. {outlook}")
 
 
-def _bears_on(flaw: Remark, finding: Finding, name: str) -> bool:
-    """A helper may rightly return nothing, and a loop is endless only if the answer was stopped."""
-    if flaw.kind == "no_result":
-        return finding.got == "None" and flaw.name == name
-    return flaw.kind != "endless_loop" or finding.fatal
+def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) -> bool:
+    """Whether a flaw has a part in this failure. Many do no harm.
+
+    `effective` has the kinds of edit that change what the failing call gives.
+    """
+    match flaw.kind:
+        case "no_result":  # a helper may rightly return nothing
+            return finding.got == "None" and flaw.name == name
+        case "endless_loop":
+            return finding.fatal
+        case "shrunk_while_indexing":
+            return "IndexError" in finding.message
+        case "changed_while_looping" | "unused_result" | "in_place_result":
+            return flaw.kind in effective
+    return True
 
 
 def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:
@@ -174,10 +188,12 @@ class _Search:
         self._name = subject.context.check.exercise
         self._work_left = MAX_WORK
         self._judged = 0
+        self.starts_as_shown = False  # the first failing call is the one that the student sees
+        self.effective: set[str] = set()  # the kinds of edit that change the first failing outcome
         self._verdicts: dict[tuple[Call, bytes], bool] = {}
 
-    def start(self) -> bool:
-        """Run the unedited code, and tell whether it fails here as it did for its score."""
+    def start(self, shown: str) -> bool:
+        """Run the unedited code, and tell whether it fails here too. `shown` is a call's lines."""
         failing, passing = self._subject.examine(self._answerer((), UNEDITED))
         cases = {case.call: case for case in failing if case.log and self._is_about(case.call)}
         self._cases = cases
@@ -186,6 +202,11 @@ class _Search:
         self._passing = [call for call in dict.fromkeys(passing) if self._is_about(call)]
         if not self._failing:
             return False
+        for call in self._failing[:MAX_SCREENED_CALLS] if shown else ():
+            if lines_for(call, self._subject.context) == shown:
+                self._failing = list(dict.fromkeys([call, *self._failing]))
+                self.starts_as_shown = True
+                break
         self._variations = self._answered(self._subject.variations)
         self._wrong_variations = self._wrong_among(self._variations, (), UNEDITED)
         return True
@@ -212,6 +233,8 @@ class _Search:
         """One edit, or else two, with which every check passes."""
         leads: list[_Lead] = []
         mending = self._mending((), self._failing[0], leads)
+        if self._failing[0].reads_variable and not _is_distinctive(self._cases.values()):
+            return []
         if len(self._failing + self._passing + self._variations) < MIN_CALLS:
             found = list(mending)  # too few calls to tell a mend from luck, unless it is unique
             return found[:1] if len({each.frame for each in found}) == 1 else []
@@ -232,6 +255,8 @@ class _Search:
             reply = self._send(applied, numbers, [call], prune=True)
             has_more, fitting = reply.has_more, []
             for trial in reply.trials:
+                if not applied and trial.edit and trial.outcomes[0] != self._cases[call].outcome:
+                    self.effective.add(trial.edit.kind)
                 if self._is_right(call, trial.outcomes[0]):
                     fitting.append(trial.number)
                 elif not applied and self._is_cure(trial, call):
@@ -328,6 +353,13 @@ class _Search:
             if len(trial.outcomes) != len(calls) or not is_known:
                 raise _OutOfBudget
         return reply
+
+
+def _is_distinctive(cases: Iterable[Case]) -> bool:
+    """Whether a variable's right value is hard to hit by chance, as a small whole number is not."""
+    values = (case.failure.expected for case in cases if isinstance(case.failure, Mismatch))
+    numbers = flatten(tuple(values))
+    return len(set(numbers)) >= MIN_EVIDENCE or any(n != float(f"{n:.3g}") for n in numbers)
 
 
 def _spread(calls: list[Call], count: int) -> list[Call]:

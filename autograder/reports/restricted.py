@@ -20,13 +20,13 @@ from autograder.submission.result import ExerciseResult, Finding, Result
 from autograder.submission.students import Standing, State
 from autograder.submission.work import Work
 
-_TIMEOUT = "Your code was stopped at the time limit. Does a loop never end?"
+_TIMEOUT = "Your code was stopped at the time limit. It never ends, or is too slow."
 _CRASH = "Your code ended the Python process."
 _SENTENCES = {
     # No value came back.
     "missing": "Your answer was not found. Keep the names of the stub and of the file.",
     "not_implemented": "The stub is not filled in: it is `...`, or raises NotImplementedError.",
-    "overwritten": "The name holds no function at the end. Does a later cell reuse it?",
+    "overwritten": "The name holds no function at the end.",
     "syntax_error": "Your code has a syntax error.",
     "syntax": "Your code has a syntax error.",
     "skipped": "It needs a statement that was too slow, or had to be stopped.",
@@ -45,10 +45,10 @@ _SENTENCES = {
     "shape_error": "The shapes of two arrays in your code do not fit together.",
     "index_error": "An index does not fit the input.",
     "undefined_name": "Your code uses a name that is not defined.",
-    "none_used": "Your code computes with None. Does a function lack `return`?",
+    "none_used": "Your code computes with None.",
     "signature": "A function is called with another number of arguments than it takes.",
     # A value of the wrong form.
-    "nothing_returned": "Your function returns None. Is a `return` missing?",
+    "nothing_returned": "Your function returns None.",
     "nothing_drawn": "Your code draws nothing.",
     "wrong_type": "Your result has the wrong type.",
     "wrong_shape": "Your result has the wrong shape.",
@@ -64,12 +64,12 @@ _SENTENCES = {
     "sign": "A sign is wrong.",
     "factor": "Your result is off by a constant factor.",
     "offset": "Your result is off by a constant.",
-    "sum_for_mean": "Is your result a sum where a mean is due?",
-    "extra_division": "Do you divide by the number of rows once too often?",
+    "sum_for_mean": "Your result is a sum where a mean is due.",
+    "extra_division": "Your result is divided by the number of rows once too often.",
     "fixed_size": "You divide by a fixed number, and not by the number of rows.",
     "argument_factor": "An argument is left out as a factor, or applied once too often.",
     "ignored_argument": "Your result ignores one of the arguments.",
-    "constant": "Your result is the same whatever the input.",
+    "constant": "Your result is the same on inputs where it should differ.",
     "unchanged": "Your result is just one of the arguments, unchanged.",
     "overflow": "Your result overflows for large inputs.",
     "floor": "Your result levels off for large inputs, as it does after clipping.",
@@ -78,8 +78,19 @@ _SENTENCES = {
     "rounded": "Your result is rounded.",
     "nearly": "Your result is close, but not close enough.",
     "some_entries": "Only some entries of your result are right.",
+    # The items of a list, and the rows of a table.
+    "reversed": "Your result is in reverse order.",
+    "wrong_order": "Your result is in the wrong order.",
+    "missing_items": "Your result lacks some items.",
+    "extra_items": "Your result has items too many.",
+    "wrong_rows": "Your table has other rows than it should.",
+    "wrong_columns": "Your table has other columns than it should.",
+    "wrong_column": "Only a part of your table is wrong.",
+    # A flaw in the code.
+    "in_place_result": "You use the result of a method that changes a list and returns None.",
+    "changed_while_looping": "You change a list inside a loop over it.",
+    "early_return": "One of your loops never gets to a second pass.",
 }
-_MUTANT = "_slip"  # how the name of a cause ends if a mutant gave the same outputs
 # Numbers, quotes and brackets are how an author's sentence would spell a value.
 _PLAIN_WORDS = re.compile(r"(?:[^\W\d]|(?<=\w)'(?=\w)|[ ,.;:?!*@/+-])+")
 
@@ -167,7 +178,5 @@ def _causes_of(finding: Finding, is_variable: bool) -> list[str]:
 
 
 def _sentence(cause: str) -> str:
-    words = cause.removesuffix(_MUTANT).replace("_", " ")
-    if cause.endswith(_MUTANT):
-        return f"Your result is that of a right answer with one small mistake: {words}."
+    words = cause.replace("_", " ")
     return _SENTENCES.get(cause, f"The likely cause: {words}.")

@@ -4,6 +4,8 @@ An edit is a mutation of one of the student's functions. While it is tried, the 
 edited code in place of its own, so every name, class and decorator that holds the function sees it.
 The grader knows an edit only by its number, and judges the outcomes: see `diagnosis/search.py`.
 
+A variable is treated as a function of no arguments, made of the statements that compute it.
+
 Edited code may never end. It is traced, and stopped after a number of lines rather than seconds, so
 that a hint does not depend on the load of the machine.
 """
@@ -17,7 +19,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import lru_cache
-from types import CodeType, FrameType, FunctionType
+from traceback import walk_tb
+from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -31,8 +34,11 @@ from autograder.runtime.outcomes import MAX_CALLS, Aborted, Fault, FaultKind, Ou
 from autograder.source.compiled import answer_in, names_mentioned
 from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in
 from autograder.source.mutations import KINDS, Mutation, Mutator, repairs_in
-from autograder.source.places import Frame, Text
+from autograder.source.names import binds, changes, reads
+from autograder.source.places import SETUP_PLACE, Frame, Text, filename_of
 from autograder.source.statements import statements
+from autograder.values import wire
+from autograder.values.printing import shown
 from autograder.values.tokens import Name, Resolve
 
 RUN_CELL = "<cell>"  # as the name of a step: run the test cell whose source is its one argument
@@ -45,6 +51,7 @@ MAX_VARIABLE_BYTES = 4_000_000  # a list that doubles in each pass fills the mem
 MAX_FLAWS = 20
 MAX_HELPERS = 3
 _LINES_BETWEEN_SIZE_CHECKS = 8
+_MAX_VALUE_CHARACTERS = 40
 _LINES_TO_CONFIRM = 100  # before a call is stopped, in which to see whether a loop is stuck
 _PLAIN = (type(None), bool, int, float, str, list, tuple, dict, set)
 # Under check() nothing confines an edit, which could then write to another file than was meant.
@@ -87,7 +94,7 @@ class Trials(Struct, array_like=True):
     has_more: bool  # there are edits beyond those that were asked for
     work: int  # lines run and functions called
     flaws: Annotated[list[Remark], Meta(max_length=MAX_FLAWS)] = []  # that every unedited call met
-    bad_index: Text = ""  # what was indexed, and by what, if the first one raised IndexError
+    at_error: Text = ""  # the variables of the line in which the first one raised an exception
     fell_off: bool = False  # the first one ended with no `return`
 
 
@@ -110,6 +117,7 @@ class Editor:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         self._answer: tuple[str, Any] = "", None  # which `_start` has prepared for
+        self._recompute: FunctionType | None = None  # if that is a variable
 
     def _start(self, trees: _Trees) -> None:
         # These three are by the numbers of the edits.
@@ -123,7 +131,12 @@ class Editor:
         answer = answer_in(self._namespace, attempt.name)
         if attempt.name != self._answer[0] or answer is not self._answer[1]:
             self._answer = attempt.name, answer
-            self._start(_own_functions(answer, attempt.others))
+            is_variable = attempt.calls[0][0].arguments is None and not callable(answer)
+            if is_variable:
+                self._start(_as_function(attempt.name, self._namespace))
+            else:
+                self._start(_own_functions(answer, attempt.others))
+            self._recompute = next(iter(self._trees[()]), None) if is_variable else None
         tracer, applied = self._tracer, attempt.applied
         tracer.work = 0
         if not self._trees[()]:
@@ -133,14 +146,15 @@ class Editor:
             if (code := self._compiled(path)) is None:
                 return None
             with _swapped(code):
-                return tracer.outcomes(_Caller(self._namespace), calls, limit, resolve, offer)
+                caller = _Caller(self._namespace, self._recompute)
+                return tracer.outcomes(caller, calls, limit, resolve, offer)
 
         quiet = warnings.catch_warnings(action="ignore")
         with redirect_stdout(Functions({}).output), np.errstate(all="ignore"), quiet:
             if attempt.edits == [UNEDITED]:
                 with tracer.watching():
                     trial = Trial(UNEDITED, None, outcomes(applied, attempt.calls, MAX_LINES))
-                seen = tracer.flaws(), tracer.bad_index, tracer.fell_off
+                seen = tracer.flaws(), tracer.at_error, tracer.fell_off
                 return Trials([trial], False, tracer.work, *seen)
             edits = self._edits_after(applied)
             numbers = [each for each in attempt.edits if each < len(edits)]
@@ -223,6 +237,39 @@ def _own_functions(answer: Any, others: list[str]) -> _Trees:
     return {} if catches_all else trees
 
 
+def _as_function(name: str, namespace: dict[str, Any]) -> _Trees:
+    """Make a function of the assignments in one cell that give a variable the value that it has."""
+    cells = [each for each in linecache.cache if each.startswith(filename_of("")[:-1])]
+    for filename in reversed(cells):
+        source = "".join(linecache.getlines(filename))
+        if name not in source or filename == filename_of(SETUP_PLACE):
+            continue
+        if body := _assignments_behind(name, source):
+            tree: Any = ast.parse(f"def {name}(): return {name}").body[0]
+            tree.body[:0] = body
+            tree.end_lineno = body[-1].end_lineno
+            made: dict[str, Any] = {}
+            exec(compile(ast.Module([tree], []), filename, "exec"), namespace, made)
+            function = made[name]
+            with suppress(Exception):
+                is_safe = not names_mentioned(function.__code__) & _TOUCH_FILES
+                if is_safe and wire.encode(function()) == wire.encode(namespace[name]):
+                    return {function: tree}
+    return {}
+
+
+def _assignments_behind(name: str, source: str) -> list[ast.stmt]:
+    """The plain assignments in a cell that a variable is computed from, in their order."""
+    wanted, found = {name}, []
+    for node in reversed(list(statements(source))):
+        if isinstance(node, ast.Assign | ast.AugAssign) and binds(node) & wanted:
+            if changes(node) - binds(node) or any(isinstance(n, ast.Await) for n in ast.walk(node)):
+                return []
+            found.append(node)
+            wanted = (wanted - binds(node)) | reads(node)
+    return [*reversed(found)]
+
+
 def _functions_in(answer: Any) -> list[FunctionType]:
     members = vars(answer).values() if isinstance(answer, type) else [answer]
     unwrapped = (each.fget if isinstance(each, property) else each for each in members)
@@ -273,9 +320,19 @@ def _swapped(code: dict[FunctionType, CodeType]) -> Iterator[None]:
 
 
 class _Caller(Functions):
-    """Describes an exception without its traceback, which takes longer than most calls."""
+    """Makes calls to edited code. `recompute` gives the value of a variable that is read."""
+
+    def __init__(self, namespace: dict[str, Any], recompute: FunctionType | None) -> None:
+        super().__init__(namespace)
+        self._recompute = recompute
+
+    def _look_up(self, step: Step) -> Any:
+        if self._recompute and step.name == self._recompute.__name__:
+            return self._recompute()
+        return super()._look_up(step)
 
     def explain(self, error: BaseException, name: str, function: Any) -> Fault:
+        """Leave out the traceback, which takes longer to describe than most calls take."""
         if isinstance(error, KeyboardInterrupt):
             raise error
         type_name = clip(type(error).__name__)
@@ -323,7 +380,7 @@ class _Tracer:
         self._met: list[dict[tuple[Flaw, CodeType], None]] = []  # by call
         self._endless: dict[tuple[Flaw, CodeType], None] = {}  # in any call
         self._states: dict[int, tuple[int, str]] = {}  # by line
-        self.bad_index, self.fell_off = "", False
+        self.at_error, self.fell_off = "", False
         self._is_watching = True
         try:
             yield
@@ -401,10 +458,13 @@ class _Tracer:
                 self._met[-1][flaw, code] = None
         if event == "return" and len(self._met) == 1:
             self.fell_off = argument is None and "return" not in linecache.getline(*place)
-        if event == "exception" and argument[0] is IndexError and len(self._met) == 1:
+        is_raised_here = event == "exception" and not self._has_own_frame(argument[2].tb_next)
+        if is_raised_here and len(self._met) == 1:
             trees = (tree for each, tree in self._trees.items() if each.__code__ is frame.f_code)
-            for tree in trees:
-                self.bad_index = self.bad_index or clip(_bad_index(tree, frame))
+            self.at_error = clip("".join(_at_error(tree, frame, argument[0]) for tree in trees))
+
+    def _has_own_frame(self, trace: TracebackType | None) -> bool:
+        return any(each.f_code.co_filename in self._files for each, _ in walk_tb(trace))
 
     def _repeats(self, frame: FrameType) -> bool:
         """Whether a line is reached with the same plain variables as the time before."""
@@ -419,6 +479,23 @@ def _holds_too_much(frame: FrameType) -> bool:
     values = frame.f_locals.values() if frame.f_code.co_name != "<module>" else ()
     sizes = (sys.getsizeof(each) for each in values if type(each) in (list, tuple, str, int))
     return max(sizes, default=0) > MAX_VARIABLE_BYTES
+
+
+def _at_error(tree: ast.FunctionDef, frame: FrameType, error: type) -> str:
+    """Say what the variables of the current line hold."""
+    if error is IndexError and (sentence := _bad_index(tree, frame)):
+        return sentence
+    nodes = (node for node in ast.walk(tree) if getattr(node, "lineno", 0) == frame.f_lineno)
+    read = [each for each in nodes if isinstance(each, ast.Name) and each.id in frame.f_locals]
+    facts = []
+    for name in dict.fromkeys(each.id for each in sorted(read, key=lambda each: each.col_offset)):
+        value = frame.f_locals[name]
+        if type(value) is np.ndarray:
+            facts.append(f"`{name}` has shape {value.shape}")
+        elif type(value) in _PLAIN and len(text := shown(value)) <= _MAX_VALUE_CHARACTERS:
+            facts.append(f"`{name}` is {text}")
+    is_telling = facts and not issubclass(error, NameError)
+    return f"At that moment {', and '.join(facts[:3])}." if is_telling else ""
 
 
 def _bad_index(tree: ast.FunctionDef, frame: FrameType) -> str:

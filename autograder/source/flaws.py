@@ -14,7 +14,7 @@ from autograder.source.mutations import IN_PLACE
 FLAWS = {
     "endless_loop": "this loop comes round with every variable as it was, so it never ends",
     "no_result": "this function has no `return` with a value, so it gives None",
-    "in_place_result": "it uses the result of a method that changes `{name}` and returns None",
+    "in_place_result": "it uses the result of a method that changes a list and returns None",
     "not_called": "it names a method of `{name}` and does not call it with ( )",
     "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
     "early_return": "every path through this loop ends it, so it never gets to a second pass",
@@ -44,7 +44,9 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
     used += [each.value for each in nodes if isinstance(each, ast.Subscript)]
     for node in nodes:
         match node:
-            case ast.Call(ast.Attribute(ast.Name(name), method)) if method in IN_PLACE:
+            case ast.Call(
+                ast.Attribute(ast.Name(name) | ast.Subscript(ast.Name(name), ast.Slice()), method)
+            ) if method in IN_PLACE:
                 if node not in statements:
                     yield Flaw("in_place_result", node.lineno, name)
             case ast.Attribute(ast.Name(name), method) if method in (*IN_PLACE, "pop", "copy"):

@@ -9,7 +9,7 @@ To add a kind, yield it below, and give it a place and words in `KINDS`.
 
 import ast
 from collections.abc import Collection, Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 from autograder.source.names import locals_of, root_name
@@ -30,8 +30,9 @@ KINDS = {
     "missing_return": "this value is not returned",
     "indentation": "it is in the wrong block: check its indentation",
     "no_return_at_end": "after this line the function ends, with no `return`",
-    "loop_setup": "it is on the wrong side of the start of a loop, so it runs too often or seldom",
+    "loop_setup": "it belongs on the other side of a loop's first line: once, or in every pass",
     "comparison": "a comparison or condition is wrong",
+    "branch": "it should not run every time, but only in some cases",
     "order": "it sorts in the wrong direction",
     "function": "it calls a similar function in place of the right one",
     "shared_list": "it makes a second name for the same object, where a copy is needed",
@@ -44,11 +45,13 @@ KINDS = {
     "grouping": "a pair of brackets is missing or in the wrong place",
     "truth_value": "it mixes up True and False",
     "index": "it takes the wrong item, or a whole in place of one of its items",
+    "slice": "it takes the wrong part of a sequence",
     "off_by_one": "a bound, position or count is off by one",
     "wrong_number": "a number is wrong",
     "operator": "an operator is wrong",
     "swapped": "two arguments or operands are in the wrong order",
     "loop_exit": "the loop stops too early or goes on too long",
+    "repetition": "it does only once what has to be repeated",
     "result_type": "the value has the wrong type",
     "dropped_term": "it has a term, factor or call too many",
     "missing_call": "one of your functions has to be applied there",
@@ -312,6 +315,8 @@ def _of_statement(node: ast.stmt) -> Replacements:
         case ast.If(test, body):
             yield "comparison", _but(node, test=ast.UnaryOp(ast.Not(), test))
             if not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
+                if not node.orelse and isinstance(test, ast.Compare):
+                    yield "repetition", ast.While(test, body, [])
                 yield "loop_exit", _but(node, body=[*body, ast.Break()])
         case ast.Break():
             yield "loop_exit", ast.Continue()
@@ -366,6 +371,7 @@ def _of_expression(node: ast.AST) -> Replacements:
             for end in ("lower", "upper"):
                 for bound in _one_off(getattr(part, end)):
                     yield "off_by_one", _but(node, slice=_but(part, **{end: bound}))
+            yield "slice", _but(node, slice=_but(part, lower=part.upper, upper=part.lower))
             yield "dropped_term", owner
         case ast.Subscript(owner, ast.Tuple([ast.Slice(), last])) if _is_new_axis(last):
             yield "reshaped", owner
@@ -376,6 +382,7 @@ def _of_expression(node: ast.AST) -> Replacements:
                 yield "index", _but(node, slice=ast.Constant(1 - index.value))
             if isinstance(index, ast.Name):
                 yield "loop_range", index
+                yield "slice", _but(node, slice=ast.Slice(None, index, None))
             yield from (("off_by_one", _but(node, slice=each)) for each in _one_off(index))
         case ast.Attribute(attr=name) if name in _OTHER_METHODS:
             kind, other = _OTHER_METHODS[name]
@@ -384,7 +391,7 @@ def _of_expression(node: ast.AST) -> Replacements:
             yield "item_for_list", item
         case ast.Tuple(items, ast.Load()) if len(items) < 2:
             yield "result_type", ast.List(items, ast.Load())
-        case ast.Tuple([first, second]):
+        case ast.Tuple([first, second]) | ast.List([first, second]):
             yield "swapped", _but(node, elts=[second, first])
         case ast.keyword("axis", ast.Constant(0 | 1 as axis)):
             yield "axis", _but(node, value=ast.Constant(1 - axis))
@@ -427,6 +434,8 @@ def _of_operation(node: ast.BinOp) -> Replacements:
     left, right = node.left, node.right
     if other := _OTHER_OPERATORS.get(type(node.op)):
         yield other[0], _but(node, op=other[1]())
+    if isinstance(node.op, ast.Mult) and isinstance(right, ast.Constant) and right.value in (2, 3):
+        yield "operator", _but(node, op=ast.Pow())
     if not isinstance(node.op, ast.Mult | ast.Pow):
         yield "swapped", _but(node, left=right, right=left)
     for side, operand in (("left", left), ("right", right)):
@@ -486,7 +495,7 @@ def _of_call(call: ast.Call) -> Replacements:
 
 
 def _moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
-    """The last statement of a block goes after it, or the first of a loop goes before it."""
+    """The last statement of a block goes after it, or an assignment in a loop goes before it."""
     *rest, last = node.body
     is_loop = isinstance(node, _LOOPS)
     if rest:
@@ -495,8 +504,10 @@ def _moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
     if len(node.orelse) > 1:
         *kept, moved = node.orelse
         yield Mutation("indentation", node, [_but(node, orelse=kept), moved], moved.lineno)
-    if rest and is_loop and isinstance(first := rest[0], ast.Assign):
-        yield Mutation("loop_setup", node, [first, _but(node, body=node.body[1:])], first.lineno)
+    for each in rest if is_loop else ():
+        if isinstance(each, ast.Assign):
+            others = [statement for statement in node.body if statement is not each]
+            yield Mutation("loop_setup", node, [each, _but(node, body=others)], each.lineno)
     if is_loop and (split := _without_else(last)):
         branches, otherwise = split
         kind = "early_return" if isinstance(otherwise[-1], ast.Return) else "indentation"
@@ -518,15 +529,19 @@ def _without_else(node: ast.stmt) -> tuple[ast.If, list[ast.stmt]] | None:
 def _moved_in(owner: ast.AST, block: list[ast.stmt]) -> Iterator[Mutation]:
     """A statement goes into the block above it, or an assignment into the loop below it."""
     field = "body" if block is getattr(owner, "body", None) else "orelse"
-    for position, (above, below) in enumerate(pairwise(block)):
-        joined = []
+
+    def moving(moved: ast.stmt, into: ast.stmt, kind: str, **fields: object) -> Mutation:
+        rest = [_but(into, **fields) if n is into else n for n in block if n is not moved]
+        return Mutation(kind, owner, _but(owner, **{field: rest}), moved.lineno)
+
+    for above, below in pairwise(block):
         if isinstance(above, ast.For | ast.While | ast.If) and not isinstance(below, ast.Return):
-            joined.append(("indentation", _but(above, body=[*above.body, below]), below))
+            yield moving(below, above, "indentation", body=[*above.body, below])
+            if isinstance(above, ast.If) and not above.orelse:
+                yield moving(below, above, "branch", orelse=[below])
+    for above, below in combinations(block, 2):
         if isinstance(above, ast.Assign) and isinstance(below, _LOOPS):
-            joined.append(("loop_setup", _but(below, body=[above, *below.body]), above))
-        for kind, both, moved in joined:
-            statements = [*block[:position], both, *block[position + 2 :]]
-            yield Mutation(kind, owner, _but(owner, **{field: statements}), moved.lineno)
+            yield moving(above, below, "loop_setup", body=[above, *below.body])
 
 
 def _with_return(function: ast.FunctionDef, variables: list[str]) -> Iterator[Mutation]:

@@ -7,6 +7,8 @@ from msgspec import Struct
 from autograder.source.places import Frame
 
 FORMAT_VERSION = 1
+# Causes that are true of quite unlike mistakes.
+_TOO_WIDE = ("exception", "index_error", "wrong_type", "wrong_shape", "wrong_part", "wrong_order")
 Points = tuple[tuple[float, float], ...]
 
 
@@ -36,6 +38,19 @@ class Finding(Struct, frozen=True):
     # it can hold no hidden input or right value, so it may be shown before the deadline.
     safe_message: str = ""
     to_mend: tuple[Frame, ...] = ()  # the student's lines, where small edits make all checks pass
+    group: str = ""  # what the failing inputs share, which says more of the cause than its name
+
+    @property
+    def group_key(self) -> str:
+        """The same for students with the same cause, or failing that the same wrong outputs."""
+        name = self.mistake or ""
+        if name in _TOO_WIDE and self.signature:
+            name += self.signature
+        return self.group or name or self.signature or self.message
+
+    @property
+    def group_title(self) -> str:
+        return self.group.rstrip(".") or (self.mistake or "").replace("_", " ")
 
     @property
     def expected_heading(self) -> str:

@@ -85,7 +85,6 @@ class Reference:
     namespace: dict[str, Any]  # the solution's
     answers: list[ListedAnswer]
     seed: str
-    with_mutants: bool = True  # the diagnosis may run mutants of these answers
 
     def replacing(self, *answers: ListedAnswer) -> dict[str, Any]:
         """Return the solution's names, with these answers in the place of their exercises."""

@@ -24,8 +24,13 @@ def loop_over_rows(operator, indent):
 QUICK = [
     ("sigmoid", ("0.5 * (1 + np.tanh(z / 2))", "1 / (1 + np.e^(-z))"), "^ is not a power", None),
     ("bce_gradient", ("X.T @ errors", "X @ errors"), "any transpose", "one more"),
-    ("bce_gradient", ("X.T @ errors", "X * errors"), "Print the shapes", "keepdims"),
-    ("bce_gradient", ("X.T @ errors", "X + errors"), "Print the shapes", "matrix product"),
+    (
+        "bce_gradient",
+        ("X.T @ errors", "X * errors"),
+        "`X` has shape (4, 3), and `errors` has shape (4,)",
+        "keepdims",
+    ),
+    ("bce_gradient", ("X.T @ errors", "X + errors"), "has shape", "matrix product"),
     ("bce_gradient", ("errors / len(X)", "errors / len(w)"), "columns", "hard-coded"),
     ("hinge_loss", ("np.maximum(", "np.max("), "np.maximum", None),
     ("hinge_loss", loop_over_rows("+=", 8), "is inside a loop", None),

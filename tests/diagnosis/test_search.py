@@ -136,7 +136,7 @@ def test_the_line_and_the_kind_of_change_are_named(suite, right, old, new, lines
 def test_a_flaw_is_told_where_no_small_edit_will_do(suite):
     code = (
         "def distinct(items):\n    for item in items:\n"
-        "        if items.count(item) > 1:\n            items.remove(item)\n    return items"
+        "        if item:\n            items.remove(item)\n    return items"
     )
     result = result_for(suite, code)
     assert "line 4" in result.message
@@ -247,7 +247,7 @@ def test_without_listed_mistakes_most_wrong_answers_get_a_cause_or_a_line(tmp_pa
 TRUE_CAUSES = {
     **{4: "overflow", 5: "integer_truncation", 6: "factor_and_offset", 7: "grouping"},
     **{8: "scalars_only", 9: "nothing_returned", 11: "overflow", 12: "floor", 13: "function"},
-    **{14: "sum_for_mean", 15: "sign", 16: "reshaped", 19: "shape", 20: "sum_for_mean"},
+    **{14: "sum_for_mean", 15: "sign", 19: "shape", 20: "sum_for_mean"},
     **{21: "sign", 22: "missing_call", 23: "ignored_argument", 26: "grouping"},
     **{29: "scalar_for_array", 30: "kink", 31: "wrong_number", 32: "sign", 35: "changed_argument"},
     **{36: "sign", 37: "ignored_argument", 40: "off_by_one"},

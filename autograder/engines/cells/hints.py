@@ -103,7 +103,7 @@ class HintFinder:
             with _ignoring_failure():
                 if hint := replayer.hint(is_hidden):
                     found.append(hint)
-                    if not is_hidden and not replayer.usage.is_variable:
+                    if not is_hidden:
                         found[-1] = self._with_line(ask, cell, hint, replayer.usage.name)
         for replayer in replayers:
             with _ignoring_failure():
@@ -117,14 +117,17 @@ class HintFinder:
             self.hints[cell.name] = tuple(found[:MAX_HINTS])
 
     def _with_line(self, ask: Ask, cell: SourceCell, hint: Finding, name: str) -> Finding:
-        """Search a function, on the calls that all the test cells make to it."""
+        """Search a variable, or a function on the calls that all the test cells make to it."""
         if not is_worth_a_search(hint) or name in self._searched:
             return hint
         self._searched.add(name)
+        own = next(each for each in self._usages[cell.name] if each.name == name)
+        if own.is_variable:  # which may have another value at each test
+            return self._refined(ask, cell, hint, own)
         usages = [each for used in self._usages.values() for each in used if each.name == name]
         outcomes = {call: outcome for each in usages for call, outcome in each.outcomes.items()}
         tested = list(dict.fromkeys(tested_calls(self._usages, name)))
-        usage = Usage(name, usages[0].parameters, tested, outcomes=outcomes)
+        usage = Usage(name, own.parameters, tested, outcomes=outcomes)
         return self._refined(ask, cell, hint, usage)
 
     def _line_by_tests(self, ask: Ask, cell: SourceCell, name: str) -> list[Finding]:
@@ -246,7 +249,8 @@ class _Replayer:
             wider = diagnose(cases + self.cases(self.usage.nearby), self.context, None)
             if wider.mistake and not wider.frames:
                 finding = wider
-        if not finding.mistake:
+        is_bare = self.usage.is_variable or "fails the check" in finding.message
+        if not finding.mistake and is_bare:
             what = "has another value" if self.usage.is_variable else "gives another result"
             finding = replace(finding, message=f"Your {name} {what} than the solution's.")
         else:

@@ -139,4 +139,12 @@ def visible_suite(checks: Path, hints: Hints, namespace: dict[str, Any]) -> Suit
         return Mistake(each.name, each.exercise, each.hint, Respondent(answer))
 
     mistakes = [as_mistake(each) for each in hints.mistakes]
-    return Suite(found, collector.side, mistakes, namespace, visible=True, choices=hints.choices)
+    return Suite(
+        found,
+        collector.side,
+        mistakes,
+        namespace,
+        visible=True,
+        choices=hints.choices,
+        stub_modules=hints.stub_modules,
+    )

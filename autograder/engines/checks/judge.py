@@ -107,6 +107,7 @@ class Suite:
     definitions: dict[str, Any]  # where parameter names are looked up
     visible: bool = False
     choices: Mapping[str, Options] = field(default_factory=dict)  # by exercise
+    stub_modules: Mapping[str, list[str]] = field(default_factory=dict)  # with their exercises
 
     def __post_init__(self) -> None:
         self.stages: dict[str, list[Stage]] = {}  # by exercise; the ordinary stage comes first
@@ -171,15 +172,18 @@ class Suite:
         Unlike a judgement, this depends on the code, and so is never reused. It changes no score.
         """
         stages = self.stages[exercise]
-        calls = [call for stage in stages for check in stage.checks for call in check.calls]
+        checks = [check for stage in stages for check in stage.checks]
         listed = {each.name for each in self._listed[exercise].all}
         if not result.findings or result.mistake in listed or exercise in self.choices:
             return result
         first, *rest = result.findings
-        if not is_worth_a_search(first) or any(call.reads_variable for call in calls):
+        # A variable's edits would run on the objects of a live notebook, and could change them.
+        is_live = self.visible and any(c.reads_variable for check in checks for c in check.calls)
+        if not is_worth_a_search(first) or is_live or any(check.has_secret for check in checks):
             return result
-        check, solution = stages[0].checks[0], self.student.solution
-        context = Context(check, Respondent(lambda calls: []), solution, self.definitions, [])
+        check, solution = checks[0], self.student.solution
+        nobody = Respondent(lambda calls: [])  # the search asks through `send`
+        context = Context(check, nobody, solution, self.definitions, [], self.stub_modules)
         examine = partial(self._examined, exercise)
         try:
             subject = Subject(context, others, self.variations(exercise), send, examine)
@@ -317,7 +321,8 @@ class Suite:
         if options and outcome and not outcome.fault:
             return finding_for(check.exercise, options, outcome, named)
         self.student.respondent = student
-        context = Context(check, student, self.student.solution, self.definitions, listed.all)
+        solution, modules = self.student.solution, self.stub_modules
+        context = Context(check, student, solution, self.definitions, listed.all, modules)
         return diagnose(cases, context, named)
 
     def _cases(self, check: Check, respondent: Respondent) -> list[Case]:

@@ -47,6 +47,7 @@ def load_suite(
         reference.namespace,
         visible=not hidden,
         choices=assignment.choices,
+        stub_modules=assignment.stub_modules,
     )
     if hidden:
         with chdir(assignment.public):
