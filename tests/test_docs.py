@@ -28,9 +28,10 @@ def test_the_guides_examples_pass_their_audit(course):
     assert "1 right alternatives" in told
 
 
-def test_the_guides_notebook_stays_short():
+def test_the_guide_and_its_notebook_stay_short():
     code = "".join(re.findall(r"^```python.*?\n(.*?)^```$", NOTEBOOK, re.MULTILINE | re.DOTALL))
     assert len(code.splitlines()) < 60
+    assert len(GUIDE.splitlines()) <= 561
 
 
 def test_the_reference_gives_every_public_function_with_its_signature():

@@ -32,9 +32,10 @@ _MARKER_WORDS = [
 ]
 # What only a check or a listed answer holds.
 _CHECK_CODE = re.compile(
-    r"mark\.(points|visible)\b|@[\w.]*\b(mistake|alternative|given)\(|\bautograder\.checks\b"
+    r"mark\.(points|visible)\b|pytest\.fixture\b|@[\w.]*\b(mistake|alternative|given)\(|\bautograder\.checks\b"
     r"|\bdef \w+\([^)]*\bstudent\b[^)]*\breference\b|\bdef test_\w*\(\s*(student|reference)\b"
 )
+_TESTING_IMPORT = re.compile(r"^(import|from) (pytest|hypothesis)\b", re.MULTILINE)
 _FENCE_WITH_TAG = re.compile(r"(```|~~~|<!--).*\b(tags?\s*=|region\b.*hidden)", re.IGNORECASE)
 
 
@@ -151,6 +152,8 @@ class SourceCell:
         if self.tag in ("hidden", "visible"):
             return
         found = _CHECK_CODE.search(self.source) or _FENCE_WITH_TAG.search(self.source)
+        if self.is_code and not self.tag:
+            found = found or _TESTING_IMPORT.search(self.source)
         if found:
             raise self.error(
                 f"students would get this cell, which holds `{found[0]}`. Checks, mistakes and "
@@ -168,18 +171,16 @@ class SourceCell:
 
 def _resembles_marker(line: str, is_code: bool) -> bool:
     """Tell whether a line looks like a marker of ours, of nbgrader's or of Otter's."""
-    if re.search(r"(BEGIN|END)[\W_]*SOLUTION", line) or (
-        is_code and re.search("# *SOLUTION", line)
-    ):
+    if re.search(r"(BEGIN|END)[\W_]*SOLUTION|^\s*#+ *(BEGIN|END) +[A-Z]", line):
         return True
-    words = re.findall("[a-z]+", line.rpartition("#")[2].partition("=")[0].lower())
-    if "=" in line.rpartition("#")[2]:
-        words = words[:-1]  # the name of a setting
-    if (is_code and "#" not in line) or not 0 < len(words) <= 3:
+    if is_code and "#" not in line:
         return False
-    spellings = ("".join(words), "".join(reversed(words)))
-    is_heading = len(words) == 1 and len(words[0]) <= len("solutions")
-    return not is_heading and any(get_close_matches(s, _MARKER_WORDS, 1, 0.85) for s in spellings)
+    comment = re.sub(r"\w+=.*", "", line.rpartition("#")[2])  # less any settings
+    if is_code and comment.lstrip().startswith("SOLUTION"):
+        return True
+    words = re.findall("[a-z]+", comment.lower())
+    spellings = ("".join(words), "".join(reversed(words))) if len(words) <= 3 else ()
+    return any(get_close_matches(each, _MARKER_WORDS, cutoff=0.87) for each in spellings)
 
 
 class _SavedCell(Struct):

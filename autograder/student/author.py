@@ -64,22 +64,25 @@ def _draft(folder: Path, history: list[str]) -> Iterator[Lesson]:
 def _as_run(saved: list[SourceCell], history: list[str]) -> list[SourceCell]:
     """Put each solution or hidden cell that has run in the place of the one most like it."""
     cells = saved.copy()
-    for count, source in enumerate(map(str.rstrip, history)):
+    settled: set[str] = set()  # names whose last definition has been met
+    for count, source in reversed(list(enumerate(map(str.rstrip, history)))):
         is_hidden = any(text in source for text in _IN_HIDDEN_CELLS)
+        names = outline(source).defines
+        is_latest = names and settled.isdisjoint(names)
         if not (is_hidden or BEGIN in source):
             continue
+        settled |= names
+        if not is_latest or any(each.source == source for each in saved):
+            continue
         shared = {
-            index: len(outline(source).defines & outline(each.source).defines)
-            for index, each in enumerate(cells)
+            index: len(names & outline(each.source).defines)
+            for index, each in enumerate(saved)
             if each.is_code and (each.tag == "hidden" if is_hidden else BEGIN in each.source)
         }
-        if any(each.source == source for each in cells):
-            continue
-        as_saved = next((each for each in saved if each.source == source), None)
         unsaved = SourceCell(True, source, {"tags": ["hidden"] * is_hidden}, f"In[{count}]", 0, 1)
         if any(shared.values()):
             index = max(shared, key=shared.__getitem__)
-            cells[index] = as_saved or replace(unsaved, metadata=cells[index].metadata)
+            cells[index] = replace(unsaved, metadata=saved[index].metadata)
         else:
-            cells.append(unsaved)
+            cells.insert(len(saved), unsaved)
     return cells

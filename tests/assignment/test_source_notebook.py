@@ -278,6 +278,9 @@ REFUSED = [
     (BEGIN, "    ### Solution begin", "is no marker"),
     (BEGIN, "    ### BEGIN_SOLUTION", "is no marker"),
     (BEGIN, "    ### BEGIN HIDDEN TESTS", "is no marker"),
+    (BEGIN, "    ### BEGIN SOLN", "is no marker"),
+    (END, "    ### edn solution", "is no marker"),
+    (EXAMPLE, "import pytest\nCASES = [1, 2]", "students would get this cell"),
     (BEGIN, "", "no `### BEGIN SOLUTION` comes before"),
     (END, "", "has no `### END SOLUTION`"),
     (END, BEGIN, "has no `### END SOLUTION`"),
@@ -319,6 +322,12 @@ def test_what_could_leak_is_refused(tmp_path, old, new, told):
         load(tmp_path)
     assert told in str(refusal.value)
     assert not (tmp_path / "assignments/.hw").exists()
+
+
+def test_ordinary_words_are_no_markers(tmp_path):
+    prose = "# Resolution\n\n## Solutions\n\nNo solution.\n\nIn the end, solutions mix."
+    source = changed("# Heights", prose).replace(EXAMPLE, "step = 1  # resolution")
+    assert load(as_markdown(tmp_path, source)).exercises == ["spread", "typical"]
 
 
 def test_a_visible_cell_gets_what_it_needs_and_nothing_secret(tmp_path):

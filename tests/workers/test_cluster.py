@@ -8,7 +8,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.support import HW, RIGHT, SCRIPTS, WRONG, grade, notebook, place
+from tests.assignment.test_source_notebook import ANSWERS, as_notebook
+from tests.support import HW, RIGHT, SCRIPTS, WRONG, grade, notebook, place, run
 
 
 @pytest.fixture
@@ -76,3 +77,14 @@ def test_scores_are_those_of_the_local_pool_even_when_a_worker_is_killed(course,
     assert grading.returncode == 0
     remote = json.loads((course / "dask.json").read_text())["submissions"]
     assert {each["student"]: each for each in remote} == local
+
+
+@pytest.mark.slow
+def test_an_assignment_in_one_notebook(tmp_path, cluster):
+    root = as_notebook(tmp_path / "course")
+    run(root, "build", "hw")
+    for student, answers in ANSWERS.items():
+        work = notebook(root, answers, assignment="hw")
+        place(root, student, work, name="hw.ipynb", assignment="hw")
+    grades = grade(root, "--scheduler", cluster[0], assignment="hw")[0]
+    assert [grades[student]["score"] for student in ANSWERS] == [4, 0, 0]
