@@ -51,7 +51,7 @@ def similar(course: Course, assignment_id: str, others: Sequence[Path] = ()) -> 
         else:
             reading.add_solutions(path, label)
     pairs = [
-        ListedPair(pair, ":".join(reading.digests.get(name, "") for name in sorted(pair.names)))
+        ListedPair(pair, ":".join(sorted(reading.digests.get(name, "") for name in pair.names)))
         for pair in find_pairs(reading.authors)
     ]
     in_class = Counter(each.in_class for each in reading.authors)
@@ -85,11 +85,14 @@ def with_decisions(course: Course, found: Similarities) -> Similarities:
     decided = defaultdict(list)
     with read_gradebook(course) as book:
         for each in decisions.read(book, found.assignment):
-            decided[each.student, each.topic, each.item].append(each)
+            if each.topic == TOPIC:  # either id may have been merged into another since
+                names = (book.student_id_for(name) or name for name in (each.student, each.item))
+                first, second = sorted(names)
+                decided[first, second].append(each._replace(student=first, item=second))
     pairs = []
     for listed in found.pairs:
         first, second = sorted(listed.pair.names)
-        own = decided[first, TOPIC, second]
+        own = decided[first, second]
         last = decisions.in_force(own, first, TOPIC, listed.digest, second)
         is_dismissed = last is not None and last.choice == DISMISSED
         notes = tuple(each for each in own if each.reason)

@@ -107,6 +107,16 @@ def test_a_dismissal_lasts_until_the_work_changes_and_a_note_for_good(copied):
     assert names(copied) == [["sample_a", "sample_b"]]
 
 
+@pytest.mark.slow
+def test_a_dismissal_survives_a_merge(copied):
+    place(copied, "another_id", notebook(copied, {}), time="2020-01-01 12:00")
+    (copied / f"grading/submitted/sample_b/{HW}/timestamp.txt").write_text("2020-01-02 12:00 UTC")
+    run(copied, "similar", HW, "--pair", "sample_a", "sample_b", "--dismiss")
+    run(copied, "merge", "sample_b", "another_id")
+    (pair,), _ = similar(copied, "--all")
+    assert (pair["students"], pair["dismissed"]) == (["another_id", "sample_a"], True)
+
+
 def test_members_of_one_group_are_no_pair(copied):
     configure(copied, f'assignments = {{"{HW}": {{"groups": {{"g": ["sample_a", "sample_b"]}}}}}}')
     assert names(copied) == []
