@@ -22,6 +22,7 @@ from benchmarks.measure import Cost, mean_of, on_cores
 from benchmarks.ours import Ours, starter_assignment
 from benchmarks.peers import Peers
 from benchmarks.similar import SIZES, time_similar
+from benchmarks.watch import CROWD_PER_MINUTE, time_watch
 
 ROOT = Path(__file__).parent.parent
 HEADERS = ["Grader", "Cores", "Notebooks", "Wall s", "CPU s", "Peak MB", "ms each", "x nbgrader"]
@@ -59,6 +60,8 @@ class Benchmark:
         self._time_existing_course()
         self._remarks += time_marking(self._scratch, self._sizes.marked)
         self._remarks += time_similar(self._lesson, self._ours.notebook, self._sizes.compared)
+        crowd = min(self._sizes.usual, CROWD_PER_MINUTE)
+        self._remarks += time_watch(self._scratch, singles=min(crowd, 10), crowd=crowd)
         table(HEADERS, self._rows)
         for remark in self._remarks:
             say(remark)
