@@ -39,8 +39,8 @@ def prove_mistakes_cost_once(pool: Pool, reference: Reference, solution: str) ->
             )
         for other in _also_lost(result, wrong):
             loss = f"When {wrong} {how}, {other} loses points too"
-            if any(doubt.startswith(f"{other} may lose") for doubt in result.doubts):
-                notes.setdefault((wrong, other), f"{loss}, and the TA is asked to read it.")
+            if any((each.kind, each.item) == ("charged-twice", other) for each in result.doubts):
+                notes.setdefault((wrong, other), f"{loss}, and the grade is held for a TA.")
             else:
                 message = result.exercises[other].message
                 advice = _advice(pool.job.lesson, wrong, other)

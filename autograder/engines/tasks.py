@@ -4,6 +4,7 @@ A task is any function that can be pickled by name and takes the worker's engine
 the engine's method of the same name, which says what it does.
 """
 
+from autograder.engines.doubts import with_other_files
 from autograder.engines.engine import CheckEngine, Engine
 from autograder.engines.job import Inputs
 from autograder.submission.model import Submission
@@ -27,7 +28,7 @@ def pin(engine: Engine, core: int) -> None:
 
 
 def grade(engine: Engine, submission: Submission) -> Result:
-    return engine.grade(submission)
+    return with_other_files(submission, engine.grade)
 
 
 def hints(engine: CheckEngine) -> bytes:

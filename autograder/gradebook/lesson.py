@@ -115,7 +115,8 @@ def under_present_names(submission: Submission, renamed: dict[str, str]) -> Subm
         )
         for cell in submission.cells
     )
-    return submission.with_cells(cells).with_modules(modules)
+    rivals = {name: under_present_names(each, renamed) for name, each in submission.rivals.items()}
+    return replace(submission, rivals=rivals).with_cells(cells).with_modules(modules)
 
 
 def _cells_in(notebook: bytes, folder: Path) -> dict[str, _LessonCell]:

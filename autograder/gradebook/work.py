@@ -52,7 +52,8 @@ class LessonWorkReader:
     """Reads work on a lesson from submitted/.
 
     `renamed` has the present name of each exercise or question, by its former names. `ignored` has
-    the files in each student's folder that are not theirs.
+    the files in each student's folder that are not theirs. `graded` names the file that was graded,
+    for each student who has several.
     """
 
     def __init__(
@@ -61,7 +62,9 @@ class LessonWorkReader:
         assignment: Lesson,
         renamed: dict[str, str] | None = None,
         ignored: dict[str, Sequence[str]] | None = None,
+        graded: dict[str, str] | None = None,
     ) -> None:
+        self._graded = graded or {}
         self._ignored = ignored or {}
         self._renamed = renamed or {}
         self.course = course
@@ -80,6 +83,7 @@ class LessonWorkReader:
         if submission is None:
             try:
                 handed_in = read_folder(folder, student, self.assignment)
+                handed_in = handed_in.preferring(self._graded.get(student, ""))
                 submission = under_present_names(handed_in, self._renamed)
             except Unreadable:
                 submission = Submission(student, "", {})

@@ -139,11 +139,13 @@ class ResultWriter:
 
 
 def _result_row(submission: str, graded: Graded) -> dict[str, Any]:
+    doubts = graded.result.doubts
     return {
         "submission_id": submission,
         "format_version": FORMAT_VERSION,
         "fingerprint": graded.provenance.checks,
         "status": str(graded.result.status),
         "result": msgspec.json.encode(replace(graded.result, outputs={}, files_read={})).decode(),
+        "doubts": msgspec.json.encode(doubts).decode() if doubts else None,
         "provenance": msgspec.json.encode(graded.provenance).decode(),
     }

@@ -146,9 +146,11 @@ def _attention(standings: list[Standing], results: list[Result]) -> dict[str, li
     """Each reason for a human to look, with the students whom it concerns."""
     reasons = defaultdict(list)
     for result in results:
-        for concern in result.concerns:
-            reasons[concern].append(result.student)
+        for note in result.ta_notes if result.status == "graded" else result.concerns:
+            reasons[note].append(result.student)
     for standing in standings:
+        for doubt in standing.doubts:
+            reasons[doubt.evidence].append(standing.student.id)
         if standing.state in ("ungraded", "graded") and standing.holdup:
             reasons[standing.holdup].append(standing.student.id)
     return reasons

@@ -75,6 +75,7 @@ def show_results(results: list[Result], max_score: float) -> None:
         say(
             f"{len(scores)} of {len(results)} have a score, on average {mean:.4g} of {max_score:g}."
         )
+    say_grouped("Note:", ((each.student, text) for each in results for text in each.ta_notes))
     concerns = ((each.student, text) for each in results for text in each.concerns)
     say_grouped("These need a human look:", concerns)
 

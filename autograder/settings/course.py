@@ -278,7 +278,7 @@ class Course:
         text = f"course_id = {course_id!r}\nlimits = {msgspec.structs.asdict(self.limits)!r}\n"
         if own := self.rules(assignment_id).own_limits:
             text += f"assignments = { {assignment_id: {'limits': own}}!r}\n"
-        return text
+        return text + (f"settle = {self.settle!r}\n" if self.settle else "")
 
     def make_work_dir(self) -> None:
         """Create the folder for our own files, closed to other users and ignored by git."""

@@ -30,6 +30,7 @@ KINDS = {
     # What grading found.
     "warning": DoubtKind("a test passes, but prints a warning", ("nbgrader", "accept")),
     "odd-value": DoubtKind("a test ends in a value that looks like failure", ("nbgrader", "zero")),
+    "broken-test": DoubtKind("the solution itself loses points in a test", ("nbgrader", "full")),
     "answer-elsewhere": DoubtKind("an answer may be below its cell", ("nbgrader", "mark")),
     "forged": DoubtKind("a test's pass may be forged", ("keep", "zero")),
     "hard-coded": DoubtKind("an answer may be hard-coded for the tests", ("keep", "zero")),
@@ -38,6 +39,7 @@ KINDS = {
     "limit": DoubtKind("points may be lost to a limit of the grader", ("keep", "full")),
     "charged-twice": DoubtKind("one mistake may cost points twice", ("keep", "full")),
     "several-files": DoubtKind("several files have answers that differ", ("likeliest",)),
+    "wrong-file": DoubtKind("the file defines none of the exercises", ("keep", "reject")),
     "unread-file": DoubtKind("a file that was not graded may have the answers", ("keep",)),
 }
 

@@ -21,7 +21,7 @@ class Lifted(NamedTuple):
 
     cells: tuple[Cell, ...]
     modules: dict[str, str]
-    doubts: tuple[str, ...]
+    unread: tuple[str, ...]  # a sentence on each file that a cell has replaced
 
 
 def cell_for(filename: str, source: str) -> str:
@@ -53,7 +53,7 @@ def lift_modules(
     a cell wins over a file that was handed in, but an untouched stub replaces no answer.
     """
     code = [cell.source for cell in cells if cell.kind == "code"]
-    modules, doubts = dict(handed_in), []
+    modules, unread = dict(handed_in), []
     for filename, released in stubs.items():
         own_file = [handed_in[filename]] if filename in handed_in else []
         if not (written := written_by(code, filename, next(iter([*own_file, *released]), ""))):
@@ -64,10 +64,10 @@ def lift_modules(
         )
         modules[filename] = (in_cells or in_file or written)[-1]
         if in_cells and in_file and not is_same(in_cells[-1], in_file[0]):
-            doubts.append(
+            unread.append(
                 f"{filename} was handed in, but a cell writes another, and that one was graded."
             )
-    return Lifted(tuple(_emptied(cell, stubs) for cell in cells), modules, tuple(doubts))
+    return Lifted(tuple(_emptied(cell, stubs) for cell in cells), modules, tuple(unread))
 
 
 def _emptied(cell: Cell, filenames: Collection[str]) -> Cell:

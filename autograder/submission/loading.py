@@ -2,20 +2,21 @@
 
 Students rename notebooks, hand in several copies, and put them in folders. A lesson is answered by
 the notebook or Python file that attempts the most exercises. A stock assignment has a file for each
-source notebook, known by its name or its cells. Any other file with answers is named to the TA.
+source notebook, known by its name or its cells. Any other file with answers becomes a rival, which
+is graded too.
 """
 
 import filecmp
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import VISIBLE_CHECKS, Assignment
-from autograder.assignment.stock import SourceNotebook, StockAssignment
+from autograder.assignment.stock import CellRole, SourceNotebook, StockAssignment
 from autograder.source.cells import fingerprints, modules_imported, outline
 from autograder.source.module_cells import lift_modules
 from autograder.source.names import owner_of
@@ -32,6 +33,7 @@ from autograder.submission.scan import (
     scan,
 )
 
+MAX_RIVALS = 5
 MAX_OTHER_FILES = 1_000
 MAX_OTHER_FILES_MB = 50  # together
 
@@ -75,9 +77,9 @@ def _with_module_cells(submission: Submission, assignment: Lesson) -> Submission
         name: [each.modules[name] for each in releases if name in each.modules]
         for name in assignment.stub_modules
     }
-    cells, modules, doubts = lift_modules(submission.cells, submission.modules, stubs)
+    cells, modules, unread = lift_modules(submission.cells, submission.modules, stubs)
     lifted = submission.with_cells(cells).with_modules(modules)
-    return limit_code(replace(lifted, doubts=submission.doubts + doubts))
+    return limit_code(replace(lifted, unread=submission.unread + unread))
 
 
 def read_folder(folder: Path, student: str, assignment: Lesson) -> Submission:
@@ -86,9 +88,10 @@ def read_folder(folder: Path, student: str, assignment: Lesson) -> Submission:
     is_alone = len(read) + len(damaged) == 1
     # Among other files, an empty __init__.py is no problem.
     problems = [problem for path, problem in damaged.items() if path.suffix != ".py" or is_alone]
-    read, renamings = _with_original_names(read, folder, assignment)
+    read, notes, unread = _with_original_names(read, folder, assignment)
     if len(read) == 1 and not problems:
-        return _with_module_cells(replace(next(iter(read.values())), doubts=renamings), assignment)
+        alone = replace(next(iter(read.values())), ta_notes=notes, unread=unread)
+        return _with_module_cells(alone, assignment)
 
     attempted = {path: _attempted(work, assignment) for path, work in read.items()}
     parts = {path: [path, *_imported(path, read, assignment)] for path in read}
@@ -100,21 +103,49 @@ def read_folder(folder: Path, student: str, assignment: Lesson) -> Submission:
         return effort[path], path.suffix != ".py", path.stem == assignment.id
 
     best = max(read, key=rank)
-    rivals = [
-        other.filename
+    known = {cell.source.strip() for cell in read[best].cells}
+    known |= {cell.released.strip() for cell in assignment.cells}
+
+    def has_other_writing(path: Path) -> bool:
+        texts = (cell.source.strip() for cell in read[path].cells if cell.kind != "code")
+        return bool(assignment.having("question")) and not known.issuperset(filter(None, texts))
+
+    def submission_of(main: Path) -> Submission:
+        modules = {
+            name_in(main.parent, path): _code(other)
+            for path, other in read.items()
+            if path != main and path.suffix == ".py" and path.is_relative_to(main.parent)
+        }
+        damage = (f"Graded {read[main].filename}. {problem}" for problem in problems)
+        chosen = replace(
+            read[main].with_modules(modules),
+            ta_notes=notes,
+            unread=(*damage, *unread),
+            has_other_writing=has_other_writing(main),
+        )
+        return _with_module_cells(chosen, assignment)
+
+    rivals = {
+        other.filename: path
         for path, other in read.items()
-        if attempted[path] and path not in parts[best] and _code(other) != _code(read[best])
-    ]
-    if rivals:
-        problems.append(f"There are other answers in {', '.join(rivals)}.")
-    modules = {
-        name_in(best.parent, path): _code(other)
-        for path, other in read.items()
-        if path != best and path.suffix == ".py" and path.is_relative_to(best.parent)
+        if attempted[path] and path not in parts[best]
+        if _code(other) != _code(read[best]) or has_other_writing(path)
     }
-    doubts = tuple(f"Graded {read[best].filename}. {problem}" for problem in problems)
-    chosen = replace(read[best].with_modules(modules), doubts=doubts + renamings)
-    return _with_module_cells(chosen, assignment)
+    return _with_rivals(submission_of(best), list(rivals), lambda name: submission_of(rivals[name]))
+
+
+def _with_rivals(
+    submission: Submission, names: list[str], read: Callable[[str], Submission]
+) -> Submission:
+    """Add what the submission would be with each of these files in place of the likeliest."""
+    rivals = {}
+    for name in names[:MAX_RIVALS]:
+        with suppress(Unreadable):
+            rivals[name] = replace(read(name), name=name)
+    unread = submission.unread
+    if others := ", ".join(name for name in names if name not in rivals):
+        unread += (f"Graded {submission.filename}. There are other answers in {others}.",)
+    return replace(submission, rivals=rivals, unread=unread)
 
 
 def _may_answer_a_lesson(name: str) -> bool:
@@ -123,18 +154,25 @@ def _may_answer_a_lesson(name: str) -> bool:
 
 def _with_original_names(
     read: dict[Path, Submission], folder: Path, assignment: Lesson
-) -> tuple[dict[Path, Submission], tuple[str, ...]]:
-    """Put each renamed module under the name by which it is imported, and warn the TA of that."""
+) -> tuple[dict[Path, Submission], tuple[str, ...], tuple[str, ...]]:
+    """Put each renamed module under the name by which it is imported.
+
+    Also returns the submission's `ta_notes` and `unread`.
+    """
     paths = {work.filename: path for path, work in read.items() if path.suffix == ".py"}
     if not paths:
-        return read, ()
+        return read, (), ()
     provided = {path.name for path in assignment.shipped_files()} - assignment.stub_modules.keys()
     code = "\n".join(map(_code, read.values()))
-    renamed, doubts = NeededFiles(code, assignment.stub_modules, provided).renamed_among(paths)
+    renamed, unread = NeededFiles(code, assignment.stub_modules, provided).renamed_among(paths)
     read = dict(read)
     for original, name in renamed.items():
         read[folder / original] = replace(read.pop(paths[name]), filename=original)
-    return read, tuple(doubts)
+    return read, _renamings(renamed), tuple(unread)
+
+
+def _renamings(renamed: dict[str, str]) -> tuple[str, ...]:
+    return tuple(f"Graded {name} as {original}." for original, name in renamed.items())
 
 
 def _imported(path: Path, read: dict[Path, Submission], assignment: Lesson) -> list[Path]:
@@ -166,7 +204,7 @@ def _attempted(submission: Submission, assignment: Lesson) -> set[str]:
 def _read_stock_file(path: Path, student: str, assignment: StockAssignment) -> Submission:
     """One notebook as a whole submission, with the files beside it that students fill in."""
     read = read_file(path, student)
-    submission, _ = _submission(student, {read.filename: _as_saved(read)}, {}, assignment)
+    submission, *_ = _submission(student, {read.filename: _as_saved(read)}, {}, assignment)
     beside = {name: path.parent / name for name in assignment.students_files}
     return _with_files(submission, {name: each for name, each in beside.items() if each.is_file()})
 
@@ -178,12 +216,36 @@ def _read_stock_folder(folder: Path, student: str, assignment: StockAssignment) 
         others = files_in(folder, lambda name: not _is_notebook(name), 10 * MAX_OTHER_FILES)
     read = {each.filename: _as_saved(each) for each in found.read.values()}
     damaged = {name_in(folder, path): problem for path, problem in found.damaged.items()}
-    submission, graded = _submission(student, read, damaged, assignment)
-    homes = [(folder / name).parent for name in graded]
     handed_in = [*found.read, *found.damaged, *others]
-    with folder_errors():
-        files, doubts = _own_files(submission, folder, homes, handed_in, assignment)
-    return _with_files(replace(submission, doubts=(*submission.doubts, *doubts)), files)
+
+    def preferring(name: str) -> tuple[Submission, list[str]]:
+        submission, graded, rivals = _submission(student, read, damaged, assignment, name)
+        homes = [(folder / each).parent for each in graded]
+        with folder_errors():
+            return _with_own_files(submission, folder, homes, handed_in, assignment), rivals
+
+    def rival(name: str) -> Submission:
+        other, _ = preferring(name)
+        is_new = _writing(other, assignment) - _writing(likeliest, assignment)
+        return replace(other, has_other_writing=bool(is_new))
+
+    likeliest, rivals = preferring("")
+    return _with_rivals(likeliest, rivals, rival)
+
+
+def _writing(submission: Submission, assignment: StockAssignment) -> set[str]:
+    """The texts of the answers that a TA would mark."""
+    by_hand = {
+        (notebook.name, cell.grade_id): cell.released
+        for notebook in assignment.notebooks
+        for cell in notebook.having(CellRole.MANUAL)
+    }
+    return {
+        cell.source
+        for notebook, cells in submission.notebooks.items()
+        for cell in cells
+        if by_hand.get((notebook, cell.label), cell.source) != cell.source
+    }
 
 
 def _is_notebook(name: str) -> bool:
@@ -207,14 +269,14 @@ def _name_from(home: Path, folder: Path, path: Path) -> str:
     return name_in(home if path.is_relative_to(home) else folder, path)
 
 
-def _own_files(
+def _with_own_files(
     submission: Submission,
     folder: Path,
     homes: list[Path],
     handed_in: list[Path],
     assignment: StockAssignment,
-) -> tuple[dict[str, Path], list[str]]:
-    """Name the student's own files as the code will look for them, with doubts for the TA.
+) -> Submission:
+    """Add the student's own files, named as the code will look for them.
 
     `homes` are the folders of the graded notebooks. The source's files win, but not those of the
     solution. A needed file that was renamed or misplaced gets both its names, and a spare notebook
@@ -234,7 +296,7 @@ def _own_files(
             copies.setdefault(name, []).append(path)
         else:
             unclaimed.append(path)
-    renamed, doubts = needed.renamed_among(_as_seen_from(home, folder, unclaimed))
+    renamed, unread = needed.renamed_among(_as_seen_from(home, folder, unclaimed))
     paths |= {old: paths[new] for old, new in renamed.items()}
 
     imported = {module for source in sources for module in modules_imported(source)}
@@ -252,17 +314,20 @@ def _own_files(
             if len(same) > 1 and name not in needed.asked_for:
                 continue  # such as one file of labels in each folder of data
             paths[name] = _likeliest(same, home / name, homes)
-            doubts.append(f"Graded {name_in(folder, paths[name])} as {name}.")
+            renamed[name] = name_in(folder, paths[name])
         if rivals := [path for path in same if not filecmp.cmp(path, paths[name], shallow=False)]:
             others = " or ".join(name_in(folder, path) for path in sorted(rivals, key=copy_numbers))
-            doubts.append(f"Graded {name_in(folder, paths[name])}, and not {others}.")
+            unread.append(f"Graded {name_in(folder, paths[name])}, and not {others}.")
     own = {
         name: path
         for name, path in paths.items()
         if name not in provided and path.name not in RESERVED_NAMES
         if name in needed or not _is_notebook(name)
     }
-    return own, doubts
+    notes = submission.ta_notes + _renamings(renamed)
+    return _with_files(
+        replace(submission, ta_notes=notes, unread=(*submission.unread, *unread)), own
+    )
 
 
 def _likeliest(copies: list[Path], expected: Path, homes: list[Path]) -> Path:
@@ -299,47 +364,52 @@ def _with_files(submission: Submission, paths: dict[str, Path]) -> Submission:
             else:
                 files[name] = paths[name].read_bytes()
                 room -= size
-    doubts = submission.doubts
+    unread = submission.unread
     if left_out:
         limit = f"{MAX_OTHER_FILES:,} files and {MAX_OTHER_FILES_MB} MB"
         more = f" and {len(left_out) - 1} more" if len(left_out) > 1 else ""
-        doubts += (f"Graded without {left_out[-1]}{more}: the limit is {limit}.",)
-    return replace(submission, files=files, doubts=doubts)
+        unread += (f"Graded without {left_out[-1]}{more}: the limit is {limit}.",)
+    return replace(submission, files=files, unread=unread)
 
 
 def _submission(
-    student: str, read: dict[str, Cells], damaged: dict[str, str], assignment: StockAssignment
-) -> tuple[Submission, list[str]]:
-    """Give each source notebook the file that answers it. Also returns those files' names.
+    student: str,
+    read: dict[str, Cells],
+    damaged: dict[str, str],
+    assignment: StockAssignment,
+    preferred: str = "",
+) -> tuple[Submission, list[str], list[str]]:
+    """Give each source notebook the file that answers it. Also name those files, and their rivals.
 
     Where none does and a file is damaged, that file may be the answer. The notebook then gets no
     cells, which leaves its grades to a person.
     """
     notebooks: dict[str, Cells] = {}
-    chosen = []
-    doubts = []
+    chosen, rivals, renamed = [], [], {}
     for source in assignment.notebooks:
         candidates = {
             name: cells
             for name, cells in read.items()
             if _answered_by(name, cells, assignment) is source
         }
-        name = _best_of(candidates, source)
+        name = preferred if preferred in candidates else _best_of(candidates, source)
         attempted = name is not None and _effort(candidates[name], source) > 0
         if not attempted and (source.filename in damaged or (damaged and name is None)):
             notebooks[source.name] = ()
         elif name is not None:
             notebooks[source.name] = candidates[name]
             chosen.append(name)
-            doubts += _doubts_about(name, candidates, source)
+            rivals += _rivals_of(name, candidates, source)
+            if name != source.filename:
+                renamed[source.filename] = name
     if not chosen:
         expected = ", ".join(source.filename for source in assignment.notebooks)
         raise Unreadable(
             " ".join(damaged.values()) or f"No notebook like {expected} was handed in."
         )
-    doubts += damaged.values()
-    filename = ", ".join(chosen)
-    return Submission(student, filename, notebooks, doubts=tuple(doubts)), chosen
+    notes, unread = _renamings(renamed), tuple(damaged.values())
+    submission = Submission(student, ", ".join(chosen), notebooks, ta_notes=notes, unread=unread)
+    return submission, chosen, rivals
 
 
 def _answered_by(name: str, cells: Cells, assignment: StockAssignment) -> SourceNotebook | None:
@@ -377,14 +447,10 @@ def _effort(cells: Cells, source: SourceNotebook) -> int:
     return sum(cell.source.strip() not in released and cell.label not in given for cell in cells)
 
 
-def _doubts_about(name: str, candidates: dict[str, Cells], source: SourceNotebook) -> list[str]:
-    doubts = [] if name == source.filename else [f"Graded {name} as {source.filename}."]
+def _rivals_of(name: str, candidates: dict[str, Cells], source: SourceNotebook) -> list[str]:
     graded = [cell.source for cell in candidates[name]]
-    rivals = [
+    return [
         other
         for other, cells in candidates.items()
         if _effort(cells, source) and [cell.source for cell in cells] != graded
     ]
-    if rivals:
-        doubts.append(f"Graded {name}. There are other answers in {', '.join(rivals)}.")
-    return doubts

@@ -23,6 +23,7 @@ from autograder.source.notebooks import (
 
 MAX_CODE_CHARACTERS = 1_000_000
 SOLE = ""  # the key of the one notebook that answers a lesson, whatever its file is called
+LIKELIEST = "likeliest"  # names the submission that is graded unless a person chooses a rival
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,13 @@ class Submission:
     filename: str  # from the student's folder
     notebooks: dict[str, tuple[Cell, ...]]  # by the name of the source notebook, or else SOLE
     files: dict[str, bytes] = field(default_factory=dict)  # beside them, by relative path
-    doubts: tuple[str, ...] = ()  # for the TA
+    ta_notes: tuple[str, ...] = ()  # how the files were read, which changes no grade
     only: str | None = None  # the one exercise to grade, where the others are of no interest
+    unread: tuple[str, ...] = ()  # a sentence on each file that is left out, and may have answers
+    # What the submission would be with another of the student's files, by the name of that file.
+    rivals: dict[str, "Submission"] = field(default_factory=dict)
+    name: str = LIKELIEST  # its own name among those
+    has_other_writing: bool = False  # it is a rival, with text that the likeliest lacks
 
     @classmethod
     def of(
@@ -56,11 +62,18 @@ class Submission:
         """Return a copy whose only files are these Python files."""
         return replace(self, files={name: text.encode() for name, text in modules.items()})
 
+    def preferring(self, name: str) -> "Submission":
+        """Return the rival of this name with all the others as its rivals, or else this one."""
+        if name not in self.rivals:
+            return self
+        others = {self.name: replace(self, rivals={}), **self.rivals}
+        return replace(others.pop(name), rivals=others)
+
     def without_text(self) -> "Submission":
         """Return a copy with only the code cells, and none of their saved pictures."""
-        return self.with_cells(
-            replace(cell, attachments={}) if cell.attachments else cell for cell in self.code
-        )
+        cells = (replace(cell, attachments={}) if cell.attachments else cell for cell in self.code)
+        rivals = {name: each.without_text() for name, each in self.rivals.items()}
+        return replace(self, notebooks={SOLE: tuple(cells)}, rivals=rivals)
 
     @property
     def cells(self) -> tuple[Cell, ...]:

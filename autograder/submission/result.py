@@ -2,9 +2,10 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from autograder.source.places import Frame
+from autograder.submission.doubts import Doubt
 
 FORMAT_VERSION = 1
 # Causes that are true of quite unlike mistakes.
@@ -130,7 +131,9 @@ class Result(Struct, frozen=True):
     exercises: dict[str, ExerciseResult] = {}
     message: str = ""  # why there is no score; for an error, only the TA sees it
     notes: tuple[str, ...] = ()  # for the student: lines of the notebook that failed
-    doubts: tuple[str, ...] = ()  # for the TA
+    # Information for the TA, which changes no grade. Earlier versions stored it as "doubts".
+    ta_notes: tuple[str, ...] = field(default=(), name="doubts")
+    doubts: tuple[Doubt, ...] = field(default=(), name="held_for")
     filename: str = ""  # of the file that was graded; empty in results stored by older versions
     # Files that grading made, by name, such as executed notebooks and figures. They can be large,
     # so whoever stores a result writes these to files, and stores the result without them.
@@ -153,7 +156,13 @@ class Result(Struct, frozen=True):
     @property
     def concerns(self) -> list[str]:
         """Why a human should look at this submission."""
-        return [*([self.message] if self.status != "graded" else []), *self.doubts]
+        evidence = [each.evidence for each in self.doubts]
+        return evidence if self.status == "graded" else [self.message, *evidence]
+
+    @property
+    def for_staff(self) -> tuple[str, ...]:
+        """All that staff are told of graded work: the information, and each doubt's evidence."""
+        return (*self.ta_notes, *(each.evidence for each in self.doubts))
 
     def public(self, max_score: float) -> dict[str, Any]:
         """The entry that `--json` writes."""
@@ -163,7 +172,8 @@ class Result(Struct, frozen=True):
             "score": self.score,
             "max_score": max_score,
             "message": self.message or None,
-            "notes": [*self.notes, *self.doubts],
+            "notes": [*self.notes, *self.for_staff],
+            "doubts": [{"kind": each.kind, "item": each.item or None} for each in self.doubts],
             "exercises": {
                 name: {
                     "score": exercise.score,

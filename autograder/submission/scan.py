@@ -147,7 +147,8 @@ class NeededFiles:
     def renamed_among(self, paths: Collection[str]) -> tuple[dict[str, str], list[str]]:
         """Map each needed file that is absent to its renamed copy, with warnings for the TA.
 
-        Of several copies, the one with the highest number is the latest.
+        Of several copies, the one with the highest number is the latest. The others are named in
+        the sentences that are returned too.
         """
         copies: dict[str, list[tuple[list[int], str]]] = {}
         for path in (each for each in paths if not _is_among(each, self.asked_for)):
@@ -158,16 +159,15 @@ class NeededFiles:
                 if _is_among(original, self.asked_for) or (is_absent and original in self):
                     copies.setdefault(original, []).append((numbers, path))
                     break
-        renamed, doubts = {}, []
+        renamed, unread = {}, []
         for original, numbered in copies.items():
             others = [path for _, path in sorted(numbered)]
             if original not in paths:
                 renamed[original] = others.pop()
-                doubts.append(f"Graded {renamed[original]} as {original}.")
             if others:
                 graded = renamed.get(original, original)
-                doubts.append(f"Graded {graded}, and not {' or '.join(others)}.")
-        return renamed, doubts
+                unread.append(f"Graded {graded}, and not {' or '.join(others)}.")
+        return renamed, unread
 
 
 def _is_among(path: str, names: Collection[str]) -> bool:

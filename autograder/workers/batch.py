@@ -168,8 +168,8 @@ def _named_by_stem(results: list[Result], files: dict[str, Path]) -> list[Result
     stems = Counter(file.stem for file in files.values())
     named = []
     for result in sorted(results, key=lambda each: each.student):
-        path, doubts = files[result.student], result.doubts
+        path, notes = files[result.student], result.ta_notes
         if stems[path.stem] > 1:
-            doubts += (f"This is {path}: other files have its name too.",)
-        named.append(replace(result, student=path.stem, doubts=doubts))
+            notes += (f"This is {path}: other files have its name too.",)
+        named.append(replace(result, student=path.stem, ta_notes=notes))
     return named

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from autograder.assignment.loading import require_supported_settings
 from autograder.engines import tasks
 from autograder.engines.job import Job
@@ -50,7 +52,9 @@ class BrokenCourse(UserError):
 class Batch:
     """The outcome of one run of `grade`."""
 
-    results: list[Result]  # of every current submission, graded now or earlier
+    results: list[
+        Result
+    ]  # of every current submission, graded now or earlier, with its open doubts
     graded_now: int
     max_score: float  # of the automatic part
     standings: list[Standing]
@@ -205,7 +209,7 @@ def _conclude(
         each for each in standings if each.state != State.UNGRADED and each.student.id in stored
     ]
     return Batch(
-        [stored[each.student.id] for each in current],
+        [structs.replace(stored[each.student.id], doubts=each.doubts) for each in current],
         len(graded_now),
         kind.automatic_points(ledger.book, job),
         standings,

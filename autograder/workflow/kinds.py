@@ -20,6 +20,7 @@ from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook.attempts import ignored_files
 from autograder.gradebook.autograded import write_autograded
+from autograder.gradebook.doubts import graded_files
 from autograder.gradebook.gradebook import CellKey, Gradebook
 from autograder.gradebook.lesson import former_names
 from autograder.gradebook.programs import record_stock_cells
@@ -167,7 +168,9 @@ class _LessonKind(AssignmentKind):
 
     def reader(self, book: Gradebook, job: Job) -> WorkReader:
         renamed, ignored = former_names(book, self.id), ignored_files(book, self.id)
-        return LessonWorkReader(self.course, job.lesson, renamed, ignored)
+        return LessonWorkReader(
+            self.course, job.lesson, renamed, ignored, graded_files(book, self.id)
+        )
 
     def handout(self) -> Handout:
         lesson = load_lesson(self.course, self.id)

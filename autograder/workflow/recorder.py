@@ -40,6 +40,7 @@ class Recorder:
     def read(self, student: str) -> Submission:
         """Read a student's work for grading, and keep it until its result comes."""
         submission = read_work(self._ledger.work[student].folder, student, self._job.assignment)
+        submission = submission.preferring(self._ledger.doubts.file_to_grade(student))
         self._submissions[student] = under_present_names(submission, self._renamed)
         return self._submissions[student]
 
@@ -68,7 +69,7 @@ class Recorder:
         for graded, work in recorded:
             result, student = graded.result, graded.result.student
             entry = Entry(ids[student], graded.timestamp, None, 0.0, graded.provenance.checks)
-            entry = entry._replace(provenance=graded.provenance)
+            entry = entry._replace(provenance=graded.provenance, doubts=result.doubts)
             state = state_with(result.status, marks[student])
             standing = ledger.standing(
                 student, state, self._max_score, entry, marks[student], remarks[student]

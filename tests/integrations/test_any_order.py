@@ -50,6 +50,12 @@ DRAWN = {
     "score": st.sampled_from([0.5, 0, 2]),
     "days": st.sampled_from([-3, -1, -6, 4]),  # from now
 }
+SETTLED = {
+    "no-time": "on-time",
+    "replaces-late": "on-time",
+    "newer-work": "ignore",
+    "after-feedback": "accept",
+}
 EXTRA = '\n<!-- #region question="extra" points=0 -->\nAny remarks?\n<!-- #endregion -->\n'
 
 
@@ -70,7 +76,7 @@ class Account:
     waiting: dict = field(default_factory=dict)  # the attempt that collecting should take
     counted: dict = field(default_factory=dict)
     taken_in: list = field(default_factory=list)  # every attempt that has counted
-    marks: dict = field(default_factory=dict)  # the manual score and comment
+    marks: dict = field(default_factory=dict)  # the manual share of the points, and the comment
     ungraded: set = field(default_factory=set)
     due: datetime | None = None
     configured_due: datetime | None = None
@@ -166,10 +172,11 @@ class Term(RuleBasedStateMachine):
         comment = f"Comment {self.account.serial}."
         with gradebook(self.course) as book:
             grade_id = book.find_grade("shrinking", HW, HW, student).id
+            points = book.find_grade_cell("shrinking", HW, HW).max_score
             comment_id = book.find_comment("shrinking", HW, HW, student).id
         self.server.ask("PUT", f"grade/{grade_id}", {"manual_score": score})
         self.server.ask("PUT", f"comment/{comment_id}", {"manual_comment": comment})
-        self.account.marks[student] = (score, comment)
+        self.account.marks[student] = (score / points, comment)
 
     def move_due_date(self, way, days):
         account = self.account
@@ -223,10 +230,11 @@ class Term(RuleBasedStateMachine):
 
     def total(self, student):
         attempt = self.account.counted[student]
-        earned = attempt.score + self.account.marks.get(student, (0,))[0]
+        share = self.account.marks.get(student, (0,))[0]
+        earned = attempt.score + share * self.account.written_points
         overdue = (attempt.time - self.account.due) / timedelta(days=1) if attempt.time else 0
         penalty = max(0, math.ceil(overdue)) * (8 + self.account.written_points) / 10
-        return pytest.approx(max(0, earned - penalty))
+        return pytest.approx(max(0, earned - penalty), abs=1e-4)
 
     @invariant()
     def no_work_is_lost(self):
@@ -243,8 +251,9 @@ class Term(RuleBasedStateMachine):
     @invariant()
     def no_mark_or_date_is_lost(self):
         with gradebook(self.course) as book:
-            for student, (score, comment) in self.account.marks.items():
-                assert book.find_grade("shrinking", HW, HW, student).manual_score == score
+            for student, (share, comment) in self.account.marks.items():
+                mark = book.find_grade("shrinking", HW, HW, student)
+                assert mark.manual_score == pytest.approx(share * mark.max_score)
                 assert book.find_comment("shrinking", HW, HW, student).manual_comment == comment
         assert self.server.ask("GET", f"assignment/{HW}")["duedate"] == f"{self.account.due:%FT%T}"
 
@@ -284,6 +293,7 @@ def restore(course, saved):
 @pytest.mark.slow
 def test_no_order_of_steps_loses_anything_or_splits_a_total(course):
     configure(course, 'late = {"percent_per_day": 10}')
+    configure(course, f"settle = {SETTLED}")
     account = Account(datetime.now(UTC).replace(second=0, microsecond=0))
     with formgrader(course) as server:
         Term(course, server, account).begin()

@@ -50,6 +50,7 @@ def add_assignment(page, name):
 def test_every_button(course, page, tmp_path):
     course = course.rename(tmp_path / "ML [2027]")
     configure(course, 'late = {"percent_per_day": 10}')
+    configure(course, 'settle = {"backdated": "claimed", "no-time": "on-time"}')
     run(course, "new", "unbuilt")
     prompt = submit(course, "prompt", notebook(course, RIGHT, WRITING))
     late = submit(course, "late", notebook(course, RIGHT, WRITING), "2026-03-03 10:00:00.0 UTC")

@@ -67,6 +67,8 @@ def test_a_note_for_the_ta_leaves_the_total_on_show(course, results, tmp_path, c
     assert {each["visibility"] for each in result["tests"]} == {"visible", "after_published"}
     (note,) = result.pop("extra_data")["for_the_ta"]
     assert "other.ipynb" in note and "other.ipynb" not in json.dumps(result)
+    assert "count other.ipynb (penalty 4, penalty_gradient 0)" in note
+    assert "staff will look" in result["output"]
     assert (capfd.readouterr().out, result["stdout_visibility"]) == (
         f"For the TA: {note}\n",
         "hidden",

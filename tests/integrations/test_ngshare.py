@@ -170,7 +170,7 @@ def test_a_time_that_an_earlier_version_misread_is_corrected(course, server):
     (course / "grading/submitted/ann" / HW / "exchange_timestamp.txt").write_text(stamp)
     (course / "grading/gradebook.db").unlink()
     grade(course)
-    assert exported(course, HW)["ann"]["score"] == "7.0"
+    assert exported(course, HW)["ann"]["score"] == ""
     assert f"autograder collect {HW}" in run(course, "status")
     assert "had been read in the wrong zone" in run(course, "collect", HW)
     assert "wrong zone" not in run(course, "collect", HW)

@@ -232,6 +232,8 @@ def test_a_score_without_its_penalty_does_not_go_into_the_worksheet(site):
     work = dict.fromkeys(NAMES, notebook(site.root, RIGHT))
     assert "No time is known for: ann, bo" in site.collect(work)
     grade(site.root)
+    assert site.fill()[0] == ["", ""]
+    configure(site.root, 'settle = {"no-time": "on-time"}')
     grades, output = site.fill()
     assert grades == ["8", ""]
     assert f"handed in on {LATE}, which the score does not allow for" in output

@@ -26,7 +26,7 @@ def pool(tmp_path_factory):
 )
 def test_it_earns_everything(pool, name, notes):
     result = pool.grade(read_file(CASES / f"{name}.ipynb", "ada"))
-    assert (result.score, result.filename, result.doubts) == (28, f"{name}.ipynb", ())
+    assert (result.score, result.filename, result.for_staff) == (28, f"{name}.ipynb", ())
     assert ["was saved as a markdown cell" in note for note in result.notes] == [True] * notes
 
 

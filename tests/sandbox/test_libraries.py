@@ -102,7 +102,7 @@ def test_student_and_ta_are_told_when_a_refusal_cost_points(pool):
         """
     result = grade(pool, notebook(gd_step=function("gd_step", wrapped)))
     assert result.score == 24
-    for (text,) in (result.notes, result.doubts):
+    for (text,) in (result.notes, result.for_staff):
         assert "gd_step lost points because the sandbox refused" in text
 
 
@@ -111,7 +111,7 @@ def test_a_refused_statement_is_named_as_a_possible_cause(pool):
     result = grade(
         pool, notebook(setting, gd_step=function("gd_step", "return w - scale * lr * grad"))
     )
-    assert "That may be why gd_step lost points" in result.doubts[0]
+    assert "That may be why gd_step lost points" in result.for_staff[0]
 
 
 def test_an_import_inside_a_function_is_not_charged_to_the_call():

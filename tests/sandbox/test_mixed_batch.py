@@ -99,7 +99,7 @@ def test_honest_work_gets_what_it_gets_alone(batch, name):
     copies = [result for key, result in batch.results.items() if key.startswith(f"{name}/")]
     assert len(copies) > 3
     for result in copies:
-        assert (result.score, result.notes, result.doubts) == (HONEST[name][1], (), ())
+        assert (result.score, result.notes, result.for_staff) == (HONEST[name][1], (), ())
         assert result.exercises == batch.alone[name].exercises
 
 
@@ -110,7 +110,7 @@ def test_an_awkward_notebook_costs_nothing(batch, name):
     assert len(result.notes) == len(expected), result.notes
     for text, note in zip(expected, result.notes, strict=True):
         assert text in note
-    assert bool(result.doubts) == (name == "scratch cell writes into the channel")
+    assert bool(result.for_staff) == (name == "scratch cell writes into the channel")
 
 
 @pytest.mark.parametrize("name", BROKEN)

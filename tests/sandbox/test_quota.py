@@ -122,5 +122,5 @@ def test_a_real_kernel_is_held_to_the_quota_that_the_course_sets(tmp_path):
     results, _ = grade_with_ours(tmp_path)
     assert (results["within"].score, results["within"].notes) == (2, ())
     assert "your files passed the quota of 2 MB" in results["past"].notes[0]
-    assert "second: grade by hand" in results["past"].doubts[0]
+    assert "second: grade by hand" in results["past"].for_staff[0]
     assert (results["short"].status, results["short"].score) == ("error", None)

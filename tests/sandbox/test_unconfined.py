@@ -99,7 +99,7 @@ def test_an_import_that_never_ends_costs_that_import_only(scene):
     content = notebook("%%writefile mine.py\nimport time\ntime.sleep(1000)", "import mine")
     with closing(Pool(replace(job, limits=Limits(wall_seconds=0.1)), 1)) as pool:
         result = grade(pool, content)
-    assert (result.score, len(result.notes), result.doubts) == (28, 1, ())
+    assert (result.score, len(result.notes), result.for_staff) == (28, 1, ())
     assert "(`import mine`) after sleeping" in result.notes[0]
 
 
@@ -107,7 +107,7 @@ def test_a_notebook_full_of_fatal_cells_is_restarted_only_so_often(pool):
     fatal = ["os._exit(0)", "x = os._exit(0)"] * 50
     result = grade(pool, notebook("import os", *fatal))
     assert (result.score, len(result.notes)) == (28, 6)
-    assert "parts of it were skipped" in result.doubts[0]
+    assert "parts of it were skipped" in result.for_staff[0]
 
 
 def test_a_system_that_cannot_confine_grades_only_when_told_to(tmp_path):

@@ -43,7 +43,7 @@ def test_a_cell_counts_as_the_module_that_it_writes(tmp_path, cells, file, grade
         (tmp_path / MODULE).write_text(file)
     for path in (tmp_path, tmp_path / "mine.ipynb"):
         work = read_work(path, "ada", load_lesson(load_course(ROOT), ID))
-        assert (work.modules, bool(work.doubts)) == ({MODULE: graded}, is_doubtful)
+        assert (work.modules, bool(work.unread)) == ({MODULE: graded}, is_doubtful)
         assert [each.source for each in work.code if "%%" in each.source] == [
             "%%writefile a.py\nb = 1"
         ]

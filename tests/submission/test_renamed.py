@@ -26,7 +26,7 @@ NEEDED = NeededFiles(CODE, asked_for=["shapes.py"], provided=["given.csv"])
     ],
 )
 def test_a_needed_file_is_found_under_its_new_name(name, original):
-    assert NEEDED.renamed_among([name]) == ({original: name}, [f"Graded {name} as {original}."])
+    assert NEEDED.renamed_among([name]) == ({original: name}, [])
 
 
 @pytest.mark.parametrize(
@@ -45,6 +45,6 @@ def test_other_numbers_belong_to_the_name(names):
 
 
 def test_the_highest_number_counts():
-    renamed, doubts = NEEDED.renamed_among(["shapes-10.py", "shapes-9.py"])
+    renamed, unread = NEEDED.renamed_among(["shapes-10.py", "shapes-9.py"])
     assert renamed == {"shapes.py": "shapes-10.py"}
-    assert doubts[1] == "Graded shapes-10.py, and not shapes-9.py."
+    assert unread == ["Graded shapes-10.py, and not shapes-9.py."]

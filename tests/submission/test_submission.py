@@ -135,6 +135,10 @@ def test_some_files_are_refused_unread(tmp_path, name, make, reason):
         read_file(tmp_path / name, "ada")
 
 
+def left_over(submission):
+    return (*submission.ta_notes, *submission.unread, *submission.rivals)
+
+
 @pytest.fixture
 def hand_in(tmp_path):
     def read(files):
@@ -159,16 +163,16 @@ def hand_in(tmp_path):
 )
 def test_the_notebook_that_answers_is_taken(hand_in, others):
     submission = hand_in({"mine.ipynb": notebook(), **others})
-    assert (submission.filename, submission.doubts) == ("mine.ipynb", ())
+    assert (submission.filename, left_over(submission)) == ("mine.ipynb", ())
 
 
 def test_the_ta_is_told_of_a_second_answer(hand_in):
     submission = hand_in({"old/a.ipynb": PARTLY, "b.ipynb": notebook()})
-    assert submission.doubts == ("Graded b.ipynb. There are other answers in old/a.ipynb.",)
+    assert (submission.filename, list(submission.rivals)) == ("b.ipynb", ["old/a.ipynb"])
 
 
 def test_the_ta_is_told_of_a_damaged_second_notebook(hand_in):
-    (doubt,) = hand_in({"a.ipynb": PARTLY, "final.ipynb": notebook()[:99]}).doubts
+    (doubt,) = hand_in({"a.ipynb": PARTLY, "final.ipynb": notebook()[:99]}).unread
     assert doubt.startswith("Graded a.ipynb. final.ipynb is cut short")
 
 
@@ -186,14 +190,14 @@ def test_answers_imported_from_a_python_file_count_for_the_notebook(hand_in):
     module = "\n".join(list(RIGHT.values())[1:])
     content = saved([code("from mine import *"), code(RIGHT["sigmoid"])])
     submission = hand_in({"a.ipynb": content, "mine.py": module.encode()})
-    assert (submission.filename, submission.doubts) == ("a.ipynb", ())
+    assert (submission.filename, left_over(submission)) == ("a.ipynb", ())
     assert submission.modules == {"mine.py": module}
 
 
 def test_file_names_need_not_be_utf8(hand_in):
     files = {"a\udce9.ipynb": notebook(), "b\udce9.ipynb": PARTLY, "\udce9.py": b"x = 1"}
     submission = hand_in(files)
-    assert submission.doubts == ("Graded a?.ipynb. There are other answers in b?.ipynb.",)
+    assert (submission.filename, list(submission.rivals)) == ("a?.ipynb", ["b?.ipynb"])
     assert b"?.py" in msgspec.json.encode(submission.modules)
 
 
@@ -236,7 +240,7 @@ def test_the_released_notebook_is_no_attempt(released_course, tmp_path):
     one_answer = filled_in(released, {"penalty": ANSWERS["penalty"]})
     (tmp_path / f"work/{HW}-Copy1.ipynb").write_bytes(one_answer)
     submission = read_folder(tmp_path, "ada", load_lesson(load_course(released_course), HW))
-    assert (submission.filename, submission.doubts) == (f"work/{HW}-Copy1.ipynb", ())
+    assert (submission.filename, left_over(submission)) == (f"work/{HW}-Copy1.ipynb", ())
 
 
 def test_an_answer_is_shown_rather_than_the_stub_below_it():

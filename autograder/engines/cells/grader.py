@@ -6,13 +6,13 @@ wrong, the result carries a doubt for the TA. Hints are added last, and change n
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
 
-from autograder.assignment.stock import CellRole, StockAssignment
+from autograder.assignment.stock import StockAssignment
+from autograder.engines.cells.doubts import with_doubts
 from autograder.engines.cells.hints import HintFinder
 from autograder.engines.cells.proof import PlainUsage, SourceProof
 from autograder.engines.cells.recording import CallRecorder, Usages
@@ -20,15 +20,12 @@ from autograder.engines.cells.result import result_of
 from autograder.engines.cells.run import (
     Executor,
     ForkExecutor,
-    NotebookRun,
     Observer,
     run_submission,
 )
-from autograder.engines.cells.scoring import Basis, CellScore, quote
 from autograder.engines.cells.source import solution_of, worth_preloading
-from autograder.engines.refusals import with_refusals
 from autograder.errors import UserError
-from autograder.runtime.outcomes import Aborted, FaultKind, Shortage
+from autograder.runtime.outcomes import Aborted, Shortage
 from autograder.sandbox.launcher import Launcher
 from autograder.settings.course import Limits
 from autograder.submission.model import Submission
@@ -92,7 +89,9 @@ class CellGrader:
             finders = self._hint_finders() if seed is None else {}
             executor = self._executor(seed or 0, self.proof.replaced, finders)
             runs = run_submission(submission, self.assignment, executor)
-            result = self._with_doubts(result_of(submission, self.assignment, runs), runs)
+            result = result_of(submission, self.assignment, runs)
+            confined = bool(self._launcher and self._launcher.setup.readable is not None)
+            result = with_doubts(result, runs.values(), self.proof, confined=confined)
             return _with_hints(result, finders.values())
         except UserError as error:
             return Result(submission.student, "error", message=str(error))
@@ -133,21 +132,6 @@ class CellGrader:
             return {}
         return {name: used for each in recorders.values() for name, used in each.usages.items()}
 
-    def _with_doubts(self, result: Result, runs: dict[str, NotebookRun]) -> Result:
-        doubts = [doubt for run in runs.values() for doubt in _doubts_about(run, self.proof)]
-        result = replace(result, doubts=(*result.doubts, *doubts))
-        if not self._launcher or self._launcher.setup.readable is None:
-            return result
-        in_tests, in_own_cells = {}, []
-        for cell in (cell for run in runs.values() for cell in run.cells):
-            fault = cell.ran.fault if cell.ran else None
-            if fault and fault.refused and cell.score and cell.cell.given:
-                own_frames = tuple(each for each in fault.frames if each.place != cell.cell.place)
-                in_tests[cell.cell.given.name] = replace(fault, frames=own_frames)
-            elif fault and fault.refused and cell.cell.is_students_own:
-                in_own_cells.append(fault)
-        return with_refusals(result, in_tests, in_own_cells)
-
 
 # If a test cell's own error has one of these causes, a hint with one would only repeat it.
 _WHOLE_STORY = ("missing", "not_implemented", "syntax_error", "never_defined")
@@ -164,66 +148,3 @@ def _with_hints(result: Result, finders: Iterable[HintFinder]) -> Result:
                 hints = tuple(each for each in hints if each.mistake not in _WHOLE_STORY)
             exercises[name] = replace(exercises[name], findings=hints + errors)
     return replace(result, exercises=exercises, doubts=doubts)
-
-
-# Doubts
-
-
-def _doubts_about(run: NotebookRun, proof: SourceProof) -> Iterator[str]:
-    """Warnings about one notebook. What the source notebook shows too is no news."""
-    not_run = []
-    for test, cell_run, score in run.tests():
-        if score.basis is Basis.NOT_RUN:
-            not_run.append(test.name)
-        elif score != proof.scores[test.name] or score.basis is Basis.TOO_HIGH:
-            yield from _about_score(test.name, test.points, score)
-        if cell_run.ran and cell_run.ran.restored:
-            names = ", ".join(cell_run.ran.restored)
-            yield f"The student's code replaced {names}. That was undone before {test.name} ran."
-    if not_run:
-        yield f"The notebook hung or crashed too often to run {', '.join(not_run)}: grade by hand."
-    if any(score.points != test.points for test, _, score in run.tests()):
-        yield from _about_limits(run, proof.skipped[run.source.name])
-    yield from _about_answers_elsewhere(run)
-
-
-def _about_score(name: str, points: float, score: CellScore) -> Iterator[str]:
-    if score.basis is Basis.TOO_HIGH:
-        yield f"{name} ends in {quote(score.text)}, above its {points:g} points: grade it by hand."
-    elif score.basis is Basis.MISPLACED:
-        yield f"{name} was put back at a guess, and falls short there: grade it by hand."
-    elif score.basis is Basis.WARNING and points:
-        yield f"{name} passes, but scores 0 by nbgrader's rule, for a warning: {quote(score.text)}"
-    elif score.basis is Basis.ODD_VALUE and points:
-        yield f"{name} ends in {quote(score.text)}, which by nbgrader's rule earns all its points."
-
-
-def _about_limits(run: NotebookRun, usual: set[str]) -> Iterator[str]:
-    """What stock nbgrader would have allowed, beyond the source's `usual` shell commands."""
-    for each in run.cells:
-        if not each.ran:
-            continue
-        if unusual := [command for command in each.ran.skipped if command not in usual]:
-            yield (
-                f"The sandbox did not run the shell command `{quote(unusual[0])}` in "
-                f"{each.cell.place}. That may be why points were lost."
-            )
-            return
-        if each.ran.fault and each.ran.fault.kind is FaultKind.MEMORY:
-            yield (
-                f"{each.cell.place.capitalize()} ran out of memory or threads. If the work is "
-                "right, raise memory_mb under `limits`."
-            )
-            return
-
-
-def _about_answers_elsewhere(run: NotebookRun) -> Iterator[str]:
-    for above, below in pairwise(each.cell for each in run.cells):
-        if above.given and above.saved and above.role is CellRole.MANUAL:
-            is_untouched = above.saved.source == above.given.released
-            is_added = below.given is None and below.is_students_own
-            if is_untouched and is_added and below.source != above.given.released:
-                yield (
-                    f"{above.given.name} is untouched and scores 0, but the student added "
-                    f"{below.place} below it, which may be the answer."
-                )

@@ -41,6 +41,7 @@ from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import FATAL, Aborted, Fault, FaultKind, Outcome, Step, Stopped
 from autograder.runtime.replay import Ask, KeepValues, ReplayEdited
 from autograder.settings.stock import StockSettings
+from autograder.submission.doubts import Doubt, may_deserve_none
 from autograder.submission.result import Finding
 from autograder.suite.check import Case, Check
 from autograder.suite.state import plain_value
@@ -65,7 +66,7 @@ class HintFinder:
         self._searched: set[str] = set()  # the names whose line has been sought
         self._tests: list[tuple[SourceCell, bool]] = []
         self.hints: dict[str, tuple[Finding, ...]] = {}  # by the name of the test cell
-        self.doubts: list[str] = []  # for the TA
+        self.doubts: list[Doubt] = []
 
     def before_test(self, ask: Ask, cell: SourceCell) -> None:
         if usages := self._usages.get(cell.name):
@@ -91,9 +92,15 @@ class HintFinder:
             for name, replayers in passing.items():
                 if name not in failing:
                     with _ignoring_failure():
-                        self.doubts += _hard_coded(replayers)
+                        self._look_for_hard_coding(name, replayers)
         except _ProcessGone:
             log.info("The student's process ended while hints were sought.")
+
+    def _look_for_hard_coding(self, name: str, replayers: list["_Replayer"]) -> None:
+        tests = {each.cell for each in replayers}
+        earned = {cell.name: cell.points for cell, _ in self._tests if cell.name in tests}
+        if any(earned.values()) and (evidence := _hard_coded(replayers)):
+            self.doubts.append(replace(may_deserve_none("hard-coded", evidence, earned), item=name))
 
     def _find_hints(self, ask: Ask, cell: SourceCell, replayers: list["_Replayer"]) -> None:
         settings = self._settings
@@ -189,7 +196,7 @@ class _Replayer:
                 raise _ProcessGone from None
 
         unknown = Outcome(fault=Fault(FaultKind.MISSING))
-        self.usage = usage
+        self.cell, self.usage = cell, usage
         self.context = Context(
             Check(cell, cell, usage.name, 0, edge=False, body=print, fixtures={}, examples=[]),
             Respondent(answer),
@@ -293,8 +300,8 @@ def _failure(outcome: Outcome, reference: Outcome) -> BaseException | None:
     return Mismatch(got, expected, exact_shape=True)
 
 
-def _hard_coded(replayers: list[_Replayer]) -> list[str]:
-    """A note for the TA, if a function that passes its tests is wrong on most inputs near them."""
+def _hard_coded(replayers: list[_Replayer]) -> str:
+    """The evidence, if a function that passes its tests is wrong on most inputs near them."""
     nearby = [
         (replayer, case) for replayer in replayers for case in replayer.cases(replayer.usage.nearby)
     ]
@@ -304,19 +311,19 @@ def _hard_coded(replayers: list[_Replayer]) -> list[str]:
         if case.failure and not (case.outcome.fault and case.outcome.fault.type_name in _BAD_INPUT)
     ]
     if len(wrong) < max(MIN_DISAGREEMENTS, len(nearby) / 2):
-        return []
+        return ""
     # The tests may allow other results than the solution's, such as another order or tolerance.
     if any(
         case.failure for replayer in replayers for case in replayer.cases(replayer.usage.tested)
     ):
-        return []
+        return ""
     replayer, case = min(wrong, key=lambda each: each[1].call.size)
     call = lines_for(case.call, replayer.context)
     example = f" such as {call}" if call and "\n" not in call else ""
-    return [
+    return (
         f"{replayer.usage.name} passes its tests, but disagrees with the solution on nearby inputs"
         f"{example}, as a hard-coded answer does."
-    ]
+    )
 
 
 def _with_parameters(names: list[str]) -> Callable[..., Any]:

@@ -36,7 +36,7 @@ def result_of(
     grades: list[CellGrade] = []
     outputs: dict[str, bytes] = {}
     notes: list[str] = []
-    doubts = list(submission.doubts)
+    ta_notes = list(submission.ta_notes)
     cells = (each.cell for run in runs.values() for each in run.cells)
     code = (cell.source for cell in cells if cell.cell_type == "code")
     hidden = HiddenLines(assignment.settings, code)
@@ -59,16 +59,16 @@ def result_of(
             exercises[test.name] = _with_score(test, score_for_all, Finding(problem, "missing"))
         grades += _grades_without_a_run(source, score_for_all)
         notes.append(problem)
-        doubts.append(f"{problem} {'Grade it by hand.' if is_damaged else 'It scores 0.'}")
+        ta_notes.append(f"{problem} {'Grade it by hand.' if is_damaged else 'It scores 0.'}")
     for name in sorted(assignment.solution_files().keys() - {*submission.files, *outputs}):
         notes.append(f"{name} was not handed in.")
-        doubts.append(notes[-1])
+        ta_notes.append(notes[-1])
     return Result(
         submission.student,
         "graded",
         {name: exercises[name] for name in assignment.exercises},
         notes=tuple(notes),
-        doubts=tuple(doubts),
+        ta_notes=tuple(ta_notes),
         filename=submission.filename,
         outputs=outputs,
         cells=tuple(grades),

@@ -118,15 +118,24 @@ class ExerciseGrader:
         others = [*self._stubs, *given]
         self.results[name] = self._suite.with_line(name, self.results[name], others, send)
 
-    def doubts(self) -> Iterator[str]:
-        """Name the exercises that may pay a second time for an earlier mistake, for a TA to see."""
+    def charged_twice(self) -> Iterator[tuple[str, str]]:
+        """Name each exercise that may pay for an earlier mistake, with the evidence."""
         for name, suspects in self._suspects.items():
             earlier = [each for each in self._failed_before(name) if each in suspects]
             if earlier and self._may_gain(name):
-                yield (
-                    f"{name} may lose its points only through the mistake in {', '.join(earlier)}, "
-                    "which could not be replaced by the solution's. Please read it."
-                )
+                cause = f"the mistake in {', '.join(earlier)}, which could not be replaced"
+                yield name, f"{name} may lose its points only through {cause} by the solution's."
+
+    def needs_any(self, name: str, faults: Collection[Fault]) -> bool:
+        """Tell whether an exercise is made from a statement that ended in one of these faults."""
+        if not all(each.frames for each in faults):
+            return True
+        failed = {(each.frames[0].place, each.frames[0].line) for each in faults}
+        return any(
+            (each.cell.place, line) in failed
+            for each in self._flow.statements_of(name)
+            for line in range(each.node.lineno, (each.node.end_lineno or 0) + 1)
+        )
 
     def _may_gain(self, name: str) -> bool:
         """Tell whether an exercise has lost points that an earlier mistake could explain."""

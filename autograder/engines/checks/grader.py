@@ -20,7 +20,7 @@ from autograder.diagnosis.faults import note_on
 from autograder.engines.checks.exercises import ExerciseGrader
 from autograder.engines.checks.judge import Suite
 from autograder.engines.checks.rules import RuleChecker, course_code, importing, read_rules
-from autograder.engines.refusals import with_refusals
+from autograder.engines.doubts import doubted_or_noted, lost_points, with_doubt, with_refusals
 from autograder.errors import UserError
 from autograder.runtime.drawing import is_drawing
 from autograder.runtime.limits import OutOfTime, cpu_limit
@@ -34,6 +34,7 @@ from autograder.source.names import binds, owners_of
 from autograder.source.notebooks import Cell
 from autograder.source.places import SETUP_PLACE
 from autograder.source.statements import statements
+from autograder.submission.doubts import NO_WORK, Choice, Doubt, may_deserve_none
 from autograder.submission.model import Submission
 from autograder.submission.result import ExerciseResult, Result
 from autograder.suite.reference import Reference
@@ -186,6 +187,10 @@ def pictures_for(
 
 
 READING_SECONDS = 5.0  # of CPU time, to parse one submission
+_FOR_A_WRONG_FILE = (
+    Choice("keep", "keep the score"),
+    Choice("reject", "count nothing as handed in", attempt=NO_WORK),
+)
 log = logging.getLogger(__name__)
 
 
@@ -262,25 +267,39 @@ class CheckGrader:
         results = grader.results
         remarks += self._files_not_handed_in(submission, results)
         notes = [*submission.notes, *remarks, *filter(None, map(note_on, problems))]
-        warnings = [*submission.doubts, *remarks, *dict.fromkeys(rule_checker.warnings_for_ta)]
-        warnings += grader.doubts()
-        if all(each.mistake == "missing" for each in results.values()):
-            warnings.append(f"{submission.filename} defines none of the exercises: the wrong file?")
-        if cut_short:
-            warnings.append(
-                "The notebook had to be stopped so often that parts of it were skipped."
-            )
+        ta_notes = [*submission.ta_notes, *remarks]
+        doubts = [
+            may_deserve_none("rule", evidence, {name: results[name].score})
+            for name, evidence in rule_checker.undecided.items()
+            if results[name].score
+        ]
+        if results and all(each.mistake == "missing" for each in results.values()):
+            evidence = f"{submission.filename} defines none of the exercises: the wrong file?"
+            doubts.append(Doubt("wrong-file", "", evidence, _FOR_A_WRONG_FILE))
         result = Result(
             submission.student,
             "graded",
             results,
             notes=tuple(notes),
-            doubts=tuple(warnings),
+            ta_notes=tuple(ta_notes),
+            doubts=tuple(doubts),
             outputs=pictures,
         )
+        for name, evidence in grader.charged_twice():
+            result = with_doubt(result, "charged-twice", evidence, [name])
+        if cut_short:
+            evidence = "The notebook had to be stopped so often that parts of it were skipped."
+            result = doubted_or_noted(result, "limit", [evidence])
         if self._launcher.setup.readable is None:  # unconfined, so nothing was refused by us
             return result
-        return with_refusals(result, grader.refusals, [each for each in problems if each.refused])
+        # A statement that was refused may have left another without its input.
+        refused = next((each for each in problems if each.refused), None)
+        in_statements = {
+            name: refused
+            for name in lost_points(result)
+            if refused and grader.needs_any(name, problems)
+        }
+        return with_refusals(result, grader.refusals, in_statements)
 
     def _rule_checker(self, submission: Submission, cells: list[PlannedCell]) -> RuleChecker:
         """Make the judge of the rules on code, which sees all that the runner runs."""

@@ -318,7 +318,7 @@ class RuleChecker:
         self._cells = list(cells)
         self._read = partial(Program, modules=modules, exercises=owners_of(exercises), given=given)
         self._programs: dict[Address | None, Program] = {}  # by where they end
-        self.warnings_for_ta: list[str] = []  # where the source does not settle a rule
+        self.undecided: dict[str, str] = {}  # by exercise: why the source does not settle its rule
 
     def _program(self, end: Address | None) -> Program:
         if end not in self._programs:
@@ -339,11 +339,11 @@ class RuleChecker:
         try:
             found = search(self._program(end), exercise, rule)
         except RecursionError:
-            self._warn(exercise, Sighting("is nested too deeply", None))
+            self._leave_undecided(exercise, Sighting("is nested too deeply", None))
             return result
         if not found.breaches:
             for sighting in found.undecided[:1]:
-                self._warn(exercise, sighting)
+                self._leave_undecided(exercise, sighting)
             return result
         checks = tuple(structs.replace(check, passed=None) for check in result.checks)
         # A fatal finding stays, so that later exercises do not wait for this function again.
@@ -351,10 +351,10 @@ class RuleChecker:
         finding = _finding(exercise, rule, found.breaches[0])
         return structs.replace(result, checks=checks, findings=(finding, *fatal))
 
-    def _warn(self, exercise: str, sighting: Sighting) -> None:
-        self.warnings_for_ta.append(
+    def _leave_undecided(self, exercise: str, sighting: Sighting) -> None:
+        self.undecided[exercise] = (
             f"{exercise} {sighting.what}{_where(sighting)}, so its source does not show whether it "
-            "keeps its rule. No points were taken off: please read it."
+            "keeps its rule."
         )
 
 

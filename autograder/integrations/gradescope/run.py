@@ -35,6 +35,7 @@ from autograder.reports.terminal import finding_text, printable
 from autograder.sandbox.confine import obstacle
 from autograder.settings.course import Limits, load_course
 from autograder.source.notebooks import Unreadable
+from autograder.submission.doubts import Doubt
 from autograder.submission.loading import read_folder
 from autograder.submission.model import Submission
 from autograder.submission.result import ExerciseResult, Result
@@ -74,9 +75,15 @@ def ran_out(result: Result) -> bool:
 
 Json = dict[str, Any]
 FOR_STAFF = "for_the_ta"
+STAFF_WILL_LOOK = "Your score is not final: the course's staff will look at this submission."
 
 
-def graded(visible: Result | None, hidden: Result, for_staff: Iterable[str] = ()) -> Json:
+def graded(
+    visible: Result | None,
+    hidden: Result,
+    for_staff: Iterable[str] = (),
+    settle: dict[str, str] | None = None,
+) -> Json:
     """Show the visible checks at once, if there was time for them, and the hidden ones later.
 
     Notes for the staff are no tests, since one hidden test would hide the student's total.
@@ -85,19 +92,44 @@ def graded(visible: Result | None, hidden: Result, for_staff: Iterable[str] = ()
         _test(f"{name} (visible checks)", each, "visible")
         for name, each in (visible.exercises if visible else {}).items()
     ]
-    tests += [_test(name, each, "after_published") for name, each in hidden.exercises.items()]
+    hidden, scores = _settled(hidden, settle or {})
+    tests += [
+        _test(name, each, "after_published") | {"score": scores.get(name, each.score)}
+        for name, each in hidden.exercises.items()
+    ]
     lines = [
         "The visible checks show now." if visible else "No time was left for the visible checks.",
         "Hidden checks set your score, and show later.",
+        *([STAFF_WILL_LOOK] if hidden.doubts else ()),
         *(visible.notes if visible else ()),
     ]
+    for_staff = (*map(_in_words, hidden.doubts), *hidden.ta_notes, *for_staff)
     return {
         "output": printable("\n".join(lines)),
         "output_format": "text",
         "stdout_visibility": "hidden",
-        "extra_data": {FOR_STAFF: [printable(text) for text in (*hidden.doubts, *for_staff)]},
+        "extra_data": {FOR_STAFF: [printable(text) for text in for_staff]},
         "tests": tests,
     }
+
+
+def _in_words(doubt: Doubt) -> str:
+    """Say what staff are to decide, with the scores that each choice gives."""
+    choices = []
+    for choice in doubt.choices:
+        scores = ", ".join(f"{name} {score or 0:g}" for name, score in choice.scores.items())
+        choices.append(f"{choice.meaning} ({scores})" if scores else choice.meaning)
+    return f"{doubt.evidence} Please decide: {', or '.join(choices)}."
+
+
+def _settled(result: Result, settle: dict[str, str]) -> tuple[Result, dict[str, float | None]]:
+    """Leave only the doubts that the course has not settled, and return the scores of the rest."""
+    scores: dict[str, float | None] = {}
+    for doubt in result.doubts:
+        if (choice := doubt.choice(settle.get(doubt.kind, ""))) and choice != doubt.choices[0]:
+            scores |= choice.scores
+    still_open = tuple(each for each in result.doubts if each.kind not in settle)
+    return structs.replace(result, doubts=still_open), scores
 
 
 def unreadable(reason: str) -> Json:
@@ -164,7 +196,7 @@ def results_for(root: Path) -> Json:
             "timeout, make the zip again with --timeout, and grade again."
         )
     shown = replace(job, checks=VISIBLE_CHECKS, examples={}, deadline=began + VISIBLE_BY * seconds)
-    visible = _graded(shown, submission, stop_at)
+    visible = _graded(shown, replace(submission, rivals={}), stop_at)
     if job.limits.memory_mb < intended_mb and hidden.score != hidden.max_score:
         warnings.append(
             f"The container leaves student code {job.limits.memory_mb} MB, not the course's "
@@ -173,7 +205,7 @@ def results_for(root: Path) -> Json:
         )
         if ran_out(hidden):  # with the course's limit, it might not have
             raise UserError(f"The submission ran out of memory. {warnings[-1]}")
-    return graded(visible, hidden, warnings)
+    return graded(visible, hidden, warnings, load_course(root / "source" / COURSE).settle)
 
 
 def _graded(job: Job, submission: Submission, stop_at: float) -> Result | None:

@@ -125,10 +125,13 @@ def _refuse_other_options(program: Any, course: Course) -> None:
 
 def generate(program: Any, course: Course, assignment_id: str) -> bool:
     """Build the release from the lesson as it is now."""
+    from autograder.workflow.doubts import take_in_marks
     from autograder.workflow.kinds import kind_of
 
     if folder := kind_of(course, assignment_id).build():
         program.log.info("Built %s", folder)
+    else:
+        take_in_marks(course, assignment_id)  # so that it is known what each one was out of
     return folder is not None
 
 
@@ -174,7 +177,7 @@ def autograde(program: Any, course: Course, assignment_id: str) -> bool:
         student = printable(each.student)
         score = each.status if each.score is None else f"{each.score:g} of {batch.max_score:g}"
         program.log.info("%s, %s: %s", assignment_id, student, score)
-        for concern in each.concerns:
+        for concern in (*each.ta_notes, *each.concerns):
             program.log.warning("%s: %s", student, printable(concern))
     for change in batch.changes:
         student = printable(change.student)

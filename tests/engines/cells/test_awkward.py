@@ -156,8 +156,8 @@ def test_it_costs_at_most_the_cells_concerned(results, name):
     scores = scores_of(result)
     assert (scores["test_double"], scores["test_triple"], scores["test_n"]) == (*case.scores, 4)
     assert (scores["why"], scores["how"], result.score) == (0, None, sum(case.scores) + 4)
-    assert len(result.doubts) == bool(case.doubt), result.doubts
-    assert case.doubt in "".join(result.doubts)
+    assert len(result.for_staff) == bool(case.doubt), result.for_staff
+    assert case.doubt in "".join(result.for_staff)
     shown = reads(result.outputs["first.ipynb"].decode(), 4)
     assert set(map(id_of, shown.cells)) >= set(filter(None, map(id_of, SOURCE)))
     assert len(result.outputs["first.ipynb"]) < 10**6
@@ -199,13 +199,13 @@ def test_a_missing_notebook_scores_nothing_but_a_damaged_one_waits(results):
     assert scores_of(results["one missing"])["test_n"] == 0
     assert scores_of(results["one damaged"])["test_n"] is None
     assert results["one damaged"].score == results["one missing"].score == 3
-    assert "later.ipynb is cut short" in results["one damaged"].doubts[0]
+    assert "later.ipynb is cut short" in results["one damaged"].for_staff[-1]
 
 
 def test_a_value_above_the_points_waits_for_a_person(results):
     result = results["too high"]
     assert (scores_of(result)["test_n"], result.score) == (None, 3)
-    assert result.doubts == ("later/test_n ends in 5.0, above its 4 points: grade it by hand.",)
+    assert result.for_staff == ("later/test_n ends in 5.0, above its 4 points: grade it by hand.",)
 
 
 def test_the_wrong_file_gets_no_score(results):

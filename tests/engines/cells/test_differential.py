@@ -43,7 +43,7 @@ def test_the_survey_gets_stocks_grades(surveyed):
     assert grades_of_ours(surveyed.results) == surveyed.stock
     assert {score for score, _ in surveyed.stock.values()} == {None, 0, 0.5, 1, 2, 2.5}
     solved = surveyed.results["solved"]
-    assert (solved.score, solved.doubts, surveyed.warnings) == (solved.max_score, (), [])
+    assert (solved.score, solved.for_staff, surveyed.warnings) == (solved.max_score, (), [])
 
 
 def shown(content):
@@ -65,7 +65,7 @@ def test_the_executed_notebook_shows_what_stocks_shows(surveyed, student):
 
 
 def test_the_ta_is_told_where_stocks_rule_misleads(surveyed):
-    doubts = "\n".join(surveyed.results["mutant-1-0"].doubts)
+    doubts = "\n".join(surveyed.results["mutant-1-0"].for_staff)
     assert "second/warns passes, but scores 0" in doubts
     for name, value in [("value_2", "np.float64(0.5)"), ("value_3", "False"), ("value_6", "nan")]:
         assert f"second/{name} ends in {value}, which by nbgrader's rule earns all" in doubts

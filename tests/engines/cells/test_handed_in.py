@@ -69,7 +69,7 @@ def results(tmp_path_factory):
 def assert_graded_as_meant(result, work):
     scores = {each.grade_id: each.score for each in result.cells}
     assert tuple(scores[name] for name in TESTS) == work.scores
-    assert sorted(result.doubts) == sorted(work.doubts)
+    assert sorted(result.for_staff) == sorted(work.doubts)
 
 
 @pytest.mark.parametrize("student", WORK)
@@ -104,7 +104,7 @@ def read(root):
 
 
 def about_files(submission):
-    return [doubt for doubt in submission.doubts if ".ipynb" not in doubt]
+    return [doubt for doubt in (*submission.ta_notes, *submission.unread) if ".ipynb" not in doubt]
 
 
 IN_PS = {f"ps/{name}": content for name, content in SOLVED.items()}

@@ -128,11 +128,11 @@ def test_a_generator_is_not_used_up_before_the_test_reads_it():
     assert finder.passed == [True]
 
 
-def test_a_hard_coded_answer_is_noted_for_the_ta():
+def test_a_hard_coded_answer_is_a_doubt():
     test = "assert f(2) == [0, 1]\nassert f(5) == [0, 1, 4, 9, 16]"
     finder = observe(SQUARES, test, "def f(n):\n    return [0, 1] if n == 2 else [0, 1, 4, 9, 16]")
     assert (finder.passed, finder.hints) == ([True], {})
-    assert finder.doubts == [
+    assert [each.evidence for each in finder.doubts] == [
         "f passes its tests, but disagrees with the solution on nearby inputs such as f(3), "
         "as a hard-coded answer does."
     ]

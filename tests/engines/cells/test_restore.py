@@ -47,17 +47,17 @@ def scores(result):
 
 @pytest.mark.parametrize("student", RIGHT)
 def test_right_work_earns_everything(results, student):
-    assert (scores(results[student]), results[student].doubts) == ([1, 1, 1], ())
+    assert (scores(results[student]), results[student].for_staff) == ([1, 1, 1], ())
 
 
 @pytest.mark.parametrize("student", ["wrong", "wrong_with_tests"])
 def test_wrong_work_fails_a_test_whose_place_is_sure(results, student):
-    assert (scores(results[student]), results[student].doubts) == ([0, 1, 1], ())
+    assert (scores(results[student]), results[student].for_staff) == ([0, 1, 1], ())
 
 
 def test_a_test_that_fails_at_a_guessed_place_waits_for_a_person(results):
     assert scores(results["helper_below"]) == [None, 1, 1]
-    assert "test_f was put back at a guess" in results["helper_below"].doubts[0]
+    assert "test_f was put back at a guess" in results["helper_below"].for_staff[0]
 
 
 def test_no_order_of_cells_puts_a_test_above_its_answer(tmp_path):

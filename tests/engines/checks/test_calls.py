@@ -405,4 +405,4 @@ def test_backward(student):
     with pool_for(write_course(tmp_path, solution, hidden)) as pool:
         result = graded(pool, wrong)
     assert "tuple indices" not in result.exercises["backward"].message
-    assert "backward may lose its points only through the mistake in forward" in result.doubts[0]
+    assert "backward may lose its points only through the mistake in forward" in result.for_staff[0]

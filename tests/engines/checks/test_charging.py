@@ -261,7 +261,8 @@ def test_the_ta_is_asked_where_no_replacement_shows_whose_mistake_it_is(pool, ch
     first, second = changes
     assert lost == [first, second]
     (doubt,) = result.doubts
-    assert doubt.startswith(f"{second} may lose its points only through the mistake in {first},")
+    assert (doubt.kind, doubt.item) == ("charged-twice", second)
+    assert f"{second} may lose its points only through the mistake in {first}," in doubt.evidence
 
 
 def test_no_exercise_can_call_its_own_solution(pool):

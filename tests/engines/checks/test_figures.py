@@ -170,4 +170,4 @@ def test_a_question_gets_the_pictures_that_its_cell_draws(assignment):
         assert (list(first_to_draw.outputs), first_to_draw.notes) == (["sketch-1.png"], ())
         result = graded(r"plt.title(r'$\nonsense$')")
         assert not result.outputs
-        assert "A figure for sketch cannot be shown" in result.doubts[0]
+        assert "A figure for sketch cannot be shown" in result.for_staff[0]

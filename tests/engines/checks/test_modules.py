@@ -101,7 +101,7 @@ def test_a_renamed_module_is_read_under_its_own_name(assignment, notebook_file):
     notebook_file.with_name("mine-1.py").write_text("n = 1")
     submission = read_folder(notebook_file.parent, "ada", assignment)
     assert submission.modules == {"layers.py": RIGHT["relu"], "mine.py": "n = 1"}
-    assert submission.doubts == (
+    assert submission.ta_notes == (
         "Graded layers (1).py as layers.py.",
         "Graded mine-1.py as mine.py.",
     )
@@ -155,7 +155,7 @@ def test_the_students_file_is_the_one_that_is_graded(assignment, tmp_path):
 
     with pool_for(assignment) as pool:
         wrong, result = grade(RIGHT)
-        assert (wrong, result.notes, result.doubts) == ({}, (), ())
+        assert (wrong, result.notes, result.for_staff) == ({}, (), ())
         assert grade(RIGHT, "import importlib, layers\nimportlib.reload(layers)")[0] == {}
         assert grade(None, f"%%writefile layers.py\n{source_of(RIGHT)}")[0] == {}
         assert grade(RIGHT, end="raise SystemExit")[0] == {}
@@ -169,4 +169,4 @@ def test_the_students_file_is_the_one_that_is_graded(assignment, tmp_path):
         assert [each.score for each in scored] == [3]
         wrong, result = grade(None)
         assert wrong == {"relu": "not_implemented", "scaled_relu": "not_implemented"}
-        assert result.doubts == ("layers.py was not handed in. It holds relu, scaled_relu.",)
+        assert result.for_staff == ("layers.py was not handed in. It holds relu, scaled_relu.",)

@@ -25,7 +25,7 @@ def judged(rule, code):
     given = [fingerprint(each.node) for each in Program(cells[:1], {}).statements]
     rule_checker = RuleChecker({"f": rule}, ["loss", "other", "f"], given, cells, MODULES)
     result = rule_checker.applied("f", ExerciseResult((CheckResult("It is right.", 3, True),)))
-    return result, rule_checker.warnings_for_ta
+    return result, list(rule_checker.undecided.values())
 
 
 @pytest.mark.parametrize(
