@@ -120,7 +120,7 @@ WRONG = [
     ("draw_pairs", SCATTER, "plt.scatter(y, x)", "axes swapped"),
     ("draw_pairs", SCATTER, "plt.plot(x, y)", "a line, and should have separate points"),
     ("draw_pairs", 'plt.xlabel("area")', "", "Label the horizontal axis"),
-    ("Average-add", "self.values.append(value)", "self.values = [value]", "should"),
+    ("Average-add", "self.values.append(value)", "self.values = [value]", "Average.values lacks"),
     ("Average-add", "ValueError", "KeyError", "KeyError"),
     ("Average-mean", "np.mean(self.values)", "np.sum(self.values)", "Average.mean"),
     ("main_axis", "[2][0]", "[2][0] * 2", "2 times"),
@@ -135,7 +135,7 @@ WRONG_IN_TORCH = [
     ("loss", LOSS, f"2 * {LOSS}", "2 times"),
     ("loss", LOSS, f"{LOSS}.item()", "No gradient flows back"),
     ("loss", LOSS, f"torch.tensor({LOSS}.item(), requires_grad=True)", "No gradient flows back"),
-    ("loss", LOSS, "torch.mean((predicted - y) * (predicted.detach() - y))", "0.5 times"),
+    ("loss", LOSS, "torch.mean((predicted - y) * (predicted.detach() - y))", "The gradient of"),
     ("train_step", STEP, "", "does not change the network's weights"),
     ("train_step", "    optimiser.zero_grad()\n", "", "whatever gradients"),
 ]

@@ -24,11 +24,14 @@ from autograder.suite.state import plain_value
 from autograder.values.compare import (
     Vector,
     agrees,
+    as_numbers,
     flatten,
     only_real_numbers,
     parts_of,
 )
+from autograder.values.figures import LINE_DATA, counted, part_read_by
 from autograder.values.printing import shown
+from autograder.values.readings import is_reading
 
 # Outputs of a listed mistake, with one more on top
 
@@ -109,6 +112,8 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
         return Cause("nothing_returned", f"Your {call.title} returns None{when}.{advice}")
     if first.cause and context.check.edge and all(each.cause == first.cause for each in mismatches):
         return Cause(*first.cause)
+    if call.reads_figure and (cause := _other_number_of_points(call.steps[-1].name, first)):
+        return cause
     examine = Examiner(first, context).cause
     seen = examine(samples, _subject(failing[0], first))
     if context.check.edge or is_read or (seen and seen.name not in VAGUE):
@@ -120,11 +125,25 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
     return known_wrong_answer(samples, context, examine) or only_one_row(samples, context) or seen
 
 
+def _other_number_of_points(accessor: str, mismatch: Mismatch) -> Cause | None:
+    got, expected = mismatch.got, mismatch.expected
+    are_rows = all(getattr(as_numbers(each), "ndim", 0) for each in (got, expected))
+    if accessor not in LINE_DATA or not are_rows or len(got) == len(expected):
+        return None
+    drawn = "scatter plot" if accessor == "get_offsets" else "line"
+    has = counted(len(got), "point")
+    return Cause("wrong_count", f"Your {drawn} has {has}, and should have {len(expected)}.")
+
+
 def _subject(case: Case, mismatch: Mismatch) -> str:
     """What to call the value that was compared, which beside a cache is only part of a result."""
     if case.call.reads_figure:
-        return f"What {case.call.steps[-1].name} reads from your figure"
-    if case.call.reads_variable:
+        return part_read_by(case.call.steps[-1].name)
+    if (name := case.call.steps[-1].name).startswith("<gradient"):
+        return "The gradient of your result"
+    if is_reading(name):
+        return "What your code changes in place"
+    if case.call.reads_variable or case.call.steps[-1].arguments is None:
         return f"Your {case.call.title}"
     parts = parts_of(plain_value(case.outcome)) or {}
     if parts and parts_of(mismatch.got) is None:

@@ -90,13 +90,13 @@ def test_a_right_figure_passes_whatever_is_returned(drawing, body):
     ("body", "words"),
     [
         ("pass", "draws nothing"),
-        ("plt.plot(x, -(x**2))", "wrong sign"),
+        ("plt.plot(x, -(x**2))", "The y data of your line has the right size, but the wrong sign"),
         ("plt.plot(x, x**2)", "Label the horizontal axis."),
         ("plt.plot(x, x**2); plt.show(); plt.xlabel('x')", "Label the horizontal axis."),
         ("plt.plot(x, x**2); plt.show(); plt.xlabel('x'); return plt.gca()", "Label the"),
         ("ax = plt.gca(); ax.plot(x, x**2); plt.show(); ax.set_xlabel('x'); return ax", "Label"),
         ("plt.xlabel('x'); ax = plt.gca(); plt.show(); ax.plot(x, x**2)", "has 0 lines"),
-        ("plt.plot([1]); plt.xlabel('x')", "shape"),
+        ("plt.plot([1]); plt.xlabel('x')", "Your line has 1 point, and should have 3."),
         ("plt.scatter(x, x**2)", "Your figure has 0 lines, and should have 1."),
     ],
 )
@@ -104,7 +104,7 @@ def test_a_wrong_figure_is_told_why(drawing, body, words):
     result = drawing(body)
     assert result.score == 0
     assert words in result.message
-    assert "get_" not in result.findings[0].lines
+    assert "get_" not in result.message.partition("\n")[0] + result.findings[0].lines
 
 
 def test_show_counts_under_any_name(assignment):
@@ -124,6 +124,16 @@ def test_a_late_label_is_not_on_axes_that_are_returned_in_a_tuple(tmp_path):
     suite = suite_of(write_course(tmp_path, in_time, hidden))
     assert assess(suite, "draw", in_time).passed
     assert not assess(suite, "draw", code.format("plt.show(); ax.set_title('t')")).passed
+
+
+def test_feedback_on_axes_that_a_variable_holds_names_no_accessor(tmp_path):
+    code = f"{SETUP}\nax = plt.figure().gca()\nax.plot([1, 2, 4])\nplt.close()\n"
+    hidden = "@points(1, exercise='ax')\ndef test_it(student):\n"
+    hidden += "    assert_matches(student.ax.get_lines()[0].get_ydata(), [1.0, 2.0, 4.0])"
+    lesson = cell(SETUP, 'tags=["setup"]') + cell("ax = ...") + cell('check("ax")')
+    suite = suite_of(write_course(tmp_path, code, hidden, lesson=lesson))
+    (finding,) = assess(suite, "ax", code.replace("2, 4", "2")).findings
+    assert (finding.message, finding.lines) == ("Your line has 2 points, and should have 3.", "ax")
 
 
 @pytest.mark.slow

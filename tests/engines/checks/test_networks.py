@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.engines.checks.workshop import graded, lesson_for, pool_for, write_course
+from autograder.checks import assert_matches
+from tests.engines.checks.workshop import cell, graded, lesson_for, pool_for, write_course
 
 pytestmark = pytest.mark.frameworks
 
 SETUP = "import torch\nfrom torch import nn"
+FORWARD = "return self.out(torch.sin(self.layers(x)))"
 SOLUTION = f"""{SETUP}
 
 
@@ -17,7 +19,7 @@ class Net(nn.Module):
         self.out = nn.Linear(width, 1)
 
     def forward(self, x):
-        return self.out(torch.sin(self.layers(x)))
+        {FORWARD}
 
 
 def train_step(net, x, y, rate):
@@ -91,3 +93,26 @@ def test_a_step_uphill_is_caught(changed):
 def test_a_step_on_a_wrong_network_is_judged_on_the_solutions(changed, step, is_right):
     results = changed("parameter -=", step, SOLUTION.replace("nn.ReLU()", "nn.Tanh()"))
     assert (results["Net"].passed, results["train_step"].passed) == (False, is_right)
+
+
+def test_a_wrong_forward_method_is_replaced_with_its_graph(tmp_path):
+    stub = SOLUTION.partition("\n\n\ndef ")[0].replace(FORWARD, "raise NotImplementedError()")
+    lesson = cell(stub) + cell('check("Net-forward")')
+    lesson += cell("def train_step():\n    raise NotImplementedError()") + cell(
+        'check("train_step")'
+    )
+    hidden = HIDDEN.replace('exercise="Net"', 'exercise="Net-forward"')
+    with pool_for(write_course(tmp_path, SOLUTION, hidden, lesson=lesson)) as pool:
+        result = graded(pool, SOLUTION.replace("torch.sin", "torch.cos"))
+    assert [each.passed for each in result.exercises.values()] == [False, True]
+    assert not result.doubts
+
+
+def test_a_network_of_the_checks_own_class_cannot_be_sent():
+    import torch
+
+    class Own(torch.nn.Linear):
+        pass
+
+    with pytest.raises(TypeError, match="the student's process has no Own"):
+        assert_matches(print, print, at=(Own(1, 1),), in_place=0)
