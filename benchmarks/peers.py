@@ -10,11 +10,11 @@ from pathlib import Path
 from nbgrader.api import Gradebook
 
 from autograder.assignment.lesson import Lesson
-from autograder.assignment.model import HIDDEN_CHECKS, write_files
+from autograder.assignment.model import HIDDEN_CHECKS, SOLUTION, write_files
 from autograder.engines.checks.loading import load_suite
 from autograder.reports.notebooks import cell, notebook_bytes
 from autograder.suite.check import Check
-from autograder.suite.reference import SOLUTION, load_reference
+from autograder.suite.reference import load_reference
 from autograder.workflow.simulated import filled_in
 from benchmarks.measure import Cost, after_the_first, measure, run
 from benchmarks.students import Simulated

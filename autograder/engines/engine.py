@@ -28,6 +28,7 @@ from autograder.engines.cells.source import (
     with_autotests,
 )
 from autograder.engines.job import Inputs, Job
+from autograder.errors import UserError
 from autograder.runtime.reads import files_read, relative_to
 from autograder.sandbox.confine import readable_paths
 from autograder.sandbox.launcher import Launcher
@@ -116,7 +117,14 @@ class CheckEngine(Engine):
 
     def prepare(self) -> list[str]:
         _ = self._grader
-        self.launcher.wait()  # raises UserError if a set-up cell fails
+        try:
+            self.launcher.wait()
+        except UserError as error:  # it quotes the line at which a set-up cell fails
+            lesson = self.job.lesson
+            for cell in lesson.having("setup"):
+                if any(f"`{line.strip()}`" in str(error) for line in cell.source.splitlines()):
+                    raise UserError(f"{lesson.place_of(cell.name)}: {error}") from None
+            raise
         return []
 
     def proof(self) -> bytes:

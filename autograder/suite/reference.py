@@ -15,8 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from autograder.assignment.model import ALTERNATIVES, LINE_MAP, MISTAKES, SEED
-from autograder.assignment.model import SOLUTION as SOLUTION
+from autograder.assignment.model import ALTERNATIVES, LINE_MAP, MISTAKES, SEED, SOLUTION
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 from autograder.runtime.objects import reseed

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from tests.assignment.test_source_notebook import as_notebook
-from tests.support import run
+from tests.support import HW, edit, run
 
 pytestmark = pytest.mark.slow
 
@@ -110,3 +110,9 @@ def test_a_check_that_breaks_on_a_mutant_is_named_by_its_line(tmp_path):
     told = run(as_notebook(tmp_path, source), "audit", "hw", "--exercise", "clipped", code=1)
     assert "source.ipynb, cell 5, line 6: KeyError" in told
     assert "Traceback" not in told
+
+
+def test_a_set_up_cell_that_fails_is_named(course):
+    edit(course / f"assignments/{HW}/lesson.md", "import numpy as np", "import numpi as np")
+    told = run(course, "audit", HW, "--exercise", "penalty", code=1)
+    assert f"assignments/{HW}/lesson.md:8: The lesson's set-up cell fails" in told
