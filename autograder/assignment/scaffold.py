@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from autograder.assignment.generated import make_seed
-from autograder.assignment.model import files_under
+from autograder.assignment.model import SEED, files_under
 from autograder.errors import UserError
 from autograder.settings.course import (
     CONFIG_NAME,
@@ -17,12 +17,13 @@ from autograder.settings.course import (
     is_nbgrader_course,
     load_course,
 )
-from autograder.settings.nbgrader import NBGRADER_CONFIG
+from autograder.settings.nbgrader import NBGRADER_CONFIG, FolderLayout, files_in, setting
 
 STARTER = Path(__file__).parent.parent / "starter"
 FIRST_ASSIGNMENT = "weight_penalty"
 MAX_ID_LENGTH = 64
 
+_AUTHORS_FILES = ("pytest.ini", "conftest.py", ".gitignore", "autotests.yml")
 _PYTEST_SETTINGS = "[pytest]\naddopts = --import-mode=importlib\n"
 _GIT_IGNORES = """\
 /grading/
@@ -44,7 +45,7 @@ from_nbgrader = True  # its name, folders, gradebook and exchange are set in nbg
 
 # assignments = {"ps1": {"due": "2027-02-03 23:59"}}  # other due dates stay in the gradebook
 """
-_CALL_TO_CONFIGURE = """
+CALL_TO_CONFIGURE = """
 
 # Added by `autograder init`: nbgrader's commands and buttons use autograder's engine.
 from pathlib import Path  # noqa: E402
@@ -66,10 +67,14 @@ def start_course(root: Path) -> Course:
     return load_course(root)
 
 
+def course_id_for(root: Path) -> str:
+    """Name a new course after its folder."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", root.resolve().name).strip("-") or "course"
+
+
 def _new_course(root: Path) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    course_id = re.sub(r"[^A-Za-z0-9]+", "-", root.resolve().name).strip("-") or "course"
-    settings = (STARTER / CONFIG_NAME).read_text().replace("my-course", course_id)
+    settings = (STARTER / CONFIG_NAME).read_text().replace("my-course", course_id_for(root))
     files = {"pytest.ini": _PYTEST_SETTINGS, ".gitignore": _GIT_IGNORES, CONFIG_NAME: settings}
     missing = {root / name: text for name, text in files.items() if not (root / name).exists()}
     with _all_or_none(*missing):
@@ -88,7 +93,7 @@ def _adopt(root: Path) -> None:
         (root / CONFIG_NAME).write_text(_ADOPTED_SETTINGS)
         try:
             with theirs.open("ab") as file:
-                file.write(_CALL_TO_CONFIGURE.encode())
+                file.write(CALL_TO_CONFIGURE.encode())
         except OSError:
             os.truncate(theirs, size)  # half a call would break their nbgrader
             raise
@@ -141,6 +146,35 @@ def copy_starter(root: Path, assignment_id: str, *, notebook: bool = False) -> N
             _write_notebook(secret / "source.ipynb")
         secret.parent.chmod(0o700)
         make_seed(secret)
+
+
+def copy_assignments(old: Course, root: Path) -> None:
+    """Copy what the author wrote into a new course that has its settings, with new seeds."""
+    own = [f"assignments/{id}" for id in old.lesson_ids()]
+    # An adopted course may have a folder called reference/ for some other purpose.
+    own += [f"reference/{id}" for id in old.all_ids()] if old.adopted else ["reference"]
+    folders = {old.root / name: root / name for name in own}
+    layout = FolderLayout.of(files_in(root, root))
+    work_dir = root if old.adopted else root / "grading"
+    for id in old.stock_ids():
+        folders[old.source_folder(id)] = layout.path(work_dir, "source", ".", id)
+    copies = {
+        path: target / path.relative_to(folder)
+        for folder, target in folders.items()
+        for path in files_under(folder)
+    }
+    parts = (setting(old.nbgrader, "IncludeHeaderFooter", key, "") for key in ("header", "footer"))
+    for name in (*_AUTHORS_FILES, *parts):
+        if (path := (old.root / name).resolve()).is_file() and path.is_relative_to(old.root):
+            copies[path] = root / path.relative_to(old.root)
+    for path, target in copies.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target)
+        target.chmod(path.stat().st_mode & 0o777 | 0o200)  # the old term may be read-only
+    for id in old.lesson_ids():
+        if (secret := root / "reference" / id).is_dir():
+            (secret / SEED).unlink(missing_ok=True)
+            make_seed(secret)
 
 
 def _write_notebook(path: Path) -> None:

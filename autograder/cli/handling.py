@@ -12,6 +12,7 @@ import click
 
 from autograder.cli.base import (
     EXISTING,
+    INPUT,
     OUTPUT,
     assignment_argument,
     course_command,
@@ -58,18 +59,33 @@ def formgrader(course: Course, port: int, browser: bool, unconfined: bool) -> No
 @click.option(
     "--release", is_flag=True, help="Hand the pages back: whole, once nobody may hand in."
 )
-def feedback(course: Course, assignment_id: str, release: bool) -> None:
+@click.option(
+    "--output", type=click.Path(path_type=Path), help="Also copy them to this folder, for an LMS."
+)
+@click.option(
+    "--worksheet", type=INPUT, help="Moodle's. --output is then its zip of feedback files."
+)
+def feedback(
+    course: Course, assignment_id: str, release: bool, output: Path | None, worksheet: Path | None
+) -> None:
     """Write the feedback pages, with manual grades and penalties."""
-    from autograder.workflow.feedback import give_feedback
+    from autograder.workflow.feedback import NO_ADDRESS, give_feedback, pack_pages
 
+    if worksheet and not output:
+        raise click.UsageError("Name the zip to write with --output.")
     given = give_feedback(course, assignment_id, release=release)
     folder = course.work_dir / course.layout.step_names.get("feedback", "feedback")
     say(f"Pages written to {folder}: {len(given.pages)}.")
     if release:
         say(f"Released: {len(given.released)}.")
+    remarks = given.remarks
+    if output:
+        packed = pack_pages(course, assignment_id, given, output, worksheet)
+        say(f"Copied to {output}: {len(packed.filled)}.")
+        remarks = [each for each in remarks if each[1] != NO_ADDRESS] + packed.held_back
     if given.restriction:
         say(given.restriction)
-    say_grouped("Note:", given.remarks)
+    say_grouped("Note:", remarks)
     if given.undelivered:
         sys.exit(1)
 

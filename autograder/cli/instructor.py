@@ -21,7 +21,7 @@ from autograder.cli.base import (
     unconfined_option,
 )
 from autograder.errors import UserError
-from autograder.reports.terminal import say, show_proof
+from autograder.reports.terminal import say, say_list, show_proof
 from autograder.settings.course import Course
 
 if TYPE_CHECKING:
@@ -51,12 +51,23 @@ def demo(course: Course, assignment_id: str | None, unconfined: bool) -> None:
 @commands.command()
 @click.argument("folder", metavar="DIR", type=FOLDER, required=False)
 @course_option
-def init(folder: Path | None, course: Path | None) -> None:
+@click.option(
+    "--from", "old", type=FOLDER, metavar="OLD", help="Last term's course, to start from."
+)
+def init(folder: Path | None, course: Path | None, old: Path | None) -> None:
     """Start a course, or add our settings to an nbgrader course."""
     root = folder or course
     if not root:
         raise click.UsageError("Name the folder for the course.")
-    if scaffold.start_course(root).adopted:
+    if old:
+        from autograder.workflow.next_term import start_next_term
+
+        dates, notes = start_next_term(root, old)
+        say(f"Started a course in {root}, with the assignments and policy of {old}.")
+        listed = (f"{id}: {f'was {date}' if date else 'had none'}" for id, date in dates.items())
+        say_list("Set these due dates in course_config.py:", listed)
+        say_list("Note:", notes)
+    elif scaffold.start_course(root).adopted:
         say(f"Added course_config.py to {root}, and one call at the end of nbgrader_config.py.")
         say("nbgrader's commands and buttons now use autograder. `autograder new ID` goes on.")
     else:

@@ -4,8 +4,14 @@ from pathlib import Path
 
 import click
 
-from autograder.cli.base import INPUT, any_assignment_argument, course_command, student_argument
-from autograder.reports.terminal import say, say_list
+from autograder.cli.base import (
+    INPUT,
+    any_assignment_argument,
+    assignment_argument,
+    course_command,
+    student_argument,
+)
+from autograder.reports.terminal import say, say_list, table
 from autograder.settings.course import Course
 
 
@@ -18,6 +24,35 @@ def roster(course: Course, file: Path) -> None:
     loaded = load_roster(course, file)
     say(f"Students loaded: {len(loaded.students)}.")
     say_list("Note:", loaded.notes)
+
+
+@course_command
+@assignment_argument
+@click.argument("file", type=INPUT, required=False)
+def groups(course: Course, assignment_id: str, file: Path | None) -> None:
+    """List an assignment's groups, or first load them from an LMS's CSV."""
+    from autograder.workflow.groups import list_groups, load_groups
+
+    notes = load_groups(course, assignment_id, file) if file else []
+    listed = list_groups(course, assignment_id)
+    rows = ([group.name, ", ".join(group.members), submitter] for group, submitter in listed)
+    if listed:
+        table(["Group", "Members", "Work that counts"], rows)
+    say(f"Groups: {len(listed)}.")
+    say_list("Note:", notes)
+
+
+@course_command
+@assignment_argument
+@student_argument
+@click.option("--points", required=True, help="Such as 1.5 or -2. 0 takes an adjustment back.")
+@click.option("--why", metavar="TEXT", default="", help="The reason, which the student reads.")
+def adjust(course: Course, assignment_id: str, student: str, points: str, why: str) -> None:
+    """Add points to one student's grade, or take some off, apart from their group's."""
+    from autograder.workflow import groups as workflow
+
+    new = workflow.adjust(course, assignment_id, student, points, why)
+    say(f"{new.student.id} {new.holdup or f'now has {new.score:g} of {new.max_score:g}'}.")
 
 
 @course_command

@@ -131,14 +131,18 @@ def score(
 @any_assignment_argument
 @click.option("--into", type=INPUT, help="The LMS's own grade sheet.")
 @click.option("--column", metavar="NAME", help="The column of that sheet to fill.")
-@click.option("--output", type=OUTPUT, required=True, help="The CSV file to write.")
+@click.option("--totals", is_flag=True, help="One row for each student, with the term's total.")
+@click.option("--by-question", is_flag=True, help="A column for each exercise and question of ID.")
+@click.option("--output", type=OUTPUT, help="The CSV file to write. Those two have a default.")
 @click.option("--pending-as-zero", is_flag=True, help="Count answers that no TA has graded as 0.")
 def export(
     course: Course,
     assignment_id: str | None,
     into: Path | None,
     column: str | None,
-    output: Path,
+    totals: bool,
+    by_question: bool,
+    output: Path | None,
     pending_as_zero: bool,
 ) -> None:
     """Write grades as CSV, or fill in an LMS's sheet. With no ID, the whole term."""
@@ -146,10 +150,25 @@ def export(
 
     if (into or column) and not (into and column and assignment_id):
         raise click.UsageError("Filling a sheet needs all of ID, --into and --column.")
-    sheet = (into, column) if into and column else None
-    written = exporting.export(
-        course, assignment_id, output, sheet, pending_as_zero=pending_as_zero
-    )
+    if totals and (assignment_id or by_question):
+        raise click.UsageError("--totals is for the whole term, and takes no ID or --by-question.")
+    if by_question and (into or not assignment_id):
+        raise click.UsageError("--by-question needs an ID, and fills no sheet.")
+    if totals:
+        output = output or Path("totals.csv")
+        written = exporting.export_totals(course, output, pending_as_zero=pending_as_zero)
+    elif by_question and assignment_id:
+        output = output or Path(f"{assignment_id}-by-question.csv")
+        written = exporting.export_by_question(
+            course, assignment_id, output, pending_as_zero=pending_as_zero
+        )
+    elif output:
+        sheet = (into, column) if into and column else None
+        written = exporting.export(
+            course, assignment_id, output, sheet, pending_as_zero=pending_as_zero
+        )
+    else:
+        raise click.UsageError("Name the file to write with --output.")
     say(f"Scores written to {output}: {len(written.filled)}.")
     say_grouped("No score is written for these:", written.held_back)
     say_list("Note:", written.notes)

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,12 +65,17 @@ class Collected:
     time: datetime | None
     unclear_time: str  # why a time that is there cannot be read
     marked_late: bool
-    digest: str  # of the student's own files, pictures and data too
+    ignored_files: Sequence[str]  # as in AttemptRecord
     origin: str  # as in Attempt
     account: str
     exchange_stamp: str  # the time by which the exchange knows it, even if corrected
     received: datetime  # when it was collected
     written: datetime | None  # as in AttemptRecord
+
+    @cached_property
+    def digest(self) -> str:
+        """Identify the student's own files, pictures and data too. This reads them all."""
+        return work_digest(self.folder, self.ignored_files)
 
 
 def _is_own(table: Table, *more: str) -> ColumnElement[bool]:
@@ -95,13 +101,12 @@ def collected(book: Gradebook, assignment_id: str) -> dict[str, Collected]:
         except UnclearTime as problem:
             time, unclear_time = None, str(problem)
         record = _record_for(folder, stored.get(student))
-        digest = work_digest(folder, record.ignored_files)
         found[student] = Collected(
             folder,
             time,
             unclear_time,
             record.late,
-            digest,
+            record.ignored_files,
             record.origin,
             record.account,
             record.stamp or record.timestamp,
@@ -211,7 +216,7 @@ class Attempts:
         """Take in an attempt. Return whether it now counts, and anything the TA should know."""
         was_waiting = self._next.is_dir()
         self.finish_swap()
-        old = self._read_graded()
+        old = self.read_graded()
         if old and new.time and not force and (folder := self._collected_without_time(new)):
             changed = self._give_time(folder, new)
             return changed or was_waiting, "" if folder == self.graded else _stays(_REPLACED)
@@ -327,7 +332,7 @@ class Attempts:
         """Tell whether, of two ids of one student, the other has the attempt that should count."""
         self.finish_swap()
         other.finish_swap()
-        ours, theirs = self._read_graded(), other._read_graded()
+        ours, theirs = self.read_graded(), other.read_graded()
         if not (ours and theirs):
             return bool(theirs)
         return other._rank(theirs, ours) > self._rank(ours, theirs)
@@ -339,7 +344,7 @@ class Attempts:
             rows = db.rows(table.select().where(_is_own(table)), **other._owner)
             db.add_missing(table, (row._asdict() | self._owner for row in rows))
         self.superseded.mkdir(parents=True, exist_ok=True)
-        if theirs := other._read_graded():
+        if theirs := other.read_graded():
             place = self._next if is_newer else self._free_place(theirs.folder_name())
             self._move(other.graded, place, other)
             self.finish_swap()
@@ -431,7 +436,8 @@ class Attempts:
             row = self._owner | {"digest": attempt.digest(), "number": str(attempt.upload)}
             self.book.db.add_missing(t.upload, [row])
 
-    def _read_graded(self) -> Attempt | None:
+    def read_graded(self) -> Attempt | None:
+        """Describe the attempt that counts, with its number in Canvas."""
         if not self.graded.is_dir():
             return None
         attempt = self.read(self.graded)
@@ -480,7 +486,7 @@ class Attempts:
         """Put a waiting attempt in place: this run's, or that of a run that was killed."""
         if not self._next.is_dir():
             return
-        if old := self._read_graded():
+        if old := self.read_graded():
             self._move(self.graded, self._free_place(old.folder_name()))
         self.graded.parent.mkdir(parents=True, exist_ok=True)
         self._move(self._next, self.graded)

@@ -20,6 +20,7 @@ from autograder.submission.doubts import Doubt
 UPGRADE = "upgrade"  # the work had a final grade before grades were ever held. We record this one
 ATTEMPT = "attempt"  # which attempt counts. The choice is the name of its folder
 TIME = "time"  # when an attempt was handed in. The choice is the text of its timestamp.txt
+ADJUSTMENT = "adjustment"  # of one student's grade, whatever the work. The choice is the points
 RELEASE = "release"  # the student's feedback was released. The choice is how much its page showed
 WHOLE, RESTRICTED = "whole", "restricted"
 
@@ -47,12 +48,16 @@ def record(book: Gradebook, assignment: str, decision: Decision) -> None:
     book.db.rows(t.decision.insert(), assignment=assignment, **signed._asdict() | {"doubt": doubt})
 
 
-def read(book: Gradebook, assignment: str, student: str | None = None) -> list[Decision]:
+def read(
+    book: Gradebook, assignment: str, student: str | None = None, *, topic: str = ""
+) -> list[Decision]:
     """List all decisions ever made on an assignment, or on one student's work, the oldest first."""
     query = select(*(t.decision.c[name] for name in Decision._fields))
     query = query.filter_by(assignment=assignment).order_by(t.decision.c.number)
     if student is not None:
         query = query.filter_by(student=student)
+    if topic:
+        query = query.filter_by(topic=topic)
     rows = (row._asdict() for row in book.db.rows(query))
     return [Decision(**row | {"doubt": row["doubt"] and _decode(row["doubt"])}) for row in rows]
 

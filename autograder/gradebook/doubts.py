@@ -26,6 +26,7 @@ from autograder.gradebook.attempt_files import EXCHANGE, Attempt
 from autograder.gradebook.attempts import Attempts, Collected
 from autograder.gradebook.decisions import Decision
 from autograder.gradebook.gradebook import Entry, Gradebook
+from autograder.gradebook.groups import ACCEPT, PARTNER, WHOSE_WORK, Groups
 from autograder.settings.course import CONFIG_NAME
 from autograder.settings.times import Deadline
 from autograder.submission.doubts import (
@@ -59,19 +60,32 @@ class Doubts:
     """The doubts in one assignment. Whoever calls a method that writes then commits."""
 
     def __init__(
-        self, book: Gradebook, assignment_id: str, work: Mapping[str, Collected], dates: Deadline
+        self,
+        book: Gradebook,
+        assignment_id: str,
+        work: Mapping[str, Collected],
+        dates: Deadline,
+        groups: Groups,
     ) -> None:
         self._book, self._id, self._work, self._deadline = book, assignment_id, work, dates
-        self._course = book.course
+        self._course, self._groups = book.course, groups
         self.newer_work: dict[str, datetime | None] = {}  # by student; see `Ledger.ask_exchange`
         self._decisions: dict[str, list[Decision]] = defaultdict(list)
         for each in decisions.read(book, assignment_id):
             self._decisions[each.student].append(each)
 
     def judge(
-        self, student: str, entry: Entry, facts: Facts, standing_of: Callable[[Facts], Standing]
+        self,
+        student: str,
+        entry: Entry | None,
+        facts: Facts,
+        standing_of: Callable[[Facts], Standing],
     ) -> Standing:
-        """Return the standing of graded work under all decisions, with the doubts that hold it."""
+        """Return a standing under all decisions, with the doubts that hold it.
+
+        It is of graded work, or with no `entry` of a student who has none. A doubt about a
+        group's work is that of the member who handed it in, and holds every member's grade.
+        """
         found = self._find(student, entry, facts)
         if not found:
             return standing_of(facts)
@@ -81,6 +95,8 @@ class Doubts:
         for doubt in found:
             others = _decided(facts, [each for each in found if each is not doubt])
             outcomes = [standing_of(_under(others, doubt, each)) for each in doubt.choices]
+            if doubt.kind in (PARTNER, WHOSE_WORK):  # other work would count
+                outcomes[1:] = (replace(each, state=State.UNGRADED) for each in outcomes[1:])
             choices = zip(doubt.choices, outcomes, strict=True)
             doubt = structs.replace(doubt, choices=tuple(_graded(*each) for each in choices))
             if doubt.settlement:
@@ -91,9 +107,25 @@ class Doubts:
                 decided = _under(decided, doubt, doubt.choices[0])
         return replace(standing_of(decided), doubts=tuple(waiting), settled=tuple(settled))
 
+    def possible_dates(self, student: str, entry: Entry | None, facts: Facts) -> list[Facts]:
+        """Return the time and due date under all decisions, and then under each open choice."""
+        found = self._about_arrival(student, entry, facts)
+        found = [self._with_settlement(student, entry, each) for each in found]
+        decided = _decided(facts, found)
+        possible = [decided]
+        for doubt in (each for each in found if not each.settlement):
+            possible += (_under(decided, doubt, choice) for choice in doubt.choices)
+            if doubt.kind == "newer-work":
+                possible.append(decided._replace(time=self.newer_work[doubt.student]))
+            elif doubt.kind == WHOSE_WORK:
+                possible += (decided._replace(time=each) for each in self._groups.times(student))
+        return [
+            each if each.state == facts.state else each._replace(time=None) for each in possible
+        ]
+
     def edits_in_force(self, standing: Standing) -> list[Doubt]:
         """List the doubts that were settled by an edit which still stands, and so can be undone."""
-        student = standing.student.id
+        student = standing.submitter
         latest = {(each.topic, each.item): each for each in self._decisions.get(student, ())}
         now = {name: _manual(mark) for name, mark in by_label(standing.marks).items()}
         found = []
@@ -154,13 +186,13 @@ class Doubts:
     ) -> dict[str, list[str]]:
         """Put into nbgrader's tables the scores that decisions give. Return why, by student."""
         graded = (each for each in standings if each.state == State.GRADED)
-        in_doubt = [each for each in graded if each.settled or entries[each.student.id].doubts]
+        in_doubt = [each for each in graded if each.settled or entries[each.submitter].doubts]
         if not in_doubt:
             return {}
-        stored = marks.scores(self._book, self._id, [each.student.id for each in in_doubt])
+        stored = marks.scores(self._book, self._id, [each.submitter for each in in_doubt])
         automatic, causes = {}, {}
         for standing in in_doubt:
-            student, now = standing.student.id, by_label(standing.marks)
+            student, now = standing.submitter, by_label(standing.marks)
             entry, before = entries[student], by_label(stored[student])
             changed = [
                 mark for name, mark in now.items() if mark.automatic != before[name].automatic
@@ -186,25 +218,35 @@ class Doubts:
 
     # Finding doubts and their decisions
 
-    def _find(self, student: str, entry: Entry, facts: Facts) -> list[Doubt]:
-        found = [*entry.doubts, *_about_marks(facts.marks), *self._about_dates(student, facts)]
-        if work := self._work.get(student):
-            found += self._about_account(student, work)
-            about_time = list(self._about_time(student, work, facts.due))
+    def _find(self, student: str, entry: Entry | None, facts: Facts) -> list[Doubt]:
+        found = list(self._about_claims(student))
+        if entry:
+            found += [*entry.doubts, *_about_marks(facts.marks)]
+            found += self._about_arrival(student, entry, facts)
+        return [self._with_settlement(student, entry, each) for each in found]
+
+    def _about_arrival(self, student: str, entry: Entry | None, facts: Facts) -> list[Doubt]:
+        found, submitter = list(self._about_dates(student, facts)), self._groups.submitter(student)
+        if work := self._work.get(submitter):
+            found += self._about_account(submitter, work)
+            about_time = list(self._about_time(submitter, work, facts.due))
             came = work.time
             for doubt in about_time:  # until that is settled, it may have come as late as this
                 choice = self._with_settlement(student, entry, doubt).chosen
                 came = choice.time if choice else work.written if work.time else work.received
-            found += [*about_time, *self._about_release(student, work, came, facts.due)]
-        return [self._with_settlement(student, entry, each) for each in found]
+            found += [*about_time, *self._about_release(submitter, work, came, facts.due)]
+            found += self._about_members(submitter)
+        return found
 
     def _digest(self, student: str) -> str:
-        return self._work[student].digest if student in self._work else ""
+        work = self._work.get(self._groups.submitter(student))
+        return work.digest if work else ""
 
     def _decision(self, student: str, topic: str, digest: str, item: str = "") -> Decision | None:
         return decisions.in_force(self._decisions.get(student, []), student, topic, digest, item)
 
-    def _with_settlement(self, student: str, entry: Entry, doubt: Doubt) -> Doubt:
+    def _with_settlement(self, student: str, entry: Entry | None, doubt: Doubt) -> Doubt:
+        student = doubt.student or self._groups.submitter(student)
         doubt = structs.replace(
             doubt, student=student, digest=doubt.digest or self._digest(student)
         )
@@ -213,7 +255,7 @@ class Doubts:
         settlement = None
         if decision and choice and not choice.is_an_edit:
             settlement = _settlement(decision)
-        elif self._predates_upgrade(entry, doubt):
+        elif entry and self._predates_upgrade(entry, doubt):
             settlement = Settlement(doubt.choices[0].name, "", reason=_BEFORE_UPGRADE)
         elif doubt.choice(name := self._course.settle.get(doubt.kind, "")):
             settlement = Settlement(name, CONFIG_NAME)
@@ -228,6 +270,8 @@ class Doubts:
         if doubt.kind == "above-points":
             return bool(self._decision(student, decisions.UPGRADE, doubt.digest))
         if doubt.mark or doubt.kind == "unclear-time":  # these have always held their grades
+            return False
+        if doubt.kind in (PARTNER, WHOSE_WORK):  # there were no groups
             return False
         is_old = entry.by_stock or entry.predates_doubts
         if not (is_old or self._decision(student, decisions.UPGRADE, self._digest(student))):
@@ -279,7 +323,6 @@ class Doubts:
     def _about_time(self, student: str, work: Collected, due: datetime | None) -> Iterator[Doubt]:
         if due is None:
             return
-        digest = f"{work.digest} {work.exchange_stamp}".strip()
         if work.time:
             if work.written and work.written - CLOCK_SLACK > work.time:
                 claimed, written = self._spelled(work.time), self._spelled(work.written)
@@ -288,7 +331,7 @@ class Doubts:
                     Choice("written", "go by when it was written", time=work.written),
                 )
                 evidence = f"It claims {claimed}, but its folder was written at {written}."
-                yield Doubt("backdated", "", evidence, times, digest=digest)
+                yield Doubt("backdated", "", evidence, times, digest=_digest_with_time(work))
             return
 
         is_sure = work.origin in MARKS_LATE_WORK and not work.marked_late
@@ -315,7 +358,7 @@ class Doubts:
         else:
             return  # it was put in submitted/ directly, where nbgrader takes no time for on time
         evidence += f" It was collected at {self._spelled(work.received)}."
-        yield Doubt(kind, "", evidence, tuple(choices), digest=digest)
+        yield Doubt(kind, "", evidence, tuple(choices), digest=_digest_with_time(work))
 
     def _about_release(
         self, student: str, work: Collected, came: datetime | None, due: datetime | None
@@ -356,8 +399,8 @@ class Doubts:
         return late[-1] if late else None
 
     def _about_dates(self, student: str, facts: Facts) -> Iterator[Doubt]:
-        if student in self.newer_work:
-            time = self.newer_work[student]
+        for member in filter(self.newer_work.__contains__, self._groups.members(student)):
+            time = self.newer_work[member]
             choices = (
                 Choice("ignore", "keep the work that was graded"),
                 Choice("collect", "collect the newer work", attempt=IN_EXCHANGE),
@@ -365,7 +408,7 @@ class Doubts:
             when = f" of {self._spelled(time)}" if time else ""
             evidence = f"Work{when} has not been collected."
             digest = f"{self._digest(student)} {time and time.timestamp()}"
-            yield Doubt("newer-work", "", evidence, choices, digest=digest)
+            yield Doubt("newer-work", "", evidence, choices, student=member, digest=digest)
         for name in self._mistyped_extensions.get(student, ()):
             end = self._deadline.extensions[name]
             choices = (
@@ -375,7 +418,7 @@ class Doubts:
             evidence = (
                 f"{name} has an extension until {self._spelled(end)}, but is no student's id."
             )
-            yield Doubt("extension", name, evidence, choices)
+            yield Doubt("extension", name, evidence, choices, student=student)
 
     @cached_property
     def _mistyped_extensions(self) -> dict[str, list[str]]:
@@ -392,6 +435,34 @@ class Doubts:
                 found[student].append(name)
         return found
 
+    # Whose work it is
+
+    def _about_claims(self, student: str) -> Iterator[Doubt]:
+        """Ask about a student with no work and no group, whom another has named as a partner."""
+        made = (each for each in self._decisions.get(student, ()) if each.topic == PARTNER)
+        accepted = [
+            id for id, choice in {d.item: d.choice for d in made}.items() if choice == ACCEPT
+        ]
+        is_alone = student not in self._groups.by_student and student not in self._work
+        for other in sorted(
+            {*accepted, *(self._groups.claims.get(student, ()) if is_alone else ())}
+        ):
+            choices = (
+                Choice("reject", "they did not work together"),
+                Choice(ACCEPT, "make them a group, so that this work counts for both"),
+            )
+            evidence = f"The work of {other} names {student} as a partner."
+            yield Doubt(PARTNER, other, evidence, choices, student=student, digest="any work")
+
+    def _about_members(self, submitter: str) -> Iterator[Doubt]:
+        if submitter in self._groups.in_doubt:
+            members = self._groups.handed_in(submitter)
+            others = self._groups.superseded(submitter)
+            choices = tuple(Choice(id, f"count the work of {id}") for id in (submitter, *others))
+            evidence = f"No times show whose work is the latest: {', '.join(members)}."
+            digest = self._groups.digest(submitter)
+            yield Doubt(WHOSE_WORK, "", evidence, choices, student=members[0], digest=digest)
+
     def _spelled(self, moment: datetime) -> str:
         return f"{moment.astimezone(self._course.timezone):%F %R %Z}"
 
@@ -404,6 +475,10 @@ def graded_files(book: Gradebook, assignment_id: str) -> dict[str, str]:
         for doubt in entry.doubts
         if doubt.kind == "several-files"
     }
+
+
+def _digest_with_time(work: Collected) -> str:
+    return f"{work.digest} {work.exchange_stamp}".strip()
 
 
 # Manual marks

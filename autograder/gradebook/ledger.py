@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Self
@@ -14,41 +14,61 @@ from autograder.engines.job import Job
 from autograder.engines.provenance import Provenance
 from autograder.gradebook import history, marks, migration
 from autograder.gradebook.attempt_files import TIMESTAMP, note_in
-from autograder.gradebook.attempts import Collected, collected
+from autograder.gradebook.attempts import Collected
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.dates import Dates
-from autograder.gradebook.doubts import Doubts, Facts
+from autograder.gradebook.doubts import Facts
 from autograder.gradebook.exchange import uncollected
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
-from autograder.gradebook.penalties import Penalties
+from autograder.gradebook.term import Term
 from autograder.runtime.reads import digest_of
 from autograder.settings.course import Course
 from autograder.settings.times import Deadline
 from autograder.submission.doubts import Doubt
-from autograder.submission.students import Mark, Standing, State, Student, state_with
+from autograder.submission.students import (
+    Mark,
+    Standing,
+    State,
+    Student,
+    by_label,
+    one_per_submission,
+    state_with,
+)
 
 
 class Ledger:
     """One assignment's grades. Totals and penalties are worked out afresh from their sources.
 
     Only `settle` and `mark_returned` write. Students who were dropped are left out throughout.
+    `work` has one submission for each group, under the id of the member who handed it in. Ledgers
+    that are read together can share a `term`.
     """
 
     def __init__(
-        self, course: Course, book: Gradebook, assignment_id: str, job: Job | None = None
+        self,
+        course: Course,
+        book: Gradebook,
+        assignment_id: str,
+        job: Job | None = None,
+        term: Term | None = None,
     ) -> None:
         self.course, self.book, self.id = course, book, assignment_id
         self._conventions = course.conventions(assignment_id)
         self.job = job or _job_for(course, assignment_id)
-        self.dates = Dates(course, book, assignment_id)
+        self.term = term or Term(book)
+        self._submissions = own = self.term.of(assignment_id)
+        self.dates, self.groups, self.work, self.doubts = (
+            own.dates,
+            own.groups,
+            own.work,
+            own.doubts,
+        )
+        for work in self.work.values():
+            _ = work.digest  # before any grading, so that a later edit of the files is seen
         self.dropped = book.dropped()
-        everyones_work = collected(book, assignment_id)
-        self.work = {id: work for id, work in everyones_work.items() if id not in self.dropped}
-        self.doubts = Doubts(book, assignment_id, self.work, self.deadline)
         self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
         self._students = book.students()
         self._digest_of = cache(digest_of)
-        self._penalties = Penalties(course, assignment_id)
 
     @property
     def deadline(self) -> Deadline:
@@ -57,7 +77,10 @@ class Ledger:
 
     def ask_exchange(self) -> Self:
         """Hold the grades of students who have newer work in the exchange. Asking may be slow."""
-        self.doubts.newer_work = uncollected(self.book, self.id)
+        for id in (self.id, *self.term.before(self.id)):
+            if not (submissions := self.term.of(id)).has_asked_exchange:
+                submissions.doubts.newer_work = uncollected(self.book, id)
+                submissions.has_asked_exchange = True
         return self
 
     def _provenance_of(self, entry: Entry, work: Collected | None = None) -> Provenance:
@@ -134,31 +157,37 @@ class Ledger:
         """Find the students whose results an upgrade has outdated, grouped by that upgrade."""
         entries = self.book.entries(self.id)
         students = defaultdict(list)
-        for each in standings:
-            student = each.student.id
+        for each in one_per_submission(standings):
+            student = each.submitter
             can_be_graded_again = each.state != State.UNGRADED and student in self.work
             if can_be_graded_again and (upgrades := self.upgrades_since(entries[student])):
                 students[", and ".join(upgrades)].append(student)
         return students
 
-    def standings(self) -> list[Standing]:
-        """Return the standing of everyone on the roster, and of anyone who has handed work in."""
+    def standings(self, also: Iterable[str] = ()) -> list[Standing]:
+        """Return the standing of everyone on the roster, in a group, with work, or among `also`."""
         entries, scores = self.book.entries(self.id), marks.scores(self.book, self.id)
         max_score, remarks = self.book.max_score(self.id), self.remarks()
         standings = []
-        for student in sorted((self._students.keys() | self.work.keys()) - self.dropped):
-            entry = entries.get(student)
-            state = self._state(student, entry, scores[student])
+        everyone = {*self._students, *self.work, *self.groups.by_student, *also}
+        for student in sorted(everyone - self.dropped):
+            submitter = self.groups.submitter(student)
+            entry = entries.get(submitter)
+            state = self._state(submitter, entry, scores[submitter])
             if state in (State.MISSING, State.UNGRADED):
                 standings.append(self.standing(student, state, max_score))
             else:
-                own = (scores[student], remarks[student])
+                own = (scores[submitter], remarks[submitter])
                 standings.append(self.standing(student, state, max_score, entry, *own))
         return standings
 
     def _state(self, student: str, entry: Entry | None, scores: list[Mark]) -> State:
         not_graded = State.UNGRADED if student in self.work else State.MISSING
-        if entry is None or not self.is_current(student, entry):
+        if (
+            entry is None
+            or not self.is_current(student, entry)
+            or self.groups.awaits_marks(student)
+        ):
             return not_graded
         # nbgrader also has rows for work that it never graded: made to grant an extension, or
         # left by a run that crashed. Their empty scores must not pass for answers to be read.
@@ -179,10 +208,14 @@ class Ledger:
         remarks: Sequence[Mark] = (),
     ) -> Standing:
         """Put one student's marks together with their time, their deadline and their penalty."""
-        work = self.work.get(student)
+        work = self.work.get(self.groups.submitter(student))
         time = work.time if work else entry.timestamp if entry else None
         facts = Facts(state, scores, time, self.deadline.for_student(student))
         standing_of = partial(self._standing, student, max_score, entry, remarks)
+        if state == State.MISSING:
+            standing = self.doubts.judge(student, None, facts, standing_of)
+            is_waiting = self.doubts.newer_work.keys() & self.groups.members(student)
+            return replace(standing, waits_for="work to be collected") if is_waiting else standing
         if entry is None or state != State.GRADED:
             return standing_of(facts)
         return self.doubts.judge(student, entry, facts, standing_of)
@@ -196,7 +229,9 @@ class Ledger:
         facts: Facts,
     ) -> Standing:
         """Return the standing that follows from these facts, which a choice may have changed."""
-        work, (state, scores, time, due) = self.work.get(student), facts
+        submitter, group = self.groups.submitter(student), self.groups.members(student)
+        work, (state, scores, time, due) = self.work.get(submitter), facts
+        adjustment = self._submissions.adjustments.get(student) if entry else None
         standing = Standing(
             self.id,
             self._students.get(student) or Student(student),
@@ -206,13 +241,14 @@ class Ledger:
             due=due,
             submitted=time and time.astimezone(self.course.timezone),
             marked_late=bool(work and work.marked_late),
-            days_late=self.course.late.days_late(time, due) if time and due else 0,
             remarks=tuple(sorted(remarks, key=self._place_of)),
+            adjustment=float(adjustment.choice or 0) if adjustment else 0.0,
+            adjustment_reason=adjustment.reason if adjustment else "",
+            group=group if len(group) > 1 else (),
+            handed_in_by=submitter,
+            superseded=self.groups.superseded(student),
         )
-        if entry and (penalty := self._penalties.of(standing, entry)):
-            # By nbgrader's clock, work may be late within the deadline's last minute.
-            return replace(standing, penalty=penalty, days_late=max(standing.days_late, 1))
-        return standing
+        return self.term.apply(standing, entry)
 
     def settled_doubts(self, standing: Standing) -> list[Doubt]:
         """List a student's settled doubts, with those that their own settling has removed."""
@@ -241,17 +277,20 @@ class Ledger:
             unrecorded = graded_by_others - history.students_on_record(book, self.id)
             history.remember_totals(book, self.id, unrecorded)
         marks.rescale(book, self.id)
-        self.dates = Dates(self.course, book, self.id)
+        self.groups.pass_marks_on([id for id in self.work if self.is_current(id, entries.get(id))])
+        self.dates = self._submissions.dates = Dates(self.course, book, self.id)
         self.dates.save()
         standings = self.standings()
-        causes = {**self.doubts.mirror(standings, entries), **causes}
+        submissions = one_per_submission(standings)
+        causes = {**self.doubts.mirror(submissions, entries), **causes}
         penalties, times, current = {}, {}, []
-        for standing in standings:
+        for standing in submissions:
             if standing.state in (State.MISSING, State.UNGRADED):
                 continue
-            current.append(standing.student.id)
-            entry = entries[standing.student.id]
-            if standing.penalty != entry.penalty:
+            current.append(standing.submitter)
+            entry = entries[standing.submitter]
+            is_nbgraders = entry.by_stock and self._submissions.plugin.applies  # its only copy
+            if standing.penalty != entry.penalty and not is_nbgraders:
                 penalties[entry.id] = standing.penalty
             has_own_time = entry.provenance or standing.submitted  # a decision's can be undone
             if entry.fingerprint and has_own_time and standing.submitted != entry.timestamp:
@@ -264,12 +303,23 @@ class Ledger:
 
     def mark_returned(self, standings: list[Standing]) -> None:
         """Note that these grades have been handed back."""
-        self.book.mark_returned(self.id, {each.student.id: _digest(each) for each in standings})
+        digests = {each.submitter: _digest(each) for each in one_per_submission(standings)}
+        self.book.mark_returned(self.id, digests)
 
     def returned(self, standings: list[Standing]) -> list[Standing]:
         """Pick those whose grade is still the one that was last handed back."""
         sent = {student: entry.returned for student, entry in self.book.entries(self.id).items()}
-        return [each for each in standings if sent.get(each.student.id) == _digest(each)]
+        now = {each.submitter: _digest(each) for each in one_per_submission(standings)}
+        return [each for each in standings if sent.get(each.submitter) == now[each.submitter]]
+
+    def labels(self) -> list[str]:
+        """Name each exercise and question that has points, in order, as `by_label` does."""
+        prefix = self._conventions.points_prefix
+        items = [
+            Mark(key.name.removeprefix(prefix), None, points, notebook=key.notebook)
+            for key, points in self.book.points(self.id).items()
+        ]
+        return list(by_label(sorted(items, key=self._place_of)))
 
     @cached_property
     def _places(self) -> dict[tuple[str, str], int]:
@@ -293,5 +343,6 @@ def _digest(standing: Standing) -> str:
     time = standing.submitted and standing.submitted.timestamp()
     ticked = [mark.rubric for mark in standing.marks if mark.rubric]
     told += [(None, True, each.kind) for each in standing.doubts]
+    told += [(standing.adjustment, False, "")] if standing.adjustment else []
     facts = (str(standing.state), told, standing.penalty, time, *ticked)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -412,6 +412,36 @@ def merge(book: Gradebook, assignment: str, kept: str, other: str) -> list[str]:
     return notes
 
 
+def copy(
+    book: Gradebook,
+    assignment: str,
+    source: str,
+    target: str,
+    *,
+    overrides: bool,
+    to_other_answers: bool,
+) -> None:
+    """Give one student's submission the marks of another's, which keeps them.
+
+    Where the answers are the same, a mark is copied if the target has none, or if it `overrides`.
+    With `to_other_answers` the rest go wherever the target has no sound mark, and are flagged.
+    """
+    _lock(book)
+    take_in(book, assignment)
+    both, copied = [source, target], {}
+    marks, answers = _stored(book, assignment, both), book.answers(assignment, both)
+    for item in {item for _, item in marks}:
+        theirs, ours = (marks.get((student, item), NO_MARK) for student in both)
+        earlier, answer = (answers.get((student, item), "") for student in both)
+        is_same = bool(earlier) and not theirs.flagged and same_answer(earlier, answer)
+        if is_same or _is_for(theirs, answer):
+            if overrides or ours == NO_MARK:
+                copied[target, item] = theirs._replace(flagged=False)
+        elif to_other_answers and theirs != NO_MARK and (ours == NO_MARK or ours.flagged):
+            copied[target, item] = theirs._replace(flagged=theirs.has_score)
+    _write(book, assignment, copied)
+
+
 def before_cells_change(book: Gradebook, assignment: str) -> None:
     """Take in all edits, and keep new ones out until the next commit."""
     _lock(book)

@@ -256,6 +256,20 @@ receipt = Table(
     Column("login", Text, nullable=False),
 )
 
+# The groups that a file gave. `groups.Membership` explains the columns.
+membership = Table(
+    "autograder_membership",
+    OURS,
+    *_key("assignment", "student"),
+    *_texts("name", "participant", nullable=False),
+)
+# Whose submission last counted for a member of a group, and so had the group's marks.
+counted = Table(
+    "autograder_counted", OURS, *_key("assignment", "student"), *_texts("submitter", nullable=False)
+)
+# The partners whom a student's work named when it was last graded, as they were written.
+claim = Table("autograder_claim", OURS, *_key("assignment", "student", "name"))
+
 # Dates as last copied from course_config.py: an assignment's, or a submission's extension.
 copied_date = Table(
     "autograder_copied_date",

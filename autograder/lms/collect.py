@@ -9,6 +9,7 @@ from autograder.errors import UserError
 from autograder.gradebook.attempt_files import AFTER, BY_HAND, Attempt
 from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.gradebook import Gradebook
+from autograder.gradebook.groups import groups_of, memberships
 from autograder.lms.archive import Contents, File, unpack
 from autograder.lms.downloads import Download, PlainSenders, recognise
 from autograder.lms.roster import listed_times
@@ -51,6 +52,8 @@ def collect_download(
                 course.timezone,
                 aliases,
                 listed_times(course),
+                memberships(book, assignment_id),
+                groups_of(book, assignment_id),
             )
             collection = _left_out(contents, download)
             groups = _by_student(senders, collection)
@@ -98,10 +101,11 @@ def _by_student(senders: Senders, collection: Collection) -> list[StudentEntries
             collection.notes.append(f"Left out {senders.lms}'s {entry}, with any comments in it.")
             continue
         try:
-            name = senders.read(entry)
+            names = senders.read(entry)
         except Unmatched as reason:
             _reject(files, str(reason), collection)
-        else:
+            continue
+        for name in names:
             groups.setdefault(name.student.id.casefold(), []).append((name, files))
     sure = []
     for entries in groups.values():
@@ -172,11 +176,18 @@ def _store(
     best, *others = attempts
     is_the_last = all((name.time or _NEVER) <= (best.time or _NEVER) for name in names)
     stored = Attempts.of(book, student, senders.assignment_id)
-    is_newer_than_sheet = senders.has_listed_times and stored.has_other_work_at(best)
+    # The work of a group that the student has left must not outlast that of their new one.
+    before = stored.record(stored.graded)
+    has_moved = (
+        names[0].of_group and before.origin == best.origin and before.account != best.account
+    )
+    is_newer_than_sheet = (
+        senders.has_listed_times and stored.has_other_work_at(best) and not has_moved
+    )
     if best.time and is_newer_than_sheet:
         best.stamp = f"{AFTER}{best.time.astimezone(book.course.timezone):%F %R}"
         best.time = None
-    changed, note = stored.offer(best, force=force)
+    changed, note = stored.offer(best, force=force or has_moved)
     if changed and is_newer_than_sheet:
         note = f"these files came after the worksheet, so their time is not known: {LOAD_WORKSHEET}"
     for attempt in others:

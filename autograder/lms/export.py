@@ -1,4 +1,4 @@
-"""Writes grades: as a new file in nbgrader's columns, or into one column of an LMS's own sheet.
+"""Writes grades: as a new CSV file, or into one column of an LMS's own sheet.
 
 To fill a sheet, its grade column is found, with what it is out of and how it spells numbers. Only
 the cells of that column change. Headers are read by the patterns of every LMS, since a sheet with
@@ -7,18 +7,19 @@ an added column can pass for another's.
 
 import re
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from autograder.errors import UserError
+from autograder.gradebook.totals import TermTotal
 from autograder.lms.pairing import pair
 from autograder.lms.senders import LOAD_WORKSHEET
 from autograder.lms.sheet import Sheet
 from autograder.lms.systems import SHEETS, read_sheet
 from autograder.lms.table import Row, header_key
-from autograder.submission.students import Standing
+from autograder.submission.students import Standing, by_label
 
 COLUMNS = (
     "assignment",
@@ -33,6 +34,7 @@ COLUMNS = (
     "score",
     "max_score",
 )
+EXCUSED_HERE = "EX"  # in a file of our own columns
 # Control characters, and the marks that turn the direction of the text around them.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Where the list separator is a semicolon, a spreadsheet may start a cell there despite quotes.
@@ -50,28 +52,93 @@ class ExportSummary:
 
 def write_grades(output: Path, standings: list[Standing]) -> ExportSummary:
     """Write a row for each student and assignment. A score that is not final is left blank."""
-    _refuse_to_replace_other_files(output)
+    _write_table(output, COLUMNS, map(_row, standings))
+    return _summary(standings)
+
+
+def _summary(standings: list[Standing]) -> ExportSummary:
     export = ExportSummary()
     several = len({standing.assignment for standing in standings}) > 1
+    missing, excused = 0, []
     for standing in standings:
-        if standing.final:
+        where = f" ({standing.assignment})" if several else ""
+        if standing.excused:
+            excused.append(standing.student.id + where)
+        elif standing.final:
             export.filled.append(standing.student.id)
-        elif standing.state != "missing":
-            where = f" ({standing.assignment})" if several else ""
+        elif standing.is_absent:
+            missing += 1
+        else:
             export.held_back.append((standing.student.id, standing.holdup + where))
-    if missing := sum(standing.state == "missing" for standing in standings):
+    if missing:
         export.notes.append(f"Scores left blank because nothing was handed in: {missing}.")
-    lines = (",".join(map(_quoted, row)) + "\n" for row in (COLUMNS, *map(_row, standings)))
-    write_whole(output, "".join(lines).encode())
+    if excused:
+        export.notes.append(f"Excused: {', '.join(excused)}.")
     return export
 
 
-def _refuse_to_replace_other_files(output: Path) -> None:
+def write_by_question(output: Path, standings: list[Standing], labels: list[str]) -> ExportSummary:
+    """Write a row for each student, with a column for each exercise and question in `labels`.
+
+    The score of an answer that waits for a TA is blank, and so are all of a grade that is held.
+    """
+    after = ["adjustment", "late_submission_penalty", "score", "max_score", "reason"]
+    rows = []
+    for each in standings:
+        is_shown = each.state == "graded" and not (each.is_held or each.excused)
+        marks = by_label(each.marks) if is_shown else {}
+        scores = {name: mark.score for name, mark in marks.items() if not mark.pending}
+        sums = (
+            [each.adjustment, each.penalty, each.score] if is_shown and each.final else [None] * 3
+        )
+        cells = [_number(value) for value in (*map(scores.get, labels), *sums, each.max_score)]
+        if each.excused:
+            cells[-2] = EXCUSED_HERE
+        rows.append([_inert(each.student.id), *cells, "" if each.excused else _inert(each.holdup)])
+    _write_table(output, _headers(labels, after), rows)
+    return _summary(standings)
+
+
+def write_totals(output: Path, totals: list[TermTotal], assignment_ids: list[str]) -> ExportSummary:
+    """Write a row for each student, with their points in each assignment and their percentage."""
+    export, rows = ExportSummary(), []
+    for each in totals:
+        cells = [
+            EXCUSED_HERE if id in each.excused else _number(each.scores.get(id))
+            for id in assignment_ids
+        ]
+        dropped, reason = " ".join(each.dropped), "; ".join(each.holdups)
+        rows.append(
+            [_inert(each.student), *cells, _number(each.percent), _inert(dropped), _inert(reason)]
+        )
+        if reason:
+            export.held_back.append((each.student, reason))
+        else:
+            export.filled.append(each.student)
+    _write_table(output, _headers(assignment_ids, ["total", "dropped", "reason"]), rows)
+    return export
+
+
+def _headers(names: list[str], after: list[str]) -> list[str]:
+    """Put an author's names between our own, from which they must differ."""
+    ours = {"student_id", *after}
+    return ["student_id", *(_inert(f"{n} (points)" if n in ours else n) for n in names), *after]
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else str(float(value))
+
+
+def _write_table(output: Path, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Write a CSV file, in place of no other file than one that we wrote."""
     if output.is_file():
         with output.open("rb") as old:
-            start = old.read(100)
-        if start.strip() and b"duedate" not in start:
+            first = old.readline(2**20).strip()
+        is_ours = b"duedate" in first[:100] or re.search(rb"student_id.*\Wreason$", first)
+        if output.stat().st_size > 2 and not is_ours:
             raise UserError(f"{output} exists, and is no earlier export. Choose another name.")
+    lines = (",".join(map(_quoted, row)) + "\n" for row in (headers, *rows))
+    write_whole(output, "".join(lines).encode())
 
 
 def write_whole(output: Path, content: bytes) -> None:
@@ -97,7 +164,7 @@ def _row(standing: Standing) -> list[str]:
         _utc(standing.due),
         _utc(standing.submitted),
         *map(_inert, (student.id, student.last_name, student.first_name, student.email)),
-        *(str(float(score)) if standing.final else "" for score in scores),
+        *(_number(score) if standing.final and not standing.excused else "" for score in scores),
         str(float(standing.max_score)),
     ]
 
@@ -230,11 +297,19 @@ def fill_sheet(
     rows_of = {student.id: people[person] for person, student in pairs.items()}
     export = ExportSummary(notes=notes)
     scores: list[tuple[Row, float]] = []
+    excuses: list[tuple[Row, str]] = []
     for standing in standings:
         student, rows = standing.student.id, rows_of.get(standing.student.id, [])
         if any(row[index].casefold() in EXCUSED for row in rows):
             notes.append(f"{student} is excused, and was left alone.")
-        elif standing.state == "missing":
+        elif standing.excused and sheet.excused and rows:
+            notes += [f"{student}: replaced {row[index]}." for row in rows if row[index]]
+            notes.append(f"{student} is excused, and got {sheet.excused}.")
+            excuses += [(row, sheet.excused) for row in rows]
+        elif standing.excused:
+            why = "this LMS imports no such mark" if rows else "has no row that is clearly theirs"
+            export.held_back.append((student, f"is excused, but {why}: excuse them there by hand"))
+        elif standing.is_absent:
             continue
         elif reason := standing.holdup or _obstacle(sheet, index, rows, standing):
             export.held_back.append((student, reason))
@@ -249,7 +324,8 @@ def fill_sheet(
             export.filled.append(student)
     if strangers := [str(person) for person in people if person not in pairs]:
         notes.append(f"Left alone, as they match no one student: {', '.join(strangers)}.")
-    write_whole(output, sheet.table.with_numbers(index, _spelled(sheet, index, scores, notes)))
+    cells = excuses + _spelled(sheet, index, scores, notes)
+    write_whole(output, sheet.table.with_numbers(index, cells))
     return export
 
 

@@ -2,19 +2,24 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import ClassVar
 from zoneinfo import ZoneInfo
 
+from autograder.gradebook.groups import Membership
 from autograder.lms.archive import File
 from autograder.lms.names import grouped, login_key, name_key, name_of, owners_of
 from autograder.submission.students import Student
 
 LOAD_ROSTER = "load a current roster with `autograder roster`"
 LOAD_WORKSHEET = "run `autograder roster` on a fresh grading worksheet, and collect again"
+
+
+def load_groups(assignment_id: str) -> str:
+    return f"load its members with `autograder groups {assignment_id} FILE`"
 
 
 class Unmatched(Exception):
@@ -34,6 +39,7 @@ class EntryName:
     late: bool = False
     upload: int | None = None  # where the LMS numbers files as they arrive
     note: str = ""  # for the TA
+    of_group: bool = False  # every member gets these files, and `account` is the group's
 
 
 @dataclass
@@ -53,6 +59,8 @@ class Senders(ABC):
     zone: ZoneInfo
     aliases: Mapping[str, str] = field(default_factory=dict)  # other logins, and whose they are
     listed_times: Mapping[str, str] = field(default_factory=dict)  # from sheets, by participant
+    memberships: Sequence[Membership] = ()  # as a file of the LMS gave them
+    in_groups: Container[str] = ()  # the students who have a group, wherever it was set
 
     def __post_init__(self) -> None:
         self._by_id = grouped(self.students, lambda each: each.id.casefold())
@@ -60,16 +68,20 @@ class Senders(ABC):
         self._by_name = grouped(self.students, name_of)
         self._owners = owners_of(self.aliases)
 
-    def read(self, entry: str) -> EntryName:
-        """What an entry's name says. Raises Unmatched unless it fits exactly one student."""
+    def read(self, entry: str) -> list[EntryName]:
+        """What an entry's name says. Raises Unmatched unless it fits one student, or one group."""
         found = self.pattern.fullmatch(entry)
         if not found:
             raise Unmatched(f"it is not named as {self.lms} names a submission")
-        return self.interpret(found)
+        return self.of_group(found) or [self.interpret(found)]
 
     @abstractmethod
     def interpret(self, found: re.Match[str]) -> EntryName:
-        """The same, for a name that fits `pattern`."""
+        """The same, for a name that fits `pattern` and is one student's."""
+
+    def of_group(self, found: re.Match[str]) -> list[EntryName]:
+        """The same for each member, where the name is a group's and names none of them."""
+        return []
 
     def all_names(self) -> list[re.Match[str]]:
         """The names of all entries that fit `pattern`."""

@@ -61,6 +61,8 @@ class Sheet:
     columns: ClassVar[dict[str, str]]  # a header, and the field of Person that it fills, or "name"
     number_is_user_id: ClassVar[bool] = False  # whether the LMS has no other id that lasts
     bookkeeping: ClassVar[tuple[str, ...]] = ()  # other headers that take no grades
+    has_times: ClassVar[bool] = False  # of submission
+    excused: ClassVar[str] = ""  # what its import takes for an excused student, if anything
 
     # Patterns for the header of a grade column, where the LMS adds to the assignment's name.
     header_additions: ClassVar[tuple[str, ...]] = ()  # all that it adds

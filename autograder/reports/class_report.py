@@ -98,6 +98,9 @@ def report_page(
     for group in unexplained:
         if code := reader.read(group.students[0]).code(group.exercise):
             group.sample = code.source.rstrip()[:MAX_SAMPLE_CHARACTERS]
+    # A result is the submitter's, who may have been dropped while their group goes on.
+    by_id = {each.submitter: each for each in standings}
+    by_id |= {each.student.id: each for each in standings}
     graded_files = {each.student: each.filename for each in results}
     return render(
         "report",
@@ -113,8 +116,8 @@ def report_page(
         unexplained=unexplained,
         attention=_attention(standings, results),
         students={
-            each.student.id: _links(each, graded_files.get(each.student.id, ""), reader, place)
-            for each in standings
+            id: _links(each, graded_files.get(each.submitter, ""), reader, place)
+            for id, each in by_id.items()
         },
     )
 
@@ -171,7 +174,7 @@ def _links(
 
     student, assignment_id = standing.student.id, standing.assignment
     pages = reader.course.folder("feedback", student, assignment_id)
-    submitted = reader.course.folder("submitted", student, assignment_id)
+    submitted = reader.course.folder("submitted", standing.submitter, assignment_id)
     feedback = first_that_exists(pages / f"{assignment_id}.html", *sorted(pages.glob("*.html")))
     return StudentLinks(
         standing,

@@ -27,7 +27,7 @@ from autograder.settings.nbgrader import (
 )
 from autograder.settings.nbgrader_traits import REFUSED_WITH_CHECKS_TOO
 from autograder.settings.syllabus import Rules, Syllabus, WrittenSyllabus, read_syllabus
-from autograder.settings.times import LatePolicy, find_zone, read_time
+from autograder.settings.times import find_zone, read_time
 
 CONFIG_NAME = "course_config.py"
 SOURCE_NOTEBOOKS = ("source.ipynb", "source.md")  # in reference/<id>/: a whole assignment
@@ -96,7 +96,6 @@ class Course:
     id: str
     timezone: ZoneInfo
     syllabus: Syllabus
-    late: LatePolicy
     limits: Limits
     exchange: Path
     work_dir: Path  # what nbgrader calls the course directory
@@ -333,7 +332,6 @@ def load_course(root: Path) -> Course:
         id=places.course_id,
         timezone=zone,
         syllabus=read_syllabus(file, written, zone),
-        late=written.late,
         limits=written.limits,
         exchange=places.exchange,
         work_dir=places.work_dir,

@@ -23,6 +23,9 @@ KINDS = {
     "extension": DoubtKind("an extension under an unknown id may be theirs", ("ignore",)),
     "newer-work": DoubtKind("newer work waits in the exchange", ("ignore",)),
     "after-feedback": DoubtKind("came late, after whole pages went out", ("accept",)),
+    # Whose work it is.
+    "partner": DoubtKind("named as a partner by another student", ("reject",)),
+    "whose-work": DoubtKind("members handed in different work, in no known order", ()),
     # What a TA gave.
     "above-points": DoubtKind("a manual mark is above its points", ("keep", "cap")),
     "other-answer": DoubtKind("a manual mark may be for another answer", ("keep", "drop")),
@@ -48,6 +51,8 @@ def problem_with(kind: str, choice: str) -> str:
     """Say what is wrong with one entry of `settle`, or return "" if nothing is."""
     if kind not in KINDS:
         return f"there is no such kind of doubt. There are: {', '.join(KINDS)}"
+    if not KINDS[kind].choices:
+        return "only `autograder settle` can decide this kind"
     if choice not in KINDS[kind].choices:
         return f"it can be {' or '.join(map(repr, KINDS[kind].choices))}, and not {choice!r}"
     return ""

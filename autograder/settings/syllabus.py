@@ -68,7 +68,7 @@ class Syllabus:
     slip_days: int = 0
     extra_days: dict[str, float] = field(default_factory=dict)  # by student
     drop_lowest: int = 0
-    students_named: tuple[tuple[str, Keys], ...] = ()  # each with the setting that names them
+    students_named: tuple[tuple[str, Keys], ...] = ()  # with where, extensions aside
 
     def rules(self, assignment_id: str) -> Rules:
         """Return what holds for an assignment, whether or not the settings name it."""
@@ -166,6 +166,5 @@ def _students_named(
     yield from ((name, ("accommodations", name)) for name in written.accommodations)
     for id, entry in entries.items():
         keys = ("assignments", id)
-        yield from ((name, (*keys, "extensions", name)) for name in entry.extensions)
         yield from ((name, (*keys, "excused", index)) for index, name in enumerate(entry.excused))
         yield from _members(entry, keys)

@@ -151,15 +151,17 @@ class LatePolicy(Struct, frozen=True, forbid_unknown_fields=True):
     percent_per_day: Percent = 0
     max_percent: Percent = 100
 
-    def days_late(self, submitted: datetime, due: datetime) -> int:
+    def days_late(self, submitted: datetime, due: datetime, *, is_exact: bool = False) -> int:
         """Count the days begun since the deadline, which includes the whole of its last minute.
 
-        Days follow the clock of the due date's zone, so one may have 23 or 25 hours.
+        Days follow the clock of the due date's zone, so one may have 23 or 25 hours. An exact
+        deadline, as under stock nbgrader, ends on its second and has no grace.
         """
-        if submitted <= self.last_moment(due):
+        end_of = _in_utc if is_exact else _end_of_minute
+        if submitted <= (end_of(due) if is_exact else self.last_moment(due)):
             return 0
         days = max(1, (submitted.astimezone(UTC) - due).days)
-        while submitted > _end_of_minute(days_after(due, days)):
+        while submitted > end_of(days_after(due, days)):
             days += 1
         return days
 
@@ -179,11 +181,15 @@ def days_after(due: datetime, days: float) -> datetime:
     return (due + timedelta(days=days)).replace(fold=1) if days else due
 
 
-def _end_of_minute(due: datetime) -> datetime:
-    """Return the end of a date's minute in UTC, or of the last before it if the clocks skip it."""
+def _in_utc(due: datetime) -> datetime:
+    """Return a date in UTC. If the clocks skip its minute, take the last one before that."""
     while due.astimezone(UTC).astimezone(due.tzinfo) != due:
         due -= timedelta(minutes=1)
-    return due.astimezone(UTC).replace(second=59, microsecond=999_999)
+    return due.astimezone(UTC)
+
+
+def _end_of_minute(due: datetime) -> datetime:
+    return _in_utc(due).replace(second=59, microsecond=999_999)
 
 
 class Deadline(Struct, frozen=True):

@@ -73,22 +73,48 @@ class Standing:
     state: State
     max_score: float
     marks: tuple[Mark, ...] = ()
-    due: datetime | None = None  # with any extension
+    due: datetime | None = None  # with any extension and accommodation
     submitted: datetime | None = None
     marked_late: bool = False  # the LMS said "late" and gave no time
-    days_late: int = 0
+    days_late: int = 0  # after slip days
     penalty: float = 0.0
     doubts: tuple[Doubt, ...] = ()  # the open ones, which keep the score from being handed on
     settled: tuple[Doubt, ...] = ()
     remarks: tuple[Mark, ...] = ()  # comments on a stock assignment's answers that have no points
+    slip_days_used: int = 0
+    slip_days_left: int | None = None  # after this assignment. None in a course that gives none
+    last_moment: datetime | None = None  # to hand in with no penalty
+    excused: bool = False
+    waits_for: str = ""  # something outside this submission that holds the grade
+    adjustment: float = 0.0  # points that a TA gave or took, for this student alone
+    adjustment_reason: str = ""
+    group: tuple[str, ...] = ()  # all its members
+    handed_in_by: str = ""  # the member whose submission counts
+    superseded: tuple[str, ...] = ()  # the members who handed in other work, which does not
+
+    @property
+    def submitter(self) -> str:
+        """The id under which the work, its result and its marks are kept."""
+        return self.handed_in_by or self.student.id
 
     @property
     def raw_score(self) -> float:
-        return total_of(self.marks)
+        earned = total_of(self.marks)
+        return round(max(0.0, earned + self.adjustment), 6) if self.adjustment else earned
 
     @property
     def score(self) -> float:
-        return total_of(self.marks, self.penalty)
+        return round(max(0.0, self.raw_score - self.penalty), 6) if self.penalty else self.raw_score
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the grade waits for anything but grading and marking."""
+        return bool(self.doubts or self.waits_for)
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether it is certain that nothing was handed in."""
+        return self.state == State.MISSING and not self.is_held
 
     @property
     def pending(self) -> list[str]:
@@ -103,17 +129,27 @@ class Standing:
     @property
     def holdup(self) -> str:
         """Why the score is not final, or "" when it is."""
-        if self.state != State.GRADED:
+        if self.state not in (State.GRADED, State.MISSING) or self.is_absent:
             return _HOLDUPS[self.state]
         waits = [f"a manual grade of {', '.join(self.pending)}"] if self.pending else []
         if self.doubts:
             waits.append(f"a decision: {'; '.join(each.summary for each in self.doubts)}")
+        waits += filter(None, [self.waits_for])
         return f"waits for {', and for '.join(waits)}" if waits else ""
 
     @property
     def outcome(self) -> object:
         """All that the grade is. A doubt holds it only if its choices differ in this."""
-        return self.state, self.score, self.pending
+        return self.state, self.score, self.pending, self.slip_days_used
+
+
+def one_per_submission(standings: Iterable[Standing]) -> list[Standing]:
+    """Keep one standing of each group: that of who handed in, unless they are not among these."""
+    kept: dict[str, Standing] = {}
+    for each in standings:
+        if each.submitter not in kept or each.submitter == each.student.id:
+            kept[each.submitter] = each
+    return list(kept.values())
 
 
 def total_of(marks: Iterable[Mark], penalty: float = 0.0) -> float:

@@ -160,7 +160,8 @@ def _groups(ledger: Ledger, settled: bool) -> list[Group]:
 def grouped(assignment_id: str, doubts: Iterable[Doubt]) -> list[Group]:
     """Put like doubts together, the largest group first."""
     groups = defaultdict(list)
-    for doubt in doubts:
+    # Every member of a group has the doubts about its work.
+    for doubt in {(each.student, each.kind, each.item): each for each in doubts}.values():
         digest = hashlib.sha256(repr((doubt.item, doubt.likeness)).encode()).hexdigest()
         groups[f"{doubt.kind}-{digest[:6]}"].append(doubt)
     largest_first = sorted(groups, key=lambda id: (-len(groups[id]), id))
@@ -172,7 +173,9 @@ def _picked(ledger: Ledger, name: str, logins: Collection[str], *, settled: bool
     groups = (each for each in _groups(ledger, settled) if name in (each.id, each.doubts[0].kind))
     doubts = [doubt for each in groups for doubt in each.doubts]
     students = {ledger.book.student_id_for(login) or login for login in logins}
-    without = students - {each.student for each in doubts}
+    owners = {each.student for each in doubts}
+    students = {id if id in owners else ledger.groups.submitter(id) for id in students}
+    without = students - owners
     if without or not doubts:
         whose = f" of {', '.join(sorted(without))}" if without else ""
         state, option = ("settled", " --settled") if settled else ("open", "")

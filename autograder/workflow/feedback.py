@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from autograder import lms
 from autograder.errors import UserError, is_disk_full
 from autograder.gradebook.exchange.outbound import return_address, send_feedback
-from autograder.gradebook.gradebook import Gradebook, open_gradebook
+from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.result import Result
-from autograder.submission.students import Standing, State
+from autograder.submission.students import Standing, State, Student
 from autograder.workflow.pages import HAS_A_PAGE, Pages, pages_lock
+
+NO_ADDRESS = "did not use the exchange: send the page yourself"
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ def give_feedback(
     with exclusively(course), open_gradebook(course) as book:
         ledger = Ledger(course, book, assignment_id)
         results = graded_results(ledger)
+        ledger.term.check_students()
         with pages_lock(course):
             standings = [
                 each
@@ -68,8 +72,8 @@ def give_feedback(
             ]
             pages = Pages(ledger)
             if release:
-                with_page = (each.student.id for each in standings if each.state in HAS_A_PAGE)
-                pages.release([student for student in with_page if student in results])
+                with_page = (each for each in standings if each.state in HAS_A_PAGE)
+                pages.release([each.student.id for each in with_page if each.submitter in results])
                 book.commit()
             feedback = _write_pages(ledger, pages, standings, results)
         if release:
@@ -77,6 +81,18 @@ def give_feedback(
             released = set(feedback.released)
             ledger.mark_returned([each for each in standings if each.student.id in released])
         return feedback
+
+
+def pack_pages(
+    course: Course, assignment_id: str, given: Feedback, output: Path, worksheet: Path | None
+) -> lms.ExportSummary:
+    """Copy the pages just written into one folder, or with Moodle's worksheet into its zip."""
+    with pages_lock(course), read_gradebook(course) as book:
+        known = {each: Student(each) for each in given.pages} | book.students()
+        pages = {student: given.pages.get(id) for id, student in known.items()}
+        if worksheet:
+            return lms.write_moodle_zip(output, pages, worksheet, book.aliases(), assignment_id)
+        return lms.write_folder(output, pages)
 
 
 def graded_results(ledger: Ledger) -> dict[str, Result]:
@@ -92,16 +108,16 @@ def _write_pages(
 ) -> Feedback:
     feedback, entries = Feedback(pages.open_until), ledger.book.entries(ledger.id)
     for standing in standings:
-        student = standing.student.id
-        if student not in results:
+        student, submitter = standing.student.id, standing.submitter
+        if submitter not in results:
             by_stock = standing.state == State.GRADED
             reason = "was graded by stock nbgrader" if by_stock else standing.holdup
             feedback.remarks.append((student, f"{reason}, so has no page: run `autograder grade`"))
             continue
-        page = pages.write(standing, results[student], entries[student])
+        page = pages.write(standing, results[submitter], entries[submitter])
         if page:
             feedback.pages[student] = page
-            if not pages.is_whole(student, entries[student]):
+            if not pages.is_whole(student, entries[submitter]):
                 feedback.restricted.append(student)
         if standing.holdup:
             remark = standing.holdup if page else f"{standing.holdup}, so has no page"
@@ -114,7 +130,7 @@ def _release(book: Gradebook, assignment_id: str, feedback: Feedback) -> None:
     for student, page in feedback.pages.items():
         address = return_address(book, student, assignment_id)
         if address is None:
-            feedback.remarks.append((student, "did not use the exchange: send the page yourself"))
+            feedback.remarks.append((student, NO_ADDRESS))
             continue
         try:
             send_feedback(book.course, assignment_id, _content_of(page), address)

@@ -24,7 +24,7 @@ from autograder.gradebook.proofs import drop_proof, keep_proof, kept_proof
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.result import Result
-from autograder.submission.students import Standing, State
+from autograder.submission.students import Standing, State, one_per_submission
 from autograder.workers.batch import Graders, Progress, grade_all, load_inputs, use_cached_inputs
 from autograder.workers.pool import Pool
 from autograder.workflow.doubts import notices
@@ -99,15 +99,16 @@ def grade(
             raise UserError(
                 f"Nothing has been collected. Run `autograder collect {ledger.id}` first."
             )
-        kind = kind_of(course, ledger.id)
+        kind, warnings = kind_of(course, ledger.id), ledger.term.check_students()
         left_out = course.left_out(ledger.work, book.students())
         waiting = [
             student
-            for student in filter(chosen, ledger.work)
-            if student not in left_out
+            for student in ledger.work
+            if any(map(chosen, ledger.groups.members(student)))
+            and student not in left_out
             and (force or _needs_grading(ledger, kind, student, entries.get(student)))
         ]
-        warnings = [f"{ledger.id}: {note}" for note in left_out.values()]
+        warnings += [f"{ledger.id}: {note}" for note in left_out.values()]
         if waiting:
             with ExitStack() as running:
                 workers = 1 if scheduler else len(waiting)
@@ -206,10 +207,12 @@ def _conclude(
         Pages(ledger).refresh(standings, all_due=True)
     stored = ledger.book.results(ledger.id)
     current = [
-        each for each in standings if each.state != State.UNGRADED and each.student.id in stored
+        each
+        for each in one_per_submission(standings)
+        if each.state != State.UNGRADED and each.submitter in stored
     ]
     return Batch(
-        [structs.replace(stored[each.student.id], doubts=each.doubts) for each in current],
+        [structs.replace(stored[each.submitter], doubts=each.doubts) for each in current],
         len(graded_now),
         kind.automatic_points(ledger.book, job),
         standings,

@@ -11,6 +11,8 @@ today's, and every step that can change a grade ends with it.
 import hashlib
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -66,23 +68,34 @@ def refresh_pages(course: Course, assignment_id: str | None = None) -> None:
     ids = [id for id in ids if course.folders("feedback", id)]
     if not (ids and course.private_dir.is_dir() and is_writable(course)):
         return
-    for id in ids:
-        try:
-            if os.path.exists(pages_lock(course).lock_file) or _has_stale_pages(course, id):
+    # With slip days each assignment needs the earlier ones, so all are read together, and once.
+    for together in [ids] if course.syllabus.slip_days else [[id] for id in ids]:
+        with _logging_failure(", ".join(together)):
+            if os.path.exists(pages_lock(course).lock_file) or _has_stale_pages(course, together):
                 with pages_lock(course), read_gradebook(course) as book:
-                    Pages(Ledger(course, book, id)).refresh()
-        except UserError as error:  # any command that needs this assignment's grades stops at it
-            log.info("The pages of %s cannot be checked: %s", id, error)
-        except OSError as error:
-            log.warning("The pages of %s could not be brought up to date: %s", id, error)
+                    term = Term(book)
+                    for id in together:
+                        with _logging_failure(id):
+                            Pages(Ledger(course, book, id, term=term)).refresh()
     if course.is_group_shared:
         share_with_group(course)
 
 
-def _has_stale_pages(course: Course, assignment_id: str) -> bool:
+@contextmanager
+def _logging_failure(assignments: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:  # any command that needs these grades stops at it
+        log.info("The pages of %s cannot be checked: %s", assignments, error)
+    except OSError as error:
+        log.warning("The pages of %s could not be brought up to date: %s", assignments, error)
+
+
+def _has_stale_pages(course: Course, assignment_ids: list[str]) -> bool:
     """Look without the lock, whose file a query would otherwise add to a past term's course."""
     with read_gradebook(course) as book:
-        return bool(Pages(Ledger(course, book, assignment_id)).stale())
+        term = Term(book)
+        return any(Pages(Ledger(course, book, id, term=term)).stale() for id in assignment_ids)
 
 
 def pages_lock(course: Course) -> FileLock:
@@ -117,7 +130,7 @@ class Pages:
     @cached_property
     def closes(self) -> datetime | None:
         """The last moment at which anyone may hand in, or None if there is no due date."""
-        ledger, term = self._ledger, Term(self._ledger.book)
+        ledger, term = self._ledger, self._ledger.term
         students = {*ledger.book.students(), *ledger.work, *ledger.deadline.extensions}
         students |= {*self._course.syllabus.extra_days, _UNLISTED}
         moments = (term.last_moment(ledger.id, student) for student in students - ledger.dropped)
@@ -157,7 +170,7 @@ class Pages:
         return self.closes is None or self.closes < release.decided_at
 
     def _work_digest(self, student: str) -> str:
-        work = self._ledger.work.get(student)
+        work = self._ledger.work.get(self._ledger.groups.submitter(student))
         return work.digest if work else ""
 
     # Writing
@@ -178,14 +191,16 @@ class Pages:
         by_student = {each.student.id: each for each in standings or ledger.standings()}
         entries, results = ledger.book.entries(ledger.id), ledger.book.results(ledger.id)
         stale: dict[str, _Sources | None] = {}
-        for student in {*course.folders("feedback", ledger.id), *(results if all_due else ())}:
+        due = [id for id, each in by_student.items() if all_due and each.submitter in results]
+        for student in {*course.folders("feedback", ledger.id), *due}:
             pages = pages_in(self._folder(student))
-            standing, result = by_student.get(student), results.get(student)
+            submitter = ledger.groups.submitter(student)
+            standing, result = by_student.get(student), results.get(submitter)
             is_nbgraders = not result and not any(map(inputs_of, pages))
             if is_nbgraders or course.excludes(student):
                 continue
             if standing and result and standing.state in HAS_A_PAGE:
-                sources = _Sources(standing, result, entries[student])
+                sources = _Sources(standing, result, entries[submitter])
                 if not (pages and all(self._fits(page, sources) for page in pages)):
                     stale[student] = sources if ledger.job else None
             elif pages:
@@ -201,7 +216,7 @@ class Pages:
         shown = [f"<h1>{total if standing.state == State.GRADED else 'No score yet'}</h1>"]
         shown += [escape(mark.comment) for mark in (*standing.marks, *standing.remarks)]
         text = page.read_text(encoding="utf-8", errors="replace")
-        return all(each in text for each in shown) and not standing.doubts
+        return all(each in text for each in shown) and not standing.is_held
 
     def write(
         self, standing: Standing, result: Result, entry: Entry, work: Work | None = None
@@ -216,13 +231,14 @@ class Pages:
         if standing.state not in HAS_A_PAGE:
             remove_pages(course, student, ledger.id)
             return None
-        work = work or self.reader.read(student)
+        work = work or self.reader.read(standing.submitter)
         if self.is_whole(student, entry):
             html = feedback_page(standing, result, self._kind.page_blocks(work, standing, result))
         else:
             html = restricted_page(work, standing, result)
         content = sealed(html.encode(), self._inputs(standing, result, entry))
-        submitted = course.folder("submitted", student, ledger.id)
+        own = ledger.term.of(ledger.id).collected.get(student)
+        submitted = course.folder("submitted", student if own else standing.submitter, ledger.id)
         pages = [folder / f"{name}.html" for name in _page_names(work.assignment, submitted)]
         old_pages = pages_in(folder)
         for old in old_pages:
@@ -230,8 +246,8 @@ class Pages:
         for page in pages:
             replace_file(page, content)
         set_permissions(course, "GenerateFeedback", pages)
-        if student in ledger.work:
-            _copy_address(ledger.work[student], folder)
+        if own:
+            _copy_address(own, folder)
         for old in set(old_pages) - set(pages):
             old.unlink(missing_ok=True)
         return pages[0]

@@ -4,6 +4,7 @@ import time
 
 from autograder.engines.job import Job
 from autograder.gradebook.gradebook import Entry
+from autograder.gradebook.groups import claimed_partners, save_claims
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.lesson import former_names, under_present_names
 from autograder.gradebook.marks import scores
@@ -61,9 +62,13 @@ class Recorder:
 
     def _write(self, results: list[Result]) -> None:
         ledger, book = self._ledger, self._ledger.book
+        handed_in = (self._submissions.get(result.student) for result in results)
+        claims = {each.student: claimed_partners(each) for each in handed_in if each}
         recorded = [self._record(result) for result in results]
         ids = self._writer.write([graded for graded, _ in recorded])
+        save_claims(book, ledger.id, claims)
         students = [result.student for result in results]
+        ledger.groups.pass_marks_on(students)
         marks, remarks = scores(book, ledger.id, students), ledger.remarks(students)
         penalties = {}
         for graded, work in recorded:

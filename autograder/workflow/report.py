@@ -43,7 +43,7 @@ def class_report(course: Course, assignment_id: str, place: Path | Addresses) ->
         ledger = Ledger(course, book, assignment_id)
         results, standings = graded_results(ledger), ledger.standings()
         reader = work_reader(ledger)
-    graded = [each.student.id for each in standings if each.state != State.UNGRADED]
+    graded = {each.submitter: each for each in standings if each.state != State.UNGRADED}
     current = [results[student] for student in graded if student in results]
     style = kind_of(course, assignment_id).report_style
     return report_page(assignment_id, standings, current, reader, place, style)
@@ -54,7 +54,7 @@ def student_report(course: Course, assignment_id: str, student: str) -> StudentR
     with read_gradebook(course) as book:
         ledger = Ledger(course, book, assignment_id)
         standing = _standing_of(ledger, student)
-        submitter = standing.student.id
+        submitter = standing.submitter
         submission = book.submission_ids(assignment_id).get(submitter, "")
     attempts = list_attempts(course, assignment_id, submitter) if submitter in ledger.work else []
     return StudentReport(standing, submitter, submission, by_label(standing.marks), attempts)
@@ -66,7 +66,7 @@ def work_page(course: Course, assignment_id: str, student: str) -> str:
     with read_gradebook(course) as book:
         ledger = Ledger(course, book, assignment_id)
         standing = _standing_of(ledger, student)
-        submitter = standing.student.id
+        submitter = standing.submitter
         result = book.results(assignment_id, [submitter]).get(submitter)
         if result is None or standing.state != State.GRADED:
             raise UserError(f"{student} has no graded work. `autograder grade` may make it.")

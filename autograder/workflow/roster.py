@@ -15,6 +15,7 @@ from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
 from autograder.gradebook.history import Change, MarkChange, history_of, mark_changes
 from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.term import Term
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.students import Student
@@ -143,7 +144,9 @@ def grade_history(course: Course, name: str, assignment_id: str | None = None) -
     with read_gradebook(course) as book:
         student = find_student(course, book, name)
         ids = [assignment_id] if assignment_id else book.assignment_ids()
-        return [change for id in ids for change in history_of(book, id, student)]
+        term = Term(book)
+        submitters = {id: term.of(id).groups.submitter(student) for id in ids}
+        return [change for id in ids for change in history_of(book, id, submitters[id])]
 
 
 def holdups(course: Course, name: str, assignment_ids: Collection[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from autograder.gradebook.exchange import is_released, used_exchange
 from autograder.gradebook.exchange.outbound import return_address
 from autograder.gradebook.gradebook import open_gradebook, read_gradebook
 from autograder.gradebook.ledger import Ledger
+from autograder.gradebook.term import Term
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.students import Standing, State
@@ -46,7 +47,9 @@ def course_status(course: Course, assignment_ids: list[str] | None = None) -> li
     """Return the status of these assignments or of all. This takes no lock, and writes nothing."""
     ids = assignment_ids or course.all_ids()
     with read_gradebook(course) as book:
-        return [_status(Ledger(course, book, id).ask_exchange()) for id in ids]
+        term = Term(book)
+        ledgers = [Ledger(course, book, id, term=term).ask_exchange() for id in ids]
+        return list(map(_status, ledgers))
 
 
 def sync_gradebook(course: Course) -> None:
@@ -62,16 +65,18 @@ def _status(ledger: Ledger) -> Status:
     released = is_released(course, id)
     to_collect = len(ledger.doubts.newer_work)
     left_out = course.left_out(ledger.work, ledger.book.students())
+    standings = ledger.standings()
+    in_doubt = sum(bool(each.doubts) for each in standings if each.student.id not in left_out)
     handed_in = [
         each
-        for each in ledger.standings()
+        for each in standings
         if each.state != State.MISSING and each.student.id not in left_out
     ]
     graded = [each for each in handed_in if each.state != State.UNGRADED]
     final = [each for each in graded if each.final]
     entries = ledger.book.entries(id)
     # Of what stock nbgrader graded, it is not known whether it was handed back.
-    tracked = [each for each in final if entries[each.student.id].fingerprint is not None]
+    tracked = [each for each in final if entries[each.submitter].fingerprint is not None]
     returned = ledger.returned(tracked)
     unreturned = {each.student.id for each in tracked} - {each.student.id for each in returned}
     outdated = ledger.outdated(graded)
@@ -83,6 +88,8 @@ def _status(ledger: Ledger) -> Status:
         command = f"{step} {id}"
     elif outdated or any(each.state in (State.UNGRADED, State.ERROR) for each in handed_in):
         command = f"autograder grade {id}"
+    elif in_doubt:
+        command = f"autograder doubts {id}"
     else:
         command = _after_grading(ledger, graded, unreturned)
 
@@ -95,8 +102,10 @@ def _status(ledger: Ledger) -> Status:
         to_collect,
         len(handed_in),
         len(graded),
-        len(graded) - len(final),
-        sum(bool(each.doubts) for each in graded),
+        len(graded)
+        - len(final)
+        + sum(each.state == State.MISSING and bool(each.doubts) for each in standings),
+        in_doubt,
         len(returned) if tracked or not final else None,
         command,
         notes,
@@ -106,8 +115,8 @@ def _status(ledger: Ledger) -> Status:
 def _after_grading(ledger: Ledger, graded: list[Standing], unreturned: set[str]) -> str:
     """Choose the next command once every submission has its automatic scores."""
     id = ledger.id
-    if any(each.doubts for each in graded):
-        return f"autograder doubts {id}"
+    if any(each.waits_for for each in graded):
+        return "autograder doubts"
     if any(each.state == State.GRADED and each.pending for each in graded):
         return "autograder serve"
     any_unreadable = any(each.state == State.UNREADABLE for each in graded)

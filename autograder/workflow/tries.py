@@ -13,7 +13,6 @@ from autograder.gradebook import decisions
 from autograder.gradebook.decisions import Decision
 from autograder.gradebook.exchange.outbound import has_feedback, return_address, send_feedback
 from autograder.gradebook.gradebook import open_gradebook, read_gradebook
-from autograder.gradebook.groups import groups_of
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.workspace import exclusively
 from autograder.reports.restricted import receipt_page, restricted_page
@@ -54,8 +53,8 @@ def answer(course: Course, assignment_id: str, students: Collection[str]) -> Ans
         answers = Answers(is_outdated=any(e.state == State.UNGRADED for e in waiting.values()))
         pages = {}
         for student, standing in waiting.items():
-            if standing.state in HAS_A_PAGE and student in results:
-                pages[student] = tries.page_for(standing, results[student])
+            if standing.state in HAS_A_PAGE and standing.submitter in results:
+                pages[student] = tries.page_for(standing, results[standing.submitter])
             else:
                 answers.failed[student] = standing.holdup
         book.commit()  # the tries, before any page leaves
@@ -81,7 +80,12 @@ class _Tries:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._pages = ledger, Pages(ledger)
         course, book = ledger.course, ledger.book
-        self._entries, self._groups = book.entries(ledger.id), groups_of(book, ledger.id)
+        self._entries, groups = book.entries(ledger.id), ledger.groups
+        self._work = {  # also of a member who has handed in the group's work once more
+            student: work
+            for student, work in ledger.term.of(ledger.id).collected.items()
+            if student not in ledger.dropped and student not in groups.superseded(student)
+        }
         made = (each for each in decisions.read(book, ledger.id) if each.topic in (TRY, ANSWER))
         self._rows = {(each.student, each.topic, each.digest, each.item) for each in made}
         roster = book.students()
@@ -92,10 +96,11 @@ class _Tries:
     def is_unanswered(self, student: str) -> bool:
         """Tell whether a page is due. None may take the place of one that a person released."""
         ledger = self._ledger
-        work, entry = ledger.work.get(student), self._entries.get(student)
+        submitter = ledger.groups.submitter(student)
+        work, entry = self._work.get(student), self._entries.get(submitter)
         if not work or student in self._left_out or self._row(student, ANSWER) in self._rows:
             return False
-        if entry and entry.provenance is None and ledger.is_of_same_work(student, entry):
+        if entry and entry.provenance is None and ledger.is_of_same_work(submitter, entry):
             return False  # stock nbgrader or an earlier version has dealt with it
         release = self._pages.release_of(student)
         if release and release.decided_at and work.time and release.decided_at > work.time:
@@ -109,7 +114,7 @@ class _Tries:
         if self._may_be_anothers(standing):
             reason = "We cannot tell that this work is from a student of this name."
             return receipt_page(standing, reason), "no verdict, as the name is in doubt"
-        work = self._pages.reader.read(student)
+        work = self._pages.reader.read(standing.submitter)
         if standing.state == State.UNREADABLE:
             note = "This used none of your tries."
             return restricted_page(work, standing, result, note), standing.holdup
@@ -129,11 +134,11 @@ class _Tries:
         return is_stranger or any(each.kind == "other-account" for each in standing.doubts)
 
     def _used(self, student: str) -> int:
-        members = self._groups[student].members if student in self._groups else (student,)
+        members = self._ledger.groups.members(student)
         return sum(topic == TRY and who in members for who, topic, *_ in self._rows)
 
     def _row(self, student: str, topic: str) -> tuple[str, str, str, str]:
-        work = self._ledger.work[student]
+        work = self._work[student]
         return student, topic, work.digest, work.exchange_stamp
 
     def record(self, student: str, topic: str) -> None:

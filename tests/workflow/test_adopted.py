@@ -177,3 +177,43 @@ def test_a_source_is_recorded_at_need_and_must_then_keep_its_cells(course):
         assert book.find_submission("ps", "a").score == 6
     edit(course / "source/ps/two.ipynb", '"grade_id": "style"', '"grade_id": "neat"')
     assert "cannot add, drop or rename" in " ".join(run(course, "grade", "ps", code=1).split())
+
+
+def test_a_syllabus_holds_beside_nbgraders_dates_and_plugin_and_starts_the_next_term(course):
+    program(course, "nbgrader", "generate_assignment", "ps")
+    with gradebook(course) as book:
+        book.update_or_create_assignment("ps", duedate="2027-02-03 12:00:00 UTC")
+    hand_in(course, "ada", 7, "It is so.", day=6)
+    program(course, "nbgrader", "autograde", "ps")
+    mark(course, "ada", why=2, style=3)
+    assert column(course) == {"ada": "8.0"}  # 11, less 0.5 for each of 3 days and 2 notebooks
+
+    settings = course / "course_config.py"
+    settings.write_text(
+        'slip_days = 1\naccommodations = {"ada": {"extra_days": 1}}\n'
+        'assignments = {"ps": {"groups": [["ada", "ben"]], "limits": {"cpu_seconds": 7}}}'
+    )
+    sync_gradebook(load_course(course))
+    assert column(course) == {"ada": "10.0", "ben": "9.0"}
+    syllabus, _ = settings.read_text(), settings.write_text("")
+    assert column(course) == {"ada": "8.0"}  # nbgrader's own penalty was kept
+    settings.write_text(syllabus)
+    grade(course, assignment="ps")
+    assert column(course, "total", "--totals") == {"ada": "90.9091", "ben": "81.8182"}
+    assert column(course, "one/why", "ps", "--by-question") == {"ada": "2.0", "ben": "2.0"}
+    assert "Slip days used here: 1." in (course / "feedback/ben/ps/one.html").read_text()
+
+    fall = course.parent / "fall"
+    output = run(fall, "init", "--from", course)
+    assert "ps: was 2027-02-03 12:00" in output
+    assert "CourseDirectory.db_url" in output
+    files = sorted(str(path.relative_to(fall)) for path in fall.rglob("*") if path.is_file())
+    assert files == [
+        "course_config.py",
+        "daily_penalty.py",
+        "nbgrader_config.py",
+        *(f"source/ps/{name}" for name in ("data.txt", "one.ipynb", "two.ipynb")),
+    ]
+    assert "ada" not in (fall / "course_config.py").read_text()
+    hand_in(fall, "new", 7, "It is so.", day=2)
+    assert grade(fall, assignment="ps")[0]["new"]["score"] == 6

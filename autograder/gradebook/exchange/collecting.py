@@ -15,10 +15,10 @@ from pathlib import Path
 from autograder.errors import UserError, is_disk_full
 from autograder.gradebook.attempt_files import SECRET, TIMESTAMP, note_in
 from autograder.gradebook.attempts import Attempts
-from autograder.gradebook.dates import deadline_of
 from autograder.gradebook.exchange.inbound import Inbound, fetch_inbound, list_inbound
 from autograder.gradebook.gradebook import Gradebook
 from autograder.gradebook.programs import ExchangeStep, list_exchange
+from autograder.gradebook.term import Term
 from autograder.settings.course import Course
 from autograder.submission.students import Collection, Student
 
@@ -130,13 +130,15 @@ def _by_student(
     for each in sorted(submissions, key=lambda each: each.order):
         grouped[students[each.login]].append(each)
 
-    deadline = deadline_of(course, book, assignment_id)
+    term = Term(book)
+    deadline = term.of(assignment_id).dates.deadline
     waiting = []
     for student, own in sorted(grouped.items()):
         due = deadline.for_student(student)
         chosen = own[-1]
         if before_due_date and due:
-            on_time = [s for s in own if s.time and not course.late.days_late(s.time, due)]
+            last_moment = term.last_moment(assignment_id, student) or due
+            on_time = [each for each in own if each.time and each.time <= last_moment]
             chosen = (on_time or own)[-1]
         others = [each for each in own if each is not chosen]
         attempts = Attempts.of(book, student, assignment_id)

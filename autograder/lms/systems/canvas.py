@@ -1,10 +1,13 @@
-"""Canvas. An entry of its download is named like `oneilzoë_LATE_40321_9876544_hw1.ipynb`."""
+"""Canvas. An entry of its download is named like `oneilzoë_LATE_40321_9876544_hw1.ipynb`.
+
+A group's entry has the group's name, and the ID of one member.
+"""
 
 import re
 from functools import cached_property
 
 from autograder.lms.names import name_key, name_of
-from autograder.lms.senders import LOAD_ROSTER, EntryName, Senders, Unmatched
+from autograder.lms.senders import LOAD_ROSTER, EntryName, Senders, Unmatched, load_groups
 from autograder.lms.sheet import PERSONAL_COLUMNS, Person, Sheet
 from autograder.submission.students import Student
 
@@ -33,6 +36,7 @@ class CanvasGradebook(Sheet):
         "sis user id": "number",
     }
     bookkeeping = ("integration id", "root account", "section")
+    excused = "EX"
     header_additions = (r" \(\d+\)$",)
 
     def is_dummy(self, person: Person) -> bool:
@@ -70,8 +74,12 @@ class CanvasSenders(Senders):
             raise Unmatched(f"no student has the Canvas ID {reading['user']}: {LOAD_ROSTER}")
         if _letters(name_key(name)) in self._spellings:
             raise Unmatched(f"the ID is {student.id}'s, and the name another's: {LOAD_ROSTER}")
-        note = f"Canvas calls {student.id} {name!r}; they were matched by ID alone."
-        return _entry_name(student, reading, note if name_of(student) else "")
+        note = (
+            f"Canvas calls {student.id} {name!r}; they were matched by ID alone. "
+            f"If that is a group, {load_groups(self.assignment_id)}."
+        )
+        is_explained = student.id in self.in_groups or not name_of(student)
+        return _entry_name(student, reading, "" if is_explained else note)
 
     @cached_property
     def _spellings(self) -> set[str]:

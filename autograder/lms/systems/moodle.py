@@ -4,14 +4,17 @@ The number is that of a participant in this one assignment. It joins a download 
 which alone has the times. Under anonymous marking neither has a name, and the entry is
 `Participant_73105_assignsubmission_file`. So loading a worksheet makes `participant_73105` a login:
 another one of the student whom the row names, or that of a student whose name is not known yet.
+
+A group's entry has the group's name and number. The worksheet's column Group gives its members.
 """
 
 import re
+import unicodedata
 from dataclasses import replace
 from functools import cached_property
 
 from autograder.lms.names import anonymous_login, name_key, name_of
-from autograder.lms.senders import EntryName, Senders, Unmatched
+from autograder.lms.senders import LOAD_ROSTER, EntryName, Senders, Unmatched, load_groups
 from autograder.lms.sheet import PERSONAL_COLUMNS, Person, Sheet
 from autograder.lms.table import Row, header_key
 from autograder.settings.times import UnclearTime, read_time
@@ -30,6 +33,7 @@ class Worksheet(Sheet):
         "full name": "name",
         "id number": "number",
     }
+    has_times = True
 
     def person(self, values: dict[str, str]) -> Person:
         numbered = re.fullmatch(r"\D*(\d+)", values.get("participant", ""))  # "Participant 73105"
@@ -86,13 +90,35 @@ class MoodleSenders(Senders):
         student = self._participant(found)
         if not student and who == ANONYMOUS:
             raise Unmatched(f"no student is participant {number}: {remedy}")
+        if not student and not (self.named(who) or self.with_id(who)):
+            remedy = f"{LOAD_ROSTER}, or if it is a group, {load_groups(self.assignment_id)}"
+            raise Unmatched(f"no student is called {who}: {remedy}")
         if not student:
             student = self.by_name(who, remedy)
             is_known = student.id == who or student in self._listed(number)
             if student.lms_user_id and self._knows_participants and not is_known:
                 raise Unmatched(f"{student.id} has this name but another number: {remedy}")
-        name = EntryName(student, number, found["file"])
-        written = self.listed_times.get(number) if student in self._listed(number) else None
+        return self._with_time(EntryName(student, number, found["file"]), number)
+
+    def of_group(self, found: re.Match[str]) -> list[EntryName]:
+        if self._participant(found):
+            return []
+        rows = [row for row in self.memberships if _bare(row.name) == _bare(found["who"])]
+        rows = [row for row in rows if row.name == found["who"]] or rows
+        numbers = {each["number"] for each in self.all_names() if each["who"] == found["who"]}
+        if len({row.name for row in rows}) > 1 or (rows and len(numbers) > 1):
+            raise Unmatched(f"several groups are called {found['who']}: rename one in Moodle")
+        return [
+            self._with_time(
+                EntryName(student, found["number"], found["file"], of_group=True), row.participant
+            )
+            for row in rows
+            for student in self.with_id(row.student)
+        ]
+
+    def _with_time(self, name: EntryName, number: str) -> EntryName:
+        """Add the time that a worksheet gave for the student with this number."""
+        written = self.listed_times.get(number) if name.student in self._listed(number) else None
         try:
             return replace(name, time=read_time(written, self.zone)) if written else name
         except UnclearTime:
@@ -114,3 +140,8 @@ class MoodleSenders(Senders):
     def _knows_participants(self) -> bool:
         """Whether the roster has this assignment's numbers, and not those of an earlier one."""
         return any(map(self._participant, self.all_names()))
+
+
+def _bare(name: str) -> str:
+    """A group's name without what Moodle drops or replaces to make a folder's name of it."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", name)))

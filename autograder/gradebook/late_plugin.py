@@ -1,7 +1,8 @@
-"""Late penalties: by `late` in course_config.py, or by the plugin in nbgrader's settings."""
+"""nbgrader's way of charging for lateness, which some assignments follow in place of `late`."""
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -12,36 +13,41 @@ from autograder.settings.nbgrader import as_nbgrader_runs
 from autograder.submission.students import Standing, total_of
 
 
-class Penalties:
-    """Works out the late penalties of one assignment.
+class LatePlugin:
+    """The late-penalty plugin in nbgrader's settings, and the penalties that nbgrader has stored.
 
     An assignment with checks follows `late`, and a stock one follows nbgrader unless
-    course_config.py names its due date. A course with a plugin and no `late` uses it for both.
+    course_config.py names its due date or its own `late`. A course with a plugin and no `late` uses
+    the plugin for both.
     """
 
     def __init__(self, course: Course, assignment_id: str) -> None:
-        self._course = course
-        self._is_exact = course.conventions(assignment_id).has_exact_deadline
+        self._course, rules = course, course.rules(assignment_id)
         own_class = course.nbgrader.get("AssignLatePenalties", {}).get("plugin_class")
         method = course.nbgrader.get("LateSubmissionPlugin", {}).get("penalty_method", "none")
         self._has_plugin = bool(own_class) or method != "none"
-        only_the_plugin = self._has_plugin and not course.late.percent_per_day
-        self._follows_late = course.follows_late_policy(assignment_id) and not only_the_plugin
+        has_no_late = not (rules.late.percent_per_day or rules.has_own_late)
+        only_the_plugin = self._has_plugin and has_no_late
+        self.applies = only_the_plugin or not course.follows_late_policy(assignment_id)
+        self.is_exact = self.applies and course.conventions(assignment_id).has_exact_deadline
 
-    def of(self, standing: Standing, entry: Entry) -> float:
-        """Return the points that a graded submission loses."""
-        if self._follows_late:
-            late = self._course.late
-            return late.penalty(standing.days_late, standing.raw_score, standing.max_score)
-        if entry.by_stock:
-            return entry.penalty  # stock nbgrader graded it, and its penalty stands with its marks
-        if standing.submitted is None or standing.due is None:
-            return 0.0
-        seconds_late = standing.submitted.timestamp() - standing.due.timestamp()
-        # Under stock nbgrader a deadline ends on the second, and a stock assignment keeps that.
-        if (seconds_late if self._is_exact else standing.days_late) <= 0:
-            return 0.0
-        return self._by_plugin(standing, seconds_late) if self._has_plugin else entry.penalty
+    def rule_for(self, standing: Standing, entry: Entry) -> Callable[[float], float] | None:
+        """Return what graded work loses for so many seconds late, or None if `late` says that."""
+
+        def charge(seconds_late: float) -> float:
+            if seconds_late <= 0:
+                return 0.0
+            return self._by_plugin(standing, seconds_late) if self._has_plugin else entry.penalty
+
+        if not (self.applies and entry.by_stock):
+            return charge if self.applies else None
+        # Stock nbgrader graded it, and its penalty stands with its marks, except for time that
+        # the syllabus gives and nbgrader did not know of.
+        syllabus = self._course.syllabus
+        may_have_more_time = syllabus.slip_days or syllabus.extra_days
+        if may_have_more_time and standing.due and standing.submitted:
+            return lambda seconds_late: min(entry.penalty, charge(seconds_late))
+        return lambda seconds_late: entry.penalty
 
     def _by_plugin(self, standing: Standing, seconds_late: float) -> float:
         """Ask the plugin about each notebook, as nbgrader does, and add up its answers."""
