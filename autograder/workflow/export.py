@@ -150,7 +150,8 @@ def _penalty_check(ledger: Ledger) -> Callable[[Standing, str], bool]:
 
     def misses_penalty(standing: Standing, written: str) -> bool:
         attempts = Attempts.of(ledger.book, standing.submitter, ledger.id)
-        is_decided = any(choice.time for each in standing.settled for choice in each.choices)
+        by_a_person = (each for each in standing.settled if each.settlement and each.settlement.at)
+        is_decided = any(choice.time for each in by_a_person for choice in each.choices)
         if not standing.due or is_decided or attempts.time_may_be_a_persons():
             return False
         try:
