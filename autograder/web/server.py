@@ -159,6 +159,8 @@ async def _serve(
     if isinstance(logins, Links):
         link += f"login#{logins.make(account(), is_owner=True)}"
     on_ready(link)
+    for id in course.all_ids():  # the last server may have been killed just after a mark
+        steps.refresh_pages_soon(id)
     await (_watch(course, steps, stopped) if watches else stopped.wait())
     server.stop()
     site.marking_thread.shutdown()
