@@ -10,6 +10,7 @@ from autograder.audit.proofs import Proof, Trial, grade_trials, shortfalls
 from autograder.checks.answers import ANSWER_TAG
 from autograder.engines import tasks
 from autograder.engines.checks.loading import load_suite
+from autograder.engines.checks.recorded import ReplayedCheck
 from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
@@ -76,10 +77,14 @@ def prove_alternatives(pool: Pool, graded: list[Graded]) -> Proof:
 def visible_problems(engine: CheckEngine) -> list[str]:
     """In a worker, name each right answer that `check()` would tell a student is wrong."""
     reference = engine.reference
-    if all(each.hint for each in reference.answers):
-        return []
     suite = load_suite(engine.job.lesson, reference, {}, VISIBLE_CHECKS)
     problems = []
+    recorded = (check.exercise for check in suite.checks if isinstance(check, ReplayedCheck))
+    for name in dict.fromkeys(recorded):  # only these checks have had no dry run
+        result = suite.assess(name, in_process(Functions(reference.namespace)))
+        if not result.passed:
+            place = engine.job.lesson.place_of(name)
+            problems.append(f"{place}: the solution fails check(). {result.message}")
     for group in groups_in(reference):
         if group[0].hint is not None:
             continue

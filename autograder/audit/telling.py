@@ -20,6 +20,7 @@ from autograder.suite.check import Check
 from autograder.suite.state import plain_value
 from autograder.values.compare import agrees, flatten
 from autograder.values.printing import imports_for, literal
+from autograder.values.readings import is_reading
 
 MAX_CHARACTERS = 1500
 
@@ -33,7 +34,9 @@ def telling_check(engine: CheckEngine, solution: str, mutant: Mutant, exercise: 
         return _as_check(exercise, [], f"assert_matches(student.{exercise}, reference.{exercise})")
     checks = [each for each in engine.suite.checks if exercise in ("", each.exercise)]
     own = {call: check for check in checks if not check.has_secret for call in check.calls}
-    own = {call: check for call, check in own.items() if call.name == check.owner}
+    own = {
+        call: check for call, check in own.items() if call.name == check.owner and _is_plain(call)
+    }
     found = []
     for call, seed, expected, got in differing_calls(engine, solution, mutant, list(own)):
         only_shape = not got.fault and agrees(plain_value(got), plain_value(expected), RTOL, ATOL)
@@ -41,6 +44,11 @@ def telling_check(engine: CheckEngine, solution: str, mutant: Mutant, exercise: 
         if 0 < len(text) <= MAX_CHARACTERS:
             found.append((_leaves_range(call, list(own)), len(text), text))
     return min(found)[2] if found else ""
+
+
+def _is_plain(call: Call) -> bool:
+    """A figure, a gradient or a changed argument is read by an assertion that we cannot write."""
+    return not (call.reads_figure or is_reading(call.steps[-1].name))
 
 
 def _leaves_range(call: Call, usual: list[Call]) -> int:
