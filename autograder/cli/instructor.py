@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import click
 
 from autograder.assignment import scaffold
 from autograder.assignment.lesson import load_lesson
+from autograder.assignment.lesson_cells import keep_cells
 from autograder.cli.base import (
     FOLDER,
     OUTPUT,
@@ -124,6 +126,10 @@ def _passes_alone(
     from autograder.engines.job import Job
 
     lesson = load_lesson(course, assignment_id).narrowed_to(exercise)
+    if lesson.markdown:  # so that the next round can do without Jupytext
+        with suppress(OSError):
+            course.make_work_dir()
+            keep_cells(course, assignment_id, lesson.markdown)
     passed = True
     for proof in audit_lesson(Job.of(course, lesson, unconfined=unconfined), jobs or 1):
         _show(proof)
