@@ -311,7 +311,7 @@ class Doubts:
         if origin != EXCHANGE or account in ("", student) or account in self._staff_accounts:
             return False
         logins = {account, account.removeprefix(_HUB_PREFIX)}
-        return student not in {*logins, *map(self._book.student_id_for, logins)}
+        return student not in logins and student not in map(self._book.student_id_for, logins)
 
     @cached_property
     def _staff_accounts(self) -> set[str]:
