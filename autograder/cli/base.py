@@ -17,8 +17,8 @@ from autograder.submission.model import is_work
 # How --help lists the commands: in the order of a term's work. Any others follow.
 TERM_ORDER = """
     demo init new audit build release solutions gradescope check
-    status roster collect grade score doubts settle serve formgrader feedback watch
-    report similar export history attempts use-attempt set-time drop enrol merge
+    status roster groups collect grade score doubts settle serve formgrader feedback watch
+    report similar export history attempts use-attempt set-time adjust drop enrol merge
 """.split()  # noqa: SIM905
 
 FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -91,7 +91,7 @@ def merge(course: Course, old: str, new: str) -> None:
 @any_assignment_argument
 def history(course: Course, student: str, assignment_id: str | None) -> None:
     """Show each total that a student has had, and why it changed."""
-    from autograder.workflow.roster import grade_history, holdups, marking_history
+    from autograder.workflow.roster import grade_history, marking_history, standings_of
 
     changes = grade_history(course, student, assignment_id)
     if not changes:
@@ -103,8 +103,16 @@ def history(course: Course, student: str, assignment_id: str | None) -> None:
         say(f"  {f'{time:%Y-%m-%d %H:%M}' if time else 'now':<16}  {change.after}")
         for reason in change.reasons:
             say(f"{'':<22}{reason}")
-    for id, holdup in holdups(course, student, {each.assignment for each in changes}).items():
-        say(f"Not final: {id} {holdup}.")
+    for each in standings_of(course, student, {change.assignment for change in changes}):
+        id, own = each.assignment, f"{each.score:g} of {each.max_score:g}"
+        if each.submitter != each.student.id:
+            say(f"{id}: Those totals are {each.submitter}'s, who handed in for the group.")
+        if each.adjustment:
+            say(f"{id}: Adjusted by {each.adjustment:+g}. {each.adjustment_reason}")
+        if each.holdup:
+            say(f"Not final: {id} {each.holdup}.")
+        elif each.adjustment or each.submitter != each.student.id:
+            say(f"{id}: {each.student.id} has {own}.")
     say_list(
         "Marking:",
         (

@@ -172,8 +172,17 @@ class Groups:
                 found[partner].append(student)
         return found
 
+    def prefer(self, student: str, *, by: str = "") -> bool:
+        """Make a member's work count until the group's changes. Return False if it did already."""
+        superseded = self.superseded(student)
+        if superseded:
+            first, digest = self.handed_in(student)[0], self.digest(student)
+            made = decisions.Decision(first, WHOSE_WORK, digest, student, decided_by=by)
+            decisions.record(self._book, self._id, made)
+        return student in superseded
+
     def _choose(self, members: list[str]) -> str:
-        """Pick the latest work. Of those who handed in the same, pick the first to do so."""
+        """Pick the work that a person chose, or else the latest, from the first to hand it in."""
         if len(members) > 1:
             members = [each for each in members if not self._was_rejected(each)] or members
         if len(members) == 1:
@@ -188,11 +197,10 @@ class Groups:
             (member for member in members if work[member].digest == work[latest].digest),
             key=lambda id: (work[id].time or _NO_TIME, work[id].marked_late, -so_far.count(id)),
         )
-        if is_sure:
-            return submitter
         chosen = self._choices.get(self.digest(submitter))
         submitter = chosen if chosen and chosen in members else submitter
-        self.in_doubt.add(submitter)
+        if not is_sure:
+            self.in_doubt.add(submitter)
         return submitter
 
     def _latest(self, members: list[str]) -> tuple[str, bool]:

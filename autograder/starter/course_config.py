@@ -11,6 +11,8 @@ assignments = {
 }
 
 # late = {"grace_minutes": 15, "percent_per_day": 10, "max_percent": 50}
+# slip_days = 3
+# drop_lowest = 1
 
 limits = {"cpu_seconds": 3, "wall_seconds": 10, "memory_mb": 1024}
 

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from autograder.errors import UserError
 from autograder.gradebook.attempt_files import Attempt
-from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.attempts import Attempts, collected
 from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
+from autograder.gradebook.groups import Groups
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
@@ -25,8 +26,9 @@ def list_attempts(course: Course, assignment_id: str, student: str) -> list[List
     """List a student's attempts, the oldest first."""
     with read_gradebook(course) as book:
         attempts = _attempts_of(book, assignment_id, student)
+        counts = student not in _groups(book, assignment_id).superseded(student)
         return [
-            ListedAttempt(number, folder == attempts.graded, attempts.read(folder))
+            ListedAttempt(number, counts and folder == attempts.graded, attempts.read(folder))
             for number, folder in enumerate(attempts.folders(), 1)
         ]
 
@@ -34,17 +36,17 @@ def list_attempts(course: Course, assignment_id: str, student: str) -> list[List
 def use_attempt(
     course: Course, assignment_id: str, student: str, number: int, *, by: str = ""
 ) -> bool:
-    """Make the attempt with this number count. Return False if it counted already."""
+    """Make an attempt count, for the student's group too. Return False if it counted already."""
     with exclusively(course), open_gradebook(course) as book:
         Attempts.of(book, student, assignment_id).finish_swap()  # or the numbers would shift
         attempts = _attempts_of(book, assignment_id, student)
         folders = attempts.folders()
         if not 1 <= number <= len(folders):
             raise UserError(f"{student} has no attempt {number}. The last is {len(folders)}.")
-        if folders[number - 1] == attempts.graded:
-            return False
-        attempts.choose(folders[number - 1], by=by)
-        return True
+        is_other = folders[number - 1] != attempts.graded
+        if is_other:
+            attempts.choose(folders[number - 1], by=by)
+        return _groups(book, assignment_id).prefer(student, by=by) or is_other
 
 
 def set_time(course: Course, assignment_id: str, student: str, written: str) -> datetime:
@@ -56,6 +58,10 @@ def set_time(course: Course, assignment_id: str, student: str, written: str) -> 
     with exclusively(course), open_gradebook(course) as book:
         _attempts_of(book, assignment_id, student).set_time(moment)
     return moment.astimezone(course.timezone)
+
+
+def _groups(book: Gradebook, assignment_id: str) -> Groups:
+    return Groups(book, assignment_id, collected(book, assignment_id))
 
 
 def _attempts_of(book: Gradebook, assignment_id: str, student: str) -> Attempts:

@@ -58,10 +58,8 @@ def start_next_term(root: Path, old_root: Path) -> NextTerm:
     with tempfile.TemporaryDirectory(dir=root.parent, prefix=".") as scratch:
         (draft := Path(scratch, root.name)).mkdir()
         course_id = scaffold.course_id_for(root)
-        if course_id == old.id:
-            raise UserError(
-                f"Both terms would be {course_id} in the exchange. Name another folder."
-            )
+        if course_id == old.id:  # the two would have one folder in a shared exchange
+            course_id += "-next"
         (draft / CONFIG_NAME).write_text(_our_settings(old, course_id, dates), encoding="utf-8")
         notes = _write_nbgraders_settings(old, draft, course_id, students)
         scaffold.copy_assignments(old, draft)
@@ -72,6 +70,7 @@ def start_next_term(root: Path, old_root: Path) -> NextTerm:
             secret.chmod(0o700)
         load_course(draft)
         draft.replace(root)
+    notes.append(f"Its course_id is {course_id}, which students' settings must name too.")
     if others := _left_behind(old, root):
         notes.append(f"Not copied, as they may be about students: {', '.join(others)}.")
     return NextTerm(dates, notes)

@@ -18,7 +18,7 @@ from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.term import Term
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
-from autograder.submission.students import Student
+from autograder.submission.students import Standing, Student
 
 
 def load_roster(course: Course, path: Path) -> lms.Roster:
@@ -149,15 +149,13 @@ def grade_history(course: Course, name: str, assignment_id: str | None = None) -
         return [change for id in ids for change in history_of(book, id, submitters[id])]
 
 
-def holdups(course: Course, name: str, assignment_ids: Collection[str]) -> dict[str, str]:
-    """Say, by assignment, why a student's total in it is not final."""
+def standings_of(course: Course, name: str, assignment_ids: Collection[str]) -> list[Standing]:
+    """Return one student's grades in these assignments, as they are now."""
     with read_gradebook(course) as book:
-        student = find_student(course, book, name)
-        ledgers = (Ledger(course, book, id).ask_exchange() for id in sorted(assignment_ids))
-        own = (
-            each for ledger in ledgers for each in ledger.standings() if each.student.id == student
-        )
-        return {each.assignment: each.holdup for each in own if each.holdup}
+        student, term = find_student(course, book, name), Term(book)
+        ledgers = [Ledger(course, book, id, term=term) for id in sorted(assignment_ids)]
+        standings = (each for ledger in ledgers for each in ledger.ask_exchange().standings())
+        return [each for each in standings if each.student.id == student]
 
 
 def marking_history(

@@ -147,14 +147,13 @@ def test_members_share_work_and_marks_and_have_their_own_totals(lab):
     assert "adjustment of -2: &lt;absent&gt;" in lab.page("cleo")
     assert "adjustment of" not in lab.page("ben")
     assert "no work" in lab.run("adjust", HW, "dev", "--points", "1", code=1)
-    for words in (["status"], ["report", HW], ["history", "cleo"], ["doubts"]):
-        lab.run(*words)
+    assert "cleo has 7.5 of 10" in lab.run("history", "cleo")
 
     lab.run("adjust", HW, "cleo", "--points", "0")
     lab.run("drop", "ben")
     assert lab.scores() == ["", None, "9.5", ""]
     grade(lab.root, "--force")
-    lab.run("report", HW)
+    assert "Wrote" in lab.run("report", HW)
     shutil.rmtree(lab.root / "grading/submitted")
     assert lab.scores() == ["", None, "9.5", ""]
 
@@ -171,6 +170,11 @@ def test_the_later_work_counts_with_the_marks_and_regrouping_loses_nothing(lab):
     for student in ("ben", "cleo"):
         assert "ben handed in other work" in lab.page(student)
     grade_by_hand(lab.root, "cleo", QUESTION, 1)
+
+    assert "counts now" in lab.run("use-attempt", HW, "ben", 1)
+    lab.run("feedback", HW)
+    assert lab.scores() == ["", "5.0", "5.0", ""]
+    assert "counts now" in lab.run("use-attempt", HW, "cleo", 1)
 
     lab.set()
     grade(lab.root)
