@@ -213,6 +213,7 @@ def test_each_choice_gives_its_grade_everywhere_and_can_be_undone(course, studen
         assert "not final" in page_of(course, student).read_text()
 
 
+@pytest.mark.slow
 def test_a_decision_keeps_who_and_why_and_holds_until_the_work_changes(course):
     settle(load_course(course), HW, "refusal", "full", by="Tess", reason="I read it.")
     made = doubts_of(course, settled=True)["pool"].settlement
@@ -230,6 +231,7 @@ def test_a_decision_keeps_who_and_why_and_holds_until_the_work_changes(course):
     assert doubts_of(course)["pool"].kind == "refusal"
 
 
+@pytest.mark.slow
 def test_settling_is_all_or_nothing_and_says_what_is_wrong(graded_class):
     course = load_course(graded_class)
     with pytest.raises(UserError, match="For pool, the choices are: keep, full"):
@@ -255,6 +257,7 @@ def test_no_stored_result_is_decoded_to_find_doubts(graded_class, monkeypatch):
     assert course_status(load_course(graded_class))[0].in_doubt == len(HELD) + len(OF_OTHER_WORK)
 
 
+@pytest.mark.slow
 def test_a_mark_by_hand_or_a_time_ends_a_doubt_too(course):
     grade_by_hand(course, "pool", "check-penalty_gradient", 3)
     run(course, "set-time", HW, "canvas_late", TWO_DAYS_LATE)
@@ -270,6 +273,7 @@ def test_a_time_is_no_doubt_where_no_penalty_is_at_stake(course):
         assert now[student] == 8
 
 
+@pytest.mark.slow
 def test_a_setting_settles_a_kind_until_it_is_taken_out(course):
     setting = 'settle = {"refusal": "full", "late-mark": "one-day", "above-points": "cap"}'
     configure(course, setting)
@@ -292,6 +296,7 @@ def test_a_wrong_setting_is_refused(tmp_path, setting, problem):
         load_course(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_held_grade_is_left_out_of_an_lms_sheet(course):
     sheet, filled = course / "sheet.csv", course / "filled.csv"
     rows = 'Student,ID,HW (1)\nPoints Possible,,10\n"Late, C",11,%s\n"Prompt, C",12,%s\n'
@@ -351,6 +356,7 @@ def test_newer_work_in_the_exchange_is_ignored_or_collected(course):
     assert grade(course)[0]["has_newer"]["score"] == 8
 
 
+@pytest.mark.slow
 def test_provisional_totals_say_so(graded_class):
     assert f"Not final: {HW} waits for a decision" in run(graded_class, "history", "pool")
     assert "Not final" not in run(graded_class, "history", "right")
