@@ -130,14 +130,14 @@ def course_command(function: Callable[..., None]) -> click.Command:
         try:
             function(found, **arguments)
         finally:
-            _refresh_pages(found)
+            _refresh_pages(found, arguments.get("assignment_id"))
 
     return commands.command()(course_option(in_course))
 
 
-def _refresh_pages(course: Course) -> None:
+def _refresh_pages(course: Course, assignment_id: str | None) -> None:
     if any(course.folders("feedback", id) for id in course.all_ids()):
-        from autograder.workflow.pages import refresh_pages
+        from autograder.workflow.pages import refresh_after_step
 
         with suppress(UserError):  # the settings are read again, as a command may run for days
-            refresh_pages(load_course(course.root))
+            refresh_after_step(load_course(course.root), assignment_id)

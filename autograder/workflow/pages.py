@@ -12,7 +12,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ from markupsafe import escape
 from autograder.assignment.loading import load_assignment
 from autograder.assignment.model import Assignment
 from autograder.engines.job import Job
-from autograder.errors import UserError
+from autograder.errors import UserError, is_disk_full
 from autograder.gradebook import decisions
 from autograder.gradebook.attempt_files import SECRET, TIMESTAMP, note_in
 from autograder.gradebook.attempts import Collected
@@ -39,7 +39,8 @@ from autograder.gradebook.work import WorkReader
 from autograder.gradebook.workspace import replace_file, set_permissions, share_with_group
 from autograder.reports.feedback import feedback_page
 from autograder.reports.restricted import restricted_page
-from autograder.settings.course import Course
+from autograder.runtime.reads import digest_of
+from autograder.settings.course import CONFIG_NAME, Course
 from autograder.submission.result import Result
 from autograder.submission.students import Standing, State
 from autograder.submission.work import Work
@@ -88,7 +89,23 @@ def _logging_failure(assignments: str) -> Iterator[None]:
     except UserError as error:  # any command that needs these grades stops at it
         log.info("The pages of %s cannot be checked: %s", assignments, error)
     except OSError as error:
-        log.warning("The pages of %s could not be brought up to date: %s", assignments, error)
+        level = logging.INFO if is_disk_full(error) else logging.WARNING  # the stale ones are gone
+        log.log(level, "The pages of %s could not be written again: %s", assignments, error)
+
+
+def refresh_after_step(course: Course, assignment_id: str | None) -> None:
+    """Refresh the pages after a step on one assignment, or else on the whole course.
+
+    Late in a term, checking every assignment takes seconds. A step on one can reach the others'
+    pages only through slip days, or by being the first after an edit of the settings.
+    """
+    settings, note = digest_of(course.root / CONFIG_NAME), course.private_dir / ".pages.settings"
+    is_edited = note_in(note) != settings
+    is_alone = assignment_id in course.all_ids() and not (is_edited or course.syllabus.slip_days)
+    refresh_pages(course, assignment_id if is_alone else None)
+    if is_edited and os.path.exists(pages_lock(course).lock_file):
+        with suppress(OSError):  # then the next step checks them all, too
+            replace_file(note, settings.encode())
 
 
 def _has_stale_pages(course: Course, assignment_ids: list[str]) -> bool:
@@ -157,6 +174,11 @@ class Pages:
             decisions.record(self._ledger.book, self._ledger.id, decision)
             now = datetime.now(UTC)
             self._releases[student, decision.digest] = decision._replace(decided_at=now)
+
+    def awaits_whole(self, student: str) -> bool:
+        """Tell whether a student was given the restricted page, and can now have the whole one."""
+        is_restricted = self.release_of(student) and not self._is_released_whole(student)
+        return bool(is_restricted) and not self.open_until
 
     def is_whole(self, student: str, entry: Entry) -> bool:
         if entry.provenance is None:  # graded by an earlier version, whose pages were all whole

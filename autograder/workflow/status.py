@@ -10,6 +10,7 @@ from autograder.gradebook.term import Term
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.submission.students import Standing, State
+from autograder.workflow.pages import Pages
 
 _STEPS = {
     "collect": "work to be collected",
@@ -79,6 +80,7 @@ def _status(ledger: Ledger) -> Status:
     tracked = [each for each in final if entries[each.submitter].fingerprint is not None]
     returned = ledger.returned(tracked)
     unreturned = {each.student.id for each in tracked} - {each.student.id for each in returned}
+    unreturned |= set(filter(Pages(ledger).awaits_whole, (each.student.id for each in final)))
     outdated = ledger.outdated(graded)
 
     if to_collect:

@@ -80,6 +80,7 @@ def test_while_anyone_may_hand_in_a_page_has_scores_and_causes_alone(graded, dat
     set_dates(graded, PAST)
     run(graded, "feedback", HW)
     assert not is_whole(graded)  # an earlier release does not make it whole later
+    assert f"feedback {HW} --release" in run(graded, "status")
     run(graded, "feedback", HW, "--release")
     assert [each for each in OF_A_WHOLE_PAGE if each not in sent_to_ann(graded)] == []
 
@@ -108,6 +109,13 @@ def test_the_next_command_after_a_deadline_is_moved_mends_the_page(graded, comma
     written = page_of(graded, "ben").stat().st_mtime_ns
     run(graded, *command)
     assert page_of(graded, "ben").stat().st_mtime_ns == written
+
+
+def test_a_command_on_another_assignment_meets_a_moved_deadline_too(graded):
+    run(graded, "new", "second")
+    set_dates(graded, "2026-02-27 12:00")
+    run(graded, "history", "ben", "second")
+    assert "<h1>6 / 10" in text_of(graded, "ben")
 
 
 def test_a_page_goes_with_its_grade_and_comes_back_with_it(graded):

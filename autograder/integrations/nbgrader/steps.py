@@ -74,7 +74,7 @@ def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
         try:
             yield course
         finally:
-            _refresh_pages(course)
+            _refresh_pages(course, program.config.get("CourseDirectory", {}).get("assignment_id"))
     except Exception as error:
         if not (isinstance(error, UserError) or is_disk_full(error)):
             raise
@@ -84,10 +84,10 @@ def course_of(program: Any, failure: type[BaseException]) -> Iterator[Course]:
         logging.getLogger("autograder").removeHandler(forward)
 
 
-def _refresh_pages(course: Course) -> None:
-    from autograder.workflow.pages import refresh_pages
+def _refresh_pages(course: Course, assignment_id: str | None) -> None:
+    from autograder.workflow.pages import refresh_after_step
 
-    refresh_pages(course)
+    refresh_after_step(course, assignment_id)
 
 
 def _refuse_other_options(program: Any, course: Course) -> None:
