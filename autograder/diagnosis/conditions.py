@@ -18,12 +18,14 @@ MAX_ITEMS = 1000  # of an argument that is looked into
 MIN_SHARE = 0.8  # of the variations, among which a condition must go with failure
 # Those that are told, the likeliest first. The later ones often hold by chance, and so are told
 # only if every failing variation has them too.
-_LIKELY = ("empty", "absent", "above_all", "below_all", "is_last", "is_first", "present")
+_OF_NOTHING = ("empty", "empty_of_a_type")  # one failing input is evidence enough for these
+_LIKELY = (*_OF_NOTHING, "absent", "above_all", "below_all", "is_last", "is_first", "present")
 _ORDER = (
     *_LIKELY,
     *("zero", "negative", "whole_length", "beyond_length", "one_item", "repeats", "ties", "nan"),
     *("not_square", "integers", "negative_item", "zero_item", "type"),
 )
+EMPTY_FAILS_TOO = "An empty input fails too, in another way."
 _EMPTY = {wire.encode(kind()) for kind in (list, tuple, str, dict)}
 
 Condition = tuple[str, str]  # its name and its words
@@ -40,7 +42,9 @@ def shared_condition(
 
     `names` are the parameters. The last two lists have the variations.
     """
-    if len(passing) < 2 or any(len(call.steps) > 1 or not call.size for call in failing + passing):
+    if all(map(has_empty_argument, passing)) or len(passing) < 2:
+        return None  # it fails on nearly everything
+    if any(len(call.steps) > 1 or not call.size for call in failing + passing):
         return None
 
     def conditions(calls: list[Call]) -> list[set[Condition]]:
@@ -55,12 +59,13 @@ def shared_condition(
 
     def goes_with_failure(condition: Condition) -> bool:
         fails, passes = (sum(condition in c for c in each) for each in (bad + more_bad, more_good))
-        is_enough = fails >= MIN_EVIDENCE or condition[0] == "empty"
-        return is_enough and (fails >= MIN_SHARE * (fails + passes) or condition[0] == "empty")
+        is_proven = fails >= MIN_EVIDENCE and fails >= MIN_SHARE * (fails + passes)
+        return is_proven or condition[0] in _OF_NOTHING
 
     ranked = sorted(filter(goes_with_failure, candidates), key=lambda c: (_ORDER.index(c[0]), c))
     for chosen in (*combinations(ranked, 1), *combinations(ranked, 2)):
-        if all(each.intersection(chosen) for each in bad):
+        says_nothing = {name for name, _ in chosen} == {"absent", "present"}
+        if all(each.intersection(chosen) for each in bad) and not says_nothing:
             covered = sum(bool(each.intersection(chosen)) for each in more_bad)
             when = ", or when ".join(words for _, words in chosen)
             name = "fails_when_" + "_or_".join(name for name, _ in chosen)
@@ -133,6 +138,7 @@ def _of_collection(name: str, items: Any) -> Iterator[Condition]:
     yield "type", f"{name} is a {type(items).__name__}"
     if not items:
         yield "empty", f"{name} is empty"
+        yield "empty_of_a_type", f"{name} is an empty {type(items).__name__}"
     elif len(items) == 1:
         yield "one_item", f"{name} has only one item"
     if isinstance(items, dict | set) or not 0 < len(items) <= MAX_ITEMS:

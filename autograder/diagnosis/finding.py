@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import Changed, Explained, Mismatch
 from autograder.diagnosis import faults
-from autograder.diagnosis.conditions import has_empty_argument
+from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument
 from autograder.diagnosis.evidence import Context, Sample
 from autograder.diagnosis.forms import fits
 from autograder.diagnosis.items import wrong_items, wrong_table
@@ -144,7 +144,7 @@ def _ordinary_first(failing: list[Case]) -> tuple[list[Case], str]:
         return {f.type_name if f else plain_value(outcome) is None for f, outcome in faults}
 
     is_alike = ways(failing) == ways(ordinary)
-    return ordinary, "" if is_alike else "An empty input fails too, in another way."
+    return ordinary, "" if is_alike else EMPTY_FAILS_TOO
 
 
 def _size(case: Case) -> int:

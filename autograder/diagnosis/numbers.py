@@ -302,7 +302,7 @@ class Patterns:
         is_one_number = all(got.size == 1 for got, _ in self._pairs)
         if len(self._samples) >= MIN_EVIDENCE and np.ptp(self._got) == 0:
             what = f"is {self._got[0]:g}" if is_one_number else f"holds only {self._got[0]:g}"
-            return Cause("constant", f"{self._subject} {what} on every input tried.")
+            return Cause("constant", f"{self._subject} {what} on every ordinary input tried.")
         for position, name in enumerate(self._parameters):
             if all(_is_argument(each, position) for each in self._samples):
                 message = f"{self._subject} is just the argument {name}, unchanged."
@@ -313,10 +313,12 @@ class Patterns:
         if len(self._samples) < MIN_EVIDENCE or not np.ptp(self._expected):
             return None
         if not np.ptp(self._got):
-            message = f"{self._subject} is {self._samples[0].got} on every input tried."
+            message = f"{self._subject} is {self._samples[0].got} on every ordinary input tried."
             return Cause("constant", message)
         if len(self._failing) == len(self._samples):
-            return Cause("opposite", f"{self._subject} is the opposite on every input tried.")
+            return Cause(
+                "opposite", f"{self._subject} is the opposite on every ordinary input tried."
+            )
         return None
 
     def _scaled(self) -> Cause | None:

@@ -87,13 +87,27 @@ def ignored_argument(samples: list[Sample], context: Context) -> Cause | None:
         changes = sum(not same_outcome(*map(solution.ask, pair)) for pair in valid)
         matters = changes >= max(2, len(pairs) / 4)
         if matters and all(student.ask(a).value == student.ask(b).value for a, b in valid):
-            ignored.append(name)
+            # A whole number may matter only beyond some threshold, which a probe does not cross.
+            swapped = _with_other_values(position, calls, samples)
+            if all(student.ask(a).value == student.ask(b).value for a, b in swapped):
+                ignored.append(name)
     if not ignored:
         return None
     return Cause(
         "ignored_argument",
         f"Changing {' or '.join(ignored)} does not change your result, and it should.",
     )
+
+
+def _with_other_values(
+    position: int, calls: list[Call], samples: list[Sample]
+) -> list[tuple[Call, Call]]:
+    """Pair each call with itself on the least and the greatest whole number tested there."""
+    tested = (each.call.arguments()[position:][:1] for each in samples)
+    numbers = [value for each in tested for value in each if type(value) is int]
+    extremes = {min(numbers), max(numbers)} if numbers else set()
+    calls = [call for call in calls if position < len(call.steps[-1].arguments or ())]
+    return [(call, call.with_argument(position, n)) for call in calls for n in sorted(extremes)]
 
 
 def only_one_row(samples: list[Sample], context: Context) -> Cause | None:

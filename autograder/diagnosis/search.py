@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from autograder.checks.failures import Mismatch
-from autograder.diagnosis.conditions import has_empty_argument, shared_condition
+from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument, shared_condition
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context
 from autograder.diagnosis.named import same_outcome
 from autograder.diagnosis.pasting import lines_for
@@ -96,7 +96,8 @@ def refined(finding: Finding, subject: Subject) -> Finding:
             return finding
         condition, seen = search.condition(), search.watched()
         edits = search.edits()
-    sentences = [finding.message]
+    message = finding.message.removesuffix(f" {EMPTY_FAILS_TOO}")
+    sentences = [message]
     if finding.frames and not finding.fatal:
         sentences.append(seen.at_error if search.starts_as_shown else "")
     name = subject.context.check.exercise
@@ -105,11 +106,12 @@ def refined(finding: Finding, subject: Subject) -> Finding:
     if finding.got == "None" and seen.fell_off and not located:
         sentences.append("It gets to its end, and meets no `return` on the way.")
     causes = [each for each in (condition, located) if each]
+    last = EMPTY_FAILS_TOO if message != finding.message and not (condition or edits) else ""
     safe = [condition.message] if condition else []  # it names parameters, and no value
     safe += [_NOT_WHERE.format(KINDS[edits[0].kind])] if edits else []
     return replace(
         finding,
-        message=" ".join(filter(None, (*sentences, *(each.message for each in causes)))),
+        message=" ".join(filter(None, (*sentences, *(each.message for each in causes), last))),
         mistake=causes[-1].name if causes and finding.mistake in _UNNAMED else finding.mistake,
         safe_message=" ".join(safe) or finding.safe_message,
         group=condition.message[condition.message.index("fails") :] if condition else "",

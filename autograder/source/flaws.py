@@ -128,6 +128,7 @@ def _overwritten_arguments(function: ast.FunctionDef, nodes: list[ast.AST]) -> I
         uses.sort(key=lambda each: (each.lineno, isinstance(each.ctx, ast.Store)))
         for statement in function.body if uses else ():
             match statement:
-                case ast.Assign([target], source) | ast.For(target, source) if target is uses[0]:
-                    if not any(each in uses for each in ast.walk(source)):
+                case ast.Assign([target], source) | ast.For(target, source):
+                    is_first = uses[0] in (target, *getattr(target, "elts", ()))
+                    if is_first and not any(each in uses for each in ast.walk(source)):
                         yield Flaw("overwritten_argument", statement.lineno, parameter.arg)

@@ -144,6 +144,13 @@ def test_a_flaw_is_told_where_no_small_edit_will_do(suite):
     assert result.line is None
 
 
+def test_an_argument_that_matters_on_some_input_is_not_called_ignored(suite):
+    code = "def position(x, seq):\n    return 0 if x < 1 else 7"
+    assert "does not change" not in result_for(suite, code).message
+    ignoring = "def position(x, seq):\n    return len(seq) // 2"
+    assert "Changing x does not change" in result_for(suite, ignoring).message
+
+
 def test_an_edit_that_only_fits_the_tested_inputs_is_not_named(suite):
     lucky = "def position(x, seq):\n    return {4: 2, 3: 1, 9: 3, 5: 1, 7: 1}.get(x, 0)"
     assert assess(suite, "position", lucky).passed

@@ -202,6 +202,7 @@ class CheckGrader:
     ) -> None:
         self._assignment = assignment
         self._given = Given.of(assignment)
+        self._given_names = self._given.names
         self._earlier = EarlierReleases(assignment)
         self._solution = reference.namespace
         own_files = (*assignment.secret.glob("*.py"), *assignment.public.glob("*.py"))
@@ -262,7 +263,7 @@ class CheckGrader:
             for name in names:
                 grader.grade_again(name)
             for name in names:
-                grader.find_line(name, self._given.names)
+                grader.find_line(name, self._given_names)
 
         results = grader.results
         remarks += self._files_not_handed_in(submission, results)
