@@ -278,6 +278,8 @@ def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
     if edge and all(_fails_on_one_number(*each) for each in failures):
         return Cause("arrays_only", f"{lead} It works for arrays, but not for a single number.")
     if advice := advice_on(failures):
+        if advice.name == "signature" and not fault.frames:  # the check's own call
+            return Cause(advice.name, f"{lead} Keep the parameters of the stub.")
         return Cause(advice.name, f"{lead} {advice.message}".rstrip())
     return Cause("exception", lead)
 

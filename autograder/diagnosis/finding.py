@@ -176,9 +176,14 @@ def _on_changed_argument(failure: Changed, failing: list[Case], context: Context
     call, position = failing[0].call, failure.positions[0]
     name = context.parameter_names(call)[position]
     explains_all = all(isinstance(case.failure, Changed) for case in failing)
+    advice = "Work on a copy instead."
+    if isinstance(call.arguments()[position], np.ndarray):
+        advice = (
+            "Operators such as -= and *=, and assignment to entries, write into an array: make a "
+            "new one instead."
+        )
     return Finding(
-        f"Your {call.title} changes the caller's {name}. Operators such as -= and *=, and "
-        "assignment to entries, write into an array: make a new one instead.",
+        f"Your {call.title} changes the caller's {name}. {advice}",
         "changed_argument" if explains_all else None,
         lines=lines_for(call, context, position),
         expected=shown(call.arguments()[position]),

@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import lru_cache
 from traceback import walk_tb
-from types import CodeType, FrameType, FunctionType, TracebackType
+from types import CodeType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ from autograder.runtime.faults import ancestors_of, clip, frame_at, text_of
 from autograder.runtime.invoke import Functions
 from autograder.runtime.objects import reseed
 from autograder.runtime.outcomes import MAX_CALLS, Aborted, Fault, FaultKind, Outcome, Step
-from autograder.source.compiled import answer_in, names_mentioned
+from autograder.source.compiled import answer_in, globals_read, names_mentioned
 from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in
 from autograder.source.mutations import KINDS, Mutation, Mutator, repairs_in
 from autograder.source.names import binds, changes, reads
@@ -112,10 +112,15 @@ _Trees = dict[FunctionType, ast.FunctionDef]
 
 
 class Editor:
-    """Serves the `Attempt`s on one namespace."""
+    """Serves the `Attempt`s on one namespace.
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
+    If that `is_live`, the student goes on working in it. No code is then edited that reads one of
+    its lists, arrays or other objects, since an edit could change that.
+    """
+
+    def __init__(self, namespace: dict[str, Any], *, is_live: bool = False) -> None:
         self._namespace = namespace
+        self._is_live = is_live
         self._answer: tuple[str, Any] = "", None  # which `_start` has prepared for
         self._recompute: FunctionType | None = None  # if that is a variable
 
@@ -133,9 +138,10 @@ class Editor:
             self._answer = attempt.name, answer
             is_variable = attempt.calls[0][0].arguments is None and not callable(answer)
             if is_variable:
-                self._start(_as_function(attempt.name, self._namespace))
+                trees = {} if self._is_live else _as_function(attempt.name, self._namespace)
             else:
-                self._start(_own_functions(answer, attempt.others))
+                trees = _own_functions(answer, attempt.others)
+            self._start({} if self._is_live and any(map(_reads_objects, trees)) else trees)
             self._recompute = next(iter(self._trees[()]), None) if is_variable else None
         tracer, applied = self._tracer, attempt.applied
         tracer.work = 0
@@ -235,6 +241,12 @@ def _own_functions(answer: Any, others: list[str]) -> _Trees:
     # A bare `except` would catch what stops an endless edit.
     catches_all = any(not each.type or "BaseException" in ast.dump(each.type) for each in handlers)
     return {} if catches_all else trees
+
+
+def _reads_objects(function: FunctionType) -> bool:
+    values = (function.__globals__.get(name) for name in globals_read(function.__code__))
+    fixed = (type(None), ModuleType, int, float, str, tuple)
+    return not all(callable(each) or isinstance(each, fixed) for each in values)
 
 
 def _as_function(name: str, namespace: dict[str, Any]) -> _Trees:

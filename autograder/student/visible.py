@@ -206,7 +206,7 @@ class VisibleChecks:
         self._suite = visible_suite(checks, hints, functions.namespace)
         self._functions = functions
         self._namespace = functions.namespace
-        self._editor = Editor(functions.namespace)
+        self._editor = Editor(functions.namespace, is_live=True)
         self._live = live
         self._folder = folder
         self._hints = hints

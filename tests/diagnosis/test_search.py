@@ -4,11 +4,14 @@ import ast
 import json
 import linecache
 import random
+import re
 import tomllib
 
 import pytest
 
+from autograder.reports.feedback import listing
 from autograder.source.mutations import Mutator, mutations_in, repairs_in
+from autograder.submission.work import Excerpt
 from tests.diagnosis.shipped import searched
 from tests.engines.checks.workshop import assess, graded, pool_for, suite_of, write_course
 from tests.support import BASE, ROOT, copy_of, run
@@ -131,6 +134,12 @@ def test_the_line_and_the_kind_of_change_are_named(suite, right, old, new, lines
     assert told in finding.message
     assert "?" not in finding.message
     assert old.strip() not in finding.message or old in new  # the mended line is not given
+
+
+def test_the_page_marks_the_line_to_mend_and_not_that_of_the_exception(suite):
+    code = APPENDING.replace("kept = []", "kept = ()")
+    html = listing(Excerpt("cell 1", 1, code), [result_for(suite, code)])
+    assert re.findall(r'<mark data-line="(\d+)"', html) == ["2"]
 
 
 def test_a_flaw_is_told_where_no_small_edit_will_do(suite):

@@ -35,6 +35,16 @@ def test_functions_get_their_hints(check_in, handed_out, exercise, old, new, hin
     assert hint in check_in(handed_out / "gradient_descent", code, exercise)
 
 
+def test_no_edit_is_tried_that_could_change_a_variable_of_the_notebook(check_in, handed_out):
+    code = (
+        "start = np.zeros(1)\n"
+        "def gd_step(w, grad, lr):\n    new = start\n    new = w - lr / grad\n    return new"
+    )
+    folder = handed_out / "gradient_descent"
+    assert "Look at" not in check_in(folder, code, "gd_step")
+    assert "Look at" in check_in(folder, code.replace("= start", "= 0"), "gd_step")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "hint"),
     [("", "", "Adam: passes"), ("self.t += 1", "self.t = 1", "does t never grow")],

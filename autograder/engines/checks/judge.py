@@ -177,9 +177,7 @@ class Suite:
         if not result.findings or result.mistake in listed or exercise in self.choices:
             return result
         first, *rest = result.findings
-        # A variable's edits would run on the objects of a live notebook, and could change them.
-        is_live = self.visible and any(c.reads_variable for check in checks for c in check.calls)
-        if not is_worth_a_search(first) or is_live or any(check.has_secret for check in checks):
+        if not is_worth_a_search(first) or any(check.has_secret for check in checks):
             return result
         check, solution = checks[0], self.student.solution
         nobody = Respondent(lambda calls: [])  # the search asks through `send`

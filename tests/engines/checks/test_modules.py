@@ -160,7 +160,11 @@ def test_the_students_file_is_the_one_that_is_graded(assignment, tmp_path):
         assert grade(None, f"%%writefile layers.py\n{source_of(RIGHT)}")[0] == {}
         assert grade(RIGHT, end="raise SystemExit")[0] == {}
         assert grade(RIGHT, with_notebook=False)[0] == {"deep": "missing"}
-        assert list(grade(RIGHT | {"relu": "def relu(x):\n    return abs(x)"})[0]) == ["relu"]
+        wrong, result = grade(RIGHT | {"relu": "def relu(x):\n    return np.minimum(x, 0)"})
+        assert wrong == {"relu": "function"}
+        (finding,) = result.exercises["relu"].findings
+        assert finding.lines.startswith("from layers import relu\n")
+        assert finding.to_mend[0].place == "layers.py"
         assert grade(RIGHT | {"relu": "def relu(x)\n    return x"})[0] == {"relu": "syntax_error"}
         clipping = "def relu(x):\n    return np.clip(x, 0, None)"
         assert grade(RIGHT | {"relu": clipping})[0] == {"relu": "broken_rule"}
