@@ -123,13 +123,12 @@ def report_page(
 
 
 def mistake_groups(results: list[Result], max_findings: int | None) -> list[MistakeGroup]:
-    """Students by named mistake, or else by wrong outputs. The largest group comes first."""
+    """Students by cause, or else by wrong outputs. The largest group comes first."""
     groups: dict[tuple[str, str], MistakeGroup] = {}
     for result in results:
         for name, exercise in result.exercises.items():
             for finding in exercise.findings[:max_findings]:
-                cause = finding.mistake or finding.signature or finding.message
-                group = groups.setdefault((name, cause), MistakeGroup(name, finding))
+                group = groups.setdefault((name, finding.group_key), MistakeGroup(name, finding))
                 if result.student not in group.students[-1:]:
                     group.students.append(result.student)
     return sorted(groups.values(), key=lambda group: -len(group.students))

@@ -20,7 +20,6 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.filters["points"] = lambda value: f"{value:g}"
-    templates.filters["words"] = lambda name: name.replace("_", " ")
     templates.globals["plot_uri"] = plot_uri
     return templates
 

@@ -386,9 +386,9 @@ class Marking:
         for group in mistake_groups(current, max_findings=1):
             if group.exercise == question.name:
                 finding = group.finding
-                title = (finding.mistake or "the same wrong results").replace("_", " ")
+                title = finding.group_title or "the same wrong results"
                 members = [by_student[student] for student in group.students]
-                key = _key(finding.mistake or finding.signature or finding.message)
+                key = _key(finding.group_key)
                 yield Group(key, title[0].upper() + title[1:], finding.message, members)
 
     def open_group(self, question: Question, key: str) -> Group:

@@ -39,7 +39,13 @@ QUICK = [
 ]
 FURTHER = [
     (CLASSIFIERS, "fit_logistic", (BIAS_COLUMN, "X"), "the other has one more", "transpose"),
-    (CLASSIFIERS, "fit_logistic", ("y) / len(X)", "y) / len(w)"), "a variable there does not hold", None),
+    (
+        CLASSIFIERS,
+        "fit_logistic",
+        ("y) / len(X)", "y) / len(w)"),
+        "a variable there does not hold",
+        None,
+    ),
     (CLASSIFIERS, "fit_logistic", ("X)\n    return w", "X)\n        return w"), "inside a", None),
     (
         CLASSIFIERS,

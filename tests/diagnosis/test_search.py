@@ -9,8 +9,10 @@ import tomllib
 
 import pytest
 
+from autograder.reports.class_report import mistake_groups
 from autograder.reports.feedback import listing
 from autograder.source.mutations import Mutator, mutations_in, repairs_in
+from autograder.submission.result import Result
 from autograder.submission.work import Excerpt
 from tests.diagnosis.shipped import searched
 from tests.engines.checks.workshop import assess, graded, pool_for, suite_of, write_course
@@ -268,3 +270,18 @@ TRUE_CAUSES = {
     **{29: "scalar_for_array", 30: "kink", 31: "wrong_number", 32: "sign", 35: "changed_argument"},
     **{36: "sign", 37: "ignored_argument", 40: "off_by_one"},
 }
+
+
+def test_unlike_code_that_fails_for_one_reason_is_one_group(suite):
+    crashes = FOR_LOOP.replace("return len(seq)", "return i + 1")
+    looks_first = WHILE_LOOP.replace("i = 0", "i = int(seq[0] < x)")
+    other = FOR_LOOP.replace("<=", "<")
+    results = [
+        Result(str(number), "graded", {"position": result_for(suite, code)})
+        for number, code in enumerate([crashes, other, looks_first])
+    ]
+    groups = mistake_groups(results, 1)
+    assert [(each.finding.group_title, each.students) for each in groups] == [
+        ("fails only when `seq` is empty", ["0", "2"]),
+        ("fails only when `x` equals an item of `seq`", ["1"]),
+    ]
