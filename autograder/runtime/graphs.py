@@ -41,12 +41,16 @@ def joined(tensor: Any, inputs: Sequence[Any], backward: Backward) -> Any:
 
 @cache
 def _node_class() -> Any:
-    def forward(context: Any, tensor: Any, backward: Backward, *inputs: Any) -> Any:
-        context.to_inputs = backward
-        return tensor.clone()
+    function: Any = sys.modules["torch"].autograd.Function
 
-    def backward(context: Any, upstream: Any) -> tuple[Any, ...]:
-        return None, None, *context.to_inputs(upstream)
+    class Solution(function):  # type: ignore[misc]  # PyTorch is optional
+        @staticmethod
+        def forward(context: Any, tensor: Any, backward: Backward, *inputs: Any) -> Any:
+            context.to_inputs = backward
+            return tensor.clone()
 
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    return type("Solution", (sys.modules["torch"].autograd.Function,), methods)
+        @staticmethod
+        def backward(context: Any, upstream: Any) -> tuple[Any, ...]:
+            return None, None, *context.to_inputs(upstream)
+
+    return Solution
