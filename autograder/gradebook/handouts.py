@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from autograder.gradebook import tables as t
-from autograder.gradebook.gradebook import CellKey, Gradebook
+from autograder.gradebook.gradebook import WITHDRAWN, CellKey, Gradebook
 
 RESERVED_FOR = timedelta(minutes=10)
 
@@ -40,6 +40,12 @@ def answer_rows(book: Gradebook, assignment: str, item: CellKey) -> list[AnswerR
         AnswerRow(id, student, automatic, manual, bool(waits) or automatic is manual is None)
         for id, student, automatic, manual, waits in book.db.rows(query)
     )
+
+
+def withdrawn(book: Gradebook, assignment: str) -> set[str]:
+    """Find whose automatic scores a running or stopped `grade` has taken out."""
+    where = [t.result.c.fingerprint == WITHDRAWN]
+    return set(book.rows_by_student(assignment, t.result, where=where))
 
 
 def holders(book: Gradebook, item: CellKey) -> dict[str, str]:

@@ -11,6 +11,7 @@ A mark keeps a digest of the answer that it was given to. While another answer c
 for another look. A mark whose item has left the assignment has no mirror, and waits for its return.
 
 The score of a mark with rubric items is their sum, and follows every change to the rubric.
+For an exercise they add to the automatic score, and follow that too.
 """
 
 import math
@@ -233,6 +234,7 @@ def save_all(book: Gradebook, assignment: str, edits: Sequence[Edit]) -> Saved:
             if (old.entered, old.flagged) != (new.entered, new.flagged):
                 words = _in_words(new, rubric.get(item))
                 _log(book, assignment, (student, item), mark.given_by, words, replacing=True)
+        stored |= _on_new_bases(book, assignment, stored)  # `grade` may have run since they looked
         _write(book, assignment, stored)
     _remove_pages(book, assignment, stored)
     return Saved(stored, conflicts)
@@ -312,6 +314,27 @@ def change_rubric(
                 _log(book, assignment, place, by, f"{_RUBRIC_CHANGED}{words}")
         _write(book, assignment, rescored)
     _remove_pages(book, assignment, rescored)
+
+
+def follow_checks(book: Gradebook, assignment: str, students: list[str]) -> None:
+    """Add rubric items to the automatic scores that were just written. The tables are locked."""
+    _write(book, assignment, _on_new_bases(book, assignment, _stored(book, assignment, students)))
+
+
+def _on_new_bases(book: Gradebook, assignment: str, marks: Marks) -> Marks:
+    """Rescore the marks whose items add to an automatic score, where that has changed."""
+    students = list({student for (student, _), mark in marks.items() if mark.base is not None})
+    if not students:
+        return {}
+    rubric, rescored = rubrics.read(book, assignment), {}
+    for student, cell, base in book.rows_by_cell(
+        assignment, students, t.grade, t.grade.c.auto_score
+    ):
+        mark = marks.get((student, cell.key), NO_MARK)
+        if None not in (base, mark.base) and base != mark.base:
+            score = rubric[cell.key].score(mark.rubric, mark.adjustment, base)
+            rescored[student, cell.key] = mark._replace(score=score, base=base, points=cell.points)
+    return rescored
 
 
 def take_in(book: Gradebook, assignment: str) -> None:

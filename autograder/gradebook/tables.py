@@ -146,7 +146,7 @@ result = Table(
     "autograder_result",
     OURS,
     *_key("submission_id"),
-    Column("format_version", Integer, nullable=False),  # of the Result
+    Column("format_version", Integer, nullable=False, index=True),  # of the Result
     *_texts("fingerprint", "status", nullable=False),
     Column("result", Text, nullable=False),  # a Result, as JSON
     Column("provenance", Text),  # a Provenance, as JSON

@@ -1,6 +1,7 @@
 """Writes results into the gradebook: nbgrader's grades and comments, and our own rows.
 
-It never touches what a person gave. `marks` flags a mark whose answer has changed.
+It never touches what a person gave. `marks` flags a mark whose answer has changed, and adds
+rubric items to a new automatic score.
 
 A batch of results takes the same few statements as a single one.
 """
@@ -68,6 +69,8 @@ class ResultWriter:
             submissions = {ids[student]: each for student, each in by_student.items()}
             self._compare_marks(by_student)
             self._write_cells(submissions)
+            if again := [student for student, each in by_student.items() if each.earlier]:
+                marks.follow_checks(self._book, self._assignment, again)
             self._db.save(t.result, (_result_row(id, each) for id, each in submissions.items()))
         return ids
 

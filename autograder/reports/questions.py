@@ -47,6 +47,16 @@ def _aside(text: str) -> Markup:
     return block("paragraph", text, "aside")
 
 
+def _doubts(question: Question, result: Result | None) -> Blocks:
+    """A mark settles a doubt about its automatic score, so the TA must see the evidence."""
+    for doubt in result.doubts if result else ():
+        scored = {name for choice in doubt.choices for name in choice.scores}
+        if question.name in (doubt.item, *scored):
+            yield block(
+                "paragraph", f"Grading raised a doubt. {doubt.evidence}", "card notice lines"
+            )
+
+
 def _verdict(question: Question, code: Excerpt | None, result: Result | None) -> Blocks:
     verdict = result.exercises.get(question.name) if result else None
     if code and code.source.strip():
@@ -82,6 +92,7 @@ def lesson_questions(lesson: Lesson) -> list[Question]:
 
 def lesson_answer(work: LessonWork, question: Question, result: Result | None) -> Blocks:
     """The student's code with its verdict, or their writing with all that may be part of it."""
+    yield from _doubts(question, result)
     if question.is_checked:
         yield from _verdict(question, work.code(question.name), result)
         return
@@ -142,6 +153,7 @@ def stock_answer(work: StockWork, question: Question, result: Result | None) -> 
 
     A task may be answered anywhere below it, so there the rest of the notebook is shown.
     """
+    yield from _doubts(question, result)
     if question.is_checked:
         yield from _verdict(question, work.code(question.name), result)
         return

@@ -24,6 +24,7 @@ class Recorder:
     """Hands out submissions to grade, and takes their results.
 
     A result is committed only after its files are written, so none is ever half recorded.
+    Pages are written after the commit, since no TA can save a mark until then.
     `earlier` is what the gradebook held before this run.
     """
 
@@ -65,12 +66,16 @@ class Recorder:
         handed_in = (self._submissions.get(result.student) for result in results)
         claims = {each.student: claimed_partners(each) for each in handed_in if each}
         recorded = [self._record(result) for result in results]
+        for graded, _ in recorded:
+            old = graded.earlier
+            if old and graded.is_same_work and old.predates_doubts and old.status == State.GRADED:
+                ledger.doubts.keep_settled(graded.result.student)
         ids = self._writer.write([graded for graded, _ in recorded])
         save_claims(book, ledger.id, claims)
         students = [result.student for result in results]
         ledger.groups.pass_marks_on(students)
         marks, remarks = scores(book, ledger.id, students), ledger.remarks(students)
-        penalties = {}
+        penalties, pages = {}, []
         for graded, work in recorded:
             result, student = graded.result, graded.result.student
             entry = Entry(ids[student], graded.timestamp, None, 0.0, graded.provenance.checks)
@@ -80,17 +85,17 @@ class Recorder:
                 student, state, self._max_score, entry, marks[student], remarks[student]
             )
             penalties[entry.id] = standing.penalty
-            self._pages.write(standing, result, entry, work)
+            pages.append((standing, result, entry, work))
         book.save_penalties(penalties)
         book.commit()
+        for page in pages:
+            self._pages.write(*page)
 
     def _record(self, result: Result) -> tuple[Graded, Work]:
         """Write one result's files. Return what the gradebook and the page need of it."""
         ledger, student = self._ledger, result.student
         work, earlier = ledger.work[student], self._earlier.get(student)
         is_same_work = earlier is not None and ledger.is_of_same_work(student, earlier)
-        if earlier and is_same_work and earlier.predates_doubts and earlier.status == State.GRADED:
-            ledger.doubts.keep_settled(student)
         record = self._records.keep(result, self._submissions.pop(student, None))
         provenance = self._job.provenance.of_result(work.digest, result, self._job.assignment.root)
         return Graded(

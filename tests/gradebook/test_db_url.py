@@ -17,6 +17,7 @@ from tests import support
 from tests.gradebook import test_lesson, test_marks, test_migration
 from tests.gradebook.term import SCORES, column
 from tests.support import HW, grade, grade_by_hand, run
+from tests.workflow.test_marking import Desk
 
 
 def use_database(course, url):
@@ -154,6 +155,15 @@ def test_a_term_on_postgresql(term, postgres, monkeypatch):
     assert column(term) == SCORES
     test_marks.edit_on_both_sides(term)
     test_marks.mark_while_grading(term)
+    desk = Desk(term, "shrinking")
+    desk.item("x", "1")
+    desk.give("sample_a", items=("x",), second_look=True)
+    desk.item("x", "2")
+    assert desk.next("ulf") is None
+    assert (
+        desk.marking.open(desk.question, "ulf", desk.answer("sample_a").submission).answer.score
+        == 2
+    )
     test_marks.give(term, "sample_a", score=1.5, comment="Say by how much.")
     test_marks.give(term, "sample_b", score=0.5)
     test_lesson.change_the_lesson_back_and_forth(term)

@@ -153,7 +153,7 @@ def test_no_answer_is_handed_to_two_tas_and_none_that_is_absent(desk, monkeypatc
 def test_a_flag_for_a_second_look_holds_the_grade(root, desk):
     desk.give("a", adjustment="2", second_look=True)
     desk.give("b", second_look=True)
-    assert column(root)["a"] == ""
+    assert column(root, "score", "--pending-as-zero")["a"] == ""
     assert desk.next("tess").student == "c"
     assert desk.next("ulf") is None
     desk.give("a", second_look=False)
@@ -173,6 +173,44 @@ def test_like_answers_form_groups_and_credit_adds_to_the_checks(root, desk):
     assert code.answer("b").score == code.answer("c").score + 2
 
 
+@pytest.mark.slow
+def test_items_follow_the_checks_score_and_the_questions_points(root, desk):
+    code = Desk(root, "penalty_gradient")
+    code.item("x", "-0.5")
+    code.give("a", items=("x",))
+    shown = code.answer("d")
+    desk.item("x", "1")
+    desk.give("a", items=("x",), adjustment="0.5")
+    support.edit(root / "assignments" / HW / "lesson.md", "points=2", "points=4")
+    hidden = root / "reference" / HW / "test_hidden.py"
+    support.edit(
+        hidden, 'points(3, exercise="penalty_gradient")', 'points(7, exercise="penalty_gradient")'
+    )
+    grade(root, "--jobs", 1)
+    code, desk = Desk(root, "penalty_gradient"), Desk(root, "shrinking")
+    code.give("d", shown=shown, items=("x",))  # on a page from before, where the checks gave 4
+    assert [code.answer(each).score for each in "ad"] == [7, 7]
+    desk.give("a", comment="It adds up as before.")
+    assert desk.answer("a").score == 3
+
+
+@pytest.mark.slow
+def test_partial_credit_does_not_keep_a_score_down_once_the_checks_are_mended(root):
+    code = Desk(root, "penalty_gradient")
+    code.item("x", "1")
+    code.give("b", items=("x",))
+    secret = root / "reference" / HW
+    (secret / "mistakes.py").unlink()
+    support.edit(secret / "solution.py", "2 * strength * w", "strength * w")
+    support.edit(
+        secret / "test_hidden.py",
+        "assert_gradient(student.penalty_gradient, of=reference.penalty",
+        "assert_matches(student.penalty_gradient, reference.penalty_gradient",
+    )
+    grade(root, "--jobs", 1)
+    assert code.answer("b").score == 4
+
+
 def test_a_rubric_file_is_applied_and_saved_and_undoes_no_result(root, desk):
     path = root / "reference" / HW / "shrinking.rubric.md"
     path.write_text("\ufeff# Mine\r\n- -0,5 No factor.\r\n-2 Wrong.\r\n")
@@ -187,6 +225,14 @@ def test_a_rubric_file_is_applied_and_saved_and_undoes_no_result(root, desk):
     path.write_text("Half for the factor\n")
     with pytest.raises(UserError, match=r"shrinking.rubric.md was not read. Line 1"):
         desk.marking.apply_rubric_file(desk.question)
+
+
+def test_a_group_of_students_is_marked_once(root):
+    support.configure(root, f'assignments = {{"{HW}": {{"groups": [["d", "e"]]}}}}')
+    desk = Desk(root, "shrinking")
+    (theirs,) = (each for each in desk.marking.answers(desk.question) if each.student in "de")
+    desk.give(theirs.student, adjustment="1")
+    assert [column(root)[each] for each in "de"] == ["9.0", "9.0"]
 
 
 @pytest.mark.slow
