@@ -208,7 +208,10 @@ class Marking:
 
     def _rows(self, book: Gradebook, question: Question) -> list[AnswerRow]:
         rows = handouts.answer_rows(book, self.id, question.item)
-        return [row for row in rows if row.student in self._students]
+        students = self._students
+        if question.is_checked and any(row.automatic is None for row in rows):
+            students = students - handouts.withdrawn(book, self.id)
+        return [row for row in rows if row.student in students]
 
     def _needs_mark(self, question: Question, row: AnswerRow) -> bool:
         if row.pending or not question.is_checked:
