@@ -244,15 +244,6 @@ FOR_MEMORY = "for using too much memory, or too many threads."
 _ECHOES = (FaultKind.MISSING, FaultKind.SKIPPED)  # of something else that the student is told of
 
 
-def where(fault: Fault) -> str:
-    """The student's line at which a fault happened, as a phrase that starts with a space."""
-    if not fault.frames:
-        return ""
-    frame = fault.frames[-1]
-    code = f" (`{frame.code}`)" if frame.code else ""
-    return f" at line {frame.line} of {frame.place}{code}"
-
-
 def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
     """Say why the first of these calls gave no value. All are from one check."""
     call, fault = failures[0]
@@ -267,7 +258,7 @@ def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
             return Cause(NOT_IMPLEMENTED, f"Your {call.name} is still `...`. Give it a value.")
         stub = fault.frames[-1].function if fault.frames else call.title
         return Cause(NOT_IMPLEMENTED, f"Your {stub} still raises NotImplementedError.")
-    fails = f"fails{where(fault)} with {error_text(fault).rstrip('. ')}."
+    fails = f"fails{fault.where} with {error_text(fault).rstrip('. ')}."
     if fault.unread and fault.notebook_data and fault.type_name != "NameError":
         return Cause(
             "ignored_argument",
@@ -304,12 +295,12 @@ def _skipped(fault: Fault, subject: str) -> Cause:
     if fault.type_name in FATAL:
         return _stoppage(replace(fault, kind=FaultKind(fault.type_name)), subject)
     reason = "because the notebook had to be stopped too often, or was too slow as a whole"
-    return Cause("skipped", f"{subject} was left out{where(fault)}, {reason}.")
+    return Cause("skipped", f"{subject} was left out{fault.where}, {reason}.")
 
 
 def _stoppage(fault: Fault, subject: str) -> Cause:
     """For code that could not start or had to be stopped. `fault.text` is a reason or a limit."""
-    at = where(fault)
+    at = fault.where
     reason = f": {fault.text}" if fault.text else ""
     stopped = f"was stopped{at}"
     name, text = {
@@ -343,5 +334,5 @@ def note_on(fault: Fault) -> str | None:
     if fault.type_name == "NotImplementedError" or fault.kind in _ECHOES:
         return None
     if fault.kind == FaultKind.RAISED:
-        return f"A statement failed{where(fault)} with {error_text(fault)}"
+        return f"A statement failed{fault.where} with {error_text(fault)}"
     return _stoppage(fault, "A statement").message

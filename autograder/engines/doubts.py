@@ -5,7 +5,6 @@ from dataclasses import replace as replace_in
 
 from msgspec.structs import replace
 
-from autograder.diagnosis.faults import where
 from autograder.runtime.outcomes import Fault
 from autograder.submission.doubts import Choice, Doubt, may_deserve_more
 from autograder.submission.model import LIKELIEST, Submission
@@ -76,7 +75,7 @@ def with_refusals(
 
 
 def _what(fault: Fault) -> str:
-    return f"what the code tried{where(fault)} ({fault.type_name}: {fault.text})"
+    return f"what the code tried{fault.where} ({fault.type_name}: {fault.text})"
 
 
 def with_other_files(submission: Submission, grade: Callable[[Submission], Result]) -> Result:

@@ -54,6 +54,15 @@ class Fault(Struct, frozen=True, array_like=True):
     ancestors: Names = ()  # the exception's class and its bases, as "module.Class"
     refused: bool = False  # the sandbox refused something on the way to it
 
+    @property
+    def where(self) -> str:
+        """The student's line at which it happened, as a phrase that starts with a space."""
+        if not self.frames:
+            return ""
+        frame = self.frames[-1]
+        code = f" (`{frame.code}`)" if frame.code else ""
+        return f" at line {frame.line} of {frame.place}{code}"
+
 
 class Step(Struct, frozen=True, array_like=True, cache_hash=True, gc=False):
     """One thing that a check does: call a function or method, or read a variable or attribute.

@@ -11,7 +11,6 @@ That takes two or three runs of the source. So all that grading learns from them
 from msgspec import Struct
 
 from autograder.assignment.stock import SourceCell, StockAssignment
-from autograder.diagnosis.faults import where
 from autograder.engines.cells.recording import Usage, Usages
 from autograder.engines.cells.result import error_of
 from autograder.engines.cells.run import CellRun, NotebookRun, run_submission
@@ -83,7 +82,7 @@ def _prove(assignment: StockAssignment, runs: dict[str, NotebookRun]) -> list[st
         for run, test, cell_run, _ in lost:
             if (fault := _missing_library(run, cell_run)) and test.points:
                 remedy = f"Install it beside autograder. {use_a_kernel(assignment)}"
-                raise _refusal(run, test, f"{fault.text}{where(fault)}", remedy)
+                raise _refusal(run, test, f"{fault.text}{fault.where}", remedy)
         in_kernel = _points_in_a_kernel(assignment, runs, {run.source.name for run, *_ in lost})
         for run, test, cell_run, score in lost:
             if (score.points or 0) < (in_kernel[test.name] or 0):
@@ -147,7 +146,7 @@ def _cause_and_remedy(
             return f"{place} runs the shell command `{quote(each.ran.skipped[0])}`", unconfined
         if fault and fault.refused:
             error = f"{fault.type_name}: {fault.text}"
-            return f"the sandbox refused what it tries{where(fault)} ({error})", unconfined
+            return f"the sandbox refused what it tries{fault.where} ({error})", unconfined
         if fault and fault.kind is FaultKind.MEMORY:
             remedy = 'Raise the limit in course_config.py, as in `limits = {"memory_mb": 4096}`.'
             return f"{place} needs more memory or threads than it may use", f"{remedy} {kernel}"

@@ -15,7 +15,7 @@ from autograder.assignment.stock import (
     SourceNotebook,
     StockAssignment,
 )
-from autograder.diagnosis.faults import error_text, note_on, where
+from autograder.diagnosis.faults import error_text, note_on
 from autograder.engines.cells.run import CellRun, NotebookRun
 from autograder.engines.cells.scoring import Basis, CellScore, quote
 from autograder.runtime.outcomes import Fault, FaultKind
@@ -118,7 +118,7 @@ def _error_finding(run: CellRun, notebook: NotebookRun, is_secret: bool) -> Find
     if finding := _never_defined(run, notebook):
         return finding
     error = error_text(fault)
-    message = f"The test fails{where(fault)} with {error.rstrip('. ')}."
+    message = f"The test fails{fault.where} with {error.rstrip('. ')}."
     line = fault.frames[-1].code if fault.frames else ""
     return Finding(message, frames=fault.frames, signature=_digest([line, error]))
 
