@@ -6,12 +6,13 @@ and reports needs to know, so that this code serves both without asking which it
 """
 
 import hashlib
+import json
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -174,3 +175,22 @@ def libraries_in(sources: Iterable[str], own_modules: Iterable[str] = ()) -> lis
     """Name the top-level packages that the sources import, less Python's, ours and their own."""
     modules = {name.partition(".")[0] for source in sources for name in modules_imported(source)}
     return sorted(modules - sys.stdlib_module_names - {"autograder", *own_modules})
+
+
+def shown_path(path: Path) -> str:
+    """Name a file of an assignment from the course's root, as in reference/<id>/solution.py."""
+    generated = _line_map(path)
+    if path.name in generated.get("lines", ()):
+        return str(generated["notebook"])
+    return "/".join(part.removeprefix(".") if generated else part for part in path.parts[-3:])
+
+
+def shown_line(path: Path, line: int) -> str:
+    """Name a line of such a file. For a file that was generated, name the author's own line."""
+    places = _line_map(path).get("lines", {}).get(path.name, ())
+    return str(places[line - 1]) if 0 < line <= len(places) else f"{shown_path(path)}:{line}"
+
+
+def _line_map(path: Path) -> dict[str, Any]:
+    file = path.parent.parent.parent / "reference" / path.parent.name / LINE_MAP
+    return dict(json.loads(file.read_bytes())) if file.is_file() else {}

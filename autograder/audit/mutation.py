@@ -21,7 +21,7 @@ import msgspec
 from msgspec import Struct
 
 from autograder.assignment.lesson import Lesson
-from autograder.assignment.model import SOLUTION
+from autograder.assignment.model import SOLUTION, shown_line, shown_path
 from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
 from autograder.audit.equivalence import changed_lines, equals_solution
 from autograder.audit.proofs import Proof, Scores, Trial, grade_trials, scores_in
@@ -39,7 +39,7 @@ from autograder.source.names import DEFINITIONS, binds, defined_by, owner_of
 from autograder.source.statements import statements
 from autograder.source.stubs import fingerprint
 from autograder.submission.result import Result
-from autograder.suite.reference import importable, shown_line, shown_path
+from autograder.suite.reference import importable
 from autograder.values.compare import agrees, comparable
 from autograder.workers.pool import Pool
 

@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 
 from msgspec import structs
 
+from autograder.assignment.model import shown_line
 from autograder.engines.engine import CellEngine
 from autograder.errors import UserError
 from autograder.source.notebooks import Cell
 from autograder.submission.model import Submission
 from autograder.submission.result import Result
-from autograder.suite.reference import shown_line
 from autograder.workers.pool import Pool
 
 Scores = dict[str, float]  # by exercise or test cell

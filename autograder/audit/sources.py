@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from autograder.assignment.lesson import Lesson
-from autograder.assignment.model import HIDDEN_CHECKS, SEED, SOLUTION
+from autograder.assignment.model import HIDDEN_CHECKS, SEED, SOLUTION, shown_line, shown_path
 from autograder.audit.mutation import assignments_to, given_definitions
 from autograder.source.names import owner_of
 from autograder.source.stubs import fingerprint
-from autograder.suite.reference import LISTS, shown_line, shown_path
+from autograder.suite.reference import LISTS
 
 LONG_STATEMENT = 25  # characters without spaces; a shorter one may well be part of the lesson
 SHORT_BODY = len("returnself.value")

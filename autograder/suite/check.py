@@ -11,13 +11,13 @@ from typing import Any
 import pytest
 from hypothesis.errors import UnsatisfiedAssumption
 
+from autograder.assignment.model import shown_line
 from autograder.checks.compare import comparisons
 from autograder.checks.failures import Mismatch, Unusable
 from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import Outcome
 from autograder.source.names import owner_of
 from autograder.suite.baseline import Baseline
-from autograder.suite.reference import shown_line
 from autograder.suite.replies import FormMismatch, InvalidPart
 from autograder.suite.state import CallFailed, Exchange, FixtureState, plain_value, summary
 from autograder.suite.tracker import linked_in

@@ -10,13 +10,13 @@ from unittest import mock
 
 import pytest
 
-from autograder.assignment.model import VISIBLE_CHECKS
+from autograder.assignment.model import VISIBLE_CHECKS, shown_path
 from autograder.errors import UserError
 from autograder.runtime.objects import reseed
 from autograder.suite import plugin
 from autograder.suite.check import Check
 from autograder.suite.collector import Collector
-from autograder.suite.reference import located, shipped_beside, shown_path
+from autograder.suite.reference import located, shipped_beside
 
 # Nothing in the user's environment or configuration may change which checks there are.
 _OPTIONS = f"""

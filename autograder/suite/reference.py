@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import json
 import linecache
 import os
 import re
@@ -15,7 +14,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from autograder.assignment.model import ALTERNATIVES, LINE_MAP, MISTAKES, SEED, SOLUTION
+from autograder.assignment.model import (
+    ALTERNATIVES,
+    MISTAKES,
+    SEED,
+    SOLUTION,
+    shown_line,
+    shown_path,
+)
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 from autograder.runtime.objects import reseed
@@ -173,25 +179,6 @@ def located(error: BaseException, path: Path, line: int | None = None) -> str:
     if isinstance(error, AssertionError):
         description = text or f"`{frames[-1].line if frames else 'assert'}` fails"
     return f"{shown_line(path, line or 1)}: {description}"
-
-
-def shown_path(path: Path) -> str:
-    """Name a file of an assignment from the course's root, as in reference/<id>/solution.py."""
-    generated = _line_map(path)
-    if path.name in generated.get("lines", ()):
-        return str(generated["notebook"])
-    return "/".join(part.removeprefix(".") if generated else part for part in path.parts[-3:])
-
-
-def shown_line(path: Path, line: int) -> str:
-    """Name a line of such a file. For a file that was generated, name the author's own line."""
-    places = _line_map(path).get("lines", {}).get(path.name, ())
-    return str(places[line - 1]) if 0 < line <= len(places) else f"{shown_path(path)}:{line}"
-
-
-def _line_map(path: Path) -> dict[str, Any]:
-    file = path.parent.parent.parent / "reference" / path.parent.name / LINE_MAP
-    return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
 
 def shipped_beside(folder: Path) -> Path:

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import Option
-from autograder.assignment.model import MISTAKES, SOLUTION
+from autograder.assignment.model import MISTAKES, SOLUTION, shown_path
 from autograder.diagnosis.named import Mistake
 from autograder.errors import UserError
 from autograder.runtime.calls import Answerer, Call
 from autograder.runtime.outcomes import Outcome
 from autograder.submission.result import Finding
 from autograder.suite.check import Check
-from autograder.suite.reference import Reference, shown_path
+from autograder.suite.reference import Reference
 from autograder.suite.state import plain_value
 from autograder.values import wire
 from autograder.values.printing import shown

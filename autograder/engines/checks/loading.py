@@ -4,7 +4,7 @@ from contextlib import chdir
 from pathlib import Path
 
 from autograder.assignment.lesson import Lesson
-from autograder.assignment.model import HIDDEN_CHECKS, SOLUTION
+from autograder.assignment.model import HIDDEN_CHECKS, SOLUTION, shown_path
 from autograder.diagnosis.named import Mistake
 from autograder.engines.checks.choices import validate_choices, visible_check
 from autograder.engines.checks.judge import Suite
@@ -16,7 +16,7 @@ from autograder.suite.check import Check
 from autograder.suite.collect import collect
 from autograder.suite.collector import VISIBLE_SEED, Collector
 from autograder.suite.examples import Examples
-from autograder.suite.reference import Reference, shown_path
+from autograder.suite.reference import Reference
 from autograder.suite.trials import why_it_cannot_fail
 
 MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
