@@ -159,11 +159,8 @@ def test_a_term_on_postgresql(term, postgres, monkeypatch):
     desk.item("x", "1")
     desk.give("sample_a", items=("x",), second_look=True)
     desk.item("x", "2")
-    assert desk.next("ulf") is None
-    assert (
-        desk.marking.open(desk.question, "ulf", desk.answer("sample_a").submission).answer.score
-        == 2
-    )
+    assert desk.answer("sample_a").score == 2
+    assert desk.next("ulf").student != "sample_a"  # which is flagged
     test_marks.give(term, "sample_a", score=1.5, comment="Say by how much.")
     test_marks.give(term, "sample_b", score=0.5)
     test_lesson.change_the_lesson_back_and_forth(term)
