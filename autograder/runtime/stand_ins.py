@@ -19,6 +19,7 @@ import inspect
 import io
 import operator
 import pickle
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from types import FunctionType
@@ -149,6 +150,8 @@ class Replacements:
         def fetch(handle: Handle) -> Any:
             if handle.key in objects:
                 return objects[handle.key]
+            if (empty := _empty_collection(handle, forward)) is not None:
+                return empty  # `wire` fills a copy of it with the student's items
             self.is_faithful &= handle.callable
             return Proxy(handle.key, forward)
 
@@ -223,6 +226,16 @@ class Proxy:
         if not _is_public(name):
             raise AttributeError(name)
         return self._forward(self._number, "getattr", name)
+
+
+def _empty_collection(handle: Handle, forward: Callable[..., Any]) -> dict[Any, Any] | None:
+    """If a handle is that of one of the standard library's dicts, return an empty one like it."""
+    match handle.type_name:
+        case "Counter" if forward(handle.key, "getattr", "__module__") == "collections":
+            return Counter()
+        case "defaultdict":
+            return defaultdict(forward(handle.key, "getattr", "default_factory"))
+    return None
 
 
 def _forwarding(operation: str) -> Callable[..., Any]:

@@ -69,7 +69,8 @@ class Collector:
             examples = self.examples.get(name) or draw(body, fixtures, f"{self.seed} {name}")
             body = body.hypothesis.inner_test
         inspect.unwrap(body).__globals__.setdefault("isinstance", is_instance)
-        check = Check(name, _title_of(body, name), exercise, points, edge, body, fixtures, examples)
+        title = _title_of(body, name.removesuffix(f"[{exercise}]"))
+        check = Check(name, title, exercise, points, edge, body, fixtures, examples)
         self.checks.append(check)
         return check
 

@@ -128,3 +128,52 @@ def test_methods_go_from_the_release_to_the_gradebook(tmp_path):
     assert grade(tmp_path, assignment=ID)[0]["simulated"]["score"] == 6
     told = run(tmp_path, "check", folder / f"{ID}.ipynb", code=1)
     assert "That is the difference." in told and "This needs your Vector-plus" in told
+
+
+TALLY = """\
+from collections import Counter, defaultdict
+
+class Tally:
+    def __init__(self):
+        self.counts = {made}
+
+    def add(self, words):
+        {add}
+
+    def count(self, word):
+        {count}
+"""
+TALLY_CHECKS = """
+@points(1, exercise=["Tally-add", "Tally-count"])
+def test_tally(student, exercise):
+    tally = student.Tally()
+    tally.add("abab")
+    tally.add("a")
+    assert len(tally.counts) == 2 if exercise == "Tally-add" else tally.count("a") == 3
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("made", "add", "count"),
+    [
+        ("Counter()", "self.counts.update(words)", "return self.counts[word]"),
+        ("defaultdict(int)", "for w in words: self.counts[w] += 1", "return self.counts[word]"),
+        (
+            "defaultdict(Counter)",
+            "for w in words: self.counts[w].update(w)",
+            "return self.counts[word].total()",
+        ),
+    ],
+)
+def test_a_replaced_method_meets_a_counter_as_a_counter(tmp_path, made, add, count):
+    lesson = cell(TALLY.format(made=made, add=BLANK, count=BLANK))
+    lesson += cell('check("Tally-add")') + cell('check("Tally-count")')
+    solution = TALLY.format(made=made, add=add, count=count)
+    with pool_for(write_course(tmp_path, solution, TALLY_CHECKS, lesson=lesson)) as pool:
+        right, wrong = (
+            graded(pool, TALLY.format(made=made, add="pass", count=each))
+            for each in (count, "return 1")
+        )
+    assert (right.score, right.doubts, wrong.score, wrong.doubts) == (1, (), 0, ())
+    assert "[Tally" not in wrong.exercises["Tally-count"].message
