@@ -55,6 +55,7 @@ RIGHT = {
         f'{TABLE}.sort_values("price", ascending=False)',
         'houses.groupby("town", as_index=False, sort=False)[["area", "price"]].mean()[::-1]',
         'houses.pivot_table(["area", "price"], "town")',
+        'houses.groupby("town")[["price", "area"]].mean()',
     ],
     SPLIT: [
         "test = houses.sample(frac=0.25); train = houses.drop(test.index)",

@@ -21,7 +21,7 @@ from autograder.values.table import TABLE
 UpTo = str | tuple[str | None, ...] | dict[Any, str | None]
 MAX_REORDERED = 2000  # every row is compared with every other
 _WORDS = ("sign", "row signs", "column signs", "row order", "column order", "relabelling")
-_ANY_INDEX = ("index", "row order and index", "index and row order")
+_OF_TABLES = {"index", "row order", "column order"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Freedom:
             raise ValueError(
                 f"up_to cannot be {text!r}. Use one of {', '.join(map(repr, _WORDS))}, or join "
                 "two for one axis, as in 'column order and column signs'. A whole result that is "
-                "a table also takes 'index', and 'row order and index'"
+                "a table also takes 'index', alone or as in 'row order and column order and index'"
             )
         axis = -1 if text.startswith("column") else 0
         return cls(axis, "order" in text, "signs" in text, text == "sign", text == "relabelling")
@@ -60,8 +60,8 @@ def nearest_answer(got: Any, expected: Any, up_to: UpTo, rtol: float, atol: floa
 
     If `up_to` names a freedom for each part, the parts share one order and one set of signs.
     """
-    if up_to in _ANY_INDEX:
-        return _with_their_index(got, expected, up_to != "index", rtol, atol)
+    if isinstance(up_to, str) and {"index"} <= (free := {*up_to.split(" and ")}) <= _OF_TABLES:
+        return _with_their_index(got, expected, free, rtol, atol)
     if isinstance(up_to, str):
         if isinstance(expected, dict) or (isinstance(expected, tuple) and _holds_arrays(expected)):
             raise ValueError(
@@ -291,7 +291,7 @@ def _rows_paired_off(part: _Part, rtol: float, atol: float) -> Any:
     return reordered if with_labels else reordered.set_axis(got.axes[axis], axis=axis)
 
 
-def _with_their_index(got: Any, expected: Any, any_order: bool, rtol: float, atol: float) -> Any:
+def _with_their_index(got: Any, expected: Any, free: set[str], rtol: float, atol: float) -> Any:
     """Lay out a table as the student's is. A level of an index counts only if it has a name.
 
     It then counts as a column, so that the keys of a `groupby` may be in either place.
@@ -313,9 +313,10 @@ def _with_their_index(got: Any, expected: Any, any_order: bool, rtol: float, ato
         ours = ours.rename(columns={our_values[0]: their_values[0]})  # a Series needs no name
         our_values = their_values
     is_alike = ours.columns.is_unique and set(ours.columns) == set(theirs.columns)
-    if is_alike and our_values == their_values and ours.shape[1] == theirs.shape[1]:
+    is_in_order = our_values == their_values or "column order" in free
+    if is_alike and is_in_order and ours.shape[1] == theirs.shape[1]:
         ours = ours[list(theirs.columns)]
-        if any_order:
+        if "row order" in free:
             ours = _rows_paired_off(_Part(_Freedom(order=True), theirs, ours), rtol, atol)
     if len(ours) == len(got):
         levels = [

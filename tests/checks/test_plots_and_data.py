@@ -196,6 +196,16 @@ def test_a_table_under_any_index(got, expected, is_right):
     assert (verdict(assert_matches, *tables, up_to="row order and index") == "right") == is_right
 
 
+def test_columns_may_be_in_any_order_only_where_that_is_allowed():
+    theirs = SALES.iloc[::-1, ::-1]
+    assert_matches(theirs, SALES, up_to="row order and column order and index")
+    assert_matches(theirs[::-1], SALES, up_to="index and column order")
+    for up_to in ("row order and index", "column order and index"):
+        assert verdict(assert_matches, theirs, SALES, up_to=up_to) != "right"
+    swapped = SALES.rename(columns={"day": "sold", "sold": "day"})
+    assert verdict(assert_matches, swapped, SALES, up_to="column order and index") != "right"
+
+
 def test_another_index_alone_allows_no_other_order():
     assert_matches(SALES.set_axis(list("wxyz")), SALES, up_to="index")
     assert verdict(assert_matches, SALES[::-1], SALES, up_to="index") != "right"
