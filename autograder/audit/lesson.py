@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+import msgspec
+
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import SOLUTION
 from autograder.audit import listed, sources
@@ -12,6 +14,7 @@ from autograder.audit.gradients import prove_gradients
 from autograder.audit.mutation import prove_mutants_lose, read_excuses
 from autograder.audit.proofs import Proof, Trial, grade_trials, shortfalls, until_error
 from autograder.engines import tasks
+from autograder.engines.engine import CheckEngine
 from autograder.engines.job import Job
 from autograder.reports.notebooks import solved
 from autograder.submission.result import Result
@@ -44,8 +47,9 @@ def _proofs(job: Job, jobs: int | None) -> Iterator[Proof]:
         yield Proof("The stubs have the solution's signatures", signatures)
         if not only:
             yield _prove_points(assignment, checked_points)
-            leaks = list(sources.leaks(assignment, pool.run(tasks.hints)))
-            yield Proof("The release holds nothing secret", leaks)
+            hints = pool.run(tasks.hints)
+            leaks = list(sources.leaks(assignment, hints))
+            yield Proof("The release holds nothing secret", leaks, pool.run(_form_only, hints))
             yield pool.run(prove_gradients)
 
         graded = listed.grade_listed(pool, reference, solution)
@@ -74,6 +78,22 @@ def _prove_solution_earns_everything(pool: Pool, result: Result) -> Proof:
             for text in shortfalls(in_place, lesson.place_of)
         ]
     return Proof("The solution earns everything", problems)
+
+
+def _form_only(engine: CheckEngine, hints: bytes) -> list[str]:
+    """Name the exercises whose values `check()` cannot judge, and the data that is the reason."""
+    from autograder.engines.checks.hints import Hints
+    from autograder.engines.checks.secret_data import secret_data_of
+
+    recorded = msgspec.msgpack.decode(hints, type=Hints).recorded
+    compared = {each.exercise for each in recorded if each.compares}
+    names = dict.fromkeys(each.exercise for each in recorded if each.exercise not in compared)
+    notes = [f"check() tests only the form of {', '.join(names)}."] if names else []
+    for check in engine.suite.checks:
+        is_drawn = check.exercise in names and len(check.examples) > 1
+        if is_drawn and (secret := secret_data_of(check, engine.job.lesson)):
+            notes.append(f"A check of {check.exercise} may draw on {secret}, so it stays secret.")
+    return list(dict.fromkeys(notes))
 
 
 def _prove_stubs_earn_nothing(assignment: Lesson, blank: Result) -> Proof:

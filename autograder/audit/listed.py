@@ -9,8 +9,6 @@ from autograder.assignment.model import VISIBLE_CHECKS
 from autograder.audit.proofs import Proof, Trial, grade_trials, shortfalls
 from autograder.checks.answers import ANSWER_TAG
 from autograder.engines import tasks
-from autograder.engines.checks.loading import load_suite
-from autograder.engines.checks.recorded import ReplayedCheck
 from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
@@ -76,6 +74,10 @@ def prove_alternatives(pool: Pool, graded: list[Graded]) -> Proof:
 
 def visible_problems(engine: CheckEngine) -> list[str]:
     """In a worker, name each right answer that `check()` would tell a student is wrong."""
+    # These are slow to import, and only a worker needs them.
+    from autograder.engines.checks.loading import load_suite
+    from autograder.engines.checks.recorded import ReplayedCheck
+
     reference = engine.reference
     suite = load_suite(engine.job.lesson, reference, {}, VISIBLE_CHECKS)
     problems = []

@@ -21,6 +21,7 @@ from msgspec import structs
 
 from autograder.assignment.lesson import libraries_for_answers
 from autograder.assignment.stock import StockAssignment
+from autograder.assignment.working import as_public
 from autograder.engines.cells.source import (
     inputs_of,
     libraries_of,
@@ -179,6 +180,7 @@ class CheckEngine(Engine):
 
     def _outside(self, digests: dict[str, str]) -> dict[str, str]:
         """Leave out the lesson's own files. A cluster has those, and their folders, elsewhere."""
+        digests = as_public(digests, self.job.lesson.public)
         return {path: digest for path, digest in digests.items() if path not in self._own_paths}
 
     @cached_property

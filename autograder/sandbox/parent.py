@@ -89,8 +89,8 @@ class WarmParent:
     def __init__(self, control: int, handover: int) -> None:
         self._connect(control, handover)
         self._setup = setup = msgspec.msgpack.decode(self._control.recv_bytes(), type=Setup)
-        self._scratch_folders = ScratchFolders(setup)
         self._notebook = warm_up(setup)
+        self._scratch_folders = ScratchFolders(setup)  # with the files that the set-up wrote
         self._confinement: Confinement | None = None
         self._inherited_memory = 0
         self._forks = 0

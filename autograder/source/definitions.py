@@ -22,7 +22,7 @@ def definition_in(path: Path, name: str, without: Collection[str] = ()) -> list[
     own = [last] if is_definition else [each for each in body if name in _names_set(each)]
     others = {name, *map(names.owner_of, without)}
     support = [each for each in body if _is_support(each) and not _names_set(each) & others]
-    needed = _needed_by(own, support)
+    needed = needed_by(own, support)
     if is_definition:
         return [*map(ast.unparse, needed), _source_of(last, text)]
     steps = [each for each in body if each in own or (each in needed and _is_step(each))]
@@ -41,7 +41,7 @@ def statements_of(text: str) -> list[ast.stmt]:
     return ast.parse(text).body
 
 
-def _needed_by(own: list[ast.stmt], support: list[ast.stmt]) -> list[ast.stmt]:
+def needed_by(own: list[ast.stmt], support: list[ast.stmt]) -> list[ast.stmt]:
     """Return the supporting statements that `own` uses, directly or through each other."""
     wanted = {name for each in own for name in names.reads(each)}
     while True:

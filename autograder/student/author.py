@@ -18,6 +18,7 @@ import numpy as np
 from autograder.assignment.generated import read_source
 from autograder.assignment.lesson import Lesson, lesson_from_source
 from autograder.assignment.source_cells import BEGIN, SourceCell
+from autograder.assignment.working import working_folder
 from autograder.engines.checks.loading import load_suite
 from autograder.reports.terminal import finding_text
 from autograder.runtime.calls import in_process
@@ -57,8 +58,9 @@ def _draft(folder: Path, history: list[str]) -> Iterator[Lesson]:
     try:
         yield lesson_from_source(course, folder.name, cells, name)
     finally:
-        for parent in ("assignments", "reference"):
-            shutil.rmtree(course.root / parent / name, ignore_errors=True)
+        public = course.root / "assignments" / name
+        for each in (working_folder(public), public, course.root / "reference" / name):
+            shutil.rmtree(each, ignore_errors=True)
 
 
 def _as_run(saved: list[SourceCell], history: list[str]) -> list[SourceCell]:

@@ -16,7 +16,7 @@ from autograder.runtime.objects import reseed
 from autograder.suite import plugin
 from autograder.suite.check import Check
 from autograder.suite.collector import Collector
-from autograder.suite.reference import located, shipped_beside
+from autograder.suite.reference import located, running_beside
 
 # Nothing in the user's environment or configuration may change which checks there are.
 _OPTIONS = f"""
@@ -54,7 +54,7 @@ def _dry_run(collector: Collector, path: Path) -> list[str]:
     for check in collector.checks:
         reseed()
         try:
-            with chdir(shipped_beside(path.parent)):
+            with running_beside(path.parent):
                 collector.dry_run(check)
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
             errors.append(_described(error, path, check.place[1]))

@@ -4,7 +4,6 @@ pytest loads it in every project where autograder is installed, so it imports li
 """
 
 from collections.abc import Generator
-from contextlib import chdir
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -43,9 +42,9 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
     """Run a check and its fixtures in the folder that holds the data files."""
     if item.path.name not in _CHECK_FILES:
         return (yield)
-    from autograder.suite.reference import shipped_beside
+    from autograder.suite.reference import running_beside
 
-    with chdir(shipped_beside(item.path.parent)):
+    with running_beside(item.path.parent):
         return (yield)
 
 

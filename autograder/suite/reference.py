@@ -8,7 +8,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import AbstractContextManager, chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +22,7 @@ from autograder.assignment.model import (
     shown_line,
     shown_path,
 )
+from autograder.assignment.working import refresh_working_folder, working_folder
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
 from autograder.runtime.objects import reseed
@@ -77,7 +78,7 @@ class ListedAnswer:
         if not self.gives_variable:
             return self.function
         try:
-            with chdir(shipped_beside(self.path.parent)):
+            with running_beside(self.path.parent):
                 return self.function()
         except Exception as error:
             raise UserError(located(error, self.path)) from None
@@ -187,6 +188,11 @@ def shipped_beside(folder: Path) -> Path:
     return public if folder.parent.name == "reference" and public.is_dir() else folder
 
 
+def running_beside(folder: Path) -> AbstractContextManager[None]:
+    """Let the block open the data files for the checks in `folder` by their names."""
+    return chdir(working_folder(shipped_beside(folder)))
+
+
 @contextmanager
 def importable(folder: Path) -> Iterator[None]:
     """Let the block use an assignment's data and helper modules, and forget those afterwards."""
@@ -195,7 +201,7 @@ def importable(folder: Path) -> Iterator[None]:
     sys.path[:0] = folders
     sys.dont_write_bytecode = True
     try:
-        with chdir(shipped_beside(folder)):
+        with chdir(refresh_working_folder(shipped_beside(folder))):
             yield
     finally:
         sys.dont_write_bytecode = bytecode_setting

@@ -20,6 +20,7 @@ from typing import Any
 
 import psutil
 
+from autograder.assignment.working import refresh_working_folder
 from autograder.engines.engine import Engine, engine_for
 from autograder.engines.job import Job
 from autograder.errors import UserError
@@ -55,7 +56,7 @@ class Server:
         """Run tasks until the pool hangs up."""
         job: Job = self._connection.recv()
         warnings.simplefilter("ignore")
-        os.chdir(job.assignment.public)
+        os.chdir(refresh_working_folder(job.assignment.public))
         limit_callbacks(job.limits.cpu_seconds)
         reads.watch()
         engine = engine_for(job)

@@ -238,7 +238,7 @@ def test_a_file_that_the_solution_writes_is_neither_shipped_nor_an_input(tmp_pat
     lesson = load(as_markdown(tmp_path, changed("typical = np.median(heights)", writing)))
     before = lesson.checks_digest([], None)
     load_reference(lesson.secret)
-    assert (lesson.public / "answer.csv").exists()
+    assert not (lesson.public / "answer.csv").exists()
     assert [path.name for path in lesson.shipped_files()] == ["heights.csv"]
     assert load(tmp_path).checks_digest([], None) == before
 

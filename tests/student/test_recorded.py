@@ -1,5 +1,7 @@
 """`check()` on exercises for which the author wrote no visible check."""
 
+from types import SimpleNamespace
+
 import msgspec
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from autograder.assignment.lesson import load_lesson
 from autograder.assignment.model import write_files
 from autograder.engines.checks.hints import read_hints, record_hints
 from autograder.engines.checks.loading import load_suite
+from autograder.engines.checks.secret_data import secret_data_of
 from autograder.runtime.calls import Call, in_process, recording_key
 from autograder.runtime.invoke import Functions
 from autograder.settings.course import load_course
@@ -26,6 +29,7 @@ SOLUTIONS = {
     "fixed(x)": "return 3 * x",
     "few(n)": "return n + 1",
     "on_secret(x)": "return -x",
+    "on_inline(x)": "return -x",
     "with_table(table, k)": "return k * table",
 }
 HIDDEN = """
@@ -91,6 +95,13 @@ def test_few(student, reference, n):
 def test_on_secret(student, reference, n):
     x = np.loadtxt("../../reference/hw/held_out.csv")[: n % 2 + 1].tolist() + [n]
     assert_matches(student.on_secret, reference.on_secret, at=(np.array(x),))
+
+HELD_OUT = [123.456, 654.321]
+
+@pytest.mark.points(1, exercise="on_inline")
+@given(x=st.lists(st.sampled_from(HELD_OUT), min_size=1).map(np.array))
+def test_on_inline(student, reference, x):
+    assert_matches(student.on_inline, reference.on_inline, at=(x,))
 
 @pytest.mark.points(1, exercise="with_table")
 @given(k=built_with(generic))
@@ -175,6 +186,7 @@ ANSWERS = [
     ("def fixed(x):\n    raise NotImplementedError()", False, "still to do"),
     ("few = lambda n: 0", False, FORM),
     ("on_secret = np.negative", True, FORM),
+    ("on_inline = np.negative", True, FORM),
     ("with_table = lambda table, k: table * k", True, FORM),
     ("rate = 123.456", True, FORM),
     ("rate = 1.0", False, FORM),
@@ -205,3 +217,65 @@ def test_the_recording_holds_nothing_of_the_hidden_checks(lesson, hidden):
     calls = [call for check in checks for example in check.examples for call in example]
     assert len(calls) > 30
     assert secret.isdisjoint(recording_key(Call(call.steps)) for call in calls)
+
+
+DRAWING = """\
+```python tags=["setup"]
+NAMES = ["Ada", "Grace"]
+```
+
+```python
+def f(x, mode="mean"):
+    ### BEGIN SOLUTION
+    return x
+    ### END SOLUTION
+
+### BEGIN SOLUTION
+doses = [1.25, 7.75]
+total = sum(doses)
+### END SOLUTION
+```
+
+```python tags=["hidden"]
+{above}
+
+@pytest.mark.points(1, exercise="f")
+@given(x={strategy})
+@example(x=987.654)
+def test_f(student, reference, x):
+    "A title."
+    assert_matches(student.f, reference.f, at=(x,), up_to="sign")
+    assert student.f(x), "A message."
+
+@pytest.mark.points(1, exercise="total")
+def test_total(student):
+    assert student.total == 123.456
+```
+"""
+
+
+@pytest.mark.parametrize(
+    ("above", "strategy", "is_secret"),
+    [
+        ("", "st.floats(-273.15, 1024)", False),
+        ("", "st.sampled_from([0.02, 0.05, 0.25])", False),
+        ("", "st.sampled_from(NAMES)", False),
+        ("", "st.sampled_from(['mean'])", False),
+        ("unused = ['Quokka']", "built_with(lambda rng: generic(rng, 3, bound=4))", False),
+        ("", "st.sampled_from(['Quokka', 'Zebra'])", True),
+        ("words = 'quokka zebra'.split()", "st.sampled_from(words)", True),
+        ("ages = {'Quokka': 3}", "st.just(ages)", True),
+        ("labels = [0, 1, 1, 0, -1, 1]", "st.permutations(labels)", True),
+        ("def rows(rng):\n    return rng.choice([17.3, 4.0]) * 2", "built_with(rows)", True),
+        ("rows = []\ndef add(x):\n    rows.append(x)\nadd(17.3)", "st.just(rows)", True),
+        ("rows = np.random.default_rng(7).normal(size=9)", "st.sampled_from(rows)", True),
+        ("", "st.sampled_from(doses)", True),
+        ("", "st.floats(0, 1).map(lambda share: share * total)", True),
+    ],
+)
+def test_what_counts_as_secret_data(tmp_path, above, strategy, is_secret):
+    source = DRAWING.format(above=above, strategy=strategy)
+    files = {"course_config.py": 'course_id = "simulated"', "reference/hw/source.md": source}
+    write_files(tmp_path, {name: text.encode() for name, text in files.items()})
+    check = SimpleNamespace(id="test_f", fixtures={"student": None})
+    assert bool(secret_data_of(check, load_lesson(load_course(tmp_path), "hw"))) == is_secret

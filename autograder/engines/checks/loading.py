@@ -1,6 +1,5 @@
 """Loads an assignment's checks, mistakes and solution, ready to judge."""
 
-from contextlib import chdir
 from pathlib import Path
 
 from autograder.assignment.lesson import Lesson
@@ -16,7 +15,7 @@ from autograder.suite.check import Check
 from autograder.suite.collect import collect
 from autograder.suite.collector import VISIBLE_SEED, Collector
 from autograder.suite.examples import Examples
-from autograder.suite.reference import Reference
+from autograder.suite.reference import Reference, running_beside
 from autograder.suite.trials import why_it_cannot_fail
 
 MISTAKE_SECONDS = 3.0  # of CPU time, for one call to a named mistake
@@ -50,7 +49,7 @@ def load_suite(
         stub_modules=assignment.stub_modules,
     )
     if hidden:
-        with chdir(assignment.public):
+        with running_beside(assignment.secret):
             _refuse_checks_that_cannot_fail(suite)
     return suite
 

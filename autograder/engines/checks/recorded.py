@@ -4,7 +4,7 @@ The hidden checks are run on the solution with other inputs, and their calls are
 What a check requires of each reply is found by trying it with a changed one. A value is recorded
 only where the check hands the whole result straight to an assertion that allows one answer. Of
 any other result, only the form is recorded. A call that the hidden checks make, a large argument
-of theirs, and whatever touches a secret file are never recorded.
+of theirs, and whatever may draw on secret data are never recorded.
 """
 
 import ast
@@ -13,7 +13,7 @@ import linecache
 import textwrap
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import chdir, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,16 +22,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from autograder.assignment.lesson import Lesson
-from autograder.assignment.model import HIDDEN_CHECKS, SOLUTION, files_under
 from autograder.checks.calling import Watched
 from autograder.checks.failures import Changed, Mismatch
+from autograder.engines.checks.secret_data import secret_data_of
 from autograder.runtime.calls import Call, Respondent, recording_key
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.source.compiled import answer_in, only_raises
-from autograder.source.definitions import definition_in, statements_of
+from autograder.source.definitions import statements_of
 from autograder.source.names import dotted, method_of, owner_of
 from autograder.source.stubs import is_stub
 from autograder.suite.check import Check
+from autograder.suite.reference import running_beside
 from autograder.suite.state import Exchange, FixtureState, plain_value
 from autograder.values import wire
 from autograder.values.compare import agrees, as_numbers, comparable, perturbed
@@ -44,7 +45,6 @@ SMALL_ARGUMENT = 32  # bytes; a number or a word may well occur in hidden and in
 _COMPARING = ("assert_matches", "assert_gradient")
 _COMPARES = "It gives the recorded results."
 _FORM_ONLY = "It has the right form. Nothing else is checked here."
-_AS_USUAL = ("student", "reference", "exercise")
 # The forms that a check may refuse, each with its test.
 _FORMS: dict[str, Callable[[Any], bool]] = {
     "None": lambda value: value is None,
@@ -174,7 +174,7 @@ class Recorder:
     def checks_of(self, exercise: str) -> list[RecordedCheck]:
         """Record an exercise's checks. The first is no edge check, and compares if any does."""
         own = [check for check in self._others if check.exercise == exercise]
-        with chdir(self._assignment.public):
+        with running_beside(self._assignment.secret):
             found = [RecordedCheck(exercise, each.edge, self._examples(each)) for each in own]
         self._student.release()
         found = sorted(
@@ -197,7 +197,7 @@ class Recorder:
             log = self._run(check, example, {})[0]
             reads = [each for each in log if each[0].steps[-1].name == check.exercise]
             return [[self._form(check, example, each)] for each in reads[:1]]
-        if check.has_secret or self._touches_secret_file(check):
+        if check.has_secret or secret_data_of(check, self._assignment):
             return []
         fresh = [each for each in check.examples if each not in self._hidden[check.id].examples]
         return list(filter(None, (self._example(check, each) for each in fresh[:EXAMPLES])))
@@ -293,20 +293,6 @@ class Recorder:
         except Exception as error:  # the check tripped over the changed reply
             return student.log, error
         return case.log, case.failure
-
-    def _touches_secret_file(self, check: Check) -> bool:
-        """Tell whether the solution, or the code that a check needs, names a secret file."""
-        secret = self._assignment.secret
-        code = (secret / HIDDEN_CHECKS).read_text(encoding="utf-8-sig")
-        if check.fixtures.keys() <= {*_AS_USUAL}:
-            with suppress(StopIteration):
-                code = "\n".join(definition_in(secret / HIDDEN_CHECKS, check.body.__name__))
-        code += (secret / SOLUTION).read_text(encoding="utf-8-sig")
-        names = ["__file__", "reference/"]
-        for path in files_under(secret):
-            is_helper = path.suffix == ".py" and path.name != SOLUTION
-            names += [f"import {path.stem}", f"from {path.stem} "] if is_helper else [path.name]
-        return any(name in code for name in names)
 
 
 _ANY_ERROR = ("builtins.ValueError", "builtins.Exception", "builtins.BaseException")
