@@ -36,12 +36,17 @@ SURPRISE_OF_ONE = {
     Trait.NAMES: 0.2,
     Trait.WORDING: 0.5,
 }
+# Chance repeats a line or two, and no long passage. So past this many fingerprints in one answer
+# that at most three authors have, each further one adds more.
+LONG = {Trait.STRUCTURE: 30, Trait.WORDING: 15}
+SURPRISE_PAST_LONG = 0.3
 # The surprise that lists a pair. Honest answers to related exercises are not independent, so two
 # students whose other work differs need the higher one.
-LOW_BAR, HIGH_BAR = 0.0, 8.0
+LOW_BAR, HIGH_BAR = 0.0, 10.0
 BAR_FOR_RESULTS = 2.0  # with several wrong results in common, whatever their code is
-UNLIKE, ALIKE = 0.72, 0.95  # the shares of all their code between which the bar falls
+UNLIKE, ALIKE = 0.75, 0.95  # the shares of all their code between which the bar falls
 SEVERAL = 3  # answers
+NEARLY_ALL, MOST = 0.9, 0.6  # the shares of a match by which a reason is worded
 MAX_QUOTED = 60  # characters
 
 Array = Any  # dense or sparse
@@ -55,6 +60,9 @@ class Author:
     answers: dict[str, Answer]
     people: frozenset[str] = frozenset()  # two authors who have one in common are no pair
     in_class: bool = True
+
+    def fingerprints(self, trait: Trait) -> set[int]:
+        return {key for each in self.answers.values() for key in each.fingerprints.get(trait, ())}
 
 
 class Match(NamedTuple):
@@ -87,7 +95,8 @@ def find_pairs(authors: Sequence[Author]) -> list[Pair]:
         return []
     people = _Index([each.people for each in authors]).has
     related = (people @ people.T) > 0
-    items = [_Item(name, authors, students, related) for name in names]
+    anywhere = {trait: _Index([each.fingerprints(trait) for each in authors]) for trait in Trait}
+    items = [_Item(name, authors, students, related, anywhere) for name in names]
     totals: Array = sum(item.surprise for item in items)
     firsts, seconds = (totals > math.log(searched) + LOW_BAR).nonzero()
     if not len(firsts):
@@ -141,17 +150,26 @@ class _Index:
         self.has = sparse.csr_array((np.ones(len(columns)), columns, starts), shape).tocsc()
         self.holders = np.diff(self.has.indptr)  # of each column
 
-    def holders_of(self, keys: list[int]) -> int:
-        """Count the authors who have nearly all of these keys."""
-        counts = self.has[:, [self.column[key] for key in keys]].sum(axis=1)
-        return int((counts >= 0.9 * len(keys)).sum())
+    def shares_of(self, keys: list[int]) -> Array:
+        """Return the share of these keys that each author has."""
+        return self.has[:, [self.column[key] for key in keys]].sum(axis=1) / len(keys)
 
 
 class _Item:
-    """Everyone's answers to one exercise or question, and the `surprise` of each matching pair."""
+    """Everyone's answers to one exercise or question, and the `surprise` of each matching pair.
 
-    def __init__(self, name: str, authors: Sequence[Author], students: int, related: Array) -> None:
-        self._name = name
+    `anywhere` indexes whole submissions, since students paste the same helper in different places.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        authors: Sequence[Author],
+        students: int,
+        related: Array,
+        anywhere: dict[Trait, _Index],
+    ) -> None:
+        self._name, self._anywhere = name, anywhere
         self._answers = [each.answers.get(name) or Answer() for each in authors]
         self._answered = sum(bool(each.fingerprints) for each in self._answers)
         self._indexes: dict[Trait, _Index] = {}
@@ -159,11 +177,11 @@ class _Item:
         by_length = weight = sparse.csr_array(related.shape)
         for trait in Trait:
             self._indexes[trait] = _Index([a.fingerprints.get(trait, ()) for a in self._answers])
-            shared, shared_by_few = self._shared(trait)
+            shared = self._shared(trait)
             shared = shared - shared.multiply(related)
             self._matching[trait] = shared > 0
             weight = weight + shared * (RESULT_WEIGHT if trait is Trait.RESULT else 1)
-            by_length = by_length + shared_by_few.multiply(shared > 0) * SURPRISE_OF_ONE[trait]
+            by_length = by_length + self._by_length(trait).multiply(shared > 0)
 
         pairs = weight[:students].tocoo()
         weights = pairs.data.round(6)
@@ -179,8 +197,8 @@ class _Item:
             return MAX_HOLDERS_OF_A_RESULT
         return min(MAX_HOLDERS, max(3, self._answered // 3))
 
-    def _shared(self, trait: Trait) -> tuple[Array, Array]:
-        """Weigh what each pair shares, and count how much of that few others have.
+    def _shared(self, trait: Trait) -> Array:
+        """Weigh what each pair shares.
 
         Two short answers that are the same weigh more than two long ones that have a part alike.
         """
@@ -193,8 +211,20 @@ class _Item:
         overlap = pairs.data / np.minimum(sizes[pairs.row], sizes[pairs.col])
         pairs.data *= overlap**2 * (overlap >= MIN_OVERLAP)
         pairs.eliminate_zeros()
-        few = rare[:, holders <= FEW]
-        return pairs.tocsr(), few @ few.T
+        return pairs.tocsr()
+
+    def _by_length(self, trait: Trait) -> Array:
+        """Return each pair's surprise from how much they share that few have anywhere."""
+        index, anywhere = self._indexes[trait], self._anywhere[trait]
+        holders = anywhere.holders[[anywhere.column[key] for key in index.column]]
+        few = index.has[:, holders <= min(FEW, self._limit(trait))]
+        surprise = few @ few.T * SURPRISE_OF_ONE[trait]
+        if trait in LONG:
+            fewest = index.has[:, holders <= min(3, self._answered // 4)]
+            past = fewest @ fewest.T
+            past.data = (past.data - LONG[trait]).clip(0)
+            surprise = surprise + past * SURPRISE_PAST_LONG
+        return surprise
 
     def match(self, first: int, second: int) -> Match:
         """Say what two authors share here."""
@@ -206,28 +236,35 @@ class _Item:
             keys = [k for k in ours if k in theirs and index.holders[index.column[k]] <= limit]
             spans = merged([ours[key] for key in keys])
             quotes = [answers[0].text[start:end] for start, end in spans]
-            holders = index.holders_of(keys)
-            if trait is not Trait.NAMES or holders <= FEW:
-                match.reasons[trait] = _reason(self._name, trait, quotes, holders - 2)
+            others = np.delete(self._anywhere[trait].shares_of(keys), [first, second])
+            if trait is not Trait.NAMES or (others >= MOST).sum() + 2 <= FEW:
+                is_whole = len(ours.keys() & theirs) >= NEARLY_ALL * min(len(ours), len(theirs))
+                what = _what(self._name, trait, quotes, is_whole)
+                match.reasons[trait] = f"{what}, {_who_else(others)}"
                 match.spans[0].extend(ours[key] for key in keys)
                 match.spans[1].extend(theirs[key] for key in keys)
         return match
 
 
-def _reason(item: str, trait: Trait, quotes: list[str], others: int) -> str:
+def _what(item: str, trait: Trait, quotes: list[str], is_whole: bool) -> str:
     item = f"their {item}" if item in (OTHER_CODE, OTHER_TEXT) else f"`{item}`"
     quote = " ".join(max(quotes, key=len, default="").split())
     quote = quote if len(quote) <= MAX_QUOTED else f"{quote[:MAX_QUOTED]}…"
     names = ", ".join(f"`{name[:MAX_QUOTED]}`" for name in quotes[:FEW])
-    what = {
+    return {
         Trait.RESULT: f"the same wrong result on {item}",
-        Trait.STRUCTURE: f"code of the same structure in {item}",
+        Trait.STRUCTURE: f"code {'of' if is_whole else 'partly of'} the same structure in {item}",
         Trait.COMMENTS: f'the same words in comments on {item} ("{quote}")',
         Trait.NAMES: f"the same {'names' if quotes[1:] else 'name'} in {item} ({names})",
         Trait.WORDING: f'the same words in {item} ("{quote}")',
     }[trait]
+
+
+def _who_else(shares: Array) -> str:
+    """Say how many have a match too, given the share of it that each other author has."""
+    others = int((shares >= MOST).sum())
     who = {0: "nobody else has", 1: "1 other has"}.get(others, f"{others} others have")
-    return f"{what}, which {who}"
+    return f"which {who}" if others == (shares >= NEARLY_ALL).sum() else f"most of which {who}"
 
 
 def merged(spans: list[Span]) -> Iterator[Span]:

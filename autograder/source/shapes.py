@@ -22,6 +22,7 @@ _SIGNS = {  # the comparisons that hold, by the sign of the difference
     0: (ast.Eq, ast.LtE, ast.GtE, ast.Is),
     1: (ast.Gt, ast.GtE, ast.NotEq, ast.IsNot),
 }
+_TURNED: dict[type, ast.cmpop] = {ast.Gt: ast.Lt(), ast.GtE: ast.LtE()}  # `a > b` is `b < a`
 _EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 
@@ -56,7 +57,7 @@ class Shapes:
 
     def _block(self, body: Iterable[Any], within: _Hashes) -> None:
         """Read statements. `within` stands for the conditions and loops around them."""
-        for node in body:
+        for node in _with_results_in_place(body):
             match node:
                 case ast.Pass() | ast.Expr(ast.Constant()):
                     pass
@@ -148,6 +149,8 @@ class Shapes:
             return self._attribute(node)
         if isinstance(node, (ast.Lambda, *COMPREHENSIONS)):
             return self._scope(node)
+        if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _TURNED:
+            node = ast.Compare(node.comparators[0], [_TURNED[type(node.ops[0])]], [node.left])
         if isinstance(node, list):
             return _joined("list", [self._hash(each) for each in node])
         if isinstance(node, ast.AST):
@@ -193,6 +196,15 @@ class Shapes:
         for each in hashes:
             self.found.setdefault(each, self._lines)
         return hashes
+
+
+def _with_results_in_place(body: Iterable[Any]) -> list[Any]:
+    """Read `result = value` and then `return result` as `return value`."""
+    nodes = list(body)
+    match nodes[-2:]:
+        case [ast.Assign([ast.Name(name)], value), ast.Return(ast.Name(result))] if name == result:
+            nodes[-2:] = [ast.copy_location(ast.Return(value), nodes[-2])]
+    return nodes
 
 
 def _outcome(test: ast.expr) -> bool | None:
