@@ -44,7 +44,7 @@ SURPRISE_PAST_LONG = 0.3
 # students whose other work differs need the higher one.
 LOW_BAR, HIGH_BAR = 0.0, 10.0
 BAR_FOR_RESULTS = 2.0  # with several wrong results in common, whatever their code is
-UNLIKE, ALIKE = 0.75, 0.95  # the shares of all their code between which the bar falls
+UNLIKE, ALIKE = 0.8, 0.95  # the shares of all their code between which the bar falls
 SEVERAL = 3  # answers
 NEARLY_ALL, MOST = 0.9, 0.6  # the shares of a match by which a reason is worded
 MAX_QUOTED = 60  # characters

@@ -199,12 +199,20 @@ class Shapes:
 
 
 def _with_results_in_place(body: Iterable[Any]) -> list[Any]:
-    """Read `result = value` and then `return result` as `return value`."""
+    """Read `result = value` and `return result` as `return value`, if nothing between uses it."""
     nodes = list(body)
-    match nodes[-2:]:
-        case [ast.Assign([ast.Name(name)], value), ast.Return(ast.Name(result))] if name == result:
-            nodes[-2:] = [ast.copy_location(ast.Return(value), nodes[-2])]
+    match nodes[-1:]:
+        case [ast.Return(ast.Name(result))]:
+            uses = (each for each in reversed(nodes[:-1]) if _mentions(each, result))
+            match next(uses, None):
+                case ast.Assign([ast.Name(name)], value) as last if name == result:
+                    nodes.remove(last)
+                    nodes[-1] = ast.copy_location(ast.Return(value), last)
     return nodes
+
+
+def _mentions(node: ast.AST, name: str) -> bool:
+    return any(isinstance(each, ast.Name) and each.id == name for each in ast.walk(node))
 
 
 def _outcome(test: ast.expr) -> bool | None:
