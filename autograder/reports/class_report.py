@@ -4,7 +4,7 @@ import os
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -153,8 +153,9 @@ def _attention(standings: list[Standing], results: list[Result]) -> dict[str, li
     for standing in standings:
         for doubt in standing.doubts:
             reasons[doubt.evidence].append(standing.student.id)
-        if standing.state in ("ungraded", "graded") and standing.holdup:
-            reasons[standing.holdup].append(standing.student.id)
+        other_holdup = replace(standing, doubts=()).holdup
+        if standing.state in ("ungraded", "graded") and other_holdup:
+            reasons[other_holdup].append(standing.student.id)
     return reasons
 
 

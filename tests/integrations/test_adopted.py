@@ -9,7 +9,7 @@ from nbgrader.api import Gradebook
 
 from autograder.workflow.simulated import filled_in
 from tests.integrations.ways import formgrader, nbgrader
-from tests.support import HW, RIGHT, run
+from tests.support import HW, RIGHT, configure, edit, run
 
 EXAMPLES = Path(stock_package.__file__).parent / "docs/source/user_guide"
 SETTINGS = """\
@@ -119,6 +119,10 @@ def test_what_stock_graded_before_init_still_gets_stocks_pages(old):
     run(old, "init")
     assert "Collected 0. Unchanged: 1." in nbgrader(old, "collect", "ps1")
     nbgrader(old, "generate_feedback", "ps1")
+    configure(old, 'assignments = {"ps1": {"due": "2999-01-01"}}')
+    assert "show the hidden tests" in nbgrader(old, "release_feedback", "ps1", fails=True)
+    assert not list(old.parent.glob("exchange/old/feedback/*.html"))
+    edit(old / "course_config.py", "2999-01-01", "2026-03-02")
     nbgrader(old, "release_feedback", "ps1")
     (page,) = old.parent.glob("exchange/old/feedback/*.html")
     assert "problem2 (Score: 0.0 / " in page.read_text()

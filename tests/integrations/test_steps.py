@@ -81,7 +81,7 @@ def test_released_feedback_is_current_and_mailed_work_stops_nobody(graded):
     assert "Released: 2." in log
     assert "max did not use the exchange" in log
     assert "5.5 / 10" in released_page(graded, inbound(graded, "zed")).read_text()
-    assert f"{HW} yes 0 3 3 2 1" in " ".join(run(graded, "status").split())
+    assert f"{HW} yes 0 3 3 2 0 1" in " ".join(run(graded, "status").split())
     assert "None went out" in nbgrader(graded, "release_feedback", HW, "--student=max", fails=True)
 
 
@@ -128,12 +128,12 @@ def test_a_page_that_was_edited_is_kept(graded, caplog):
 
 
 def test_generate_after_grading_keeps_new_points_and_manual_grades(graded):
-    grade_by_hand(graded, "ann", "shrinking", 2)
+    grade_by_hand(graded, "ann", "shrinking", 1.5)
     edit(graded / "assignments" / HW / "lesson.md", "points=2", "points=4")
     grade(graded)
     nbgrader(graded, "generate_assignment", HW)
     row = exported(graded, HW)["ann"]
-    assert (row["score"], row["max_score"]) == ("10.0", "12.0")
+    assert (row["score"], row["max_score"]) == ("11.0", "12.0")  # the mark is now 3 of 4
 
 
 def test_release_sends_the_lesson_as_it_is_and_keeps_an_edit_of_the_source(course):
