@@ -21,6 +21,7 @@ from autograder.settings.course import Limits, load_course
 from tests.sandbox.without_landlock import make_venv, open_folder, run_without_landlock
 from tests.support import HW, RIGHT, WRONG, configure, notebook, run
 from tests.workers.test_container import simulate_groups
+from tests.workflow.test_doubts import POOL
 
 
 def unpack(course, root, *options):
@@ -73,6 +74,27 @@ def test_a_note_for_the_ta_leaves_the_total_on_show(course, results, tmp_path, c
         f"For the TA: {note}\n",
         "hidden",
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("settle", "score", "status"),
+    [({}, 0, "failed"), ({"refusal": "keep"}, 0, "failed"), ({"refusal": "full"}, 4, "passed")],
+)
+def test_the_courses_setting_settles_a_doubt(course, tmp_path, settle, score, status):
+    configure(course, f"settle = {settle}")
+    root = unpack(course, tmp_path / "autograder")
+    (root / "submission/mine.ipynb").write_bytes(
+        notebook(course, RIGHT | {"penalty_gradient": POOL})
+    )
+    result = results_for(root)
+    assert [(each["score"], each["status"]) for each in result["tests"][-2:]] == [
+        (4, "passed"),
+        (score, status),
+    ]
+    is_open = not settle
+    assert ("staff will look" in result["output"]) == is_open
+    assert any("Please decide" in each for each in result["extra_data"]["for_the_ta"]) == is_open
 
 
 @pytest.mark.slow

@@ -93,10 +93,11 @@ def graded(
         for name, each in (visible.exercises if visible else {}).items()
     ]
     hidden, scores = _settled(hidden, settle or {})
-    tests += [
-        _test(name, each, "after_published") | {"score": scores.get(name, each.score)}
-        for name, each in hidden.exercises.items()
-    ]
+    for name, each in hidden.exercises.items():
+        tests.append(_test(name, each, "after_published"))
+        if name in scores:
+            status = "passed" if scores[name] == each.max_score else "failed"
+            tests[-1] |= {"score": scores[name], "status": status}
     lines = [
         "The visible checks show now." if visible else "No time was left for the visible checks.",
         "Hidden checks set your score, and show later.",
