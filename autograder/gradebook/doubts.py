@@ -25,7 +25,7 @@ from autograder.gradebook import decisions, marks
 from autograder.gradebook.attempt_files import EXCHANGE, Attempt
 from autograder.gradebook.attempts import Attempts, Collected
 from autograder.gradebook.decisions import Decision
-from autograder.gradebook.gradebook import Entry, Gradebook
+from autograder.gradebook.gradebook import CellKey, Entry, Gradebook
 from autograder.gradebook.groups import ACCEPT, PARTNER, WHOSE_WORK, Groups
 from autograder.settings.course import CONFIG_NAME
 from autograder.settings.times import Deadline
@@ -35,6 +35,7 @@ from autograder.submission.doubts import (
     Choice,
     Doubt,
     ManualScore,
+    MarkDetails,
     Settlement,
     digest_of_mark,
 )
@@ -70,6 +71,7 @@ class Doubts:
         self._book, self._id, self._work, self._deadline = book, assignment_id, work, dates
         self._course, self._groups = book.course, groups
         self.newer_work: dict[str, datetime | None] = {}  # by student; see `Ledger.ask_exchange`
+        self.exchange_error = ""  # why it could not be asked, if work may wait there
         self._decisions: dict[str, list[Decision]] = defaultdict(list)
         for each in decisions.read(book, assignment_id):
             self._decisions[each.student].append(each)
@@ -93,8 +95,7 @@ class Doubts:
             facts = facts._replace(marks=_with_scores(facts.marks, doubt.choices[0].scores))
         decided, waiting, settled = _decided(facts, found), [], []
         for doubt in found:
-            others = _decided(facts, [each for each in found if each is not doubt])
-            outcomes = [standing_of(_under(others, doubt, each)) for each in doubt.choices]
+            outcomes = [standing_of(_if_chosen(facts, found, doubt, c)) for c in doubt.choices]
             if doubt.kind in (PARTNER, WHOSE_WORK):  # other work would count
                 outcomes[1:] = (replace(each, state=State.UNGRADED) for each in outcomes[1:])
             choices = zip(doubt.choices, outcomes, strict=True)
@@ -154,28 +155,48 @@ class Doubts:
     # Writing
 
     def carry_out(self, doubt: Doubt, settlement: Settlement) -> None:
-        """Record a decision, and make any edit that it calls for. One with no choice is an undo.
+        self.carry_out_all([(doubt, settlement)])
+
+    def carry_out_all(self, decided: Sequence[tuple[Doubt, Settlement]]) -> None:
+        """Record decisions, and make any edits that they call for. One with no choice is an undo.
 
         The caller holds the course's lock.
         """
-        is_undo, student, digest = not settlement.choice, doubt.student, doubt.digest
-        choice = doubt.chosen if is_undo else doubt.choice(settlement.choice)
-        assert choice
-        by, reason = settlement.by, settlement.reason
-        if choice.mark and doubt.mark:
-            scores = by_label(marks.scores(self._book, self._id, [student])[student])
-            item = self._book.key_of(self._id, scores[doubt.item])
-            marks.amend(self._book, self._id, student, item, doubt.mark if is_undo else choice.mark)
-            digest = self._digest(student)
-        elif choice.is_an_edit and choice.attempt != IN_EXCHANGE:
-            attempts = Attempts.of(self._book, student, self._id)
-            folder = attempts.superseded / (doubt.attempt if is_undo else choice.attempt)
-            attempts.choose(folder, by=by, reason=reason)
-            digest = attempts.work_digest()
-        name, as_found = settlement.choice or None, structs.replace(doubt, settlement=None)
-        self._record(
-            Decision(student, doubt.kind, digest, name, doubt.item, reason, by, None, as_found)
-        )
+        details = self._amend_marks([each for each in decided if _choice_in(*each).mark])
+        for doubt, settlement in decided:
+            choice, student, digest = _choice_in(doubt, settlement), doubt.student, doubt.digest
+            by, reason = settlement.by, settlement.reason
+            if choice.mark:
+                doubt = structs.replace(doubt, details=details[student, doubt.item])
+                digest = self._digest(student)
+            elif choice.is_an_edit and choice.attempt != IN_EXCHANGE:
+                attempts = Attempts.of(self._book, student, self._id)
+                attempt = choice.attempt if settlement.choice else doubt.attempt
+                attempts.choose(attempts.superseded / attempt, by=by, reason=reason)
+                digest = attempts.work_digest()
+            name, as_found = settlement.choice or None, structs.replace(doubt, settlement=None)
+            self._record(
+                Decision(student, doubt.kind, digest, name, doubt.item, reason, by, None, as_found)
+            )
+
+    def _amend_marks(
+        self, decided: Sequence[tuple[Doubt, Settlement]]
+    ) -> dict[tuple[str, str], MarkDetails]:
+        """Edit all the marks at once. Return what each had, by student and its doubt's item."""
+        if not decided:
+            return {}
+        scores = marks.scores(self._book, self._id, list({doubt.student for doubt, _ in decided}))
+        keys: dict[str, CellKey] = {}
+        changes = {}
+        for doubt, settlement in decided:
+            student, item = doubt.student, doubt.item
+            if item not in keys:
+                keys[item] = self._book.key_of(self._id, by_label(scores[student])[item])
+            new = _choice_in(doubt, settlement).mark if settlement.choice else doubt.mark
+            assert new
+            changes[student, keys[item]] = new, None if settlement.choice else doubt.details
+        before = marks.amend(self._book, self._id, changes)
+        return {(d.student, d.item): before[d.student, keys[d.item]] for d, _ in decided}
 
     def keep_settled(self, student: str) -> None:
         """Note that work had a final grade before the upgrade, as its old result is replaced."""
@@ -190,7 +211,7 @@ class Doubts:
         if not in_doubt:
             return {}
         stored = marks.scores(self._book, self._id, [each.submitter for each in in_doubt])
-        automatic, causes = {}, {}
+        automatic, causes, by_setting = {}, {}, []
         for standing in in_doubt:
             student, now = standing.submitter, by_label(standing.marks)
             entry, before = entries[student], by_label(stored[student])
@@ -200,15 +221,15 @@ class Doubts:
             for mark in changed:
                 automatic[entry.id, self._book.key_of(self._id, mark)] = mark.automatic
             edits = [each for each in standing.settled if each.chosen and each.chosen.is_an_edit]
-            for doubt in edits:  # by a setting, since a person's has been carried out
-                assert doubt.settlement
-                self.carry_out(doubt, doubt.settlement)
+            # These are by a setting, since a person's have been carried out.
+            by_setting += [(each, each.settlement) for each in edits if each.settlement]
             if changed or edits or standing.submitted != entry.timestamp:
                 causes[student] = [
                     f"{each.summary}: settled as {each.settlement.choice!r}"
                     for each in standing.settled
                     if each.settlement
                 ]
+        self.carry_out_all(by_setting)
         self._book.save_automatic(self._id, automatic)
         return causes
 
@@ -219,7 +240,7 @@ class Doubts:
     # Finding doubts and their decisions
 
     def _find(self, student: str, entry: Entry | None, facts: Facts) -> list[Doubt]:
-        found = list(self._about_claims(student))
+        found = [*self._about_claims(student), *self._about_exchange(entry, facts.due)]
         if entry:
             found += [*entry.doubts, *_about_marks(facts.marks)]
             found += self._about_arrival(student, entry, facts)
@@ -335,6 +356,8 @@ class Doubts:
             return
 
         is_sure = work.origin in MARKS_LATE_WORK and not work.marked_late
+        if work.origin and work.received <= due:  # whatever time it claims, we had it by then
+            return
         if not work.unclear_time and (is_sure or work.received <= due):
             return
         choices = [
@@ -397,6 +420,16 @@ class Doubts:
         others = [attempts.read(each) for each in attempts.folders() if each != attempts.graded]
         late = [each for each in others if each.late or (each.time and each.time > due)]
         return late[-1] if late else None
+
+    def _about_exchange(self, entry: Entry | None, due: datetime | None) -> Iterator[Doubt]:
+        """Anyone may have work in an exchange that cannot be asked. Missing work is 0 once due."""
+        if self.exchange_error and (entry or (due and due < datetime.now(UTC))):
+            choices = (
+                Choice("ignore", "go by the work that was collected"),
+                Choice("collect", "collect from it, once it is back", attempt=IN_EXCHANGE),
+            )
+            evidence = f"{self.exchange_error}. So newer work may wait there."
+            yield Doubt("no-exchange", "", evidence, choices)
 
     def _about_dates(self, student: str, facts: Facts) -> Iterator[Doubt]:
         for member in filter(self.newer_work.__contains__, self._groups.members(student)):
@@ -477,6 +510,13 @@ def graded_files(book: Gradebook, assignment_id: str) -> dict[str, str]:
     }
 
 
+def _choice_in(doubt: Doubt, settlement: Settlement) -> Choice:
+    """Return the choice that a decision makes, or that an undo takes back."""
+    choice = doubt.choice(settlement.choice) if settlement.choice else doubt.chosen
+    assert choice
+    return choice
+
+
 def _digest_with_time(work: Collected) -> str:
     return f"{work.digest} {work.exchange_stamp}".strip()
 
@@ -527,6 +567,14 @@ def _decided(facts: Facts, doubts: Sequence[Doubt]) -> Facts:
     for doubt in doubts:
         if doubt.chosen:
             facts = _under(facts, doubt, doubt.chosen)
+    return facts
+
+
+def _if_chosen(facts: Facts, doubts: Sequence[Doubt], doubt: Doubt, choice: Choice) -> Facts:
+    """Add one choice to the decisions, in its place: of two on one score, the later holds."""
+    for each in doubts:
+        if chosen := choice if each is doubt else each.chosen:
+            facts = _under(facts, each, chosen)
     return facts
 
 

@@ -1,6 +1,7 @@
 """Where each student stands now: the gradebook, the collected work and the deadlines together."""
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,14 +13,16 @@ import msgspec
 from autograder.assignment.loading import load_if_gradable
 from autograder.engines.job import Job
 from autograder.engines.provenance import Provenance
+from autograder.errors import UserError
 from autograder.gradebook import history, marks, migration
-from autograder.gradebook.attempt_files import TIMESTAMP, note_in
+from autograder.gradebook.attempt_files import EXCHANGE, TIMESTAMP, note_in
 from autograder.gradebook.attempts import Collected
 from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.dates import Dates
 from autograder.gradebook.doubts import Facts
 from autograder.gradebook.exchange import uncollected
-from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
+from autograder.gradebook.exchange.inbound import require_inbound
+from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook, is_writable
 from autograder.gradebook.term import Term
 from autograder.runtime.reads import digest_of
 from autograder.settings.course import Course
@@ -34,6 +37,8 @@ from autograder.submission.students import (
     one_per_submission,
     state_with,
 )
+
+log = logging.getLogger(__name__)
 
 
 class Ledger:
@@ -76,11 +81,21 @@ class Ledger:
         return self.dates.deadline
 
     def ask_exchange(self) -> Self:
-        """Hold the grades of students who have newer work in the exchange. Asking may be slow."""
+        """Hold the grades of those who have, or may have, newer work there. It may be slow."""
         for id in (self.id, *self.term.before(self.id)):
             if not (submissions := self.term.of(id)).has_asked_exchange:
-                submissions.doubts.newer_work = uncollected(self.book, id)
                 submissions.has_asked_exchange = True
+                origins = {work.origin for work in submissions.collected.values()}
+                try:
+                    if EXCHANGE in origins:
+                        require_inbound(self.course)
+                    submissions.doubts.newer_work = uncollected(self.book, id)
+                except UserError as error:
+                    # In an archive nothing can be collected or settled, and its grades must show.
+                    if (EXCHANGE in origins or not origins) and is_writable(self.course):
+                        submissions.doubts.exchange_error = str(error).rstrip(".")
+                    else:
+                        log.warning("%s. So newer work on %s may be waiting there.", error, id)
         return self
 
     def _provenance_of(self, entry: Entry, work: Collected | None = None) -> Provenance:

@@ -31,7 +31,7 @@ from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.edits import inputs_of, pages_in, remove_pages
 from autograder.gradebook.gradebook import CellKey, CellRow, Gradebook, is_of_cell
 from autograder.gradebook.rubrics import Rubric
-from autograder.submission.doubts import ManualScore
+from autograder.submission.doubts import ManualScore, MarkDetails
 from autograder.submission.students import Mark
 from autograder.submission.written import same_answer
 
@@ -344,21 +344,43 @@ def take_in(book: Gradebook, assignment: str) -> None:
         _store(book, assignment, _edits(book, assignment, None, _stored(book, assignment, None)))
 
 
-def amend(book: Gradebook, assignment: str, student: str, item: CellKey, new: ManualScore) -> None:
-    """Change the numbers of a mark as a decision says, and keep its comment."""
+def amend(
+    book: Gradebook,
+    assignment: str,
+    changes: Mapping[tuple[str, CellKey], tuple[ManualScore, MarkDetails | None]],
+) -> dict[tuple[str, CellKey], MarkDetails]:
+    """Change the numbers of marks as decisions say, and keep their comments.
+
+    Return the details that each had. An undo gives those back with the old numbers.
+    """
     _lock(book)
-    place = (student, item)
-    old = read(book, assignment, [student]).get(place, NO_MARK)
-    mark = old._replace(**asdict(new), points=book.points(assignment)[item])
-    if old.rubric and new.score is not None and old.score is not None:
-        mark = mark._replace(adjustment=round(old.adjustment + new.score - old.score, 6))
-    elif new.score != old.score:
-        mark = mark._replace(rubric=(), adjustment=0.0, base=None)
-    if new.flagged != old.flagged:
-        answer = book.answers(assignment, [student]).get(place, "")
-        is_known = not (new.flagged or book.entries(assignment)[student].by_stock)
-        mark = mark._replace(answer=answer if is_known else "")
-    _write(book, assignment, {place: NO_MARK if mark.entered == NO_MARK.entered else mark})
+    students = list({student for student, _ in changes})
+    now, answers = read(book, assignment, students), book.answers(assignment, students)
+    points, rubric = book.points(assignment), rubrics.read(book, assignment)
+    entries, amended, before = book.entries(assignment), {}, {}
+    for place, (new, details) in changes.items():
+        (student, item), old = place, now.get(place, NO_MARK)
+        before[place] = MarkDetails(points[item], old.answer, old.rubric, old.adjustment, old.base)
+        mark = old._replace(**asdict(new), points=points[item])
+        if details:
+            mark = mark._replace(**asdict(details))
+            mark = _on_rubric(_rescaled_marks({place: mark}, points).get(place, mark), rubric[item])
+        elif old.rubric and new.score is not None and old.score is not None:
+            mark = mark._replace(adjustment=round(old.adjustment + new.score - old.score, 6))
+        elif new.score != old.score:
+            mark = mark._replace(rubric=(), adjustment=0.0, base=None)
+        if old.flagged and not new.flagged:
+            mark = mark._replace(answer="" if entries[student].by_stock else answers.get(place, ""))
+        amended[place] = NO_MARK if mark.entered == NO_MARK.entered else mark
+    _write(book, assignment, amended | _on_new_bases(book, assignment, amended))
+    return before
+
+
+def _on_rubric(mark: ManualMark, rubric: Rubric) -> ManualMark:
+    """Score a mark that comes back by today's rubric. If an item is gone, its number stands."""
+    if mark.rubric and len(rubric.ticked(mark.rubric)) == len(mark.rubric):
+        return mark._replace(score=rubric.score(mark.rubric, mark.adjustment, mark.base))
+    return mark._replace(rubric=(), adjustment=0.0, base=None)
 
 
 def rescale(book: Gradebook, assignment: str) -> None:

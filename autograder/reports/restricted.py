@@ -22,6 +22,10 @@ from autograder.submission.work import Work
 
 _TIMEOUT = "Your code was stopped at the time limit. It never ends, or is too slow."
 _CRASH = "Your code ended the Python process."
+_REFUSED = (
+    "Your code tried to start a process, use the network, or reach a file that is not its own. "
+    "That is not possible during grading."
+)
 _SENTENCES = {
     # No value came back.
     "missing": "Your answer was not found. Keep the names of the stub and of the file.",
@@ -126,6 +130,8 @@ def receipt_page(standing: Standing, reason: str) -> str:
 
 def _sections(work: Work, standing: Standing, result: Result) -> Blocks:
     has_several = len(work.assignment.notebook_names) > 1
+    refusals = (doubt for doubt in result.doubts if doubt.kind == "refusal")
+    refused = {name for doubt in refusals for name in doubt.choices[0].scores}
     for mark in (*standing.marks, *standing.remarks):
         name = f"{mark.notebook}/{mark.name}" if has_several else mark.name
         verdict = result.exercises.get(name)
@@ -139,6 +145,7 @@ def _sections(work: Work, standing: Standing, result: Result) -> Blocks:
         if verdict and not verdict.passed:
             is_variable = name in work.assignment.variables
             causes = " ".join(safe_causes(verdict, is_variable=is_variable))
+            causes += f" {_REFUSED}" if name in refused else ""
             blocks.append(
                 block("paragraph", Markup("<strong>{}</strong>").format(causes), "message")
             )

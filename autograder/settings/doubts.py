@@ -22,6 +22,7 @@ KINDS = {
     "unclear-time": DoubtKind("has a time that is not clear", _TIMES),
     "extension": DoubtKind("an extension under an unknown id may be theirs", ("ignore",)),
     "newer-work": DoubtKind("newer work waits in the exchange", ("ignore",)),
+    "no-exchange": DoubtKind("the exchange cannot be reached", ("ignore",)),
     "after-feedback": DoubtKind("came late, after whole pages went out", ("accept",)),
     # Whose work it is.
     "partner": DoubtKind("named as a partner by another student", ("reject",)),

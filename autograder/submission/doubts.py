@@ -24,6 +24,16 @@ class ManualScore(Struct, frozen=True):
     former_points: float | None = None
 
 
+class MarkDetails(Struct, frozen=True):
+    """What an undo puts back beside the numbers. The fields are those of `ManualMark`."""
+
+    points: float | None = None
+    answer: str = ""
+    rubric: tuple[str, ...] = ()
+    adjustment: float = 0.0
+    base: float | None = None
+
+
 class Choice(Struct, frozen=True, omit_defaults=True):
     """One way to settle a doubt. Of the fields for its effect, it sets those that it needs."""
 
@@ -64,6 +74,7 @@ class Doubt(Struct, frozen=True, omit_defaults=True):
     student: str = ""
     digest: str = ""  # of what it is about. A decision holds while this is the same
     mark: ManualScore | None = None  # the manual mark as it was found, for an undo
+    details: MarkDetails | None = None  # the rest of that mark, once a decision has edited it
     attempt: str = ""  # likewise the attempt that counted
     settlement: Settlement | None = None
 

@@ -87,17 +87,21 @@ def _about_scores(run: NotebookRun, proof: SourceProof) -> Iterator[Doubt]:
         elif score == usual:
             continue
         elif score.basis is Basis.WARNING:
-            yield from _about_warning(test, cell_run, score)
+            yield from _about_warning(test, cell_run, score, usual)
         elif score.basis is Basis.ODD_VALUE:
-            value = quote(score.text)
-            evidence = (
-                f"{test.name} ends in {value}, which by nbgrader's rule earns all its points."
-            )
-            doubt = may_deserve_none("odd-value", evidence, {test.name: test.points}, "nbgrader")
-            yield replace(doubt, likeness=re.sub(r"[\d.]+", "", value))
+            yield _about_odd_value(test, score.text, score.points)
 
 
-def _about_warning(test: SourceCell, run: CellRun, score: CellScore) -> Iterator[Doubt]:
+def _about_odd_value(test: SourceCell, text: str, points: float) -> Doubt:
+    value = quote(text)
+    evidence = f"{test.name} ends in {value}, which by nbgrader's rule earns all its points."
+    doubt = may_deserve_none("odd-value", evidence, {test.name: points}, "nbgrader")
+    return replace(doubt, likeness=re.sub(r"[\d.]+", "", value))
+
+
+def _about_warning(
+    test: SourceCell, run: CellRun, score: CellScore, usual: CellScore
+) -> Iterator[Doubt]:
     assert run.ran
     quiet = [each for each in run.ran.outputs if each.kind is not OutputKind.STDERR]
     without = score_of(quiet, test.points)
@@ -112,6 +116,8 @@ def _about_warning(test: SourceCell, run: CellRun, score: CellScore) -> Iterator
         yield Doubt(
             "warning", test.name, evidence, choices, quote(warning[0] if warning else printed)
         )
+    if without.basis is Basis.ODD_VALUE and without != usual:  # behind the warning
+        yield _about_odd_value(test, without.text, 0.0)
 
 
 def _about_forgery(run: NotebookRun) -> Iterator[Doubt]:
@@ -125,7 +131,12 @@ def _about_forgery(run: NotebookRun) -> Iterator[Doubt]:
     for cell in (each.cell for each in run.cells if each.ran and each.cell.is_students_own):
         if not signs and _MAY_FORGE.search(cell.source) and (sign := _forgery_in(cell.source)):
             signs.append(f"{cell.place.capitalize()} {sign}.")
-    if signs and (earned := {test.name: s.points for test, _, s in run.tests() if s.points}):
+    earned = {
+        test.name: score.points or 0.0
+        for test, _, score in run.tests()
+        if score.points or score.basis is Basis.WARNING  # which may yet be accepted
+    }
+    if signs and earned:
         yield may_deserve_none("forged", f"{signs[0]} These passed: {', '.join(earned)}.", earned)
 
 

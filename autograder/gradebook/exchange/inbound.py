@@ -187,6 +187,13 @@ def list_inbound(course: Course, assignment_id: str) -> list[Inbound]:
     ]
 
 
+def require_inbound(course: Course) -> None:
+    """Stop if nbgrader's own exchange cannot be read, as when its disk is not mounted."""
+    folder = _inbound_folder(course)
+    if not (course.has_custom_exchange(ExchangeStep.COLLECT) or os.access(folder, os.R_OK)):
+        raise UserError(f"The folder {folder} cannot be read")
+
+
 def inbound_names(course: Course, assignment_id: str) -> set[str] | None:
     """Name the submissions' folders, which is quick. Return None for a custom exchange."""
     if course.has_custom_exchange(ExchangeStep.COLLECT):
