@@ -6,9 +6,9 @@ from itertools import islice
 
 from autograder.assignment.lesson import Lesson
 from autograder.assignment.lesson_cells import LessonCell
+from autograder.audit.mutants import Mutant
 from autograder.audit.mutation import exercise_of, mutants_of_solution
 from autograder.audit.proofs import Proof, Trial, grade_trials
-from autograder.diagnosis.mutants import Mutant
 from autograder.source.definitions import overriding
 from autograder.source.names import binds, changes, method_of, owner_of
 from autograder.submission.result import Result

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from autograder.audit.mutants import Mutant
 from autograder.checks.failures import ATOL, RTOL
-from autograder.diagnosis.mutants import Mutant
 from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import Call, Respondent
 from autograder.runtime.objects import reseed

@@ -24,10 +24,10 @@ from autograder.assignment.lesson import Lesson
 from autograder.assignment.model import SOLUTION, shown_line, shown_path
 from autograder.assignment.stock import CellRole, SourceCell, SourceNotebook, StockAssignment
 from autograder.audit.equivalence import changed_lines, equals_solution
+from autograder.audit.mutants import Mutant, mutants_in_lines, mutants_of
 from autograder.audit.proofs import Proof, Scores, Trial, grade_trials, scores_in
 from autograder.audit.telling import telling_check
 from autograder.checks.failures import ATOL, RTOL
-from autograder.diagnosis.mutants import Mutant, mutants_in_lines, mutants_of
 from autograder.engines.cells.source import solution_of
 from autograder.engines.engine import CheckEngine
 from autograder.errors import UserError

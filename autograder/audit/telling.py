@@ -10,9 +10,9 @@ import zlib
 import numpy as np
 
 from autograder.audit.equivalence import differing_calls
+from autograder.audit.mutants import Mutant
 from autograder.checks.failures import ATOL, RTOL
 from autograder.diagnosis.evidence import Context
-from autograder.diagnosis.mutants import Mutant
 from autograder.diagnosis.pasting import lines_for
 from autograder.engines.engine import CheckEngine
 from autograder.runtime.calls import Call, Respondent

@@ -6,7 +6,7 @@ from autograder.assignment.lesson import load_lesson
 from autograder.audit.contents import prove_contents_count
 from autograder.audit.equivalence import equals_solution
 from autograder.audit.listed import groups_in, visible_problems
-from autograder.diagnosis.mutants import mutants_of
+from autograder.audit.mutants import mutants_of
 from autograder.engines.engine import CheckEngine
 from autograder.engines.job import Job
 from autograder.settings.course import load_course
