@@ -1,7 +1,8 @@
 """What commands ask of a worker, through `Pool.run`.
 
 A task is any function that can be pickled by name and takes the worker's engine first. These call
-the engine's method of the same name, which says what it does.
+the engine's method of the same name, which says what it does. `grade` also grades the student's
+other files, where there are several.
 """
 
 from autograder.engines.doubts import with_other_files

@@ -12,5 +12,7 @@ Every other folder asks this one, so that two spellings of one answer are never 
 | `scopes` | what a dotted name stands for, through aliases and imports |
 | `definitions` | which lines of an author's file make up one answer |
 | `shapes` | what stays the same when code is renamed, laid out anew or padded |
-| `compiled` | what a function that is already compiled reads, for hints only |
+| `compiled` | what a function that is already compiled reads |
+| `mutations` | which small changes can be made to it, for the audit and for hints |
+| `flaws` | which lines cannot do what they seem meant to |
 """

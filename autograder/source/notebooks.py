@@ -16,9 +16,6 @@ from msgspec import Raw, Struct
 
 from autograder.source.cells import outline
 
-# A cell of a student's notebook.
-
-
 _MAX_CHECK_CALLS = 500  # each name costs a search through the whole notebook
 _FENCE = re.compile(r"^```.*$", re.MULTILINE)
 _STARTS_AS_CODE = re.compile(r"\s*(?:def |class |import |from \S+ import |@|#)")
@@ -98,7 +95,7 @@ def _exercises_in(text: Cell, checked: set[str]) -> list[str]:
     return sorted((found.defines | found.imports) & known)
 
 
-# Reads the cells out of a notebook file that may be damaged, huge or hostile.
+# Reading the file.
 
 
 MAX_FILE_MB = 50  # not counting saved outputs

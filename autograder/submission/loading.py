@@ -353,7 +353,7 @@ def _code_of(
 
 
 def _with_files(submission: Submission, paths: dict[str, Path]) -> Submission:
-    """Read these files, the smallest first, and warn if some are left out."""
+    """Read these files, the smallest first, and add any that are left out to `unread`."""
     files: dict[str, bytes] = {}
     left_out = []
     room = MAX_OTHER_FILES_MB * 2**20

@@ -90,7 +90,7 @@ class ExerciseResult(Struct, frozen=True, cache_hash=True):
 
     @property
     def mistake(self) -> str | None:
-        """The name of the main cause, by which a class's wrong answers are grouped."""
+        """The name of the main cause, if one is known."""
         return self.findings[0].mistake if self.findings else None
 
     @property

@@ -145,7 +145,7 @@ class NeededFiles:
         return ""
 
     def renamed_among(self, paths: Collection[str]) -> tuple[dict[str, str], list[str]]:
-        """Map each needed file that is absent to its renamed copy, with warnings for the TA.
+        """Map each needed file that is absent to its renamed copy.
 
         Of several copies, the one with the highest number is the latest. The others are named in
         the sentences that are returned too.

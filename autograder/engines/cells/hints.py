@@ -1,4 +1,4 @@
-"""Hints under failed test cells, and a note on work that seems to hard-code what the tests ask.
+"""Hints under failed test cells, and a doubt about work that seems to hard-code what the tests ask.
 
 After all scores are taken, the calls recorded from the source notebook are made on the student's
 functions. That gives the diagnosis what it has for checks: inputs, results and expected results.

@@ -1,1 +1,1 @@
-"""Grades an assignment whose checks run outside the student's process. Start at `engine.py`."""
+"""Grades an assignment whose checks run outside the student's process. Start at `grader.py`."""
