@@ -1,7 +1,7 @@
 """The doubts that either engine can find: points that may be lost to something but a mistake."""
 
+import dataclasses
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace as replace_in
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ _RULE = (
     "During grading, code cannot start a process, use the network, or reach files other than "
     "the assignment's and its own."
 )
-_WAY_ON = "To run it all the same, read it and then grade with --unconfined."
+_REMEDY = "To run it all the same, read it and then grade with --unconfined."
 
 
 def lost_points(result: Result) -> list[str]:
@@ -61,14 +61,14 @@ def with_refusals(
     reasons, lost = [], lost_points(result)
     for name in filter(in_calls.__contains__, lost):
         reasons.append(f"{name} lost points because the sandbox refused {_what(in_calls[name])}.")
-        result = with_doubt(result, "refusal", f"{reasons[-1]} {_WAY_ON}", [name])
+        result = with_doubt(result, "refusal", f"{reasons[-1]} {_REMEDY}", [name])
     others = [name for name in attempted(result, lost) if name in in_statements]
     if others := [name for name in others if name not in in_calls]:
         reasons.append(
             f"The sandbox refused {_what(in_statements[others[0]])}. "
             f"That may be why {', '.join(others)} lost points."
         )
-        result = with_doubt(result, "refusal", f"{reasons[-1]} {_WAY_ON}", others)
+        result = with_doubt(result, "refusal", f"{reasons[-1]} {_REMEDY}", others)
     return (
         replace(result, notes=(*result.notes, " ".join([*reasons, _RULE]))) if reasons else result
     )
@@ -80,11 +80,13 @@ def _what(fault: Fault) -> str:
 
 def with_other_files(submission: Submission, grade: Callable[[Submission], Result]) -> Result:
     """Grade a submission, with a doubt if another of the student's files could change the score."""
-    result = grade(replace_in(submission, rivals={}) if submission.rivals else submission)
+    result = grade(dataclasses.replace(submission, rivals={}) if submission.rivals else submission)
     if result.status != "graded":
         return result
     if submission.unread:
         result = doubted_or_noted(result, "unread-file", submission.unread)
+    if not submission.rivals:
+        return result
     choices = [Choice(submission.name, f"count {submission.filename}")]
     differs = submission.name != LIKELIEST  # a person's choice stays, so that it can be undone
     for name, rival in submission.rivals.items():
@@ -93,8 +95,6 @@ def with_other_files(submission: Submission, grade: Callable[[Submission], Resul
         scores = _scores(other) if is_comparable else {}
         differs |= scores != _scores(result)
         choices.append(Choice(name, f"count {rival.filename}", scores, file=rival.filename))
-    if not submission.rivals:
-        return result
     others = ", ".join(each.filename for each in submission.rivals.values())
     evidence = f"Graded {submission.filename}. There are other answers in {others}."
     if not differs:

@@ -131,7 +131,7 @@ def ancestors_of(error: BaseException) -> tuple[str, ...]:
 def class_name(kind: type) -> str:
     """Name a class so that it has the same name in both processes."""
     module = "" if kind.__module__ in _ANSWER_MODULES else kind.__module__
-    return f"{module}.{kind.__qualname__}"[:MAX_TEXT].encode(errors="replace").decode()
+    return clip(f"{module}.{kind.__qualname__}")
 
 
 def _subclasses(kind: type) -> Iterator[type]:

@@ -11,11 +11,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from autograder.values.kinds.tensors import is_tensor
+
 Backward = Callable[[Any], Sequence[Any]]  # from a tensor's gradient to those of the inputs
-
-
-def is_tensor(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def tracked_in(value: Any) -> list[Any]:

@@ -67,16 +67,17 @@ def _emptied_module(path: Path) -> tuple[ModuleType, list[dict[str, Any]]]:
     assert spec
     empty = module_from_spec(spec)
     module = sys.modules.setdefault(path.stem, empty)
-    folders = {str(path.parent), _folder_of(module)}
+    folders = {str(path.parent), folder_of(module)}
     if module is not empty:
         vars(module).clear()
         vars(module).update(vars(empty))
     loaded = list(sys.modules.values())
-    users = [vars(each) for each in loaded if each is not module and _folder_of(each) in folders]
+    users = [vars(each) for each in loaded if each is not module and folder_of(each) in folders]
     return module, users
 
 
-def _folder_of(module: Any) -> str | None:
+def folder_of(module: Any) -> str | None:
+    """Return the folder of a module's file, if it has one."""
     file = getattr(module, "__dict__", {}).get("__file__")
     return os.path.dirname(file) if isinstance(file, str) else None
 

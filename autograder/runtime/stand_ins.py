@@ -27,14 +27,15 @@ from typing import Any
 
 import numpy as np
 
-from autograder.runtime.graphs import backward_of, is_tensor, joined, tracked_in
+from autograder.runtime.graphs import backward_of, joined, tracked_in
 from autograder.runtime.objects import Path, follow
 from autograder.source.compiled import answer_in
 from autograder.source.names import method_of, owner_of
 from autograder.values import wire
 from autograder.values.handles import Handle
 from autograder.values.kinds.frames import is_labelled
-from autograder.values.kinds.randomness import is_random_generator
+from autograder.values.kinds.randomness import copy_state, is_random_generator
+from autograder.values.kinds.tensors import is_tensor
 from autograder.values.plain import is_numeric
 
 SOLUTION = "solution"  # the key of the one callback through which every stand-in calls
@@ -374,10 +375,8 @@ def _overwrite(original: Any, contents: Any) -> None:
         original.update(contents)
     elif isinstance(original, list):
         original[:] = contents
-    elif isinstance(original, np.random.Generator):
-        original.bit_generator.state = contents.bit_generator.state
-    elif isinstance(original, np.random.RandomState):
-        original.set_state(contents.get_state(legacy=False))
+    elif is_random_generator(original):
+        copy_state(contents, original)
     elif is_labelled(original):
         original.__init__(contents)
     else:

@@ -121,14 +121,15 @@ class Child(Channel):
 
     def serve(self, message: Message) -> Message:
         if isinstance(message, Run):
-            helped = self._helped(message) if message.helpers else nullcontext()
+            helpers = message.helpers
+            helped = self._helped(helpers, message.own_layout) if helpers else nullcontext()
             with helped, IsolatedFigures():
                 return Ran(self._run(message))
         if isinstance(message, Load):
             return self._load(message)
         if isinstance(message, TryEdits):
             self._mark(0, 0, False)
-            with self._helped(Run([], message.helpers)):
+            with self._helped(message.helpers):
                 return Tried(self._editor.serve(message.attempt, self.resolve, self.offer))
         if isinstance(message, Draw):
             return self._draw(message)
@@ -220,11 +221,11 @@ class Child(Channel):
                 exec(f"{pin.target} = _pinned_value", value, namespace)
 
     @contextmanager
-    def _helped(self, run: Run) -> Iterator[None]:
+    def _helped(self, helpers: Mapping[str, bytes], own_layout: bool = False) -> Iterator[None]:
         """Put calls back in the place of the student's own functions, during the block."""
         with ExitStack() as undo:
-            for name, data in run.helpers.items():
-                undo.push(self._replace(name, data, own_layout=run.own_layout))
+            for name, data in helpers.items():
+                undo.push(self._replace(name, data, own_layout=own_layout))
             yield
 
     def _replace(self, helper: str, data: bytes, *, own_layout: bool = False) -> ExitStack:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NoReturn, TypeVar, get_args
 
-import numpy as np
-
 from autograder.checks.calling import Arguments, Watched
 from autograder.runtime.calls import Call
 from autograder.runtime.faults import class_name
@@ -16,7 +14,7 @@ from autograder.suite.state import FixtureState, plain_value
 from autograder.suite.tracker import CallTracker, Linked, linked_in
 from autograder.values import wire
 from autograder.values.handles import Handle, handle_of
-from autograder.values.kinds.randomness import is_random_generator
+from autograder.values.kinds.randomness import copy_state, is_random_generator
 from autograder.values.readings import UNPICKLE, is_network, pickled_networks
 
 T = TypeVar("T")
@@ -117,11 +115,7 @@ def _advance_generators(arguments: Arguments, outcome: Outcome) -> None:
     ours = filter(is_random_generator, arguments)
     for generator, encoded in zip(ours, outcome.generators, strict=False):
         try:
-            used = wire.decode(encoded)
-            if isinstance(generator, np.random.RandomState):
-                generator.set_state(used.get_state(legacy=False))
-            else:
-                generator.bit_generator.state = used.bit_generator.state
+            copy_state(wire.decode(encoded), generator)
         except (AttributeError, ValueError):
             raise AssertionError("It damaged the random generator that it was given.") from None
 

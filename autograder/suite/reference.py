@@ -3,7 +3,6 @@
 import ast
 import inspect
 import linecache
-import os
 import re
 import sys
 import traceback
@@ -25,6 +24,7 @@ from autograder.assignment.model import (
 from autograder.assignment.working import refresh_working_folder, working_folder
 from autograder.checks.answers import ANSWER_TAG
 from autograder.errors import UserError
+from autograder.runtime.modules import folder_of
 from autograder.runtime.objects import reseed
 from autograder.source.compiled import answer_in
 from autograder.source.definitions import definition_in, overriding, statements_of
@@ -137,7 +137,7 @@ def _fill_in_stubs(solution: dict[str, Any], public: Path) -> None:
 
     A module's given code may call a stub beside it, and must then reach a working one.
     """
-    modules = [each for each in list(sys.modules.values()) if _folder_of(each) == str(public)]
+    modules = [each for each in list(sys.modules.values()) if folder_of(each) == str(public)]
     stubs = {
         defined_by(node)
         for module in modules
@@ -208,10 +208,5 @@ def importable(folder: Path) -> Iterator[None]:
         for each in folders:
             sys.path.remove(each)
         for name in set(sys.modules) - loaded_before:
-            if _folder_of(sys.modules[name]) in folders:
+            if folder_of(sys.modules[name]) in folders:
                 del sys.modules[name]
-
-
-def _folder_of(module: Any) -> str:
-    file = getattr(module, "__dict__", {}).get("__file__")
-    return os.path.dirname(file) if isinstance(file, str) else ""

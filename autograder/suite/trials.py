@@ -244,15 +244,13 @@ def _can_fail(check: Check, trials: Trials, listed: list[WrongAnswer]) -> bool:
 
     names = (check.owner, None)
     contents = [trials.altering(change, name) for name in names for change in _OTHER_CONTENTS]
-    others: list[Reply] = [_erratic(trials), with_side_effects, does_nothing, without_attributes]
-    others.append(raises)
+    others = [_erratic(trials), with_side_effects, does_nothing, without_attributes, raises]
     others += [trials.altering(change, name) for name in names for change in _OTHER_FORMS]
-    answers = [WrongAnswer(each, has_the_form=True) for each in contents] + list(
-        map(WrongAnswer, others)
-    )
+    answers = [WrongAnswer(each, has_the_form=True) for each in contents]
+    answers += map(WrongAnswer, others)
     if trials.catches(answers):
         return True
-    if _catches_inconsistency(check, trials):
+    if _catches_inconsistency(trials):
         # It compares the student with themselves. That is a test only of random code, or of
         # objects that might share their state. Whatever else it asserts must be seen for sure.
         return _may_vary(check, trials) or trials.catches([_traced(trials, sure=True), *listed])
@@ -281,7 +279,7 @@ def _traced(trials: Trials, *, sure: bool) -> WrongAnswer:
     return WrongAnswer(trials.solution.ask, has_the_form=not sure, wrap=wrap)
 
 
-def _catches_inconsistency(check: Check, trials: Trials) -> bool:
+def _catches_inconsistency(trials: Trials) -> bool:
     """Try an answer that gives something else when it is asked the same again."""
     first: dict[tuple[int, bytes], int] = {}
     altered = trials.altering(perturbed)

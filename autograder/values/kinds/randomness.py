@@ -18,6 +18,14 @@ def is_random_generator(value: Any) -> bool:
     return bool(random and isinstance(value, (random.Generator, random.RandomState)))
 
 
+def copy_state(source: Any, target: Any) -> None:
+    """Give a generator the state of another of its class."""
+    if isinstance(target, np.random.RandomState):
+        target.set_state(source.get_state(legacy=False))
+    else:
+        target.bit_generator.state = source.bit_generator.state
+
+
 class RandomGenerators(Kind):
     """`np.random.Generator` and `np.random.RandomState`. Two match if their states do."""
 

@@ -105,6 +105,10 @@ class _Tensors(Kind):
         return self._tensor(array, dtype if dtype in _EPSILONS else "float64", like)
 
 
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 class TorchTensors(_Tensors):
     """`torch.Tensor`. It arrives dense, on the CPU and with its `.grad`, but without its graph."""
 
@@ -112,7 +116,7 @@ class TorchTensors(_Tensors):
     noun = "a tensor"
 
     def recognises(self, value: Any) -> bool:
-        return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+        return is_tensor(value)
 
     def _array(self, value: Any) -> Array:
         if value.numel() > MAX_BYTES:  # a sparse or an expanded tensor may be larger than memory
