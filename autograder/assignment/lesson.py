@@ -24,6 +24,7 @@ from autograder.assignment.lesson_cells import (
 from autograder.assignment.model import (
     LESSON,
     RUBRIC_SUFFIX,
+    SOLUTION,
     VISIBLE_CHECKS,
     Assignment,
     GradedItem,
@@ -241,7 +242,7 @@ def libraries_for_answers(assignment: Lesson) -> list[str]:
     files = [
         path
         for path in assignment.python_files()
-        if path.name == "solution.py"
+        if path.name == SOLUTION
         or (path.is_relative_to(assignment.public) and not path.name.startswith("test_"))
     ]
     return assignment.libraries_among(

@@ -340,7 +340,7 @@ class Parts:
                     "cell that is tagged hidden or visible."
                 )
         for name, check in self._checked.items():
-            if name.partition("-")[0] not in self._exercises:
+            if names.owner_of(name) not in self._exercises:
                 raise check.error(f"{name} is no exercise. Mark its solution with `{BEGIN}`.")
 
     # The files of code.
