@@ -17,7 +17,7 @@ from autograder.settings.course import (
     is_nbgrader_course,
     load_course,
 )
-from autograder.settings.nbgrader import NBGRADER_CONFIG, FolderLayout, files_in, setting
+from autograder.settings.nbgrader import NBGRADER_CONFIG, FolderLayout, config_in, setting
 
 STARTER = Path(__file__).parent.parent / "starter"
 FIRST_ASSIGNMENT = "weight_penalty"
@@ -154,7 +154,7 @@ def copy_assignments(old: Course, root: Path) -> None:
     # An adopted course may have a folder called reference/ for some other purpose.
     own += [f"reference/{id}" for id in old.all_ids()] if old.adopted else ["reference"]
     folders = {old.root / name: root / name for name in own}
-    layout = FolderLayout.of(files_in(root, root))
+    layout = FolderLayout.of(config_in(root, root))
     work_dir = root if old.adopted else root / "grading"
     for id in old.stock_ids():
         folders[old.source_folder(id)] = layout.path(work_dir, "source", ".", id)

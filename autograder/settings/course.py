@@ -21,7 +21,7 @@ from autograder.settings.nbgrader import (
     NBGRADER_CONFIG,
     FolderLayout,
     NbgraderSettings,
-    files_in,
+    config_in,
     machine_wide_files,
     setting,
 )
@@ -383,7 +383,7 @@ def _our_places(file: SettingsFile, written: _WrittenSettings) -> _Places:
         )
     root = file.path.parent
     work_dir = _resolved(root, written.work_dir or "grading")
-    own_files = [files_in(work_dir, root), files_in(root, root)]
+    own_files = [config_in(work_dir, root), config_in(root, root)]
     own = NbgraderSettings.of(own_files).config
     exchange = _resolved(root, written.exchange or setting(own, "Exchange", "root", "exchange"))
     if any(path.is_relative_to(work_dir) for path in (root, exchange)):
@@ -406,11 +406,11 @@ def _nbgraders_places(file: SettingsFile, written: _WrittenSettings) -> _Places:
         if getattr(written, name) is not None:
             raise file.error(f"with from_nbgrader = True, set this in {NBGRADER_CONFIG}", name)
     root = file.path.parent
-    files = [*machine_wide_files(root), files_in(root, root)]
+    files = [*machine_wide_files(root), config_in(root, root)]
     settings = NbgraderSettings.of(files)
     work_dir = _resolved(root, setting(settings.config, "CourseDirectory", "root", "."))
     if work_dir != root:  # nbgrader reads that folder's settings last
-        settings = NbgraderSettings.of([*files, files_in(work_dir, root)])
+        settings = NbgraderSettings.of([*files, config_in(work_dir, root)])
     return _Places(
         course_id=setting(settings.config, "CourseDirectory", "course_id", "").strip(),
         exchange=_resolved(root, setting(settings.config, "Exchange", "root", DEFAULT_EXCHANGE)),

@@ -116,7 +116,7 @@ def machine_wide_files(root: Path) -> list[Config]:
     return [_read(folders, name, root) for name in ("jupyter_config", "nbgrader_config")]
 
 
-def files_in(folder: Path, root: Path) -> Config:
+def config_in(folder: Path, root: Path) -> Config:
     """Read the settings that one folder of a course has."""
     return _read([folder], "nbgrader_config", root)
 

@@ -22,7 +22,7 @@ from autograder.gradebook.gradebook import Gradebook, read_gradebook
 from autograder.gradebook.workspace import generated_config
 from autograder.settings.course import CONFIG_NAME, Course, find_course, load_course
 from autograder.settings.files import variables_in
-from autograder.settings.nbgrader import NBGRADER_CONFIG, files_in
+from autograder.settings.nbgrader import NBGRADER_CONFIG, config_in
 from autograder.settings.nbgrader_names import flattened
 from autograder.workflow.marking import Marking
 
@@ -113,7 +113,7 @@ def _write_nbgraders_settings(
     """Write the settings that still hold, with any plugins. Say what must be copied by hand."""
     values: dict[str, Any] = {}
     for folder in dict.fromkeys([old.root, old.work_dir]):
-        values |= flattened(files_in(folder, old.root))
+        values |= flattened(config_in(folder, old.root))
     lines = [f"c.CourseDirectory.course_id = {course_id!r}"] if old.adopted else []
     by_hand = []
     for name, value in values.items():
