@@ -14,7 +14,7 @@ from pathlib import Path
 
 from autograder.assignment.lesson_cells import cells_of
 from autograder.assignment.model import LESSON, LINE_MAP, SEED, VISIBLE_CHECKS, files_under
-from autograder.assignment.source_cells import SourceCell, cells_in_markdown, cells_in_notebook
+from autograder.assignment.source_cells import AuthorCell, cells_in_markdown, cells_in_notebook
 from autograder.assignment.source_notebook import Parts, Role
 from autograder.errors import UserError
 from autograder.settings.course import SOURCE_NOTEBOOKS, Course
@@ -30,7 +30,7 @@ def source_files(course: Course, assignment_id: str) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-def read_source(course: Course, assignment_id: str) -> list[SourceCell]:
+def read_source(course: Course, assignment_id: str) -> list[AuthorCell]:
     """Read the notebook's cells. If Jupytext keeps it in both formats, they must agree."""
     first, *others = (
         _cells_in(path, course, assignment_id) for path in source_files(course, assignment_id)
@@ -43,7 +43,7 @@ def read_source(course: Course, assignment_id: str) -> list[SourceCell]:
     return first
 
 
-def _cells_in(path: Path, course: Course, assignment_id: str) -> list[SourceCell]:
+def _cells_in(path: Path, course: Course, assignment_id: str) -> list[AuthorCell]:
     file = path.relative_to(course.root).as_posix()
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -54,11 +54,11 @@ def _cells_in(path: Path, course: Course, assignment_id: str) -> list[SourceCell
     return list(cells_in_notebook(text, file))
 
 
-def _contents(cells: list[SourceCell]) -> list[object]:
+def _contents(cells: list[AuthorCell]) -> list[object]:
     return [(each.source.strip(), each.tag, each.settings) for each in cells if each.source]
 
 
-def take_apart(root: Path, assignment_id: str, cells: list[SourceCell]) -> Parts:
+def take_apart(root: Path, assignment_id: str, cells: list[AuthorCell]) -> Parts:
     """Split a notebook, and refuse it if it clashes with the files beside it."""
     public, secret = root / "assignments" / assignment_id, root / "reference" / assignment_id
     modules = (path.read_text("utf-8-sig", errors="replace") for path in public.glob("*.py"))

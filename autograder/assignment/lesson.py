@@ -33,7 +33,7 @@ from autograder.assignment.model import (
     files_under,
 )
 from autograder.assignment.releases import Release, read_releases
-from autograder.assignment.source_cells import BEGIN, SourceCell
+from autograder.assignment.source_cells import BEGIN, AuthorCell
 from autograder.errors import UserError
 from autograder.settings.course import Course
 
@@ -198,7 +198,7 @@ def load_lesson(course: Course, assignment_id: str) -> Lesson:
 
 
 def lesson_from_source(
-    course: Course, assignment_id: str, cells: list[SourceCell], folder: str
+    course: Course, assignment_id: str, cells: list[AuthorCell], folder: str
 ) -> Lesson:
     """Make a lesson of an author's one notebook, and write its two folders under this name."""
     parts = generated.take_apart(course.root, assignment_id, cells)

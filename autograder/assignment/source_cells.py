@@ -48,7 +48,7 @@ class Region(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class SourceCell:
+class AuthorCell:
     """One cell, as the author wrote it."""
 
     is_code: bool
@@ -194,7 +194,7 @@ class _SavedNotebook(Struct):
     cells: list[_SavedCell]
 
 
-def cells_in_notebook(text: str, file: str) -> Iterator[SourceCell]:
+def cells_in_notebook(text: str, file: str) -> Iterator[AuthorCell]:
     """Read an .ipynb file. A pasted picture is put into its cell's text."""
     try:
         saved = msgspec.json.decode(text, type=_SavedNotebook)
@@ -206,15 +206,15 @@ def cells_in_notebook(text: str, file: str) -> Iterator[SourceCell]:
             for kind, data in pictures.items():
                 address = f"data:{kind};base64,{''.join(''.join(data).split())}"
                 source = source.replace(f"(attachment:{name}", f"({address}")
-        yield SourceCell(cell.cell_type == "code", source.rstrip(), cell.metadata, file, number)
+        yield AuthorCell(cell.cell_type == "code", source.rstrip(), cell.metadata, file, number)
 
 
-def cells_in_markdown(cells: list[MarkdownCell], text: str, file: str) -> Iterator[SourceCell]:
+def cells_in_markdown(cells: list[MarkdownCell], text: str, file: str) -> Iterator[AuthorCell]:
     """Find where in a Markdown file each of its cells starts."""
     position = 0
     for number, cell in enumerate(cells, 1):
         position = max(position, text.find(cell.source, position))
         line = text.count("\n", 0, position) + 1
         is_code = cell.cell_type == "code"
-        yield SourceCell(is_code, cell.source.rstrip(), cell.metadata, file, number, line)
+        yield AuthorCell(is_code, cell.source.rstrip(), cell.metadata, file, number, line)
         position += len(cell.source) if text.startswith(cell.source, position) else 0

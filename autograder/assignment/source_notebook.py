@@ -20,7 +20,7 @@ from autograder.assignment.model import (
     SOLUTION,
     VISIBLE_CHECKS,
 )
-from autograder.assignment.source_cells import BEGIN, Region, SourceCell
+from autograder.assignment.source_cells import BEGIN, AuthorCell, Region
 from autograder.errors import UserError
 from autograder.source import names
 from autograder.source.cells import outline, plain_statements
@@ -45,7 +45,7 @@ class Role(Enum):
 class Statement(NamedTuple):
     """A top-level statement of a cell."""
 
-    cell: SourceCell
+    cell: AuthorCell
     node: ast.stmt
     role: Role
 
@@ -77,8 +77,8 @@ class Line(NamedTuple):
 class Parts:
     """What a notebook holds. `in_modules` names the stubs in the modules that students get."""
 
-    def __init__(self, cells: list[SourceCell], in_modules: Collection[str]) -> None:
-        self.lesson: list[tuple[MarkdownCell, SourceCell]] = []  # each with the cell it came from
+    def __init__(self, cells: list[AuthorCell], in_modules: Collection[str]) -> None:
+        self.lesson: list[tuple[MarkdownCell, AuthorCell]] = []  # each with the cell it came from
         self.files: dict[str, list[Line]] = {}
         self.statements: list[Statement] = []
         self.file = cells[0].file if cells else ""
@@ -97,7 +97,7 @@ class Parts:
 
     # The lesson.
 
-    def _add(self, cell: SourceCell) -> None:
+    def _add(self, cell: AuthorCell) -> None:
         if cell.tag:
             role = Role[cell.tag.upper()]
             self.statements += _statements_in(cell, role) if cell.is_code else []
@@ -110,12 +110,12 @@ class Parts:
         elif cell.source:
             self._add_code(cell)
 
-    def _release(self, cell: SourceCell, source: str, **metadata: Any) -> None:
+    def _release(self, cell: AuthorCell, source: str, **metadata: Any) -> None:
         if source.strip():
             kind = "code" if cell.is_code else "markdown"
             self.lesson.append((MarkdownCell(kind, source.strip("\n").rstrip(), metadata), cell))
 
-    def _add_text(self, cell: SourceCell) -> None:
+    def _add_text(self, cell: AuthorCell) -> None:
         if not cell.regions:
             self._release(cell, cell.source, **cell.settings)
             return
@@ -130,13 +130,13 @@ class Parts:
         asked = self.lesson[-1][0].metadata if self.lesson else {}
         return bool(asked.get("figure")) and f"{asked.get('question')}.py" not in self.files
 
-    def _add_figure(self, cell: SourceCell) -> None:
+    def _add_figure(self, cell: AuthorCell) -> None:
         region = cell.regions[0]
         if (region.begin, region.end) != (1, len(cell.lines)):
             raise cell.error("put the markers around all of a cell that answers with a figure.")
         self._add_question(cell, region, ".py")
 
-    def _add_question(self, cell: SourceCell, region: Region, suffix: str) -> None:
+    def _add_question(self, cell: AuthorCell, region: Region, suffix: str) -> None:
         """Make a question of the text above a model answer."""
         asked = self.lesson[-1][0] if self.lesson else MarkdownCell("code", "", {})
         settings = asked.metadata
@@ -162,7 +162,7 @@ class Parts:
             if _size(part) > (SHORT_SOLUTION if part == answer else 2 * SHORT_EXPRESSION):
                 self._secrets.append((part, cell.place(region.begin)))
 
-    def _add_code(self, cell: SourceCell) -> None:
+    def _add_code(self, cell: AuthorCell) -> None:
         """Release a cell with stubs for its solutions. Each exercise gets a cell of its own."""
         found = _statements_in(cell, Role.EXAMPLE)
         released = {number: [line] for number, line in enumerate(cell.lines, 1)}
@@ -193,7 +193,7 @@ class Parts:
         self._release_in_pieces(cell, released, ends)
 
     def _release_in_pieces(
-        self, cell: SourceCell, released: dict[int, list[str]], ends: dict[tuple[int, int], str]
+        self, cell: AuthorCell, released: dict[int, list[str]], ends: dict[tuple[int, int], str]
     ) -> None:
         pieces: list[list[str]] = [[]]
         for number, lines in released.items():
@@ -214,7 +214,7 @@ class Parts:
             ):
                 self._release(cell, f'check("{checked}")')
 
-    def _in_definition(self, cell: SourceCell, region: Region, definition: ast.stmt) -> str:
+    def _in_definition(self, cell: AuthorCell, region: Region, definition: ast.stmt) -> str:
         """Return the stub for a solution that starts inside a top-level statement."""
         if not isinstance(definition, ast.FunctionDef | ast.ClassDef):
             raise cell.error(
@@ -246,7 +246,7 @@ class Parts:
         return f"{indents[0]}raise NotImplementedError()"
 
     def _at_margin(
-        self, cell: SourceCell, region: Region, inside: list[ast.stmt], has_others: bool
+        self, cell: AuthorCell, region: Region, inside: list[ast.stmt], has_others: bool
     ) -> list[tuple[str, str]]:
         """Return the stubs for whole top-level statements, each with the exercise that it is."""
         if not inside or _last_line(inside[-1]) > region.end:
@@ -293,7 +293,7 @@ class Parts:
 
     # What must not be released.
 
-    def _keep_secret(self, cell: SourceCell, region: Region, nodes: list[ast.stmt]) -> None:
+    def _keep_secret(self, cell: AuthorCell, region: Region, nodes: list[ast.stmt]) -> None:
         """Note a solution as it was written and in its usual layout, and the formula it ends on."""
         result = getattr(nodes[-1], "value", None)
         parts = [(nodes, SHORT_SOLUTION), ([result] if result else [], SHORT_EXPRESSION)]
@@ -303,7 +303,7 @@ class Parts:
                 if _size(text) > short:
                     self._secrets.append((text, cell.place(region.begin)))
 
-    def _refuse_repeats(self, visible: list[SourceCell]) -> None:
+    def _refuse_repeats(self, visible: list[AuthorCell]) -> None:
         public = [(cell.source, origin) for cell, origin in self.lesson]
         public += [(cell.source, cell) for cell in visible]
         for secret, place in dict.fromkeys(self._secrets):
@@ -379,7 +379,7 @@ class Parts:
             self.files[VISIBLE_CHECKS] = _as_lines(needed)
 
 
-def _statements_in(cell: SourceCell, role: Role) -> list[Statement]:
+def _statements_in(cell: AuthorCell, role: Role) -> list[Statement]:
     """Parse a cell, less what only Jupyter can run. An example may be broken on purpose."""
     found = []
     for node in statements(cell.source):
@@ -393,7 +393,7 @@ def _statements_in(cell: SourceCell, role: Role) -> list[Statement]:
     return found
 
 
-def _exercises_named(hidden: list[SourceCell]) -> dict[str, Statement]:
+def _exercises_named(hidden: list[AuthorCell]) -> dict[str, Statement]:
     """Find each name that the checks give as `exercise=`, with the statement that does."""
     found = [each for cell in hidden if cell.is_code for each in _statements_in(cell, Role.HIDDEN)]
     values = {

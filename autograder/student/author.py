@@ -17,7 +17,7 @@ import numpy as np
 
 from autograder.assignment.generated import read_source
 from autograder.assignment.lesson import Lesson, lesson_from_source
-from autograder.assignment.source_cells import BEGIN, SourceCell
+from autograder.assignment.source_cells import BEGIN, AuthorCell
 from autograder.assignment.working import working_folder
 from autograder.engines.checks.loading import load_suite
 from autograder.reports.terminal import finding_text
@@ -63,7 +63,7 @@ def _draft(folder: Path, history: list[str]) -> Iterator[Lesson]:
             shutil.rmtree(each, ignore_errors=True)
 
 
-def _as_run(saved: list[SourceCell], history: list[str]) -> list[SourceCell]:
+def _as_run(saved: list[AuthorCell], history: list[str]) -> list[AuthorCell]:
     """Put each solution or hidden cell that has run in the place of the one most like it."""
     cells = saved.copy()
     settled: set[str] = set()  # names whose last definition has been met
@@ -81,7 +81,7 @@ def _as_run(saved: list[SourceCell], history: list[str]) -> list[SourceCell]:
             for index, each in enumerate(saved)
             if each.is_code and (each.tag == "hidden" if is_hidden else BEGIN in each.source)
         }
-        unsaved = SourceCell(True, source, {"tags": ["hidden"] * is_hidden}, f"In[{count}]", 0, 1)
+        unsaved = AuthorCell(True, source, {"tags": ["hidden"] * is_hidden}, f"In[{count}]", 0, 1)
         if any(shared.values()):
             index = max(shared, key=shared.__getitem__)
             cells[index] = replace(unsaved, metadata=saved[index].metadata)
