@@ -84,6 +84,7 @@ def settle(
                 force=False,
                 before_due_date=False,
                 chosen=waiting.__contains__,
+                replaces_untimed=True,
             )
         return _take_effect(book, assignment_id, doubts, f"settled as {choice!r}")
 

@@ -357,6 +357,14 @@ def test_newer_work_in_the_exchange_is_ignored_or_collected(course):
 
 
 @pytest.mark.slow
+def test_work_that_a_person_chooses_to_collect_counts_in_place_of_mailed_work(course):
+    submit(course, "mailed", notebook(course, WRONG), f"{ON_TIME}:00.000000 UTC")
+    output = run(course, "settle", HW, "newer-work", "collect", "--student", "mailed")
+    assert "Other work counts now" in output
+    assert grade(course)[0]["mailed"]["score"] == 4
+
+
+@pytest.mark.slow
 def test_provisional_totals_say_so(graded_class):
     assert f"Not final: {HW} waits for a decision" in run(graded_class, "history", "pool")
     assert "Not final" not in run(graded_class, "history", "right")

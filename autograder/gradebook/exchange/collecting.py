@@ -83,8 +83,12 @@ def collect_exchange(
     before_due_date: bool,
     chosen: Callable[[str], bool],
     only: Callable[[Inbound], bool] = lambda submission: True,
+    replaces_untimed: bool = False,
 ) -> Collection:
-    """Take in what is new in the exchange. No one submission can stop this."""
+    """Take in what is new in the exchange. No one submission can stop this.
+
+    Work with no time that was taken in later, as by mail, stays unless `replaces_untimed`.
+    """
     roster, dropped = book.students(), book.dropped()
     book.commit()  # a custom exchange may open the gradebook too
     with tempfile.TemporaryDirectory(dir=course.private_dir, prefix=".collecting-") as staging:
@@ -96,7 +100,7 @@ def collect_exchange(
             if not chosen(each.student):
                 continue
             try:
-                taken, remarks = _take_in(each, force)
+                taken, remarks = _take_in(each, force, force or replaces_untimed)
             except (OSError, ValueError, UserError) as error:
                 if is_disk_full(error):
                     raise
@@ -157,7 +161,7 @@ def _is_collected(attempts: Attempts, inbound: Inbound) -> bool:
     return bool(inbound.stamp) and inbound.stamp == attempts.exchange_stamp()
 
 
-def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
+def _take_in(waiting: _Waiting, force: bool, replaces_untimed: bool) -> tuple[bool, list[str]]:
     """Return whether the student's graded attempt changed, and what the TA should know."""
     attempts, inbound = waiting.attempts, waiting.chosen
     taken, remarks = False, []
@@ -165,7 +169,7 @@ def _take_in(waiting: _Waiting, force: bool) -> tuple[bool, list[str]]:
         attempts.correct_time(time)
         remarks.append(f"its time had been read in the wrong zone, and is now {time:%F %R} UTC")
     if force or not _is_collected(attempts, inbound):
-        if not force and _came_later_another_way(attempts, inbound):
+        if not replaces_untimed and _came_later_another_way(attempts, inbound):
             attempts.keep(inbound.attempt())
             remark = "the work that was taken in later, from a file, stays (see --force)"
         else:
