@@ -48,11 +48,11 @@ def nbgrader(folder, command, *arguments, fails=False):
     return log.getvalue()
 
 
-def submit(course, login, content, stamp="2026-03-01 10:00:00.000000 UTC"):
+def submit(course, login, content, stamp="2026-03-01 10:00:00.000000 UTC", assignment=HW):
     """Put work in the exchange, as `nbgrader submit` does."""
-    folder = course / "exchange/course/inbound" / f"{login}+{HW}+{stamp}+abcdefghijkl"
+    folder = course / "exchange/course/inbound" / f"{login}+{assignment}+{stamp}+abcdefghijkl"
     folder.mkdir()
-    (folder / f"{HW}.ipynb").write_bytes(content)
+    (folder / f"{assignment}.ipynb").write_bytes(content)
     (folder / "timestamp.txt").write_text(stamp)
     (folder / "submission_secret.txt").write_text(f"{login} {stamp}")
     return folder

@@ -61,10 +61,10 @@ def ask(course, login, answers):
 
 
 @contextmanager
-def in_a_thread(course):
+def in_a_thread(course, assignment_ids=()):
     """Watch as `serve` does. Yields the lines that were reported."""
     stop, lines = Event(), []
-    options = {"stop": stop, "report": lines.append, "jobs": 1}
+    options = {"stop": stop, "report": lines.append, "jobs": 1, "assignment_ids": assignment_ids}
     thread = Thread(target=watch, args=[load_course(course)], kwargs=options)
     thread.start()
     try:
