@@ -310,7 +310,7 @@ MAX_OVERRUNS = 6
 ENOUGH_DIFFERENCES = 20  # to choose a plain one from
 
 
-class _Doubt(Exception):
+class _MayDiffer(Exception):
     """The two versions differ, or cannot be compared."""
 
 
@@ -402,7 +402,7 @@ class _Comparison:
                 call = variations.towards_tie(call, *variations.pick(watch.near_misses))
 
     def _compare(self, call: Call) -> list[tuple[float, float]]:
-        """Raise _Doubt unless both agree on a call. Return the comparisons that did not tie."""
+        """Raise _MayDiffer unless both agree on a call. Return the comparisons that did not tie."""
         solution_watch = self._watches[0]
         reached_before, solution_watch.reached = solution_watch.reached, set()
         for watch in self._watches:
@@ -423,25 +423,25 @@ class _Comparison:
             yield call.then("__dict__", None, {}, root.serial, case=case)
 
     def _agree_on(self, call: Call) -> bool:
-        """Raise _Doubt on a difference. Return whether the agreement tells anything."""
+        """Raise _MayDiffer on a difference. Return whether the agreement tells anything."""
         expected, got = (self._ask(version, call) for version in self._versions)
         if expected.fault and expected.fault.kind == FaultKind.CPU:
             self._overruns += 1
             if self._overruns > MAX_OVERRUNS:
-                raise _Doubt
+                raise _MayDiffer
             return False
         if expected.fault or got.fault:
             if _fault_type(expected) != _fault_type(got):
-                raise _Doubt
+                raise _MayDiffer
             return False
         value = plain_value(expected)
         if (handle := handle_of(value)) and handle.type_name == call.name and expected == got:
             return True  # the object itself, from its class or a method. Its state is read next
         # Any other object, a figure or a changed argument could hide a difference.
         if not comparable(value) or expected.drew or expected.changed or got.changed:
-            raise _Doubt
+            raise _MayDiffer
         if not agrees(plain_value(got), value, RTOL, ATOL, exact_shape=True):
-            raise _Doubt
+            raise _MayDiffer
         return all_finite(value)
 
     def _ask(self, version: Respondent, call: Call) -> Outcome:

@@ -16,7 +16,8 @@ from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import Gradebook
 from autograder.submission.doubts import Doubt
 
-# The topic of a decision is a kind of doubt, or one of these.
+# The topic of a decision is a kind of doubt, or one of these. `tries` and `similar` in workflow/
+# have topics of their own.
 UPGRADE = "upgrade"  # the work had a final grade before grades were ever held. We record this one
 ATTEMPT = "attempt"  # which attempt counts. The choice is the name of its folder
 TIME = "time"  # when an attempt was handed in. The choice is the text of its timestamp.txt

@@ -245,7 +245,7 @@ class Ledger:
     ) -> Standing:
         """Return the standing that follows from these facts, which a choice may have changed."""
         submitter, group = self.groups.submitter(student), self.groups.members(student)
-        work, (state, scores, time, due) = self.work.get(submitter), facts
+        state, scores, time, due = facts
         adjustment = self._submissions.adjustments.get(student) if entry else None
         standing = Standing(
             self.id,
@@ -255,7 +255,6 @@ class Ledger:
             tuple(sorted(scores, key=self._place_of)),
             due=due,
             submitted=time and time.astimezone(self.course.timezone),
-            marked_late=bool(work and work.marked_late),
             remarks=tuple(sorted(remarks, key=self._place_of)),
             adjustment=float(adjustment.choice or 0) if adjustment else 0.0,
             adjustment_reason=adjustment.reason if adjustment else "",

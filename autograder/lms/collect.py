@@ -56,11 +56,11 @@ def collect_download(
                 groups_of(book, assignment_id),
             )
             collection = _left_out(contents, download)
-            groups = _by_student(senders, collection)
+            by_student = _by_student(senders, collection)
             now = datetime.now(UTC)
             counted = {
                 entries[0][0].student.id: attempt
-                for entries in groups
+                for entries in by_student
                 if (attempt := _store(senders, entries, now, book, collection, force))
             }
             collection.notes.extend(_time_notes(senders, counted))
@@ -94,8 +94,8 @@ def _reject(files: list[File], reason: str, collection: Collection) -> None:
 
 
 def _by_student(senders: Senders, collection: Collection) -> list[StudentEntries]:
-    """The entries of each student about whom there is no doubt. The rest are reported."""
-    groups: dict[str, StudentEntries] = {}
+    """The entries of each student whose work is clearly theirs. The rest are reported."""
+    by_student: dict[str, StudentEntries] = {}
     for entry, files in senders.entries.items():
         if entry in senders.own_files:
             collection.notes.append(f"Left out {senders.lms}'s {entry}, with any comments in it.")
@@ -106,11 +106,11 @@ def _by_student(senders: Senders, collection: Collection) -> list[StudentEntries
             _reject(files, str(reason), collection)
             continue
         for name in names:
-            groups.setdefault(name.student.id.casefold(), []).append((name, files))
+            by_student.setdefault(name.student.id.casefold(), []).append((name, files))
     sure = []
-    for entries in groups.values():
-        if doubt := _doubt([name for name, _ in entries]):
-            _reject([file for _, files in entries for file in files], doubt, collection)
+    for entries in by_student.values():
+        if problem := _ambiguity([name for name, _ in entries]):
+            _reject([file for _, files in entries for file in files], problem, collection)
             continue
         sure.append(entries)
         if not senders.with_id((student := entries[0][0].student).id):
@@ -118,7 +118,7 @@ def _by_student(senders: Senders, collection: Collection) -> list[StudentEntries
     return sorted(sure, key=lambda entries: entries[0][0].student.id)
 
 
-def _doubt(names: list[EntryName]) -> str:
+def _ambiguity(names: list[EntryName]) -> str:
     """Why these entries cannot be taken as one student's attempts in order, or "" if they can."""
     student = names[0].student.id
     if len(accounts := sorted({name.account for name in names})) > 1:

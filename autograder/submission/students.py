@@ -75,7 +75,6 @@ class Standing:
     marks: tuple[Mark, ...] = ()
     due: datetime | None = None  # with any extension and accommodation
     submitted: datetime | None = None
-    marked_late: bool = False  # the LMS said "late" and gave no time
     days_late: int = 0  # after slip days
     penalty: float = 0.0
     doubts: tuple[Doubt, ...] = ()  # the open ones, which keep the score from being handed on

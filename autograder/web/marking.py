@@ -12,7 +12,7 @@ from autograder.reports.questions import Question
 from autograder.web import steps
 from autograder.web.base import Page
 from autograder.workflow import mistakes
-from autograder.workflow.marking import MAX_COMMENT_CHARACTERS, Answer, Change, Group, Marking
+from autograder.workflow.marking import MAX_COMMENT_CHARACTERS, Answer, Change, Marking
 
 MAX_CHANGES = 100  # in one request
 
@@ -152,7 +152,7 @@ class OpenGroup(_Call):
         return None  # a large group takes a while
 
     def act(self, marking: Marking, question: Question) -> dict[str, Any]:
-        group: Group = marking.open_group(question, self.get_query_argument("group", ""))
+        group = marking.open_group(question, self.get_query_argument("group", ""))
         members = [self.shown(each) for each in group.members]
         return {"title": group.title, "members": members, **_as_json(marking.rubric(question))}
 

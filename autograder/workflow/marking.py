@@ -84,7 +84,7 @@ class Turn(NamedTuple):
     total: int
 
 
-class Group(NamedTuple):
+class AnswerGroup(NamedTuple):
     """Answers that can be marked in one step."""
 
     key: str
@@ -366,9 +366,9 @@ class Marking:
         with open_unlocked(self.course) as book:
             marks.change_rubric(book, self.id, question.item, change, by=marker)
 
-    # Groups
+    # Groups of like answers
 
-    def groups(self, question: Question) -> list[Group]:
+    def groups(self, question: Question) -> list[AnswerGroup]:
         """Find identical answers, or wrong code that fails alike. The largest group comes first."""
         with read_gradebook(self.course) as book:
             answers = self._answers(book, question, self._rows(book, question))
@@ -382,7 +382,7 @@ class Marking:
 
     def _by_cause(
         self, question: Question, answers: list[Answer], results: dict[str, Result]
-    ) -> Iterable[Group]:
+    ) -> Iterable[AnswerGroup]:
         """A student is in the group of their main finding alone, so that none is marked twice."""
         by_student = {each.student: each for each in answers}
         current = [results[student] for student in by_student if student in results]
@@ -392,9 +392,9 @@ class Marking:
                 title = finding.group_title or "the same wrong results"
                 members = [by_student[student] for student in group.students]
                 key = _key(finding.group_key)
-                yield Group(key, title[0].upper() + title[1:], finding.message, members)
+                yield AnswerGroup(key, title[0].upper() + title[1:], finding.message, members)
 
-    def open_group(self, question: Question, key: str) -> Group:
+    def open_group(self, question: Question, key: str) -> AnswerGroup:
         """Show a group, with the content of each answer."""
         group = self._group(question, key)
         with read_gradebook(self.course) as book:
@@ -419,20 +419,22 @@ class Marking:
         work = cast(LessonWork, self._reader.read(sample.student))
         return mistakes.draft(work, question.name), comment
 
-    def _group(self, question: Question, key: str) -> Group:
+    def _group(self, question: Question, key: str) -> AnswerGroup:
         group = next((each for each in self.groups(question) if each.key == key), None)
         if group is None:
             raise UserError("That group is no longer there.")
         return group
 
 
-def _identical(answers: list[Answer]) -> Iterable[Group]:
+def _identical(answers: list[Answer]) -> Iterable[AnswerGroup]:
     """An absent answer has its automatic 0, and is in no group."""
     alike = defaultdict(list)
     for answer in answers:
         if answer.digest and answer.automatic is None:
             alike[answer.digest.rpartition(":")[2]].append(answer)
-    return (Group(_key(digest), "Identical answers", "", each) for digest, each in alike.items())
+    return (
+        AnswerGroup(_key(digest), "Identical answers", "", each) for digest, each in alike.items()
+    )
 
 
 def _key(text: str) -> str:

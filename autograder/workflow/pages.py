@@ -134,8 +134,7 @@ class Pages:
         self._kind = kind_of(ledger.course, ledger.id)
         self._releases = {
             (each.student, each.digest): each
-            for each in decisions.read(ledger.book, ledger.id)
-            if each.topic == RELEASE
+            for each in decisions.read(ledger.book, ledger.id, topic=RELEASE)
         }
 
     @cached_property

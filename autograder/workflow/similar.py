@@ -11,7 +11,6 @@ from autograder.errors import UserError
 from autograder.gradebook import decisions
 from autograder.gradebook.decisions import Decision
 from autograder.gradebook.gradebook import Gradebook, open_unlocked, read_gradebook
-from autograder.gradebook.groups import groups_of
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.lesson import former_names, under_present_names
 from autograder.reports.similar import ListedPair, Similarities
@@ -84,11 +83,11 @@ def with_decisions(course: Course, found: Similarities) -> Similarities:
     """Add what TAs made of each pair. A dismissal ends when the work changes, and notes stay."""
     decided = defaultdict(list)
     with read_gradebook(course) as book:
-        for each in decisions.read(book, found.assignment):
-            if each.topic == TOPIC:  # either id may have been merged into another since
-                names = (book.student_id_for(name) or name for name in (each.student, each.item))
-                first, second = sorted(names)
-                decided[first, second].append(each._replace(student=first, item=second))
+        for each in decisions.read(book, found.assignment, topic=TOPIC):
+            # Either id may have been merged into another since.
+            names = (book.student_id_for(name) or name for name in (each.student, each.item))
+            first, second = sorted(names)
+            decided[first, second].append(each._replace(student=first, item=second))
     pairs = []
     for listed in found.pairs:
         first, second = sorted(listed.pair.names)
@@ -134,7 +133,6 @@ class _Reading:
         id = self.assignment_id
         ledger, assignment = Ledger(book.course, book, id), load_assignment(book.course, id)
         results, entries, renamed = book.results(id), book.entries(id), former_names(book, id)
-        groups = groups_of(book, id)
         for student, work in ledger.work.items():
             name = f"{label}/{student}" if label else student
             if not label:
@@ -148,7 +146,7 @@ class _Reading:
                 continue
             is_graded = student in results and ledger.is_current(student, entries.get(student))
             answers = self.reader.read(handed_in, results[student] if is_graded else None)
-            people = groups[student].members if student in groups else [student]
+            people = ledger.groups.members(student)
             self.authors.append(Author(name, answers, frozenset(people), in_class=not label))
 
     def add_solutions(self, path: Path, label: str) -> None:

@@ -77,7 +77,7 @@ def _status(ledger: Ledger) -> Status:
     final = [each for each in graded if each.final]
     entries = ledger.book.entries(id)
     # Of what stock nbgrader graded, it is not known whether it was handed back.
-    tracked = [each for each in final if entries[each.submitter].fingerprint is not None]
+    tracked = [each for each in final if not entries[each.submitter].by_stock]
     returned = ledger.returned(tracked)
     unreturned = {each.student.id for each in tracked} - {each.student.id for each in returned}
     unreturned |= set(filter(Pages(ledger).awaits_whole, (each.student.id for each in final)))

@@ -299,11 +299,11 @@ def _saving_assignment(stock_put: Callable[[Any, str], None]) -> Callable[[Any, 
         _convert_due_date(handler)
         assignment_id = assignment_id.strip()
         is_new = assignment_id not in course.all_ids()
-        _settle(course)  # so that this date counts as later than any in course_config.py
+        _sync(course)  # so that this date counts as later than any in course_config.py
         stock_put(handler, assignment_id)
         if is_new and not course.adopted and scaffold.is_assignment_id(assignment_id):
             scaffold.copy_starter(course.root, assignment_id)
-        _settle(course)
+        _sync(course)
 
     return put
 
@@ -380,7 +380,7 @@ def _with_the_open_submission(nbgraders_ids: Callable[..., list[str]]) -> Callab
     return ids
 
 
-def _settle(course: Course) -> None:
+def _sync(course: Course) -> None:
     with suppress(UserError):  # two dates that conflict are shown in the list, to be mended there
         sync_gradebook(course)
     refresh_pages(course)

@@ -234,7 +234,7 @@ def _graded_by_stock_alone(course: Course, assignment_id: str) -> bool:
         return False
     with read_gradebook(course) as book:
         entries = book.entries(assignment_id).values()
-    return bool(entries) and all(entry.fingerprint is None for entry in entries)
+    return bool(entries) and all(entry.by_stock for entry in entries)
 
 
 def _show_feedback(program: Any, feedback: "Feedback") -> None:
