@@ -72,8 +72,9 @@ def settle(
                     f"For {doubt.student}, the choices are: {names}. Nothing was settled."
                 )
         ledger.settle()  # so that the history blames no earlier change on this decision
-        for doubt in doubts:
-            ledger.doubts.carry_out(doubt, Settlement(choice, by, reason=reason))
+        ledger.doubts.carry_out_all(
+            [(each, Settlement(choice, by, reason=reason)) for each in doubts]
+        )
         book.commit()
         chosen = ((each.student, each.choice(choice)) for each in doubts)
         if waiting := {student for student, each in chosen if each and each.attempt == IN_EXCHANGE}:
@@ -107,8 +108,7 @@ def undo(
         if not doubts:
             raise UserError("No person decided these: a setting or the upgrade settled them.")
         ledger.settle()
-        for doubt in doubts:
-            ledger.doubts.carry_out(doubt, Settlement("", by, reason=reason))
+        ledger.doubts.carry_out_all([(each, Settlement("", by, reason=reason)) for each in doubts])
         book.commit()
         return _take_effect(book, assignment_id, doubts, "the decision was undone")
 

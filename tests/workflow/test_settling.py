@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from autograder.gradebook import marks
-from autograder.gradebook.gradebook import open_unlocked
+from autograder.gradebook.gradebook import Gradebook, open_unlocked
 from autograder.gradebook.rubrics import RubricItem
 from autograder.settings.course import load_course
 from autograder.workflow.doubts import list_doubts
@@ -90,7 +90,7 @@ def test_an_unclear_time_holds_nothing_if_the_work_was_collected_in_time(course)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_custom", [False])
+@pytest.mark.parametrize("is_custom", [False, True])
 def test_grades_are_held_while_the_exchange_is_away(course, tmp_path, is_custom):
     configure(course, f'assignments = {{"{HW}": {{"due": "2026-03-02"}}}}')
     (tmp_path / "roster.csv").write_text("id\nhanded_in\nmissing\n")
@@ -172,6 +172,24 @@ def test_undoing_a_drop_rescales_the_mark_if_the_points_have_changed(dropped):
     grade(dropped)
     run(dropped, "settle", HW, "other-answer", "--undo")
     assert open_doubts(dropped, "sample_a")["other-answer"]["keep"] == 8 + 5
+
+
+@pytest.mark.slow
+def test_settling_more_marks_reads_the_class_no_more_often(tmp_path, monkeypatch):
+    def reads_to_settle(students):
+        term = unpack_term(tmp_path / str(len(students)))
+        for student in students:
+            give(term, student, score=1, answer="an earlier one")
+        reads = []
+        with monkeypatch.context() as patch:
+            for name in ("entries", "submission_ids", "cells"):
+                read = getattr(Gradebook, name)
+                patch.setattr(Gradebook, name, lambda *own, f=read: reads.append(f) or f(*own))
+            run(term, "settle", HW, "other-answer", "keep")
+        assert not any(mark_of(term, student).flagged for student in students)
+        return len(reads)
+
+    assert reads_to_settle(["sample_a", "sample_b", "sample_c"]) == reads_to_settle(["sample_a"])
 
 
 # An existing nbgrader course

@@ -51,27 +51,25 @@ def is_released(course: Course, assignment_id: str) -> bool:
 
 def used_exchange(course: Course, assignment_id: str) -> bool:
     """Tell whether anyone has handed this assignment in through the exchange."""
-    return bool(_listed(course, assignment_id))
+    try:
+        return bool(list_inbound(course, assignment_id))
+    except UserError as error:
+        log.warning("%s. So newer work on %s may be waiting there.", error, assignment_id)
+        return False
 
 
 def uncollected(book: Gradebook, assignment_id: str) -> dict[str, datetime | None]:
-    """Find the students for whom `collect` has something new, with the time that it claims."""
+    """Find the students for whom `collect` has something new, with the time that it claims.
+
+    This raises UserError if a custom exchange cannot be reached.
+    """
     course, dropped = book.course, book.dropped()
     return {
         each.student: each.chosen.time
-        for each in _by_student(course, book, assignment_id, _listed(course, assignment_id))
+        for each in _by_student(course, book, assignment_id, list_inbound(course, assignment_id))
         if each.student not in dropped
         and (not _is_collected(each.attempts, each.chosen) or _true_time(each.attempts))
     }
-
-
-def _listed(course: Course, assignment_id: str) -> list[Inbound]:
-    """List the submissions. An exchange that is gone must not keep grades from being read."""
-    try:
-        return list_inbound(course, assignment_id)
-    except UserError as error:
-        log.warning("%s. So newer work on %s may be waiting there.", error, assignment_id)
-        return []
 
 
 def collect_exchange(
