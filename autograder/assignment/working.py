@@ -49,9 +49,9 @@ def refresh_working_folder(public: Path) -> Path:
                 draft.symlink_to(source)
             draft.replace(target)
     if now != before or not record.is_file():
-        (copy / ".gitignore").write_text("*\n")
-        draft.write_text(json.dumps(now))
-        draft.replace(record)
+        for name, text in ((".gitignore", "*\n"), (_COPIED, json.dumps(now))):
+            draft.write_text(text)
+            draft.replace(copy / name)
     return copy
 
 

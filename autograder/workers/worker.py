@@ -4,6 +4,7 @@ The pool starts this module, sends it the job, and then sends tasks. Each gets o
 value, or the `UserError` that it raised. pool.py is the other end.
 """
 
+import errno
 import faulthandler
 import fcntl
 import gc
@@ -43,6 +44,7 @@ class Server:
     """Runs the tasks that come over one connection."""
 
     def __init__(self, connection: int, lifeline: int) -> None:
+        self._has_folder = False
         self._attach(connection, lifeline)
 
     def _attach(self, connection: int, lifeline: int) -> None:
@@ -56,7 +58,6 @@ class Server:
         """Run tasks until the pool hangs up."""
         job: Job = self._connection.recv()
         warnings.simplefilter("ignore")
-        os.chdir(refresh_working_folder(job.assignment.public))
         limit_callbacks(job.limits.cpu_seconds)
         reads.watch()
         engine = engine_for(job)
@@ -64,12 +65,25 @@ class Server:
         while True:
             task, arguments = self._connection.recv()
             try:
+                self._enter_working_folder(job)
                 self._run(engine, task, arguments)
             except UserError as error:
                 self._connection.send(error)
             except Shortage as shortage:
                 self._connection.send(WorkerLost(f"{shortage} {AFTER_SHORTAGE}"))
             memory.tidy()
+
+    def _enter_working_folder(self, job: Job) -> None:
+        """Do so with the first task, whose reply can say that the disk is full."""
+        if self._has_folder:
+            return
+        try:
+            os.chdir(refresh_working_folder(job.assignment.public))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise Shortage.of("disk space", "for a copy of the assignment's files") from None
+            raise UserError(f"The assignment's files could not be copied: {error}.") from None
+        self._has_folder = True
 
     def _run(self, engine: Engine, task: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         try:

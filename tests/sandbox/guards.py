@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from autograder.assignment.working import refresh_working_folder
 from tests.sandbox.classroom import ROOT, copy_course, notebook
 
 SOLUTION = "reference/gradient_descent/solution.py"
@@ -77,6 +78,7 @@ def scene_in(root):
     for name, text in (files | {libraries / "course_library.py": "ONE = 1\n"}).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
+    refresh_working_folder(public)  # the grader's own doing, so it is there before files are noted
     variables = {
         "PYTHONUSERBASE": str(root / ".venv"),
         "PYTHONPATH": os.pathsep.join(map(str, (root, libraries, ROOT))),
