@@ -71,7 +71,8 @@ def shared_condition(
             name = "fails_when_" + "_or_".join(name for name, _ in chosen)
             if covered == len(more_bad):
                 return Cause(name, f"It fails only when {when}.")
-            if all(name in _LIKELY for name, _ in chosen):
+            is_broad = len(chosen) > 1 and any(name == "absent" for name, _ in chosen)
+            if all(name in _LIKELY for name, _ in chosen) and not is_broad:
                 return Cause(name, f"Of the inputs tested, it fails only when {when}.")
     return None
 

@@ -67,7 +67,7 @@ _ADVICE = (
     Advice(
         "empty_selection",
         r"need at least one array|zero-size array|empty sequence|iterable argument is empty",
-        "There is nothing in that list or selection at that moment.",
+        "There is nothing in that list or selection.",
     ),
     Advice(
         "shape_error", r"cannot reshape", "A reshape asks for a size that this input does not have."
@@ -128,6 +128,7 @@ _ADVICE = (
         r"^UnboundLocalError",
         "For this input, that variable is read before any line has set it.",
     ),
+    Advice("index_error", r"pop index out of range", "What pop() is given must be a position."),
     Advice("index_error", r"^IndexError", ""),
     Advice("none_used", r"NoneType", "A value that is used there is None."),
     Advice(
@@ -169,7 +170,7 @@ _ADVICE = (
     Advice(
         "absent_item",
         r"x not in (list|tuple)|is not in list",
-        "The item that is looked for is not in the list at that moment.",
+        "The item that is looked for is not in the list.",
     ),
     Advice(
         "no_such_method",

@@ -210,7 +210,7 @@ def _on_mismatch(
     fails = "is right on ordinary inputs, but fails" if check.edge else "fails"
     message = cause.message if cause else _on_this_input(failing[0], mismatch, context)
     if not message:
-        message = f'Your {call.title} {fails} the check "{check.title}" {mismatch.contrast}'
+        message = f"Your {call.title} {fails} the check {_quoted(check.title)} {mismatch.contrast}"
     elif cause and cause.name in _UNSAID:
         message += f" {mismatch.contrast}"
     return Finding(
@@ -241,10 +241,15 @@ def _on_assertion(case: Case, context: Context) -> Finding:
     """One of the author's own `assert` statements failed, and its message is all there is."""
     reason = str(case.failure)[:MAX_TEXT]
     return Finding(
-        f'Your {case.call.title} fails the check "{context.check.title}" {reason}',
+        f"Your {case.call.title} fails the check {_quoted(context.check.title)} {reason}",
         lines=lines_for(case.call, context),
         got=shown(plain_value(case.outcome)),
     )
+
+
+def _quoted(title: str) -> str:
+    """A check's title, as the end of a sentence."""
+    return f'"{title}"' if title.endswith((".", "?", "!")) else f'"{title}".'
 
 
 def _sample(case: Case, align: Align | None) -> Sample | None:

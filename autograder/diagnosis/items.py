@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import Cause, Context, Sample
+from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample
 from autograder.diagnosis.forms import alike
 from autograder.values.compare import as_numbers
 from autograder.values.kinds.frames import cells_of, is_labelled
@@ -35,10 +36,9 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
         return None  # a fixed number of parts
     if len(pairs) > 1 and not any(got for got, _ in pairs):
         return Cause("constant", f"{subject} is empty on every input that it gets wrong.")
-    for position, name in enumerate(context.parameter_names(samples[0].call)):
-        arguments = (each.call.arguments()[position:] for each in samples if each.failed)
-        given = [_items_of(each[0]) if each else None for each in arguments]
-        if len(pairs) > 1 and given == [got for got, _ in pairs]:
+    sources = _sources(samples, context)
+    for name, given in sources.items() if len(pairs) > 1 else ():
+        if given == [got for got, _ in pairs]:
             return Cause("unchanged", f"{subject} just has the items of `{name}`, as they were.")
     sorts = {(_sort_of(s.got), _sort_of(s.expected)) for s in samples if s.failed}
     sort = sorts.pop()
@@ -46,8 +46,86 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
         return Cause("wrong_items", f"{subject} holds {sort[0]}, and should hold {sort[1]}.")
     for name, test, words in _rules():
         if all(test(got, expected) for got, expected in pairs):
-            return Cause(name, f"{subject} {words}.")
+            more = _on_order(samples, pairs, sources) if name in ("wrong_order", "reversed") else ""
+            return Cause(name, f"{subject} {words}. {more}".strip())
+    for name, given in sources.items():
+        if words := _on_selection(name, given, pairs):
+            return Cause("wrong_items", f"{subject} {words}.")
     return None
+
+
+def _sources(samples: list[Sample], context: Context) -> dict[str, list[Items]]:
+    """By parameter that is a list in every failing call, its items in each."""
+    arguments = [each.call.arguments() for each in samples if each.failed]
+    names = context.parameter_names(samples[0].call)
+    found = {}
+    for name, values in zip(names, zip(*arguments, strict=False), strict=False):
+        given = [items for each in values if (items := _items_of(each)) is not None]
+        if len(given) == len(values):
+            found[name] = given
+    return found
+
+
+def _on_selection(name: str, given: list[Items], pairs: list[tuple[Items, Items]]) -> str:
+    """Say what is wrong, where the right result is a selection from an argument."""
+    cases = [(items, *pair) for items, pair in zip(given, pairs, strict=True)]
+    if not all(due and Counter(due) <= Counter(items) for items, _, due in cases):
+        return ""
+    if len(cases) > 1 and all(got[1:] and got == items[: len(got)] for items, got, _ in cases):
+        return f"just has the first items of `{name}`, as they were"
+    if all(set(got) - set(items) for items, got, _ in cases):
+        return f"has items that are not in `{name}`"
+    if all(Counter(got) - Counter(items) for items, got, _ in cases):
+        return f"has an item more often than `{name}` has it, in place of others"
+    return ""
+
+
+def _on_order(
+    samples: list[Sample], pairs: list[tuple[Items, Items]], sources: dict[str, list[Items]]
+) -> str:
+    """Say by what the right items are ordered, and by what they should be."""
+    got = _orders_of([each.got for each in samples if each.failed])
+    due = _orders_of([each.expected for each in samples])
+    if due and due[0] in got:
+        return f"It is rightly in {due[0]}. Only the items that tie are in the wrong order."
+    if due:
+        return (
+            f"It is in {got[0]}, and should be in {due[0]}." if got else f"It is not in {due[0]}."
+        )
+    for name, given in sources.items():
+        cases = list(zip(given, pairs, strict=True))
+        if all(_is_in_order(expected, items) for items, (_, expected) in cases):
+            if all(_is_in_order(theirs, items) for items, (theirs, _) in cases):
+                return f"Of equal items in `{name}`, it keeps the wrong one."
+            is_sorted = f"is in {got[0]}, and " if got else ""
+            return f"It {is_sorted}should keep the order that they have in `{name}`."
+    return ""
+
+
+def _is_in_order(some: Items, items: Items) -> bool:
+    """Whether leaving out items of a list can give `some`."""
+    rest = iter(items)
+    return all(each in rest for each in some)
+
+
+def _orders_of(lists: list[Any]) -> list[str]:
+    """The orders that all these lists are in, in words. Too few items show none."""
+    lists = [list(each) for each in lists if _items_of(each)]
+    items = [item for each in lists for item in each]
+    if len(items) - len(lists) < MIN_EVIDENCE:
+        return []
+    width = min(len(each) if isinstance(each, tuple | list) else 0 for each in items)
+    keys = {
+        f" of the values at [{n}]": [[item[n] for item in each] for each in lists]
+        for n in range(width)
+    }
+    orders = []
+    for words, columns in (keys or {"": lists}).items():
+        with suppress(TypeError, ValueError):  # they cannot be compared
+            up = all(each == sorted(each) for each in columns)
+            down = all(each == sorted(each, reverse=True) for each in columns)
+            orders += [f"{'ascending' if up else 'descending'} order{words}"] if up != down else []
+    return orders
 
 
 def _items_of(value: Any) -> Items | None:
@@ -65,7 +143,14 @@ def _sort_of(items: Any) -> str:
     return "" if "" in sorts else " and ".join(sorted(sorts))
 
 
+def _drops_repeats(got: Items, due: Items) -> bool:
+    once = list(dict.fromkeys(due))
+    return once != due and got[: len(once)] == once and len(set(got)) == len(got)
+
+
 def _rules() -> Iterator[tuple[str, Callable[[Items, Items], bool], str]]:
+    yield "missing_items", lambda got, due: not got, "is empty"
+    yield "extra_items", lambda got, due: not due, "should be empty"
     yield "reversed", lambda got, due: got[::-1] == due, "has the right items, in reverse order"
     yield (
         "wrong_order",
@@ -74,7 +159,7 @@ def _rules() -> Iterator[tuple[str, Callable[[Items, Items], bool], str]]:
     )
     yield (
         "repeats_dropped",
-        lambda got, due: got == list(dict.fromkeys(due)),
+        _drops_repeats,
         "has each item only once, where some should be there more often",
     )
     yield "missing_items", lambda got, due: got == due[:-1], "lacks the last item"

@@ -36,6 +36,7 @@ WORK_OF_AN_EDIT = 400  # to compile it
 EDITS_IN_A_REQUEST = 40
 MAX_SCREENED_CALLS = 12
 MIN_CALLS = 6
+MAX_CONFIRMING_CALLS = 60  # for an edit that does not mend everything
 MAX_JUDGED = 10  # edits that get as far as the checks
 MAX_FIRST_EDITS = 2  # that are tried with a second
 MIN_AGREEMENT = 0.9  # with the solution, as a share of the variations
@@ -102,7 +103,10 @@ def refined(finding: Finding, subject: Subject) -> Finding:
         sentences.append(seen.at_error if search.starts_as_shown else "")
     name = subject.context.check.exercise
     flaws = [each for each in seen.flaws if _bears_on(each, finding, name, search.effective)]
-    located = _on_edits(edits, finding) if edits else _on_flaw(flaws, finding)
+    if edits:
+        located: Cause | None = _on_edits(edits, finding)
+    else:
+        located = _on_flaw(flaws, finding) or _on_partial_edit(search.partial, finding)
     if finding.got == "None" and seen.fell_off and not located:
         sentences.append("It gets to its end, and meets no `return` on the way.")
     causes = [each for each in (condition, located) if each]
@@ -134,6 +138,13 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
     return Cause(first.kind, f"{told} {then} {more}. {outlook}")
 
 
+def _on_partial_edit(edit: Remark | None, finding: Finding) -> Cause | None:
+    if edit is None:
+        return None
+    outlook = "One small change there mends this failure, though other inputs still fail."
+    return Cause(edit.kind, f"Look at {_place_of(edit, finding)}: {KINDS[edit.kind]}. {outlook}")
+
+
 def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) -> bool:
     """Whether a flaw has a part in this failure. Many do no harm.
 
@@ -144,6 +155,12 @@ def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) ->
             return finding.got == "None" and flaw.name == name
         case "endless_loop":
             return finding.fatal
+        case "fixed_condition":  # the loop ends only by an exception
+            return finding.fatal or bool(finding.frames)
+        case "never_run":
+            return finding.got in ("[]", "()") and name == flaw.frame.function
+        case "loop_range":
+            return "IndexError" in finding.message and _is_last_frame(flaw, finding)
         case "shrunk_while_indexing":
             return "IndexError" in finding.message
         case "changed_while_looping" | "unused_result" | "in_place_result":
@@ -154,7 +171,10 @@ def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) ->
 def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:
     for flaw in (each for kind in FLAWS for each in flaws if each.kind == kind):
         words = FLAWS[flaw.kind].format(name=flaw.name)
-        return Cause(flaw.kind, f"Look at {_place_of(replace(flaw, name=''), finding)}: {words}.")
+        is_aside = finding.frames and flaw.kind == "early_return"  # it raises no exception
+        look = "Apart from that, look" if is_aside else "Look"
+        place = _place_of(replace(flaw, name=""), finding)
+        return Cause(flaw.kind, f"{look} at {place}: {words}.")
     return None
 
 
@@ -192,6 +212,7 @@ class _Search:
         self._judged = 0
         self.starts_as_shown = False  # the first failing call is the one that the student sees
         self.effective: set[str] = set()  # the kinds of edit that change the first failing outcome
+        self.partial: Remark | None = None  # mends all but empty inputs and later checks
         self._verdicts: dict[tuple[Call, bytes], bool] = {}
 
     def start(self, shown: str) -> bool:
@@ -266,6 +287,8 @@ class _Search:
             for trial in self._screened(applied, fitting, leads):
                 if trial.edit and self._mends(applied, trial.number):
                     yield trial.edit
+                elif not applied:
+                    self._note_if_partial(trial)
 
     def _is_cure(self, trial: Trial, call: Call) -> bool:
         """Whether an edit of a sure kind gets past the exception that a call raised."""
@@ -286,8 +309,28 @@ class _Search:
         for trial in self._send(applied, numbers, failing).trials if numbers else ():
             if wrong := self._wrong_in(trial, failing):
                 leads.append(_Lead(len(failing) - len(wrong), trial.number, wrong[0]))
+                if (
+                    not applied
+                    and len(wrong) < len(failing)
+                    and all(map(has_empty_argument, wrong))
+                ):
+                    self._note_if_partial(trial)
             else:
                 yield trial
+
+    def _note_if_partial(self, trial: Trial) -> None:
+        """Keep the first edit that leaves only failures on empty inputs, or in later checks."""
+        ordinary = [call for call in self._failing if not has_empty_argument(call)]
+        if self.partial or not ordinary:
+            return
+        ordinary += self._passing
+        calls = ordinary + [call for call in self._variations if not has_empty_argument(call)]
+        calls = _spread(calls, MAX_CONFIRMING_CALLS)
+        if len(calls) < MIN_CALLS or self._wrong_among(calls, (), trial.number):
+            return
+        left = self._subject.examine(self._answerer((), trial.number)).failing
+        if left and {case.call for case in left if case.log}.isdisjoint(ordinary):
+            self.partial = trial.edit
 
     def _mends(self, applied: Applied, number: int) -> bool:
         """Whether an edit passes every check, and not by accident."""

@@ -32,7 +32,7 @@ from autograder.runtime.invoke import Functions
 from autograder.runtime.objects import reseed
 from autograder.runtime.outcomes import MAX_CALLS, Aborted, Fault, FaultKind, Outcome, Step
 from autograder.source.compiled import answer_in, globals_read, names_mentioned
-from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in
+from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in, lines_that_fill
 from autograder.source.mutations import KINDS, Mutation, Mutator, repairs_in
 from autograder.source.names import binds, changes, reads
 from autograder.source.places import SETUP_PLACE, Frame, Text, filename_of
@@ -376,7 +376,7 @@ class _Tracer:
         self._flaws: dict[tuple[str, int], list[tuple[Flaw, CodeType]]] = {}
         for function, tree in trees.items():
             for flaw in flaws_in(tree):
-                place = function.__code__.co_filename, flaw.line
+                place = function.__code__.co_filename, flaw.must_run or flaw.line
                 self._flaws.setdefault(place, []).append((flaw, function.__code__))
         names = (names_mentioned(function.__code__) for function in trees)
         self._is_random = any("rand" in name for each in names for name in each)
@@ -406,6 +406,10 @@ class _Tracer:
 
     def flaws(self) -> list[Remark]:
         common = [each for each in self._met[0] if all(each in met for met in self._met)]
+        for function, tree in list(self._trees.items())[:1]:  # the others are helpers
+            filling, code = lines_that_fill(tree), function.__code__
+            if not any((code.co_filename, each.line) in self._lines_run for each in filling):
+                common += [(each, code) for each in filling[:1]]
         found = [*self._endless, *common][:MAX_FLAWS]
         return [Remark(f.kind, frame_at(code, f.line), clip(f.name)) for f, code in found]
 

@@ -6,25 +6,34 @@ failing input, and if the variable that it is about then held a list.
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from autograder.source.mutations import IN_PLACE
+from autograder.source.mutations import IN_PLACE, items_as_positions
+from autograder.source.names import binds, changes, reads
 
 # What a student is told of each kind, the surest first. {name} is the variable.
 FLAWS = {
     "endless_loop": "this loop comes round with every variable as it was, so it never ends",
+    "fixed_condition": "nothing in this loop changes `{name}`, so its condition stays as it is",
     "no_result": "this function has no `return` with a value, so it gives None",
     "in_place_result": "it uses the result of a method that changes a list and returns None",
     "not_called": "it names a method of `{name}` and does not call it with ( )",
     "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
     "early_return": "every path through this loop ends it, so it never gets to a second pass",
     "overwritten_argument": "it replaces the argument `{name}` before anything has read it",
+    "lost_value": "the line above has overwritten `{name}`, so these two lines swap nothing",
+    "loop_range": "it uses an item of `{name}` as a position in `{name}`",
     "changed_while_looping": "it changes `{name}` inside a loop over `{name}`, which then "
     "skips or repeats items",
     "shrunk_while_indexing": "it makes `{name}` shorter, and the loop still counts up to the "
     "length that `{name}` had at first",
+    "never_run": "this line, which should fill `{name}`, never runs for this input",
 }
-NEED_A_LIST = ("in_place_result", "not_called", "changed_while_looping", "shrunk_while_indexing")
+NEED_A_LIST = (
+    *("in_place_result", "not_called", "loop_range"),
+    *("changed_while_looping", "shrunk_while_indexing"),
+)
 _SHRINKING = ("remove", "pop")
 _EXITS = (ast.Return, ast.Break)
 
@@ -33,6 +42,7 @@ class Flaw(NamedTuple):
     kind: str
     line: int
     name: str = ""
+    must_run: int = 0  # the line that shows the flaw, if that is another
 
 
 def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
@@ -60,18 +70,60 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
                 yield Flaw("unused_result", node.lineno, name)
             case ast.For() | ast.While():
                 yield from _of_loop(node, function)
+        yield from _failed_swaps(getattr(node, "body", None))
     yield from _overwritten_arguments(function, nodes)
     results = (each for each in nodes if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom))
     if not any(each.value for each in results):
         yield Flaw("no_result", function.lineno, function.name)
 
 
+def lines_that_fill(function: ast.FunctionDef) -> list[Flaw]:
+    """The lines in loops that change what a function returns. It is a flaw if none of them runs."""
+    nodes = list(ast.walk(function))
+    results = [each.value for each in nodes if isinstance(each, ast.Return)]
+    returned = {each.id for each in results if isinstance(each, ast.Name)}
+    return [
+        Flaw("never_run", each.lineno, name)
+        for loop in nodes
+        if isinstance(loop, ast.For | ast.While)
+        for each in ast.walk(loop)
+        if isinstance(each, ast.Expr | ast.Assign | ast.AugAssign)
+        for name in sorted(returned & (binds(each) | changes(each)))
+    ]
+
+
+def _failed_swaps(block: object) -> Iterator[Flaw]:
+    for pair in pairwise(block) if isinstance(block, list) else ():
+        match pair:
+            case ast.Assign([first], second), ast.Assign([third], fourth) as below:
+                one, two, three, four = map(ast.unparse, (first, second, third, fourth))
+                if (one, two) == (four, three):
+                    yield Flaw("lost_value", below.lineno, one)
+
+
+def _fixed_condition(loop: ast.While) -> Iterator[Flaw]:
+    """For a loop that nothing leaves, and whose condition compares variables that it never sets."""
+    match loop.test:
+        case ast.Compare(ast.Name(), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [bound]):
+            names = reads(loop.test) if isinstance(bound, ast.Name | ast.Constant) else set()
+        case _:
+            return
+    has_exit = any(isinstance(each, (*_EXITS, ast.Raise, ast.Yield)) for each in ast.walk(loop))
+    if names and not has_exit and not names & (binds(loop) | changes(loop)):
+        yield Flaw(
+            "fixed_condition", loop.lineno, "` or `".join(sorted(names)), loop.body[0].lineno
+        )
+
+
 def _of_loop(loop: ast.For | ast.While, function: ast.FunctionDef) -> Iterator[Flaw]:
     if _always_exits(loop.body) and not any(isinstance(n, ast.Continue) for n in ast.walk(loop)):
         yield Flaw("early_return", loop.lineno)
+    for each in items_as_positions(loop) if isinstance(loop, ast.For) else ():
+        yield Flaw("loop_range", each.lineno, ast.unparse(each.value))
     match loop:
         case ast.While():
             yield Flaw("endless_loop", loop.lineno)  # a suspect, for the trace to confirm
+            yield from _fixed_condition(loop)
         case ast.For(iter=ast.Name(name) | ast.Call(ast.Name("enumerate"), [ast.Name(name)])):
             for line in _resizing(loop, name, (*_SHRINKING, "append", "insert")):
                 yield Flaw("changed_while_looping", line, name)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
-from autograder.source.names import locals_of, root_name
+from autograder.source.names import binds, locals_of, reads, root_name
 
 # What a student is told of each kind. The search tries them in this order: the likeliest first, and
 # last those that are many, or that can make up for a mistake somewhere else.
@@ -28,12 +28,16 @@ KINDS = {
     "changed_while_looping": "the loop goes over a list that changes while it runs",
     "early_return": "this `return` is inside a loop, and ends it too early",
     "missing_return": "this value is not returned",
-    "indentation": "it is in the wrong block: check its indentation",
-    "no_return_at_end": "after this line the function ends, with no `return`",
+    "no_return_at_end": "the function can reach its end, below this line, with no `return`",
+    "returns_none": "it returns None, where a value is needed",
     "loop_setup": "it belongs on the other side of a loop's first line: once, or in every pass",
     "comparison": "a comparison or condition is wrong",
+    "indentation": "it is in the wrong block: check its indentation",
+    "block_indentation": "this line and the rest of its block are indented too far",
     "branch": "it should not run every time, but only in some cases",
     "order": "it sorts in the wrong direction",
+    "sort_key": "it compares whole items, where one part of each should decide",
+    "fixed_number": "it has a fixed number, where an argument is needed",
     "function": "it calls a similar function in place of the right one",
     "shared_list": "it makes a second name for the same object, where a copy is needed",
     "accumulation": "it mixes up replacing a value and adding to it",
@@ -271,6 +275,10 @@ def repairs_in(
             found += [Mutation("missing_call", node, _call(each, node)) for each in helpers]
         if isinstance(node, ast.For | ast.While | ast.If):
             found += _moved_out(node)
+        if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 1:
+            found += [Mutation("fixed_number", node, _name(each.arg)) for each in code.args.args]
+        if isinstance(node, ast.For):
+            found += [Mutation("loop_range", each, each.slice) for each in items_as_positions(node)]
     for node in (code, *nodes):
         for block in (getattr(node, "body", None), getattr(node, "orelse", None)):
             if isinstance(block, list):
@@ -278,12 +286,25 @@ def repairs_in(
     found += _with_return(code, variables)
     found += _other_names(code, names, variables, known)
     ranks = {kind: rank for rank, kind in enumerate(KINDS)}
-    return sorted(map(_named_exactly, found), key=lambda each: ranks[each.kind])
+    tests = {each.test for each in nodes if isinstance(each, ast.If | ast.While)}
+    named = (_named_exactly(each, tests) for each in found)
+    return sorted(named, key=lambda each: ranks[each.kind])
 
 
-def _named_exactly(mutation: Mutation) -> Mutation:
-    """Dropping a `+ 1`, or changing its sign, is what a student knows as being off by one."""
+def items_as_positions(loop: ast.For) -> Iterator[ast.Subscript]:
+    """Each `items[x]` in a loop `for x in items`."""
+    wanted = ast.unparse(loop.iter), ast.unparse(loop.target)
+    for node in ast.walk(loop) if isinstance(loop.iter, ast.Name) else ():
+        match node:
+            case ast.Subscript(ast.Name(items), ast.Name(item)) if (items, item) == wanted:
+                yield node
+
+
+def _named_exactly(mutation: Mutation, tests: set[ast.expr]) -> Mutation:
+    """Give a mutation the kind that a student knows it by, as "off by one" for dropping a `+ 1`."""
     match mutation:
+        case Mutation("wrong_variable", node) if node in tests:
+            return mutation._replace(kind="comparison")
         case Mutation("dropped_term", ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(1)), new):
             return mutation._replace(kind="off_by_one") if new is left else mutation
     return mutation
@@ -311,7 +332,11 @@ def _of_statement(node: ast.stmt) -> Replacements:
         case ast.For(iter=items):
             yield "changed_while_looping", _but(node, iter=_call("list", items))
             yield "loop_range", _but(node, iter=_call("range", items))
-            yield "loop_range", _but(node, iter=_call("range", _call("len", items)))
+            indexed = [each for each in ast.walk(node) if isinstance(each, ast.Subscript)]
+            if any(binds(node.target) & reads(each.slice) for each in indexed):
+                yield "loop_range", _but(node, iter=_call("range", _call("len", items)))
+            if any(isinstance(each.ctx, ast.Store) for each in indexed):  # one pass of many
+                yield "repetition", ast.For(ast.Name("_", ast.Store()), items, [node], [])
         case ast.If(test, body):
             yield "comparison", _but(node, test=ast.UnaryOp(ast.Not(), test))
             if not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
@@ -322,6 +347,9 @@ def _of_statement(node: ast.stmt) -> Replacements:
             yield "loop_exit", ast.Continue()
         case ast.Continue():
             yield "loop_exit", ast.Break()
+        case ast.Return(None | ast.Constant(None)):
+            for plain in (ast.Constant(False), ast.Constant(0), ast.List([], ast.Load())):
+                yield "returns_none", _but(node, value=plain)
         case ast.Return(ast.expr() as value):
             yield from (("off_by_one", _but(node, value=each)) for each in _one_off(value))
             for kind in ("list", "tuple"):
@@ -381,7 +409,6 @@ def _of_expression(node: ast.AST) -> Replacements:
             if isinstance(index, ast.Constant) and index.value in (0, 1):
                 yield "index", _but(node, slice=ast.Constant(1 - index.value))
             if isinstance(index, ast.Name):
-                yield "loop_range", index
                 yield "slice", _but(node, slice=ast.Slice(None, index, None))
             yield from (("off_by_one", _but(node, slice=each)) for each in _one_off(index))
         case ast.Attribute(attr=name) if name in _OTHER_METHODS:
@@ -460,8 +487,8 @@ def _of_call(call: ast.Call) -> Replacements:
     name = function.attr if isinstance(function, ast.Attribute) else root_name(function)
     keywords = {each.arg for each in call.keywords}
 
-    def with_keyword(keyword: str, value: int) -> ast.Call:
-        added = ast.keyword(keyword, ast.Constant(value))
+    def with_keyword(keyword: str, value: object) -> ast.Call:
+        added = ast.keyword(keyword, ast.parse(str(value), mode="eval").body)
         return ast.Call(function, arguments, [*call.keywords, added])
 
     if isinstance(function, ast.Attribute) and name in IN_PLACE:
@@ -470,6 +497,9 @@ def _of_call(call: ast.Call) -> Replacements:
         yield "reshaped", function.value
     if name in ("sort", "sorted") and "reverse" not in keywords:
         yield "order", with_keyword("reverse", True)
+    is_builtin = isinstance(function, ast.Name) and name in ("sorted", "min", "max")
+    if (is_builtin or name == "sort") and "key" not in keywords:
+        yield from (("sort_key", with_keyword("key", f"lambda x: x[{n}]")) for n in (0, 1))
     if name in _REDUCTIONS and isinstance(function, ast.Attribute) and "axis" not in keywords:
         yield from (("axis", with_keyword("axis", axis)) for axis in (0, 1))
     for position, argument in enumerate(arguments if name in ("range", "insert", "pop") else ()):
@@ -495,12 +525,15 @@ def _of_call(call: ast.Call) -> Replacements:
 
 
 def _moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
-    """The last statement of a block goes after it, or an assignment in a loop goes before it."""
+    """The last statements of a block go after it, or an assignment in a loop goes before it."""
     *rest, last = node.body
     is_loop = isinstance(node, _LOOPS)
     if rest:
         kind = "early_return" if is_loop and isinstance(last, ast.Return) else "indentation"
         yield Mutation(kind, node, [_but(node, body=rest), last], last.lineno)
+    for cut in range(1, len(rest))[-2:]:
+        outside = [_but(node, body=node.body[:cut]), *node.body[cut:]]
+        yield Mutation("block_indentation", node, outside, node.body[cut].lineno)
     if len(node.orelse) > 1:
         *kept, moved = node.orelse
         yield Mutation("indentation", node, [_but(node, orelse=kept), moved], moved.lineno)

@@ -5,6 +5,7 @@ import json
 import linecache
 import random
 import re
+import textwrap
 import tomllib
 
 import pytest
@@ -27,6 +28,9 @@ def distinct(items):
 
 def spread(items):
     return len(items) - len(distinct(items))
+
+def by_price(rows):
+    return sorted(rows, key=lambda row: row[1])
 """
 HIDDEN = """
 from autograder.checks.strategies import each
@@ -37,9 +41,15 @@ def test_position(student, reference, case):
     assert_matches(student.position, reference.position, at=case)
 
 @points(1, exercise=["distinct", "spread"])
-@each([], [2, 2, 2, 7], [4, 1, 4, 9], [5, 3, 8], [6, 1, 1, 6, 2])
+@each([], [2, 2, 2, 7], [4, 1, 4, 9], [5, 3, 8], [6, 1, 1, 6, 2], [7, 3, 5, 7])
 def test_lists(student, reference, exercise, case):
     assert_matches(getattr(student, exercise), getattr(reference, exercise), at=(case,))
+
+@points(1, exercise="by_price")
+@each([4, 9, 2], [8, 6, 7, 1, 3], [5, 2, 5, 9, 2, 1])
+def test_by_price(student, reference, case):
+    rows = list(zip("pictam", case))
+    assert_matches(student.by_price, reference.by_price, at=(rows,))
 """
 FOR_LOOP = """\
 def position(x, seq):
@@ -101,7 +111,7 @@ def suite(assignment):
 
 
 def exercise_of(code):
-    return "position" if "def position" in code else "distinct"
+    return next(name for name in ("position", "distinct", "by_price") if f"def {name}" in code)
 
 
 def result_for(suite, code):
@@ -118,6 +128,7 @@ def result_for(suite, code):
         (FOR_LOOP, "    return len(seq)\n", "", [4], "with no `return`"),
         (FOR_LOOP, "    return len", "        return len", [5], "inside a loop"),
         (FOR_LOOP, "return len(seq)", "return i + 1", [], "only when `seq` is empty"),
+        (RECURSIVE, "return 0", "return None", [3], "it returns None, where a value is needed"),
         (WHILE_LOOP, "i < len", "i <= len", [3], "`seq` has length 1, and the index `i` is 1"),
         (APPENDING, "kept.append(item)", "kept = kept.append(item)", [5], "returns None"),
         (APPENDING, "kept.append(item)", "kept += item", [5], "needs another list"),
@@ -160,6 +171,59 @@ def test_an_argument_that_matters_on_some_input_is_not_called_ignored(suite):
     assert "does not change" not in result_for(suite, code).message
     ignoring = "def position(x, seq):\n    return len(seq) // 2"
     assert "Changing x does not change" in result_for(suite, ignoring).message
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        ("return sorted(set(items))", "is in ascending order, and should keep the order"),
+        ("return [*dict.fromkeys(items[::-1])][::-1]", "Of equal items in `items`, it keeps"),
+        (
+            "kept = []\nfor a in items:\n for b in kept:\n  kept.insert(0, a)\nreturn kept",
+            "(`kept.insert(0, a)`): this line, which should fill `kept`, never runs",
+        ),
+        (
+            "n = len(items)\nwhile n > 0:\n items.pop()\nreturn items",
+            "nothing in this loop changes `n`",
+        ),
+        (
+            "for a in items:\n if items[a] == 9:\n  items = []\nreturn items",
+            "uses an item of `items` as a position",
+        ),
+        (
+            "kept = [items[0]]\nfor a in items:\n if a not in kept:\n  kept += a\nreturn kept",
+            "One small change there mends this failure, though other inputs still fail.",
+        ),
+    ],
+)
+def test_what_is_told_where_no_edit_mends_everything(suite, body, told):
+    result = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, '    ')}")
+    assert told in result.message
+    assert result.line is None
+
+
+SWAP = "if a[i][1] > a[i + 1][1]:\n  a[i], a[i + 1] = a[i + 1], a[i]"
+PICK = "kept = []\nwhile a:\n low = a[0]\n for b in a:\n  if b[1] < low[1]:\n   low = b\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        (
+            "return sorted(a)",
+            "values at [0], and should be in ascending order of the values at [1]",
+        ),
+        ("return sorted(a)", "it compares whole items"),
+        ("return sorted(a, key=lambda b: b[::-1])", "Only the items that tie"),
+        (f"for i in range(len(a) - 1):\n {SWAP}\nreturn a", "only once what has to be repeated"),
+        (f"{PICK}  a.remove(low)\n  kept.append(low)\nreturn kept", "indented too far"),
+        ("if a[1:]:\n a[0] = a[1]\n a[1] = a[0]\nreturn a", "these two lines swap nothing"),
+        ("return [min(a) for _ in a]", "an item more often than `rows` has it"),
+    ],
+)
+def test_mistakes_in_sorting(suite, body, told):
+    code = f"def by_price(a):\n    a = list(a)\n{textwrap.indent(body, '    ')}"
+    assert told in result_for(suite, code).message
 
 
 def test_an_edit_that_only_fits_the_tested_inputs_is_not_named(suite):
@@ -265,7 +329,7 @@ def test_without_listed_mistakes_most_wrong_answers_get_a_cause_or_a_line(tmp_pa
 TRUE_CAUSES = {
     **{4: "overflow", 5: "integer_truncation", 6: "factor_and_offset", 7: "grouping"},
     **{8: "scalars_only", 9: "nothing_returned", 11: "overflow", 12: "floor", 13: "function"},
-    **{14: "sum_for_mean", 15: "sign", 19: "shape", 20: "sum_for_mean"},
+    **{14: "sum_for_mean", 15: "sign", 16: "reshaped", 19: "shape", 20: "sum_for_mean"},
     **{21: "sign", 22: "missing_call", 23: "ignored_argument", 26: "grouping"},
     **{29: "scalar_for_array", 30: "kink", 31: "wrong_number", 32: "sign", 35: "changed_argument"},
     **{36: "sign", 37: "ignored_argument", 40: "off_by_one"},
