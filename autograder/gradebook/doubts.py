@@ -45,6 +45,7 @@ CLOCK_SLACK = timedelta(minutes=10)  # for a slow copy, and for clocks that diff
 MARKS_LATE_WORK = ("Canvas",)  # so work from there with no time and no such mark was on time
 _HUB_PREFIX = "jupyter-"  # The Littlest JupyterHub puts this before a login to name its account
 _WHOLE_RELEASE = (decisions.RELEASE, decisions.WHOLE)
+_STRAY_MARK = "stray-mark"
 _BEFORE_UPGRADE = "graded before the upgrade"
 
 
@@ -243,6 +244,7 @@ class Doubts:
         found = [*self._about_claims(student), *self._about_exchange(entry, facts.due)]
         if entry:
             found += [*entry.doubts, *_about_marks(facts.marks)]
+            found += self._about_stray_marks(student, facts.marks)
             found += self._about_arrival(student, entry, facts)
         return [self._with_settlement(student, entry, each) for each in found]
 
@@ -495,6 +497,32 @@ class Doubts:
             evidence = f"No times show whose work is the latest: {', '.join(members)}."
             digest = self._groups.digest(submitter)
             yield Doubt(WHOSE_WORK, "", evidence, choices, student=members[0], digest=digest)
+
+    def _about_stray_marks(self, student: str, scores: Sequence[Mark]) -> Iterator[Doubt]:
+        """The formgrader still opens the work of a member that another's has replaced."""
+        submitter = self._groups.submitter(student)
+        for member, item, stray in self._groups.stray_marks(student):
+            for name, mark in by_label(scores).items():
+                if self._book.key_of(self._id, mark) != item:
+                    continue
+                most, score = stray.points or mark.max_score, (stray.score or 0.0)
+                digest = digest_of_mark(*item, score, most)
+                digest += f" {stray.extra_credit:g} {member} {self._digest(student)}"
+                if self._was_used(submitter, digest):
+                    continue
+                evidence = (
+                    f"A TA gave {score + stray.extra_credit:g} of {most:g} to the work of "
+                    f"{member}, but the work of {submitter} counts."
+                )
+                given = ManualScore(stray.score, stray.extra_credit)
+                use = Choice("use", "give that mark to the work that counts", mark=given)
+                choices = (Choice("ignore", "leave the work that counts as it is"), use)
+                yield Doubt(_STRAY_MARK, name, evidence, choices, digest=digest, mark=_manual(mark))
+
+    def _was_used(self, submitter: str, digest: str) -> bool:
+        made = (each for each in self._decisions.get(submitter, ()) if each.topic == _STRAY_MARK)
+        choices = [each.choice for each in made if each.doubt and each.doubt.digest == digest]
+        return choices[-1:] == ["use"]
 
     def _spelled(self, moment: datetime) -> str:
         return f"{moment.astimezone(self._course.timezone):%F %R %Z}"

@@ -3,7 +3,8 @@
 Attempts, results and marks stay with the student who handed in. Of a group, one member's
 submission counts: that member is the *submitter*. This is worked out afresh each time, so a change
 of groups moves and deletes nothing. When another member's submission comes to count, it gets a copy
-of the marks, once. For that we store whose submission last counted for each member.
+of the marks, once. For that we store whose submission last counted for each member. A mark
+that is given later to work that no longer counts is a doubt.
 """
 
 import re
@@ -18,7 +19,7 @@ from sqlalchemy import bindparam, select
 from autograder.gradebook import decisions, marks
 from autograder.gradebook import tables as t
 from autograder.gradebook.attempts import Attempts, Collected
-from autograder.gradebook.gradebook import Gradebook
+from autograder.gradebook.gradebook import CellKey, Gradebook
 from autograder.submission.doubts import NO_WORK
 from autograder.submission.model import Submission
 
@@ -244,11 +245,24 @@ class Groups:
 
     def awaits_marks(self, submitter: str) -> bool:
         """Tell whether a submission has come to count in place of one with marks."""
-        return any(each in self._with_marks for each in self._predecessors(submitter))
+        return any(each in self._marks for each in self._predecessors(submitter))
+
+    def stray_marks(self, student: str) -> list[tuple[str, CellKey, marks.ManualMark]]:
+        """List the scores given to members' work since another member's came to count."""
+        return [
+            (member, item, mark)
+            for member in self.members(student)
+            if member != self.submitter(student)
+            for item, mark in self._marks.get(member, {}).items()
+            if mark.has_score and not mark.superseded
+        ]
 
     @cached_property
-    def _with_marks(self) -> set[str]:
-        return {student for student, _ in marks.read(self._book, self._id)}
+    def _marks(self) -> dict[str, dict[CellKey, marks.ManualMark]]:
+        found: dict[str, dict[CellKey, marks.ManualMark]] = defaultdict(dict)
+        for (student, item), mark in marks.read(self._book, self._id).items():
+            found[student][item] = mark
+        return found
 
     def pass_marks_on(self, graded: Collection[str]) -> None:
         """Give these submitters' graded work the marks of the work that it has replaced."""
@@ -268,6 +282,8 @@ class Groups:
                     overrides=was_theirs,
                     to_other_answers=was_theirs and earlier in members,
                 )
+                if earlier in members:
+                    marks.supersede(self._book, self._id, earlier)
             rows |= {
                 each: submitter for each in members if self._counted.get(each, each) != submitter
             }
@@ -279,6 +295,7 @@ class Groups:
             ),
         )
         self._counted.update(rows)
+        vars(self).pop("_marks", None)  # read them again
 
 
 def _words(name: str) -> frozenset[str]:

@@ -59,6 +59,7 @@ class ManualMark(NamedTuple):
     base: float | None = None  # the automatic score that they add to; None: the rubric's start
     second_look: bool = False  # a TA has flagged it, and the grade waits until one lifts that
     former_points: float | None = None  # what the item may have been worth, in place of `points`
+    superseded: bool = False  # it was there when another member's work came to count in its place
 
     @property
     def has_score(self) -> bool:
@@ -485,6 +486,14 @@ def copy(
         elif to_other_answers and theirs != NO_MARK and (ours == NO_MARK or ours.flagged):
             copied[target, item] = theirs._replace(flagged=theirs.has_score)
     _write(book, assignment, copied)
+
+
+def supersede(book: Gradebook, assignment: str, student: str) -> None:
+    """Note the marks that a student's work has as it stops counting, to tell later ones apart."""
+    _lock(book)
+    take_in(book, assignment)
+    own = _stored(book, assignment, [student])
+    _store(book, assignment, {place: mark._replace(superseded=True) for place, mark in own.items()})
 
 
 def before_cells_change(book: Gradebook, assignment: str) -> None:

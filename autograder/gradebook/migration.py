@@ -72,7 +72,7 @@ _NO_MARK: dict[str, Any] = {
     **dict.fromkeys(["score", "points", "former_points", "given_at", "base"]),
     **dict.fromkeys(["comment", "answer", "given_by"], ""),
     **dict.fromkeys(["extra_credit", "adjustment"], 0.0),
-    **dict.fromkeys(["flagged", "second_look"], False),
+    **dict.fromkeys(["flagged", "second_look", "superseded"], False),
     "rubric": (),
 }
 

@@ -177,6 +177,7 @@ mark = Table(
     Column("adjustment", Double, nullable=False),
     Column("base", Double),
     Column("second_look", Boolean, nullable=False),
+    Column("superseded", Boolean, nullable=False),
 )
 # Each item's rubric, as JSON.
 rubric = Table(

@@ -30,6 +30,7 @@ KINDS = {
     # What a TA gave.
     "above-points": DoubtKind("a manual mark is above its points", ("keep", "cap")),
     "other-answer": DoubtKind("a manual mark may be for another answer", ("keep", "drop")),
+    "stray-mark": DoubtKind("a manual mark is on work that no longer counts", ("ignore",)),
     "points-changed": DoubtKind("a manual mark may be out of other points", ("keep", "rescale")),
     # What grading found.
     "warning": DoubtKind("a test passes, but prints a warning", ("nbgrader", "accept")),

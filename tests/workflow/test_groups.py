@@ -193,6 +193,33 @@ def test_the_later_work_counts_with_the_marks_and_regrouping_loses_nothing(lab):
 
 
 @pytest.mark.slow
+def test_a_mark_on_work_that_no_longer_counts_holds_the_grade(lab):
+    lab.hand_in("ben", WRONG, "2020-02-01 10:00")
+    grade(lab.root)
+    grade_by_hand(lab.root, "ben", QUESTION, 2)
+    lab.hand_in("cleo", RIGHT, "2020-02-02 10:00")
+    grade(lab.root)
+    grade_by_hand(lab.root, "cleo", QUESTION, 1)
+    assert lab.scores() == ["", "9.0", "9.0", ""]  # ben's 2 is from when his work counted
+
+    grade_by_hand(lab.root, "ben", QUESTION, 0.5)
+    assert lab.scores() == ["", "", "", ""]
+    assert "gave 0.5 of 2 to the work of ben" in lab.run("doubts")
+    lab.run("settle", HW, "stray-mark", "use")
+    assert lab.scores() == ["", "8.5", "8.5", ""]
+    lab.run("settle", HW, "stray-mark", "--undo")
+    assert lab.scores() == ["", "", "", ""]
+    lab.run("settle", HW, "stray-mark", "ignore")
+    assert lab.scores() == ["", "9.0", "9.0", ""]
+
+    grade_by_hand(lab.root, "ben", QUESTION, 1.5)
+    assert lab.scores() == ["", "", "", ""]
+    lab.run("settle", HW, "stray-mark", "use")
+    grade_by_hand(lab.root, "cleo", QUESTION, 2)
+    assert lab.scores() == ["", "10.0", "10.0", ""]
+
+
+@pytest.mark.slow
 def test_the_same_work_from_a_second_member_is_not_late(lab):
     content = notebook(lab.root, RIGHT)
     place(lab.root, "cleo", content, ON_TIME)
