@@ -8,6 +8,7 @@ from pathlib import Path
 from autograder import lms
 from autograder.errors import UserError
 from autograder.gradebook.attempts import Attempts
+from autograder.gradebook.exchange import is_released
 from autograder.gradebook.gradebook import Gradebook, is_writable, open_gradebook, read_gradebook
 from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.policy import place_in_term
@@ -85,7 +86,10 @@ def export_totals(
         # With no roster, a student may be known to one assignment alone, and has missed the rest.
         everyone = {id for each in ledgers for id in (*each.work, *each.groups.by_student)}
         standings, more_notes = _standings(ledgers, pending_as_zero, everyone)
-    totals = term_totals(syllabus, standings, datetime.now(UTC))
+    now = datetime.now(UTC)
+    if not pending_as_zero:
+        standings = _awaiting_downloads(course, standings, now)
+    totals = term_totals(syllabus, standings, now)
     summary = lms.write_totals(output, totals, ids)
     for ledger in ledgers:
         id = ledger.id
@@ -95,6 +99,23 @@ def export_totals(
             notes.append(f"{id} is past its deadline, and nothing has been collected for it.")
     summary.notes.extend(notes + more_notes)
     return summary
+
+
+def _awaiting_downloads(course: Course, standings: list[Standing], now: datetime) -> list[Standing]:
+    """Hold the zeros of an assignment with no work at all, unless it is in the exchange.
+
+    The whole class's work may still lie in an LMS.
+    """
+    ids = {each.assignment for each in standings}
+    ids -= {each.assignment for each in standings if each.state != State.MISSING}
+    ids = {id for id in ids if not is_released(course, id)}
+    reason = "its work to be collected. If none came, add --pending-as-zero"
+    return [
+        replace(each, waits_for=reason)
+        if each.assignment in ids and each.is_absent and each.last_moment and each.last_moment < now
+        else each
+        for each in standings
+    ]
 
 
 def _all_ids(course: Course, book: Gradebook) -> list[str]:

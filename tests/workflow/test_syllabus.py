@@ -131,6 +131,19 @@ def test_missing_work_is_zero_only_after_its_deadline_and_excused_work_never(spr
     assert totals(spring)["cleo"]["total"] == "26.6667"
 
 
+def test_an_assignment_whose_download_was_never_collected_holds_the_totals(spring):
+    run(spring, "new", "quiz")
+    run(spring, "build", "quiz")
+    configure(spring, 'drop_lowest = 0\nassignments["quiz"] = {"due": "2020-01-01", "weight": 5}')
+    configure(spring, "assignments['project']['due'] = '2999-01-01'")
+    ben = totals(spring)["ben"]
+    assert (ben["quiz"], ben["total"]) == ("", "")
+    assert "quiz: waits for its work to be collected" in ben["reason"]
+    assert exported(spring, "--totals", "--pending-as-zero")["ben"]["total"] == "40.0"
+    run(spring, "release", "quiz", "--force")  # now the exchange shows that nothing came
+    assert totals(spring)["ben"]["total"] == "40.0"
+
+
 def test_an_unsettled_time_holds_a_later_grade_that_its_slip_days_could_change(spring):
     edit(spring / "course_config.py", "2027-02-03 23:59", "2020-02-03 23:59")
     (spring / "grading/submitted/ada/hw1/timestamp.txt").write_text("03.04.2020 10:00")
