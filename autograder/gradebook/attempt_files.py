@@ -106,7 +106,12 @@ class Attempt:
 
 def time_in(folder: Path, course: Course) -> datetime | None:
     """Return when the work in a folder was handed in, if it says. This may raise UnclearTime."""
-    text = note_in(folder / TIMESTAMP).strip()
+    return time_from(note_in(folder / TIMESTAMP), course)
+
+
+def time_from(timestamp: str, course: Course) -> datetime | None:
+    """The same as `time_in`, from the text of the folder's timestamp.txt."""
+    text = timestamp.strip()
     if text.startswith(AFTER):
         raise UnclearTime(f"the files came {text}, and need a fresh grading worksheet")
     return course.read_timestamp(text) if text else None

@@ -27,6 +27,7 @@ from autograder.gradebook.attempt_files import (
     Attempt,
     files_in,
     note_in,
+    time_from,
     time_in,
     work_digest,
     written_time,
@@ -96,11 +97,12 @@ def collected(book: Gradebook, assignment_id: str) -> dict[str, Collected]:
     stored = _records_that_count(book, assignment_id)
     found = {}
     for student, folder in book.course.folders("submitted", assignment_id).items():
+        timestamp = note_in(folder / TIMESTAMP)  # once: slip days need a whole term's
         try:
-            time, unclear_time = time_in(folder, book.course), ""
+            time, unclear_time = time_from(timestamp, book.course), ""
         except UnclearTime as problem:
             time, unclear_time = None, str(problem)
-        record = _record_for(folder, stored.get(student))
+        record = _record_for(folder, stored.get(student), timestamp)
         found[student] = Collected(
             folder,
             time,
@@ -131,9 +133,9 @@ def _records_that_count(book: Gradebook, assignment_id: str) -> dict[str, Attemp
     return {student: AttemptRecord(*values) for student, *values in rows}
 
 
-def _record_for(folder: Path, stored: AttemptRecord | None) -> AttemptRecord:
+def _record_for(folder: Path, stored: AttemptRecord | None, timestamp: str = "") -> AttemptRecord:
     """Return the stored record, unless stock nbgrader or a person has put the work there."""
-    timestamp = note_in(folder / TIMESTAMP)
+    timestamp = timestamp or note_in(folder / TIMESTAMP)
     if not folder.is_dir():
         return AttemptRecord()
     if stored and stored.timestamp == timestamp:

@@ -230,14 +230,8 @@ class Pool:
         `grade` takes the place of the method of that name.
         """
         threads = ThreadPoolExecutor(self.size)
-
-        def submit(submission: Submission) -> Future[Result]:
-            try:
-                return threads.submit(grade or self.grade, submission)
-            except RuntimeError as error:
-                raise UserError(f"The machine ran short of processes ({error}).") from None
-
         try:
+            submit = partial(_submit, threads, grade or self.grade)
             yield from windowed(submit, submissions, self.size)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
@@ -299,6 +293,59 @@ class Pool:
         log.info("A worker is replaced.")
         worker.kill()
         self._started.remove(worker)  # or its pipe stays open, one more for each error
+
+
+class BackgroundPool(Pool):
+    """A pool whose `map` does not wait for slow work, which goes on in the background.
+
+    A later `map` of the same submission gets its result, so nothing is graded twice.
+    """
+
+    def __init__(self, job: Job, size: int | None, wait_seconds: float) -> None:
+        super().__init__(job, size)
+        self._wait_seconds = wait_seconds
+        self._threads = ThreadPoolExecutor(self.size)
+        self._begun: dict[str, tuple[Submission, Future[Result]]] = {}  # and not yet yielded
+        self.left_running: dict[str, Future[Result]] = {}  # by student, for the caller to clear
+
+    @property
+    def is_busy(self) -> bool:
+        return not all(future.done() for _, future in self._begun.values())
+
+    def warm(self, count: int) -> None:
+        if not self.is_busy:  # warming talks to every worker, also to one that is lent
+            super().warm(count)
+
+    def map(
+        self, submissions: Iterable[Submission], grade: Callable[[Submission], Result] | None = None
+    ) -> Iterator[Result]:
+        """Yield results as they finish, until none has for `wait_seconds`."""
+        running: dict[Future[Result], str] = {}
+        for each in submissions:
+            earlier, future = self._begun.get(each.student, (None, None))
+            if future is None or earlier != each:
+                if future:
+                    wait([future])  # so that `is_busy` knows of all that runs
+                future = _submit(self._threads, grade or self.grade, each)
+            self._begun[each.student], running[future] = (each, future), each.student
+        while done := wait(running, self._wait_seconds, FIRST_COMPLETED).done:
+            for future in done:
+                del self._begun[running.pop(future)]
+                yield future.result()
+        self.left_running |= {student: future for future, student in running.items()}
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        super().close()
+
+
+def _submit(
+    threads: ThreadPoolExecutor, grade: Callable[[Submission], Result], submission: Submission
+) -> Future[Result]:
+    try:
+        return threads.submit(grade, submission)
+    except RuntimeError as error:
+        raise UserError(f"The machine ran short of processes ({error}).") from None
 
 
 def windowed(

@@ -72,11 +72,13 @@ def grade(
     scheduler: str | None = None,
     progress: Progress = lambda results, total, label: results,
     pool: Pool | None = None,
+    then: Callable[[Ledger, list[Standing]], None] = lambda ledger, standings: None,
 ) -> Batch:
     """Grade each chosen student's work that has no current result, or with `force` all of it.
 
     With the address of a Dask `scheduler`, its workers run the students' code. A `pool` must be
-    one of this job, and is left open for the caller's next run.
+    one of this job, and is left open for the caller's next run. `then` is called last, while
+    the course is still locked, so that it need not read the standings again.
     """
     if scheduler:
         from autograder.workers.cluster import Cluster  # stops us if Dask is not installed
@@ -123,7 +125,9 @@ def grade(
                 for result in progress(results, len(waiting), "Grading"):
                     recorder.add(result)
         own_pool.close()
-        return _conclude(ledger, kind, job, waiting, warnings)
+        batch = _conclude(ledger, kind, job, waiting, warnings)
+        then(ledger, batch.standings)
+        return batch
 
 
 def _prepare(

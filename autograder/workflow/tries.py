@@ -12,9 +12,8 @@ from autograder.errors import UserError, is_disk_full
 from autograder.gradebook import decisions
 from autograder.gradebook.decisions import Decision
 from autograder.gradebook.exchange.outbound import has_feedback, return_address, send_feedback
-from autograder.gradebook.gradebook import open_gradebook, read_gradebook
+from autograder.gradebook.gradebook import read_gradebook
 from autograder.gradebook.ledger import Ledger
-from autograder.gradebook.workspace import exclusively
 from autograder.reports.restricted import receipt_page, restricted_page
 from autograder.settings.course import Course
 from autograder.submission.result import Result
@@ -36,42 +35,42 @@ class Answers:
     is_outdated: bool = False  # whether some work still lacks a result that holds
 
 
-def unanswered(course: Course, assignment_id: str, logins: Collection[str]) -> set[str]:
-    """Find the students with these logins whose collected submission has had no page."""
+def unanswered(course: Course, assignment_id: str, logins: Collection[str]) -> dict[str, str]:
+    """Find, by login, the students whose collected submission has had no page."""
     with read_gradebook(course) as book:
-        students = {book.student_id_for(login) or login for login in logins}
-        return set(filter(_Tries(Ledger(course, book, assignment_id)).is_unanswered, students))
+        tries = _Tries(Ledger(course, book, assignment_id))
+        students = {login: book.student_id_for(login) or login for login in logins}
+        return {login: id for login, id in students.items() if tries.is_unanswered(id)}
 
 
-def answer(course: Course, assignment_id: str, students: Collection[str]) -> Answers:
-    """Send a page for each of these students' submissions that is graded, and has had none."""
-    with exclusively(course), open_gradebook(course) as book:
-        ledger = Ledger(course, book, assignment_id)
-        tries, results = _Tries(ledger), book.results(assignment_id)
-        chosen = (each for each in ledger.standings() if each.student.id in students)
-        waiting = {each.student.id: each for each in chosen if tries.is_unanswered(each.student.id)}
-        answers = Answers(is_outdated=any(e.state == State.UNGRADED for e in waiting.values()))
-        pages = {}
-        for student, standing in waiting.items():
-            if standing.state in HAS_A_PAGE and standing.submitter in results:
-                pages[student] = tries.page_for(standing, results[standing.submitter])
-            else:
-                answers.failed[student] = standing.holdup
-        book.commit()  # the tries, before any page leaves
-        for student, (page, summary) in pages.items():
-            address = return_address(book, student, assignment_id)
-            assert address
-            try:
-                send_feedback(course, assignment_id, page.encode(), address)
-            except UserError as error:
-                if is_disk_full(error):
-                    raise
-                answers.failed[student] = f"got no page. {error}"
-            else:
-                answers.sent[student] = summary
-        for student in answers.sent:
-            tries.record(student, ANSWER)
-        return answers
+def answer(ledger: Ledger, standings: list[Standing]) -> Answers:
+    """Send a page for each of these that is graded, and has had none. Hold the course's lock."""
+    course, book, assignment_id = ledger.course, ledger.book, ledger.id
+    tries = _Tries(ledger)
+    results = book.results(assignment_id, [each.submitter for each in standings])
+    waiting = {each.student.id: each for each in standings if tries.is_unanswered(each.student.id)}
+    answers = Answers(is_outdated=any(e.state == State.UNGRADED for e in waiting.values()))
+    pages = {}
+    for student, standing in waiting.items():
+        if standing.state in HAS_A_PAGE and standing.submitter in results:
+            pages[student] = tries.page_for(standing, results[standing.submitter])
+        else:
+            answers.failed[student] = standing.holdup
+    book.commit()  # the tries, before any page leaves
+    for student, (page, summary) in pages.items():
+        address = return_address(book, student, assignment_id)
+        assert address
+        try:
+            send_feedback(course, assignment_id, page.encode(), address)
+        except UserError as error:
+            if is_disk_full(error):
+                raise
+            answers.failed[student] = f"got no page. {error}"
+        else:
+            answers.sent[student] = summary
+    for student in answers.sent:
+        tries.record(student, ANSWER)
+    return answers
 
 
 class _Tries:

@@ -4,12 +4,15 @@ Each round is the same `collect` and `grade` that a TA runs, for the students wi
 and then `answer`. The course's lock is free between the steps, so a TA's commands go on. All that
 must outlast a restart is in the gradebook. A round reads the settings and the assignment afresh,
 and keeps only a pool of workers from the last one, for as long as the assignment is the same.
+
+A round does not wait for work that hangs. That goes on in the pool, and a later round records it.
 """
 
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -24,14 +27,18 @@ from autograder.gradebook.dates import deadline_of
 from autograder.gradebook.exchange import is_released
 from autograder.gradebook.exchange.inbound import Inbound, inbound_names, list_inbound
 from autograder.gradebook.gradebook import read_gradebook
+from autograder.gradebook.ledger import Ledger
 from autograder.gradebook.programs import ExchangeStep
+from autograder.gradebook.term import Term
 from autograder.runtime.reads import digest_of
 from autograder.settings.course import Course, load_course
-from autograder.workers.pool import Pool
+from autograder.submission.result import Result
+from autograder.submission.students import Standing
+from autograder.workers.pool import BackgroundPool
 from autograder.workflow.collect import collect
 from autograder.workflow.grade import grade, warm_up
 from autograder.workflow.pages import refresh_pages
-from autograder.workflow.tries import answer, unanswered
+from autograder.workflow.tries import Answers, answer, unanswered
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +46,7 @@ POLL_SECONDS = 0.2
 SERVER_POLL_SECONDS = 2.0  # for an exchange that is no folder
 SETTINGS_SECONDS = 5.0  # between readings of the settings, while nothing arrives
 QUIET_SECONDS = 10.0  # after a change, before the pages of other assignments are checked
+WAIT_SECONDS = 1.0  # for the next result, before a round ends with those that it has
 MAX_RETRY_SECONDS = 30.0
 MAX_ROUND = 100  # students, so that the first of a crowd do not wait for the last
 MAX_POOLS = 2  # assignments with warm workers
@@ -80,7 +88,7 @@ class _Pools:
 
     def __init__(self, jobs: int | None, unconfined: bool) -> None:
         self._jobs, self._unconfined = jobs, unconfined
-        self._pools: dict[str, tuple[object, Pool]] = {}  # with what each was loaded from
+        self._pools: dict[str, tuple[object, BackgroundPool]] = {}  # with what each was loaded from
 
     def job(self, course: Course, assignment_id: str) -> Job:
         assignment = load_assignment(course, assignment_id)
@@ -97,14 +105,16 @@ class _Pools:
         read = pool.job.read_for_examples.items()
         return all(digest_of(job.assignment.root / path) == digest for path, digest in read)
 
-    def pool(self, course: Course, job: Job) -> Pool:
+    def pool(self, course: Course, job: Job) -> BackgroundPool:
         id = job.assignment.id
         if self.is_warm(job):
             self._pools[id] = self._pools.pop(id)  # the last one used comes last
             return self._pools[id][1]
-        for old in [id, *list(self._pools)[: 1 - MAX_POOLS]]:
-            self.drop(old)
-        pool = Pool(job, self._jobs)
+        self.drop(id)
+        for old in list(self._pools)[: 1 - MAX_POOLS]:
+            if not self._pools[old][1].is_busy:  # or slow work might begin again for ever
+                self.drop(old)
+        pool = BackgroundPool(job, self._jobs, WAIT_SECONDS)
         self._pools[id] = _sources_of(job), pool
         warm_up(course, pool, pool.size)
         if not self.is_warm(self.job(course, id)):  # the workers may have loaded either version
@@ -130,6 +140,7 @@ class _Queue:
 
     listing: object = None  # of the exchange, when nothing in it was left to do
     done: set[_Key] = field(default_factory=set)
+    slow: dict[str, Future[Result]] = field(default_factory=dict)  # being graded, by login
     failures: Counter[str] = field(default_factory=Counter)  # by student
     failed_with: object = None  # the assignment's sources at the last of those
     reported: set[str] = field(default_factory=set)  # so that a lasting problem is told once
@@ -174,6 +185,7 @@ class _Watcher:
             try:
                 self._look_at(id, queue)
             except Exception as error:
+                _raise_any_interrupt(error)
                 log.info("A round of %s failed.", id, exc_info=True)
                 self.pools.drop(id)
                 self._report_once(queue, f"{id}: {_cause_of(error)} We keep trying.")
@@ -218,13 +230,15 @@ class _Watcher:
         queue.done &= set(map(_key, submissions))
         new = [each for each in submissions if _key(each) not in queue.done]
         ready = sorted((each for each in new if each.is_complete), key=lambda each: each.order)
-        logins = set(list(dict.fromkeys(each.login for each in ready))[:MAX_ROUND])
+        queue.slow = {login: result for login, result in queue.slow.items() if not result.done()}
+        in_turn = dict.fromkeys(each.login for each in ready if each.login not in queue.slow)
+        logins = set(list(in_turn)[: MAX_ROUND - len(queue.slow)])
         if logins and self._read_settings():
-            taken = {_key(each) for each in ready if each.login in logins}
             if self._round(id, queue, logins):
-                queue.done |= taken
+                finished = logins - queue.slow.keys()
+                queue.done |= {_key(each) for each in ready if each.login in finished}
             queue.retry_seconds = _Queue.retry_seconds
-            if self.course.syllabus.slip_days:  # the days used here are missing elsewhere
+            if _reaches_other_pages(self.course, id):
                 self._refresh_due = time.monotonic() + QUIET_SECONDS
         elif not any(each.is_complete or each.may_be_arriving for each in new):
             queue.listing = listing
@@ -244,8 +258,18 @@ class _Watcher:
             return True
 
         job = self._job(id)
-        grade(course, job, chosen=students.__contains__, pool=self.pools.pool(course, job))
-        answers = answer(course, id, students)
+        pool, chosen, answers = self.pools.pool(course, job), set(students.values()), Answers()
+
+        def answer_the_graded(ledger: Ledger, standings: list[Standing]) -> None:
+            nonlocal answers
+            for login, student in students.items():
+                if result := pool.left_running.get(ledger.groups.submitter(student)):
+                    queue.slow[login] = result
+            graded = (each for each in standings if each.submitter not in pool.left_running)
+            answers = answer(ledger, [each for each in graded if each.student.id in chosen])
+
+        pool.left_running.clear()
+        grade(course, job, chosen=chosen.__contains__, pool=pool, then=answer_the_graded)
         if answers.is_outdated:  # the assignment, or a file that it reads, has changed meanwhile
             self.pools.drop(id)
         for student, summary in answers.sent.items():
@@ -264,8 +288,29 @@ class _Watcher:
             self._report(line)
 
 
+def _reaches_other_pages(course: Course, assignment_id: str) -> bool:
+    """Tell whether a later assignment has pages, which may count on slip days that this has used.
+
+    Checking a term's pages takes seconds, for which new work would have to wait.
+    """
+    if not course.syllabus.slip_days:
+        return False
+    with read_gradebook(course) as book:
+        term = Term(book)
+        later = (id for id in course.all_ids() if assignment_id in term.before(id))
+        return any(course.folders("feedback", id) for id in later)
+
+
 def _key(submission: Inbound) -> _Key:
     return submission.login, submission.stamp
+
+
+def _raise_any_interrupt(error: BaseException | None) -> None:
+    """Ctrl-C during a query spoils the connection, so that tidying up fails with another error."""
+    while error:
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        error = error.__context__
 
 
 def _cause_of(error: Exception) -> str:

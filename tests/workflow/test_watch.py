@@ -61,10 +61,10 @@ def ask(course, login, answers):
 
 
 @contextmanager
-def in_a_thread(course, assignment_ids=()):
+def in_a_thread(course, assignment_ids=(), jobs=1):
     """Watch as `serve` does. Yields the lines that were reported."""
     stop, lines = Event(), []
-    options = {"stop": stop, "report": lines.append, "jobs": 1, "assignment_ids": assignment_ids}
+    options = {"stop": stop, "report": lines.append, "jobs": jobs, "assignment_ids": assignment_ids}
     thread = Thread(target=watch, args=[load_course(course)], kwargs=options)
     thread.start()
     try:
@@ -229,3 +229,38 @@ def test_an_existing_course_is_watched_with_nbgraders_own_commands(tmp_path):
     assert "1 / 2" in page.read_text()
     assert "try 1 of 5" in page.read_text()
     assert "7319" not in page.read_text()
+
+
+@pytest.mark.slow
+def test_work_that_hangs_delays_nobody_else_and_is_answered_once(course):
+    configure(course, 'limits = {"wall_seconds": 600}')
+    asleep = "def penalty(w, strength):\n    import threading\n    threading.Event().wait()"
+    hanging = hand_in(course, "ann", RIGHT | {"penalty": asleep})
+    beside = hand_in(course, "ben", WRONG)  # in the same round
+    with in_a_thread(course, jobs=2) as lines:
+        assert "4 / 10" in answer_to(course, beside)
+        assert "8 / 10" in ask(course, "cleo", RIGHT)
+        assert exported(course)["ann"]["score"] == ""
+        assert not released_page(course, hanging).exists()
+    assert not [line for line in lines if "ann" in line]
+
+    configure(course, 'limits = {"wall_seconds": 2}')  # which outlasts a round
+    with in_a_thread(course) as lines:
+        assert "try 1 of 3" in answer_to(course, hanging)
+    assert sum("ann" in line for line in lines) == 1
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_it_even_if_tidying_up_then_fails(course, monkeypatch):
+    def interrupted(*arguments, **options):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            stop.set()
+            raise RuntimeError("The connection is spoilt.")
+
+    stop = Event()
+    monkeypatch.setattr("autograder.workflow.watch.collect", interrupted)
+    hand_in(course, "ann", RIGHT)
+    with pytest.raises(KeyboardInterrupt):
+        watch(load_course(course), stop=stop, report=print, jobs=1)
