@@ -155,9 +155,6 @@ class Doubts:
 
     # Writing
 
-    def carry_out(self, doubt: Doubt, settlement: Settlement) -> None:
-        self.carry_out_all([(doubt, settlement)])
-
     def carry_out_all(self, decided: Sequence[tuple[Doubt, Settlement]]) -> None:
         """Record decisions, and make any edits that they call for. One with no choice is an undo.
 
