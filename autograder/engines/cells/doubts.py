@@ -34,7 +34,7 @@ _COMPARISON = re.compile(r"assert\w*|allclose|isclose|array_equal")
 _MAY_FORGE = re.compile(rf"__eq__|\bANY\b|\.(?:{_COMPARISON.pattern}) *=|{'|'.join(_SHELL_HOOKS)}")
 
 
-def with_doubts(
+def with_cell_doubts(
     result: Result, runs: Iterable[NotebookRun], proof: SourceProof, *, confined: bool
 ) -> Result:
     """Add the doubts about each notebook, and say why any test is left to a TA."""

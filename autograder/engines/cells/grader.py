@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from autograder.assignment.stock import StockAssignment
-from autograder.engines.cells.doubts import with_doubts
+from autograder.engines.cells.doubts import with_cell_doubts
 from autograder.engines.cells.hints import HintFinder
 from autograder.engines.cells.proof import PlainUsage, SourceProof
 from autograder.engines.cells.recording import CallRecorder, Usages
@@ -91,7 +91,7 @@ class CellGrader:
             runs = run_submission(submission, self.assignment, executor)
             result = result_of(submission, self.assignment, runs)
             confined = bool(self._launcher and self._launcher.setup.readable is not None)
-            result = with_doubts(result, runs.values(), self.proof, confined=confined)
+            result = with_cell_doubts(result, runs.values(), self.proof, confined=confined)
             return _with_hints(result, finders.values())
         except UserError as error:
             return Result(submission.student, "error", message=str(error))
