@@ -48,7 +48,7 @@ _OPEN = (
     *("constant", "unchanged", "offset", "wrong_type", "nothing_returned", "not_finite"),
     *("undefined_name", "unset_variable", "none_used", "not_callable", "function_not_called"),
     *("shape_error", "axis_error", "not_an_integer", "empty_selection", "division_by_zero"),
-    *("item_for_list", "bracket_type", "not_iterable", "wrong_operands", "no_such_method"),
+    *("item_for_list", "bracket_type", "not_iterable", "no_such_method"),
     *("not_a_sequence", "absent_item", "recursion", "timeout", "memory", "signature"),
     *("reversed", "wrong_order", "missing_items", "extra_items", "repeats_dropped"),
     *("wrong_rows", "wrong_columns", "wrong_column", "opposite", "wrong_items"),
