@@ -23,7 +23,7 @@ from autograder.diagnosis.named import same_outcome
 from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.probes import ask_probe
 from autograder.runtime.calls import Answerer, Call
-from autograder.runtime.edits import RUN_CELL, UNEDITED, Attempt, Remark, Trial, Trials
+from autograder.runtime.edits import RUN_CELL, UNEDITED, EditRequest, EditResults, Remark, Trial
 from autograder.runtime.outcomes import Aborted, FaultKind, Outcome
 from autograder.source.flaws import FLAWS
 from autograder.source.mutations import KINDS
@@ -62,7 +62,7 @@ _CURES = ("undefined_name", "in_place_result", "bracket_type", "loop_range", "it
 _NOT_WHERE = "One of your lines needs a small change: {}."
 
 Applied = tuple[int, ...]  # the numbers of the edits that others come on top of
-Send = Callable[[Attempt, dict[str, Any]], Trials]  # with the callables that the calls offer
+Send = Callable[[EditRequest, dict[str, Any]], EditResults]  # with the calls' callables
 
 
 class Examined(NamedTuple):
@@ -77,7 +77,7 @@ class Subject:
     """One wrong answer, and how to reach it."""
 
     context: Context
-    others: list[str]  # see `Attempt`
+    others: list[str]  # see `EditRequest`
     variations: list[Call]  # of the checks' inputs
     send: Send
     examine: Callable[[Answerer], Examined]  # runs the checks on the replies
@@ -91,7 +91,7 @@ def is_worth_a_search(finding: Finding) -> bool:
 def refined(finding: Finding, subject: Subject) -> Finding:
     """Add what the failing inputs share, and the line to mend or else a flaw that they all meet."""
     search = _Search(subject)
-    condition, seen, edits = None, Trials([], False, 0), []
+    condition, seen, edits = None, EditResults([], False, 0), []
     with suppress(_OutOfBudget):
         if not search.start(finding.lines):
             return finding
@@ -247,7 +247,7 @@ class _Search:
         right = [call for call in self._variations if call not in self._wrong_variations]
         return shared_condition(names, self._failing, self._passing, self._wrong_variations, right)
 
-    def watched(self) -> Trials:
+    def watched(self) -> EditResults:
         """Watch the unedited code on the failing calls."""
         ordinary = [call for call in self._failing if not has_empty_argument(call)]
         return self._send((), [UNEDITED], (ordinary or self._failing)[:MAX_SCREENED_CALLS])
@@ -384,14 +384,14 @@ class _Search:
         calls: list[Call],
         *,
         prune: bool = False,
-    ) -> Trials:
+    ) -> EditResults:
         if self._work_left <= 0:
             raise _OutOfBudget
         steps = [call.steps for call in calls]
         others = self._subject.others
-        attempt = Attempt(self._name, others, applied, numbers, steps, self._work_left, prune)
+        request = EditRequest(self._name, others, applied, numbers, steps, self._work_left, prune)
         offered = {key: each for call in calls for key, each in call.callables.items()}
-        reply = self._subject.send(attempt, offered)
+        reply = self._subject.send(request, offered)
         self._work_left -= max(reply.work, 100) + prune * WORK_OF_AN_EDIT * len(reply.trials)
         for trial in reply.trials:
             is_known = trial.edit.kind in KINDS if trial.edit else trial.number == UNEDITED

@@ -67,7 +67,7 @@ class Remark(Struct, frozen=True, array_like=True):
     name: Text = ""
 
 
-class Attempt(Struct, array_like=True):
+class EditRequest(Struct, array_like=True):
     """Asks for each of these calls to be made with each of these edits."""
 
     name: str  # of the function or class
@@ -87,8 +87,8 @@ class Trial(Struct, array_like=True):
     outcomes: Annotated[list[Outcome], Meta(max_length=MAX_CALLS)]
 
 
-class Trials(Struct, array_like=True):
-    """The reply to an `Attempt`."""
+class EditResults(Struct, array_like=True):
+    """The reply to an `EditRequest`."""
 
     trials: Annotated[list[Trial], Meta(max_length=MAX_CALLS)]
     has_more: bool  # there are edits beyond those that were asked for
@@ -112,7 +112,7 @@ _Trees = dict[FunctionType, ast.FunctionDef]
 
 
 class Editor:
-    """Serves the `Attempt`s on one namespace.
+    """Serves the `EditRequest`s on one namespace.
 
     If that `is_live`, the student goes on working in it. No code is then edited that reads one of
     its lists, arrays or other objects, since an edit could change that.
@@ -131,22 +131,22 @@ class Editor:
         self._code: dict[tuple[int, ...], dict[FunctionType, CodeType] | None] = {(): {}}
         self._tracer = _Tracer(trees)
 
-    def serve(self, attempt: Attempt, resolve: Resolve, offer: Name) -> Trials:
+    def serve(self, request: EditRequest, resolve: Resolve, offer: Name) -> EditResults:
         """Make the calls. Every function has its own code again afterwards."""
-        answer = answer_in(self._namespace, attempt.name)
-        if attempt.name != self._answer[0] or answer is not self._answer[1]:
-            self._answer = attempt.name, answer
-            is_variable = attempt.calls[0][0].arguments is None and not callable(answer)
+        answer = answer_in(self._namespace, request.name)
+        if request.name != self._answer[0] or answer is not self._answer[1]:
+            self._answer = request.name, answer
+            is_variable = request.calls[0][0].arguments is None and not callable(answer)
             if is_variable:
-                trees = {} if self._is_live else _as_function(attempt.name, self._namespace)
+                trees = {} if self._is_live else _as_function(request.name, self._namespace)
             else:
-                trees = _own_functions(answer, attempt.others)
+                trees = _own_functions(answer, request.others)
             self._start({} if self._is_live and any(map(_reads_objects, trees)) else trees)
             self._recompute = next(iter(self._trees[()]), None) if is_variable else None
-        tracer, applied = self._tracer, attempt.applied
+        tracer, applied = self._tracer, request.applied
         tracer.work = 0
         if not self._trees[()]:
-            return Trials([], False, 0)
+            return EditResults([], False, 0)
 
         def outcomes(path: tuple[int, ...], calls: list[tuple[Step, ...]], limit: int) -> Any:
             if (code := self._compiled(path)) is None:
@@ -157,25 +157,25 @@ class Editor:
 
         quiet = warnings.catch_warnings(action="ignore")
         with redirect_stdout(Functions({}).output), np.errstate(all="ignore"), quiet:
-            if attempt.edits == [UNEDITED]:
+            if request.edits == [UNEDITED]:
                 with tracer.watching():
-                    trial = Trial(UNEDITED, None, outcomes(applied, attempt.calls, MAX_LINES))
+                    trial = Trial(UNEDITED, None, outcomes(applied, request.calls, MAX_LINES))
                 seen = tracer.flaws(), tracer.at_error, tracer.fell_off
-                return Trials([trial], False, tracer.work, *seen)
+                return EditResults([trial], False, tracer.work, *seen)
             edits = self._edits_after(applied)
-            numbers = [each for each in attempt.edits if each < len(edits)]
-            if attempt.prune:
+            numbers = [each for each in request.edits if each < len(edits)]
+            if request.prune:
                 with tracer.watching():
-                    outcomes(applied, attempt.calls[:1], MAX_LINES)
+                    outcomes(applied, request.calls[:1], MAX_LINES)
                 numbers = [each for each in numbers if tracer.has_run(edits[each])]
-            limit = MAX_LINES if len(attempt.edits) == 1 else tracer.usual_limit
+            limit = MAX_LINES if len(request.edits) == 1 else tracer.usual_limit
             trials = []
             for number in numbers:
-                if tracer.work > attempt.work:
+                if tracer.work > request.work:
                     break
-                if found := outcomes((*applied, number), attempt.calls, limit):
-                    trials.append(Trial(number, _remark_on(edits[number], attempt), found))
-        return Trials(trials, max(attempt.edits) + 1 < len(edits), tracer.work)
+                if found := outcomes((*applied, number), request.calls, limit):
+                    trials.append(Trial(number, _remark_on(edits[number], request), found))
+        return EditResults(trials, max(request.edits) + 1 < len(edits), tracer.work)
 
     def _edits_after(self, applied: tuple[int, ...]) -> list[_Edit]:
         if applied not in self._edits:
@@ -215,8 +215,8 @@ def _helpers_beside(function: FunctionType) -> list[str]:
     return found[:MAX_HELPERS]
 
 
-def _remark_on(edit: _Edit, attempt: Attempt) -> Remark:
-    if attempt.prune:  # most of these come to nothing, so the kind is enough
+def _remark_on(edit: _Edit, request: EditRequest) -> Remark:
+    if request.prune:  # most of these come to nothing, so the kind is enough
         return Remark(edit.mutation.kind, Frame("", 0, "", ""))
     kind, node, _, line = edit.mutation
     frame = frame_at(edit.function.__code__, line or getattr(node, "lineno", 0))

@@ -18,7 +18,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from autograder.runtime.edits import Attempt, Editor, Trials
+from autograder.runtime.edits import Editor, EditRequest, EditResults
 from autograder.runtime.invoke import Functions
 from autograder.runtime.limits import OutOfTime, interrupt_after
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome, Step
@@ -63,10 +63,10 @@ class Replay(_Request):
 
 
 class ReplayEdited(_Request):
-    """The same with edits to the student's code. The reply is `Trials`, or nothing if too slow."""
+    """The same with edits to the student's code. Replies with `EditResults`, or None if slow."""
 
     cell: str
-    attempt: Attempt
+    request: EditRequest
 
 
 class RecordedCalls(Struct):
@@ -94,7 +94,7 @@ class ReplayServer:
 
     def serve(self, data: bytes) -> bytes:
         """Reply to one encoded request."""
-        reply: RecordedCalls | list[Outcome] | Trials | None = None
+        reply: RecordedCalls | list[Outcome] | EditResults | None = None
         match _decode_request(data):
             case KeepValues(cell, names):
                 present = filter(self._namespace.__contains__, names)
@@ -105,10 +105,10 @@ class ReplayServer:
                 reply = self._stop_recording()
             case Replay(cell, steps):
                 reply = self._replay(self._kept.get(cell, {}), steps)
-            case ReplayEdited(cell, attempt):
+            case ReplayEdited(cell, request):
                 self._namespace.update(self._kept.get(cell, {}))
                 with suppress(OutOfTime), interrupt_after(SECONDS_FOR_A_REQUEST):
-                    reply = self._editor.serve(attempt, _no_callable, lambda function: "")
+                    reply = self._editor.serve(request, _no_callable, lambda function: "")
         return msgspec.msgpack.encode(reply)
 
     def _start_recording(self, names: list[str]) -> None:

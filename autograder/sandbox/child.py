@@ -130,7 +130,7 @@ class Child(Channel):
         if isinstance(message, TryEdits):
             self._mark(0, 0, False)
             with self._helped(message.helpers):
-                return Tried(self._editor.serve(message.attempt, self.resolve, self.offer))
+                return Tried(self._editor.serve(message.request, self.resolve, self.offer))
         if isinstance(message, Draw):
             return self._draw(message)
         return super().serve(message)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from autograder.runtime.drawing import MAX_PICTURE_BYTES, MAX_PICTURES
-from autograder.runtime.edits import Attempt, Trials
+from autograder.runtime.edits import EditRequest, EditResults
 from autograder.runtime.outcomes import MAX_CALLS, MAX_PROBLEMS, Fault, Names, Outcome, Step
 from autograder.runtime.outputs import MAX_OUTPUTS, Output
 from autograder.runtime.plan import Stops
@@ -65,14 +65,14 @@ class Ran(Message):
 class TryEdits(Message):
     """Asks for calls to edited copies of the student's functions, for a hint."""
 
-    attempt: Attempt
+    request: EditRequest
     helpers: dict[str, bytes] = {}  # as in `Run`
 
 
 class Tried(Message):
     """What came of them."""
 
-    trials: Trials
+    trials: EditResults
 
 
 class Draw(Message):

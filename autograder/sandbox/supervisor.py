@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from autograder.runtime.clocks import Clocks
-from autograder.runtime.edits import Attempt, Trials
+from autograder.runtime.edits import EditRequest, EditResults
 from autograder.runtime.faults import clip
 from autograder.runtime.limits import Overrun, Position
 from autograder.runtime.outcomes import (
@@ -253,10 +253,12 @@ class Sandbox(Supervisor):
         self.close()
         raise Stopped(Fault(FaultKind.GARBLED))
 
-    def try_edits(self, attempt: Attempt, callables: Callables, helpers: Helpers) -> Trials:
+    def try_edits(
+        self, request: EditRequest, callables: Callables, helpers: Helpers
+    ) -> EditResults:
         """Make calls to edited code, with `helpers` as for `run`."""
         offered = callables | {SOLUTION: helpers.solution}
-        reply: Tried = self._ask(TryEdits(attempt, helpers.stand_ins), Tried, offered)
+        reply: Tried = self._ask(TryEdits(request, helpers.stand_ins), Tried, offered)
         return reply.trials
 
     def reset_time_budget(self) -> None:

@@ -30,7 +30,7 @@ from autograder.engines.checks.rules import RuleChecker, importing, read_rules
 from autograder.errors import UserError
 from autograder.runtime.calls import Call, in_process
 from autograder.runtime.clocks import TICK_SECONDS, Clocks, OwnClocks, own_import_clock
-from autograder.runtime.edits import Attempt, Editor, Trials
+from autograder.runtime.edits import Editor, EditRequest, EditResults
 from autograder.runtime.faults import fault_of
 from autograder.runtime.invoke import Functions
 from autograder.runtime.limits import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position, TimeBudget
@@ -243,10 +243,10 @@ class VisibleChecks:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return self._suite.with_line(name, result, others, self._try_edits)
 
-    def _try_edits(self, attempt: Attempt, callables: dict[str, Any]) -> Trials:
+    def _try_edits(self, request: EditRequest, callables: dict[str, Any]) -> EditResults:
         keys = {id(function): key for key, function in callables.items()}
         serve = partial(
-            self._editor.serve, attempt, callables.__getitem__, lambda f: keys.get(id(f), "")
+            self._editor.serve, request, callables.__getitem__, lambda f: keys.get(id(f), "")
         )
         try:
             with Timer(self._hints.limits, WHOLE_BATCH) as timer:

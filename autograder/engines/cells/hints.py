@@ -36,7 +36,7 @@ from autograder.engines.cells.recording import (
     tested_calls,
 )
 from autograder.runtime.calls import Answerer, Call, Respondent
-from autograder.runtime.edits import RUN_CELL, Attempt, Trials
+from autograder.runtime.edits import RUN_CELL, EditRequest, EditResults
 from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import FATAL, Aborted, Fault, FaultKind, Outcome, Step, Stopped
 from autograder.runtime.replay import Ask, KeepValues, ReplayEdited
@@ -150,12 +150,12 @@ class HintFinder:
         return [hint] if hint.to_mend else []
 
     def _refined(self, ask: Ask, cell: SourceCell, hint: Finding, usage: Usage) -> Finding:
-        def edited(attempt: Attempt, callables: object) -> Trials:
+        def edited(request: EditRequest, callables: object) -> EditResults:
             try:
-                reply = send(ask, ReplayEdited(cell.name, attempt))
+                reply = send(ask, ReplayEdited(cell.name, request))
             except (Stopped, Aborted):
                 raise _ProcessGone from None
-            return msgspec.msgpack.decode(reply, type=Trials)
+            return msgspec.msgpack.decode(reply, type=EditResults)
 
         def examine(answer: Answerer) -> Examined:
             examined = Examined([], [])

@@ -26,7 +26,7 @@ from autograder.assignment.lesson import Lesson
 from autograder.engines.checks.judge import Suite
 from autograder.engines.checks.rules import BROKEN_RULE, RuleChecker
 from autograder.runtime.calls import Answerer, Call
-from autograder.runtime.edits import Attempt, Trials
+from autograder.runtime.edits import EditRequest, EditResults
 from autograder.runtime.outcomes import Fault, Outcome
 from autograder.runtime.stand_ins import Replacements
 from autograder.sandbox.messages import Pin
@@ -111,9 +111,9 @@ class ExerciseGrader:
         functions = [each for each in self._failed_before(name) if self._is_function(each)]
         helpers = cache(partial(self._helpers, functions))
 
-        def send(attempt: Attempt, callables: Callables) -> Trials:
+        def send(request: EditRequest, callables: Callables) -> EditResults:
             self._sandbox.unpin()
-            return self._sandbox.try_edits(attempt, callables, helpers())
+            return self._sandbox.try_edits(request, callables, helpers())
 
         others = [*self._stubs, *given]
         self.results[name] = self._suite.with_line(name, self.results[name], others, send)
