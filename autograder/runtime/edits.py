@@ -55,7 +55,11 @@ _MAX_VALUE_CHARACTERS = 40
 _LINES_TO_CONFIRM = 100  # before a call is stopped, in which to see whether a loop is stuck
 _PLAIN = (type(None), bool, int, float, str, list, tuple, dict, set)
 # Under check() nothing confines an edit, which could then write to another file than was meant.
-_TOUCH_FILES = {"open", "os", "shutil", "subprocess", "Path", "save", "savefig", "to_csv", "input"}
+_TOUCH_FILES = {
+    *("open", "input", "os", "shutil", "subprocess", "Path", "unlink", "write_text", "write_bytes"),
+    *("save", "savetxt", "savez", "savez_compressed", "tofile", "dump", "savefig", "imsave"),
+    *("to_csv", "to_json", "to_excel", "to_parquet", "to_pickle"),
+}
 _OVERRUN = Outcome(fault=Fault(FaultKind.CPU))
 
 

@@ -12,9 +12,12 @@ import pytest
 
 from autograder.reports.class_report import mistake_groups
 from autograder.reports.feedback import listing
+from autograder.runtime.edits import Editor, EditRequest
+from autograder.runtime.outcomes import Step
 from autograder.source.mutations import Mutator, mutations_in, repairs_in
 from autograder.submission.result import Result
 from autograder.submission.work import Excerpt
+from autograder.values import wire
 from tests.diagnosis.shipped import searched
 from tests.engines.checks.workshop import assess, graded, pool_for, suite_of, write_course
 from tests.support import BASE, ROOT, copy_of, run
@@ -349,3 +352,19 @@ def test_unlike_code_that_fails_for_one_reason_is_one_group(suite):
         ("fails only when `seq` is empty", ["0", "2"]),
         ("fails only when `x` equals an item of `seq`", ["1"]),
     ]
+
+
+@pytest.mark.parametrize(
+    "writes", ["np.savetxt(name, [x])", "np.savez(name, x)", "np.array([x]).tofile(name)"]
+)
+def test_code_that_writes_a_file_is_not_run_with_edits(tmp_path, monkeypatch, writes):
+    monkeypatch.chdir(tmp_path)
+    cell = tmp_path / "cell.py"
+    cell.write_text(f"import numpy as np\ndef keep(name, x):\n    {writes}\n    return x + 1\n")
+    namespace = {}
+    exec(compile(cell.read_text(), cell, "exec"), namespace)
+    call = (Step("keep", (wire.encode("out"), wire.encode(2))),)
+    request = EditRequest("keep", [], (), list(range(40)), [call], work=10_000)
+    results = Editor(namespace, is_live=True).serve(request, None, lambda function: "")
+    assert list(tmp_path.iterdir()) == [cell]
+    assert not results.trials
