@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime, timedelta
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, cast
 
 import msgspec
@@ -56,6 +57,7 @@ _BY_LOGIN = (
 )
 _ASSIGNMENT_ID = select(t.assignment.c.id).filter_by(name=bindparam("assignment"))
 _OF_ASSIGNMENT = t.submission.c.assignment_id == _ASSIGNMENT_ID.scalar_subquery()
+_SUBMISSIONS = select(t.submission.c.student_id, t.submission.c.id).where(_OF_ASSIGNMENT)
 _NOTEBOOKS = select(t.notebook.c.name, t.notebook.c.id).filter_by(
     assignment_id=_ASSIGNMENT_ID.scalar_subquery()
 )
@@ -149,10 +151,13 @@ def open_unlocked(course: Course) -> Iterator["Gradebook"]:
     Only a gradebook that has yet to be made or migrated waits for the course's lock.
     """
     with connect(course, writable=False) as db:
-        is_ready = migration.is_up_to_date(db)
-    if not is_ready:
-        with exclusively(course), open_gradebook(course):
-            pass
+        if migration.is_up_to_date(db):
+            db.writable = True
+            yield Gradebook(db, course)
+            db.commit()
+            return
+    with exclusively(course), open_gradebook(course):
+        pass
     with open_gradebook(course) as book:
         yield book
 
@@ -213,6 +218,7 @@ class Gradebook:
     def __init__(self, db: Database, course: Course) -> None:
         self.db = db
         self.course = course
+        self.conventions = cache(course.conventions)  # which searches the course's folders
 
     def commit(self) -> None:
         self.db.commit()
@@ -285,7 +291,7 @@ class Gradebook:
 
     def key_of(self, assignment: str, mark: Mark) -> CellKey:
         """Name the cell that holds a mark's points."""
-        prefix = self.course.conventions(assignment).points_prefix
+        prefix = self.conventions(assignment).points_prefix
         check = CellKey(mark.notebook, prefix + mark.name)
         return check if check in self.points(assignment) else CellKey(mark.notebook, mark.name)
 
@@ -298,10 +304,14 @@ class Gradebook:
 
     # Submissions
 
-    def submission_ids(self, assignment: str) -> dict[str, str]:
-        """The id of each student's submission."""
-        query = select(t.submission.c.student_id, t.submission.c.id).where(_OF_ASSIGNMENT)
-        return dict(self.db.rows(query, assignment=assignment))
+    def submission_ids(self, assignment: str, students: list[str] | None = None) -> dict[str, str]:
+        """The id of the submission of each of these students, or of all."""
+        return dict(self._rows_of(students, _SUBMISSIONS, assignment=assignment))
+
+    def submitters(self, assignment: str, submissions: list[str]) -> dict[str, str]:
+        """The student of each of these submissions that the assignment has."""
+        query = _SUBMISSIONS.where(t.submission.c.id.in_(submissions))
+        return {id: student for student, id in self.db.rows(query, assignment=assignment)}
 
     def entries(self, assignment: str) -> dict[str, Entry]:
         """Each student's submission."""
@@ -344,7 +354,7 @@ class Gradebook:
         rows = self.rows_by_student(
             assignment, t.result, t.result.c.provenance, *columns, students=students
         )
-        if not self.course.conventions(assignment).allows_stock_grading:
+        if not self.conventions(assignment).allows_stock_grading:
             return rows
         return {
             student: row
@@ -374,8 +384,7 @@ class Gradebook:
         *columns: ColumnElement[Any],
     ) -> dict[tuple[str, CellKey], list[Any]]:
         """Read columns of `answer` or `mark`, keyed by student and cell."""
-        query = select(t.submission.c.student_id, table.c.notebook, table.c.cell, *columns)
-        query = query.where(_OF_ASSIGNMENT, table.c.submission_id == t.submission.c.id)
+        query = _query_by_item(table, columns)
         rows = self._rows_of(students, query, assignment=assignment)
         return {(id, CellKey(notebook, cell)): values for id, notebook, cell, *values in rows}
 
@@ -389,12 +398,10 @@ class Gradebook:
     ) -> list[Any]:
         """Read columns of `grade` or `comment`, each row after its student and its CellRow."""
         cells = {cell.id: cell for cell in self.cells(assignment)}
-        is_own = (table.c.notebook_id == t.submitted_notebook.c.id) & table.c.cell_id.in_(cells)
-        query = select(t.submission.c.student_id, table.c.cell_id, *columns)
-        query = query.select_from(_SUBMITTED.outerjoin(table, and_(is_own, *where)))
+        query = _query_by_cell(table, columns, tuple(where))
         notebooks = list({cell.notebook_id for cell in cells.values()})
         rows = self._rows_of(
-            students, query.where(_OF_ASSIGNMENT), assignment=assignment, notebooks=notebooks
+            students, query, assignment=assignment, notebooks=notebooks, cells=list(cells)
         )
         return [(student, cells[id], *values) for student, id, *values in rows if id]
 
@@ -403,7 +410,7 @@ class Gradebook:
         if students is None:
             return self.db.rows(query, **values)
         if len(students) <= _MAX_PARAMETERS:
-            return self.db.rows(query.where(t.submission.c.student_id.in_(students)), **values)
+            return self.db.rows(_for_some_students(query), students=students, **values)
         chosen = set(students)
         return [row for row in self.db.rows(query, **values) if row[0] in chosen]
 
@@ -459,6 +466,29 @@ class Gradebook:
         """The digest of each answer that we last graded, by student and cell."""
         rows = self.rows_by_item(assignment, students, t.answer, t.answer.c.digest)
         return {place: digest for place, (digest,) in rows.items()}
+
+
+# To build a query takes longer than to run it for one student, so the latest ones are kept.
+_Expressions = tuple[ColumnElement[Any], ...]
+
+
+@lru_cache
+def _query_by_item(table: Table, columns: _Expressions) -> Select[Any]:
+    query = select(t.submission.c.student_id, table.c.notebook, table.c.cell, *columns)
+    return query.where(_OF_ASSIGNMENT, table.c.submission_id == t.submission.c.id)
+
+
+@lru_cache
+def _query_by_cell(table: Table, columns: _Expressions, where: _Expressions) -> Select[Any]:
+    is_own = table.c.notebook_id == t.submitted_notebook.c.id
+    is_wanted = and_(is_own, table.c.cell_id.in_(bindparam("cells")), *where)
+    query = select(t.submission.c.student_id, table.c.cell_id, *columns)
+    return query.select_from(_SUBMITTED.outerjoin(table, is_wanted)).where(_OF_ASSIGNMENT)
+
+
+@lru_cache
+def _for_some_students(query: Select[Any]) -> Select[Any]:
+    return query.where(t.submission.c.student_id.in_(bindparam("students")))
 
 
 def is_of_cell(table: Table) -> ColumnElement[bool]:

@@ -6,14 +6,23 @@ never get the same one, and an answer that was left open at night goes back to t
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, func, select
 
 from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import WITHDRAWN, CellKey, Gradebook
 
 RESERVED_FOR = timedelta(minutes=10)
+
+_SCORES = t.grade.c["auto_score", "manual_score"]
+_IS_PENDING = t.grade.c.needs_manual_grade.is_(True) | func.coalesce(*_SCORES).is_(None)
+_ANSWER_ROWS = select(t.submission.c.id, t.submission.c.student_id, *_SCORES, _IS_PENDING).where(
+    t.grade.c.cell_id == bindparam("cell"),
+    t.grade.c.notebook_id == t.submitted_notebook.c.id,
+    t.submitted_notebook.c.assignment_id == t.submission.c.id,
+)
 
 
 class AnswerRow(NamedTuple):
@@ -30,16 +39,7 @@ def answer_rows(book: Gradebook, assignment: str, item: CellKey) -> list[AnswerR
     """List everyone's answer to one item."""
     cells = (cell for cell in book.cells(assignment) if cell.points is not None)
     cell = next((each.id for each in cells if each.key == item), "")
-    scores = t.grade.c["auto_score", "manual_score", "needs_manual_grade"]
-    query = select(t.submission.c.id, t.submission.c.student_id, *scores).where(
-        t.grade.c.cell_id == cell,
-        t.grade.c.notebook_id == t.submitted_notebook.c.id,
-        t.submitted_notebook.c.assignment_id == t.submission.c.id,
-    )
-    return sorted(
-        AnswerRow(id, student, automatic, manual, bool(waits) or automatic is manual is None)
-        for id, student, automatic, manual, waits in book.db.rows(query)
-    )
+    return sorted(map(AnswerRow._make, book.db.rows(_ANSWER_ROWS, cell=cell)), key=itemgetter(0))
 
 
 def withdrawn(book: Gradebook, assignment: str) -> set[str]:

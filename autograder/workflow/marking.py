@@ -279,7 +279,7 @@ class Marking:
         Those are left as they are. To send a change twice does no harm.
         """
         with open_unlocked(self.course) as book:
-            students = {id: student for student, id in book.submission_ids(self.id).items()}
+            students = book.submitters(self.id, [change.submission for change in changes])
             if any(change.submission not in students for change in changes):
                 raise UserError("That answer is no longer in the gradebook.")
             edits = [
