@@ -35,6 +35,9 @@ class Screen(_QuestionPage):
         except UserError as error:
             warning = str(error)
         groups = await self.call(marking.groups, question)
+        # Only later groups are offered, or Next would go to and fro between two unfinished ones.
+        keys = [each.key for each in groups]
+        later = groups[keys.index(key) + 1 :] if key in keys else groups
         self.show(
             "mark",
             assignment=assignment_id,
@@ -42,7 +45,7 @@ class Screen(_QuestionPage):
             question=question,
             warning=warning,
             group=key,
-            open_groups=[each for each in groups if each.unmarked and each.key != key],
+            open_groups=[each for each in later if each.unmarked > 1],
             max_comment=MAX_COMMENT_CHARACTERS,
             max_changes=MAX_CHANGES,
         )

@@ -55,7 +55,9 @@ class Step(Page):
             "Collect": steps.collecting,
             "Grade": steps.grading(unconfined=self.site.steps.unconfined),
             "Release feedback": steps.releasing,
-            "Export": steps.exporting(uploads[0].body if uploads else None, column),
+            "Export": steps.exporting("", uploads[0].body if uploads else None, column),
+            "Export by question": steps.exporting("by-question", None, ""),
+            "Export the term's totals": steps.exporting("totals", None, ""),
         }
         title = self.get_body_argument("step")
         if title not in by_title:
@@ -69,7 +71,7 @@ class Exported(Page):
         run = self.site.steps.runs.get(assignment_id)
         if not (run and run.outcome and run.outcome.file):
             raise HTTPError(404, "That file is gone. Export again.")
-        self.offer_file(f"{assignment_id}.csv", run.outcome.file)
+        self.offer_file(run.outcome.file_name, run.outcome.file)
 
 
 class Doubts(Page):

@@ -25,10 +25,10 @@ from autograder.reports.similar import Similarities
 from autograder.settings.course import Course, load_course
 from autograder.submission.result import Result
 from autograder.workflow.collect import collect
-from autograder.workflow.export import export
+from autograder.workflow.export import export, export_by_question, export_totals
 from autograder.workflow.feedback import give_feedback
 from autograder.workflow.grade import grade
-from autograder.workflow.pages import refresh_pages
+from autograder.workflow.pages import refresh_after_step
 from autograder.workflow.similar import similar
 
 log = logging.getLogger(__name__)
@@ -48,6 +48,7 @@ class Outcome(NamedTuple):
     notes: tuple[str, ...] = ()
     failed: bool = False
     file: bytes | None = None
+    file_name: str = ""
 
 
 @dataclass
@@ -149,7 +150,7 @@ def _begin(counts: Any) -> None:
 def _refresh(root: Path, assignment_ids: set[str]) -> None:
     course = load_course(root)
     for id in assignment_ids:
-        refresh_pages(course, id)
+        refresh_after_step(course, id)
 
 
 def _compare(root: Path, assignment_id: str) -> Similarities:
@@ -162,7 +163,7 @@ def _run_step(step: Step, root: Path, assignment_id: str) -> Outcome:
         try:
             return step(course, assignment_id)
         finally:
-            refresh_pages(course, assignment_id)
+            refresh_after_step(course, assignment_id)
     except Exception as error:
         if is_disk_full(error) or isinstance(error, UserError):
             return Outcome(DISK_FULL if is_disk_full(error) else str(error), failed=True)
@@ -215,16 +216,28 @@ def releasing(course: Course, assignment_id: str) -> Outcome:
     return Outcome(summary, _by_remark(given.remarks), failed=bool(given.undelivered))
 
 
-def exporting(sheet: bytes | None, column: str) -> Step:
-    """Make the step that writes a CSV file, or fills in a column of an LMS's `sheet`."""
-    return partial(_export, sheet=sheet, column=column)
+def exporting(form: str, sheet: bytes | None, column: str) -> Step:
+    """Make the step that writes a CSV file, or fills in a column of an LMS's `sheet`.
+
+    `form` is "by-question", "totals" for the whole term, or else empty.
+    """
+    return partial(_export, form=form, sheet=sheet, column=column)
 
 
-def _export(course: Course, assignment_id: str, *, sheet: bytes | None, column: str) -> Outcome:
+def _export(
+    course: Course, assignment_id: str, *, form: str, sheet: bytes | None, column: str
+) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="autograder-export-") as folder:
         given, output = Path(folder, "sheet.csv"), Path(folder, "grades.csv")
-        given.write_bytes(sheet or b"")
-        written = export(course, assignment_id, output, None if sheet is None else (given, column))
+        if form == "totals":
+            name, written = "totals.csv", export_totals(course, output)
+        elif form == "by-question":
+            name = f"{assignment_id}-by-question.csv"
+            written = export_by_question(course, assignment_id, output)
+        else:
+            given.write_bytes(sheet or b"")
+            into = None if sheet is None else (given, column)
+            name, written = f"{assignment_id}.csv", export(course, assignment_id, output, into)
         notes = (*_by_remark(written.held_back), *written.notes)
         summary = f"Scores written: {len(written.filled)}. Left blank: {len(written.held_back)}."
-        return Outcome(summary, notes, file=output.read_bytes())
+        return Outcome(summary, notes, file=output.read_bytes(), file_name=name)

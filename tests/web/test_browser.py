@@ -204,6 +204,43 @@ def test_a_comment_outlasts_a_killed_server_a_cut_network_and_a_closed_tab(serve
     )
 
 
+def test_a_deduction_comes_off_full_points_and_other_items_replace_them(server, log_in):
+    ta = log_in().open(student="sample_a")
+    ta.keys("i", "+1", "Tab", "Half of it.", "Enter", "i", "-0,5", "Tab", "Sloppy.", "Enter")
+    for item, score in (("2", 1.5), ("1", 1)):
+        ta.keys("0", item)
+        ta.saved()
+        assert mark_of(server.root, "sample_a").score == score
+
+
+def test_typing_that_begins_before_the_answer_shows_is_ignored_whole_and_aloud(server, log_in):
+    ta, held = log_in().open(), []
+    ta.page.route("**/open?*", lambda route: held.append(route), times=1)
+    ta.page.keyboard.type("nc")
+    ta.shows("#message", "before the answer showed")
+    while not held:
+        ta.page.wait_for_timeout(50)
+    # The typing goes on as the answer comes, however long that takes on a busy machine.
+    ta.page.evaluate(
+        """() => new MutationObserver(() => {
+            for (const key of "of 0") document.body.dispatchEvent(
+                Object.defineProperty(
+                    new KeyboardEvent("keydown", {key, bubbles: true}), "timeStamp", {value: last}
+                )
+            );
+        }).observe(document.getElementById("answer-card"), {attributeFilter: ["aria-busy"]})"""
+    )
+    ta.page.evaluate("addEventListener('keydown', event => window.last = event.timeStamp)")
+    ta.page.keyboard.type("x")
+    held[0].continue_()
+    ta.ready().shows("#message", "before the answer showed")
+    expect(ta.page.locator("#score")).to_have_text("\N{EN DASH}")
+    expect(ta.page.locator("#second-look")).not_to_be_checked()
+    ta.page.wait_for_timeout(700)
+    ta.keys("0")
+    ta.shows("#score", "2")
+
+
 def test_a_score_out_of_range_is_refused_aloud(server, log_in):
     ta = log_in().open(student="sample_a")
     ta.page.fill("#adjustment", "15")

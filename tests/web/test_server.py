@@ -133,6 +133,33 @@ def test_the_steps_of_a_day_and_a_named_mistake(graded_class, tmp_path):
         assert owner.get(f"{HOME}/grades").content == (tmp_path / "grades.csv").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("step", "arguments", "name"),
+    [
+        ("Export by question", (HW, "--by-question"), f"{HW}-by-question.csv"),
+        ("Export the term's totals", ("--totals",), "totals.csv"),
+    ],
+)
+def test_the_other_exports_are_the_commands(server, owner, tmp_path, step, arguments, name):
+    assert "Download the file" in run_step(owner, step)
+    run(server.root, "export", *arguments, "--output", tmp_path / name)
+    download = owner.get(f"{HOME}/grades")
+    assert download.content == (tmp_path / name).read_bytes()
+    assert name in download.headers["Content-Disposition"]
+
+
+def test_next_group_goes_past_unfinished_groups_and_ends(course):
+    for number in range(6):
+        place(course, f"sample_{number}", notebook(course, RIGHT, f"Thought {number // 2}."))
+    support.grade(course, "--jobs", 1)
+    with serving(course) as server:
+        owner, address, seen = Client(server.link).log_in(), f"{HOME}/mark?question=shrinking", []
+        while "/mark?" in address and len(seen) < 9:
+            following = re.search(r'data-next-group="/(.*?)"', owner.get(address).text)[1]
+            seen.append(address := html.unescape(following))
+    assert len(seen) == len(set(seen)) == 4  # three groups, and then the list of answers
+
+
 def test_work_is_answered_as_it_arrives_with_watch(course):
     with serving(course, "--watch") as server:
         assert "lacks the 2" in ask(course, "sample_a", WRONG)

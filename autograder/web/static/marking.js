@@ -14,6 +14,8 @@ const NUMBER = /^[-+−]?(\d{1,6}([.,]\d*)?|[.,]\d+)$/;
 const BOXES = "textarea, select, input:not([type=checkbox])";
 const TYPING_MS = 300;
 const RENEW_MS = 30000;
+const PAUSE_MS = 600; // between two keys, after which they are no longer one run of typing
+const TYPED_AHEAD = "You typed before the answer showed, so those keys did nothing. Type them again.";
 
 let rubric = { items: [], start: 0, points: 0 };
 let answer = null; // the one on show
@@ -21,6 +23,7 @@ let members = []; // of a group
 let draft = BLANK;
 let editedItem = null; // the id of the rubric item that is in the form
 let isLoading = false;
+let typedAheadAt = -Infinity; // the time of the last key that was ignored
 let isDeciding = false; // from when the dialog opens until its choice is carried out
 let problemShown = null;
 const postponed = new Set();
@@ -130,7 +133,10 @@ function toggle(item) {
   const ids = draft.items;
   const next = ids.includes(item.id) ? ids.filter((id) => id !== item.id) : [...ids, item.id];
   const wasFull = !ids.length && scoreOf(draft) === rubric.points;
-  edit({ items: next, adjustment: wasFull ? "" : draft.adjustment });
+  if (!wasFull) return edit({ items: next });
+  // A deduction comes off the full points that are on show. Any other item takes their place.
+  const toFull = item.points < 0 ? rubric.points - baseOf(answer ?? members[0]) : 0;
+  edit({ items: next, adjustment: toFull ? rounded(toFull) : "" });
 }
 
 function giveFullPoints() {
@@ -261,7 +267,7 @@ function showRemark() {
 }
 
 function showEnd({ left, ungraded }) {
-  $("which").textContent = left ? "Nothing else is free to mark" : "Everything is marked";
+  $("which").textContent = left || ungraded ? "Nothing else is free to mark" : "Everything is marked";
   const notes = [
     left && `${left} more: skipped by you, open with another TA, or flagged. Next looks again.`,
     ungraded && `${ungraded} more will be here once they are graded.`,
@@ -277,10 +283,10 @@ async function whileLoading(work) {
   const typedIn = document.activeElement;
   $("answer-card").focus({ preventScroll: true }); // so that nothing is typed for an unseen answer
   $("answer-card").ariaBusy = "true";
+  say("");
   try {
     await outbox.send();
     await work();
-    say("");
   } catch (error) {
     say(error.status ? error.message : "The server cannot be reached. Try again in a moment.");
     typedIn?.focus();
@@ -305,6 +311,9 @@ function load(wanted, { isStepBack = false } = {}) {
     if (answer) {
       $("which").textContent = titleOf(answer);
       $("answer").innerHTML = answer.html; // the server has escaped all that a student wrote
+      if (!$("answer").textContent.trim() && !$("answer").querySelector("img")) {
+        $("answer").append(make("p", { className: "aside" }, "This answer is empty."));
+      }
     } else {
       showEnd(reply);
     }
@@ -470,8 +479,20 @@ const KEYS = {
   s: () => $("names").click(),
 };
 
+// Keys cannot be meant for an answer that does not show yet. The rest of that run of typing is
+// ignored too, or half of a mark would be saved, and a comment's letters would act as keys.
+function isTypedAhead(event) {
+  if (event.key.length > 1 || event.ctrlKey || event.metaKey) return false;
+  return isLoading || event.timeStamp - typedAheadAt < PAUSE_MS;
+}
+
 addEventListener("keydown", (event) => {
   if (isDeciding || event.repeat) return;
+  if (isTypedAhead(event)) {
+    event.preventDefault();
+    typedAheadAt = event.timeStamp;
+    return say(TYPED_AHEAD);
+  }
   if (event.target.matches(BOXES)) {
     const isNumber = event.target.matches("#adjustment, #extra-credit");
     if (event.key === "Escape" && editedItem) closeItem();
@@ -499,6 +520,7 @@ $("extra-credit").oninput = () => typeNumber($("extra-credit"), "extra_credit");
 $("item-form").onsubmit = saveItem;
 $("item-remove").onclick = () => {
   changeRubric({ action: "remove", id: editedItem });
+  say("");
   closeItem();
 };
 $("to-file").onclick = () => changeRubric({ action: "file" });
