@@ -40,6 +40,7 @@ LOG_AS_ONE = timedelta(minutes=5)  # one person's edits of one mark, such as a c
 _RUBRIC_CHANGED = "changed the rubric, and so "
 _SCALED = ("score", "adjustment", "base", "former_points")  # a rubric scales its own items
 _MIRROR = t.grade.c["manual_score", "extra_credit", "needs_manual_grade"]
+_HAS_COMMENT = t.comment.c.manual_comment != ""
 _COMMENT = func.coalesce(func.nullif(t.comment.c.manual_comment, ""), t.comment.c.auto_comment)
 
 
@@ -123,7 +124,7 @@ def scores(
     book: Gradebook, assignment: str, students: list[str] | None = None
 ) -> dict[str, list[Mark]]:
     """Return each student's score for each item with points: a person's, or else the grader's."""
-    items, prefix = _items(book, assignment), book.course.conventions(assignment).points_prefix
+    items, prefix = _items(book, assignment), book.conventions(assignment).points_prefix
     comments = {
         (student, items[cell]): text
         for student, cell, text in book.rows_by_cell(assignment, students, t.comment, _COMMENT)
@@ -224,7 +225,7 @@ def save_all(book: Gradebook, assignment: str, edits: Sequence[Edit]) -> Saved:
             if theirs.entered not in (replaces.entered, mark.entered):
                 conflicts[student, item] = theirs
         refused = {student for student, _ in conflicts}
-        can_be_stocks = book.course.conventions(assignment).allows_stock_grading
+        can_be_stocks = book.conventions(assignment).allows_stock_grading
         stored = {}
         for student, item, mark, _ in (edit for edit in edits if edit.student not in refused):
             answer = answers.get((student, item), "")
@@ -612,7 +613,7 @@ def _is_for(mark: ManualMark, answer: str) -> bool:
 
 def _items(book: Gradebook, assignment: str) -> dict[CellRow, CellKey]:
     """Name the item of each cell. An exercise has two cells: its answer, and its check."""
-    cells, prefix = book.cells(assignment), book.course.conventions(assignment).points_prefix
+    cells, prefix = book.cells(assignment), book.conventions(assignment).points_prefix
     with_points = {cell.key for cell in cells if cell.points is not None}
     items = {}
     for cell in cells:
@@ -638,7 +639,7 @@ def _mirrored(book: Gradebook, assignment: str, students: list[str] | None) -> M
         (student, items[cell]): ManualMark(score, extra or 0.0, flagged=bool(flagged))
         for student, cell, score, extra, flagged in rows(t.grade, t.IS_MANUAL, *_MIRROR)
     }
-    for student, cell, text in rows(t.comment, comment != "", comment):
+    for student, cell, text in rows(t.comment, _HAS_COMMENT, comment):
         place = (student, items[cell])
         marks[place] = marks.get(place, NO_MARK)._replace(comment=text)
     return marks
@@ -708,7 +709,7 @@ def _store(book: Gradebook, assignment: str, marks: Marks) -> None:
     """Write our rows alone."""
     if not marks:
         return
-    ids = book.submission_ids(assignment)
+    ids = book.submission_ids(assignment, [student for student, _ in marks])
     rows, cleared = [], []
     for (student, item), mark in marks.items():
         key = {"submission_id": ids[student], "notebook": item.notebook, "cell": item.name}
@@ -725,7 +726,8 @@ def _write(book: Gradebook, assignment: str, marks: Marks) -> None:
     if not marks:
         return
     _store(book, assignment, marks)
-    ids, cells = book.submission_ids(assignment), defaultdict(list)
+    ids = book.submission_ids(assignment, [student for student, _ in marks])
+    cells = defaultdict(list)
     for cell, item in _items(book, assignment).items():
         cells[item].append(cell)
     grades, comments = [], []
