@@ -74,7 +74,7 @@ def _secret_beside(public: Path) -> Path:
 def _entries(folder: Path) -> Iterator[Path]:
     """Yield each file, link and folder, before those inside it."""
     for path in folder.iterdir():
-        if path.name not in ("__pycache__", ".gitignore") and not path.name.endswith(".tmp"):
+        if path.name not in ("__pycache__", ".gitignore") and not path.match(".*.tmp"):
             yield path
             if path.is_dir() and not path.is_symlink():
                 yield from _entries(path)
