@@ -226,7 +226,8 @@ class Groups:
     @cached_property
     def _choices(self) -> dict[str, str | None]:
         made = decisions.read(self._book, self._id, topic=WHOSE_WORK)
-        return {decision.digest: decision.choice for decision in made}
+        now = self._book.aliases() if made else {}
+        return {each.digest: now.get(each.choice or "", each.choice) for each in made}
 
     # Marks follow the submission that counts
 

@@ -159,6 +159,15 @@ def test_members_share_work_and_marks_and_have_their_own_totals(lab):
 
 
 @pytest.mark.slow
+def test_the_work_that_a_person_chose_still_counts_after_a_merge(lab):
+    lab.hand_in("ben", RIGHT)
+    lab.hand_in("cleo", WRONG, A_DAY_LATE)
+    lab.run("use-attempt", HW, "ben", 1)
+    lab.run("merge", "ben", "ada")
+    assert lab.run("groups", HW).endswith("ada, cleo ada Groups: 1.")
+
+
+@pytest.mark.slow
 def test_the_later_work_counts_with_the_marks_and_regrouping_loses_nothing(lab):
     lab.hand_in("ben", WRONG, "2020-02-01 10:00")
     grade(lab.root)
