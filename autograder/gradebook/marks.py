@@ -31,8 +31,8 @@ from autograder.gradebook.autograded import is_written_by_stock
 from autograder.gradebook.edits import inputs_of, pages_in, remove_pages
 from autograder.gradebook.gradebook import CellKey, CellRow, Gradebook, is_of_cell
 from autograder.gradebook.rubrics import Rubric
-from autograder.submission.doubts import ManualScore, MarkDetails
-from autograder.submission.students import Mark
+from autograder.submission.doubts import Doubt, ManualScore, MarkDetails
+from autograder.submission.students import Mark, by_label
 from autograder.submission.written import same_answer
 
 LOG_AS_ONE = timedelta(minutes=5)  # one person's edits of one mark, such as a comment's letters
@@ -99,14 +99,6 @@ class Saved(NamedTuple):
 
     stored: Marks
     conflicts: Marks  # in force, and not what the person saw
-
-
-class MarkConflict(UserError):
-    """Somebody else has changed a mark since it was shown."""
-
-    def __init__(self, theirs: ManualMark) -> None:
-        super().__init__(f"{theirs.given_by or 'Somebody'} has changed this mark meanwhile.")
-        self.theirs = theirs
 
 
 # Reading
@@ -191,28 +183,12 @@ def remarks(
 # Writing
 
 
-def save(
-    book: Gradebook,
-    assignment: str,
-    student: str,
-    item: CellKey,
-    mark: ManualMark,
-    *,
-    replaces: ManualMark,
-) -> ManualMark:
-    """Store a person's mark, commit, and return it as stored. A mark with no content clears it.
-
-    The caller gives its content, `given_by`, and the `answer` that the person saw. `replaces` is
-    the mark that they saw. If that is no longer the one in force, this raises MarkConflict.
-    """
-    saved = save_all(book, assignment, [Edit(student, item, mark, replaces)])
-    if saved.conflicts:
-        raise MarkConflict(saved.conflicts[student, item])
-    return saved.stored[student, item]
-
-
 def save_all(book: Gradebook, assignment: str, edits: Sequence[Edit]) -> Saved:
-    """Store marks in one transaction. If one of a student's is in conflict, none of theirs is."""
+    """Store marks and commit. A mark with no content clears the one before it.
+
+    An edit is in conflict if the mark that it replaces is no longer the one in force. Then none of
+    that student's edits is stored.
+    """
     students = list({edit.student for edit in edits})
     with book.db.transaction():
         _lock(book)
@@ -318,9 +294,27 @@ def change_rubric(
     _remove_pages(book, assignment, rescored)
 
 
-def follow_checks(book: Gradebook, assignment: str, students: list[str]) -> None:
-    """Add rubric items to the automatic scores that were just written. The tables are locked."""
-    _write(book, assignment, _on_new_bases(book, assignment, _stored(book, assignment, students)))
+def follow_checks(book: Gradebook, assignment: str, doubts: Mapping[str, Sequence[Doubt]]) -> None:
+    """Add rubric items to the automatic scores that were just written. The tables are locked.
+
+    `doubts` are those of each student's new result. A score in doubt is written as if nobody had
+    decided. So a mark that adds to what one of the choices gives stays, and any other is flagged.
+    """
+    stored = _stored(book, assignment, list(doubts))
+    rescored = _on_new_bases(book, assignment, stored)
+    for student in {student for student, _ in rescored if doubts[student]}:
+        choices = [choice.scores for doubt in doubts[student] for choice in doubt.choices]
+        for name, mark in by_label(scores(book, assignment, [student])[student]).items():
+            place = (student, book.key_of(assignment, mark))
+            possible = [each[name] or 0.0 for each in choices if name in each]
+            if place not in rescored or not possible:
+                continue
+            base = stored[place].base or 0.0
+            if any(math.isclose(base, each, abs_tol=1e-5) for each in possible):
+                del rescored[place]
+            else:
+                rescored[place] = rescored[place]._replace(flagged=True, answer="")
+    _write(book, assignment, rescored)
 
 
 def _on_new_bases(book: Gradebook, assignment: str, marks: Marks) -> Marks:

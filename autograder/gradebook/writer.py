@@ -69,7 +69,7 @@ class ResultWriter:
             submissions = {ids[student]: each for student, each in by_student.items()}
             self._compare_marks(by_student)
             self._write_cells(submissions)
-            if again := [student for student, each in by_student.items() if each.earlier]:
+            if again := {id: each.result.doubts for id, each in by_student.items() if each.earlier}:
                 marks.follow_checks(self._book, self._assignment, again)
             self._db.save(t.result, (_result_row(id, each) for id, each in submissions.items()))
         return ids

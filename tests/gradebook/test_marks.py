@@ -8,7 +8,7 @@ import pytest
 from autograder.errors import UserError
 from autograder.gradebook import marks, tables
 from autograder.gradebook.gradebook import CellKey, open_unlocked, read_gradebook
-from autograder.gradebook.marks import NO_MARK, ManualMark, MarkConflict
+from autograder.gradebook.marks import NO_MARK, Edit, ManualMark
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import load_course
 from autograder.workflow.status import sync_gradebook
@@ -30,12 +30,15 @@ def answer_of(root, student, item=QUESTION):
         return book.answers(HW).get((student, item), "")
 
 
-def give(root, student, item=QUESTION, *, replaces=None, **content):
-    """Save a mark as a TA does who has just been shown the answer and its mark."""
+def give(root, student, item=QUESTION, *, replaces=None, is_refused=False, **content):
+    """Save a mark as a TA does who has just seen the answer, and return the mark in force."""
     shown = {"answer": answer_of(root, student, item), "given_by": "tess"}
     replaces = replaces or mark_of(root, student, item)
     with open_unlocked(load_course(root)) as book:
-        return marks.save(book, HW, student, item, ManualMark(**shown | content), replaces=replaces)
+        edit = Edit(student, item, ManualMark(**shown | content), replaces)
+        saved = marks.save_all(book, HW, [edit])
+    assert bool(saved.conflicts) == is_refused
+    return (saved.stored | saved.conflicts)[student, item]
 
 
 def edit_on_both_sides(root):
@@ -50,9 +53,7 @@ def edit_on_both_sides(root):
     assert column(root)["sample_a"] == "7.0"
 
     support.grade_by_hand(root, "sample_a", "check-penalty", 2)
-    with pytest.raises(MarkConflict) as conflict:
-        give(root, "sample_a", EXERCISE, score=3, replaces=saved)
-    edited = conflict.value.theirs
+    edited = give(root, "sample_a", EXERCISE, score=3, replaces=saved, is_refused=True)
     assert edited == saved._replace(score=2, given_by="", given_at=None)
     sync_gradebook(load_course(root))
     assert mark_of(root, "sample_a", EXERCISE) == edited
@@ -131,15 +132,16 @@ def test_an_old_mark_keeps_the_answer_that_it_was_given_to(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_mark_keeps_its_points_its_author_and_its_answer(term):
+def test_a_mark_keeps_its_share_its_author_and_its_answer(term):
     grade(term)
     saved = give(term, "sample_a", score=1)
     support.grade_by_hand(term, "sample_b", "shrinking", 1)
     edit(term / "assignments" / HW / "lesson.md", "points=2", "points=8")
     place(term, "sample_a", notebook(term, RIGHT, "Another thought."))
     grade(term)
-    assert mark_of(term, "sample_a") == saved._replace(flagged=True)
-    assert (saved.points, mark_of(term, "sample_b").points) == (2, 2)
+    assert mark_of(term, "sample_a") == saved._replace(flagged=True, score=4, points=8)
+    by_hand = mark_of(term, "sample_b")
+    assert (saved.points, by_hand.score, by_hand.points) == (2, 4, 8)
     support.grade_by_hand(term, "sample_a", "shrinking", 1)
     confirmed = mark_of(term, "sample_a")
     assert (confirmed.points, confirmed.answer) == (8, answer_of(term, "sample_a"))

@@ -141,7 +141,7 @@ def test_marks_that_we_save_fit_stocks_cells_and_outlast_its_grading(course):
         with open_unlocked(load_course(course)) as book:
             mark = ManualMark(answer=book.answers("ps").get((student, item), ""), **content)
             shown = marks.read(book, "ps").get((student, item), NO_MARK)
-            marks.save(book, "ps", student, item, mark, replaces=shown)
+            assert marks.save_all(book, "ps", [marks.Edit(student, item, mark, shown)]).stored
 
     for student in ("same", "changed"):
         hand_in(course, student, 7, "It is so.", day=2)

@@ -14,6 +14,7 @@ from tests import support
 from tests.engines.cells import courses as stock
 from tests.gradebook.term import column
 from tests.support import HW, RIGHT, WRONG, grade, notebook, page_of, place, run
+from tests.workflow.test_doubts import POOL
 
 SAME = "It shrinks every weight."
 WORK = {
@@ -192,6 +193,18 @@ def test_items_follow_the_checks_score_and_the_questions_points(root, desk):
     assert [code.answer(each).score for each in "ad"] == [7, 7]
     desk.give("a", comment="It adds up as before.")
     assert desk.answer("a").score == 3
+
+
+@pytest.mark.slow
+def test_grading_again_keeps_a_mark_that_adds_to_a_settled_score(course):
+    place(course, "pool", notebook(course, RIGHT | {"penalty_gradient": POOL}))
+    grade(course)
+    support.run(course, "settle", HW, "refusal", "full")
+    code = Desk(course, "penalty_gradient")
+    code.item("x", "-0.5")
+    code.give("pool", items=("x",))
+    grade(course, "--force")
+    assert (code.answer("pool").score, code.answer("pool").has_changed) == (3.5, False)
 
 
 @pytest.mark.slow

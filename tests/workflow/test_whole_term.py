@@ -360,7 +360,7 @@ class Machine(RuleBasedStateMachine):
             shown = marks.read(book, id).get((student, item), marks.NO_MARK)
             score, answer = share * book.points(id)[item], book.answers(id)[student, item]
             given = marks.ManualMark(score, 0, mark.comment, answer=answer, given_by="tess")
-            marks.save(book, id, student, item, given, replaces=shown)
+            assert marks.save_all(book, id, [marks.Edit(student, item, given, shown)]).stored
         refresh_pages(course)
 
     def doubts(self, *, settled):
