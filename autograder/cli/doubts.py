@@ -10,7 +10,7 @@ from autograder.settings.course import Course
 
 if TYPE_CHECKING:
     from autograder.submission.doubts import Doubt
-    from autograder.workflow.doubts import Group
+    from autograder.workflow.doubts import DoubtGroup
 
 MAX_ROWS = 10  # of one group, without --all
 
@@ -33,7 +33,7 @@ def doubts(course: Course, assignment_id: str | None, settled: bool, in_full: bo
         say(f"Next: {example} {'--undo' if settled else 'CHOICE'} [--student ID] [--why TEXT]")
 
 
-def _show(course: Course, group: "Group", shown: list["Doubt"]) -> None:
+def _show(course: Course, group: "DoubtGroup", shown: list["Doubt"]) -> None:
     count = len(group.doubts)
     students = "1 student" if count == 1 else f"{count} students"
     say(f"{group.assignment} {group.id}: {shown[0].summary}, {students}", "bold")

@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 class Ledger:
     """One assignment's grades. Totals and penalties are worked out afresh from their sources.
 
-    Only `settle` and `mark_returned` write. Students who were dropped are left out throughout.
+    Only `sync` and `mark_returned` write. Students who were dropped are left out throughout.
     `work` has one submission for each group, under the id of the member who handed it in. Ledgers
     that are read together can share a `term`.
     """
@@ -71,7 +71,7 @@ class Ledger:
         for work in self.work.values():
             _ = work.digest  # before any grading, so that a later edit of the files is seen
         self.dropped = book.dropped()
-        self.changes: list[history.Change] = []  # the totals that `settle` found to have changed
+        self.changes: list[history.Change] = []  # the totals that `sync` found to have changed
         self._students = book.students()
         self._digest_of = cache(digest_of)
 
@@ -274,7 +274,7 @@ class Ledger:
             return defaultdict(list)
         return marks.remarks(self.book, self.id, students)
 
-    def settle(self, causes: Mapping[str, list[str]] = {}) -> list[Standing]:
+    def sync(self, causes: Mapping[str, list[str]] = {}) -> list[Standing]:
         """Write dates, decisions and penalties into the gradebook, and record the totals.
 
         The formgrader and other programs read the gradebook, and should agree with us.

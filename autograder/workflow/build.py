@@ -36,7 +36,7 @@ def build(course: Course, assignment: Lesson) -> Path:
     with exclusively(course), closing(_authors_pool(course, assignment)) as pool:
         generate(course, pool)
         with open_gradebook(course) as book:
-            Ledger(course, book, assignment.id, pool.job).settle()  # stores the due date
+            Ledger(course, book, assignment.id, pool.job).sync()  # stores the due date
     return course.release_folder(assignment.id)
 
 

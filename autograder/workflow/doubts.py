@@ -20,7 +20,7 @@ MAX_NAMED = 20
 
 
 @dataclass(frozen=True)
-class Group:
+class DoubtGroup:
     """Like doubts in one assignment: of one kind, about one item, and with like evidence."""
 
     assignment: str
@@ -38,7 +38,7 @@ class Settled:
 
 def list_doubts(
     course: Course, assignment_id: str | None = None, *, settled: bool = False
-) -> list[Group]:
+) -> list[DoubtGroup]:
     """List the open doubts, or else the settled ones, of one assignment or all. Writes nothing."""
     if assignment_id:
         course.require(assignment_id)
@@ -71,7 +71,7 @@ def settle(
                 raise UserError(
                     f"For {doubt.student}, the choices are: {names}. Nothing was settled."
                 )
-        ledger.settle()  # so that the history blames no earlier change on this decision
+        ledger.sync()  # so that the history blames no earlier change on this decision
         ledger.doubts.carry_out_all(
             [(each, Settlement(choice, by, reason=reason)) for each in doubts]
         )
@@ -107,7 +107,7 @@ def undo(
         doubts = [each for each in picked if each.settlement and each.settlement.at]
         if not doubts:
             raise UserError("No person decided these: a setting or the upgrade settled them.")
-        ledger.settle()
+        ledger.sync()
         ledger.doubts.carry_out_all([(each, Settlement("", by, reason=reason)) for each in doubts])
         book.commit()
         return _take_effect(book, assignment_id, doubts, "the decision was undone")
@@ -149,7 +149,7 @@ def _ledger(book: Gradebook, assignment_id: str) -> Ledger:
     return Ledger(book.course, book, assignment_id).ask_exchange()
 
 
-def _groups(ledger: Ledger, settled: bool) -> list[Group]:
+def _groups(ledger: Ledger, settled: bool) -> list[DoubtGroup]:
     standings = ledger.standings()
     if settled:
         doubts = [doubt for each in standings for doubt in ledger.settled_doubts(each)]
@@ -158,7 +158,7 @@ def _groups(ledger: Ledger, settled: bool) -> list[Group]:
     return grouped(ledger.id, doubts)
 
 
-def grouped(assignment_id: str, doubts: Iterable[Doubt]) -> list[Group]:
+def grouped(assignment_id: str, doubts: Iterable[Doubt]) -> list[DoubtGroup]:
     """Put like doubts together, the largest group first."""
     groups = defaultdict(list)
     # Every member of a group has the doubts about its work.
@@ -166,7 +166,7 @@ def grouped(assignment_id: str, doubts: Iterable[Doubt]) -> list[Group]:
         digest = hashlib.sha256(repr((doubt.item, doubt.likeness)).encode()).hexdigest()
         groups[f"{doubt.kind}-{digest[:6]}"].append(doubt)
     largest_first = sorted(groups, key=lambda id: (-len(groups[id]), id))
-    return [Group(assignment_id, id, groups[id]) for id in largest_first]
+    return [DoubtGroup(assignment_id, id, groups[id]) for id in largest_first]
 
 
 def _picked(ledger: Ledger, name: str, logins: Collection[str], *, settled: bool) -> list[Doubt]:
@@ -191,6 +191,6 @@ def _take_effect(book: Gradebook, assignment_id: str, doubts: list[Doubt], what:
     causes = defaultdict(list)
     for doubt in doubts:
         causes[doubt.student].append(f"{doubt.summary}: {what}")
-    standings = Ledger(book.course, book, assignment_id).settle(causes)
+    standings = Ledger(book.course, book, assignment_id).sync(causes)
     states = {each.state for each in standings if each.student.id in causes}
     return Settled(doubts, State.UNGRADED in states)

@@ -45,7 +45,7 @@ def export(
             ledgers = _ledgers(course, book, [assignment_id] if assignment_id else [])
             summary, standings = _write(ledgers, output, sheet, pending_as_zero)
             filled = set(summary.filled)
-            ledgers[0].settle()
+            ledgers[0].sync()
             ledgers[0].mark_returned([each for each in standings if each.student.id in filled])
             return summary
     with read_gradebook(course) as book:

@@ -65,7 +65,7 @@ def give_feedback(
         with pages_lock(course):
             standings = [
                 each
-                for each in ledger.settle()
+                for each in ledger.sync()
                 if each.state != State.MISSING
                 and chosen(each.student.id)
                 and not course.excludes(each.student.id)

@@ -207,7 +207,7 @@ def _conclude(
 ) -> Batch:
     """Store the totals, and write any other page that is missing or stale."""
     with pages_lock(ledger.course):
-        standings = ledger.settle()
+        standings = ledger.sync()
         Pages(ledger).refresh(standings, all_due=True)
     stored = ledger.book.results(ledger.id)
     current = [

@@ -58,7 +58,7 @@ def sync_gradebook(course: Course) -> None:
     with exclusively(course), open_gradebook(course) as book:
         for id in course.all_ids():
             if book.assignment_row(id):
-                Ledger(course, book, id).settle()
+                Ledger(course, book, id).sync()
 
 
 def _status(ledger: Ledger) -> Status:
