@@ -241,6 +241,16 @@ def test_typing_that_begins_before_the_answer_shows_is_ignored_whole_and_aloud(s
     ta.shows("#score", "2")
 
 
+def test_the_first_digits_of_what_is_no_number_are_not_left_as_the_mark(server, log_in):
+    ta = log_in().open(student="sample_a")
+    for before in (None, 2):
+        ta.keys("a", "1/2", "Enter")
+        ta.shows("#message", "is not saved")
+        ta.saved()
+        assert mark_of(server.root, "sample_a").score == before
+        ta.keys("0")
+
+
 def test_a_score_out_of_range_is_refused_aloud(server, log_in):
     ta = log_in().open(student="sample_a")
     ta.page.fill("#adjustment", "15")

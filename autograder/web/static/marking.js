@@ -149,6 +149,7 @@ function typeNumber(box, part) {
   box.setAttribute("aria-invalid", String(!isValid));
   say(isValid || /^[-+−]?[.,]?$/.test(typed) ? "" : `${typed} is not a number, and is not saved.`);
   if (isValid) edit({ [part]: typed }, box.id);
+  else if (draft[part] !== box.dataset.before) edit({ [part]: box.dataset.before }, box.id); // "1/2" is not 1
 }
 
 async function undo() {
@@ -469,7 +470,10 @@ const KEYS = {
   b: back,
   z: undo,
   0: giveFullPoints,
-  a: () => $("adjustment").select(),
+  a: () => {
+    $("adjustment").focus();
+    $("adjustment").select();
+  },
   c: () => $("comment").focus(),
   f: () => edit({ second_look: !draft.second_look }),
   g: () => settings.group && markGroup(),
@@ -515,8 +519,10 @@ $("keep").onclick = KEYS.k;
 $("names").onchange = reload;
 $("second-look").onchange = KEYS.f;
 $("comment").oninput = () => edit({ comment: $("comment").value }, "comment");
-$("adjustment").oninput = () => typeNumber($("adjustment"), "adjustment");
-$("extra-credit").oninput = () => typeNumber($("extra-credit"), "extra_credit");
+for (const [box, part] of [[$("adjustment"), "adjustment"], [$("extra-credit"), "extra_credit"]]) {
+  box.onfocus = () => (box.dataset.before = draft[part]);
+  box.oninput = () => typeNumber(box, part);
+}
 $("item-form").onsubmit = saveItem;
 $("item-remove").onclick = () => {
   changeRubric({ action: "remove", id: editedItem });
