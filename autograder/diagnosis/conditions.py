@@ -1,7 +1,8 @@
 """Says what the failing inputs share, where the passing ones lack it.
 
 A condition is a property of a call's arguments, such as "`seq` is empty". With few inputs, one of
-many conditions may fit by chance. So it must also hold up on variations of those inputs.
+many conditions may fit by chance. So it must also hold up on variations of those inputs, and some
+of these must show that a mere length or number does not explain the failures as well.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,19 +17,23 @@ from autograder.values import wire
 
 MAX_ITEMS = 1000  # of an argument that is looked into
 MIN_SHARE = 0.8  # of the variations, among which a condition must go with failure
-# Those that are told, the likeliest first. The later ones often hold by chance, and so are told
-# only if every failing variation has them too.
+MIN_CONTRASTS = 2  # passing calls that lack a condition, and are otherwise like the failing ones
 _OF_NOTHING = ("empty", "empty_of_a_type")  # one failing input is evidence enough for these
-_LIKELY = (*_OF_NOTHING, "absent", "above_all", "below_all", "is_last", "is_first", "present")
-_ORDER = (
-    *_LIKELY,
-    *("zero", "negative", "whole_length", "beyond_length", "one_item", "repeats", "ties", "nan"),
+_SIMPLEST = (*_OF_NOTHING, "zero", "one_item")
+_OF_AN_ITEM = ("absent", "above_all", "below_all", "is_last", "is_first", "present")
+# Any other often holds by chance, and so is told only if every failing variation has it too.
+_LIKELY = (*_OF_NOTHING, *_OF_AN_ITEM)
+_ORDER = (  # those that are told, by preference
+    *_SIMPLEST,
+    *_OF_AN_ITEM,
+    *("negative", "whole_length", "beyond_length", "repeats", "ties", "nan"),
     *("not_square", "integers", "negative_item", "zero_item", "type"),
 )
 EMPTY_FAILS_TOO = "An empty input fails too, in another way."
 _EMPTY = {wire.encode(kind()) for kind in (list, tuple, str, dict)}
 
 Condition = tuple[str, str]  # its name and its words
+Tested = tuple[Call, set[Condition]]  # with the conditions that hold for it
 
 
 def shared_condition(
@@ -62,7 +67,10 @@ def shared_condition(
         is_proven = fails >= MIN_EVIDENCE and fails >= MIN_SHARE * (fails + passes)
         return is_proven or condition[0] in _OF_NOTHING
 
-    ranked = sorted(filter(goes_with_failure, candidates), key=lambda c: (_ORDER.index(c[0]), c))
+    all_bad = list(zip(failing + also_failing, bad + more_bad, strict=True))
+    all_good = list(zip(passing + also_passing, conditions(passing) + more_good, strict=True))
+    proven = (c for c in candidates if goes_with_failure(c) and _has_no_rival(c, all_bad, all_good))
+    ranked = sorted(proven, key=lambda c: (_ORDER.index(c[0]), c))
     for chosen in (*combinations(ranked, 1), *combinations(ranked, 2)):
         says_nothing = {name for name, _ in chosen} == {"absent", "present"}
         if all(each.intersection(chosen) for each in bad) and not says_nothing:
@@ -75,6 +83,40 @@ def shared_condition(
             if all(name in _LIKELY for name, _ in chosen) and not is_broad:
                 return Cause(name, f"Of the inputs tested, it fails only when {when}.")
     return None
+
+
+def _has_no_rival(condition: Condition, failing: list[Tested], passing: list[Tested]) -> bool:
+    """Whether the calls tell a condition apart from a bound on some length or whole number.
+
+    Every long list of coin tosses has two equal items. So those explain a failure only if lists
+    that are as long, and have none, pass.
+    """
+    if condition[0] in _SIMPLEST:
+        return True
+    if condition[0] == "negative":  # is such a bound itself, and often comes with "below_all"
+        bad, good = ({name for _, c in each for name, _ in c} for each in (failing, passing))
+        return "below_all" in good or "below_all" not in bad
+    having = [_magnitudes(call) for call, held in failing if condition in held]
+    lacking = [_magnitudes(call) for call, held in passing if condition not in held]
+    for position in set.intersection(*map(set, having)):
+        low, high = (end(each[position] for each in having) for end in (min, max))
+        alike = sum(position in each and low <= each[position] <= high for each in lacking)
+        if alike < MIN_CONTRASTS:
+            return False
+    return True
+
+
+def _magnitudes(call: Call) -> dict[int, int]:
+    """By position, each argument that is a whole number, and the length of each that has one."""
+    found = {}
+    for position, value in enumerate(call.arguments()):
+        if type(value) is int:
+            found[position] = value
+        elif isinstance(value, list | tuple | str | dict | set) or (
+            isinstance(value, np.ndarray) and value.ndim
+        ):
+            found[position] = len(value)
+    return found
 
 
 def conditions_of(arguments: list[Any], names: Sequence[str] = ()) -> set[Condition]:

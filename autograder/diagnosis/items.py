@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from math import lgamma, log
 from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample
+from autograder.diagnosis.evidence import Cause, Context, Sample
 from autograder.diagnosis.forms import alike
 from autograder.values.compare import as_numbers
 from autograder.values.kinds.frames import cells_of, is_labelled
@@ -15,6 +16,7 @@ from autograder.values.printing import shown
 
 MAX_ITEMS = 2_000
 MAX_NAMED = 5  # labels in one sentence
+MAX_CHANCE = 0.001  # that shuffled lists would be in an order that is told
 _SORTS = {list: "lists", tuple: "tuples", str: "texts", dict: "dicts", type(None): "None"}
 
 Items = list[str]  # as they print, which rounds numbers and makes everything hashable
@@ -84,10 +86,12 @@ def _on_order(
     samples: list[Sample], pairs: list[tuple[Items, Items]], sources: dict[str, list[Items]]
 ) -> str:
     """Say by what the right items are ordered, and by what they should be."""
-    got = _orders_of([each.got for each in samples if each.failed])
+    got = _orders_of([each.got for each in samples])
     due = _orders_of([each.expected for each in samples])
     if due and due[0] in got:
         return f"It is rightly in {due[0]}. Only the items that tie are in the wrong order."
+    # Where the right result is in an order too, or in its reverse, the data may have brought it.
+    got = [each for each in got if each in _orders_of(_telling(each, samples))]
     if due:
         return (
             f"It is in {got[0]}, and should be in {due[0]}." if got else f"It is not in {due[0]}."
@@ -108,24 +112,46 @@ def _is_in_order(some: Items, items: Items) -> bool:
     return all(each in rest for each in some)
 
 
+def _telling(order: str, samples: list[Sample]) -> list[Any]:
+    """The results for which neither the right one nor its reverse is in this order."""
+    listed = (each for each in samples if _items_of(each.expected))
+    return [
+        each.got
+        for each in listed
+        if not any(order in _chances_of([list(each.expected)[::step]]) for step in (1, -1))
+    ]
+
+
 def _orders_of(lists: list[Any]) -> list[str]:
-    """The orders that all these lists are in, in words. Too few items show none."""
-    lists = [list(each) for each in lists if _items_of(each)]
+    """The orders that all these lists are in, and not by chance. The surest comes first."""
+    chances = _chances_of([list(each) for each in lists if _items_of(each)])
+    sure = (order for order, chance in chances.items() if chance <= log(MAX_CHANCE))
+    return sorted(sure, key=chances.__getitem__)
+
+
+def _chances_of(lists: list[list[Any]]) -> dict[str, float]:
+    """By each order that all these lists are in, the log of its chance if they were shuffled."""
     items = [item for each in lists for item in each]
-    if len(items) - len(lists) < MIN_EVIDENCE:
-        return []
-    width = min(len(each) if isinstance(each, tuple | list) else 0 for each in items)
+    width = min((len(each) if isinstance(each, tuple | list) else 0 for each in items), default=0)
     keys = {
         f" of the values at [{n}]": [[item[n] for item in each] for each in lists]
         for n in range(width)
     }
-    orders = []
+    chances = {}
     for words, columns in (keys or {"": lists}).items():
         with suppress(TypeError, ValueError):  # they cannot be compared
             up = all(each == sorted(each) for each in columns)
             down = all(each == sorted(each, reverse=True) for each in columns)
-            orders += [f"{'ascending' if up else 'descending'} order{words}"] if up != down else []
-    return orders
+            if up != down:
+                order = f"{'ascending' if up else 'descending'} order{words}"
+                chances[order] = sum(map(_log_chance_of_sorted, columns))
+    return chances
+
+
+def _log_chance_of_sorted(values: list[Any]) -> float:
+    """Of the n! ways to arrange values, the sorted ones differ only among those that are equal."""
+    ties = Counter(map(shown, values)).values()
+    return sum(lgamma(count + 1) for count in ties) - lgamma(len(values) + 1)
 
 
 def _items_of(value: Any) -> Items | None:

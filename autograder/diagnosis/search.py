@@ -150,12 +150,14 @@ def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) ->
 
     `effective` has the kinds of edit that change what the failing call gives.
     """
+    if any(f"{what} '{flaw.name}'" in finding.message for what in ("name", "local variable")):
+        return False  # Python says that there is no such variable
     match flaw.kind:
         case "no_result":  # a helper may rightly return nothing
             return finding.got == "None" and flaw.name == name
         case "endless_loop":
             return finding.fatal
-        case "fixed_condition":  # the loop ends only by an exception
+        case "fixed_condition" | "moving_bound":  # the loop ends only by an exception
             return finding.fatal or bool(finding.frames)
         case "never_run":
             return finding.got in ("[]", "()") and name == flaw.frame.function

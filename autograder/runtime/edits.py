@@ -31,6 +31,7 @@ from autograder.runtime.faults import ancestors_of, clip, frame_at, text_of
 from autograder.runtime.invoke import Functions
 from autograder.runtime.objects import reseed
 from autograder.runtime.outcomes import MAX_CALLS, Aborted, Fault, FaultKind, Outcome, Step
+from autograder.runtime.writes import files_protected
 from autograder.source.compiled import answer_in, globals_read, names_mentioned
 from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in, lines_that_fill
 from autograder.source.mutations import KINDS, Mutation, Mutator, repairs_in
@@ -54,7 +55,7 @@ _LINES_BETWEEN_SIZE_CHECKS = 8
 _MAX_VALUE_CHARACTERS = 40
 _LINES_TO_CONFIRM = 100  # before a call is stopped, in which to see whether a loop is stuck
 _PLAIN = (type(None), bool, int, float, str, list, tuple, dict, set)
-# Under check() nothing confines an edit, which could then write to another file than was meant.
+# Code with these is never edited: a library may write from C, where `files_protected` sees nothing.
 _TOUCH_FILES = {
     *("open", "input", "os", "shutil", "subprocess", "Path", "unlink", "write_text", "write_bytes"),
     *("save", "savetxt", "savez", "savez_compressed", "tofile", "dump", "savefig", "imsave"),
@@ -119,7 +120,8 @@ class Editor:
     """Serves the `EditRequest`s on one namespace.
 
     If that `is_live`, the student goes on working in it. No code is then edited that reads one of
-    its lists, arrays or other objects, since an edit could change that.
+    its lists, arrays or other objects, since an edit could change that. Nor does a sandbox confine
+    an edit there, so writes to files are refused, and the first one ends the search.
     """
 
     def __init__(self, namespace: dict[str, Any], *, is_live: bool = False) -> None:
@@ -137,6 +139,15 @@ class Editor:
 
     def serve(self, request: EditRequest, resolve: Resolve, offer: Name) -> EditResults:
         """Make the calls. Every function has its own code again afterwards."""
+        if not self._is_live:
+            return self._serve(request, resolve, offer)
+        with files_protected() as refused:
+            results = self._serve(request, resolve, offer)
+        if refused:
+            self._start({})
+        return EditResults([], False, 0) if refused else results
+
+    def _serve(self, request: EditRequest, resolve: Resolve, offer: Name) -> EditResults:
         answer = answer_in(self._namespace, request.name)
         if request.name != self._answer[0] or answer is not self._answer[1]:
             self._answer = request.name, answer

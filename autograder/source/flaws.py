@@ -16,6 +16,8 @@ from autograder.source.names import binds, changes, reads
 FLAWS = {
     "endless_loop": "this loop comes round with every variable as it was, so it never ends",
     "fixed_condition": "nothing in this loop changes `{name}`, so its condition stays as it is",
+    "moving_bound": "`{name}` is on both sides of its condition, so changing it "
+    "cannot end the loop",
     "no_result": "this function has no `return` with a value, so it gives None",
     "in_place_result": "it uses the result of a method that changes a list and returns None",
     "not_called": "it names a method of `{name}` and does not call it with ( )",
@@ -102,17 +104,26 @@ def _failed_swaps(block: object) -> Iterator[Flaw]:
 
 
 def _fixed_condition(loop: ast.While) -> Iterator[Flaw]:
-    """For a loop that nothing leaves, and whose condition compares variables that it never sets."""
+    """For a loop that nothing leaves, and whose comparison cannot come out another way."""
+    if any(isinstance(each, (*_EXITS, ast.Raise, ast.Yield)) for each in ast.walk(loop)):
+        return
     match loop.test:
-        case ast.Compare(ast.Name(), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [bound]):
-            names = reads(loop.test) if isinstance(bound, ast.Name | ast.Constant) else set()
+        case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [bound]):
+            changed, inside = binds(loop) | changes(loop), loop.body[0].lineno
         case _:
             return
-    has_exit = any(isinstance(each, (*_EXITS, ast.Raise, ast.Yield)) for each in ast.walk(loop))
-    if names and not has_exit and not names & (binds(loop) | changes(loop)):
-        yield Flaw(
-            "fixed_condition", loop.lineno, "` or `".join(sorted(names)), loop.body[0].lineno
-        )
+    parts = (each for side in (left, bound) for each in ast.walk(side))
+    plain = (ast.Name, ast.Constant, ast.BinOp, ast.operator, ast.Load)
+    names = reads(loop.test)
+    if names and all(isinstance(each, plain) for each in parts) and not names & changed:
+        yield Flaw("fixed_condition", loop.lineno, "` or `".join(sorted(names)), inside)
+    match bound:
+        case ast.BinOp(
+            (ast.Name() | ast.Call(ast.Name("len"), [ast.Name()])) as base,
+            ast.Add() | ast.Sub(),
+            (ast.Name() | ast.Constant()) as offset,
+        ) if ast.dump(base) == ast.dump(left) and not reads(offset) & changed:
+            yield Flaw("moving_bound", loop.lineno, ast.unparse(base), inside)
 
 
 def _of_loop(loop: ast.For | ast.While, function: ast.FunctionDef) -> Iterator[Flaw]:

@@ -30,7 +30,10 @@ KINDS = {
     "missing_return": "this value is not returned",
     "no_return_at_end": "the function can reach its end, below this line, with no `return`",
     "returns_none": "it returns None, where a value is needed",
-    "loop_setup": "it belongs on the other side of a loop's first line: once, or in every pass",
+    "loop_setup": "it runs in every pass of its loop, and should run only once, before that loop",
+    "loop_step": "it runs before a loop below it, and is needed in every pass of that loop",
+    "backwards": "this assignment goes the wrong way: = changes what is on its left",
+    "wrong_target": "it stores a value in a variable that nothing reads",
     "comparison": "a comparison or condition is wrong",
     "indentation": "it is in the wrong block: check its indentation",
     "block_indentation": "this line and the rest of its block are indented too far",
@@ -285,6 +288,7 @@ def repairs_in(
                 found += _moved_in(node, block)
     found += _with_return(code, variables)
     found += _other_names(code, names, variables, known)
+    found += _other_targets(nodes, names, variables)
     ranks = {kind: rank for rank, kind in enumerate(KINDS)}
     tests = {each.test for each in nodes if isinstance(each, ast.If | ast.While)}
     named = (_named_exactly(each, tests) for each in found)
@@ -324,6 +328,7 @@ def _of_statement(node: ast.stmt) -> Replacements:
             if isinstance(value, ast.Name):
                 copied = ast.Call(ast.Attribute(value, "copy", ast.Load()), [], [])
                 yield "shared_list", _but(node, value=copied)
+                yield "backwards", ast.Assign([_but(value, ctx=ast.Store())], _name(name))
             yield "extra_statement", ast.Assign([target], _name(name))
         case ast.AugAssign(target, _, value):
             yield "accumulation", ast.Assign([target], value)
@@ -574,7 +579,7 @@ def _moved_in(owner: ast.AST, block: list[ast.stmt]) -> Iterator[Mutation]:
                 yield moving(below, above, "branch", orelse=[below])
     for above, below in combinations(block, 2):
         if isinstance(above, ast.Assign) and isinstance(below, _LOOPS):
-            yield moving(above, below, "loop_setup", body=[above, *below.body])
+            yield moving(above, below, "loop_step", body=[above, *below.body])
 
 
 def _with_return(function: ast.FunctionDef, variables: list[str]) -> Iterator[Mutation]:
@@ -613,6 +618,17 @@ def _other_names(
     for old, line in undefined.items():
         for new in variables:
             yield Mutation("undefined_name", code, _renamed(code, old, new), line)
+
+
+def _other_targets(
+    nodes: list[ast.AST], names: list[ast.Name], variables: list[str]
+) -> Iterator[Mutation]:
+    """A value that is never read goes into a variable that is."""
+    read = sorted({each.id for each in names if isinstance(each.ctx, ast.Load)} & {*variables})
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name) as target]) if name not in read:
+                yield from (Mutation("wrong_target", target, _but(target, id=n)) for n in read)
 
 
 def _renamed(node: Any, old: str, new: str) -> Any:

@@ -10,6 +10,8 @@ import tomllib
 
 import pytest
 
+from autograder.diagnosis.conditions import shared_condition
+from autograder.diagnosis.items import _orders_of
 from autograder.reports.class_report import mistake_groups
 from autograder.reports.feedback import listing
 from autograder.runtime.edits import Editor, EditRequest
@@ -229,6 +231,75 @@ def test_mistakes_in_sorting(suite, body, told):
     assert told in result_for(suite, code).message
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("low = b", "b = low", "(`b = low`): this assignment goes the wrong way"),
+        ("low = b", "least = b", "(`least = b`): it stores a value in a variable that nothing"),
+        ("while a:", "while len(a) > len(a) - 9:", "`len(a)` is on both sides of its condition"),
+        ("while a:", "n = 1\nwhile n > n - 9:", "nothing in this loop changes `n`"),
+        ("kept = []\nwhile a:", "while a:\n kept = []", "should run only once, before that loop"),
+        ("while a:\n low = a[0]", "low = a[0]\nwhile a:", "is needed in every pass of that loop"),
+    ],
+)
+def test_mistakes_in_a_selection_loop(suite, old, new, told):
+    body = f"{PICK} a.remove(low)\n kept.append(low)\nreturn kept".replace(old, new)
+    code = f"def by_price(a):\n    a = list(a)\n{textwrap.indent(body, '    ')}"
+    if "- 9" in new:  # a second mistake, so that no edit mends it
+        code = code.replace("return kept", "return 0")
+    assert told in result_for(suite, code).message
+
+
+def test_an_undefined_name_is_not_spoken_of_as_a_variable(suite):
+    code = "def distinct(items):\n    kept = items[:1]\n    kep + items\n    return kept"
+    message = result_for(suite, code).message
+    assert "name 'kep' is not defined" in message
+    assert "`kep`" not in message
+
+
+class Arguments:
+    """Stands for a call with these arguments."""
+
+    size = 1
+
+    def __init__(self, *values):
+        self.arguments = lambda: list(values)
+        self.steps = (Step("f", tuple(map(wire.encode, values))),)
+
+
+def condition_for(names, inputs, fails):
+    bad, good = ([Arguments(*n) for n in inputs if fails(*n) == each] for each in (True, False))
+    cause = shared_condition(names, bad, good, [], [])
+    return cause and cause.message
+
+
+def test_a_condition_that_comes_with_length_is_not_told():
+    def inputs(*texts):
+        return [(list(zip(text, range(9), strict=False)),) for text in texts]
+
+    tosses = inputs("h", "t", "ht", "th", "hth", "tth", "htht", "hhtth")
+    assert condition_for(["rows"], tosses, lambda rows: len(rows) > 2) is None
+    varied = tosses + inputs("abc", "abcd")
+    told = condition_for(["rows"], varied, lambda rows: len(dict(rows)) < len(rows))
+    assert told == "It fails only when two items of `rows` have the same value at [0]."
+
+
+def test_the_simplest_condition_is_told():
+    inputs = [(n, items) for n in (0, 2, 3) for items in ([1, 5, 7, 9], [8, 1, 6, 4], [1, 4, 9, 6])]
+    names = ["n", "items"]
+    assert condition_for(names, inputs, lambda n, _: n == 0) == "It fails only when `n` is 0."
+    shifted = [(n + 1, [each + 1 for each in items]) for n, items in inputs]
+    assert condition_for(names, shifted, lambda n, _: n == 1) is None
+
+
+def test_an_order_that_may_be_chance_is_not_told():
+    def orders(*texts):
+        return _orders_of([[(letter, None) for letter in text] for text in texts])
+
+    assert orders("hht", "htt", "hhttt") == []
+    assert orders("abc", "bdf", "acefg", "xyz") == ["ascending order of the values at [0]"]
+
+
 def test_an_edit_that_only_fits_the_tested_inputs_is_not_named(suite):
     lucky = "def position(x, seq):\n    return {4: 2, 3: 1, 9: 3, 5: 1, 7: 1}.get(x, 0)"
     assert assess(suite, "position", lucky).passed
@@ -368,3 +439,21 @@ def test_code_that_writes_a_file_is_not_run_with_edits(tmp_path, monkeypatch, wr
     results = Editor(namespace, is_live=True).serve(request, None, lambda function: "")
     assert list(tmp_path.iterdir()) == [cell]
     assert not results.trials
+
+
+@pytest.mark.parametrize(
+    "writes", ["FileIO(name, 'w').close()", "remove(name)", "rename(name, 'b')", "move(name, 'b')"]
+)
+def test_an_edit_changes_no_file_under_any_name(tmp_path, monkeypatch, writes):
+    monkeypatch.chdir(tmp_path)
+    (kept := tmp_path / "out").write_text("kept")
+    imports = "from io import FileIO\nfrom os import remove, rename\nfrom shutil import move"
+    cell = tmp_path / "cell.py"
+    cell.write_text(f"{imports}\ndef keep(name, x):\n    if x > 2:\n        {writes}\n")
+    exec(compile(cell.read_text(), cell, "exec"), namespace := {})
+    call = (Step("keep", (wire.encode("out"), wire.encode(2))),)
+    request = EditRequest("keep", [], (), list(range(40)), [call], work=10_000)
+    results = Editor(namespace, is_live=True).serve(request, None, lambda function: "")
+    assert kept.read_text() == "kept"
+    assert not results.trials
+    kept.write_text("the student's own writes go on working")
