@@ -22,6 +22,8 @@ from tests.sandbox.classroom import (
 )
 from tests.sandbox.guards import ATTEMPTS, SOLUTION, scene_in
 
+pytestmark = pytest.mark.slow
+
 ALLOWED = {
     "read a public file": "assert open('data.csv').read() == '1,2'",
     "import a library from inside the course": "from course_library import ONE",
