@@ -64,6 +64,8 @@ class Rubric(Struct, frozen=True):
             raise UserError("A rubric item's id is 1 to 32 letters or digits.")
         if not abs(item.points) <= self.out_of:
             raise UserError(f"{item.points:+g} is more than the question's {self.out_of:g} points.")
+        if any(each.text == item.text and each.id != item.id for each in self.items):
+            raise UserError("Another item has that text.")  # a file knows items by their texts
         items = {each.id: each for each in (*self.items, item)}
         if len(items) > MAX_ITEMS:
             raise UserError(f"A rubric can have at most {MAX_ITEMS} items.")
@@ -155,6 +157,8 @@ def _parse(text: str) -> _Written:
         if line in _STARTS:
             from_full = _STARTS[line]
         elif item := _ITEM_LINE.fullmatch(line):
+            if item[2] in points:
+                raise UserError(f"Line {number} repeats the text of an earlier item.")
             points[item[2]] = read_points(item[1])
         elif line and not line.startswith("#"):
             raise UserError(

@@ -329,10 +329,13 @@ class Marking:
         path = self.rubric_file(question)
         if not path.is_file():
             return False
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        name = path.relative_to(self.course.root).as_posix()
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise UserError(f"{name} is not saved as UTF-8.") from None
         if text == self.rubric(question).file_text:
             return False
-        name = path.relative_to(self.course.root).as_posix()
         try:
             self._change_rubric(
                 question, name, lambda old, used: rubrics.with_file(old, text, used)

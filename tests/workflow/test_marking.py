@@ -95,7 +95,7 @@ def test_a_rubric_gives_the_score_and_a_changed_item_rescores_all_who_have_it(ro
 
 def test_deductions_start_from_full_points_and_a_plain_score_ignores_the_start(desk):
     desk.item("x", "-1.5")
-    desk.item("y", "-1")
+    desk.item("y", "-1", "Names no factor.")
     desk.give("a", items=("x", "y"))
     desk.give("b", items=("y",))
     desk.give("c", adjustment="0")
@@ -237,6 +237,14 @@ def test_a_rubric_file_is_applied_and_saved_and_undoes_no_result(root, desk):
     assert column(root)["a"] == "9.0"
     path.write_text("Half for the factor\n")
     with pytest.raises(UserError, match=r"shrinking.rubric.md was not read. Line 1"):
+        desk.marking.apply_rubric_file(desk.question)
+    with pytest.raises(UserError, match="Another item has that text"):
+        desk.item("new", "-1", second.text)
+    path.write_text("-1 Wrong.\n-2 Wrong.\n")
+    with pytest.raises(UserError, match="Line 2 repeats"):
+        desk.marking.apply_rubric_file(desk.question)
+    path.write_text("-1 No Hölder bound.\n", encoding="cp1252")
+    with pytest.raises(UserError, match="not saved as UTF-8"):
         desk.marking.apply_rubric_file(desk.question)
 
 
