@@ -59,7 +59,7 @@ def give_feedback(
     course.require(assignment_id)
     course.require_supported(assignment_id)
     with exclusively(course), open_gradebook(course) as book:
-        ledger = Ledger(course, book, assignment_id)
+        ledger = Ledger(course, book, assignment_id).ask_exchange()
         results = graded_results(ledger)
         ledger.term.check_students()
         with pages_lock(course):

@@ -77,7 +77,7 @@ def refresh_pages(course: Course, assignment_id: str | None = None) -> None:
                     term = Term(book)
                     for id in together:
                         with _logging_failure(id):
-                            Pages(Ledger(course, book, id, term=term)).refresh()
+                            _pages_now(term, id).refresh()
     if course.is_group_shared:
         share_with_group(course)
 
@@ -112,7 +112,12 @@ def _has_stale_pages(course: Course, assignment_ids: list[str]) -> bool:
     """Look without the lock, whose file a query would otherwise add to a past term's course."""
     with read_gradebook(course) as book:
         term = Term(book)
-        return any(Pages(Ledger(course, book, id, term=term)).stale() for id in assignment_ids)
+        return any(_pages_now(term, id).stale() for id in assignment_ids)
+
+
+def _pages_now(term: Term, assignment_id: str) -> "Pages":
+    """Ask the exchange as an export does, so that no page is final where that is blank."""
+    return Pages(Ledger(term.course, term.book, assignment_id, term=term).ask_exchange())
 
 
 def pages_lock(course: Course) -> FileLock:

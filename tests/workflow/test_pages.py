@@ -67,6 +67,20 @@ def sent_to_ann(course):
     return released_page(course, folder).read_text()
 
 
+@pytest.mark.slow
+def test_a_page_is_not_final_while_newer_work_waits_in_the_exchange(graded):
+    grade_by_hand(graded, "ben", "shrinking", 2)
+    submit(graded, "ben", notebook(graded, WRONG), "2026-03-02 10:00:00.000000 UTC")
+    run(graded, "status")
+    assert "<h1>10 / 10 so far</h1>" in text_of(graded, "ben")
+    output = run(graded, "feedback", HW, "--output", graded.parent / "pages")
+    assert "newer work waits" in " ".join(output.split())
+    (copy,) = graded.parent.glob("pages/*ben*")
+    assert "<h1>10 / 10 so far</h1>" in copy.read_text()
+    run(graded, "settle", HW, "newer-work", "ignore")
+    assert "<h1>10 / 10</h1>" in text_of(graded, "ben")
+
+
 @pytest.mark.parametrize("dates", [{"due": AHEAD}, {"due": PAST, "not_on_the_roster": AHEAD}])
 def test_while_anyone_may_hand_in_a_page_has_scores_and_causes_alone(graded, dates):
     set_dates(graded, **dates)
