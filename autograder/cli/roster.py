@@ -91,7 +91,12 @@ def merge(course: Course, old: str, new: str) -> None:
 @any_assignment_argument
 def history(course: Course, student: str, assignment_id: str | None) -> None:
     """Show each total that a student has had, and why it changed."""
-    from autograder.workflow.roster import grade_history, marking_history, standings_of
+    from autograder.workflow.roster import (
+        grade_history,
+        marking_history,
+        standings_of,
+        submitter_history,
+    )
 
     changes = grade_history(course, student, assignment_id)
     if not changes:
@@ -113,6 +118,14 @@ def history(course: Course, student: str, assignment_id: str | None) -> None:
             say(f"Not final: {id} {each.holdup}.")
         elif each.adjustment or each.submitter != each.student.id:
             say(f"{id}: {each.student.id} has {own}.")
+    say_list(
+        "Groups:",
+        (
+            f"{each.decided_at.astimezone(course.timezone):%Y-%m-%d %H:%M}  {id}: {each.reason}"
+            for id, each in submitter_history(course, student, assignment_id)
+            if each.decided_at
+        ),
+    )
     say_list(
         "Marking:",
         (

@@ -23,6 +23,7 @@ ATTEMPT = "attempt"  # which attempt counts. The choice is the name of its folde
 TIME = "time"  # when an attempt was handed in. The choice is the text of its timestamp.txt
 ADJUSTMENT = "adjustment"  # of one student's grade, whatever the work. The choice is the points
 RELEASE = "release"  # the student's feedback was released. The choice is how much its page showed
+SUBMITTER = "submitter"  # whose work has come to count for a student. We record this one too
 WHOLE, RESTRICTED = "whole", "restricted"
 
 

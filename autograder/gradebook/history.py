@@ -15,10 +15,10 @@ from msgspec import Struct
 from sqlalchemy import bindparam, func, select
 
 from autograder.engines.provenance import Provenance
-from autograder.gradebook import marks
+from autograder.gradebook import decisions, marks
 from autograder.gradebook import tables as t
 from autograder.gradebook.gradebook import WITHDRAWN, Entry, Gradebook
-from autograder.submission.students import Mark, State, by_label, state_with, total_of
+from autograder.submission.students import Mark, Standing, State, by_label, state_with, total_of
 
 BY_HAND = " by hand"
 
@@ -114,6 +114,39 @@ def remember_totals(
     update = t.history.update().filter_by(submission_id=bindparam("id"), number=bindparam("last"))
     book.db.run_each(update, updated_rows)
     return changes
+
+
+def remember_submitters(book: Gradebook, assignment: str, standings: list[Standing]) -> list[str]:
+    """Record for whom another member's work has come to count. Call `remember_totals` first.
+
+    No submission's total changes by that, but the student's may. Return a sentence where it does.
+    """
+    made = decisions.read(book, assignment, topic=decisions.SUBMITTER)
+    aliases = book.aliases() if made else {}
+    last = {each.student: aliases.get(each.choice or "", each.choice or "") for each in made}
+    moved = [
+        each
+        for each in standings
+        if each.state != State.UNGRADED
+        and each.submitter != last.get(each.student.id, each.student.id)
+    ]
+    if not moved:
+        return []
+    replaced = {last.get(each.student.id, each.student.id) for each in moved}
+    remember_totals(book, assignment, replaced & students_on_record(book, assignment))
+    latest, news = _latest(book, assignment), []
+    for each in moved:
+        student, new = each.student.id, each.submitter
+        old = last.get(student, student)
+        before, after = (str(latest[id][1]) if id in latest else "" for id in (old, new))
+        words = f"the work of {new} ({after}) counts" if after else "no work counts"
+        if before:
+            words += f", in place of that of {old} ({before})"
+        decision = decisions.Decision(student, decisions.SUBMITTER, "", new, reason=words)
+        decisions.record(book, assignment, decision)
+        if before not in ("", after):
+            news.append(f"{assignment}: For {student}, {words}.")
+    return news
 
 
 def students_on_record(book: Gradebook, assignment: str) -> set[str]:

@@ -72,6 +72,7 @@ class Ledger:
             _ = work.digest  # before any grading, so that a later edit of the files is seen
         self.dropped = book.dropped()
         self.changes: list[history.Change] = []  # the totals that `sync` found to have changed
+        self.regrouped: list[str] = []  # for whom it found that another member's work counts
         self._students = book.students()
         self._digest_of = cache(digest_of)
 
@@ -312,6 +313,7 @@ class Ledger:
         book.save_penalties(penalties)
         book.save_times(times)
         self.changes += history.remember_totals(book, self.id, current, causes)
+        self.regrouped += history.remember_submitters(book, self.id, standings)
         book.commit()
         return standings
 

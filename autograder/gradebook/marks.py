@@ -466,6 +466,7 @@ def copy(
 
     Where the answers are the same, a mark is copied if the target has none, or if it `overrides`.
     With `to_other_answers` the rest go wherever the target has no sound mark, and are flagged.
+    A mark that another takes the place of is kept in the target's log.
     """
     _lock(book)
     take_in(book, assignment)
@@ -476,10 +477,15 @@ def copy(
         earlier, answer = (answers.get((student, item), "") for student in both)
         is_same = bool(earlier) and not theirs.flagged and same_answer(earlier, answer)
         if is_same or _is_for(theirs, answer):
-            if overrides or ours == NO_MARK:
+            if ours == NO_MARK or (overrides and (theirs != NO_MARK or not ours.flagged)):
                 copied[target, item] = theirs._replace(flagged=False)
         elif to_other_answers and theirs != NO_MARK and (ours == NO_MARK or ours.flagged):
             copied[target, item] = theirs._replace(flagged=theirs.has_score)
+        if ours != NO_MARK and copied.get((target, item), ours).entered != ours.entered:
+            words = _in_words(ours, rubrics.read(book, assignment).get(item))
+            change = f"took the group's mark from the work of {source}. Before that, "
+            change += f"{ours.given_by or 'a TA'} {words}"
+            _log(book, assignment, (target, item), "autograder", change)
     _write(book, assignment, copied)
 
 

@@ -221,5 +221,5 @@ def _conclude(
         kind.automatic_points(ledger.book, job),
         standings,
         [change for change in ledger.changes if change.is_news],
-        warnings + notices(ledger, standings),
+        warnings + notices(ledger, standings) + ledger.regrouped,
     )

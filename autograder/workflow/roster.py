@@ -10,7 +10,7 @@ from pathlib import Path
 
 from autograder import lms
 from autograder.errors import UserError
-from autograder.gradebook import people
+from autograder.gradebook import decisions, people
 from autograder.gradebook.attempts import Attempts
 from autograder.gradebook.gradebook import Gradebook, open_gradebook, read_gradebook
 from autograder.gradebook.history import Change, MarkChange, history_of, mark_changes
@@ -147,6 +147,19 @@ def grade_history(course: Course, name: str, assignment_id: str | None = None) -
         term = Term(book)
         submitters = {id: term.of(id).groups.submitter(student) for id in ids}
         return [change for id in ids for change in history_of(book, id, submitters[id])]
+
+
+def submitter_history(
+    course: Course, name: str, assignment_id: str | None = None
+) -> list[tuple[str, decisions.Decision]]:
+    """Return each change of whose work counts for a student, with its assignment."""
+    with read_gradebook(course) as book:
+        student = find_student(course, book, name)
+        return [
+            (id, each)
+            for id in ([assignment_id] if assignment_id else book.assignment_ids())
+            for each in decisions.read(book, id, student, topic=decisions.SUBMITTER)
+        ]
 
 
 def standings_of(course: Course, name: str, assignment_ids: Collection[str]) -> list[Standing]:

@@ -202,6 +202,42 @@ def test_the_later_work_counts_with_the_marks_and_regrouping_loses_nothing(lab):
 
 
 @pytest.mark.slow
+def test_history_keeps_a_replaced_mark_and_each_change_of_whose_work_counts(lab):
+    lab.set()
+    lab.hand_in("ben", WRONG, "2020-02-01 10:00", "A first answer.")
+    lab.hand_in("cleo", RIGHT, "2020-02-02 10:00")
+    grade(lab.root)
+    grade_by_hand(lab.root, "ben", QUESTION, 2, "Well put.")
+    grade_by_hand(lab.root, "cleo", QUESTION, 1)
+    lab.set(groups=[["ben", "cleo", "dev"]])
+    change = "the work of cleo (9 of 10) counts, in place of that of ben (6 of 10)"
+    assert f"For ben, {change}." in lab.run("grade", HW, "--jobs", 1)
+    assert "in place of" not in lab.run("grade", HW, "--jobs", 1)
+    assert change in lab.run("history", "ben")
+
+    lab.hand_in("ben", RIGHT, ON_TIME, "Another answer.")
+    lab.run("grade", HW, "--jobs", 1)
+    assert "Before that, a TA gave 2, and wrote 'Well put.'" in lab.run("history", "ben")
+    lab.set()
+    assert "For dev, no work counts, in place of" in lab.run("grade", HW, "--jobs", 1)
+    assert lab.scores() == ["", "", "9.0", ""]  # ben's new answer has yet to be looked at
+
+
+@pytest.mark.slow
+def test_a_group_with_no_mark_leaves_a_members_own_in_place(lab):
+    lab.set()
+    lab.hand_in("ben", RIGHT, "2020-02-01 10:00", "A first answer.")
+    grade(lab.root)
+    grade_by_hand(lab.root, "ben", QUESTION, 2)
+    lab.set(groups=[["ben", "cleo"]])
+    lab.hand_in("cleo", RIGHT, "2020-02-02 10:00")
+    grade(lab.root)
+    lab.hand_in("ben", WRONG, ON_TIME)  # with cleo's written answer
+    grade(lab.root)
+    assert "A TA gave 2 of 2" in lab.run("doubts")
+
+
+@pytest.mark.slow
 def test_a_mark_on_work_that_no_longer_counts_holds_the_grade(lab):
     lab.hand_in("ben", WRONG, "2020-02-01 10:00")
     grade(lab.root)
