@@ -149,7 +149,7 @@ class Assignment:
             self.waiting[student] = []
 
     def grade(self, students=STUDENTS):
-        for student in set(self.submitters()) & set(students):
+        for student in filter(students.__contains__, self.submitters()):
             self.graded[student] = self.work(student), self.question_points
             self.set_mark(student, self.mark(student))
 
@@ -173,6 +173,7 @@ class Assignment:
             mark.share = {"keep": mark.share, "cap": 1, "drop": None}[choice]
         else:
             self.own_work(student).decisions[kind] = choice
+        self.take_effect(student, kind)
 
     def undo(self, student, kind):
         self.asks_for_grading |= kind in ABOUT_WHICH_WORK
@@ -192,6 +193,12 @@ class Assignment:
         else:
             decided = [each for each in self.attempts[student] if kind in each.decisions]
             del decided[-1].decisions[kind]
+        self.take_effect(student, kind)
+
+    def take_effect(self, student, kind):
+        """A decision takes effect at once, so work that is graded already gets the group's mark."""
+        if kind in ABOUT_WHICH_WORK and self.is_graded(student):
+            self.set_mark(self.submitter(student), self.mark(student))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import sqlalchemy
@@ -37,13 +38,14 @@ from hypothesis.stateful import (
 from autograder.gradebook import marks
 from autograder.gradebook.gradebook import CellKey, open_unlocked
 from autograder.settings.course import load_course
+from autograder.workflow import recorder
 from autograder.workflow.doubts import list_doubts
 from autograder.workflow.pages import refresh_pages
 from tests.engines.checks.workshop import cell
 from tests.integrations.ways import nbgrader, released_page, submit
 from tests.support import HW, edit, gradebook, notebook, place, rows_of, run
 from tests.workflow.term_model import DAY, STUDENTS, Assignment, Mark, Term, Work
-from tests.workflow.test_watch import in_a_thread, wait_for
+from tests.workflow.test_watch import PATIENCE, in_a_thread, wait_for
 
 SEEDS = [int(each) for each in os.environ.get("TERM_SEEDS", "1").split()]
 EXAMPLES = int(os.environ.get("TERM_EXAMPLES", "1"))
@@ -99,6 +101,8 @@ def run_until_killed(course, words, writes):
         if is_write and os.getpid() == pid and next(counter) == writes:
             os.kill(pid, signal.SIGKILL)
 
+    # The count of writes must not depend on the machine's speed, or on what it has compiled.
+    recorder.SECONDS_BETWEEN_COMMITS, sys.dont_write_bytecode = 0, True
     sys.addaudithook(before)
     sqlalchemy.event.listen(sqlalchemy.Engine, "commit", lambda _: before("commit", ()))
     run(course, *words)
@@ -222,6 +226,7 @@ class Machine(RuleBasedStateMachine):
         content, stamp = content_of(self.course, assignment, work), f"{work.time:%F %T.%f} UTC"
         self.folders[work.serial] = submit(self.course, student, content, stamp, assignment.id)
         assignment.waiting[student].append(work)
+        self.may_have_stale_pages = True
 
     def past(self, days_ago):
         """A time that no other work has."""
@@ -278,7 +283,8 @@ class Machine(RuleBasedStateMachine):
         self.hand_in(assignment, student, is_right, same_answer)
         work = assignment.waiting[student][-1]
         page = released_page(self.course, self.folders[work.serial], assignment.id)
-        with in_a_thread(self.course, [assignment.id]):
+        in_one_round = patch("autograder.workflow.watch.WAIT_SECONDS", PATIENCE)  # at any speed
+        with in_one_round, in_a_thread(self.course, [assignment.id]):
             wait_for(page.exists)
         assignment.collect()
         assignment.grade([student])
@@ -495,7 +501,7 @@ class Machine(RuleBasedStateMachine):
             for page in self.pages(assignment, student):
                 if score is not None:
                     assert title_of(page) == f"{score:g} / {assignment.points}", where
-                elif not (is_excused or assignment.has_newer_work(student)):
+                elif not is_excused:
                     assert title_of(page).endswith("so far"), where
                 if self.term.is_open(assignment):
                     assert 'id="restricted"' in page.read_text(), where
