@@ -228,7 +228,9 @@ def _of_table(got: Any, expected: Any) -> Cause | None:
     rows, due = _rows_of(got), _rows_of(expected)
     words = _of_labels("row", got.index, expected.index)
     if rows == due:
-        return Cause("row_labels", "has the right values, but other row labels") if words else None
+        labels = _named("label", list(map(shown, cells_of(expected.index))))
+        message = f"has the right values, but other row labels. It should have {labels}"
+        return Cause("row_labels", message) if words else None
     if Counter(rows) == Counter(due):
         order = "reverse" if rows[::-1] == due else "the wrong"
         return Cause("wrong_order", f"has the right rows, but in {order} order")
