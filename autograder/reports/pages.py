@@ -9,16 +9,21 @@ from markupsafe import Markup
 from autograder.reports.plots import plot_uri
 
 
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("autograder.reports"),
+def templates_of(package: str) -> Environment:
+    """Load a package's templates, which escape every value and refuse an undefined one."""
+    return Environment(
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
+
+
+@cache
+def _templates() -> Environment:
+    templates = templates_of("autograder.reports")
     templates.filters["points"] = lambda value: f"{value:g}"
     templates.globals["plot_uri"] = plot_uri
     return templates

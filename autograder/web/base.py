@@ -18,10 +18,11 @@ from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 from tornado.web import Finish, HTTPError, RequestHandler
 
 from autograder.errors import DISK_FULL, UserError, is_disk_full
+from autograder.reports.pages import templates_of
 from autograder.settings.course import Course, load_course
 from autograder.web.address import Address
 from autograder.web.logins import Hub, Logins, User, hash_of
@@ -108,13 +109,7 @@ class Site:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("autograder.web"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_of("autograder.web")
     templates.filters["points"] = lambda value: "" if value is None else f"{round(value, 2):g}"
     return templates
 

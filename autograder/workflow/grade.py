@@ -52,9 +52,7 @@ class BrokenCourse(UserError):
 class Batch:
     """The outcome of one run of `grade`."""
 
-    results: list[
-        Result
-    ]  # of every current submission, graded now or earlier, with its open doubts
+    results: list[Result]  # of every current submission, whenever graded, with its open doubts
     graded_now: int
     max_score: float  # of the automatic part
     standings: list[Standing]
