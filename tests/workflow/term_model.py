@@ -28,12 +28,17 @@ class Work:
     is_backdated: bool = False
     decisions: dict = field(default_factory=dict)  # the choice for each kind of doubt
 
+    @property
+    def handed_in(self):
+        """Work with no time is as new as its collection."""
+        return self.time or self.arrived
+
     def times(self, deadline, attempts):
         """When it may have been handed in, after any decision. `attempts` are all its author's."""
         if self.is_backdated:
             kind, times = "backdated", {"claimed": self.time, "written": self.arrived}
         elif self.time or self.arrived <= deadline:
-            return [self.time or self.arrived]
+            return [self.handed_in]
         else:
             kind = "no-time"
             times = {"on-time": deadline, "one-day": deadline + DAY, "collected": self.arrived}
@@ -91,7 +96,7 @@ class Assignment:
         return works[-1]
 
     def is_after_feedback(self, work):
-        return bool(self.whole_pages_at) and (work.time or work.arrived) > self.whole_pages_at
+        return bool(self.whole_pages_at) and work.handed_in > self.whole_pages_at
 
     def candidates(self, student):
         """Identify all the work of a group."""
@@ -104,7 +109,7 @@ class Assignment:
     def submitter(self, student):
         """The member of the group whose work is the latest, or was chosen where no times show."""
         works = {each: self.own_work(each) for each in self.members(student)}
-        times = {each: work.time or work.arrived for each, work in works.items() if work}
+        times = {each: work.handed_in for each, work in works.items() if work}
         latest = max(times, key=times.get, default=student)
         if all(work.time for work in works.values() if work):
             return latest
@@ -173,6 +178,9 @@ class Assignment:
             mark.share = {"keep": mark.share, "cap": 1, "drop": None}[choice]
         else:
             self.own_work(student).decisions[kind] = choice
+            if kind == "after-feedback":  # `reject` goes by the times that the others have now
+                *others, last = self.attempts[student]
+                self.attempts[student] = [*sorted(others, key=lambda each: each.handed_in), last]
         self.take_effect(student, kind)
 
     def undo(self, student, kind):
