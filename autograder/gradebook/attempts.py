@@ -166,12 +166,12 @@ class Attempts:
         return self.book.course
 
     def folders(self) -> list[Path]:
-        """List every attempt's folder by its time, and then those with none in order of arrival."""
+        """List the folders, the oldest first. Work with no time is as new as its collection."""
         folders = [*self.superseded.glob("[!.]*/"), *[self.graded] * self.graded.is_dir()]
 
-        def order(folder: Path) -> tuple[bool, datetime, str]:
+        def order(folder: Path) -> tuple[datetime, str]:
             attempt = self.read(folder)
-            return not attempt.time, attempt.time or attempt.received, attempt.folder_name()
+            return attempt.time or attempt.received, attempt.folder_name()
 
         return sorted(folders, key=order)
 

@@ -88,7 +88,7 @@ def test_old_attempts_open_with_their_marks_and_keep_them_when_they_move(tmp_pat
 def test_an_old_corrected_attempt_keeps_its_address_in_the_exchange(tmp_path):
     course = old_course(tmp_path, "1fe521a")
     assert address_of(course, "sample_c").stamp == STAMP
-    run(course, "set-time", HW, "sample_c", "2027-02-02 10:00")
+    run(course, "set-time", HW, "sample_c", "2026-02-02 10:00")
     run(course, "merge", "sample_c", "sample_a")
     run(course, "use-attempt", HW, "sample_a", 1)
     assert address_of(course, "sample_a").stamp == STAMP

@@ -54,6 +54,14 @@ def test_a_chosen_attempt_outlasts_collecting_again_but_not_a_new_one(course):
         assert len(Attempts.of(book, "ada", "hw").folders()) == 3
 
 
+def test_an_attempt_with_no_time_is_as_new_as_its_collection(course):
+    hand_in(course, "first", 1)
+    hand_in(course, "mailed", None, received=datetime(2027, 2, 2, tzinfo=UTC))
+    hand_in(course, "third", 3)
+    listing = run(course.root, "attempts", "hw", "ada")
+    assert re.search(r"1 +2027-02-01.*2 +no time.*3 +yes +2027-02-03", listing, re.DOTALL)
+
+
 def test_a_time_that_could_not_be_read_is_kept_and_shown(course):
     hand_in(course, "work", None, stamp="2027-02-05 01:00:00 CST")
     assert "unclear: 2027-02-05 01:00:00 CST" in run(course.root, "attempts", "hw", "ada")

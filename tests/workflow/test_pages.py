@@ -188,6 +188,26 @@ def test_late_work_after_whole_pages_went_out_waits_for_a_person(graded, claimed
     assert exported(rejecting)["ann"]["score"] == "0.0"
 
 
+@pytest.mark.slow
+def test_rejected_work_gives_way_to_the_newest_attempt_and_not_to_older_mail(graded, tmp_path):
+    def hand_in(answers):
+        submit(graded, "ann", notebook(graded, answers), f"{datetime.now(UTC):%F %T.%f} UTC")
+        run(graded, "collect", HW)
+        run(graded, "grade", HW, "--jobs", 1)
+
+    configure(graded, "late = {}")
+    set_dates(graded, PAST)
+    (mail := tmp_path / "mail").mkdir()
+    (mail / "ann.ipynb").write_bytes(notebook(graded, WRONG))
+    run(graded, "collect", HW, "--from", mail)
+    hand_in(RIGHT)
+    run(graded, "feedback", HW, "--release")
+    hand_in({})
+    run(graded, "settle", HW, "after-feedback", "reject")
+    run(graded, "grade", HW, "--jobs", 1)
+    assert exported(graded)["ann"]["score"] == "8.0"
+
+
 def verdict(finding):
     return ExerciseResult((CheckResult("It is right.", 1, False),), (finding,))
 
