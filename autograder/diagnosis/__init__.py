@@ -17,8 +17,9 @@ For a wrong value, `mismatches` sets the order in which these are tried. `eviden
 rules look at, and `pasting` writes the failing call for the student to try.
 
 Those rules see only outputs, so their finding serves everyone with the same outputs. Where it
-leaves open what to mend, `search` goes on to the student's own code, once the score is taken. It
-also adds the `conditions` that the failing inputs share, and tests both on `variations`.
+leaves open what to mend, `lines` goes on to the student's own code, once the score is taken. It
+puts into words what the `search` finds: edits that mend the code, the `conditions` that the failing
+inputs share, both tested on `variations`, and the `origins` of wrong items.
 """
 
 from autograder.diagnosis.evidence import Context

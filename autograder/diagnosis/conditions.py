@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause
-from autograder.runtime.calls import Call
+from autograder.runtime.calls import Call, Respondent
 from autograder.values import wire
 
 MAX_ITEMS = 1000  # of an argument that is looked into
@@ -128,6 +128,12 @@ def conditions_of(arguments: list[Any], names: Sequence[str] = ()) -> set[Condit
 def has_empty_argument(call: Call) -> bool:
     """Whether a call is given an empty list, tuple, text or dict."""
     return not _EMPTY.isdisjoint(call.steps[-1].arguments or ())
+
+
+def is_trivial(call: Call, solution: Respondent | None) -> bool:
+    """Whether a call is given something empty, or should return it. Such a call shows little."""
+    is_due_empty = solution and call.repeatable and solution.ask(call).value in _EMPTY
+    return has_empty_argument(call) or bool(is_due_empty)
 
 
 def _conditions(arguments: dict[str, Any]) -> Iterator[Condition]:

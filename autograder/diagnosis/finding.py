@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import Changed, Explained, Mismatch
 from autograder.diagnosis import faults
-from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument
+from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument, is_trivial
 from autograder.diagnosis.evidence import Context, Sample
 from autograder.diagnosis.forms import fits
 from autograder.diagnosis.items import wrong_items, wrong_table
@@ -101,6 +101,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     if not failing:
         return Finding(f"This check fails: {context.check.title}")
     failing, aside = _ordinary_first(failing)
+    failing.sort(key=lambda case: is_trivial(case.call, context.solution))
     smallest = failing[0]
     fault = smallest.outcome.fault
     if fault and fault.kind == FaultKind.RAISED and smallest.call.reads_figure:

@@ -29,7 +29,7 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
     """The cause, if every wrong list differs from the right one in the same way."""
     pairs = []
     for each in samples:
-        got, expected = _items_of(each.got), _items_of(each.expected)
+        got, expected = items_of(each.got), items_of(each.expected)
         if each.failed and (got is None or expected is None or got == expected):
             return None
         if each.failed and got is not None and expected is not None:
@@ -62,7 +62,7 @@ def _sources(samples: list[Sample], context: Context) -> dict[str, list[Items]]:
     names = context.parameter_names(samples[0].call)
     found = {}
     for name, values in zip(names, zip(*arguments, strict=False), strict=False):
-        given = [items for each in values if (items := _items_of(each)) is not None]
+        given = [items for each in values if (items := items_of(each)) is not None]
         if len(given) == len(values):
             found[name] = given
     return found
@@ -98,15 +98,15 @@ def _on_order(
         )
     for name, given in sources.items():
         cases = list(zip(given, pairs, strict=True))
-        if all(_is_in_order(expected, items) for items, (_, expected) in cases):
-            if all(_is_in_order(theirs, items) for items, (theirs, _) in cases):
+        if all(is_in_order(expected, items) for items, (_, expected) in cases):
+            if all(is_in_order(theirs, items) for items, (theirs, _) in cases):
                 return f"Of equal items in `{name}`, it keeps the wrong one."
             is_sorted = f"is in {got[0]}, and " if got else ""
             return f"It {is_sorted}should keep the order that they have in `{name}`."
     return ""
 
 
-def _is_in_order(some: Items, items: Items) -> bool:
+def is_in_order(some: Items, items: Items) -> bool:
     """Whether leaving out items of a list can give `some`."""
     rest = iter(items)
     return all(each in rest for each in some)
@@ -114,7 +114,7 @@ def _is_in_order(some: Items, items: Items) -> bool:
 
 def _telling(order: str, samples: list[Sample]) -> list[Any]:
     """The results for which neither the right one nor its reverse is in this order."""
-    listed = (each for each in samples if _items_of(each.expected))
+    listed = (each for each in samples if items_of(each.expected))
     return [
         each.got
         for each in listed
@@ -124,7 +124,7 @@ def _telling(order: str, samples: list[Sample]) -> list[Any]:
 
 def _orders_of(lists: list[Any]) -> list[str]:
     """The orders that all these lists are in, and not by chance. The surest comes first."""
-    chances = _chances_of([list(each) for each in lists if _items_of(each)])
+    chances = _chances_of([list(each) for each in lists if items_of(each)])
     sure = (order for order, chance in chances.items() if chance <= log(MAX_CHANCE))
     return sorted(sure, key=chances.__getitem__)
 
@@ -154,7 +154,7 @@ def _log_chance_of_sorted(values: list[Any]) -> float:
     return sum(lgamma(count + 1) for count in ties) - lgamma(len(values) + 1)
 
 
-def _items_of(value: Any) -> Items | None:
+def items_of(value: Any) -> Items | None:
     """The items of a list. A check may have made a list of whole numbers into an array."""
     if isinstance(value, np.ndarray) and value.ndim == 1:
         value = value.tolist() if value.dtype.kind in "iu" or not value.size else None

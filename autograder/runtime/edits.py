@@ -5,71 +5,55 @@ edited code in place of its own, so every name, class and decorator that holds t
 The grader knows an edit only by its number, and judges the outcomes: see `diagnosis/search.py`.
 
 A variable is treated as a function of no arguments, made of the statements that compute it.
-
-Edited code may never end. It is traced, and stopped after a number of lines rather than seconds, so
-that a hint does not depend on the load of the machine.
 """
 
 import ast
 import builtins
 import inspect
 import linecache
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import lru_cache
-from traceback import walk_tb
-from types import CodeType, FrameType, FunctionType, ModuleType, TracebackType
+from types import CodeType, FunctionType, ModuleType
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
-from autograder.runtime.drawing import IsolatedFigures
 from autograder.runtime.faults import ancestors_of, clip, frame_at, text_of
+from autograder.runtime.history import History
 from autograder.runtime.invoke import Functions
-from autograder.runtime.objects import reseed
-from autograder.runtime.outcomes import MAX_CALLS, Aborted, Fault, FaultKind, Outcome, Step
+from autograder.runtime.outcomes import MAX_CALLS, Fault, FaultKind, Outcome, Step
+from autograder.runtime.tracing import MAX_FLAWS, MAX_LINES, OVERRUN, Remark, Tracer, Trees
 from autograder.runtime.writes import files_protected
 from autograder.source.compiled import answer_in, globals_read, names_mentioned
-from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in, lines_that_fill
 from autograder.source.mutations import KINDS, Mutation, Mutator, repairs_in
-from autograder.source.names import binds, changes, reads
-from autograder.source.places import SETUP_PLACE, Frame, Text, filename_of
+from autograder.source.names import binds, changes, imports, reads
+from autograder.source.places import SETUP_PLACE, Frame, filename_of
 from autograder.source.statements import statements
 from autograder.values import wire
-from autograder.values.printing import shown
 from autograder.values.tokens import Name, Resolve
 
 RUN_CELL = "<cell>"  # as the name of a step: run the test cell whose source is its one argument
 UNEDITED = -1  # in place of the number of an edit
-MAX_LINES = 20_000  # that one call may run
-LEAST_LINES = 600  # the same where many edits are tried, unless the unedited code needs more
 MAX_SOURCE_LINES = 150  # of a function that is edited
 MAX_OUTCOME_BYTES = 200_000
-MAX_VARIABLE_BYTES = 4_000_000  # a list that doubles in each pass fills the memory in few lines
-MAX_FLAWS = 20
 MAX_HELPERS = 3
-_LINES_BETWEEN_SIZE_CHECKS = 8
-_MAX_VALUE_CHARACTERS = 40
-_LINES_TO_CONFIRM = 100  # before a call is stopped, in which to see whether a loop is stuck
-_PLAIN = (type(None), bool, int, float, str, list, tuple, dict, set)
 # Code with these is never edited: a library may write from C, where `files_protected` sees nothing.
 _TOUCH_FILES = {
     *("open", "input", "os", "shutil", "subprocess", "Path", "unlink", "write_text", "write_bytes"),
     *("save", "savetxt", "savez", "savez_compressed", "tofile", "dump", "savefig", "imsave"),
-    *("to_csv", "to_json", "to_excel", "to_parquet", "to_pickle"),
+    *("to_csv", "to_json", "to_excel", "to_parquet", "to_pickle", "to_hdf", "HDFStore"),
+    *("to_feather", "to_orc", "to_sql", "from_file"),
 }
-_OVERRUN = Outcome(fault=Fault(FaultKind.CPU))
-
-
-class Remark(Struct, frozen=True, array_like=True):
-    """An edit or a flaw: its kind, its line, and the variable or expression that it is about."""
-
-    kind: Text
-    frame: Frame
-    name: Text = ""
+# Where no sandbox confines an edit, it may use only these libraries, whose writers are named above.
+_KNOWN_LIBRARIES = {
+    *("builtins", "math", "cmath", "statistics", "random", "fractions", "decimal", "operator"),
+    *("collections", "itertools", "functools", "heapq", "bisect", "copy", "string", "re"),
+    *("datetime", "typing", "dataclasses", "numpy", "scipy", "pandas", "sklearn", "matplotlib"),
+    *("torch", "jax"),
+}
 
 
 class EditRequest(Struct, array_like=True):
@@ -82,6 +66,8 @@ class EditRequest(Struct, array_like=True):
     calls: list[tuple[Step, ...]]
     work: int  # that may be done, after which the remaining edits are left out
     prune: bool = False  # leave out edits to lines that the first call does not run
+    confirm: bool = False  # let one call use all the work, as a large input may need
+    observe: bool = False  # report on the unedited code: its flaws, and the first call's history
 
 
 class Trial(Struct, array_like=True):
@@ -99,12 +85,7 @@ class EditResults(Struct, array_like=True):
     has_more: bool  # there are edits beyond those that were asked for
     work: int  # lines run and functions called
     flaws: Annotated[list[Remark], Meta(max_length=MAX_FLAWS)] = []  # that every unedited call met
-    at_error: Text = ""  # the variables of the line in which the first one raised an exception
-    fell_off: bool = False  # the first one ended with no `return`
-
-
-class _OutOfWork(Aborted):
-    """A call has run too many lines, or made too large a value."""
+    history: History = field(default_factory=History)
 
 
 class _Edit(NamedTuple):
@@ -112,8 +93,9 @@ class _Edit(NamedTuple):
     mutator: Mutator
     mutation: Mutation
 
-
-_Trees = dict[FunctionType, ast.FunctionDef]
+    @property
+    def place(self) -> tuple[str, ast.AST]:
+        return self.function.__code__.co_filename, self.mutation.node
 
 
 class Editor:
@@ -121,7 +103,8 @@ class Editor:
 
     If that `is_live`, the student goes on working in it. No code is then edited that reads one of
     its lists, arrays or other objects, since an edit could change that. Nor does a sandbox confine
-    an edit there, so writes to files are refused, and the first one ends the search.
+    an edit there. So writes to files are refused, and the first one ends the search; and code is
+    left alone if it uses a library that might write from C, where nothing would see it.
     """
 
     def __init__(self, namespace: dict[str, Any], *, is_live: bool = False) -> None:
@@ -130,12 +113,12 @@ class Editor:
         self._answer: tuple[str, Any] = "", None  # which `_start` has prepared for
         self._recompute: FunctionType | None = None  # if that is a variable
 
-    def _start(self, trees: _Trees) -> None:
+    def _start(self, trees: Trees) -> None:
         # These three are by the numbers of the edits.
-        self._trees: dict[tuple[int, ...], _Trees] = {(): trees}
+        self._trees: dict[tuple[int, ...], Trees] = {(): trees}
         self._edits: dict[tuple[int, ...], list[_Edit]] = {}
         self._code: dict[tuple[int, ...], dict[FunctionType, CodeType] | None] = {(): {}}
-        self._tracer = _Tracer(trees)
+        self._tracer = Tracer(trees, {RUN_CELL})
 
     def serve(self, request: EditRequest, resolve: Resolve, offer: Name) -> EditResults:
         """Make the calls. Every function has its own code again afterwards."""
@@ -156,10 +139,11 @@ class Editor:
                 trees = {} if self._is_live else _as_function(request.name, self._namespace)
             else:
                 trees = _own_functions(answer, request.others)
-            self._start({} if self._is_live and any(map(_reads_objects, trees)) else trees)
+            may_do_harm = self._is_live and not all(_is_contained(*each) for each in trees.items())
+            self._start({} if may_do_harm else trees)
             self._recompute = next(iter(self._trees[()]), None) if is_variable else None
         tracer, applied = self._tracer, request.applied
-        tracer.work = 0
+        tracer.work, tracer.max_work = 0, request.work
         if not self._trees[()]:
             return EditResults([], False, 0)
 
@@ -168,22 +152,22 @@ class Editor:
                 return None
             with _swapped(code):
                 caller = _Caller(self._namespace, self._recompute)
-                return tracer.outcomes(caller, calls, limit, resolve, offer)
+                return tracer.outcomes(lambda each: caller.call(each, resolve, offer), calls, limit)
 
         quiet = warnings.catch_warnings(action="ignore")
         with redirect_stdout(Functions({}).output), np.errstate(all="ignore"), quiet:
             if request.edits == [UNEDITED]:
-                with tracer.watching():
+                with tracer.watching(records=request.observe):
                     trial = Trial(UNEDITED, None, outcomes(applied, request.calls, MAX_LINES))
-                seen = tracer.flaws(), tracer.at_error, tracer.fell_off
-                return EditResults([trial], False, tracer.work, *seen)
+                return EditResults([trial], False, tracer.work, tracer.flaws(), tracer.history())
             edits = self._edits_after(applied)
             numbers = [each for each in request.edits if each < len(edits)]
             if request.prune:
                 with tracer.watching():
                     outcomes(applied, request.calls[:1], MAX_LINES)
-                numbers = [each for each in numbers if tracer.has_run(edits[each])]
+                numbers = [each for each in numbers if tracer.has_run(*edits[each].place)]
             limit = MAX_LINES if len(request.edits) == 1 else tracer.usual_limit
+            limit = request.work if request.confirm else limit
             trials = []
             for number in numbers:
                 if tracer.work > request.work:
@@ -238,7 +222,7 @@ def _remark_on(edit: _Edit, request: EditRequest) -> Remark:
     return Remark(kind, frame, clip(ast.unparse(node)) if isinstance(node, ast.expr) else "")
 
 
-def _own_functions(answer: Any, others: list[str]) -> _Trees:
+def _own_functions(answer: Any, others: list[str]) -> Trees:
     """Find an answer's functions or methods, and the helpers that they use, with their trees."""
     functions = _functions_in(answer)
     seen = set(others)
@@ -258,13 +242,21 @@ def _own_functions(answer: Any, others: list[str]) -> _Trees:
     return {} if catches_all else trees
 
 
-def _reads_objects(function: FunctionType) -> bool:
-    values = (function.__globals__.get(name) for name in globals_read(function.__code__))
+def _is_contained(function: FunctionType, tree: ast.FunctionDef) -> bool:
+    """Whether a function reads no object that can be changed, and uses only known libraries."""
+    code, namespace = function.__code__, function.__globals__
     fixed = (type(None), ModuleType, int, float, str, tuple)
-    return not all(callable(each) or isinstance(each, fixed) for each in values)
+    values = (namespace.get(name) for name in globals_read(code))
+    if not all(callable(each) or isinstance(each, fixed) for each in values):
+        return False
+    used = [namespace[name] for name in names_mentioned(code) if name in namespace]
+    modules = [each.__name__ for each in used if isinstance(each, ModuleType)]
+    modules += [getattr(each, "__module__", None) or "builtins" for each in used if callable(each)]
+    libraries = {each.partition(".")[0].lstrip("_") for each in (*modules, *imports(tree))}
+    return libraries <= {*_KNOWN_LIBRARIES, namespace.get("__name__", "").lstrip("_")}
 
 
-def _as_function(name: str, namespace: dict[str, Any]) -> _Trees:
+def _as_function(name: str, namespace: dict[str, Any]) -> Trees:
     """Make a function of the assignments in one cell that give a variable the value that it has."""
     cells = [each for each in linecache.cache if each.startswith(filename_of("")[:-1])]
     for filename in reversed(cells):
@@ -368,7 +360,7 @@ class _Caller(Functions):
     def call(self, steps: tuple[Step, ...], resolve: Resolve, offer: Name) -> Outcome:
         if steps[0].name != RUN_CELL:
             outcome = self.perform(steps, resolve, offer)
-            return outcome if len(outcome.value) <= MAX_OUTCOME_BYTES else _OVERRUN
+            return outcome if len(outcome.value) <= MAX_OUTCOME_BYTES else OVERRUN
         try:
             exec(_compiled_cell(*steps[0].arguments or ()), dict(self.namespace))
         except (Exception, SystemExit) as error:
@@ -380,167 +372,3 @@ class _Caller(Functions):
 def _compiled_cell(source: bytes) -> CodeType:
     valid = [each for each in statements(source.decode()) if isinstance(each, ast.stmt)]
     return compile(ast.Module(valid, []), RUN_CELL, "exec")
-
-
-class _Tracer:
-    """Counts the work that calls do, and stops one that runs too many of the student's lines."""
-
-    def __init__(self, trees: _Trees) -> None:
-        self._trees = trees
-        self._files = {function.__code__.co_filename for function in trees} | {RUN_CELL}
-        self._flaws: dict[tuple[str, int], list[tuple[Flaw, CodeType]]] = {}
-        for function, tree in trees.items():
-            for flaw in flaws_in(tree):
-                place = function.__code__.co_filename, flaw.must_run or flaw.line
-                self._flaws.setdefault(place, []).append((flaw, function.__code__))
-        names = (names_mentioned(function.__code__) for function in trees)
-        self._is_random = any("rand" in name for each in names for name in each)
-        self._is_watching = False
-        self._lines_left = 0
-        self.usual_limit = LEAST_LINES
-        self.work = 0
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """During the block, also note which lines run, and what goes wrong in them."""
-        self._lines_run: set[tuple[str, int]] = set()
-        self._met: list[dict[tuple[Flaw, CodeType], None]] = []  # by call
-        self._endless: dict[tuple[Flaw, CodeType], None] = {}  # in any call
-        self._states: dict[int, tuple[int, str]] = {}  # by line
-        self.at_error, self.fell_off = "", False
-        self._is_watching = True
-        try:
-            yield
-        finally:
-            self._is_watching = False
-
-    def has_run(self, edit: _Edit) -> bool:
-        node, file = edit.mutation.node, edit.function.__code__.co_filename
-        lines = range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
-        return any((file, line) in self._lines_run for line in lines)
-
-    def flaws(self) -> list[Remark]:
-        common = [each for each in self._met[0] if all(each in met for met in self._met)]
-        for function, tree in list(self._trees.items())[:1]:  # the others are helpers
-            filling, code = lines_that_fill(tree), function.__code__
-            if not any((code.co_filename, each.line) in self._lines_run for each in filling):
-                common += [(each, code) for each in filling[:1]]
-        found = [*self._endless, *common][:MAX_FLAWS]
-        return [Remark(f.kind, frame_at(code, f.line), clip(f.name)) for f, code in found]
-
-    def outcomes(
-        self,
-        caller: _Caller,
-        calls: list[tuple[Step, ...]],
-        limit: int,
-        resolve: Resolve,
-        offer: Name,
-    ) -> list[Outcome]:
-        outcomes = []
-        debugger = sys.gettrace()
-        if self._is_random:
-            reseed()
-        with IsolatedFigures():
-            for steps in calls:
-                self._lines_left = limit
-                if self._is_watching:
-                    self._met.append({})
-                sys.settrace(self._on_call)
-                try:
-                    outcome = caller.call(steps, resolve, offer)
-                except _OutOfWork:
-                    outcome = _OVERRUN
-                finally:
-                    sys.settrace(debugger)
-                outcomes.append(outcome)
-                self.work += (used := limit - self._lines_left)
-                if outcome is _OVERRUN:
-                    limit = min(limit, self.usual_limit)
-                elif self._is_watching:
-                    self.usual_limit = min(MAX_LINES, max(self.usual_limit, 4 * used))
-        return outcomes
-
-    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        self.work += 1
-        if frame.f_code.co_filename not in self._files:
-            return None
-        if self._is_watching:
-            self._watch(frame, event, argument)
-        return self._on_line
-
-    def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
-        self._lines_left -= 1
-        if self._lines_left < 0:
-            raise _OutOfWork
-        if not self._lines_left % _LINES_BETWEEN_SIZE_CHECKS and _holds_too_much(frame):
-            raise _OutOfWork
-        if self._is_watching:
-            self._watch(frame, event, argument)
-        return self._on_line
-
-    def _watch(self, frame: FrameType, event: str, argument: Any) -> None:
-        place = frame.f_code.co_filename, frame.f_lineno
-        self._lines_run.add(place)
-        for flaw, code in self._flaws.get(place, ()):
-            if flaw.kind == "endless_loop":
-                if self._lines_left < _LINES_TO_CONFIRM and self._repeats(frame):
-                    self._endless[flaw, code] = None
-            elif flaw.kind not in NEED_A_LIST or type(frame.f_locals.get(flaw.name)) is list:
-                self._met[-1][flaw, code] = None
-        if event == "return" and len(self._met) == 1:
-            self.fell_off = argument is None and "return" not in linecache.getline(*place)
-        is_raised_here = event == "exception" and not self._has_own_frame(argument[2].tb_next)
-        if is_raised_here and len(self._met) == 1:
-            trees = (tree for each, tree in self._trees.items() if each.__code__ is frame.f_code)
-            self.at_error = clip("".join(_at_error(tree, frame, argument[0]) for tree in trees))
-
-    def _has_own_frame(self, trace: TracebackType | None) -> bool:
-        return any(each.f_code.co_filename in self._files for each, _ in walk_tb(trace))
-
-    def _repeats(self, frame: FrameType) -> bool:
-        """Whether a line is reached with the same plain variables as the time before."""
-        if self._is_random or not all(type(each) in _PLAIN for each in frame.f_locals.values()):
-            return False
-        state = len(self._met), repr(frame.f_locals)
-        before, self._states[frame.f_lineno] = self._states.get(frame.f_lineno), state
-        return state == before
-
-
-def _holds_too_much(frame: FrameType) -> bool:
-    values = frame.f_locals.values() if frame.f_code.co_name != "<module>" else ()
-    sizes = (sys.getsizeof(each) for each in values if type(each) in (list, tuple, str, int))
-    return max(sizes, default=0) > MAX_VARIABLE_BYTES
-
-
-def _at_error(tree: ast.FunctionDef, frame: FrameType, error: type) -> str:
-    """Say what the variables of the current line hold."""
-    if error is IndexError and (sentence := _bad_index(tree, frame)):
-        return sentence
-    nodes = (node for node in ast.walk(tree) if getattr(node, "lineno", 0) == frame.f_lineno)
-    read = [each for each in nodes if isinstance(each, ast.Name) and each.id in frame.f_locals]
-    facts = []
-    for name in dict.fromkeys(each.id for each in sorted(read, key=lambda each: each.col_offset)):
-        value = frame.f_locals[name]
-        if type(value) is np.ndarray:
-            facts.append(f"`{name}` has shape {value.shape}")
-        elif type(value) in _PLAIN and len(text := shown(value)) <= _MAX_VALUE_CHARACTERS:
-            facts.append(f"`{name}` is {text}")
-    is_telling = facts and not issubclass(error, NameError)
-    return f"At that moment {', and '.join(facts[:3])}." if is_telling else ""
-
-
-def _bad_index(tree: ast.FunctionDef, frame: FrameType) -> str:
-    """Say which index in the current line lies outside its sequence."""
-    for node in ast.walk(tree):
-        if not (isinstance(node, ast.Subscript) and node.lineno == frame.f_lineno):
-            continue
-        owner, index = ast.unparse(node.value), ast.unparse(node.slice)
-        if "(" in (owner + index).replace("len(", ""):
-            continue  # a call could change something
-        with suppress(Exception):
-            items, position = eval(f"{owner}, {index}", frame.f_globals, frame.f_locals)
-            if type(position) is int and not -len(items) <= position < len(items):
-                size = f"has length {len(items)}" if len(items) else "is empty"
-                value = f", and the index `{index}` is {position}" * (index != str(position))
-                return f"At that moment `{owner}` {size}{value}."
-    return ""

@@ -57,11 +57,7 @@ class Fault(Struct, frozen=True, array_like=True):
     @property
     def where(self) -> str:
         """The student's line at which it happened, as a phrase that starts with a space."""
-        if not self.frames:
-            return ""
-        frame = self.frames[-1]
-        code = f" (`{frame.code}`)" if frame.code else ""
-        return f" at line {frame.line} of {frame.place}{code}"
+        return f" at {self.frames[-1].mention}" if self.frames else ""
 
 
 class Step(Struct, frozen=True, array_like=True, cache_hash=True, gc=False):

@@ -5,12 +5,12 @@ failing input, and if the variable that it is about then held a list.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from autograder.source.mutations import IN_PLACE, items_as_positions
-from autograder.source.names import binds, changes, reads
+from autograder.source.names import binds, changes, locals_of, reads
 
 # What a student is told of each kind, the surest first. {name} is the variable.
 FLAWS = {
@@ -30,7 +30,11 @@ FLAWS = {
     "skips or repeats items",
     "shrunk_while_indexing": "it makes `{name}` shorter, and the loop still counts up to the "
     "length that `{name}` had at first",
-    "never_run": "this line, which should fill `{name}`, never runs for this input",
+    "dropped_recursion": "it calls `{name}` again, and drops what that call returns",
+    "never_entered": "for this input this loop ends at once, and nothing in it runs",
+    "never_filled": "`{name}` starts empty, and no line adds anything to it",
+    "never_run": "for this input it keeps the line that changes `{name}` from ever running",
+    "unused_work": "it computes `{name}`, and nothing uses that for the result",
 }
 NEED_A_LIST = (
     *("in_place_result", "not_called", "loop_range"),
@@ -38,6 +42,10 @@ NEED_A_LIST = (
 )
 _SHRINKING = ("remove", "pop")
 _EXITS = (ast.Return, ast.Break)
+_SIMPLE = (ast.Expr, ast.Assign, ast.AugAssign, ast.Delete)
+_BLOCKS = (ast.If, ast.For, ast.While)
+_HIDE_USES = (ast.FunctionDef, ast.ClassDef, ast.Nonlocal, ast.Try)  # of a variable
+_EMPTY = ("[]", "()", "{}", "list()", "dict()", "set()")
 
 
 class Flaw(NamedTuple):
@@ -54,6 +62,8 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
     calls = [each for each in nodes if isinstance(each, ast.Call)]
     used = [part for each in calls for part in (each.func, *each.args)]
     used += [each.value for each in nodes if isinstance(each, ast.Subscript)]
+    results = (each for each in nodes if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom))
+    has_result = any(each.value for each in results)
     for node in nodes:
         match node:
             case ast.Call(
@@ -70,28 +80,100 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
                 | ast.Subscript(ast.Name(name), ast.Slice())
             ):
                 yield Flaw("unused_result", node.lineno, name)
+            case ast.Expr(ast.Call(ast.Name(function.name))) if has_result:
+                yield Flaw("dropped_recursion", node.lineno, function.name)
             case ast.For() | ast.While():
                 yield from _of_loop(node, function)
         yield from _failed_swaps(getattr(node, "body", None))
     yield from _overwritten_arguments(function, nodes)
-    results = (each for each in nodes if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom))
-    if not any(each.value for each in results):
+    if not has_result:
         yield Flaw("no_result", function.lineno, function.name)
+    elif not any(isinstance(each, _HIDE_USES) for each in nodes[1:]):
+        yield from _of_variables(function, nodes)
 
 
-def lines_that_fill(function: ast.FunctionDef) -> list[Flaw]:
-    """The lines in loops that change what a function returns. It is a flaw if none of them runs."""
+def idle_lines(function: ast.FunctionDef, lines_run: set[int]) -> list[Flaw]:
+    """The flaws that show in which lines have not run."""
+    loops = (each for each in function.body if isinstance(each, ast.For | ast.While))
+    idle = (n for n in loops if n.lineno in lines_run and n.body[0].lineno not in lines_run)
+    never_entered = [Flaw("never_entered", each.lineno) for each in idle]
+    return never_entered[:1] + _unfilled_result(function, lines_run)
+
+
+def _unfilled_result(function: ast.FunctionDef, lines_run: set[int]) -> list[Flaw]:
+    """If no line in a loop that changes the returned variable has run, the condition to blame."""
     nodes = list(ast.walk(function))
     results = [each.value for each in nodes if isinstance(each, ast.Return)]
     returned = {each.id for each in results if isinstance(each, ast.Name)}
-    return [
-        Flaw("never_run", each.lineno, name)
+    filling = [
+        (each, name)
         for loop in nodes
         if isinstance(loop, ast.For | ast.While)
         for each in ast.walk(loop)
-        if isinstance(each, ast.Expr | ast.Assign | ast.AugAssign)
+        if isinstance(each, _SIMPLE)
         for name in sorted(returned & (binds(each) | changes(each)))
     ]
+    if not filling or any(each.lineno in lines_run for each, _ in filling):
+        return []
+    statement, name = filling[0]
+    blocks = [each for each in nodes if isinstance(each, _BLOCKS) and statement in ast.walk(each)]
+    for block in reversed(blocks):  # the innermost first
+        if block.lineno in lines_run:
+            inside = block.orelse if _is_in(statement, block.orelse) else block.body
+            is_shut = inside[0].lineno not in lines_run
+            return [Flaw("never_run", block.lineno, name)] if is_shut else []
+    return []
+
+
+def _is_in(statement: ast.stmt, block: list[ast.stmt]) -> bool:
+    return any(statement in ast.walk(each) for each in block)
+
+
+def _of_variables(function: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Flaw]:
+    """For a list that is returned and never filled, and for work that nothing uses."""
+    loops = [each for each in nodes if isinstance(each, ast.For | ast.While)]
+    parameters = {each.arg for each in nodes if isinstance(each, ast.arg)}
+    for name in sorted(locals_of(function) - parameters):
+        uses = {each for each in nodes if isinstance(each, ast.Name) and each.id == name}
+        updates = [each for each in nodes if isinstance(each, _SIMPLE) and _updates(each, name)]
+        values = [each.value for each in updates if isinstance(each, ast.Assign) and binds(each)]
+        is_own_list = bool(values) and all(ast.unparse(each) in _EMPTY for each in values)
+        others = uses.difference(*map(ast.walk, updates))
+        if is_own_list and len(updates) == 1:
+            returns = [n for n in nodes if isinstance(n, ast.Return) and n.value in uses]
+            if returns and others <= {each for node in nodes for each in _only_looked_at(node)}:
+                yield Flaw("never_filled", updates[0].lineno, name, returns[-1].lineno)
+        is_own = is_own_list or (values and all(isinstance(each, ast.Constant) for each in values))
+        if not is_own and any(type(each) is ast.AugAssign or changes(each) for each in updates):
+            continue  # it may be a second name for a list that matters
+        guards = [each for each in nodes if isinstance(each, ast.If) and _only_runs(each, updates)]
+        if not others.difference(*map(ast.walk, guards)):
+            for each in sorted(updates, key=lambda each: -each.lineno):
+                is_work = changes(each) or any(_is_in(each, loop.body) for loop in loops)
+                if is_work and reads(each) - {name}:
+                    yield Flaw("unused_work", each.lineno, name)
+                    break
+
+
+def _updates(statement: ast.stmt, name: str) -> bool:
+    """Whether a statement sets or changes this variable, and no other."""
+    return binds(statement) | changes(statement) == {name}
+
+
+def _only_runs(condition: ast.If, statements: Collection[ast.stmt]) -> bool:
+    return all(each in statements for each in (*condition.body, *condition.orelse))
+
+
+def _only_looked_at(node: ast.AST) -> list[ast.expr | None]:
+    """The parts of a node that it cannot change, nor hand to something that can."""
+    match node:
+        case ast.Return(value) | ast.Call(ast.Name("len" | "print"), [value]):
+            return [value]
+        case ast.Compare(left, _, others):
+            return [left, *others]
+        case ast.For(iter=value) | ast.If(value) | ast.While(value):
+            return [value]
+    return []
 
 
 def _failed_swaps(block: object) -> Iterator[Flaw]:

@@ -8,11 +8,12 @@ To add a kind, yield it below, and give it a place and words in `KINDS`.
 """
 
 import ast
+import math
 from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
-from autograder.source.names import binds, locals_of, reads, root_name
+from autograder.source.names import binds, changes, locals_of, reads, root_name
 
 # What a student is told of each kind. The search tries them in this order: the likeliest first, and
 # last those that are many, or that can make up for a mistake somewhere else.
@@ -38,6 +39,11 @@ KINDS = {
     "indentation": "it is in the wrong block: check its indentation",
     "block_indentation": "this line and the rest of its block are indented too far",
     "branch": "it should not run every time, but only in some cases",
+    "statement_order": "this statement and the next are in the wrong order",
+    "wrong_end": "it works at the wrong end of the list",
+    "position_for_item": "it mixes up an item and its position",
+    "base_case": "it ends the recursion with the wrong value",
+    "start_value": "it starts from a fixed number, which does not suit every input",
     "order": "it sorts in the wrong direction",
     "sort_key": "it compares whole items, where one part of each should decide",
     "fixed_number": "it has a fixed number, where an argument is needed",
@@ -100,11 +106,9 @@ class Mutator:
 
 def _locate(new: ast.AST, old: ast.AST) -> None:
     """Give new nodes the position of the one that they replace, as `compile` requires."""
-    if not hasattr(new, "lineno"):
-        ast.copy_location(new, old)
-    for child in ast.iter_child_nodes(new):
-        if not hasattr(child, "lineno") and child._attributes:
-            _locate(child, old)
+    for each in ast.walk(new):
+        if not hasattr(each, "lineno"):
+            ast.copy_location(each, old)
 
 
 def _with_child(parent: ast.AST, old: ast.AST, new: Replacement) -> ast.AST:
@@ -272,8 +276,8 @@ def repairs_in(
     variables = sorted(own - {"_"})
     found = list(mutations_in(code))
     for node in nodes:
-        changes = _of_statement(node) if isinstance(node, ast.stmt) else _of_expression(node)
-        found += [Mutation(kind, node, replacement) for kind, replacement in changes]
+        others = _of_statement(node) if isinstance(node, ast.stmt) else _of_expression(node)
+        found += [Mutation(kind, node, replacement) for kind, replacement in others]
         if isinstance(node, ast.BinOp | ast.Call):
             found += [Mutation("missing_call", node, _call(each, node)) for each in helpers]
         if isinstance(node, ast.For | ast.While | ast.If):
@@ -289,6 +293,9 @@ def repairs_in(
     found += _with_return(code, variables)
     found += _other_names(code, names, variables, known)
     found += _other_targets(nodes, names, variables)
+    found += _in_recursion(code, nodes)
+    found += _items_for_positions(nodes)
+    found += _other_start_values(nodes)
     ranks = {kind: rank for rank, kind in enumerate(KINDS)}
     tests = {each.test for each in nodes if isinstance(each, ast.If | ast.While)}
     named = (_named_exactly(each, tests) for each in found)
@@ -340,7 +347,7 @@ def _of_statement(node: ast.stmt) -> Replacements:
             indexed = [each for each in ast.walk(node) if isinstance(each, ast.Subscript)]
             if any(binds(node.target) & reads(each.slice) for each in indexed):
                 yield "loop_range", _but(node, iter=_call("range", _call("len", items)))
-            if any(isinstance(each.ctx, ast.Store) for each in indexed):  # one pass of many
+            if changes(node) & reads(items):  # one pass of many
                 yield "repetition", ast.For(ast.Name("_", ast.Store()), items, [node], [])
         case ast.If(test, body):
             yield "comparison", _but(node, test=ast.UnaryOp(ast.Not(), test))
@@ -408,6 +415,9 @@ def _of_expression(node: ast.AST) -> Replacements:
             yield "dropped_term", owner
         case ast.Subscript(owner, ast.Tuple([ast.Slice(), last])) if _is_new_axis(last):
             yield "reshaped", owner
+        case ast.Subscript(_, ast.Tuple(indices) as index):
+            for changed in _each_one_off(indices):
+                yield "off_by_one", _but(node, slice=_but(index, elts=changed))
         case ast.Subscript(owner, index):
             yield "bracket_type", ast.Call(owner, [index], [])
             yield "index", owner
@@ -440,6 +450,11 @@ def _one_off(value: ast.expr | None) -> list[ast.expr]:
     if isinstance(value, ast.Name | ast.BinOp | ast.Call):
         return [ast.BinOp(value, sign, ast.Constant(1)) for sign in (ast.Add(), ast.Sub())]
     return []
+
+
+def _each_one_off(values: list[ast.expr]) -> Iterator[list[ast.expr]]:
+    for position, value in enumerate(values):
+        yield from ([*values[:position], n, *values[position + 1 :]] for n in _one_off(value))
 
 
 def _of_comparison(node: ast.Compare) -> Replacements:
@@ -498,6 +513,8 @@ def _of_call(call: ast.Call) -> Replacements:
 
     if isinstance(function, ast.Attribute) and name in IN_PLACE:
         yield "in_place_result", ast.BoolOp(ast.Or(), [call, function.value])
+    if isinstance(function, ast.Attribute):
+        yield from _of_list_method(call, function)
     if isinstance(function, ast.Attribute) and name == "reshape":
         yield "reshaped", function.value
     if name in ("sort", "sorted") and "reverse" not in keywords:
@@ -507,10 +524,10 @@ def _of_call(call: ast.Call) -> Replacements:
         yield from (("sort_key", with_keyword("key", f"lambda x: x[{n}]")) for n in (0, 1))
     if name in _REDUCTIONS and isinstance(function, ast.Attribute) and "axis" not in keywords:
         yield from (("axis", with_keyword("axis", axis)) for axis in (0, 1))
-    for position, argument in enumerate(arguments if name in ("range", "insert", "pop") else ()):
-        for bound in _one_off(argument):
-            changed = [*arguments[:position], bound, *arguments[position + 1 :]]
-            yield "off_by_one", _but(call, args=changed)
+    if name in ("range", "insert", "pop"):
+        yield from (("off_by_one", _but(call, args=each)) for each in _each_one_off(arguments))
+    if name in ("any", "all") and isinstance(function, ast.Name):
+        yield "function", _but(call, func=_name(_OTHER_FUNCTION[name]))
     for position, (first, second) in enumerate(pairwise(arguments)):
         swapped = [*arguments[:position], second, first, *arguments[position + 2 :]]
         yield "swapped", _but(call, args=swapped)
@@ -527,6 +544,19 @@ def _of_call(call: ast.Call) -> Replacements:
         yield "sign", ast.UnaryOp(ast.USub(), call)
     if isinstance(argument, ast.BinOp):  # f(a + b) becomes f(a) + b
         yield "grouping", _but(argument, left=_but(call, args=[argument.left]))
+
+
+def _of_list_method(call: ast.Call, method: ast.Attribute) -> Replacements:
+    match method.attr, call.args:
+        case "pop", []:
+            yield "wrong_end", _but(call, args=[ast.Constant(0)])
+        case "pop", [ast.Constant(0)]:
+            yield "wrong_end", _but(call, args=[])
+        case "pop", [item]:
+            position = ast.Call(_but(method, attr="index"), [item], [])
+            yield "position_for_item", _but(call, args=[position])
+        case "insert", [_, item]:
+            yield "wrong_end", ast.Call(_but(method, attr="append"), [item], [])
 
 
 def _moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
@@ -573,6 +603,10 @@ def _moved_in(owner: ast.AST, block: list[ast.stmt]) -> Iterator[Mutation]:
         return Mutation(kind, owner, _but(owner, **{field: rest}), moved.lineno)
 
     for above, below in pairwise(block):
+        is_simple = isinstance(above, ast.Assign | ast.AugAssign | ast.Expr)
+        if is_simple and (_affects(above, below) or _affects(below, above)):
+            swapped = [{above: below, below: above}.get(each, each) for each in block]
+            yield Mutation("statement_order", owner, _but(owner, **{field: swapped}), above.lineno)
         if isinstance(above, ast.For | ast.While | ast.If) and not isinstance(below, ast.Return):
             yield moving(below, above, "indentation", body=[*above.body, below])
             if isinstance(above, ast.If) and not above.orelse:
@@ -580,6 +614,58 @@ def _moved_in(owner: ast.AST, block: list[ast.stmt]) -> Iterator[Mutation]:
     for above, below in combinations(block, 2):
         if isinstance(above, ast.Assign) and isinstance(below, _LOOPS):
             yield moving(above, below, "loop_step", body=[above, *below.body])
+
+
+def _affects(one: ast.stmt, other: ast.stmt) -> bool:
+    """Whether a simple statement changes a variable that another reads, but for setting it up."""
+    if hasattr(one, "body") or isinstance(one, ast.Return):
+        return False
+    return bool((changes(one) | (binds(one) & reads(one))) & reads(other))
+
+
+def _in_recursion(code: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Mutation]:
+    """A recursive call gets one more or less, or a base case returns a list that is not empty."""
+    own = {each.name for each in (code, *nodes) if isinstance(each, ast.FunctionDef)}
+    calls = [each for each in nodes if isinstance(each, ast.Call) and root_name(each.func) in own]
+    for call in calls:
+        for changed in _each_one_off(call.args):
+            yield Mutation("off_by_one", call, _but(call, args=changed))
+    for node in nodes if calls else ():
+        match node:
+            case ast.Return(ast.List([]) as empty):
+                for item in (empty, *(_name(each.arg) for each in code.args.args)):
+                    yield Mutation("base_case", node, ast.Return(ast.List([item], ast.Load())))
+
+
+def _items_for_positions(nodes: list[ast.AST]) -> Iterator[Mutation]:
+    """A variable that indexes a list is stored or returned, and the item there is meant."""
+    lists: dict[str, dict[str, None]] = {}  # by the variable
+    for node in nodes:
+        match node:
+            case ast.Subscript(ast.Name(items), ast.Name(position)):
+                lists.setdefault(position, {})[items] = None
+    for node in nodes:
+        match node:
+            case (
+                ast.Call(ast.Attribute(), [*_, ast.Name() as name])
+                | ast.List([ast.Name() as name])
+                | ast.Assign(value=ast.Name() as name)
+                | ast.AugAssign(value=ast.Name() as name)
+                | ast.Return(ast.Name() as name)
+            ):
+                for items in lists.get(name.id, ()):
+                    item = ast.Subscript(_name(items), name, ast.Load())
+                    yield Mutation("position_for_item", name, item)
+
+
+def _other_start_values(nodes: list[ast.AST]) -> Iterator[Mutation]:
+    """A variable that items are compared with starts below or above all of them."""
+    compared = {name for n in nodes if isinstance(n, ast.Compare) for name in reads(n)}
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Constant(int() | float()) as start):
+                for limit in (-math.inf, math.inf) if name in compared else ():
+                    yield Mutation("start_value", start, ast.Constant(limit))
 
 
 def _with_return(function: ast.FunctionDef, variables: list[str]) -> Iterator[Mutation]:

@@ -21,6 +21,11 @@ class Frame(Struct, frozen=True, array_like=True):
     function: Text
     code: Text
 
+    @property
+    def mention(self) -> str:
+        """The line as a message names and quotes it."""
+        return f"line {self.line} of {self.place}" + (f" (`{self.code}`)" if self.code else "")
+
 
 def filename_of(place: str) -> str:
     """The file name that tracebacks give to the cell at this place."""

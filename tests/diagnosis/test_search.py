@@ -16,6 +16,7 @@ from autograder.reports.class_report import mistake_groups
 from autograder.reports.feedback import listing
 from autograder.runtime.edits import Editor, EditRequest
 from autograder.runtime.outcomes import Step
+from autograder.source.flaws import flaws_in
 from autograder.source.mutations import Mutator, mutations_in, repairs_in
 from autograder.submission.result import Result
 from autograder.submission.work import Excerpt
@@ -116,7 +117,8 @@ def suite(assignment):
 
 
 def exercise_of(code):
-    return next(name for name in ("position", "distinct", "by_price") if f"def {name}" in code)
+    names = "position", "distinct", "by_price", "evens"
+    return next(name for name in names if f"def {name}" in code)
 
 
 def result_for(suite, code):
@@ -141,6 +143,9 @@ def result_for(suite, code):
         (APPENDING, "if item not", "if thing not", [4], "NameError"),
         (APPENDING, "return kept", "print(kept)", [6], "not returned"),
         (APPENDING, "return kept", "return items", [6], "as they were"),
+        (RECURSIVE, "seq[1:]", "seq", [], "go position(7, [6]), position(7, [6]), and so on."),
+        (APPENDING, "kept.append(item)", "kept.insert(0, item)", [5], "the wrong end"),
+        (APPENDING, "return kept", "return Kept", [6], "close to that of your `kept`"),
         (WITH_HELPER, "== i", "!= i", [2], "a comparison"),
         (FOR_LOOP.replace("<=", "<"), "range(len(seq))", "len(seq)", [2, 3], "both of these"),
     ],
@@ -185,7 +190,7 @@ def test_an_argument_that_matters_on_some_input_is_not_called_ignored(suite):
         ("return [*dict.fromkeys(items[::-1])][::-1]", "Of equal items in `items`, it keeps"),
         (
             "kept = []\nfor a in items:\n for b in kept:\n  kept.insert(0, a)\nreturn kept",
-            "(`kept.insert(0, a)`): this line, which should fill `kept`, never runs",
+            "(`for b in kept:`): for this input it keeps the line that changes `kept` from ever",
         ),
         (
             "n = len(items)\nwhile n > 0:\n items.pop()\nreturn items",
@@ -248,6 +253,106 @@ def test_mistakes_in_a_selection_loop(suite, old, new, told):
     if "- 9" in new:  # a second mistake, so that no edit mends it
         code = code.replace("return kept", "return 0")
     assert told in result_for(suite, code).message
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        (  # one pass, which puts each item at one end or the other
+            "kept = []\nfor b in a:\n if kept and b[1] < kept[0][1]:\n  kept = [b] + kept\n"
+            " else:\n  kept = kept + [b]\nreturn kept",
+            "line 8 of cell 1 (`kept = kept + [b]`) puts ('c', 7) into `kept` at the wrong place",
+        ),
+        (
+            f"{PICK} a.remove(b)\n kept.append(b)\nreturn kept[:99]".replace(
+                "low = b", "low = b[:]"
+            ),
+            "(`low = b[:]`): it computes `low`, and nothing uses that for the result.",
+        ),
+        (
+            "kept = []\nwhile a:\n low = a[len(a) // 2]\n a.remove(low)\n kept += [low]\n"
+            "return kept",
+            "adds ('i', 9) to `kept`, where ('c', 2) should come first. At that moment `low` is "
+            "('i', 9) (since line 5).",
+        ),
+        (
+            "a.sort(key=lambda b: b[1])\na[0] = a[1]\na[1] = a[2]\na[2] = a[2]\nreturn a",
+            "line 4 of cell 1 (`a[0] = a[1]`) takes ('c', 2) out of `a`",
+        ),
+        ("kept = []\nfor b in a:\n a.sort()\nreturn kept", "`kept` starts empty, and no line adds"),
+        (
+            "while len(a) < 0:\n print(a)\nreturn a",
+            "this loop ends at once, and nothing in it runs",
+        ),
+        (
+            "if not a:\n return []\nb = a.pop()\nby_price(a)\nreturn [b]",
+            "it calls `by_price` again, and drops what that call returns",
+        ),
+        (
+            "kept = []\nwhile len(kept) < 9:\n kept.append(max(a))\n a.remove(max(a))\nreturn 0",
+            "`a` is [] (since line 6), and the loop of line 4 is in pass 4.",
+        ),
+        ("sorted = sorted(a)\nreturn sorted", "hides the `sorted` that is defined outside it"),
+    ],
+)
+def test_what_the_code_did_is_told_where_no_edit_mends_it(suite, body, told):
+    code = f"def by_price(a):\n    a = list(a)\n{textwrap.indent(body, '    ')}"
+    result = result_for(suite, code)
+    assert told in result.message
+    assert result.line is None
+
+
+def test_the_removal_that_spoils_the_order_is_told(suite):
+    body = "for a in items[:]:\n if items.count(a) > 1:\n  items.remove(a)\nreturn items"
+    message = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, ' ')}").message
+    assert "turns `items` from [7, 3, 5, 7] into [3, 5, 7]" in message
+    assert "Whether it runs is decided in line 3." in message
+
+
+def test_of_several_returns_the_one_that_gave_the_result_is_told(suite):
+    code = "def position(x, seq):\n if x > 6:\n  n = x * x\n  return n + 5\n return x // 7"
+    told = "the result comes from line 4 of cell 1 (`return n + 5`). At that moment `n` is 49"
+    assert told in result_for(suite, code).message
+
+
+def test_work_that_reaches_the_result_through_a_second_name_is_not_called_unused():
+    def flaws(body):
+        function = ast.parse(f"def f(a):\n{textwrap.indent(body, ' ')}").body[0]
+        return [each.kind for each in flaws_in(function)]
+
+    assert flaws("b = []\nfor c in a:\n b.append(c)\nreturn a") == ["unused_work"]
+    assert flaws("b = a[0]\nfor c in a:\n b.append(c)\nreturn a") == []
+    assert flaws("b = []\nd = b\nfor c in a:\n b.append(c)\nreturn d") == []
+    assert flaws("b = []\nfill(b, a)\nreturn b") == []
+
+
+def test_every_edit_of_an_expression_compiles():
+    function = ast.parse("def f(a, i, j):\n return a[i:j], a[i, j], f(a, i, j)").body[0]
+    edited = [Mutator(function).apply(each) for each in repairs_in(function, ["f"], [])]
+    assert {"a[i:j + 1]", "a[i - 1, j]"} <= {
+        ast.unparse(node)
+        for tree in edited
+        for node in ast.walk(tree)
+        if type(node) is ast.Subscript
+    }
+    for tree in edited:
+        compile(ast.Module([tree], []), "edited", "exec")
+
+
+def test_a_large_input_neither_hides_the_line_nor_counts_as_failing(tmp_path):
+    solution = "def evens(n):\n    return [i for i in range(n) if i % 2 == 0][-3:]"
+    hidden = """
+from autograder.checks.strategies import each
+
+@points(1, exercise="evens")
+@each(0, 1, 2, 3, 5, 8, 9, 20_000)
+def test_evens(student, reference, case):
+    assert_matches(student.evens, reference.evens, at=(case,))
+"""
+    code = "def evens(n):\n kept = []\n for i in range(n):\n  if i % 2 != 0:\n   kept.append(i)\n"
+    suite = suite_of(write_course(tmp_path, solution, hidden))
+    result = result_for(suite, f"{code} return kept[-3:]")
+    assert result.line == "if i % 2 != 0:"
 
 
 def test_an_undefined_name_is_not_spoken_of_as_a_variable(suite):
@@ -374,7 +479,12 @@ def test_in_the_sandbox_the_line_is_the_students_own_whoever_came_before(assignm
 def test_an_endless_loop_gets_its_line_too(assignment):
     stuck = WHILE_LOOP.replace("        i += 1", "        i + 1")
     with pool_for(assignment) as pool:
-        assert graded(pool, stuck).exercises["position"].line == "i + 1"
+        result = graded(pool, stuck).exercises["position"]
+        assert result.line == "i + 1"
+        assert "was stopped in the loop at line 3 " in result.message
+        runaway = "def position(x, seq):\n    while x < 99:\n        x -= 7\n    return [x]"
+        message = graded(pool, runaway).exercises["position"].message
+        assert re.search(r"still going after [\d,]+ passes. At that moment `x` is -", message)
 
 
 @pytest.mark.slow
@@ -457,3 +567,24 @@ def test_an_edit_changes_no_file_under_any_name(tmp_path, monkeypatch, writes):
     assert kept.read_text() == "kept"
     assert not results.trials
     kept.write_text("the student's own writes go on working")
+
+
+@pytest.mark.parametrize(
+    ("top", "inside", "is_edited"),
+    [
+        ("from math import floor", "floor(x)", True),
+        ("import numpy as np", "np.floor(x)", True),
+        ("import zlib", "zlib.crc32(b'')", False),
+        ("from zlib import crc32", "crc32(b'')", False),
+        ("", "import zlib", False),
+    ],
+)
+def test_outside_the_sandbox_only_code_on_known_libraries_is_edited(
+    tmp_path, top, inside, is_edited
+):
+    cell = tmp_path / "cell.py"
+    cell.write_text(f"{top}\ndef f(x):\n    {inside}\n    return x + 1\n")
+    exec(compile(cell.read_text(), cell, "exec"), namespace := {})
+    request = EditRequest("f", [], (), [0, 1], [(Step("f", (wire.encode(2),)),)], work=10_000)
+    results = Editor(namespace, is_live=True).serve(request, None, lambda function: "")
+    assert bool(results.trials) == is_edited

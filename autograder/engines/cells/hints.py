@@ -22,8 +22,9 @@ from msgspec.structs import replace
 from autograder.assignment.stock import SourceCell, SourceNotebook
 from autograder.checks.failures import ATOL, RTOL, Mismatch
 from autograder.diagnosis import Context, diagnose
+from autograder.diagnosis.lines import is_worth_a_search, refined
 from autograder.diagnosis.pasting import lines_for
-from autograder.diagnosis.search import Examined, Subject, is_worth_a_search, refined
+from autograder.diagnosis.search import Examined, Subject
 from autograder.diagnosis.variations import variations_of
 from autograder.engines.cells.recording import (
     Usage,

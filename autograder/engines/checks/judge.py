@@ -21,8 +21,9 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import Mismatch
 from autograder.diagnosis import Context, diagnose
+from autograder.diagnosis.lines import is_worth_a_search, refined
 from autograder.diagnosis.named import Mistake, matches
-from autograder.diagnosis.search import Examined, Send, Subject, is_worth_a_search, refined
+from autograder.diagnosis.search import Examined, Send, Subject
 from autograder.diagnosis.variations import variations_of
 from autograder.engines.checks.choices import Options, finding_for, forgiving_spelling
 from autograder.runtime.calls import Answerer, Call, Respondent, digest, recording_key

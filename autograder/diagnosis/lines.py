@@ -1,0 +1,182 @@
+"""Adds to a finding what the student's own code shows, once the score is taken.
+
+The surest thing that is known gets told: edits that make every check pass; else a flaw that every
+failing call meets; else an edit that mends a part. Failing those, the hint blames no line. It says
+what the code did for the input that is shown, such as where a wrong item got into the result.
+"""
+
+from msgspec.structs import replace
+
+from autograder.diagnosis.conditions import EMPTY_FAILS_TOO
+from autograder.diagnosis.evidence import Cause
+from autograder.diagnosis.origins import origin_of_wrong_item
+from autograder.diagnosis.search import Discoveries, Subject, search
+from autograder.runtime.history import Loop
+from autograder.runtime.tracing import Remark
+from autograder.source.flaws import FLAWS
+from autograder.source.mutations import KINDS
+from autograder.submission.result import Finding
+
+# Causes that leave open where the mistake is. Any other says what to mend, and gets no search.
+_UNNAMED = (None, "exception", "index_error", "wrong_part", "wrong_shape", "nearly", "some_entries")
+_OPEN = (
+    *_UNNAMED,
+    *("constant", "unchanged", "offset", "wrong_type", "nothing_returned", "not_finite"),
+    *("undefined_name", "unset_variable", "none_used", "not_callable", "function_not_called"),
+    *("shape_error", "axis_error", "not_an_integer", "empty_selection", "division_by_zero"),
+    *("item_for_list", "bracket_type", "not_iterable", "no_such_method"),
+    *("not_a_sequence", "absent_item", "recursion", "timeout", "memory", "signature"),
+    *("reversed", "wrong_order", "missing_items", "extra_items", "repeats_dropped"),
+    *("wrong_rows", "wrong_columns", "wrong_column", "opposite", "wrong_items"),
+    *("ignored_argument", "first_row_only", "last_row_only"),
+)
+# The student's process chooses the line, and could spell a hidden input with it.
+_NOT_WHERE = "One of your lines needs a small change: {}."
+
+
+def is_worth_a_search(finding: Finding) -> bool:
+    """Whether a finding leaves open what to mend."""
+    return finding.mistake in _OPEN
+
+
+def refined(finding: Finding, subject: Subject) -> Finding:
+    """Add what the failing inputs share, and the line to mend or else a flaw that they all meet."""
+    found = search(subject, finding)
+    if found is None:
+        return finding
+    condition, edits, history = found.condition, found.edits, found.history
+    sentences = []
+    if (loop := history.unfinished) and _was_stopped_in(loop, finding):
+        finding = _stopped_in(loop, finding)
+        if not edits and not any(each.kind == "endless_loop" for each in found.flaws):
+            sentences += [f"That loop is still going after {loop.passes:,} passes."]
+            sentences += [loop.moment.variables]
+    elif "RecursionError" in finding.message:
+        sentences.append(history.nested_calls)
+    elif finding.frames and not finding.fatal:
+        sentences.append(history.at_error)
+    name = subject.context.check.exercise
+    flaws = [each for each in found.flaws if _bears_on(each, finding, name, found.effective)]
+    if edits:
+        located: Cause | None = _on_edits(edits, finding)
+    else:
+        sure = [each for each in flaws if each.kind != "unused_work"]
+        located = _on_flaw(sure, finding) or _on_partial_edit(found.partial, finding)
+    message = finding.message.removesuffix(f" {EMPTY_FAILS_TOO}")
+    events = "" if located else _on_history(found, finding)
+    located = located or _on_flaw(flaws, finding)
+    causes = [each for each in (condition, located) if each]
+    last = EMPTY_FAILS_TOO if message != finding.message and not (condition or edits) else ""
+    safe = [condition.message] if condition else []  # it names parameters, and no value
+    safe += [_NOT_WHERE.format(KINDS[edits[0].kind])] if edits else []
+    sentences += [condition.message if condition else "", events]
+    sentences += [located.message if located else "", last]
+    return replace(
+        finding,
+        message=" ".join(filter(None, (message, *sentences))),
+        mistake=causes[-1].name if causes and finding.mistake in _UNNAMED else finding.mistake,
+        safe_message=" ".join(safe) or finding.safe_message,
+        group=condition.message[condition.message.index("fails") :] if condition else "",
+        to_mend=tuple(each.frame for each in edits),
+    )
+
+
+def _was_stopped_in(loop: Loop, finding: Finding) -> bool:
+    start = loop.moment.frame
+    lines = (each.line for each in finding.frames if each.place == start.place)
+    return finding.fatal and any(start.line <= each <= loop.last_line for each in lines)
+
+
+def _stopped_in(loop: Loop, finding: Finding) -> Finding:
+    """Name the loop, in place of whichever of its lines was running when the time ran out."""
+    start, chance = loop.moment.frame, finding.frames[-1]
+    message = finding.message.replace(f"at {chance.mention}", f"in the loop at {start.mention}")
+    return replace(finding, message=message, frames=(start,))
+
+
+def _on_history(found: Discoveries, finding: Finding) -> str:
+    """Say how the wrong value for the input that is shown came about."""
+    history = found.history
+    if not finding.got or finding.mistake == "reversed":
+        return ""
+    if finding.got == "None" and history.fell_off:
+        return "It gets to its end, and meets no `return` on the way."
+    event = origin_of_wrong_item(history.changes, found.mismatch) if found.mismatch else ""
+    if not event and (moment := history.returned):
+        event = f"the result comes from {moment.frame.mention}. {moment.variables}".strip()
+    lead = "Here" if "For this input" in finding.message else "For this input,"
+    return f"{lead} {event}" if event else ""
+
+
+def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
+    first, *others = edits
+    words = KINDS[first.kind]
+    told = f"Look at {_place_of(first, finding)}: {words}."
+    if not others:
+        is_told = _is_last_frame(first, finding) and finding.mistake in (first.kind, "not_callable")
+        outlook = "With one small change there, your answer passes."
+        return Cause(first.kind, outlook if is_told else f"{told} {outlook}")
+    (second,) = others
+    if (second.frame, second.kind) == (first.frame, first.kind):
+        return Cause(first.kind, f"{told} With two small changes there, your answer passes.")
+    more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
+    then = "Also," if second.frame == first.frame else f"Then look at {_place_of(second, finding)}:"
+    outlook = "With both of these mended, your answer passes."
+    return Cause(first.kind, f"{told} {then} {more}. {outlook}")
+
+
+def _on_partial_edit(edit: Remark | None, finding: Finding) -> Cause | None:
+    if edit is None:
+        return None
+    outlook = "One small change there mends this failure, though other inputs still fail."
+    return Cause(edit.kind, f"Look at {_place_of(edit, finding)}: {KINDS[edit.kind]}. {outlook}")
+
+
+def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) -> bool:
+    """Whether a flaw has a part in this failure. Many do no harm.
+
+    `effective` has the kinds of edit that change what the failing call gives.
+    """
+    if any(f"{what} '{flaw.name}'" in finding.message for what in ("name", "local variable")):
+        return False  # Python says that there is no such variable
+    match flaw.kind:
+        case "no_result":  # a helper may rightly return nothing
+            return finding.got == "None" and flaw.name == name
+        case "endless_loop":
+            return finding.fatal
+        case "fixed_condition" | "moving_bound":  # the loop ends only by an exception
+            return finding.fatal or bool(finding.frames)
+        case "never_entered" | "never_run" | "never_filled":
+            is_as_at_first = finding.got in ("[]", "()", "{}") or finding.mistake == "unchanged"
+            return is_as_at_first and name == flaw.frame.function
+        case "unused_work" | "dropped_recursion":
+            return bool(finding.got)
+        case "loop_range":
+            return "IndexError" in finding.message and _is_last_frame(flaw, finding)
+        case "shrunk_while_indexing":
+            return "IndexError" in finding.message
+        case "changed_while_looping" | "unused_result" | "in_place_result":
+            return flaw.kind in effective
+    return True
+
+
+def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:
+    for flaw in (each for kind in FLAWS for each in flaws if each.kind == kind):
+        words = FLAWS[flaw.kind].format(name=flaw.name)
+        is_aside = finding.frames and flaw.kind == "early_return"  # it raises no exception
+        look = "Apart from that, look" if is_aside else "Look"
+        place = _place_of(replace(flaw, name=""), finding)
+        return Cause(flaw.kind, f"{look} at {place}: {words}.")
+    return None
+
+
+def _place_of(remark: Remark, finding: Finding) -> str:
+    """Name a line, and the part of it if it is long. One that is quoted already is not again."""
+    frame, part = remark.frame, remark.name
+    line = f"line {frame.line}" if _is_last_frame(remark, finding) else frame.mention
+    is_clear = frame.code.count(part) == 1 and len(part) < len(frame.code) / 2
+    return f"`{part}` in {line}" if part and is_clear else line
+
+
+def _is_last_frame(remark: Remark, finding: Finding) -> bool:
+    return remark.frame.mention in [each.mention for each in finding.frames[-1:]]

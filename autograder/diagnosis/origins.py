@@ -1,0 +1,113 @@
+"""Finds the line at which a wrong item got into a result, or a right one was lost.
+
+The student's process reports each change to each list (`runtime/history.py`). A list that goes on
+to hold the wrong result is compared with the right one, change by change.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import pairwise
+
+from autograder.checks.failures import Mismatch
+from autograder.diagnosis.items import Items, is_in_order, items_of
+from autograder.runtime.history import Change
+
+MAX_CHARACTERS = 80  # of the items in a sentence
+
+Event = tuple[Change, str]  # with what it does, in words
+
+
+def origin_of_wrong_item(changes: list[Change], mismatch: Mismatch) -> str:
+    """Say which change first takes a list off the way to the right result, if one does.
+
+    The text starts in the middle of a sentence.
+    """
+    got, due = items_of(mismatch.got), items_of(mismatch.expected)
+    if not got or due is None:
+        return ""
+    events = []
+    for variable in dict.fromkeys(each.variable for each in changes):
+        own = [each for each in changes if each.variable == variable]
+        while own and not _holds(own[-1].items, got):
+            own.pop()  # it has been used up since
+        if own and (
+            event := _wrongly_added(own, got, due) or _lost(own, due) or _reordered(own, due)
+        ):
+            events.append(event)
+    if not events:
+        return ""
+    change, words = min(events, key=lambda each: changes.index(each[0]))
+    guard = f"Whether it runs is decided in line {change.guard}." if change.guard else ""
+    sentences = f"{change.moment.frame.mention} {words}.", change.moment.variables, guard
+    return " ".join(filter(None, sentences))
+
+
+def _holds(items: Items, got: Items) -> bool:
+    """Whether a list is the result, or starts with it and hardly by chance."""
+    return items == got or (len(got) > 1 and items[: len(got)] == got)
+
+
+def _wrongly_added(changes: list[Change], got: Items, due: Items) -> Event | None:
+    """For a list that was built up from nothing, or from one item."""
+    start = len(changes) - 1
+    while start and _has_grown(changes[start - 1].items, changes[start].items):
+        start -= 1
+    run = changes[start:]
+    if len(run) < 2 or len(run[0].items) > 1:
+        return None
+    steps = list(zip([[], *(each.items for each in run)], run, strict=False))
+    if all(change.items[: len(before)] == before for before, change in steps):
+        return _wrongly_appended(run, got, due)
+    for before, change in steps if run[-1].items == got else ():
+        if not is_in_order(change.items, due):
+            added = _listed(list((Counter(change.items) - Counter(before)).elements()))
+            if not Counter(change.items) <= Counter(due):
+                return change, f"puts {added} into `{change.name}`, where it does not belong"
+            gives = f"which gives [{_listed(change.items)}]"
+            return change, f"puts {added} into `{change.name}` at the wrong place, {gives}"
+    return None
+
+
+def _wrongly_appended(run: list[Change], got: Items, due: Items) -> Event | None:
+    position = next((n for n, item in enumerate(got) if due[n : n + 1] != [item]), None)
+    if position is None:
+        return None
+    change = next(each for each in run if len(each.items) > position)
+    adds = f"adds {_listed([got[position]])} to `{change.name}`"
+    if position == len(due):
+        return change, f"{adds}, when that is already the whole right result"
+    when = "next" if position else "first"
+    return change, f"{adds}, where {_listed([due[position]])} should come {when}"
+
+
+def _lost(changes: list[Change], due: Items) -> Event | None:
+    """For a list that once had every item of the right result."""
+    for _, change in _last_step_from(changes, lambda items: Counter(due) <= Counter(items)):
+        lost = _listed(list(Counter(due) - Counter(change.items)))
+        return change, f"takes {lost} out of `{change.name}`, and the result needs that"
+    return None
+
+
+def _reordered(changes: list[Change], due: Items) -> Event | None:
+    """For a list that once had those items in the right order."""
+    for before, change in _last_step_from(changes, lambda items: is_in_order(due, items)):
+        turns = f"turns `{change.name}` from [{_listed(before.items)}]"
+        return change, f"{turns} into [{_listed(change.items)}], and the right order is lost"
+    return None
+
+
+def _last_step_from(
+    changes: list[Change], is_good: Callable[[Items], bool]
+) -> list[tuple[Change, Change]]:
+    """The step after which a list is never good again, if there is one."""
+    steps = [each for each in pairwise(changes) if is_good(each[0].items)]
+    return [] if is_good(changes[-1].items) else steps[-1:]
+
+
+def _has_grown(before: Items, after: Items) -> bool:
+    return len(before) < len(after) and is_in_order(before, after)
+
+
+def _listed(items: Items) -> str:
+    text = ", ".join(items)
+    return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]} ..."

@@ -1,0 +1,373 @@
+"""Records what the variables do during one failing call, as a student would see in a debugger.
+
+This runs in the student's process, which does not know the right result. It only reports: how each
+list changed, and what the variables held when the call ended. `diagnosis/lines.py` picks from that.
+"""
+
+import ast
+import difflib
+import operator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from autograder.runtime.faults import clip, frame_at, text_of
+from autograder.source.names import in_own_scope, reads
+from autograder.source.places import Frame, Text
+from autograder.values.printing import shown
+
+MAX_FOLLOWED_LINES = 1_500  # after which changes are no longer noted
+MAX_CHANGES = 150
+MAX_ITEMS = 30  # of a list that is followed
+MAX_VALUE_CHARACTERS = 40
+DEEP_RECURSION = 30
+MAX_NESTED_CALLS = 6  # in one sentence
+MAX_VARIABLES = 3  # in one sentence
+PLAIN = (type(None), bool, int, float, str, list, tuple, dict, set)
+_SIMILAR_SPELLING = 0.75  # as difflib measures it
+
+_Test = Callable[[Any], bool]  # of a variable's value
+
+
+class Moment(Struct, frozen=True, array_like=True):
+    """A line that ran, and a sentence on what its variables held just before."""
+
+    frame: Frame
+    variables: Text
+
+
+class Change(Struct, frozen=True, array_like=True):
+    """A new value of a variable that holds a list or tuple."""
+
+    variable: int  # tells apart those of one name, in several calls of a function
+    name: Text
+    items: Annotated[list[Text], Meta(max_length=MAX_ITEMS)]  # as they print
+    moment: Moment
+    guard: int  # the line of the `if` that this one is directly under, or 0
+
+
+class Loop(Struct, frozen=True, array_like=True):
+    """A loop that was running when the call was stopped."""
+
+    moment: Moment
+    last_line: int
+    passes: int
+
+
+class History(Struct, array_like=True):
+    """What happened in one call."""
+
+    changes: Annotated[list[Change], Meta(max_length=MAX_CHANGES)] = []  # all of them, or none
+    at_error: Text = ""  # on the variables of the line that raised an exception
+    returned: Moment | None = None  # if the code has several ways to return
+    fell_off: bool = False  # it ended with no `return`
+    unfinished: Loop | None = None
+    nested_calls: Text = ""  # how a recursion began, if it went very deep
+
+
+@dataclass
+class _Line:
+    """What the syntax tree says of one line."""
+
+    reads: list[str] = field(default_factory=list)
+    binds: set[str] = field(default_factory=set)
+    subscripts: list[ast.Subscript] = field(default_factory=list)
+    loop: ast.For | ast.While | None = None  # that starts here
+    returns: ast.Return | None = None
+    guard: int = 0  # see `Change`
+
+
+@dataclass
+class _Scope:
+    """The variables of one running function."""
+
+    frame: FrameType
+    call: str = ""  # that started it, as Python
+    line: int = 0  # the one that is running
+    values: dict[str, Any] = field(default_factory=dict)  # before it, with lists copied
+    set_in: dict[str, int] = field(default_factory=dict)  # the line that last changed each
+    passes: dict[ast.For | ast.While, int] = field(default_factory=dict)  # of the running loops
+    numbers: dict[str, int] = field(default_factory=dict)  # see `Change.variable`
+
+
+class Recorder:
+    """Makes a `History` from the events of `sys.settrace`. The trees come with their file names."""
+
+    def __init__(self, trees: Iterable[tuple[str, ast.FunctionDef]]) -> None:
+        self._lines: dict[tuple[str, int], _Line] = {}
+        self._forks: set[ast.Return] = set()  # that are one of several ways out of a function
+        for file, tree in trees:
+            self._index(file, tree)
+        self._history = History()
+        self._scopes: dict[FrameType, _Scope] = {}
+        self._lines_left = MAX_FOLLOWED_LINES
+        self._is_followed: list[bool] = []  # by the number of a variable
+        self._has_all_changes = True
+        self._returned: Any = None
+
+    def _index(self, file: str, tree: ast.FunctionDef) -> None:
+        nodes = [each for each in ast.walk(tree) if isinstance(each, ast.stmt | ast.expr)]
+        for node in sorted(nodes, key=lambda each: (each.lineno, each.col_offset)):
+            line = self._lines.setdefault((file, node.lineno), _Line())
+            match node:
+                case ast.Name(name, ast.Store()):
+                    line.binds.add(name)
+                case ast.Name(name) | ast.AugAssign(ast.Name(name)) if name not in line.reads:
+                    line.reads.append(name)
+                case ast.Subscript():
+                    line.subscripts.append(node)
+                case ast.For() | ast.While():
+                    line.loop = node
+                case ast.Return():
+                    line.returns = node
+                case ast.If():
+                    for each in (*node.body, *node.orelse):
+                        self._lines.setdefault((file, each.lineno), _Line()).guard = node.lineno
+                case ast.FunctionDef():
+                    self._forks.update(_forks_of(node))
+
+    def history(self) -> History:
+        """What has been recorded."""
+        changes = self._history.changes if self._has_all_changes and self._lines_left > 0 else []
+        self._history.changes = [each for each in changes if self._is_followed[each.variable]]
+        return self._history
+
+    def note(self, frame: FrameType, event: str, argument: Any, *, raises: bool) -> None:
+        """Take in one event. `raises` says that an exception starts in this frame."""
+        scope = self._scopes.get(frame) or self._scopes.setdefault(frame, _Scope(frame))
+        if raises:
+            scope.values = dict(frame.f_locals)
+            self._history.at_error = clip(self._at_error(scope, argument[1]))
+        if event == "exception":
+            return
+        self._lines_left -= 1
+        if self._lines_left > 0:
+            self._note_changes(scope)
+        else:
+            scope.set_in.clear()
+        if event == "call" and self._lines_left > 0:
+            self._note_call(scope)
+        elif event == "return":
+            self._note_return(self._scopes.pop(frame), argument)
+        elif event == "line":
+            scope.line = line = frame.f_lineno
+            passes = scope.passes.items()
+            scope.passes = {n: count for n, count in passes if n.lineno <= line <= _end_of(n)}
+            if loop := self._line_at(scope, line).loop:
+                scope.passes[loop] = scope.passes.get(loop, 0) + 1
+
+    def note_stop(self) -> None:
+        """The call is about to be stopped, for having run too many lines."""
+        if loops := [(loop, scope) for scope in self._scopes.values() for loop in scope.passes]:
+            loop, scope = max(loops, key=lambda each: each[1].passes[each[0]])
+            scope.values = dict(scope.frame.f_locals)
+            moment = self._moment(scope, loop.lineno, lambda value: False)
+            self._history.unfinished = Loop(moment, _end_of(loop), scope.passes[loop] - 1)
+
+    def _line_at(self, scope: _Scope, line: int) -> _Line:
+        return self._lines.get((scope.frame.f_code.co_filename, line)) or _Line()
+
+    def _note_changes(self, scope: _Scope) -> None:
+        """Find what the line that has just run did to the variables."""
+        values = {name: _copy_of(value) for name, value in scope.frame.f_locals.items()}
+        before = scope.values
+        changed = [n for n in values if n not in before or _differ(values[n], before[n])]
+        for name in changed:
+            self._note_change(scope, name, values[name])
+        for name in {*changed, *self._line_at(scope, scope.line).binds} if scope.line else ():
+            scope.set_in[name] = scope.line
+        scope.values = values
+
+    def _note_change(self, scope: _Scope, name: str, value: Any) -> None:
+        if name not in scope.numbers:
+            scope.numbers[name] = len(self._is_followed)
+            self._is_followed.append(name.isidentifier())
+        number = scope.numbers[name]
+        if not (self._is_followed[number] and type(value) in (list, tuple) and _is_small(value)):
+            self._is_followed[number] = False
+        elif len(self._history.changes) == MAX_CHANGES:
+            self._has_all_changes = False
+        else:
+            line = scope.line or scope.frame.f_lineno
+            moment = self._moment(scope, line, lambda each: any(each is n for n in value), name)
+            guard = self._line_at(scope, line).guard
+            items = [clip(shown(each)) for each in value]
+            self._history.changes.append(Change(number, clip(name), items, moment, guard))
+
+    def _note_call(self, scope: _Scope) -> None:
+        code = scope.frame.f_code
+        arguments = [
+            _printed(scope.values.get(n, ...)) for n in code.co_varnames[: code.co_argcount]
+        ]
+        scope.call = f"{code.co_name}({', '.join(each or '...' for each in arguments)})"
+        if len(self._scopes) == DEEP_RECURSION and any(arguments):
+            calls = [each.call for each in self._scopes.values() if each.frame.f_code is code]
+            self._history.nested_calls = clip(_on_recursion(calls))
+
+    def _note_return(self, scope: _Scope, value: Any) -> None:
+        if scope.frame.f_code.co_name.startswith("<"):  # a comprehension or a lambda
+            return
+        statement = self._line_at(scope, scope.line).returns
+        is_handed_on = statement and type(statement.value) is ast.Call and value is self._returned
+        if not is_handed_on:
+            self._history.returned = self._source_of_result(scope, statement)
+        self._history.fell_off = value is None and statement is None
+        self._returned = value
+
+    def _source_of_result(self, scope: _Scope, statement: ast.Return | None) -> Moment | None:
+        """The line that gave a function's result, if others could have."""
+        match statement:
+            case ast.Return(ast.Name(name)) if name in scope.set_in:
+                line = self._line_at(scope, scope.set_in[name])
+                rivals = [each for each in self._lines.values() if name in each.binds]
+                if len(rivals) > 1 and name in line.binds and not (name in line.reads or line.loop):
+                    return Moment(frame_at(scope.frame.f_code, scope.set_in[name]), "")
+        if statement not in self._forks:
+            return None
+        scope.values = dict(scope.frame.f_locals)
+        return self._moment(scope, scope.line, lambda each: True)
+
+    def _moment(self, scope: _Scope, line: int, has_origin: _Test, without: str = "") -> Moment:
+        variables = _sentence(self._facts(scope, line, has_origin, without))
+        return Moment(frame_at(scope.frame.f_code, line), clip(variables))
+
+    def _facts(self, scope: _Scope, line: int, has_origin: _Test, without: str = "") -> list[str]:
+        """What each variable of a line holds, and for some values the line that set it."""
+        facts = []
+        for name in self._line_at(scope, line).reads:
+            value = scope.values.get(name, ...)
+            if name != without and (holds := _described(value)):
+                origin = self._origin(scope, name, line) if has_origin(value) else ""
+                facts.append(f"`{name}` {holds}{origin}")
+        return facts[:MAX_VARIABLES]
+
+    def _origin(self, scope: _Scope, name: str, read_in: int) -> str:
+        line = scope.set_in.get(name, read_in)
+        is_obvious = line == read_in or self._line_at(scope, line).loop
+        return "" if is_obvious else f" (since line {line})"
+
+    def _at_error(self, scope: _Scope, error: BaseException) -> str:
+        """Say what the variables of the failing line hold."""
+        text = text_of(error).replace('"', "'")
+        if isinstance(error, NameError):
+            return _on_name(scope.frame, text)
+
+        def is_suspect(value: Any) -> bool:
+            is_named = f"'{type(value).__name__}'" in text or (_is_empty(value) and "empty" in text)
+            return is_named or type(value) is np.ndarray
+
+        line = scope.frame.f_lineno
+        facts = self._bad_index(scope) if type(error) is IndexError else []
+        facts = facts or self._facts(scope, line, is_suspect)
+        emptied = [n for n in self._line_at(scope, line).reads if _is_empty(scope.values.get(n))]
+        for loop, passes in reversed(scope.passes.items()):
+            if any(loop.lineno < scope.set_in.get(n, 0) <= _end_of(loop) for n in emptied):
+                return _sentence([*facts, f"the loop of line {loop.lineno} is in pass {passes}"])
+        return _sentence(facts)
+
+    def _bad_index(self, scope: _Scope) -> list[str]:
+        """Say which index in the current line lies outside its sequence."""
+        frame = scope.frame
+        for node in self._line_at(scope, frame.f_lineno).subscripts:
+            owner, index = ast.unparse(node.value), ast.unparse(node.slice)
+            if "(" in (owner + index).replace("len(", ""):
+                continue  # a call could change something
+            with suppress(Exception):
+                items, position = eval(f"{owner}, {index}", frame.f_globals, frame.f_locals)
+                if type(position) is int and not -len(items) <= position < len(items):
+                    size = f"has length {len(items)}" if len(items) else "is empty"
+                    origin = self._origin(scope, owner, frame.f_lineno)
+                    value = [f"the index `{index}` is {position}"] * (index != str(position))
+                    return [f"`{owner}` {size}{origin}", *value]
+        return []
+
+
+def _forks_of(function: ast.FunctionDef) -> list[ast.Return]:
+    """The returns of a function that has several, or has one in a loop.
+
+    One that calls the function again is left out, since its value was made somewhere else.
+    """
+    nodes = [each for statement in function.body for each in in_own_scope(statement)]
+    returns = [each for each in nodes if isinstance(each, ast.Return)]
+    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
+    if len(returns) == 1 and not any(returns[0] in ast.walk(each) for each in loops):
+        return []
+    return [each for each in returns if function.name not in reads(each)]
+
+
+def _on_name(frame: FrameType, error: str) -> str:
+    """Say which other name one that has no value hides or resembles."""
+    name = error.partition("'")[2].partition("'")[0]
+    code = frame.f_code
+    if name in code.co_varnames and name in (*frame.f_globals, *frame.f_builtins):
+        return (
+            f"This function assigns to `{name}`, which makes it a variable of its own, and hides "
+            f"the `{name}` that is defined outside it."
+        )
+    functions = (n for n, each in frame.f_globals.items() if hasattr(each, "__code__"))
+    others = {*code.co_varnames, *functions} - {name, code.co_name}
+    by_lowercase = {each.lower(): each for each in sorted(others)}
+    close = difflib.get_close_matches(name.lower(), by_lowercase, 1, _SIMILAR_SPELLING)
+    return f"Its spelling is close to that of your `{by_lowercase[close[0]]}`." if close else ""
+
+
+def _on_recursion(calls: list[str]) -> str:
+    """Say how these nested calls begin, or how they come to repeat."""
+    repeats = (n for n, call in enumerate(calls) if call in calls[:n] and "..." not in call)
+    end = next(repeats, MAX_NESTED_CALLS - 1) + 1
+    told = calls[:end] if end <= MAX_NESTED_CALLS else [calls[0], "...", *calls[end - 3 : end]]
+    return f"The calls go {', '.join(told)}, and so on."
+
+
+def _sentence(facts: list[str]) -> str:
+    listed = ", and ".join(filter(None, (", ".join(facts[:-1]), *facts[-1:])))
+    return f"At that moment {listed}." if facts else ""
+
+
+def _described(value: Any) -> str:
+    if type(value) is np.ndarray:
+        return f"has shape {value.shape}"
+    if text := _printed(value):
+        return f"is {text}"
+    return f"has {len(value):,} items" if type(value) in (list, tuple) else ""
+
+
+def _printed(value: Any) -> str:
+    """A value as text, or nothing if that would be long."""
+    text = shown(value) if _is_small(value) else ""
+    return text if len(text) <= MAX_VALUE_CHARACTERS else ""
+
+
+def _is_small(value: Any, depth: int = 3) -> bool:
+    """Whether a value is plain and quick to print. That runs none of the student's code."""
+    if type(value) in (list, tuple, set, dict):
+        items = [*value, *value.values()] if type(value) is dict else value
+        return depth > 0 and len(items) <= MAX_ITEMS and all(_is_small(n, depth - 1) for n in items)
+    if type(value) is int:
+        return value.bit_length() < 100
+    return type(value) in PLAIN or isinstance(value, np.number)
+
+
+def _is_empty(value: Any) -> bool:
+    return type(value) in (list, tuple) and not value
+
+
+def _copy_of(value: Any) -> Any:
+    return value.copy() if type(value) in (list, dict, set) and len(value) <= MAX_ITEMS else value
+
+
+def _differ(new: Any, old: Any) -> bool:
+    """Compare by identity, since `==` could run the student's code."""
+    if new is old or type(new) is not type(old) or type(new) not in (list, dict, set):
+        return new is not old
+    pairs = (new.values(), old.values()) if type(new) is dict else (new, old)
+    return len(new) != len(old) or (type(new) is not set and any(map(operator.is_not, *pairs)))
+
+
+def _end_of(loop: ast.For | ast.While) -> int:
+    return loop.body[-1].end_lineno or 0
