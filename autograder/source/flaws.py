@@ -5,7 +5,7 @@ failing input, and if the variable that it is about then held a list.
 """
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -125,7 +125,7 @@ def _unfilled_result(function: ast.FunctionDef, lines_run: set[int]) -> list[Fla
     return []
 
 
-def _is_in(statement: ast.stmt, block: list[ast.stmt]) -> bool:
+def _is_in(statement: ast.stmt, block: Sequence[ast.stmt]) -> bool:
     return any(statement in ast.walk(each) for each in block)
 
 
@@ -148,11 +148,9 @@ def _of_variables(function: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[F
             continue  # it may be a second name for a list that matters
         guards = [each for each in nodes if isinstance(each, ast.If) and _only_runs(each, updates)]
         if not others.difference(*map(ast.walk, guards)):
-            for each in sorted(updates, key=lambda each: -each.lineno):
-                is_work = changes(each) or any(_is_in(each, loop.body) for loop in loops)
-                if is_work and reads(each) - {name}:
-                    yield Flaw("unused_work", each.lineno, name)
-                    break
+            work = [each for each in updates if changes(each) or _is_in(each, loops)]
+            if lines := [each.lineno for each in work if reads(each) - {name}]:
+                yield Flaw("unused_work", max(lines), name, min(each.lineno for each in updates))
 
 
 def _updates(statement: ast.stmt, name: str) -> bool:
