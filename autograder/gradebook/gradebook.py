@@ -93,7 +93,6 @@ class Entry(NamedTuple):
     penalty: float
     fingerprint: str | None = None  # or WITHDRAWN; its value matters only with no provenance
     status: str = "graded"
-    returned: str | None = None  # a digest of the grade that was last handed back
     provenance: Provenance | None = None  # None where none was stored
     doubts: tuple[Doubt, ...] = ()  # those that grading found
 
@@ -325,9 +324,7 @@ class Gradebook:
         )
         notebooks = list(self.notebook_rows(assignment).values())
         submissions = self.db.rows(query, assignment=assignment, notebooks=notebooks)
-        results = self._results(
-            assignment, *t.result.c["doubts", "fingerprint", "status", "returned"]
-        )
+        results = self._results(assignment, *t.result.c["doubts", "fingerprint", "status"])
         entries = {}
         for student, id, time, extension, penalty in submissions:
             ours: tuple[Any, ...] = ()
@@ -457,8 +454,13 @@ class Gradebook:
 
     def mark_returned(self, assignment: str, digests: dict[str, str]) -> None:
         """Store a digest of the grade that each student has just been given back."""
-        entries = self.entries(assignment)
-        self.db.update(t.result.c.returned, {entries[id].id: each for id, each in digests.items()})
+        rows = ({"student": id, "digest": each} for id, each in digests.items())
+        self.db.save(t.returned, (row | {"assignment": assignment} for row in rows))
+
+    def returned(self, assignment: str) -> dict[str, str]:
+        """The digest of the grade that each student was last given back."""
+        query = select(*t.returned.c["student", "digest"]).filter_by(assignment=assignment)
+        return dict(self.db.rows(query))
 
     def answers(
         self, assignment: str, students: list[str] | None = None

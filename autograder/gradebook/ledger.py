@@ -319,14 +319,19 @@ class Ledger:
 
     def mark_returned(self, standings: list[Standing]) -> None:
         """Note that these grades have been handed back."""
-        digests = {each.submitter: _digest(each) for each in one_per_submission(standings)}
-        self.book.mark_returned(self.id, digests)
+        self.book.mark_returned(self.id, {each.student.id: _digest(each) for each in standings})
 
     def returned(self, standings: list[Standing]) -> list[Standing]:
-        """Pick those whose grade is still the one that was last handed back."""
-        sent = {student: entry.returned for student, entry in self.book.entries(self.id).items()}
-        now = {each.submitter: _digest(each) for each in one_per_submission(standings)}
-        return [each for each in standings if sent.get(each.submitter) == now[each.submitter]]
+        """Pick those whose grade is still the one that was last handed back.
+
+        A member of a group who was never given their own goes by what its submitter was given.
+        """
+        sent = self.book.returned(self.id)
+        return [
+            each
+            for each in standings
+            if sent.get(each.student.id, sent.get(each.submitter)) == _digest(each)
+        ]
 
     def labels(self) -> list[str]:
         """Name each exercise and question that has points, in order, as `by_label` does."""

@@ -189,6 +189,11 @@ def _convert_results(
                 new[t.mark].append(_NO_MARK | place | {"answer": digest, "flagged": True})
             else:
                 new[t.answer].append(place | {"digest": digest})
+        if returned := result.pop("returned"):
+            student, assignment = owners[id]
+            new[t.returned].append(
+                {"assignment": assignment, "student": student, "digest": returned}
+            )
         new[t.result].append(result | {"provenance": provenance})
 
 

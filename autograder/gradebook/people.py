@@ -67,6 +67,8 @@ def merge_submissions(
         history.join(book, other.id, kept.id, [f"{old} was merged into {new}", *notes])
         _delete_submission(book, other.id)
     book.db.update(t.submission.c.student_id, {kept.id: new})
+    if kept is entries[old] and (digest := book.returned(assignment).get(old)):
+        book.mark_returned(assignment, {new: digest})
     return [f"{assignment}: {note}." for note in notes]
 
 

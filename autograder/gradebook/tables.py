@@ -151,7 +151,10 @@ result = Table(
     Column("result", Text, nullable=False),  # a Result, as JSON
     Column("provenance", Text),  # a Provenance, as JSON
     Column("doubts", Text),  # the result's, as JSON, so that they can be read without it
-    Column("returned", Text),  # a digest of the grade that was last handed back
+)
+# A digest of the grade that was last handed back to each student.
+returned = Table(
+    "autograder_returned", OURS, *_key("assignment", "student"), *_texts("digest", nullable=False)
 )
 # A digest of the answer that was last graded in each cell.
 answer = Table(

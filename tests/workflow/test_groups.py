@@ -7,10 +7,13 @@ import pytest
 from autograder.errors import UserError
 from autograder.gradebook.groups import claimed_partners
 from autograder.lms import members_in, read_group_sheet
+from autograder.settings.course import load_course
 from autograder.source.notebooks import Cell
 from autograder.submission.model import Submission
 from autograder.submission.students import Student
+from autograder.workflow.status import course_status
 from tests.gradebook.term import column
+from tests.integrations.ways import submit
 from tests.lms.samples import write_zip
 from tests.support import (
     HW,
@@ -156,6 +159,38 @@ def test_members_share_work_and_marks_and_have_their_own_totals(lab):
     assert "Wrote" in lab.run("report", HW)
     shutil.rmtree(lab.root / "grading/submitted")
     assert lab.scores() == ["", None, "9.5", ""]
+
+
+@pytest.mark.slow
+def test_a_members_grade_is_unreturned_once_it_differs_from_what_was_handed_back(lab):
+    def returned():
+        (status,) = course_status(load_course(lab.root))
+        return status.returned, status.waits_for
+
+    def fill_sheet():
+        sheet = lab.root / "sheet.csv"
+        sheet.write_text("Student,ID,HW (1)\nPoints Possible,,10\nBen,2,\nCleo,3,\n")
+        lab.run("export", HW, "--into", sheet, "--column", "HW", "--output", lab.root / "out.csv")
+
+    submit(lab.root, "ben", notebook(lab.root, RIGHT, "It shrinks."), f"{ON_TIME}:00.000000 UTC")
+    configure(lab.root, 'settle = {"backdated": "claimed"}')
+    lab.run("collect", HW)
+    grade(lab.root)
+    grade_by_hand(lab.root, "ben", QUESTION, 2)
+    lab.run("feedback", HW, "--release")
+    assert returned() == (2, "nothing")
+
+    lab.run("adjust", HW, "cleo", "--points", "-2")
+    assert returned() == (1, "grades to be exported")
+    lab.run("feedback", HW, "--release")  # which reaches only ben
+    assert returned() == (1, "grades to be exported")
+    fill_sheet()
+    assert returned() == (2, "nothing")
+    lab.run("adjust", HW, "cleo", "--points", "0")  # as ben's again, but not as in the sheet
+    assert returned() == (1, "grades to be exported")
+    fill_sheet()
+    lab.run("adjust", HW, "ben", "--points", "-1")
+    assert returned() == (1, "feedback to be released")
 
 
 @pytest.mark.slow
