@@ -43,7 +43,7 @@ class Dates:
             book.student_id_for(login) or login: end for login, end in configured.extensions.items()
         }
         self._copies = self._read_copies()
-        self._entries = book.entries(assignment_id)
+        self.entries = book.entries(assignment_id)
         self._row = book.assignment_row(assignment_id) or ""
         query = t.untraced_dates.select().filter_by(assignment_id=self._row)
         self._is_untraced = bool(book.db.rows(query))
@@ -52,7 +52,7 @@ class Dates:
 
         due = self._due_in_force()
         ends = dict(self._configured_ends)
-        for student, entry in self._entries.items():
+        for student, entry in self.entries.items():
             if self._gradebook_extension_holds(student, entry, due):
                 self._edited_extensions.add(student)
                 ends.pop(student, None)
@@ -73,7 +73,7 @@ class Dates:
             db.update(t.assignment.c.duedate, {self._row: due})
         copies = {self._row: _Copy(self._configured_due)}
         extensions = {}
-        for student, entry in self._entries.items():
+        for student, entry in self.entries.items():
             if student in self._edited_extensions:
                 extension = self._copy_in(entry.id).extension
             else:

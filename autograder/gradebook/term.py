@@ -62,10 +62,6 @@ class Submissions:
         made = decisions.read(self._book, self.id, topic=decisions.ADJUSTMENT)
         return {decision.student: decision for decision in made}
 
-    @cached_property
-    def _entries(self) -> dict[str, Entry]:
-        return self._book.entries(self.id)
-
     def handin(self, student: str, due: datetime | None, time: datetime | None) -> Handin:
         """Describe work with these dates, and with no score."""
         class_due, is_excused = self.dates.deadline.due, student in self._excused
@@ -74,7 +70,7 @@ class Submissions:
     def possible_handins(self, student: str) -> list[Handin]:
         """Describe a student's work as it stands, and then as each open doubt might leave it."""
         submitter = self.groups.submitter(student)
-        work, entry = self.work.get(submitter), self._entries.get(submitter)
+        work, entry = self.work.get(submitter), self.dates.entries.get(submitter)
         time = work.time if work else entry.timestamp if entry else None
         facts = Facts(State.GRADED, (), time, self.dates.deadline.for_student(student))
         return [
