@@ -93,6 +93,7 @@ class Entry(NamedTuple):
     penalty: float
     fingerprint: str | None = None  # or WITHDRAWN; its value matters only with no provenance
     status: str = "graded"
+    digest: str = ""  # of the stored result, if we made one
     provenance: Provenance | None = None  # None where none was stored
     doubts: tuple[Doubt, ...] = ()  # those that grading found
 
@@ -324,7 +325,9 @@ class Gradebook:
         )
         notebooks = list(self.notebook_rows(assignment).values())
         submissions = self.db.rows(query, assignment=assignment, notebooks=notebooks)
-        results = self._results(assignment, *t.result.c["doubts", "fingerprint", "status"])
+        results = self._results(
+            assignment, *t.result.c["doubts", "fingerprint", "status", "digest"]
+        )
         entries = {}
         for student, id, time, extension, penalty in submissions:
             ours: tuple[Any, ...] = ()

@@ -46,6 +46,7 @@ from autograder.settings.times import UnclearTime
 from autograder.submission.doubts import digest_of_mark
 from autograder.submission.model import is_work
 from autograder.submission.result import FORMAT_VERSION as RESULT_VERSION
+from autograder.submission.result import digest_of_stored
 
 _OLD = MetaData()
 _old_result = Table(
@@ -194,7 +195,9 @@ def _convert_results(
             new[t.returned].append(
                 {"assignment": assignment, "student": student, "digest": returned}
             )
-        new[t.result].append(result | {"provenance": provenance})
+        new[t.result].append(
+            result | {"provenance": provenance, "digest": digest_of_stored(row.result)}
+        )
 
 
 def _convert_marks(db: Database, old: dict[Table, list[Any]], new: NewRows) -> None:

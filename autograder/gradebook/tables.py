@@ -149,6 +149,7 @@ result = Table(
     Column("format_version", Integer, nullable=False, index=True),  # of the Result
     *_texts("fingerprint", "status", nullable=False),
     Column("result", Text, nullable=False),  # a Result, as JSON
+    Column("digest", Text, nullable=False),  # of that, so that a page is checked without reading it
     Column("provenance", Text),  # a Provenance, as JSON
     Column("doubts", Text),  # the result's, as JSON, so that they can be read without it
 )

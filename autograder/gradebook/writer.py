@@ -18,7 +18,7 @@ from autograder.gradebook import marks
 from autograder.gradebook import tables as t
 from autograder.gradebook.database import insert_for
 from autograder.gradebook.gradebook import CellKey, Entry, Gradebook, new_id
-from autograder.submission.result import FORMAT_VERSION, Result
+from autograder.submission.result import FORMAT_VERSION, Result, digest_of_stored
 
 _MAX_BATCH = 500  # each result is a parameter of a query, and databases limit those
 
@@ -40,6 +40,11 @@ class Graded(NamedTuple):
     provenance: Provenance
     earlier: Entry | None  # what the gradebook held before
     is_same_work: bool  # whether that is known to be of the same files
+
+    @property
+    def text(self) -> str:
+        """The result as it is stored."""
+        return msgspec.json.encode(replace(self.result, outputs={}, files_read={})).decode()
 
 
 class ResultWriter:
@@ -142,13 +147,14 @@ class ResultWriter:
 
 
 def _result_row(submission: str, graded: Graded) -> dict[str, Any]:
-    doubts = graded.result.doubts
+    doubts, text = graded.result.doubts, graded.text
     return {
         "submission_id": submission,
         "format_version": FORMAT_VERSION,
         "fingerprint": graded.provenance.checks,
         "status": str(graded.result.status),
-        "result": msgspec.json.encode(replace(graded.result, outputs={}, files_read={})).decode(),
+        "result": text,
+        "digest": digest_of_stored(text),
         "doubts": msgspec.json.encode(doubts).decode() if doubts else None,
         "provenance": msgspec.json.encode(graded.provenance).decode(),
     }

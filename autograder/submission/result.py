@@ -1,5 +1,6 @@
 """The verdict on one submission. This is what is stored, and what every report is made from."""
 
+import hashlib
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -186,3 +187,8 @@ class Result(Struct, frozen=True):
                 for name, exercise in self.exercises.items()
             },
         }
+
+
+def digest_of_stored(text: str) -> str:
+    """Identify a result by the JSON in which it is stored."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -70,6 +70,7 @@ def grade(
     scheduler: str | None = None,
     progress: Progress = lambda results, total, label: results,
     pool: Pool | None = None,
+    refreshes_pages: bool = False,
     then: Callable[[Ledger, list[Standing]], None] = lambda ledger, standings: None,
 ) -> Batch:
     """Grade each chosen student's work that has no current result, or with `force` all of it.
@@ -77,6 +78,9 @@ def grade(
     With the address of a Dask `scheduler`, its workers run the students' code. A `pool` must be
     one of this job, and is left open for the caller's next run. `then` is called last, while
     the course is still locked, so that it need not read the standings again.
+
+    This writes the pages of the work that it grades, and any that are missing. It checks the
+    others only if `refreshes_pages`, since a command ends by doing that anyway.
     """
     if scheduler:
         from autograder.workers.cluster import Cluster  # stops us if Dask is not installed
@@ -123,8 +127,13 @@ def grade(
                 for result in progress(results, len(waiting), "Grading"):
                     recorder.add(result)
         own_pool.close()
-        batch = _conclude(ledger, kind, job, waiting, warnings)
-        then(ledger, batch.standings)
+        with pages_lock(course):
+            standings, pages = ledger.sync(), Pages(ledger)
+            if refreshes_pages:
+                pages.refresh(standings)
+            pages.write_missing(standings)
+        batch = _batch(ledger, kind, job, standings, waiting, warnings)
+        then(ledger, standings)
         return batch
 
 
@@ -196,17 +205,14 @@ def _withdraw_stale(ledger: Ledger, waiting: list[str], entries: dict[str, Entry
     ledger.book.commit()
 
 
-def _conclude(
+def _batch(
     ledger: Ledger,
     kind: AssignmentKind,
     job: Job,
+    standings: list[Standing],
     graded_now: list[str],
     warnings: list[str],
 ) -> Batch:
-    """Store the totals, and write any other page that is missing or stale."""
-    with pages_lock(ledger.course):
-        standings = ledger.sync()
-        Pages(ledger).refresh(standings, all_due=True)
     stored = ledger.book.results(ledger.id)
     current = [
         each

@@ -16,9 +16,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
 from filelock import FileLock
 from markupsafe import escape
 
@@ -50,14 +48,6 @@ log = logging.getLogger(__name__)
 
 HAS_A_PAGE = (State.GRADED, State.UNREADABLE)
 _UNLISTED = ""  # stands for the students whom no roster lists, and who have yet to hand in
-
-
-class _Sources(NamedTuple):
-    """What one student's page is made from, beside their work."""
-
-    standing: Standing
-    result: Result
-    entry: Entry
 
 
 def refresh_pages(course: Course, assignment_id: str | None = None) -> None:
@@ -201,42 +191,51 @@ class Pages:
 
     # Writing
 
-    def refresh(self, standings: list[Standing] | None = None, *, all_due: bool = False) -> None:
-        """Replace the stale pages. One whose folder was cleared away is written if `all_due`."""
-        stale = self.stale(standings, all_due=all_due)
+    def refresh(self, standings: list[Standing] | None = None) -> None:
+        """Replace the stale pages."""
+        stale = self.stale(standings)
         for student in stale:  # all go first, so that a run that is stopped leaves none
             remove_pages(self._course, student, self._ledger.id)
-        for sources in filter(None, stale.values()):
-            self.write(*sources)
+        self._write_all(list(filter(None, stale.values())))
 
-    def stale(
-        self, standings: list[Standing] | None = None, *, all_due: bool = False
-    ) -> dict[str, _Sources | None]:
-        """Find whose page is stale or missing, with what to make it from, if they are due one."""
+    def write_missing(self, standings: list[Standing]) -> None:
+        """Write a page for each of these who is due one and has none, or not even its folder."""
+        due = (each for each in standings if each.state in HAS_A_PAGE)
+        lacking = (each for each in due if not pages_in(self._folder(each.student.id)))
+        self._write_all([each for each in lacking if not self._course.excludes(each.student.id)])
+
+    def _write_all(self, standings: list[Standing]) -> None:
+        book, id = self._ledger.book, self._ledger.id
+        if standings and (results := book.results(id, [each.submitter for each in standings])):
+            entries = book.entries(id)
+            for each in standings:
+                if each.submitter in results:
+                    self.write(each, results[each.submitter], entries[each.submitter])
+
+    def stale(self, standings: list[Standing] | None = None) -> dict[str, Standing | None]:
+        """Find whose folder has a stale page or none, with their standing if they are due one."""
         ledger, course = self._ledger, self._course
         by_student = {each.student.id: each for each in standings or ledger.standings()}
-        entries, results = ledger.book.entries(ledger.id), ledger.book.results(ledger.id)
-        stale: dict[str, _Sources | None] = {}
-        due = [id for id, each in by_student.items() if all_due and each.submitter in results]
-        for student in {*course.folders("feedback", ledger.id), *due}:
-            pages = pages_in(self._folder(student))
-            submitter = ledger.groups.submitter(student)
-            standing, result = by_student.get(student), results.get(submitter)
-            is_nbgraders = not result and not any(map(inputs_of, pages))
+        ours = {
+            id: each for id, each in ledger.book.entries(ledger.id).items() if not each.by_stock
+        }
+        stale: dict[str, Standing | None] = {}
+        for student, folder in course.folders("feedback", ledger.id).items():
+            pages = pages_in(folder)
+            standing, entry = by_student.get(student), ours.get(ledger.groups.submitter(student))
+            is_nbgraders = not entry and not any(map(inputs_of, pages))
             if is_nbgraders or course.excludes(student):
                 continue
-            if standing and result and standing.state in HAS_A_PAGE:
-                sources = _Sources(standing, result, entries[submitter])
-                if not (pages and all(self._fits(page, sources) for page in pages)):
-                    stale[student] = sources if ledger.job else None
+            if standing and entry and standing.state in HAS_A_PAGE:
+                if not (pages and all(self._fits(page, standing, entry) for page in pages)):
+                    stale[student] = standing if ledger.job else None
             elif pages:
                 stale[student] = None
         return stale
 
-    def _fits(self, page: Path, sources: _Sources) -> bool:
-        standing, _, entry = sources
+    def _fits(self, page: Path, standing: Standing, entry: Entry) -> bool:
         if (inputs := inputs_of(page)) or entry.provenance:
-            return inputs == self._inputs(*sources)
+            return inputs == self._inputs(standing, entry)
         # An earlier version's page has no digest. It stands while it has the total and comments.
         total = f"{standing.score:g} / {standing.max_score:g}{' so far' * bool(standing.pending)}"
         shown = [f"<h1>{total if standing.state == State.GRADED else 'No score yet'}</h1>"]
@@ -262,7 +261,7 @@ class Pages:
             html = feedback_page(standing, result, self._kind.page_blocks(work, standing, result))
         else:
             html = restricted_page(work, standing, result)
-        content = sealed(html.encode(), self._inputs(standing, result, entry))
+        content = sealed(html.encode(), self._inputs(standing, entry))
         own = ledger.term.of(ledger.id).collected.get(student)
         submitted = course.folder("submitted", student if own else standing.submitter, ledger.id)
         pages = [folder / f"{name}.html" for name in _page_names(work.assignment, submitted)]
@@ -281,17 +280,16 @@ class Pages:
     def _folder(self, student: str) -> Path:
         return self._course.folder("feedback", student, self._ledger.id)
 
-    def _inputs(self, standing: Standing, result: Result, entry: Entry) -> str:
+    def _inputs(self, standing: Standing, entry: Entry) -> str:
         """Digest what a page is made from.
 
         The fingerprint of the secret checks keeps a student from finding a withheld score by
         trying which one gives this digest.
         """
         student = standing.student.id
-        stored = msgspec.structs.replace(result, outputs={}, files_read={})
         facts = (entry.fingerprint, self._work_digest(student), self.is_whole(student, entry))
-        text = repr((facts, standing)).encode(errors="backslashreplace")
-        return hashlib.sha256(text + msgspec.json.encode(stored)).hexdigest()[:16]
+        text = repr((facts, entry.digest, standing)).encode(errors="backslashreplace")
+        return hashlib.sha256(text).hexdigest()[:16]
 
 
 def _page_names(assignment: Assignment, submitted: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import time
 
 from autograder.engines.job import Job
+from autograder.gradebook.edits import remove_pages
 from autograder.gradebook.gradebook import Entry
 from autograder.gradebook.groups import claimed_partners, save_claims
 from autograder.gradebook.ledger import Ledger
@@ -11,7 +12,7 @@ from autograder.gradebook.marks import scores
 from autograder.gradebook.writer import Graded, ResultWriter
 from autograder.submission.loading import read_work
 from autograder.submission.model import Submission
-from autograder.submission.result import Result
+from autograder.submission.result import Result, digest_of_stored
 from autograder.submission.students import State, state_with
 from autograder.submission.work import Work
 from autograder.workflow.kinds import kind_of
@@ -79,13 +80,19 @@ class Recorder:
         for graded, work in recorded:
             result, student = graded.result, graded.result.student
             entry = Entry(ids[student], graded.timestamp, None, 0.0, graded.provenance.checks)
-            entry = entry._replace(provenance=graded.provenance, doubts=result.doubts)
+            entry = entry._replace(
+                digest=digest_of_stored(graded.text),
+                provenance=graded.provenance,
+                doubts=result.doubts,
+            )
             state = state_with(result.status, marks[student])
             standing = ledger.standing(
                 student, state, self._max_score, entry, marks[student], remarks[student]
             )
             penalties[entry.id] = standing.penalty
             pages.append((standing, result, entry, work))
+            for member in set(ledger.groups.members(student)) - {student}:
+                remove_pages(ledger.course, member, ledger.id)  # `grade` ends by writing theirs
         book.save_penalties(penalties)
         book.commit()
         for page in pages:

@@ -269,7 +269,14 @@ class _Watcher:
             answers = answer(ledger, [each for each in graded if each.student.id in chosen])
 
         pool.left_running.clear()
-        grade(course, job, chosen=chosen.__contains__, pool=pool, then=answer_the_graded)
+        grade(
+            course,
+            job,
+            chosen=chosen.__contains__,
+            pool=pool,
+            refreshes_pages=True,
+            then=answer_the_graded,
+        )
         if answers.is_outdated:  # the assignment, or a file that it reads, has changed meanwhile
             self.pools.drop(id)
         for student, summary in answers.sent.items():

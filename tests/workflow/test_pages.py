@@ -5,7 +5,11 @@ import urllib.request
 from datetime import UTC, datetime
 
 import pytest
+from msgspec import structs
 
+from autograder.gradebook import tables
+from autograder.gradebook.gradebook import open_gradebook
+from autograder.gradebook.writer import Graded, _result_row
 from autograder.reports.restricted import safe_causes
 from autograder.settings.course import load_course
 from autograder.submission.result import CheckResult, ExerciseResult, Finding
@@ -73,6 +77,9 @@ def test_a_page_is_not_final_while_newer_work_waits_in_the_exchange(graded):
     submit(graded, "ben", notebook(graded, WRONG), "2026-03-02 10:00:00.000000 UTC")
     run(graded, "status")
     assert "<h1>10 / 10 so far</h1>" in text_of(graded, "ben")
+    written = page_of(graded, "ben").stat().st_mtime_ns
+    run(graded, "grade", HW)
+    assert page_of(graded, "ben").stat().st_mtime_ns == written  # so it was at no moment final
     output = run(graded, "feedback", HW, "--output", graded.parent / "pages")
     assert "newer work waits" in " ".join(output.split())
     (copy,) = graded.parent.glob("pages/*ben*")
@@ -112,7 +119,9 @@ def test_only_a_release_makes_a_page_whole_and_a_new_deadline_undoes_that(graded
     assert not is_whole(graded)
 
 
-@pytest.mark.parametrize("command", [["status"], ["export", "--output", "grades.csv"]])
+@pytest.mark.parametrize(
+    "command", [["status"], ["grade", HW], ["export", "--output", "grades.csv"]]
+)
 def test_the_next_command_after_a_deadline_is_moved_mends_the_page(graded, command, monkeypatch):
     monkeypatch.chdir(graded)
     for due, total in (("2026-02-27 12:00", 6), ("2026-03-05 12:00", 8)):
@@ -146,6 +155,24 @@ def test_a_page_goes_with_its_grade_and_comes_back_with_it(graded):
     edit(graded / "reference" / HW / "test_hidden.py", "points(3", "points(5")
     run(graded, "status")
     assert pages() == []
+
+
+def test_a_new_result_with_the_same_scores_makes_a_page_stale(graded):
+    run(graded, "feedback", HW, "--release")
+    course = load_course(graded)
+    with open_gradebook(course) as book:  # as if `grade --force` were killed before the page
+        entry, result = book.entries(HW)["ben"], book.results(HW)["ben"]
+        result = structs.replace(result, notes=("Line 3 failed.",))
+        again = Graded(result, {}, entry.timestamp, entry.provenance, entry, is_same_work=True)
+        book.db.save(tables.result, [_result_row(entry.id, again)])
+    refresh_pages(course)
+    assert "Line 3 failed." in text_of(graded, "ben")
+
+
+def test_grade_writes_a_page_whose_folder_was_cleared_away(graded):
+    shutil.rmtree(graded / "grading/feedback")
+    assert "Graded 0 now" in run(graded, "grade", HW)
+    assert "<h1>8 / 10" in text_of(graded, "ben")
 
 
 def test_a_saved_mark_leaves_no_stale_page(graded):
