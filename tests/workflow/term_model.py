@@ -76,6 +76,7 @@ class Assignment:
     attempts: dict = field(default_factory=lambda: {each: [] for each in STUDENTS})
     graded: dict = field(default_factory=dict)  # the work, and the question's points at the time
     marks: dict = field(default_factory=dict)  # or None; in the order in which they last counted
+    brought: dict = field(default_factory=dict)  # a former group's mark, until `grade` copies it
     high_marks_kept: set = field(default_factory=set)  # the students
     whose_work: dict = field(default_factory=dict)  # the member chosen, by `candidates`
     tries: set = field(default_factory=set)  # the student and the work's serial, for each verdict
@@ -127,6 +128,8 @@ class Assignment:
 
     def mark(self, student):
         """A group's mark is the last that was for the answer that counts, or else the last."""
+        if self.submitter(student) in self.brought:
+            return self.brought[self.submitter(student)]
         marks = [mark for each, mark in self.marks.items() if each in self.members(student)]
         fitting = [each for each in marks if each and each.answer == self.work(student).answer]
         return (fitting or marks or [None])[-1] or self.marks.get(self.submitter(student))
@@ -136,9 +139,14 @@ class Assignment:
         self.marks[student] = mark and replace(mark, decisions=dict(mark.decisions))
 
     def regroup(self, groups):
+        """Work that comes to count takes the former group's mark, if that is for its answer."""
+        before = {each: self.mark(each) for each in STUDENTS if self.work(each)}
         self.groups, self.asks_for_grading = groups, True
         for student in self.submitters():
             self.set_mark(student, self.marks.get(student))
+            mark = before[student]
+            if mark and mark.answer == self.work(student).answer:
+                self.brought[student] = mark
 
     def has_newer_work(self, student):
         newest = (self.waiting[each][-1] for each in self.members(student) if self.waiting[each])
@@ -157,6 +165,7 @@ class Assignment:
         for student in filter(students.__contains__, self.submitters()):
             self.graded[student] = self.work(student), self.question_points
             self.set_mark(student, self.mark(student))
+            self.brought.pop(student, None)
 
     def settle(self, student, kind, choice):
         self.asks_for_grading |= kind in ABOUT_WHICH_WORK
