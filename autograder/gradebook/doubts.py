@@ -310,13 +310,11 @@ class Doubts:
         if not self._is_anothers(student, work.origin, work.account):
             return
         attempts = Attempts.of(self._book, student, self._id)
-        reject = Choice("reject", "count nothing as handed in", attempt=NO_WORK)
-        for folder in attempts.folders():
-            other = attempts.read(folder)
-            if not self._is_anothers(student, other.origin, other.account):
-                reject = Choice(
-                    "reject", "grade the student's own last attempt", attempt=folder.name
-                )
+        reject = _rejection(
+            attempts,
+            "grade the student's own last attempt",
+            lambda other: not self._is_anothers(student, other.origin, other.account),
+        )
         yield Doubt(
             "other-account",
             "",
@@ -392,11 +390,11 @@ class Doubts:
         if known and known.decided_at and known.decided_at < came:
             return  # the same files once more
         attempts = Attempts.of(self._book, student, self._id)
-        reject = Choice("reject", "count nothing as handed in", attempt=NO_WORK)
-        for folder in attempts.folders():
-            other = attempts.read(folder)
-            if folder != attempts.graded and (other.time or other.received) < released:
-                reject = Choice("reject", "grade the last attempt before that", attempt=folder.name)
+        reject = _rejection(
+            attempts,
+            "grade the last attempt before that",
+            lambda other: (other.time or other.received) < released,
+        )
         yield Doubt(
             "after-feedback",
             "",
@@ -540,6 +538,14 @@ def _choice_in(doubt: Doubt, settlement: Settlement) -> Choice:
     choice = doubt.choice(settlement.choice) if settlement.choice else doubt.chosen
     assert choice
     return choice
+
+
+def _rejection(attempts: Attempts, meaning: str, will_do: Callable[[Attempt], bool]) -> Choice:
+    """Make the choice that rejects the work that counts, for the newest other that will do."""
+    for folder in reversed(attempts.folders()):
+        if folder != attempts.graded and will_do(attempts.read(folder)):
+            return Choice("reject", meaning, attempt=folder.name)
+    return Choice("reject", "count nothing as handed in", attempt=NO_WORK)
 
 
 def _digest_with_time(work: Collected) -> str:
