@@ -29,6 +29,18 @@ class Proof:
     notes: list[str] = field(default_factory=list)
 
 
+ShowProof = Callable[[Proof], None]
+
+
+def all_hold(proofs: Iterator[Proof], show: ShowProof) -> bool:
+    """Show each proof as it ends, also after one has failed. Tell whether all hold."""
+    passed = True
+    for proof in proofs:
+        show(proof)
+        passed = passed and not proof.problems
+    return passed
+
+
 def until_error(proofs: Iterator[Proof], claim: str) -> Iterator[Proof]:
     """Yield the proofs. An author's error ends them, as a failed proof of this claim."""
     try:

@@ -123,6 +123,7 @@ def _passes_alone(
 ) -> bool:
     """Audit one exercise. This does without `workflow`, whose gradebook is slow to import."""
     from autograder.audit.lesson import audit_lesson
+    from autograder.audit.proofs import all_hold
     from autograder.engines.job import Job
 
     lesson = load_lesson(course, assignment_id).narrowed_to(exercise)
@@ -130,10 +131,8 @@ def _passes_alone(
         with suppress(OSError):
             course.make_work_dir()
             keep_cells(course, assignment_id, lesson.markdown)
-    passed = True
-    for proof in audit_lesson(Job.of(course, lesson, unconfined=unconfined), jobs or 1):
-        _show(proof)
-        passed &= not proof.problems
+    job = Job.of(course, lesson, unconfined=unconfined)
+    passed = all_hold(audit_lesson(job, jobs or 1), _show)
     say(f"That was {exercise} alone. `autograder audit {assignment_id}` proves more.", "dim")
     return passed
 

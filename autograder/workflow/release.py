@@ -1,17 +1,13 @@
 """Proves an assignment, and puts it in the exchange."""
 
-from collections.abc import Callable
-
 from autograder.assignment.loading import load_assignment, require_supported_settings
-from autograder.audit.proofs import Proof
+from autograder.audit.proofs import ShowProof, all_hold
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook.exchange.outbound import send_assignment
 from autograder.gradebook.workspace import exclusively
 from autograder.settings.course import Course
 from autograder.workflow.kinds import kind_of
-
-ShowProof = Callable[[Proof], None]
 
 
 def passes_audit(
@@ -21,11 +17,7 @@ def passes_audit(
     job = Job.of(course, load_assignment(course, assignment_id), unconfined=unconfined)
     require_supported_settings(course, job.assignment)
     job.require_confinement()
-    passed = True
-    for proof in kind_of(course, assignment_id).audit(job, jobs):
-        show(proof)
-        passed = passed and not proof.problems
-    return passed
+    return all_hold(kind_of(course, assignment_id).audit(job, jobs), show)
 
 
 def release(
