@@ -10,6 +10,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -144,28 +145,42 @@ def _write_config(folder: Path, course: Course) -> None:
             replace_file(path, new.encode(errors="surrogateescape"))
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Write a file atomically."""
-    draft = f"{path}.part"
+def replace_file(path: Path, content: bytes, mode: int | None = None) -> None:
+    """Write a file atomically. With a `mode`, it has no wider one at any moment."""
+    draft = path.with_name(f".{path.name}.part")
     try:
-        with open(draft, "wb") as file:
+        draft.unlink(missing_ok=True)  # one that is there could be a link, or be open to others
+        with open(draft, "xb", opener=partial(os.open, mode=mode or 0o666)) as file:
             file.write(content)
-        os.replace(draft, path)
+        if mode:
+            draft.chmod(mode)  # which the umask may have narrowed
+        draft.replace(path)
     except OSError:
         with suppress(OSError):
-            os.unlink(draft)
+            draft.unlink()
         raise
 
 
-def write_output(path: Path, content: bytes) -> None:
-    """Write a file that a person named. A failure leaves an earlier one whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.is_symlink() or not path.is_file() or not os.access(path.parent, os.W_OK):
-        path.write_bytes(content)  # a new file, or one such as /dev/stdout that cannot be replaced
-        return
-    mode = stat.S_IMODE(path.stat().st_mode)
-    replace_file(path, content)
-    path.chmod(mode)
+def write_output(path: Path, content: bytes, *, private: bool = False) -> None:
+    """Write a file that a person named. A failure leaves an earlier one whole.
+
+    A `private` one is for its owner alone, and is never written in place, since half a file of
+    grades could be uploaded unnoticed. Its folder must exist.
+    """
+    is_special = path.exists() and not path.is_file()
+    try:
+        if private and is_special:
+            raise UserError(f"{path} is not an ordinary file. Name a file to write.")
+        if private:
+            return replace_file(path.resolve(), content, 0o600)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if is_special or path.is_symlink() or not os.access(path.parent, os.W_OK):
+            path.write_bytes(content)  # it cannot be replaced, as with /dev/stdout
+        else:
+            mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+            replace_file(path, content, mode)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def put_scripts_on_path() -> None:

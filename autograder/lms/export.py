@@ -6,7 +6,6 @@ an added column can pass for another's.
 """
 
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from autograder.errors import UserError
 from autograder.gradebook.totals import TermTotal
+from autograder.gradebook.workspace import write_output
 from autograder.lms.pairing import pair
 from autograder.lms.senders import LOAD_WORKSHEET
 from autograder.lms.sheet import Sheet
@@ -138,22 +138,7 @@ def _write_table(output: Path, headers: Sequence[str], rows: Iterable[Sequence[s
         if output.stat().st_size > 2 and not is_ours:
             raise UserError(f"{output} exists, and is no earlier export. Choose another name.")
     lines = (",".join(map(_quoted, row)) + "\n" for row in (headers, *rows))
-    write_whole(output, "".join(lines).encode())
-
-
-def write_whole(output: Path, content: bytes) -> None:
-    """Write a private file atomically, since half a file of grades could be uploaded unnoticed."""
-    if output.exists() and not output.is_file():
-        raise UserError(f"{output} is not an ordinary file. Name a file to write.")
-    try:
-        target = output.resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
-            draft = Path(scratch, "draft")
-            draft.touch(mode=0o600)
-            draft.write_bytes(content)
-            draft.replace(target)
-    except OSError as error:
-        raise UserError(f"{output} cannot be written: {error.strerror}.") from None
+    write_output(output, "".join(lines).encode(), private=True)
 
 
 def _row(standing: Standing) -> list[str]:
@@ -325,7 +310,7 @@ def fill_sheet(
     if strangers := [str(person) for person in people if person not in pairs]:
         notes.append(f"Left alone, as they match no one student: {', '.join(strangers)}.")
     cells = excuses + _spelled(sheet, index, scores, notes)
-    write_whole(output, sheet.table.with_numbers(index, cells))
+    write_output(output, sheet.table.with_numbers(index, cells), private=True)
     return export
 
 

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from autograder.errors import UserError
-from autograder.lms.export import ExportSummary, write_whole
+from autograder.gradebook.workspace import write_output
+from autograder.lms.export import ExportSummary
 from autograder.lms.names import safe_id
 from autograder.lms.pairing import pair
 from autograder.lms.systems import moodle, read_sheet
@@ -37,7 +38,7 @@ def write_folder(output: Path, pages: Pages) -> ExportSummary:
         if page:
             name = ", ".join(filter(None, map(_plain, (student.last_name, student.first_name))))
             id = safe_id(student.id)
-            write_whole(output / f"{name or id} ({id}).html", page.read_bytes())
+            write_output(output / f"{name or id} ({id}).html", page.read_bytes(), private=True)
             export.filled.append(student.id)
     return export
 
@@ -66,7 +67,7 @@ def write_moodle_zip(
             elif page:
                 reason = f"has no row in {worksheet.name} that is clearly theirs"
                 export.held_back.append((student.id, reason))
-    write_whole(output, content.getvalue())
+    write_output(output, content.getvalue(), private=True)
     return export
 
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from autograder.errors import UserError
+from autograder.gradebook.workspace import write_output
 from autograder.lms import fill_sheet, read_roster, write_grades
 from autograder.submission.students import Mark, Standing, Student
 from tests.lms.samples import BLACKBOARD, CANVAS, MOODLE, SAMPLES, collect_into, notebook
@@ -144,6 +145,28 @@ def test_nbgraders_columns_are_quoted_inert_and_blank_unless_final(tmp_path):
 def test_an_output_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(UserError, match="cannot be written"):
         write_grades(tmp_path / "absent" / "out.csv", [])
+
+
+def test_grades_replace_a_linked_file_whole_and_for_their_owner_alone(tmp_path):
+    (target := tmp_path / "old.csv").write_text("assignment,duedate")
+    (other := tmp_path / "other.txt").write_text("other")
+    (tmp_path / ".old.csv.part").symlink_to(other)  # in the place of the draft
+    (link := tmp_path / "link.csv").symlink_to(target)
+    with target.open() as reader:
+        write_grades(link, [])
+        assert reader.read() == "assignment,duedate"
+    assert link.is_symlink() and "student_id" in target.read_text()
+    assert (target.stat().st_mode & 0o777, other.read_text()) == (0o600, "other")
+    with pytest.raises(UserError, match="not an ordinary file"):
+        write_grades(tmp_path, [])
+
+
+def test_any_other_output_keeps_its_mode(tmp_path):
+    write_output(path := tmp_path / "new" / "report.html", b"first")
+    path.chmod(0o664)
+    write_output(path, b"second")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"second", 0o664)
+    assert list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("points", ["100", "100 Score", "100.00"])

@@ -25,8 +25,8 @@ from autograder.assignment.model import files_under
 from autograder.assignment.releases import encode_releases
 from autograder.distribution import DISTRIBUTION
 from autograder.engines.job import Job
+from autograder.gradebook.workspace import write_output
 from autograder.integrations.gradescope.layout import COURSE, MAY_RUN_UNCONFINED, OUTLINE, TIMEOUT
-from autograder.lms.export import write_whole
 from autograder.settings.course import CONFIG_NAME, Course
 from autograder.workers.batch import load_inputs
 from autograder.workers.pool import Pool
@@ -103,7 +103,7 @@ def write_bundle(
     if unconfined:
         files[MAY_RUN_UNCONFINED] = b""
     output.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(output, _zipped(files))
+    write_output(output, _zipped(files), private=True)
 
 
 def _package_files() -> dict[str, bytes]:
