@@ -292,7 +292,7 @@ def _rows_paired_off(part: _Part, rtol: float, atol: float) -> Any:
 
 
 def _with_their_index(got: Any, expected: Any, free: set[str], rtol: float, atol: float) -> Any:
-    """Lay out a table as the student's is. A level of an index counts only if it has a name.
+    """Lay out a table as the student's is. A level of an index counts only if it holds keys.
 
     It then counts as a column, so that the keys of a `groupby` may be in either place.
     """
@@ -300,6 +300,74 @@ def _with_their_index(got: Any, expected: Any, free: set[str], rtol: float, atol
         raise ValueError(f"only a pandas table has an index, and this is {describe(expected)}")
     if not is_labelled(got):
         return expected
+    got = _with_split_tuples(got)
+    expected = _with_named_keys(_with_split_tuples(expected), got)
+    nearest = _laid_out(_with_keys_of(expected, got), expected, free, rtol, atol)
+    has_their_levels = nearest.index.nlevels == got.index.nlevels
+    return nearest.rename_axis(index=got.index.names) if has_their_levels else nearest
+
+
+def _with_split_tuples(table: Any) -> Any:
+    """Turn an index of tuples, which a dict with several keys gives, into levels."""
+    import pandas as pd
+
+    index = table.index
+    if index.nlevels > 1 or not len(index) or not all(type(each) is tuple for each in index):
+        return table
+    is_regular = len(set(map(len, index))) == 1 and len(index[0]) > 1
+    return table.set_axis(pd.MultiIndex.from_tuples(index)) if is_regular else table
+
+
+def _with_named_keys(expected: Any, got: Any) -> Any:
+    """Name the solution's unnamed levels, unless they are integers, which may just number rows."""
+    names = list(expected.index.names)
+    as_theirs = _with_keys_of(got, expected).index.names
+    for level, name in enumerate(names):
+        if name is None and expected.index.get_level_values(level).dtype.kind not in "iu":
+            names[level] = f"level_{level}" if as_theirs[level] is None else as_theirs[level]
+    return expected.rename_axis(index=names)
+
+
+def _with_keys_of(model: Any, table: Any) -> Any:
+    """Name spare levels of a table's index after the columns of `model` that the table lacks.
+
+    Each takes the column with which it shares most labels, and the first among equals. Row numbers
+    stand only for a level of the model's index: a column of ids may equal them by chance.
+    """
+    keys = [name for name in model.index.names if name is not None]
+    flat, names = _without_index(model, keys), list(table.index.names)
+    columns = list(flat.columns) if model.ndim == 2 else keys
+    held = list(table.columns) if table.ndim == 2 else []
+    lacking = {
+        name: _shown_labels(column)
+        for name, column in flat.items()
+        if name in columns and name not in (*held, *names)
+    }
+    for level, name in enumerate(names):
+        if not lacking or (name is not None and name in (*columns, *held)):
+            continue
+        index = table.index.get_level_values(level)
+        labels, is_whole = _shown_labels(index), index.dtype.kind in "iu"
+        row_numbers = ({*map(str, range(len(index)))}, _shown_labels(model.index))
+        shared = {
+            column: len(labels & its)
+            for column, its in lacking.items()
+            if column in keys or not (is_whole and labels in row_numbers)
+        }
+        best = max(shared, key=shared.__getitem__, default=None)
+        if best is not None and (shared[best] or (best in keys and not is_whole)):
+            names[level] = best
+            del lacking[best]
+    return table.rename_axis(index=names)
+
+
+def _shown_labels(column: Any) -> set[str]:
+    """Return labels as text, in which a date of any type is alike."""
+    return {str(cell).removesuffix(" 00:00:00").removesuffix(".0") for cell in cells_of(column)}
+
+
+def _laid_out(got: Any, expected: Any, free: set[str], rtol: float, atol: float) -> Any:
+    """Lay out a table as the student's is. Both have names for the levels that hold keys."""
     keys = [name for name in expected.index.names if name is not None]
     ours = _without_index(expected, keys)
     held = list(got.columns) if got.ndim == 2 else []

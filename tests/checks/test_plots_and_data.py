@@ -196,6 +196,61 @@ def test_a_table_under_any_index(got, expected, is_right):
     assert (verdict(assert_matches, *tables, up_to="row order and index") == "right") == is_right
 
 
+TRIPS = pd.DataFrame(
+    {"id": range(4), "start": list("abbc"), "end": list("bcaa"), "km": [3.0, 1.0, 4.0, 1.5]}
+).assign(year=[2026, 2027, 2027, 2026], day=pd.to_datetime(["2027-01-02", "2027-01-03"] * 2))
+BY_START, BY_BOTH = "t.groupby('start').km.sum()", "t.groupby(['start', 'year']).km.sum()"
+FRAME = "t.groupby('start')[['km', 'id']].sum()"
+
+
+@pytest.mark.parametrize(
+    ("got", "expected", "is_right"),
+    [
+        ("pd.DataFrame.from_dict(e.to_dict('index'), orient='index').iloc[::-1, ::-1]", FRAME, 1),
+        ("t.groupby(t.start.values)[['km', 'id']].sum()", FRAME, 1),
+        ("e.rename_axis('Start')", FRAME, 1),
+        ("e.set_index('start').rename_axis(None)", f"{FRAME}.reset_index()", 1),
+        ("pd.Series({'c': 1.5, 'a': 3, 'b': 5})", BY_START, 1),
+        ("pd.Series({'c': 1.5, 'a': 3, 'b': 5})", f"{BY_START}.reset_index()", 1),
+        ("pd.DataFrame({'total': [3, 5, 1.5]}, index=t.start.unique())", BY_START, 1),
+        ("pd.Series(e.to_dict())[::-1]", BY_BOTH, 1),
+        ("pd.Series(e.swaplevel().to_dict())", BY_BOTH, 1),
+        ("e.rename_axis(['start', None])", BY_BOTH, 1),
+        ("e.set_axis(e.index.to_flat_index())", BY_BOTH, 1),
+        ("e.reset_index('year').rename_axis(None)", BY_BOTH, 1),
+        ("pd.Series({2027: 5, 2026: 4.5})", "t.groupby('year', as_index=False).km.sum()", 1),
+        (
+            "t.km.groupby(t.day.dt.date.values).sum()",
+            "t.groupby('day', as_index=False).km.sum()",
+            1,
+        ),
+        ("pd.Series(np.bincount(t.id % 2, t.km))", "t.groupby(t.id % 2).km.sum()", 1),
+        ("e.rename_axis('what').reset_index(name='mean')[::-1]", "t[['km', 'id']].mean()", 1),
+        ("e.rename_axis('what')", "t[['km', 'id']].mean()", 1),
+        ("e[::-1]", "t[['km', 'id']].corr()", 1),
+        ("e.set_axis(['id', 'km'])", "t[['km', 'id']].mean()", 0),
+        ("e.reset_index(drop=True)", "t[['km', 'id']].mean()", 0),
+        ("e.set_axis(list('bac'))", FRAME, 0),
+        ("e.set_axis(list('xyz'))", FRAME, 0),
+        ("e.reset_index(drop=True)", FRAME, 0),
+        ("e.rename_axis(None)[:2]", FRAME, 0),
+        ("pd.Series({'c': 1.5, 'a': 3, 'B': 5})", BY_START, 0),
+        ("pd.Series(e.index, e.values)", BY_START, 0),
+        ("e.droplevel('year').rename_axis(None)", BY_BOTH, 0),
+        ("pd.Series(e.swaplevel().to_dict())", "t.groupby(['start', 'end']).km.sum()", 0),
+        ("t.drop(columns='id')", "t", 0),
+        ("e.drop(columns='id')", "t[t.km > 2]", 0),
+        ("e.reset_index()", "t[t.km > 2]", 0),
+    ],
+)
+def test_keys_in_an_index_need_no_name(got, expected, is_right):
+    names = {"t": TRIPS, "pd": pd, "np": np}
+    expected = eval(expected, names)
+    got = eval(got, names | {"e": expected})
+    told = verdict(assert_matches, got, expected, up_to="row order and column order and index")
+    assert (told == "right") == is_right
+
+
 def test_columns_may_be_in_any_order_only_where_that_is_allowed():
     theirs = SALES.iloc[::-1, ::-1]
     assert_matches(theirs, SALES, up_to="row order and column order and index")
