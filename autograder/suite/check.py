@@ -199,6 +199,8 @@ def _students_doing(
         if is_dry_run or all(comparable(plain_value(outcome)) for _, outcome in student.log):
             return None
         return AssertionError("It returns an object that cannot be compared.")
+    if isinstance(error, ZeroDivisionError) and not (is_dry_run or student.suspect):
+        return AssertionError("It gives a number that makes the check divide by 0.")
     return student.blame(student.suspect) if student.suspect else None
 
 

@@ -231,7 +231,11 @@ class Reply:
             self.side.suspect, conformed = self.failure_of(path, got, expected), got
         if not all_finite(conformed) and all_finite(expected):
             return self._invalid_part(got, expected, path)
-        return conformed
+        if isinstance(expected, list):
+            return _as_list(conformed, expected)
+        # So that `is True` works. An array of one number stays NumPy's, for `as_returned` to know.
+        is_scalar = isinstance(conformed, np.generic) and not getattr(got, "ndim", 0)
+        return conformed.item() if is_scalar and type(expected) in (bool, int) else conformed
 
     def _invalid_part(self, got: Any, expected: Any, path: Path) -> Any:
         """Stand in for a part that does not fit.
@@ -262,6 +266,15 @@ class Reply:
             raise self.side.blame(DeferredFailure(NothingDrawn(), (self._call, self._outcome)))
         link = Link(self._call.steps[-1].serial, FIGURE if type_name == "Figure" else AXES)
         return self._remote(link, Handle(type_name or "Axes"))
+
+
+def _as_list(conformed: Any, expected: Any) -> Any:
+    """A list of numbers is conformed as an array. Make it a list again, so that `==` works."""
+    if isinstance(conformed, np.ndarray) and isinstance(expected, list | tuple):
+        items = list(map(_as_list, conformed, expected))
+        return items if isinstance(expected, list) else tuple(items)
+    is_pythons = isinstance(conformed, np.generic) and not isinstance(expected, np.generic)
+    return conformed.item() if is_pythons else conformed
 
 
 def _tracked_tensors(value: Any) -> list[Any]:

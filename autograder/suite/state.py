@@ -161,6 +161,8 @@ class FixtureState:
         deferred = DeferredFailure(failure, (call, outcome))
         if _could_pass_unnoticed(set(fault.ancestors), set(expected)):
             self.deferred.append(deferred)
+        if right and right.fault and (expected, right.fault.text) == (fault.ancestors, fault.text):
+            return failure  # the solution raises the same, so it explains no later error
         return self.blame(deferred)
 
 

@@ -50,6 +50,10 @@ AGREE = {
     "other dtypes": (RAIN.astype({"city": "category", "rain": "Float32"}), RAIN),
     "another name": (RAIN.rain.rename("count"), RAIN.rain),
     "another missing value": (pd.Series([1, None], dtype="Int64"), pd.Series([1, np.nan])),
+    "an array of one number for that number": (np.array([True]), True),
+    "a list for a column": ([0.5, 1.5], V[:, None]),
+    "a column for a list": (V[:, None], [0.5, 1.5]),
+    "arrays of one number in a list": (list(V[:, None]), [0.5, 1.5]),
     "a Counter": (Counter("aab"), {"b": 1, "a": 2}),
 }
 DISAGREE = {
@@ -78,6 +82,19 @@ DISAGREE = {
         pd.Timestamp(18 * 10**11, unit="s", tz="UTC"),
         pd.Timestamp(0, tz="UTC"),
     ),
+    "a list for a bool": ([True], True),
+    "a tuple for a number": ((0.5,), np.float64(0.5)),
+    "a range for a number": (range(1), 0),
+    "a number for a list": (5, [5]),
+    "a list in a list": ([[1, 2]], [1, 2]),
+    "an array in a list": ([V], [0.5, 1.5]),
+    "lists for numbers": ([[1], [2]], [1, 2]),
+    "numbers for tuples": ([1, 2], [(1,), (2,)]),
+    "a row of lists for a column": ([[1, 2]], [[1], [2]]),
+    "an empty list in a list": ([[]], []),
+    "a list for a dict's number": ({"a": [1]}, {"a": 1}),
+    "a number for a dict's list": ({"a": 1}, {"a": [1]}),
+    "tuples in a set": ({(1,), (2,)}, {1, 2}),
     "an object for a number": (object(), 1.0),
 }
 

@@ -79,6 +79,8 @@ class Numbers(Kind):
         assert wanted is not None
         if array is None or not shapes_fit(array.shape, wanted.shape, exact_shape):
             raise self.misshapen(got, expected)
+        if array.shape != wanted.shape and not self._nested_alike(got, expected):
+            raise self.misshapen(got, expected)
         if array.dtype.kind == "O" and wanted.dtype.kind in "fc" and not _exact(expected).any():
             array = approximate(array)
         if array.dtype.kind == "c" and not _has_complex(wanted):
@@ -89,6 +91,13 @@ class Numbers(Kind):
         if wanted.dtype.kind in "fc" and array.dtype.kind != "O" and _fits_a_float(array):
             array = array.astype(complex if wanted.dtype.kind == "c" else float, copy=False)
         return array.reshape(wanted.shape)[()]
+
+    def _nested_alike(self, got: Any, expected: Any) -> bool:
+        """Say whether lists are nested alike. Only an array has axes of length 1 to spare."""
+        others = [each for each in (got, expected) if not isinstance(each, list | tuple)]
+        if others:
+            return len(others) == 2 or getattr(self.table.as_array(others[0]), "ndim", 0) > 0
+        return len(got) == len(expected) and all(map(self._nested_alike, got, expected))
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
         if _both_plain_floats(got, expected):

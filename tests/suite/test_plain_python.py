@@ -1,0 +1,114 @@
+"""Checks as a first course in Python writes them, with right and sly answers to each."""
+
+import pytest
+
+from tests.engines.checks.workshop import assess, suite_of, write_course
+
+SOLUTION = """
+def is_even(n):
+    return n % 2 == 0
+
+def count(items):
+    return len(items)
+
+def flatten(rows):
+    return [each for row in rows for each in row]
+
+def pairs(n):
+    return {"all": [(i, i / 2) for i in range(n)]}
+
+class Account:
+    def __init__(self, balance):
+        self.balance, self.history = balance, []
+
+    def withdraw(self, amount):
+        if amount > self.balance:
+            raise ValueError("not enough money")
+        self.balance -= amount
+        self.history.append(-amount)
+"""
+HIDDEN = """
+@points(1, exercise="is_even")
+def test_even(student):
+    assert student.is_even(2) is True
+    assert student.is_even(3) is False
+
+@points(1, exercise="is_even")
+def test_even_matches(student, reference):
+    assert_matches(student.is_even, reference.is_even, at=(4,))
+
+@points(1, exercise="count")
+def test_count(student):
+    assert isinstance(student.count("ab"), int)
+    assert 6 / student.count("abc") == 2
+    assert_matches(student.count("a"), 1, exact_shape=True)
+
+@points(1, exercise="flatten")
+def test_flatten(student, reference):
+    assert student.flatten([[1], [2, 3]]) == [1, 2, 3]
+    assert student.flatten([[1]]) + [2] == reference.flatten([[1, 2]])
+    assert not student.flatten([])
+
+@points(1, exercise="flatten")
+def test_flatten_matches(student, reference):
+    assert_matches(student.flatten, reference.flatten, at=([[1, 2]],))
+
+@points(1, exercise="pairs")
+def test_pairs(student):
+    assert student.pairs(2) == {"all": [(0, 0), (1, 0.5)]}
+
+@points(1, exercise="Account")
+def test_overdraft(student):
+    account = student.Account(40)
+    with pytest.raises(ValueError):
+        account.withdraw(41)
+    assert account.history == []
+    account.withdraw(30)
+    account.withdraw(10)
+    assert account.history == [-30, -10]
+"""
+NOTES_FIRST = """
+class Account(Account):
+    def withdraw(self, amount):
+        self.history.append(-amount)
+        if amount > self.balance:
+            raise ValueError
+        self.balance -= amount
+"""
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    return suite_of(write_course(tmp_path_factory.mktemp("plain"), SOLUTION, HIDDEN))
+
+
+@pytest.mark.parametrize(
+    ("exercise", "code", "score"),
+    [
+        ("is_even", "", 2),
+        ("is_even", "is_even = lambda n: np.mod(n, 2) == 0", 2),
+        ("is_even", "is_even = lambda n: [n % 2 == 0]", 0),
+        ("is_even", "is_even = lambda n: str(n % 2 == 0)", 0),
+        ("count", "count = lambda items: np.int32(len(items))", 1),
+        ("count", "count = lambda items: 0", 0),
+        ("count", "count = lambda items: (len(items),)", 0),
+        ("count", "count = lambda items: len(items) if items[1:] else np.ones(1, int)", 0),
+        ("flatten", "", 2),
+        ("flatten", "flatten = lambda rows: np.array(sum(rows, []))", 2),
+        ("flatten", "flatten = lambda rows: (each for row in rows for each in row)", 2),
+        ("flatten", "flatten = lambda rows: rows", 0),
+        ("flatten", "flatten = lambda rows: [[each] for row in rows for each in row]", 0),
+        ("pairs", "pairs = lambda n: {'all': [[i, i / 2] for i in range(n)]}", 1),
+        ("pairs", "pairs = lambda n: {'all': [(i, i // 2) for i in range(n)]}", 0),
+        ("Account", "", 1),
+        ("Account", NOTES_FIRST, 0),
+    ],
+)
+def test_scores(suite, exercise, code, score):
+    assert assess(suite, exercise, f"import numpy as np\n{SOLUTION}\n{code}").score == score
+
+
+def test_an_error_in_a_check_is_not_blamed_on_an_exception_that_it_waited_for(tmp_path):
+    hidden = HIDDEN.replace("account.history == []", "acount.history == []")
+    with pytest.raises(Exception, match="acount"):
+        suite_of(write_course(tmp_path, SOLUTION, hidden))
