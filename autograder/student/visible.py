@@ -36,6 +36,7 @@ from autograder.runtime.invoke import Functions
 from autograder.runtime.limits import WHOLE_BATCH, WHOLE_NOTEBOOK, Overrun, Position, TimeBudget
 from autograder.runtime.modules import loading
 from autograder.runtime.outcomes import Fault, Outcome, Stopped
+from autograder.source.cells import outline
 from autograder.source.compiled import answer_in, names_reached, only_raises
 from autograder.source.names import method_of, owner_of
 from autograder.source.scopes import Cells
@@ -315,16 +316,21 @@ class VisibleChecks:
         return self._without_side_effects(name, helpers, result)
 
     def _cells_to_run(self, name: str, helpers: list[str], result: ExerciseResult) -> str | None:
-        """What to run first, if the failure is what a restart of the kernel leaves behind."""
+        """What to run first, if a name is missing after a restart of the kernel or a crash."""
         restart = "After a restart of the kernel, every cell has to be run again."
         if result.mistake == "syntax_error":  # in a module, where running a cell will not help
             return None
-        if (name := owner_of(name)) not in self._namespace:
-            return f"There is no {name} yet. Run the cell above, which defines it. {restart}"
-        for helper in map(owner_of, helpers):
-            if helper not in self._namespace:
-                return f"This needs your {helper}. Run the cell above that defines it. {restart}"
-        return None
+        missing = (each for each in map(owner_of, [name, *helpers]) if each not in self._namespace)
+        if (needed := next(missing, None)) is None:
+            return None
+        is_own = needed == owner_of(name)
+        lead = f"There is no {needed} yet." if is_own else f"This needs your {needed}."
+        if any(needed in outline(cell).defines for cell in self._namespace.get("_ih", ())):
+            return (
+                f"{lead} Its cell was run, but stopped before defining it. Mend what the message "
+                "below that cell says, and run it again."
+            )
+        return f"{lead} Run the cell above{', which' if is_own else ' that'} defines it. {restart}"
 
     def _without_side_effects(
         self, name: str, helpers: list[str], result: ExerciseResult
