@@ -81,18 +81,25 @@ def _prove_solution_earns_everything(pool: Pool, result: Result) -> Proof:
 
 
 def _form_only(engine: CheckEngine, hints: bytes) -> list[str]:
-    """Name the exercises whose values `check()` cannot judge, and the data that is the reason."""
+    """Name the exercises whose values `check()` cannot judge, and say why and what would help."""
     from autograder.engines.checks.hints import Hints
     from autograder.engines.checks.secret_data import secret_data_of
 
     recorded = msgspec.msgpack.decode(hints, type=Hints).recorded
     compared = {each.exercise for each in recorded if each.compares}
     names = dict.fromkeys(each.exercise for each in recorded if each.exercise not in compared)
-    notes = [f"check() tests only the form of {', '.join(names)}."] if names else []
+    if not names:
+        return []
+    notes = [f"check() tests only the form of {', '.join(names)}. A visible check can test more."]
     for check in engine.suite.checks:
-        is_drawn = check.exercise in names and len(check.examples) > 1
-        if is_drawn and (secret := secret_data_of(check, engine.job.lesson)):
-            notes.append(f"A check of {check.exercise} may draw on {secret}, so it stays secret.")
+        if check.exercise not in names or len(check.examples) == 1:
+            continue
+        lead = f"A check of {check.exercise} is not recorded for check(), since it"
+        if any(call.callables for call in check.calls):
+            notes.append(f"{lead} passes a function, and a release holds no hidden code.")
+        elif secret := secret_data_of(check, engine.job.lesson):
+            advice = "If that is no secret, give it to students too, as in a set-up cell."
+            notes.append(f"{lead} may draw on {secret}. {advice}")
     return list(dict.fromkeys(notes))
 
 

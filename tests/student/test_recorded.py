@@ -8,6 +8,7 @@ import pytest
 
 from autograder.assignment.lesson import load_lesson
 from autograder.assignment.model import write_files
+from autograder.audit.lesson import _form_only
 from autograder.engines.checks.hints import read_hints, record_hints
 from autograder.engines.checks.loading import load_suite
 from autograder.engines.checks.secret_data import secret_data_of
@@ -219,6 +220,28 @@ def test_the_recording_holds_nothing_of_the_hidden_checks(lesson, hidden):
     assert secret.isdisjoint(recording_key(Call(call.steps)) for call in calls)
 
 
+def test_the_audit_names_what_keeps_a_check_secret(lesson, hidden):
+    engine = SimpleNamespace(suite=hidden, job=SimpleNamespace(lesson=lesson))
+    notes = _form_only(engine, (lesson.root / "hints.dat").read_bytes())
+    (note,) = (each for each in notes if "A check of on_inline" in each)
+    assert "`123.456` at reference/hw/source.md:" in note
+    assert "set-up cell" in note
+
+
+@pytest.mark.parametrize(
+    ("history", "told"),
+    [
+        (["x = 1"], "Run the cell above"),
+        (["rate = 1 / 0"], "stopped before defining it"),
+        (["rate = (1"], "stopped before defining it"),
+    ],
+)
+def test_a_cell_that_crashed_is_told_from_one_that_was_not_run(lesson, history, told):
+    hints, functions = read_hints(lesson.root / "hints.dat"), Functions({"_ih": history})
+    checks = VisibleChecks(lesson.root, hints, functions, lesson.root, live=True)
+    assert told in checks.run("rate", []).message
+
+
 DRAWING = """\
 ```python tags=["setup"]
 NAMES = ["Ada", "Grace"]
@@ -262,6 +285,16 @@ def test_total(student):
         ("", "st.sampled_from(NAMES)", False),
         ("", "st.sampled_from(['mean'])", False),
         ("unused = ['Quokka']", "built_with(lambda rng: generic(rng, 3, bound=4))", False),
+        ("", "built_with(lambda rng: rng.choice(list('abcde')))", False),
+        ("", "st.text('wxyzWXYZ789 ,;!')", False),
+        ("", "st.text('aeiou')", False),
+        ("", "st.floats(0, 1).map(formula('lambda v: v**3 + c', c=2))", False),
+        ("", "st.floats(0, 1).map(formula('lambda v: v * 17.3'))", True),
+        ("", "st.floats(0, 1).map(formula('lambda v: v * c', c=17.3))", True),
+        ("", "st.sampled_from(list('BDAC'))", True),
+        ("", "st.sampled_from('b,d;c'.split())", True),
+        ("", "st.just('#..##.#')", True),
+        ("", "st.just('Ωμέγα')", True),
         ("", "st.sampled_from(['Quokka', 'Zebra'])", True),
         ("words = 'quokka zebra'.split()", "st.sampled_from(words)", True),
         ("ages = {'Quokka': 3}", "st.just(ages)", True),

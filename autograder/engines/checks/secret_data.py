@@ -2,11 +2,13 @@
 
 Data can be scaled, joined or shuffled on its way into a call, so a search of the recorded values
 would miss it. We read the code that the check needs instead, and count as data whatever is written
-out there and is not in the lesson: any text, a number of three or more digits, and a longer list.
+out there and is not in the lesson: a text, a number of three or more digits, and a longer list. An
+alphabet is no data, and the text of a formula is read as code.
 """
 
 import ast
 import re
+import string
 from collections.abc import Iterator
 
 from autograder.assignment.lesson import Lesson
@@ -17,11 +19,13 @@ from autograder.suite.check import Check
 
 MAX_DIGITS = 2  # significant ones; such a number is a size or a rate
 MAX_LISTED = 5  # constants in one list, tuple, set or dict
+MAX_QUOTED = 40  # characters
 _AS_USUAL = {"student", "reference", "exercise"}
 _RANGES = ("integers", "floats", "uniform", "range")  # their arguments are bounds
 _SEEDED = ("default_rng", "RandomState", "Random", "seed")  # a fixed seed stands for its numbers
 _SETTINGS = ("up_to", "rtol", "atol", "match", "dtype", "min_value", "max_value")
 _NO_INPUTS = ("example", "points", "settings")  # an `@example` is never recorded
+_ALPHABETS = (string.ascii_lowercase, string.digits + "0", "aeiouy")
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
 
 
@@ -48,7 +52,9 @@ def secret_data_of(check: Check, assignment: Lesson) -> str:
         for node in (each for statement in statements for each in _data_in(statement)):
             written = node.value if isinstance(node, ast.Constant) else ast.unparse(node)[1:-1]
             if _squeezed(str(written)) not in public:
-                return f"the data at {shown_line(secret / name, node.lineno)}"
+                value = ast.unparse(node)
+                value = value if len(value) <= MAX_QUOTED else f"{value[:MAX_QUOTED]}..."
+                return f"`{value}` at {shown_line(secret / name, node.lineno)}"
     return ""
 
 
@@ -114,7 +120,15 @@ def _data_in(node: ast.AST) -> Iterator[ast.expr]:
                 return
         case ast.Call(args=[ast.Constant()]) if called and called[0] in _SEEDED:
             yield node
+        case ast.Call(args=[ast.Constant(str() as source)]) if called == ("formula",):
+            for each in (part for code in statements_of(source) for part in _data_in(code)):
+                yield ast.copy_location(each, node)
+            for keyword in node.keywords:
+                yield from _data_in(keyword)
+            return
         case ast.Compare(ast.Name("exercise")):
+            return
+        case ast.Constant(str() as text) if _is_alphabet(text):
             return
         case ast.Constant(str() | bytes()):
             yield node
@@ -125,6 +139,14 @@ def _data_in(node: ast.AST) -> Iterator[ast.expr]:
             yield node
     for child in ast.iter_child_nodes(node):
         yield from _data_in(child)
+
+
+def _is_alphabet(text: str) -> bool:
+    """Recognise characters to draw from, such as "abcABC ,.": each once, and in the usual order."""
+    runs = re.findall(r"[a-z]+|[A-Z]+|[0-9]+|[^\W_]", text)
+    is_in_order = all(any(run.lower() in each for each in _ALPHABETS) for run in runs)
+    # Single letters and digits are in order too, and may be an answer key: "b, d, a".
+    return is_in_order and all(len(run) > 2 for run in runs) and len(set(text)) == len(text)
 
 
 def _listed(display: ast.AST) -> int:
