@@ -38,7 +38,7 @@ class Formula(Pasteable, Stateful):
         """Write the lambda with its constants as default arguments."""
         head, _, body = self.source.partition(":")
         defaults = [f"{name}={literal(value)}" for name, value in self.values.items()]
-        return f",\n{' ' * (indent + 4)}".join([head, *defaults]) + f":{body}"
+        return ", ".join([head, *defaults]) + f":{body}"
 
     def constants(self) -> list[Any]:
         return list(self.values.values())

@@ -8,13 +8,14 @@ A wrong diagnosis is worse than none: a cause is named only when it explains eve
 |---|---|
 | `faults` | no value: an exception and its text, a timeout, a missing name |
 | `forms` | the type, parts and shape of a value |
-| `items` | the items of a list, and the rows and columns of a table |
+| `items` | the items of a list, the keys of a dict, a text, the rows and columns of a table |
 | `numbers` | a pattern in the numbers, such as a factor or an offset |
 | `named` | the outputs of a mistake that the author listed |
 | `probes` | further calls, on varied inputs |
 
 For a wrong value, `mismatches` sets the order in which these are tried. `evidence` has what the
-rules look at, and `pasting` writes the failing call for the student to try.
+rules look at, `asserts` finds the expected value in a plain `assert`, and `pasting` writes the
+failing call for the student to try.
 
 Those rules see only outputs, so their finding serves everyone with the same outputs. Where it
 leaves open what to mend, `lines` goes on to the student's own code, once the score is taken. It

@@ -42,6 +42,7 @@ class Context:
     definitions: dict[str, Any]  # where parameter names are looked up
     mistakes: list[Mistake]  # those listed for this exercise
     stub_modules: Mapping[str, list[str]] = field(default_factory=dict)  # with their exercises
+    may_quote: bool = True  # a message may hold keys and values of the right result
 
     def parameter_names(self, call: Call) -> list[str]:
         """A name for each argument of a call's last step, made up where none can be found."""

@@ -67,7 +67,7 @@ _ADVICE = (
     Advice(
         "empty_selection",
         r"need at least one array|zero-size array|empty sequence|iterable argument is empty",
-        "There is nothing in that list or selection.",
+        "A function there needs at least one item, and is given none.",
     ),
     Advice(
         "shape_error", r"cannot reshape", "A reshape asks for a size that this input does not have."
@@ -91,7 +91,7 @@ _ADVICE = (
         "range() needs a number, such as a length, and is given a whole sequence.",
         line=r"^(?!.*\.(pop|insert)\().*\brange\(",
     ),
-    Advice("not_an_integer", _NO_INTEGER, "A whole number, such as a count, is needed there."),
+    Advice("not_an_integer", _NO_INTEGER, "A whole number is needed there."),
     Advice("axis_error", r"^AxisError", "That array does not have the axis that you ask for."),
     Advice(
         "integer_array",
@@ -103,11 +103,7 @@ _ADVICE = (
         r"setting an array element with a sequence",
         "A whole array is put where one number belongs.",
     ),
-    Advice(
-        "overflow",
-        r"^OverflowError",
-        "A number grew too large for a float. Rearrange so that no large number is exponentiated.",
-    ),
+    Advice("overflow", r"^OverflowError", "A number there is too large."),
     Advice(
         "out_of_domain",
         r"math domain error|expected a (positive|nonnegative) input",
@@ -121,7 +117,7 @@ _ADVICE = (
     Advice(
         "undefined_name",
         r"^NameError",
-        "That name is no argument, and no line that has run gives it a value or imports it.",
+        "Nothing has given that name a value or imported it before this line runs.",
     ),
     Advice(
         "unset_variable",
@@ -272,6 +268,8 @@ def explain(failures: list[tuple[Call, Fault]], *, edge: bool) -> Cause:
     if advice := advice_on(failures):
         if advice.name == "signature" and not fault.frames:  # the check's own call
             return Cause(advice.name, f"{lead} Keep the parameters of the stub.")
+        if advice.name == "overflow" and not edge:  # on ordinary inputs, the cause lies earlier
+            return Cause("too_large", f"{lead} {advice.message}")
         return Cause(advice.name, f"{lead} {advice.message}".rstrip())
     return Cause("exception", lead)
 

@@ -6,6 +6,8 @@ which `reports/plots.py` draws.
 """
 
 import hashlib
+import inspect
+import re
 from typing import Any
 
 import numpy as np
@@ -13,20 +15,31 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import Changed, Explained, Mismatch
 from autograder.diagnosis import faults
+from autograder.diagnosis.asserts import as_mismatch
 from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument, is_trivial
-from autograder.diagnosis.evidence import Context, Sample
-from autograder.diagnosis.forms import fits
-from autograder.diagnosis.items import wrong_items, wrong_table
-from autograder.diagnosis.mismatches import cause_of_mismatch
+from autograder.diagnosis.evidence import Cause, Context, Sample
+from autograder.diagnosis.forms import fits, uncapitalised
+from autograder.diagnosis.items import in_place_of, on_wrong_values
+from autograder.diagnosis.mismatches import cause_of_mismatch, in_contents, subject_of
 from autograder.diagnosis.named import Align, Mistake
 from autograder.diagnosis.pasting import lines_for
+from autograder.diagnosis.probes import misspelt_init
 from autograder.runtime.outcomes import FATAL, Fault, FaultKind
 from autograder.source.places import MAX_TEXT
 from autograder.submission.result import Finding, Plot, Points
 from autograder.suite.check import Case
 from autograder.suite.replies import NothingDrawn
 from autograder.suite.state import plain_value
-from autograder.values.compare import Vector, conform, flatten, only_real_numbers
+from autograder.values.compare import (
+    Vector,
+    as_numbers,
+    conform,
+    describe,
+    flatten,
+    only_real_numbers,
+)
+from autograder.values.figures import part_read_by
+from autograder.values.handles import handle_of
 from autograder.values.printing import shown
 
 # The plot
@@ -90,6 +103,10 @@ def _points(x: Any, y: Any) -> Points:
 
 
 _UNSAID = ("wrong_part", "nearly")  # causes that do not say where the two values differ
+# All that is left to say of a function or a variable, if neither a cause nor a title says more.
+WRONG_RESULT, WRONG_VALUE = "gives a wrong result", "has a wrong value"
+MAX_CANDIDATES = 10  # the smallest failing cases, of which one is shown
+_NOT_RAISED = "DID NOT RAISE"  # pytest's words, which the exceptions' names follow
 
 
 def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Finding:
@@ -97,11 +114,17 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
 
     `named` is the author's listed mistake that gives the same outputs, if there is one.
     """
+    cases = list(map(as_mismatch, cases))
     failing = sorted((case for case in cases if case.failure and case.log), key=_size)
     if not failing:
         return Finding(f"This check fails: {context.check.title}")
     failing, aside = _ordinary_first(failing)
     failing.sort(key=lambda case: is_trivial(case.call, context.solution))
+    signature = _signature(failing)
+    failing[:MAX_CANDIDATES] = sorted(
+        failing[:MAX_CANDIDATES],
+        key=lambda case: (is_trivial(case.call, context.solution), _is_degenerate(case)),
+    )
     smallest = failing[0]
     fault = smallest.outcome.fault
     if fault and fault.kind == FaultKind.RAISED and smallest.call.reads_figure:
@@ -119,6 +142,8 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     elif isinstance(smallest.failure, NothingDrawn):
         message = f"Your {smallest.call.title} draws nothing."
         finding = Finding(message, "nothing_drawn", lines_for(smallest.call, context))
+    elif due := _exception_due(smallest):
+        finding = _on_missing_exception(due, failing, context)
     else:
         finding = _on_assertion(smallest, context)
     if aside:
@@ -128,7 +153,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
         finding = replace(finding, message=message, mistake=None)
     elif named:
         finding = replace(finding, message=named.hint, mistake=named.name, safe_message=named.hint)
-    return replace(finding, message=finding.message.strip(), signature=_signature(failing))
+    return replace(finding, message=finding.message.strip(), signature=signature)
 
 
 def _ordinary_first(failing: list[Case]) -> tuple[list[Case], str]:
@@ -154,6 +179,17 @@ def _size(case: Case) -> int:
     return case.call.size + flatten(expected).nbytes
 
 
+def _is_degenerate(case: Case) -> bool:
+    """Whether a case has a grid of one row or column, or a result too short to show a pattern."""
+    grids = (as_numbers(each) for each in case.call.arguments())
+    if any(each is not None and each.ndim == 2 and 1 in each.shape for each in grids):
+        return True
+    if not isinstance(failure := case.failure, Mismatch):
+        return False
+    is_empty = isinstance(failure.got, list | str) and not failure.got
+    return is_empty or getattr(as_numbers(failure.expected), "shape", ()) == (1,)
+
+
 def _on_fault(fault: Fault, failing: list[Case], context: Context) -> Finding:
     """The call gave no value."""
     call, edge = failing[0].call, context.check.edge
@@ -162,6 +198,11 @@ def _on_fault(fault: Fault, failing: list[Case], context: Context) -> Finding:
     explains_all = len(failures) == len(failing) and all(
         faults.explain([each], edge=edge).name == cause.name for each in failures
     )
+    lacks_set_up = re.match(
+        rf"'{call.name}' object has no attr|{call.name}\(\) takes no", fault.text
+    )
+    if lacks_set_up and (init := misspelt_init(call, context.student)):
+        cause = Cause(init.name, f"{cause.message} {init.message}")
     message = cause.message
     if context.solution and call.repeatable:
         due = context.solution.ask(call).fault
@@ -201,49 +242,90 @@ def _on_mismatch(
     find_cause: bool,
 ) -> Finding:
     """The call gave another value than the one expected."""
-    call, check = failing[0].call, context.check
+    call = failing[0].call
     cases = failing + passing
     sampled = (_sample(case, mismatch.align) for case in cases)
     samples = [each for each in sampled if each and each.call.name == call.name]
     cause = None
     if find_cause and len(samples) == len(cases):
         cause = cause_of_mismatch(failing, samples, context)
-    fails = "is right on ordinary inputs, but fails" if check.edge else "fails"
     message = cause.message if cause else _on_this_input(failing[0], mismatch, context)
-    if not message:
-        message = f"Your {call.title} {fails} the check {_quoted(check.title)} {mismatch.contrast}"
-    elif cause and cause.name in _UNSAID:
-        message += f" {mismatch.contrast}"
+    if context.may_quote and (not message or (cause and cause.name in _UNSAID)):
+        message = f"{message or _fails(failing[0], context)} {mismatch.contrast}"
+    is_figure = call.reads_figure and not cause
     return Finding(
-        message,
+        message or _fails(failing[0], context),
         cause.name if cause else None,
         lines=lines_for(call, context),
         got=shown(mismatch.got),
         expected=shown(mismatch.expected),
         expected_label=mismatch.origin,
         plot=plot_for(mismatch, samples, context),
+        safe_message=f"{subject_of(failing[0], mismatch)} is wrong." if is_figure else "",
     )
 
 
 def _on_this_input(case: Case, mismatch: Mismatch, context: Context) -> str:
     """Say how one result is wrong, where no cause explains them all."""
-    call = case.call
-    if call.reads_variable or call.reads_figure:
-        return ""
-    if plain_value(case.outcome) is None:
+    call, got, expected = case.call, mismatch.got, mismatch.expected
+    subject = subject_of(case, mismatch)
+    if call.reads_figure or call.steps[-1].arguments is None:
+        both = in_place_of(got, expected) if context.may_quote and call.steps[1:] else ""
+        if both or call.reads_figure:
+            return f"{subject} {both or 'is wrong'}."
+    elif plain_value(case.outcome) is None:
         return f"For this input your {call.title} returns None."
-    sample = Sample(call, mismatch.got, mismatch.expected, failed=True)
-    subject = "For this input your result"
-    cause = wrong_table([sample], subject) or wrong_items([sample], subject, context)
-    return cause.message if cause else ""
+    else:
+        subject = f"For this input {uncapitalised(subject)}"
+    sample = Sample(call, got, expected, failed=True)
+    if cause := in_contents([sample], subject, context):
+        return cause.message
+    form, due = describe(got), describe(expected)
+    if form != due and not fits(sample, mismatch.exact_shape):
+        return (
+            f"{subject} is {form}, and should be {'a dict' if isinstance(expected, dict) else due}."
+        )
+    return on_wrong_values(got, expected, subject) if context.may_quote else ""
+
+
+def _fails(case: Case, context: Context) -> str:
+    """Say that a value is wrong. A title is told only if the author has written one."""
+    check, call = context.check, case.call
+    lead = f"Your {call.title} {'is right on ordinary inputs, but ' * check.edge}"
+    if inspect.getdoc(check.body):
+        return f"{lead}fails the check {_quoted(check.title)}"
+    what = WRONG_VALUE if call.steps[-1].arguments is None else WRONG_RESULT
+    return f"{lead}{what}{' for this one' * check.edge}."
+
+
+def _exception_due(case: Case) -> str:
+    """What `pytest.raises` has waited for in vain, if that is how a case failed."""
+    _, found, names = str(case.failure).partition(_NOT_RAISED)
+    return (" or ".join(re.findall(r"\b[A-Z]\w*", names)) or "an exception") if found else ""
+
+
+def _on_missing_exception(due: str, failing: list[Case], context: Context) -> Finding:
+    call, outcome = failing[0].call, failing[0].outcome
+    message = f"For this input your {call.title} should raise {due}, and does not."
+    if (handle := handle_of(plain_value(outcome))) and handle.type_name in due.split():
+        message += f" It returns the {handle.type_name}, and `return` is not `raise`."
+    elif outcome.printed:
+        message += " It prints, and `print` is not `raise`."
+    cause = "no_exception" if all(map(_exception_due, failing)) else None
+    return Finding(message, cause, lines_for(call, context))
 
 
 def _on_assertion(case: Case, context: Context) -> Finding:
     """One of the author's own `assert` statements failed, and its message is all there is."""
-    reason = str(case.failure)[:MAX_TEXT]
+    call, reason = case.call, str(case.failure)[:MAX_TEXT]
+    if call.reads_figure and not reason:
+        part = uncapitalised(part_read_by(call.steps[-1].name))
+        reason = f"The last thing that the check read was {part}."
+    needs_title = inspect.getdoc(context.check.body) or not reason
+    which = f"the check {_quoted(context.check.title)}" if needs_title else "a check."
     return Finding(
-        f"Your {case.call.title} fails the check {_quoted(context.check.title)} {reason}",
-        lines=lines_for(case.call, context),
+        f"Your {call.title} fails {which} {reason}",
+        lines=lines_for(call, context),
         got=shown(plain_value(case.outcome)),
     )
 

@@ -55,9 +55,8 @@ def wrong_parts(failing: list[Sample], subject: str) -> Cause | None:
         return Cause("swapped_parts", message)
     for key in parts_of(shown.expected) or ():
         if all(alike(each.got, each.expected[key]) for each in failing):
-            return Cause(
-                "missing_part", f"{subject} should be {due}, and is only {part_name(key)}."
-            )
+            part = part_name(key, shown.expected)
+            return Cause("missing_part", f"{subject} should be {due}, and is only {part}.")
     if not any(map(same_parts, failing)):
         return Cause("wrong_type", f"{subject} is {describe(shown.got)}, and should be {due}.")
     return None
@@ -76,9 +75,9 @@ def same_parts(sample: Sample) -> bool:
     return is_sequence and len(got) == len(expected)
 
 
-def part_name(key: Any) -> str:
+def part_name(key: Any, whole: Any) -> str:
     """What to call one part of a tuple or dict."""
-    if isinstance(key, int):
+    if not isinstance(whole, dict):
         return {0: "the first part", 1: "the second part"}.get(key, f"part {key + 1}")
     return f"the entry {key!r}"
 
@@ -89,6 +88,17 @@ def capitalised(phrase: str) -> str:
 
 def uncapitalised(phrase: str) -> str:
     return phrase[0].lower() + phrase[1:]
+
+
+def transposed(failing: list[Sample], subject: str) -> Cause | None:
+    """The cause, if these matrices are all transposed. In a square one, the shape hides that."""
+    for each in failing:
+        got, expected = as_numbers(each.got), as_numbers(each.expected)
+        if got is None or expected is None or not only_real_numbers(each.expected):
+            return None
+        if got.ndim != 2 or alike(got, expected) or not _is_transposed(got, expected):
+            return None
+    return Cause("transposed", f"{subject} is transposed: its rows should be its columns.")
 
 
 def wrong_shape(failing: list[Sample], subject: str) -> Cause | None:

@@ -1,4 +1,4 @@
-"""Causes that show in the items of a list, or in the rows and columns of a table."""
+"""Causes that show in the items of a list, dict or text, or in the rows and columns of a table."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,12 +10,13 @@ import numpy as np
 
 from autograder.diagnosis.evidence import Cause, Context, Sample
 from autograder.diagnosis.forms import alike
-from autograder.values.compare import as_numbers
+from autograder.values.compare import as_numbers, describe, flatten, only_real_numbers
 from autograder.values.kinds.frames import cells_of, is_labelled
 from autograder.values.printing import shown
 
 MAX_ITEMS = 2_000
 MAX_NAMED = 5  # labels in one sentence
+MAX_QUOTED = 60  # characters of a value in a sentence
 MAX_CHANCE = 0.001  # that shuffled lists would be in an order that is told
 _SORTS = {list: "lists", tuple: "tuples", str: "texts", dict: "dicts", type(None): "None"}
 
@@ -42,10 +43,9 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
     for name, given in sources.items() if len(pairs) > 1 else ():
         if given == [got for got, _ in pairs]:
             return Cause("unchanged", f"{subject} just has the items of `{name}`, as they were.")
-    sorts = {(_sort_of(s.got), _sort_of(s.expected)) for s in samples if s.failed}
-    sort = sorts.pop()
-    if not sorts and all(sort) and len({each.replace("tuples", "lists") for each in sort}) == 2:
-        return Cause("wrong_items", f"{subject} holds {sort[0]}, and should hold {sort[1]}.")
+    lists = [(each.got, each.expected) for each in samples if each.failed]
+    if words := _on_nesting(lists) or _on_sorts(lists):
+        return Cause("wrong_items", f"{subject} {words}.")
     for name, test, words in _rules():
         if all(test(got, expected) for got, expected in pairs):
             more = _on_order(samples, pairs, sources) if name in ("wrong_order", "reversed") else ""
@@ -54,6 +54,26 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
         if words := _on_selection(name, given, pairs):
             return Cause("wrong_items", f"{subject} {words}.")
     return None
+
+
+def _on_sorts(pairs: list[tuple[Any, Any]]) -> str:
+    """Say so, if all these collections hold one sort of item in place of another."""
+    (got, due), *others = {(_sort_of(got), _sort_of(expected)) for got, expected in pairs}
+    is_alike = got.replace("tuples", "lists") == due.replace("tuples", "lists")
+    return "" if others or is_alike or not (got and due) else f"holds {got}, and should hold {due}"
+
+
+def _on_nesting(pairs: list[tuple[Any, Any]]) -> str:
+    """Say so, if all these lists have the right numbers, and only their nesting differs."""
+    for got, due in pairs:
+        if not (only_real_numbers((got, due)) and np.array_equal(flatten(got), flatten(due))):
+            return ""
+    nested = {tuple(any(isinstance(n, list) for n in each) for each in pair) for pair in pairs}
+    if nested == {(True, False)}:
+        return "has the right numbers, but should be one flat list, with no list inside it"
+    if nested == {(False, True)}:
+        return "has the right numbers in one flat list, and should have lists inside it"
+    return ""
 
 
 def _sources(samples: list[Sample], context: Context) -> dict[str, list[Items]]:
@@ -78,7 +98,7 @@ def _on_selection(name: str, given: list[Items], pairs: list[tuple[Items, Items]
     if all(set(got) - set(items) for items, got, _ in cases):
         return f"has items that are not in `{name}`"
     if all(Counter(got) - Counter(items) for items, got, _ in cases):
-        return f"has an item more often than `{name}` has it, in place of others"
+        return f"repeats an item more often than `{name}` has it"
     return ""
 
 
@@ -191,7 +211,7 @@ def _rules() -> Iterator[tuple[str, Callable[[Items, Items], bool], str]]:
     yield "missing_items", lambda got, due: got == due[:-1], "lacks the last item"
     yield "missing_items", lambda got, due: got == due[1:], "lacks the first item"
     yield "missing_items", lambda got, due: got == due[:1], "has only the first item"
-    yield "missing_items", lambda got, due: got == due[: len(got)], "starts right, but ends early"
+    yield "missing_items", lambda got, due: got == due[: len(got)], "lacks the items at its end"
     yield "missing_items", lambda got, due: Counter(got) < Counter(due), "lacks some of the items"
     yield (
         "extra_items",
@@ -203,8 +223,116 @@ def _rules() -> Iterator[tuple[str, Callable[[Items, Items], bool], str]]:
     yield (
         "extra_items",
         lambda got, due: Counter(got) > Counter(due),
-        "has items too many",
+        "has all the right items, and some extra ones",
     )
+
+
+# Dicts
+
+
+def wrong_dict(failing: list[Sample], subject: str, context: Context) -> Cause | None:
+    """The cause, if all these dicts have wrong keys, or values of the wrong sort."""
+    dicts = [(each.got, each.expected) for each in failing]
+    if not all(isinstance(due, dict) for _, due in dicts):
+        return None
+    if not all(isinstance(got, dict) for got, _ in dicts):
+        has_fixed_keys = len({frozenset(due) for _, due in dicts}) == 1  # which `forms` names
+        if has_fixed_keys or any(isinstance(got, dict) for got, _ in dicts):
+            return None
+        return Cause("wrong_type", f"{subject} is {describe(dicts[0][0])}, and should be a dict.")
+    pairs = [(set(got), set(due)) for got, due in dicts]
+    if all(got == due for got, due in pairs):
+        words = _on_sorts([(got.values(), due.values()) for got, due in dicts])
+        message = f"{subject} has the right keys. But as values it {words}."
+        return Cause("wrong_items", message) if words else None
+    if any(got == due for got, due in pairs):
+        return None
+    which = _of_labels("key", *(list(map(shown, each)) for each in dicts[0]))
+    which = which if context.may_quote else ""
+    for name, plain, what in _SPELLINGS:
+        if all(_spelt(got, plain) == _spelt(due, plain) for got, due in pairs):
+            message = f"{subject} has keys that differ from the right ones only in {what}."
+            return Cause(name, f"{message} It {which}." if which else message)
+    name, words = "wrong_keys", "has other keys than it should"
+    if all(got < due for got, due in pairs):
+        name, words = "missing_keys", "lacks some keys"
+    elif all(got > due for got, due in pairs):
+        name, words = "extra_keys", "has keys that it should not have"
+    return Cause(name, f"{subject} {which or words}.")
+
+
+def _spelt(keys: set[Any], plain: Callable[[str], str]) -> set[Any]:
+    return {plain(each) if isinstance(each, str) else each for each in keys}
+
+
+def on_wrong_values(got: Any, expected: Any, subject: str) -> str:
+    """Say which values of one dict are wrong, if its keys are right."""
+    if not (isinstance(got, dict) and isinstance(expected, dict)) or set(got) != set(expected):
+        return ""
+    wrong = [key for key, due in expected.items() if not alike(got[key], due)]
+    if not wrong:
+        return ""
+    what = "wrong values" if wrong[1:] else "a wrong value"
+    message = f"{subject} has {what} for {_named('key', list(map(shown, wrong)))}."
+    both = in_place_of(got[wrong[0]], expected[wrong[0]])
+    return f"{message} {'The first' if wrong[1:] else 'It'} {both}." if both else message
+
+
+def in_place_of(got: Any, expected: Any) -> str:
+    """Set two values side by side, as "is 1, and should be 2", if they are short enough."""
+    theirs, ours = shown(got), shown(expected)
+    is_clear = theirs != ours and max(len(theirs), len(ours)) <= MAX_QUOTED
+    return (
+        f"is {'empty' if theirs == repr('') else theirs}, and should be {ours}" if is_clear else ""
+    )
+
+
+# Texts
+
+
+_SPELLINGS: tuple[tuple[str, Callable[[str], str], str], ...] = (
+    ("letter_case", str.lower, "upper and lower case"),
+    ("spacing", lambda text: "".join(text.split()), "spaces or line breaks"),
+)
+_OF_TEXTS: tuple[tuple[str, Callable[[str, str], bool], str], ...] = (
+    ("missing_text", lambda got, due: not got, "is empty"),
+    ("extra_text", lambda got, due: not due, "should be empty"),
+    ("reversed", lambda got, due: got == due[::-1], "has the right characters, in reverse order"),
+    (
+        "wrong_order",
+        lambda got, due: Counter(got) == Counter(due),
+        "has the right characters, but in the wrong order",
+    ),
+    ("missing_text", lambda got, due: due.startswith(got), "lacks the end of the right text"),
+    ("missing_text", lambda got, due: due.endswith(got), "lacks the start of the right text"),
+    ("extra_text", str.startswith, "has the right text, and then more at its end"),
+    ("extra_text", str.endswith, "has the right text, but something more before it"),
+)
+
+
+def wrong_text(failing: list[Sample], subject: str) -> Cause | None:
+    """The cause, if every wrong text differs from the right one in the same way."""
+    pairs = [(each.got, each.expected) for each in failing]
+    if not all(isinstance(due, str) for _, due in pairs):
+        return None
+    if all(_is_in_pieces(got, due) for got, due in pairs):
+        message = f"{subject} is {describe(pairs[0][0])}, and should be text."
+        return Cause("not_joined", f"{message} Its items are right: join them into one text.")
+    if not all(isinstance(got, str) for got, _ in pairs):
+        return None
+    for name, plain, what in _SPELLINGS:
+        if all(plain(got) == plain(due) for got, due in pairs):
+            return Cause(name, f"{subject} differs from the right text only in {what}.")
+    if len({due for _, due in pairs}) > 1:  # one word may be part of another by chance
+        for name, test, words in _OF_TEXTS:
+            if all(test(got, due) for got, due in pairs):
+                return Cause(name, f"{subject} {words}.")
+    return None
+
+
+def _is_in_pieces(got: Any, text: str) -> bool:
+    are_texts = isinstance(got, list | tuple) and all(isinstance(each, str) for each in got)
+    return are_texts and "".join(got) == text
 
 
 # Tables
@@ -223,10 +351,10 @@ def wrong_table(failing: list[Sample], subject: str) -> Cause | None:
 def _of_table(got: Any, expected: Any) -> Cause | None:
     if max(*got.shape, *expected.shape) > MAX_ITEMS:
         return None
-    if got.ndim == 2 and (words := _of_labels("column", got.columns, expected.columns)):
+    if got.ndim == 2 and (words := _of_labels("column", *_labels(got.columns, expected.columns))):
         return Cause("wrong_columns", words)
     rows, due = _rows_of(got), _rows_of(expected)
-    words = _of_labels("row", got.index, expected.index)
+    words = _of_labels("row", *_labels(got.index, expected.index))
     if rows == due:
         labels = _named("label", list(map(shown, cells_of(expected.index))))
         message = f"has the right values, but other row labels. It should have {labels}"
@@ -250,13 +378,16 @@ def _columns_of(table: Any) -> list[tuple[Any, Any]]:
     return [(label, cells_of(column)) for label, column in columns]
 
 
-def _of_labels(what: str, got: Any, expected: Any) -> str:
-    """Say which rows or columns are missing, extra or out of order, if any are."""
-    theirs, ours = (list(map(shown, cells_of(each))) for each in (got, expected))
+def _labels(*axes: Any) -> list[Items]:
+    return [list(map(shown, cells_of(each))) for each in axes]
+
+
+def _of_labels(what: str, theirs: Items, ours: Items) -> str:
+    """Say which keys, rows or columns are missing, extra or out of order, if any are."""
     missing, extra = Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours)
     parts = [f"lacks {_named(what, list(missing))}"] if missing else []
     parts += [f"should not have {_named(what, list(extra))}"] if extra else []
-    if not parts and theirs != ours:
+    if not parts and theirs != ours and what != "key":
         return f"has its {what}s in the wrong order"
     return ", and ".join(parts)
 

@@ -15,7 +15,7 @@ from autograder.checks.failures import Mismatch
 from autograder.diagnosis import forms
 from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample
 from autograder.diagnosis.forms import alike
-from autograder.diagnosis.items import wrong_items, wrong_table
+from autograder.diagnosis.items import wrong_dict, wrong_items, wrong_table, wrong_text
 from autograder.diagnosis.named import Mistake, aligned
 from autograder.diagnosis.numbers import Patterns
 from autograder.diagnosis.probes import ignored_argument, only_one_row
@@ -116,7 +116,7 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
     if call.reads_figure and (cause := _other_number_of_points(call.steps[-1].name, first)):
         return cause
     examine = Examiner(first, context).cause
-    seen = examine(samples, _subject(failing[0], first))
+    seen = examine(samples, subject_of(failing[0], first))
     if context.check.edge or is_read or (seen and seen.name not in (*VAGUE, *_OF_LENGTH)):
         return seen
     # The rest makes further calls, and so costs more.
@@ -138,7 +138,7 @@ def _other_number_of_points(accessor: str, mismatch: Mismatch) -> Cause | None:
     return Cause("wrong_count", f"Your {drawn} has {has}, and should have {len(expected)}.")
 
 
-def _subject(case: Case, mismatch: Mismatch) -> str:
+def subject_of(case: Case, mismatch: Mismatch) -> str:
     """What to call the value that was compared, which beside a cache is only part of a result."""
     if case.call.reads_figure:
         return part_read_by(case.call.steps[-1].name)
@@ -154,6 +154,17 @@ def _subject(case: Case, mismatch: Mismatch) -> str:
     return "Your result"
 
 
+def in_contents(samples: list[Sample], subject: str, context: Context) -> Cause | None:
+    """The cause, if it shows in the contents of a table, list, dict or text."""
+    failing = [each for each in samples if each.failed]
+    return (
+        wrong_table(failing, subject)
+        or wrong_items(samples, subject, context)
+        or wrong_dict(failing, subject, context)
+        or wrong_text(failing, subject)
+    )
+
+
 @dataclass(frozen=True)
 class Examiner:
     """Looks for a cause in the values alone, going into tuples and dicts part by part."""
@@ -165,11 +176,13 @@ class Examiner:
         """`subject` is what the message calls the value that is examined."""
         samples = sorted(samples, key=lambda each: not each.failed)
         failing = [each for each in samples if each.failed]
-        if cause := wrong_table(failing, subject) or wrong_items(samples, subject, self.context):
+        if cause := in_contents(samples, subject, self.context):
             return cause
         if parts_of(failing[0].expected) is not None:
             return self._in_parts(samples, subject)
         fitting = [forms.fits(each, self.standard.exact_shape) for each in failing]
+        if any(fitting) and (cause := forms.transposed(failing, subject)):
+            return cause
         if all(fitting):
             return Patterns(samples, subject, self.context).cause()
         return None if any(fitting) else forms.wrong_shape(failing, subject)
@@ -196,7 +209,8 @@ class Examiner:
         return _joined(causes, others_are_right=len(wrong) < len(keys))
 
     def _in_part(self, samples: list[Sample], key: object, whole: str) -> Cause:
-        subject = f"{forms.capitalised(forms.part_name(key))} of {forms.uncapitalised(whole)}"
+        name = forms.part_name(key, samples[0].expected)
+        subject = f"{forms.capitalised(name)} of {forms.uncapitalised(whole)}"
         cause = self.cause([self._part(each, key) for each in samples], subject)
         return cause or Cause("wrong_part", f"{subject} is wrong.")
 

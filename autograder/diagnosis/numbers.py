@@ -95,8 +95,10 @@ def _of_arguments(inputs: list[list[Any]], names: list[str]) -> Iterator[Factor]
         if len(values) == len(inputs) and all(map(_can_be_factor, values)):
             here = f"and {name} is {values[0]:g} here:"
             inverses = [1 / each for each in values]
-            yield Factor("argument_factor", f"{here} that factor is in it once too often.", values)
-            yield Factor("argument_factor", f"{here} that factor is missing.", inverses)
+            too_large = f"{here} you do not divide by it, or multiply by it once too often."
+            too_small = f"{here} you do not multiply by it, or divide by it once too often."
+            yield Factor("argument_factor", too_large, values)
+            yield Factor("argument_factor", too_small, inverses)
 
 
 def _can_be_factor(value: object) -> bool:
@@ -115,7 +117,9 @@ def _described(
     times = f"is {abs(size * factor.values[0]):.5g} times what it should be"
     divisor = round(1 / size)
     if factor.name == "factor":
-        name, text = "factor", f"{times}, on every input tried." if any(inputs) else f"{times}."
+        # A factor such as 2 or 1/10 can be found in the code. One such as 1.1111 may not be in it.
+        name = "factor" if close(size, round(size)) or close(size * divisor, 1.0) else "odd_factor"
+        text = f"{times}, on every input tried." if any(inputs) else f"{times}."
     elif factor.name == "sum_for_mean" and divisor > 1 and close(size * divisor, 1.0):
         name, text = _fixed_divisor(divisor, inputs) or _with_remark(factor, times, size)
     else:
@@ -154,6 +158,11 @@ _LONE_FACTORS = (
     (-1, "sign", "has the wrong sign."),
     (100, "percentage", "is 100 times too large, as a percentage is in place of a share."),
     (0.01, "percentage", "is 100 times too small, as a share is in place of a percentage."),
+)
+_FUNCTIONS = (
+    ("squared", np.square, "square"),
+    ("square_root", np.sqrt, "square root"),
+    ("absolute_value", np.abs, "absolute value"),
 )
 
 
@@ -197,6 +206,8 @@ class Patterns:
             self._unchanged,
             self._scaled,
             self._shifted,
+            self._function_of_it,
+            self._not_whole,
             self._levelled,
             self._some_entries,
             self._nearly,
@@ -222,6 +233,13 @@ class Patterns:
     def _varied(self) -> bool:
         """Whether the expected numbers differ enough for a pattern to mean anything."""
         return len(np.unique(np.abs(self._expected).round(6))) >= MIN_EVIDENCE
+
+    @cached_property
+    def _is_distinctive(self) -> bool:
+        """Whether this is a variable with one number, whose many digits must be the evidence."""
+        if not self._samples[0].call.reads_variable or np.ptp(self._expected) or np.ptp(self._got):
+            return False
+        return bool(self._expected[0] != float(f"{self._expected[0]:.3g}"))
 
     def _not_finite(self) -> Cause | None:
         spoilt = [not np.isfinite(got).all() for got, _ in self._wrong_pairs]
@@ -279,12 +297,9 @@ class Patterns:
         return None
 
     def _lone_number(self) -> Cause | None:
-        """A variable gives only one number to go by, so its many digits must be the evidence."""
-        if not self._samples[0].call.reads_variable or len(np.unique(self._expected)) > 1:
+        if not self._is_distinctive:
             return None
         got, expected = float(self._got[0]), float(self._expected[0])
-        if np.ptp(self._got) or expected == float(f"{expected:.3g}"):
-            return None
         for factor, name, what in _LONE_FACTORS:
             if math.isclose(got, factor * expected, rel_tol=LOOSE_RTOL):
                 return Cause(name, f"{self._subject} {what}")
@@ -324,7 +339,28 @@ class Patterns:
     def _scaled(self) -> Cause | None:
         if not self._varied:
             return None
-        return wrong_factor(self._pairs, self._inputs, self._parameters, self._subject)
+        cause = wrong_factor(self._pairs, self._inputs, self._parameters, self._subject)
+        return (self._not_whole() or cause) if cause and cause.name == "odd_factor" else cause
+
+    def _not_whole(self) -> Cause | None:
+        if len(self._failing) < MIN_EVIDENCE or any(
+            type(s.expected) is not int for s in self._samples
+        ):
+            return None
+        got, _ = _joined(self._wrong_pairs)
+        if near(got, got.round(), 0, LOOSE_ATOL).any():
+            return None
+        return Cause("not_whole", f"{self._subject} has decimals, and should be a whole number.")
+
+    def _function_of_it(self) -> Cause | None:
+        """The result is the square of the right one, its square root or its absolute value."""
+        if not (self._varied or self._is_distinctive) or close(self._got, self._expected):
+            return None
+        for name, function, words in _FUNCTIONS:
+            with np.errstate(all="ignore"):
+                if np.allclose(self._got, function(self._expected), rtol=LOOSE_RTOL, atol=1e-12):
+                    return Cause(name, f"{self._subject} is the {words} of the right value.")
+        return None
 
     def _shifted(self) -> Cause | None:
         """The result is a straight-line function of the right one, not through 0."""

@@ -1,5 +1,6 @@
 """Writes a failing call as lines of Python, which a student can paste into their notebook."""
 
+import re
 from itertools import takewhile
 from pathlib import Path
 
@@ -37,6 +38,8 @@ def lines_for(call: Call, context: Context, changed: int | None = None) -> str:
     *history, last = call.steps
     if context.check.has_secret or any(step.name == UNPICKLE for step in history):
         return ""
+    if call.reads_variable and not history:  # its name alone would show nothing new
+        return ""
     if call.reads_figure or is_reading(last.name):
         call = Call(tuple(takewhile(_comes_before_reading, history)), call.callables)
         positions = range(len(call.steps[-1].arguments or ()))
@@ -59,7 +62,7 @@ class _Writer:
         self._context = context
         self._changed = changed
         self._positions = {step.serial: index for index, step in enumerate(call.steps)}
-        self._used: set[int] = set()  # positions
+        self._names: dict[int, str] = {}  # by position
         self._imports: set[str] = set()
         self._before: list[str] = []  # lines that go before the last step
         self._after: list[str] = []
@@ -67,14 +70,21 @@ class _Writer:
     def lines(self) -> list[str]:
         written = [self._step(index, step) for index, step in enumerate(self._call.steps)]
         *history, last = [
-            f"made_{index} = {line}" if index in self._used else line
+            f"{self._names[index]} = {line}" if index in self._names else line
             for index, line in enumerate(written)
         ]
         return [*sorted(self._imports), *history, *self._before, last, *self._after]
 
     def _name_of(self, link: Link) -> str:
-        self._used.add(position := self._positions[link.serial])
-        return f"made_{position}" + "".join(f"[{literal(key)}]" for key in link.path)
+        """Name an object after its class, and any other result after the function that gave it."""
+        position = self._positions[link.serial]
+        if position not in self._names:
+            step = self._call.steps[position]
+            words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+", step.name)
+            is_result = step.arguments is not None and not step.name[:1].isupper()
+            name = "_".join(["my", *words, *["result"] * is_result]).lower()
+            self._names[position] = f"{name}_{position}" if name in self._names.values() else name
+        return self._names[position] + "".join(f"[{literal(key)}]" for key in link.path)
 
     def _fetch(self, handle: Handle) -> object:
         link = Link.carried_by(handle)

@@ -18,6 +18,7 @@ from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome
 from autograder.suite.state import plain_value
 from autograder.values.compare import conform, flatten, only_real_numbers
+from autograder.values.handles import handle_of
 
 PROBE_SECONDS = 0.5  # of CPU time
 _OVERRUN = Outcome(fault=Fault(FaultKind.CPU, text=f"{PROBE_SECONDS:g}"))
@@ -108,6 +109,29 @@ def _with_other_values(
     extremes = {min(numbers), max(numbers)} if numbers else set()
     calls = [call for call in calls if position < len(call.steps[-1].arguments or ())]
     return [(call, call.with_argument(position, n)) for call in calls for n in sorted(extremes)]
+
+
+def misspelt_init(call: Call, student: Respondent) -> Cause | None:
+    """The cause, if the class of this call has no `__init__`, but a method with a similar name."""
+    name = call.name
+
+    def type_of(member: str) -> str:
+        read = Call().then(name, None, {}, None).then(member, None, {}, 0)
+        outcome = student.ask(read)
+        handle = None if outcome.fault else handle_of(plain_value(outcome))
+        return handle.type_name if handle else ""
+
+    if type_of("__init__") != type(object.__init__).__name__:
+        return None
+    for spelling in ("_init_", "__init_", "_init__", "__init", "___init___", "__int__", "init"):
+        is_private = spelling.startswith("__") and not spelling.endswith("__")
+        if type_of(f"_{name}{spelling}" if is_private else spelling) == "function":
+            return Cause(
+                "misspelt_init",
+                f"Your {name} has a method `{spelling}`, and no `__init__`. Python sets up a new "
+                "object only with `__init__`, which has two underscores on each side.",
+            )
+    return None
 
 
 def only_one_row(samples: list[Sample], context: Context) -> Cause | None:

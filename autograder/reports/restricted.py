@@ -16,6 +16,7 @@ from markupsafe import Markup
 from autograder.reports.feedback import Blocks, heading, listing, score_of
 from autograder.reports.pages import block, render
 from autograder.reports.prose import prose_html
+from autograder.source.mutations import KINDS
 from autograder.submission.result import ExerciseResult, Finding, Result
 from autograder.submission.students import Standing, State
 from autograder.submission.work import Work
@@ -50,6 +51,30 @@ _SENTENCES = {
     "index_error": "An index does not fit the input.",
     "undefined_name": "Your code uses a name that is not defined.",
     "none_used": "Your code computes with None.",
+    "caret_for_power": "Your code uses ^, which in Python is not a power. A power is **.",
+    "empty_selection": "Something that needs items is given an empty list or selection.",
+    "array_for_axis": "Something that is no integer is given as an axis.",
+    "not_an_integer": "Something that needs a whole number is given another value.",
+    "axis_error": "Your code asks for an axis that an array does not have.",
+    "integer_array": "An array of integers is to hold fractions.",
+    "array_in_a_slot": "A whole array is put where one number belongs.",
+    "too_large": "A number in your code gets too large.",
+    "out_of_domain": "A function of `math` gets a number that it is not defined for.",
+    "division_by_zero": "Your code divides by 0.",
+    "unset_variable": "Your code reads a variable before any line has set it.",
+    "bracket_type": "Your code mixes up ( ), which call a function, and [ ], which index.",
+    "item_for_list": "Your code mixes up a single item, a list and a tuple.",
+    "not_iterable": "Your code needs several items where it has none to go through.",
+    "not_a_sequence": "Your code uses a single number as if it were a list.",
+    "absent_item": "Your code looks for an item that is not in the list.",
+    "no_such_method": "Your code tries to change a tuple.",
+    "function_not_called": "Your code uses a function as if it were its result.",
+    "not_callable": "Your code calls something that is no function.",
+    "recursion": "A function of yours calls itself too deeply.",
+    "exit": "Your code asks Python to exit.",
+    "input": "Your code calls input(), which nobody can answer during grading.",
+    "misspelt_init": "Your class has no `__init__`, but a method with a similar name.",
+    "never_defined": "Your code stops with an error before it has defined what is tested.",
     "signature": "A function is called with another number of arguments than it takes.",
     # A value of the wrong form.
     "nothing_returned": "Your function returns None.",
@@ -63,10 +88,31 @@ _SENTENCES = {
     "missing_part": "A part of the result is missing.",
     "swapped_parts": "The parts of your result are in the wrong order.",
     "wrong_part": "A part of your result is wrong.",
-    "changed_argument": "Your function changes its argument. Make a new array instead.",
+    "changed_argument": "Your function changes its argument. Work on a copy instead.",
+    "not_in_place": "Your function does not change its argument, and should.",
+    "scalar_for_array": "Your result is one number, and should have one for each entry.",
+    "history": "Your result has several entries, and should be only the last of them.",
+    "broadcast": "Your result is a square matrix, and should not be.",
+    "not_joined": "Your result is in pieces, and should be one text.",
     # A pattern in the numbers.
     "sign": "A sign is wrong.",
     "factor": "Your result is off by a constant factor.",
+    "odd_factor": "Your result is off by a constant factor.",
+    "percentage": "Your result is off by a factor of 100.",
+    "n_minus_one": "Your result is divided by n - 1 in place of n.",
+    "n_plus_one": "Your result is divided by n + 1 in place of n.",
+    "multiplied_by_n": "Your result is off by a factor that grows with the number of rows.",
+    "wrong_axis": "Your result is off by a factor that depends on the number of columns.",
+    "squared": "Your result is the square of the right one.",
+    "square_root": "Your result is the square root of the right one.",
+    "absolute_value": "Your result is the absolute value of the right one.",
+    "opposite": "Your result is the opposite of the right one.",
+    "not_whole": "Your result has decimals, and should be a whole number.",
+    "float_for_integer": "Your result is wrong in its last digits.",
+    "first_row_only": "Only the first row counts in your result.",
+    "last_row_only": "Only the last row counts in your result.",
+    "kink": "Your result is wrong only at a kink of the loss.",
+    "no_graph": "No gradient flows back from your result.",
     "offset": "Your result is off by a constant.",
     "sum_for_mean": "Your result is a sum where a mean is due.",
     "extra_division": "Your result is divided by the number of rows once too often.",
@@ -75,22 +121,65 @@ _SENTENCES = {
     "ignored_argument": "Your result ignores one of the arguments.",
     "constant": "Your result is the same on inputs where it should differ.",
     "unchanged": "Your result is just one of the arguments, unchanged.",
-    "overflow": "Your result overflows for large inputs.",
+    "overflow": "For some inputs, a number in your code leaves the range of floats.",
     "floor": "Your result levels off for large inputs, as it does after clipping.",
     "not_finite": "Your result holds nan or inf.",
     "integer_truncation": "Your result is cut to whole numbers.",
     "rounded": "Your result is rounded.",
     "nearly": "Your result is close, but not close enough.",
     "some_entries": "Only some entries of your result are right.",
-    # The items of a list, and the rows of a table.
+    # The items of a list, dict or text, and the rows of a table.
     "reversed": "Your result is in reverse order.",
     "wrong_order": "Your result is in the wrong order.",
     "missing_items": "Your result lacks some items.",
-    "extra_items": "Your result has items too many.",
+    "extra_items": "Your result has more items than it should.",
+    "wrong_items": "Your result holds other items than it should.",
+    "repeats_dropped": "Your result has each item only once, and should repeat some.",
+    "missing_keys": "Your dict lacks some keys.",
+    "extra_keys": "Your dict has keys that it should not have.",
+    "wrong_keys": "Your dict has other keys than it should.",
+    "letter_case": "Some text in your result is wrong in upper and lower case.",
+    "spacing": "Some text in your result is wrong in its spaces or line breaks.",
+    "missing_text": "Your text lacks a part.",
+    "extra_text": "Your text has more in it than it should.",
+    "row_labels": "Your table has other row labels than it should.",
     "wrong_rows": "Your table has other rows than it should.",
     "wrong_columns": "Your table has other columns than it should.",
     "wrong_column": "Only a part of your table is wrong.",
+    # A figure.
+    "wrong_figure": "Your figure lacks something that the check looks for.",
+    "wrong_count": "Your figure has too many or too few lines, bars, points or panels.",
+    "wrong_height": "A bar has the wrong height.",
+    "wrong_label": "Your bar chart lacks a label.",
+    "wrong_bins": "Your histogram has the wrong bins.",
+    "wrong_scale": "Your histogram has the wrong scale.",
+    "swapped_axes": "Your plot has its two axes swapped.",
+    "wrong_points": "Your plot has other points than it should.",
+    "no_points": "Your figure is no scatter plot.",
+    "no_bars": "Your figure has no bars.",
+    # A split of the data, and a model.
+    "changed_rows": "Your split has rows that are not in the data.",
+    "overlap": "Some rows are in both parts of your split.",
+    "repeated_rows": "Your split repeats some rows.",
+    "lost_rows": "Your split leaves out some rows.",
+    "wrong_size": "Your test set has the wrong size.",
+    "low_score": "Your model does not score well enough.",
     # A flaw in the code.
+    "endless_loop": "One of your loops never ends.",
+    "fixed_condition": "Nothing in one of your loops changes its condition.",
+    "moving_bound": "One of your loops has the same variable on both sides of its condition.",
+    "no_result": "One of your functions has no `return` with a value.",
+    "not_called": "You name a function or method, and do not call it.",
+    "unused_result": "You compute a value, and do not store it.",
+    "overwritten_argument": "You replace an argument before anything has read it.",
+    "lost_value": "You overwrite a value that a swap still needs.",
+    "loop_range": "You mix up a sequence, its length, its items and its positions.",
+    "shrunk_while_indexing": "You make a list shorter while a loop counts up to its old length.",
+    "dropped_recursion": "Your function calls itself, and drops what that call returns.",
+    "never_entered": "For some input, one of your loops ends before its first pass.",
+    "never_filled": "One of your variables starts empty, and no line adds anything to it.",
+    "never_run": "For some input, a line that changes your result never runs.",
+    "unused_work": "You compute something that is not used for the result.",
     "in_place_result": "You use the result of a method that changes a list and returns None.",
     "changed_while_looping": "You change a list inside a loop over it.",
     "early_return": "One of your loops never gets to a second pass.",
@@ -168,9 +257,9 @@ def safe_causes(verdict: ExerciseResult, *, is_variable: bool) -> list[str]:
 
 
 def _plain_titles(verdict: ExerciseResult) -> list[str]:
-    """List the titles of the checks that failed, but only those that are in plain words."""
+    """List the titles of the checks that failed, if they are several plain words."""
     failed = (check.title for check in verdict.checks if check.passed is False)
-    return [title for title in failed if _PLAIN_WORDS.fullmatch(title)]
+    return [title for title in failed if " " in title and _PLAIN_WORDS.fullmatch(title)]
 
 
 def _causes_of(finding: Finding, is_variable: bool) -> list[str]:
@@ -181,9 +270,10 @@ def _causes_of(finding: Finding, is_variable: bool) -> list[str]:
         return [hint] if is_safe else []
     if hint:
         return [hint]
-    return list(map(_sentence, finding.mistake.split("_and_"))) if finding.mistake else []
+    return list(filter(None, map(_sentence, (finding.mistake or "").split("_and_"))))
 
 
 def _sentence(cause: str) -> str:
-    words = cause.replace("_", " ")
-    return _SENTENCES.get(cause, f"The likely cause: {words}.")
+    """Our sentence for a cause, or none. Its name would mean nothing to a student."""
+    edit = f"One of your lines needs a change: {KINDS[cause]}." if cause in KINDS else ""
+    return _SENTENCES.get(cause, edit)

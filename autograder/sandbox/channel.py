@@ -84,6 +84,10 @@ class Callback:
         return wire.decode(reply.value, channel.resolve)
 
 
+# Python's error messages name an object's type, and to a student this is a plain function.
+Callback.__name__ = "function"
+
+
 class Channel:
     """One end of the conversation. Subclasses say how to wait, and what else they serve."""
 

@@ -8,6 +8,7 @@ the search runs the test cells themselves again.
 Nothing here can change a score, and whatever goes wrong here costs only a hint.
 """
 
+import dataclasses
 import hashlib
 import inspect
 import logging
@@ -22,6 +23,7 @@ from msgspec.structs import replace
 from autograder.assignment.stock import SourceCell, SourceNotebook
 from autograder.checks.failures import ATOL, RTOL, Mismatch
 from autograder.diagnosis import Context, diagnose
+from autograder.diagnosis.finding import WRONG_RESULT, WRONG_VALUE
 from autograder.diagnosis.lines import is_worth_a_search, refined
 from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.search import Examined, Subject
@@ -199,7 +201,7 @@ class _Replayer:
         unknown = Outcome(fault=Fault(FaultKind.MISSING))
         self.cell, self.usage = cell, usage
         self.context = Context(
-            Check(cell, cell, usage.name, 0, edge=False, body=print, fixtures={}, examples=[]),
+            Check(cell, cell, usage.name, 0, False, body=lambda: None, fixtures={}, examples=[]),
             Respondent(answer),
             Respondent(lambda calls: [usage.outcomes.get(call, unknown) for call in calls]),
             definitions={usage.name: _with_parameters(usage.parameters)},
@@ -224,7 +226,7 @@ class _Replayer:
         expected = {case.call: self.usage.outcomes[case.call].fault for case in cases}
         valued = [case for case in cases if not expected[case.call]]
         if any(case.failure for case in valued):
-            finding = self._diagnose(valued)
+            finding = self._diagnose(valued, may_quote=not (is_hidden or self.usage.is_variable))
         else:
             finding = self._on_missing_exception(failing[0])
         if is_hidden:
@@ -246,23 +248,21 @@ class _Replayer:
                 return [Finding(message, "wrong_type")]
         return []
 
-    def _diagnose(self, cases: list[Case]) -> Finding:
-        name = self.usage.name
-        finding = diagnose(cases, self.context, None)
+    def _diagnose(self, cases: list[Case], *, may_quote: bool) -> Finding:
+        name, context = self.usage.name, dataclasses.replace(self.context, may_quote=may_quote)
+        finding = diagnose(cases, context, None)
         failing = [case for case in cases if case.failure]
         if any(case.outcome.fault for case in failing):
             return finding
         if self.usage.nearby:
             # A test cell has few inputs. More show a pattern, and tell one cause from another.
-            wider = diagnose(cases + self.cases(self.usage.nearby), self.context, None)
+            wider = diagnose(cases + self.cases(self.usage.nearby), context, None)
             if wider.mistake and not wider.frames:
                 finding = wider
-        is_bare = self.usage.is_variable or "fails the check" in finding.message
-        if not finding.mistake and is_bare:
-            what = "has another value" if self.usage.is_variable else "gives another result"
-            finding = replace(finding, message=f"Your {name} {what} than the solution's.")
-        else:
-            finding = replace(finding, message=self._with_name(finding.message))
+        # A test cell may accept other values than the solution's, so these need not be wrong.
+        message = finding.message.replace(WRONG_RESULT, "gives another result than the solution's")
+        message = message.replace(WRONG_VALUE, "has another value than the solution's")
+        finding = replace(finding, message=self._with_name(message))
         wrong_values = "\n".join(shown(plain_value(case.outcome)) for case in failing)
         signature = hashlib.sha256(f"{name}\n{wrong_values}".encode()).hexdigest()[:16]
         return replace(finding, signature=signature)

@@ -360,7 +360,7 @@ class RuleChecker:
 
 def _finding(exercise: str, rule: Rule, breach: Sighting) -> Finding:
     if not breach.is_loop:
-        demand = "This exercise earns points only without that."
+        demand = "That is not allowed here, so the exercise earns no points."
     elif rule.max_loop_depth:
         demand = f"This exercise earns points only with loops at most {rule.max_loop_depth} deep."
     else:

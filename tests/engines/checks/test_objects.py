@@ -38,6 +38,6 @@ def test_a_wrong_method_is_named_with_lines_that_rebuild_the_object(grade):
     code = "class Adam(Adam):\n    def step(self, *arguments):\n        super().step(*arguments)"
     finding = grade(code).exercises["Adam"].findings[0]
     assert "Your Adam.step returns None" in finding.message
-    *making, call = finding.lines.split("\nmade_0.step", 1)
+    *making, call = finding.lines.split("\nmy_adam.step", 1)
     exec("\n".join([SOLUTION, code, *making]), namespace := {})
-    assert eval(f"made_0.step{call}", namespace) is None
+    assert eval(f"my_adam.step{call}", namespace) is None
