@@ -5,6 +5,7 @@ many conditions may fit by chance. So it must also hold up on variations of thos
 of these must show that a mere length or number does not explain the failures as well.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 from typing import Any
@@ -23,11 +24,21 @@ _SIMPLEST = (*_OF_NOTHING, "zero", "one_item")
 _OF_AN_ITEM = ("absent", "above_all", "below_all", "is_last", "is_first", "present")
 # Any other often holds by chance, and so is told only if every failing variation has it too.
 _LIKELY = (*_OF_NOTHING, *_OF_AN_ITEM)
+# By name, a pattern and its words. A text with these may still pass, as "Abc" is no palindrome.
+_OF_TEXT = {
+    "capitals": (r"[A-Z]", "has a capital letter"),
+    "punctuation": (r"[^\w\s]", "has punctuation"),
+    "digits": (r"\d", "has a digit"),
+    "white_space": (r"[^\S ]|  |^ | $", "has other white space than single spaces between words"),
+    "spaces": (r" ", "has a space"),
+}
+MAX_CHANCE = 0.001  # that the failing texts would all have one of these, if it had no part
 _ORDER = (  # those that are told, by preference
     *_SIMPLEST,
     *_OF_AN_ITEM,
     *("negative", "whole_length", "beyond_length", "repeats", "ties", "nan"),
     *("not_square", "integers", "negative_item", "zero_item", "type"),
+    *_OF_TEXT,
 )
 EMPTY_FAILS_TOO = "An empty input fails too, in another way."
 _EMPTY = {wire.encode(kind()) for kind in (list, tuple, str, dict)}
@@ -57,9 +68,8 @@ def shared_condition(
 
     bad = conditions(failing)
     candidates = {each for each in set().union(*bad) if each[0] in _ORDER}
-    for call in passing:
-        if not (candidates := candidates - conditions([call])[0]):
-            return None
+    good = conditions(passing)
+    candidates = {each for each in candidates if _sets_apart(each, bad, good)}
     more_bad, more_good = conditions(also_failing), conditions(also_passing)
 
     def goes_with_failure(condition: Condition) -> bool:
@@ -68,7 +78,7 @@ def shared_condition(
         return is_proven or condition[0] in _OF_NOTHING
 
     all_bad = list(zip(failing + also_failing, bad + more_bad, strict=True))
-    all_good = list(zip(passing + also_passing, conditions(passing) + more_good, strict=True))
+    all_good = list(zip(passing + also_passing, good + more_good, strict=True))
     proven = (c for c in candidates if goes_with_failure(c) and _has_no_rival(c, all_bad, all_good))
     ranked = sorted(proven, key=lambda c: (_ORDER.index(c[0]), c))
     for chosen in (*combinations(ranked, 1), *combinations(ranked, 2)):
@@ -83,6 +93,17 @@ def shared_condition(
             if all(name in _LIKELY for name, _ in chosen) and not is_broad:
                 return Cause(name, f"Of the inputs tested, it fails only when {when}.")
     return None
+
+
+def _sets_apart(
+    condition: Condition, bad: list[set[Condition]], good: list[set[Condition]]
+) -> bool:
+    """Whether no passing call has a condition or, for one of a text, too few for chance."""
+    passes = sum(condition in each for each in good)
+    if not passes or condition[0] not in _OF_TEXT:
+        return not passes
+    share = (len(bad) + passes) / (len(bad) + len(good))
+    return all(condition in each for each in bad) and share ** len(bad) <= MAX_CHANCE
 
 
 def _has_no_rival(condition: Condition, failing: list[Tested], passing: list[Tested]) -> bool:
@@ -190,6 +211,9 @@ def _of_collection(name: str, items: Any) -> Iterator[Condition]:
         yield "empty_of_a_type", f"{name} is an empty {type(items).__name__}"
     elif len(items) == 1:
         yield "one_item", f"{name} has only one item"
+    for kind, (pattern, words) in _OF_TEXT.items() if isinstance(items, str) else ():
+        if re.search(pattern, items):
+            yield kind, f"{name} {words}"
     if isinstance(items, dict | set) or not 0 < len(items) <= MAX_ITEMS:
         return
     if all(map(_is_number, items)):

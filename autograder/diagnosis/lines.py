@@ -5,15 +5,18 @@ failing call meets; else an edit that mends a part. Failing those, the hint blam
 what the code did for the input that is shown, such as where a wrong item got into the result.
 """
 
+from inspect import isfunction, signature
+
 from msgspec.structs import replace
 
 from autograder.diagnosis.conditions import EMPTY_FAILS_TOO
-from autograder.diagnosis.evidence import Cause
+from autograder.diagnosis.evidence import Cause, Context
 from autograder.diagnosis.origins import origin_of_wrong_item
 from autograder.diagnosis.search import Discoveries, Subject, search
 from autograder.runtime.history import Loop
 from autograder.runtime.tracing import Remark
-from autograder.source.flaws import FLAWS
+from autograder.source.compiled import unread_parameters
+from autograder.source.flaws import FLAWS, KEEP_STATE
 from autograder.source.mutations import KINDS
 from autograder.submission.result import Finding
 
@@ -34,7 +37,7 @@ _OPEN = (
     *("missing_keys", "extra_keys", "wrong_keys", "missing_text", "extra_text"),
 )
 # The student's process chooses the line, and could spell a hidden input with it.
-_NOT_WHERE = "One of your lines needs a small change: {}."
+_NOT_WHERE = "One of your lines needs a change: {}."
 
 
 def is_worth_a_search(finding: Finding) -> bool:
@@ -58,8 +61,7 @@ def refined(finding: Finding, subject: Subject) -> Finding:
         sentences.append(history.nested_calls)
     elif finding.frames and not finding.fatal:
         sentences.append(history.at_error)
-    name = subject.context.check.exercise
-    flaws = [each for each in found.flaws if _bears_on(each, finding, name, found.effective)]
+    flaws = [each for each in found.flaws if _bears_on(each, finding, subject.context, found)]
     if edits:
         located: Cause | None = _on_edits(edits, finding)
     else:
@@ -102,7 +104,7 @@ def _on_history(found: Discoveries, finding: Finding) -> str:
     history = found.history
     if not finding.got or finding.mistake == "reversed":
         return ""
-    if finding.got == "None" and history.fell_off:
+    if finding.got == "None" and history.fell_off and found.mismatch:
         return "It gets to its end, and meets no `return` on the way."
     event = origin_of_wrong_item(history.changes, found.mismatch) if found.mismatch else ""
     if not event and (moment := history.returned):
@@ -117,14 +119,16 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
     told = f"Look at {_place_of(first, finding)}: {words}."
     if not others:
         is_told = _is_last_frame(first, finding) and finding.mistake in (first.kind, "not_callable")
-        outlook = "With one small change there, your answer passes."
+        outlook = "With one small change there, your answer passes these checks."
         return Cause(first.kind, outlook if is_told else f"{told} {outlook}")
     (second,) = others
     if (second.frame, second.kind) == (first.frame, first.kind):
-        return Cause(first.kind, f"{told} With two small changes there, your answer passes.")
+        return Cause(
+            first.kind, f"{told} With two small changes there, your answer passes these checks."
+        )
     more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
     then = "Also," if second.frame == first.frame else f"Then look at {_place_of(second, finding)}:"
-    outlook = "With both of these mended, your answer passes."
+    outlook = "With both of these mended, your answer passes these checks."
     return Cause(first.kind, f"{told} {then} {more}. {outlook}")
 
 
@@ -135,11 +139,11 @@ def _on_partial_edit(edit: Remark | None, finding: Finding) -> Cause | None:
     return Cause(edit.kind, f"Look at {_place_of(edit, finding)}: {KINDS[edit.kind]}. {outlook}")
 
 
-def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) -> bool:
-    """Whether a flaw has a part in this failure. Many do no harm.
-
-    `effective` has the kinds of edit that change what the failing call gives.
-    """
+def _bears_on(flaw: Remark, finding: Finding, context: Context, found: Discoveries) -> bool:
+    """Whether a flaw has a part in this failure. Many do no harm."""
+    name = context.check.exercise
+    if flaw.kind in KEEP_STATE:
+        return found.varies
     if any(f"{what} '{flaw.name}'" in finding.message for what in ("name", "local variable")):
         return False  # Python says that there is no such variable
     match flaw.kind:
@@ -152,6 +156,13 @@ def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) ->
         case "never_entered" | "never_run" | "never_filled":
             is_as_at_first = finding.got in ("[]", "()", "{}") or finding.mistake == "unchanged"
             return is_as_at_first and name == flaw.frame.function
+        case "unread_argument":  # as the solution may not need it either
+            solution = context.definitions.get(name)
+            is_needed = isfunction(solution) and flaw.name in set(
+                signature(solution).parameters
+            ).difference(unread_parameters(solution))
+            is_news = finding.mistake != "ignored_argument" and finding.got != "None"
+            return bool(is_needed and is_news and finding.got) and name == flaw.frame.function
         case "unused_work" | "dropped_recursion":
             return bool(finding.got)
         case "loop_range":
@@ -159,7 +170,7 @@ def _bears_on(flaw: Remark, finding: Finding, name: str, effective: set[str]) ->
         case "shrunk_while_indexing":
             return "IndexError" in finding.message
         case "changed_while_looping" | "unused_result" | "in_place_result":
-            return flaw.kind in effective
+            return flaw.kind in found.effective
     return True
 
 
@@ -169,7 +180,8 @@ def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:
         is_aside = finding.frames and flaw.kind == "early_return"  # it raises no exception
         look = "Apart from that, look" if is_aside else "Look"
         place = _place_of(replace(flaw, name=""), finding)
-        return Cause(flaw.kind, f"{look} at {place}: {words}.")
+        twice = " So the call below may look right the first time that you make it."
+        return Cause(flaw.kind, f"{look} at {place}: {words}.{twice * (flaw.kind in KEEP_STATE)}")
     return None
 
 

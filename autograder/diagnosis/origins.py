@@ -37,7 +37,9 @@ def origin_of_wrong_item(changes: list[Change], mismatch: Mismatch) -> str:
     if not events:
         return ""
     change, words = min(events, key=lambda each: changes.index(each[0]))
-    guard = f"Whether it runs is decided in line {change.guard}." if change.guard else ""
+    guard = (
+        f"The condition in line {change.guard} decides when that line runs." if change.guard else ""
+    )
     sentences = f"{change.moment.frame.mention} {words}.", change.moment.variables, guard
     return " ".join(filter(None, sentences))
 
@@ -99,9 +101,13 @@ def _reordered(changes: list[Change], due: Items) -> Event | None:
 def _last_step_from(
     changes: list[Change], is_good: Callable[[Items], bool]
 ) -> list[tuple[Change, Change]]:
-    """The step after which a list is never good again, if there is one."""
-    steps = [each for each in pairwise(changes) if is_good(each[0].items)]
-    return [] if is_good(changes[-1].items) else steps[-1:]
+    """The step after which a list is never good again, if there is one.
+
+    If that step makes new items, the list may have held the right ones by chance.
+    """
+    steps = [each for each in pairwise(changes) if is_good(each[0].items)][-1:]
+    moves = [(old, new) for old, new in steps if set(new.items) <= set(old.items)]
+    return [] if is_good(changes[-1].items) else moves
 
 
 def _has_grown(before: Items, after: Items) -> bool:

@@ -43,8 +43,12 @@ MAX_FIRST_EDITS = 2  # that are tried with a second
 MIN_AGREEMENT = 0.9  # with the solution, as a share of the variations
 
 # Edits that mend a line which could never work, and so are worth a second even if that is all.
-_CURES = ("undefined_name", "in_place_result", "bracket_type", "loop_range", "item_for_list")
-
+_CURES = {
+    "NameError": ("undefined_name",),
+    "AttributeError": ("in_place_result",),
+    "IndexError": ("loop_range",),
+    "TypeError": ("in_place_result", "bracket_type", "loop_range", "item_for_list"),
+}
 
 Applied = tuple[int, ...]  # the numbers of the edits that others come on top of
 Send = Callable[[EditRequest, dict[str, Any]], EditResults]  # with the calls' callables
@@ -77,6 +81,7 @@ class Discoveries:
     partial: Remark | None = None  # an edit that mends all but empty inputs and later checks
     flaws: list[Remark] = field(default_factory=list)  # that every ordinary failing call meets
     effective: set[str] = field(default_factory=set)  # kinds of edit that change a wrong outcome
+    varies: bool = False  # a call gave another value when it was made again
     history: History = field(default_factory=History)
     mismatch: Mismatch | None = None
 
@@ -159,6 +164,8 @@ class _Search:
         calls = [call for call in self._failing if not self._is_trivial(call)] or self._failing
         seen = self._send((), [UNEDITED], calls[:MAX_SCREENED_CALLS], observe=True)
         found.flaws = seen.flaws
+        again = zip(calls, (each for trial in seen.trials for each in trial.outcomes), strict=False)
+        found.varies = any(each.value != self._cases[call].outcome.value for call, each in again)
         if self._knows_all:
             names, wrong = context.parameter_names(calls[0]), self._wrong_variations
             right = [call for call in self._variations if call not in wrong]
@@ -210,7 +217,8 @@ class _Search:
         """Whether an edit of a sure kind gets past the exception that a call raised."""
         before, after = self._cases[call].outcome.fault, trial.outcomes[0].fault
         is_past = before and not (after and after.type_name in (before.type_name, ""))
-        return bool(is_past and trial.edit and trial.edit.kind in _CURES)
+        cures = _CURES.get(before.type_name, ()) if before else ()
+        return bool(is_past and trial.edit and trial.edit.kind in cures)
 
     def _screened(
         self, applied: Applied, numbers: list[int], leads: list[_Lead]

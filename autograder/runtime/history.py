@@ -249,7 +249,7 @@ class Recorder:
     def _origin(self, scope: _Scope, name: str, read_in: int) -> str:
         line = scope.set_in.get(name, read_in)
         is_obvious = line == read_in or self._line_at(scope, line).loop
-        return "" if is_obvious else f" (since line {line})"
+        return "" if is_obvious else f" (last changed in line {line})"
 
     def _at_error(self, scope: _Scope, error: BaseException) -> str:
         """Say what the variables of the failing line hold."""
@@ -261,7 +261,15 @@ class Recorder:
             is_named = f"'{type(value).__name__}'" in text or (_is_empty(value) and "empty" in text)
             return is_named or type(value) is np.ndarray
 
-        line = scope.frame.f_lineno
+        line, outside = scope.frame.f_lineno, scope.frame.f_globals
+        for name in self._line_at(scope, line).reads if type(error) is TypeError else ():
+            value = scope.values.get(name, outside.get(name, len))
+            if (
+                callable(scope.frame.f_builtins.get(name))
+                and not callable(value)
+                and (f"'{type(value).__name__}' object is not callable" in text)
+            ):
+                return f"You have a variable `{name}`, which hides Python's own `{name}`."
         facts = self._bad_index(scope) if type(error) is IndexError else []
         facts = facts or self._facts(scope, line, is_suspect)
         emptied = [n for n in self._line_at(scope, line).reads if _is_empty(scope.values.get(n))]
@@ -306,8 +314,8 @@ def _on_name(frame: FrameType, error: str) -> str:
     code = frame.f_code
     if name in code.co_varnames and name in (*frame.f_globals, *frame.f_builtins):
         return (
-            f"This function assigns to `{name}`, which makes it a variable of its own, and hides "
-            f"the `{name}` that is defined outside it."
+            f"This function has a variable `{name}`, which hides the `{name}` that is defined "
+            "outside it."
         )
     functions = (n for n, each in frame.f_globals.items() if hasattr(each, "__code__"))
     others = {*code.co_varnames, *functions} - {name, code.co_name}

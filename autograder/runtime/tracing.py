@@ -12,6 +12,7 @@ from traceback import walk_tb
 from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from autograder.runtime.drawing import IsolatedFigures
@@ -20,7 +21,7 @@ from autograder.runtime.history import PLAIN, History, Recorder
 from autograder.runtime.objects import reseed
 from autograder.runtime.outcomes import Aborted, Fault, FaultKind, Outcome, Step
 from autograder.source.compiled import names_mentioned
-from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in, idle_lines
+from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in, idle_lines, kept_state
 from autograder.source.places import Frame, Text
 
 MAX_LINES = 20_000  # that one call may run
@@ -29,7 +30,7 @@ MAX_VARIABLE_BYTES = 4_000_000  # a list that doubles in each pass fills the mem
 MAX_FLAWS = 20
 OVERRUN = Outcome(fault=Fault(FaultKind.CPU))
 _LINES_BETWEEN_SIZE_CHECKS = 8
-_LINES_TO_CONFIRM = 100  # before a call is stopped, in which to see whether a loop is stuck
+_LINES_TO_CONFIRM = 400  # before a call is stopped, in which to see whether a loop is stuck
 
 Trees = dict[FunctionType, ast.FunctionDef]  # of an answer first, and then of its helpers
 
@@ -63,7 +64,7 @@ class Tracer:
         names = (names_mentioned(function.__code__) for function in trees)
         self._is_random = any("rand" in name for each in names for name in each)
         self._is_watching = False
-        self._lines_left = 0
+        self._lines_left = self._lines_seen = 0
         self.usual_limit = LEAST_LINES
         self.work = 0
         self.max_work = 0  # after which every call is stopped
@@ -96,11 +97,13 @@ class Tracer:
         return self._recorder.history() if self._recorder else History()
 
     def flaws(self) -> list[Remark]:
-        """The flaws that every watched call met, and the loops that were stuck in any."""
+        """The flaws that every watched call met, any stuck loop, and any state that is kept."""
         common = [each for each in self._met[0] if all(each in met for met in self._met)]
         function, tree = next(iter(self._trees.items()))
         lines = {line for file, line in self._lines_run if file == function.__code__.co_filename}
         common += [(each, function.__code__) for each in idle_lines(tree, lines)]
+        for each, tree in self._trees.items():
+            common += [(flaw, each.__code__) for flaw in kept_state(tree, self._trees.values())]
         found = [*self._endless, *common][:MAX_FLAWS]
         return [Remark(f.kind, frame_at(code, f.line), clip(f.name)) for f, code in found]
 
@@ -133,7 +136,7 @@ class Tracer:
         return outcomes
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        self.work += 1
+        self._lines_left -= 1  # a call into a library counts as a line
         if frame.f_code.co_filename not in self._files:
             return None
         if self._is_watching:
@@ -142,7 +145,8 @@ class Tracer:
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
         self._lines_left -= 1
-        checks_size = not self._lines_left % _LINES_BETWEEN_SIZE_CHECKS
+        self._lines_seen += 1
+        checks_size = not self._lines_seen % _LINES_BETWEEN_SIZE_CHECKS
         if self._lines_left < 0 or (checks_size and _holds_too_much(frame)):
             if self._is_watching and self._recorder and len(self._met) == 1:
                 self._recorder.note_stop()
@@ -158,7 +162,7 @@ class Tracer:
             if flaw.kind == "endless_loop":
                 if self._lines_left < _LINES_TO_CONFIRM and self._repeats(frame):
                     self._endless[flaw, code] = None
-            elif flaw.kind not in NEED_A_LIST or type(frame.f_locals.get(flaw.name)) is list:
+            elif flaw.kind not in NEED_A_LIST or _holds_list(frame, flaw.name):
                 self._met[-1][flaw, code] = None
         if self._recorder and len(self._met) == 1:
             raises = event == "exception" and not self._has_own_frame(argument[2].tb_next)
@@ -169,11 +173,16 @@ class Tracer:
 
     def _repeats(self, frame: FrameType) -> bool:
         """Whether a line is reached with the same plain variables as the time before."""
-        if self._is_random or not all(type(each) in PLAIN for each in frame.f_locals.values()):
+        values = [each for each in frame.f_locals.values() if not callable(each)]
+        if self._is_random or not all(type(n) in PLAIN or np.isscalar(n) for n in values):
             return False
-        state = len(self._met), repr(frame.f_locals)
+        state = len(self._met), repr(values)
         before, self._states[frame.f_lineno] = self._states.get(frame.f_lineno), state
         return state == before
+
+
+def _holds_list(frame: FrameType, name: str) -> bool:
+    return type(frame.f_locals.get(name.partition(".")[0])) is list
 
 
 def _is_too_deep(outcome: Outcome) -> bool:

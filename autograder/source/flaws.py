@@ -10,19 +10,25 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from autograder.source.mutations import IN_PLACE, items_as_positions
-from autograder.source.names import binds, changes, locals_of, reads
+from autograder.source.names import binds, changes, in_own_scope, locals_of, reads
 
 # What a student is told of each kind, the surest first. {name} is the variable.
 FLAWS = {
-    "endless_loop": "this loop comes round with every variable as it was, so it never ends",
+    "mutable_default": "all calls share the one default value of `{name}`, so it still holds what "
+    "earlier calls put into it",
+    "shared_variable": "`{name}` is made outside the function, so it still holds what earlier "
+    "calls put into it",
+    "shared_by_class": "no method gives an object its own `{name}`, so all objects share that of "
+    "the class",
+    "endless_loop": "a whole pass of this loop leaves every variable as it was, so it never ends",
     "fixed_condition": "nothing in this loop changes `{name}`, so its condition stays as it is",
     "moving_bound": "`{name}` is on both sides of its condition, so changing it "
     "cannot end the loop",
     "no_result": "this function has no `return` with a value, so it gives None",
-    "in_place_result": "it uses the result of a method that changes a list and returns None",
+    "in_place_result": "it uses the result of `{name}()`, which changes a list and returns None",
     "not_called": "it names a method of `{name}` and does not call it with ( )",
     "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
-    "early_return": "every path through this loop ends it, so it never gets to a second pass",
+    "early_return": "this loop always meets a `{name}` in its first pass, so it has no second",
     "overwritten_argument": "it replaces the argument `{name}` before anything has read it",
     "lost_value": "the line above has overwritten `{name}`, so these two lines swap nothing",
     "loop_range": "it uses an item of `{name}` as a position in `{name}`",
@@ -34,8 +40,10 @@ FLAWS = {
     "never_entered": "for this input this loop ends at once, and nothing in it runs",
     "never_filled": "`{name}` starts empty, and no line adds anything to it",
     "never_run": "for this input it keeps the line that changes `{name}` from ever running",
+    "unread_argument": "this function never uses its argument `{name}`",
     "unused_work": "it computes `{name}`, and nothing uses that for the result",
 }
+KEEP_STATE = ("mutable_default", "shared_variable", "shared_by_class")
 NEED_A_LIST = (
     *("in_place_result", "not_called", "loop_range"),
     *("changed_while_looping", "shrunk_while_indexing"),
@@ -70,7 +78,7 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
                 ast.Attribute(ast.Name(name) | ast.Subscript(ast.Name(name), ast.Slice()), method)
             ) if method in IN_PLACE:
                 if node not in statements:
-                    yield Flaw("in_place_result", node.lineno, name)
+                    yield Flaw("in_place_result", node.lineno, f"{name}.{method}")
             case ast.Attribute(ast.Name(name), method) if method in (*IN_PLACE, "pop", "copy"):
                 if node not in used:
                     yield Flaw("not_called", node.lineno, name)
@@ -86,10 +94,40 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
                 yield from _of_loop(node, function)
         yield from _failed_swaps(getattr(node, "body", None))
     yield from _overwritten_arguments(function, nodes)
+    mentioned = {each.id for each in nodes if isinstance(each, ast.Name)}
+    for unread in (each.arg for each in function.args.args if each.arg not in mentioned):
+        yield Flaw("unread_argument", function.lineno, unread)
     if not has_result:
         yield Flaw("no_result", function.lineno, function.name)
     elif not any(isinstance(each, _HIDE_USES) for each in nodes[1:]):
         yield from _of_variables(function, nodes)
+
+
+def kept_state(function: ast.FunctionDef, all_functions: Collection[ast.AST]) -> Iterator[Flaw]:
+    """The lines that change something which outlives the call, as a cache rightly does too."""
+    arguments = function.args
+    defaults = zip(reversed(arguments.args), reversed(arguments.defaults), strict=False)
+    mutable = {each.arg for each, default in defaults if ast.unparse(default) in _EMPTY}
+    nodes = (node for each in all_functions for node in ast.walk(each))
+    stored = {
+        ast.unparse(n) for n in nodes if type(n) is ast.Attribute and type(n.ctx) is ast.Store
+    }
+    own = locals_of(function)
+    for node in in_own_scope(ast.Module(function.body, [])):
+        match node:
+            case ast.Call(ast.Attribute(owner, "append" | "extend" | "insert" | "add" | "update")):
+                changed = owner
+            case ast.Subscript(owner, ctx=ast.Store()) | ast.AugAssign(ast.Name() as owner):
+                changed = owner
+            case _:
+                continue
+        match changed:
+            case ast.Name(name) if name in mutable:
+                yield Flaw("mutable_default", function.lineno, name)
+            case ast.Name(name) if name not in (*own, "np", "numpy"):
+                yield Flaw("shared_variable", changed.lineno, name)
+            case ast.Attribute(ast.Name("self"), name) if ast.unparse(changed) not in stored:
+                yield Flaw("shared_by_class", changed.lineno, name)
 
 
 def idle_lines(function: ast.FunctionDef, lines_run: set[int]) -> list[Flaw]:
@@ -208,7 +246,8 @@ def _fixed_condition(loop: ast.While) -> Iterator[Flaw]:
 
 def _of_loop(loop: ast.For | ast.While, function: ast.FunctionDef) -> Iterator[Flaw]:
     if _always_exits(loop.body) and not any(isinstance(n, ast.Continue) for n in ast.walk(loop)):
-        yield Flaw("early_return", loop.lineno)
+        exits = {type(n).__name__.lower() for n in ast.walk(loop) if isinstance(n, _EXITS)}
+        yield Flaw("early_return", loop.lineno, "` or `".join(sorted(exits)))
     for each in items_as_positions(loop) if isinstance(loop, ast.For) else ():
         yield Flaw("loop_range", each.lineno, ast.unparse(each.value))
     match loop:

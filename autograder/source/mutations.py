@@ -9,11 +9,11 @@ To add a kind, yield it below, and give it a place and words in `KINDS`.
 
 import ast
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
-from autograder.source.names import binds, changes, locals_of, reads, root_name
+from autograder.source.names import assignments, binds, changes, locals_of, reads, root_name
 
 # What a student is told of each kind. The search tries them in this order: the likeliest first, and
 # last those that are many, or that can make up for a mistake somewhere else.
@@ -22,28 +22,32 @@ KINDS = {
     "in_place_result": "it uses the result of a method that changes a list and returns None",
     "unused_result": "it computes a value, which is not stored anywhere",
     "not_called": "it names a function or method, and does not call it",
-    "bracket_type": "it has the wrong kind of brackets: ( ) call a function, and [ ] index",
+    "bracket_type": "it has the wrong kind of brackets: ( ) call a function, and [ ] pick an item",
     "half_comparison": "each side of `and` or `or` needs a whole comparison of its own",
     "loop_range": "it mixes up a sequence, its length and its positions",
     "item_for_list": "it mixes up a single item and a list or tuple of items",
     "changed_while_looping": "the loop goes over a list that changes while it runs",
     "early_return": "this `return` is inside a loop, and ends it too early",
     "missing_return": "this value is not returned",
-    "no_return_at_end": "the function can reach its end, below this line, with no `return`",
+    "no_return_at_end": "a `return` is missing below this line, at the very end of the function",
     "returns_none": "it returns None, where a value is needed",
-    "loop_setup": "it runs in every pass of its loop, and should run only once, before that loop",
-    "loop_step": "it runs before a loop below it, and is needed in every pass of that loop",
+    "loop_setup": "it belongs before its loop, where it runs only once",
+    "loop_step": "it belongs inside the loop below it, where it runs in every pass",
     "backwards": "this assignment goes the wrong way: = changes what is on its left",
     "wrong_target": "it stores a value in a variable that nothing reads",
     "comparison": "a comparison or condition is wrong",
     "indentation": "it is in the wrong block: check its indentation",
     "block_indentation": "this line and the rest of its block are indented too far",
     "branch": "it should not run every time, but only in some cases",
+    "needless_else": "it should run every time, and not only under this `else`",
+    "shared_rows": "it repeats one and the same list, where each needs a list of its own",
+    "letter_case": "capital and small letters should count as the same there",
+    "separator": "it splits only at single spaces, and not at all white space",
     "statement_order": "this statement and the next are in the wrong order",
     "wrong_end": "it works at the wrong end of the list",
     "position_for_item": "it mixes up an item and its position",
     "base_case": "it ends the recursion with the wrong value",
-    "start_value": "it starts from a fixed number, which does not suit every input",
+    "start_value": "it starts a variable from the wrong value",
     "order": "it sorts in the wrong direction",
     "sort_key": "it compares whole items, where one part of each should decide",
     "fixed_number": "it has a fixed number, where an argument is needed",
@@ -53,6 +57,8 @@ KINDS = {
     "sign": "a sign is wrong",
     "product": "it mixes up the entry-by-entry product * and the matrix product @",
     "axis": "it works along the wrong axis",
+    "every_axis": "it works along the wrong axis, and a later step may do so too",
+    "divisor": "it mixes up dividing by n and dividing by n - 1",
     "transpose": "a transpose is missing or too many",
     "reshaped": "it gives an array a shape that does not fit what follows",
     "grouping": "a pair of brackets is missing or in the wrong place",
@@ -66,10 +72,12 @@ KINDS = {
     "loop_exit": "the loop stops too early or goes on too long",
     "repetition": "it does only once what has to be repeated",
     "result_type": "the value has the wrong type",
-    "dropped_term": "it has a term, factor or call too many",
+    "missing_abs": "it needs the size of a number, without its sign",
+    "missing_root": "a square root is missing",
+    "dropped_term": "a part of it should not be there",
     "missing_call": "one of your functions has to be applied there",
-    "wrong_variable": "a variable there does not hold the value that is needed",
-    "extra_statement": "this statement does harm",
+    "wrong_variable": "another of your variables is needed there",
+    "extra_statement": "this statement should not be there",
 }
 IN_PLACE = ("append", "extend", "insert", "remove", "reverse", "sort")  # a list's, which give None
 
@@ -189,6 +197,10 @@ def _call(function: str, *arguments: ast.expr) -> ast.Call:
     return ast.Call(_name(function), list(arguments), [])
 
 
+def _for_each(name: str, items: ast.expr) -> ast.comprehension:
+    return ast.comprehension(ast.Name(name, ast.Store()), items, [], 0)
+
+
 def _replacements(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
     """What a node can be changed into, each with the kind of that mutation."""
     if isinstance(node, ast.BinOp | ast.AugAssign | ast.BoolOp):
@@ -257,6 +269,8 @@ _OTHER_METHODS = {
     "var": ("function", "std"),
 }
 _REDUCTIONS = ("sum", "mean", "max", "min", "std", "var", "argmax", "argmin", "any", "all")
+_TEXT_METHODS = ("lower", "upper", "strip", "split", "isalpha", "isalnum", "isdigit", "isspace")
+_MAX_SLIPPED_NUMBER = 20
 _LOOPS = (ast.For, ast.While)
 
 
@@ -274,16 +288,19 @@ def repairs_in(
     own |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
     own |= {each.arg for each in nodes if isinstance(each, ast.arg)}
     variables = sorted(own - {"_"})
-    found = list(mutations_in(code))
+    found = [each for each in mutations_in(code) if not _changes_large_number(each)]
     for node in nodes:
         others = _of_statement(node) if isinstance(node, ast.stmt) else _of_expression(node)
         found += [Mutation(kind, node, replacement) for kind, replacement in others]
-        if isinstance(node, ast.BinOp | ast.Call):
+        if isinstance(node, ast.BinOp | ast.Call) and not _is_list(node):
             found += [Mutation("missing_call", node, _call(each, node)) for each in helpers]
         if isinstance(node, ast.For | ast.While | ast.If):
             found += _moved_out(node)
-        if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 1:
-            found += [Mutation("fixed_number", node, _name(each.arg)) for each in code.args.args]
+        if isinstance(node, ast.Return) and not node.value:
+            found += [Mutation("returns_none", node, ast.Return(_name(n))) for n in variables]
+        if isinstance(node, _LOOPS):
+            exits = (each for each in ast.walk(node) if isinstance(each, ast.Return))
+            found += [Mutation("early_return", each, ast.Pass()) for each in exits]
         if isinstance(node, ast.For):
             found += [Mutation("loop_range", each, each.slice) for each in items_as_positions(node)]
     for node in (code, *nodes):
@@ -293,13 +310,28 @@ def repairs_in(
     found += _with_return(code, variables)
     found += _other_names(code, names, variables, known)
     found += _other_targets(nodes, names, variables)
+    found += _with_parameters(code, nodes)
+    found += _with_other_axis(code, nodes)
     found += _in_recursion(code, nodes)
     found += _items_for_positions(nodes)
     found += _other_start_values(nodes)
+    found += _methods_called(nodes)
     ranks = {kind: rank for rank, kind in enumerate(KINDS)}
     tests = {each.test for each in nodes if isinstance(each, ast.If | ast.While)}
-    named = (_named_exactly(each, tests) for each in found)
+    starts = {value for each in code.body for _, value in assignments(each)}
+    named = (_named_exactly(each, tests, starts) for each in found)
     return sorted(named, key=lambda each: ranks[each.kind])
+
+
+def _changes_large_number(mutation: Mutation) -> bool:
+    """Nobody writes 100 for 101, so such a change could only mend an answer by luck."""
+    number = getattr(mutation.node, "value", 0) if mutation.kind == "wrong_number" else 0
+    return abs(number) > _MAX_SLIPPED_NUMBER
+
+
+def _is_list(node: ast.expr) -> bool:
+    """Whether an expression is a list that is written out, or such a list repeated."""
+    return isinstance(node.left if isinstance(node, ast.BinOp) else node, ast.List)
 
 
 def items_as_positions(loop: ast.For) -> Iterator[ast.Subscript]:
@@ -311,11 +343,13 @@ def items_as_positions(loop: ast.For) -> Iterator[ast.Subscript]:
                 yield node
 
 
-def _named_exactly(mutation: Mutation, tests: set[ast.expr]) -> Mutation:
+def _named_exactly(mutation: Mutation, tests: set[ast.expr], starts: set[ast.expr]) -> Mutation:
     """Give a mutation the kind that a student knows it by, as "off by one" for dropping a `+ 1`."""
     match mutation:
         case Mutation("wrong_variable", node) if node in tests:
             return mutation._replace(kind="comparison")
+        case Mutation("wrong_number", node) if node in starts:
+            return mutation._replace(kind="start_value")
         case Mutation("dropped_term", ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(1)), new):
             return mutation._replace(kind="off_by_one") if new is left else mutation
     return mutation
@@ -337,6 +371,8 @@ def _of_statement(node: ast.stmt) -> Replacements:
                 yield "shared_list", _but(node, value=copied)
                 yield "backwards", ast.Assign([_but(value, ctx=ast.Store())], _name(name))
             yield "extra_statement", ast.Assign([target], _name(name))
+        case ast.Assign([ast.Subscript() | ast.Attribute() as target], value):
+            yield "accumulation", ast.AugAssign(target, ast.Add(), value)
         case ast.AugAssign(target, _, value):
             yield "accumulation", ast.Assign([target], value)
             yield "item_for_list", _but(node, value=ast.List([value], ast.Load()))
@@ -374,7 +410,7 @@ def _of_bare_expression(value: ast.expr) -> Replacements:
     match value:
         case ast.Call(ast.Name("print"), [printed]):
             yield "missing_return", ast.Return(printed)
-        case ast.Call(ast.Attribute(attr=method)) if method in IN_PLACE:
+        case ast.Call(ast.Attribute(owner, method)) if method in IN_PLACE and not _is_numpy(owner):
             pass
         case ast.Compare(ast.Name() | ast.Subscript() as left, [ast.Eq()], [right]):
             yield "unused_result", ast.Assign([_but(left, ctx=ast.Store())], right)
@@ -382,6 +418,10 @@ def _of_bare_expression(value: ast.expr) -> Replacements:
             yield "missing_return", ast.Return(value)
             for name in _operands_of(value):
                 yield "unused_result", ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def _is_numpy(node: ast.expr) -> bool:
+    return root_name(node) in ("np", "numpy")
 
 
 def _operands_of(value: ast.expr) -> list[str]:
@@ -399,10 +439,10 @@ def _of_expression(node: ast.AST) -> Replacements:
     match node:
         case ast.Compare():
             yield from _of_comparison(node)
-        case ast.BoolOp(values=[ast.Compare(comparators=[_]) as first, second]):
-            if not isinstance(second, ast.Compare):
-                whole = _but(first, comparators=[second])
-                yield "half_comparison", _but(node, values=[first, whole])
+        case ast.BoolOp(values=[ast.Compare(comparators=[_]) as first, *others]):
+            if not any(isinstance(each, ast.Compare) for each in others):
+                whole = [_but(first, comparators=[each]) for each in others]
+                yield "half_comparison", _but(node, values=[first, *whole])
         case ast.BinOp():
             yield from _of_operation(node)
         case ast.Call():
@@ -437,6 +477,8 @@ def _of_expression(node: ast.AST) -> Replacements:
             yield "swapped", _but(node, elts=[second, first])
         case ast.keyword("axis", ast.Constant(0 | 1 as axis)):
             yield "axis", _but(node, value=ast.Constant(1 - axis))
+        case ast.keyword("ddof", ast.Constant(0 | 1 as ddof)):
+            yield "divisor", _but(node, value=ast.Constant(1 - ddof))
         case ast.keyword("reverse" | "ascending", value):
             yield "order", _but(node, value=ast.UnaryOp(ast.Not(), value))
 
@@ -447,7 +489,7 @@ def _is_new_axis(node: ast.expr) -> bool:
 
 def _one_off(value: ast.expr | None) -> list[ast.expr]:
     """One more and one less. A constant has its own mutations."""
-    if isinstance(value, ast.Name | ast.BinOp | ast.Call):
+    if isinstance(value, ast.Name | ast.BinOp | ast.Call | ast.UnaryOp):
         return [ast.BinOp(value, sign, ast.Constant(1)) for sign in (ast.Add(), ast.Sub())]
     return []
 
@@ -467,6 +509,10 @@ def _of_comparison(node: ast.Compare) -> Replacements:
     left, right, *rest = node.left, *node.comparators
     if rest:
         return
+    if isinstance(left, ast.Call | ast.BinOp) and isinstance(node.ops[0], _ORDERINGS[:4]):
+        yield "missing_abs", _but(node, left=_call("abs", left))
+    if isinstance(right, ast.Constant) and type(right.value) is int and right.value > 1:
+        yield "wrong_number", _but(node, comparators=[ast.Constant(0)])
     if isinstance(right, ast.Call | ast.BinOp):
         yield from (("off_by_one", _but(node, comparators=[each])) for each in _one_off(right))
     if isinstance(left, ast.Name | ast.Subscript) and isinstance(right, ast.Name | ast.Subscript):
@@ -483,11 +529,17 @@ def _of_operation(node: ast.BinOp) -> Replacements:
         yield other[0], _but(node, op=other[1]())
     if isinstance(node.op, ast.Mult) and isinstance(right, ast.Constant) and right.value in (2, 3):
         yield "operator", _but(node, op=ast.Pow())
+    match node:
+        case ast.BinOp(ast.List([row]), ast.Mult(), count) if _is_list(row):
+            yield "shared_rows", ast.ListComp(row, [_for_each("_", _call("range", count))])
     if not isinstance(node.op, ast.Mult | ast.Pow):
         yield "swapped", _but(node, left=right, right=left)
     for side, operand in (("left", left), ("right", right)):
         if isinstance(node.op, ast.MatMult):
             yield "transpose", _but(node, **{side: ast.Attribute(operand, "T", ast.Load())})
+        elif isinstance(node.op, ast.Div) and not isinstance(operand, ast.Constant):
+            root = ast.BinOp(operand, ast.Pow(), ast.Constant(0.5))
+            yield "missing_root", _but(node, **{side: root})
         elif isinstance(node.op, ast.Add) and isinstance(operand, ast.Name | ast.Subscript):
             yield "item_for_list", _but(node, **{side: ast.List([operand], ast.Load())})
             yield "item_for_list", _but(node, **{side: ast.Tuple([operand], ast.Load())})
@@ -514,7 +566,7 @@ def _of_call(call: ast.Call) -> Replacements:
     if isinstance(function, ast.Attribute) and name in IN_PLACE:
         yield "in_place_result", ast.BoolOp(ast.Or(), [call, function.value])
     if isinstance(function, ast.Attribute):
-        yield from _of_list_method(call, function)
+        yield from _of_method(call, function)
     if isinstance(function, ast.Attribute) and name == "reshape":
         yield "reshaped", function.value
     if name in ("sort", "sorted") and "reverse" not in keywords:
@@ -524,8 +576,10 @@ def _of_call(call: ast.Call) -> Replacements:
         yield from (("sort_key", with_keyword("key", f"lambda x: x[{n}]")) for n in (0, 1))
     if name in _REDUCTIONS and isinstance(function, ast.Attribute) and "axis" not in keywords:
         yield from (("axis", with_keyword("axis", axis)) for axis in (0, 1))
-    if name in ("range", "insert", "pop"):
+    if name in ("range", "arange", "linspace", "insert", "pop"):
         yield from (("off_by_one", _but(call, args=each)) for each in _each_one_off(arguments))
+    if name in ("std", "var") and "ddof" not in keywords:
+        yield from (("divisor", with_keyword("ddof", each)) for each in (0, 1))
     if name in ("any", "all") and isinstance(function, ast.Name):
         yield "function", _but(call, func=_name(_OTHER_FUNCTION[name]))
     for position, (first, second) in enumerate(pairwise(arguments)):
@@ -546,7 +600,7 @@ def _of_call(call: ast.Call) -> Replacements:
         yield "grouping", _but(argument, left=_but(call, args=[argument.left]))
 
 
-def _of_list_method(call: ast.Call, method: ast.Attribute) -> Replacements:
+def _of_method(call: ast.Call, method: ast.Attribute) -> Replacements:
     match method.attr, call.args:
         case "pop", []:
             yield "wrong_end", _but(call, args=[ast.Constant(0)])
@@ -555,8 +609,14 @@ def _of_list_method(call: ast.Call, method: ast.Attribute) -> Replacements:
         case "pop", [item]:
             position = ast.Call(_but(method, attr="index"), [item], [])
             yield "position_for_item", _but(call, args=[position])
-        case "insert", [_, item]:
+        case "insert", [ast.Constant(0), item]:
             yield "wrong_end", ast.Call(_but(method, attr="append"), [item], [])
+        case "append", [ast.Name() as number]:
+            yield "sign", _but(call, args=[ast.UnaryOp(ast.USub(), number)])
+        case "split", [ast.Constant(" ")]:
+            yield "separator", _but(call, args=[])
+        case "fromkeys", [keys, ast.List() as empty]:
+            yield "shared_rows", ast.DictComp(_name("_"), empty, [_for_each("_", keys)])
 
 
 def _moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
@@ -569,6 +629,9 @@ def _moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
     for cut in range(1, len(rest))[-2:]:
         outside = [_but(node, body=node.body[:cut]), *node.body[cut:]]
         yield Mutation("block_indentation", node, outside, node.body[cut].lineno)
+    match node:
+        case ast.If(orelse=[only]) if not isinstance(only, (ast.If, ast.Return)):
+            yield Mutation("needless_else", node, [_but(node, orelse=[]), only], only.lineno)
     if len(node.orelse) > 1:
         *kept, moved = node.orelse
         yield Mutation("indentation", node, [_but(node, orelse=kept), moved], moved.lineno)
@@ -621,6 +684,47 @@ def _affects(one: ast.stmt, other: ast.stmt) -> bool:
     if hasattr(one, "body") or isinstance(one, ast.Return):
         return False
     return bool((changes(one) | (binds(one) & reads(one))) & reads(other))
+
+
+def _with_parameters(code: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Mutation]:
+    """A parameter stands in place of a number, or is put into small letters."""
+    parameters = [each.arg for each in code.args.args]
+    read = {each.id for each in nodes if isinstance(each, ast.Name)}
+    texts = (each for each in nodes if isinstance(each, ast.Constant) and type(each.value) is str)
+    is_on_text = any(getattr(each, "attr", "") in _TEXT_METHODS for each in nodes) or any(
+        each.value != ast.get_docstring(code, clean=False) for each in texts
+    )
+    for node in nodes:
+        match node:
+            case ast.Constant(int(number)):
+                for name in (each for each in parameters if number > 1 or each not in read):
+                    yield Mutation("fixed_number", node, _name(name))
+            case ast.Name(name, ast.Load()) if is_on_text and name in parameters:
+                lowered = ast.Call(ast.Attribute(node, "lower", ast.Load()), [], [])
+                yield Mutation("letter_case", node, lowered)
+
+
+def _methods_called(nodes: list[ast.AST]) -> Iterator[Mutation]:
+    called = {each.func for each in nodes if isinstance(each, ast.Call)}
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and node.attr in _TEXT_METHODS and node not in called:
+            yield Mutation("not_called", node, ast.Call(node, [], []))
+
+
+def _with_other_axis(code: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Mutation]:
+    """Every sum, mean, maximum and the like works along one axis, and keeps it."""
+    calls = [each for each in nodes if isinstance(each, ast.Call)]
+    reductions = [each for each in calls if getattr(each.func, "attr", "") in _REDUCTIONS]
+    for axis in (0, 1) if reductions else ():
+        values = {"axis": axis, "keepdims": True}
+        keywords = [ast.keyword(name, ast.Constant(value)) for name, value in values.items()]
+        changed = {
+            each: _but(each, keywords=[n for n in each.keywords if n.arg not in values] + keywords)
+            for each in reductions
+        }
+        yield from (Mutation("axis", *each) for each in changed.items())
+        if len(changed) > 1:
+            yield Mutation("every_axis", code, _replaced(code, changed), reductions[0].lineno)
 
 
 def _in_recursion(code: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Mutation]:
@@ -703,7 +807,8 @@ def _other_names(
                     yield Mutation("wrong_variable", name, _but(name, id=other))
     for old, line in undefined.items():
         for new in variables:
-            yield Mutation("undefined_name", code, _renamed(code, old, new), line)
+            renamed = {each: _but(each, id=new) for each in names if each.id == old}
+            yield Mutation("undefined_name", code, _replaced(code, renamed), line)
 
 
 def _other_targets(
@@ -715,15 +820,15 @@ def _other_targets(
         match node:
             case ast.Assign([ast.Name(name) as target]) if name not in read:
                 yield from (Mutation("wrong_target", target, _but(target, id=n)) for n in read)
+                for each in (n for n in nodes if isinstance(n, ast.Attribute) and n.attr == name):
+                    yield Mutation("wrong_target", target, _but(each, ctx=ast.Store()))
 
 
-def _renamed(node: Any, old: str, new: str) -> Any:
+def _replaced(node: Any, new: Mapping[Any, ast.AST]) -> Any:
+    """A copy of a tree, with several of its nodes replaced."""
     if isinstance(node, list):
-        return [_renamed(each, old, new) for each in node]
-    if isinstance(node, ast.Name):
-        return _but(node, id=new) if node.id == old else node
-    if isinstance(node, ast.AST) and node._fields:
-        return _but(
-            node, **{name: _renamed(each, old, new) for name, each in ast.iter_fields(node)}
-        )
-    return node
+        return [_replaced(each, new) for each in node]
+    if not (isinstance(node, ast.AST) and node._fields):
+        return node
+    fields = {name: _replaced(each, new) for name, each in ast.iter_fields(node)}
+    return new.get(node) or _but(node, **fields)

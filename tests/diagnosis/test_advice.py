@@ -43,7 +43,7 @@ FURTHER = [
         CLASSIFIERS,
         "fit_logistic",
         ("y) / len(X)", "y) / len(w)"),
-        "a variable there does not hold",
+        "another of your variables is needed",
         None,
     ),
     (CLASSIFIERS, "fit_logistic", ("X)\n    return w", "X)\n        return w"), "inside a", None),

@@ -35,10 +35,22 @@ def distinct(items):
 def spread(items):
     return len(items) - len(distinct(items))
 
+def count(text):
+    words = text.lower().split()
+    return {word: words.count(word) for word in words}
+
+def shares(A):
+    B = A - A.min(axis=1, keepdims=True) + 1
+    return B / B.sum(axis=1, keepdims=True)
+
+def table(rows, columns):
+    return [[i * j for j in range(columns)] for i in range(rows)]
+
 def by_price(rows):
     return sorted(rows, key=lambda row: row[1])
 """
 HIDDEN = """
+import numpy as np
 from autograder.checks.strategies import each
 
 @points(1, exercise="position")
@@ -50,6 +62,21 @@ def test_position(student, reference, case):
 @each([], [2, 2, 2, 7], [4, 1, 4, 9], [5, 3, 8], [6, 1, 1, 6, 2], [7, 3, 5, 7])
 def test_lists(student, reference, exercise, case):
     assert_matches(getattr(student, exercise), getattr(reference, exercise), at=(case,))
+
+@points(1, exercise="count")
+@each("a b", "a a", "A a", "b  a", "B", "c a b", "a C a", "b c b a", "C c", "a\\tb")
+def test_count(student, reference, case):
+    assert_matches(student.count, reference.count, at=(case,))
+
+@points(1, exercise="shares")
+@each(*([[1.0, n, 4.0], [7.0, 2.0, n * n]] for n in range(2, 9)))
+def test_shares(student, reference, case):
+    assert_matches(student.shares, reference.shares, at=(np.array(case),))
+
+@points(1, exercise="table")
+@each((1, 1), (2, 3), (3, 2), (4, 4), (1, 5), (5, 1))
+def test_table(student, reference, case):
+    assert_matches(student.table, reference.table, at=case)
 
 @points(1, exercise="by_price")
 @each([4, 9, 2], [8, 6, 7, 1, 3], [5, 2, 5, 9, 2, 1])
@@ -117,7 +144,7 @@ def suite(assignment):
 
 
 def exercise_of(code):
-    names = "position", "distinct", "by_price", "evens"
+    names = "position", "distinct", "by_price", "count", "shares", "table", "evens"
     return next(name for name in names if f"def {name}" in code)
 
 
@@ -132,7 +159,7 @@ def result_for(suite, code):
     [
         (FOR_LOOP, "x <= seq", "x < seq", [3], "only when `x` equals an item of `seq`"),
         (FOR_LOOP, "range(len(seq))", "len(seq)", [2], "its length and its positions"),
-        (FOR_LOOP, "    return len(seq)\n", "", [4], "with no `return`"),
+        (FOR_LOOP, "    return len(seq)\n", "", [4], "a `return` is missing below"),
         (FOR_LOOP, "    return len", "        return len", [5], "inside a loop"),
         (FOR_LOOP, "return len(seq)", "return i + 1", [], "only when `seq` is empty"),
         (RECURSIVE, "return 0", "return None", [3], "it returns None, where a value is needed"),
@@ -157,6 +184,76 @@ def test_the_line_and_the_kind_of_change_are_named(suite, right, old, new, lines
     assert told in finding.message
     assert "?" not in finding.message
     assert old.strip() not in finding.message or old in new  # the mended line is not given
+
+
+COUNTING = """\
+def count(text):
+    counts = {}
+    for word in text.lower().split():
+        if word not in counts:
+            counts[word] = 0
+        counts[word] += 1
+    return counts
+"""
+SHARING = """\
+def shares(A):
+    B = A - A.min(axis=1, keepdims=True) + 1
+    return B / B.sum(axis=1, keepdims=True)
+"""
+FILLING = """\
+def table(rows, columns):
+    made = [[0] * columns for _ in range(rows)]
+    for i in range(rows):
+        for j in range(columns):
+            made[i][j] = i * j
+    return made
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "old", "new", "line", "told"),
+    [
+        (COUNTING, ".lower()", "", 3, "capital and small letters"),
+        (COUNTING, "split()", "split(' ')", 3, "only at single spaces"),
+        (COUNTING, "+= 1", "=+ 1", 6, "replacing a value and adding to it"),
+        (COUNTING, "        counts[word] +=", "        else: counts[word] +=", 6, "every time"),
+        (SHARING, "axis=1, keepdims=True", "axis=0", 2, "the wrong axis"),
+        (FILLING, " for _ in range(rows)]", "] * rows", 2, "one and the same list"),
+        (WHILE_LOOP, "i = 0", "i = 1", 2, "from the wrong value"),
+    ],
+)
+def test_slips_with_texts_arrays_and_nested_lists(suite, right, old, new, line, told):
+    (finding,) = result_for(suite, right.replace(old, new)).findings
+    assert [frame.line for frame in finding.to_mend] == [line], finding.message
+    assert told in finding.message
+
+
+@pytest.mark.parametrize(
+    ("start", "told"),
+    [
+        ("def count(text, counts={}):", "all calls share the one default value of `counts`"),
+        ("counts = {}\ndef count(text):", "`counts` is made outside the function"),
+    ],
+)
+def test_what_earlier_calls_leave_behind_is_named(suite, start, told):
+    code = COUNTING.replace("def count(text):\n    counts = {}", start)
+    message = result_for(suite, code).message
+    assert told in message
+    assert "may look right the first time" in message
+
+
+def test_a_cache_is_not_blamed(suite):
+    code = "known = {}\ndef count(text):\n    known[text] = {text: 7}\n    return known[text]"
+    assert "earlier calls" not in result_for(suite, code).message
+
+
+def test_a_variable_that_hides_a_builtin_is_named(suite):
+    assert "hides Python's own `range`" in result_for(suite, f"range = 3\n{FOR_LOOP}").message
+
+
+def test_an_edit_that_only_changes_the_exception_is_no_step_to_a_mend(suite):
+    guarded = FOR_LOOP.replace("    for", "    if x < seq[0]:\n        return 0\n    for")
+    assert "brackets" not in result_for(suite, guarded).message
 
 
 def test_the_page_marks_the_line_to_mend_and_not_that_of_the_exception(suite):
@@ -243,8 +340,8 @@ def test_mistakes_in_sorting(suite, body, told):
         ("low = b", "least = b", "(`least = b`): it stores a value in a variable that nothing"),
         ("while a:", "while len(a) > len(a) - 9:", "`len(a)` is on both sides of its condition"),
         ("while a:", "n = 1\nwhile n > n - 9:", "nothing in this loop changes `n`"),
-        ("kept = []\nwhile a:", "while a:\n kept = []", "should run only once, before that loop"),
-        ("while a:\n low = a[0]", "low = a[0]\nwhile a:", "is needed in every pass of that loop"),
+        ("kept = []\nwhile a:", "while a:\n kept = []", "it belongs before its loop"),
+        ("while a:\n low = a[0]", "low = a[0]\nwhile a:", "it belongs inside the loop below it"),
     ],
 )
 def test_mistakes_in_a_selection_loop(suite, old, new, told):
@@ -273,7 +370,7 @@ def test_mistakes_in_a_selection_loop(suite, old, new, told):
             "kept = []\nwhile a:\n low = a[len(a) // 2]\n a.remove(low)\n kept += [low]\n"
             "return kept",
             "adds ('i', 9) to `kept`, where ('c', 2) should come first. At that moment `low` is "
-            "('i', 9) (since line 5).",
+            "('i', 9) (last changed in line 5).",
         ),
         (
             "a.sort(key=lambda b: b[1])\na[0] = a[1]\na[1] = a[2]\na[2] = a[2]\nreturn a",
@@ -290,7 +387,7 @@ def test_mistakes_in_a_selection_loop(suite, old, new, told):
         ),
         (
             "kept = []\nwhile len(kept) < 9:\n kept.append(max(a))\n a.remove(max(a))\nreturn 0",
-            "`a` is [] (since line 6), and the loop of line 4 is in pass 4.",
+            "`a` is [] (last changed in line 6), and the loop of line 4 is in pass 4.",
         ),
         ("sorted = sorted(a)\nreturn sorted", "hides the `sorted` that is defined outside it"),
     ],
@@ -306,11 +403,11 @@ def test_the_removal_that_spoils_the_order_is_told(suite):
     body = "for a in items[:]:\n if items.count(a) > 1:\n  items.remove(a)\nreturn items"
     message = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, ' ')}").message
     assert "turns `items` from [7, 3, 5, 7] into [3, 5, 7]" in message
-    assert "Whether it runs is decided in line 3." in message
+    assert "The condition in line 3 decides when that line runs." in message
 
 
 def test_of_several_returns_the_one_that_gave_the_result_is_told(suite):
-    code = "def position(x, seq):\n if x > 6:\n  n = x * x\n  return n + 5\n return x // 7"
+    code = "def position(x, seq):\n if x > 6:\n  n = x * x\n  return n + 5\n return len(seq) // 7"
     told = "the result comes from line 4 of cell 1 (`return n + 5`). At that moment `n` is 49"
     assert told in result_for(suite, code).message
 
@@ -387,6 +484,14 @@ def test_a_condition_that_comes_with_length_is_not_told():
     varied = tosses + inputs("abc", "abcd")
     told = condition_for(["rows"], varied, lambda rows: len(dict(rows)) < len(rows))
     assert told == "It fails only when two items of `rows` have the same value at [0]."
+
+
+def test_a_kind_of_text_that_every_failing_input_has_is_told_unless_by_chance():
+    plain = [(f"{a}{b}",) for a in "abcdefgh" for b in "xyz"]
+    inputs = [*plain, *((f"{a}x",) for a in "ABCDEFG")]
+    told = condition_for(["text"], inputs, lambda text: text < "G")
+    assert told == "It fails only when `text` has a capital letter."
+    assert condition_for(["text"], inputs, lambda text: text < "D") is None
 
 
 def test_the_simplest_condition_is_told():
