@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from autograder.checks.formulas import Formula
 from autograder.runtime.drawing import IsolatedFigures
@@ -147,6 +147,10 @@ class Call(Struct, frozen=True, cache_hash=True):
         """Decode the arguments of the step at this position."""
         encoded = self.steps[step].arguments or ()
         return [wire.decode(each, self.callables.__getitem__) for each in encoded]
+
+    def as_raised(self) -> "Call":
+        """Return this call as part of a history, in which its exception has been caught."""
+        return Call((*self.steps[:-1], replace(self.steps[-1], raised=True)), self.callables)
 
     def with_argument(self, position: int, value: Any) -> "Call":
         """Return this call with one argument of its last step replaced."""
@@ -306,13 +310,19 @@ def recording_key(call: Call) -> bytes:
 
     Releases that students already hold are keyed in this way, so it must never change.
     """
-    positions = {step.serial: position for position, step in enumerate(call.steps)}
+    steps = [step for step in call.steps if not step.raised]
+    positions = {step.serial: position for position, step in enumerate(steps)}
     rows = []
-    for step in call.steps:
+    for step in steps:
         target = None if step.target is None else positions[step.target]
         row = (step.name, step.arguments, step.keywords, target)
         rows.append((*row, step.part) if step.part else row)
     return digest(rows)
+
+
+def _repetition_key(call: Call) -> bytes:
+    """Return a key that only this very call has. It must never change either."""
+    return digest([astuple(step)[:7] for step in call.steps if not step.raised])
 
 
 def record(respondent: Respondent, calls: Iterable[Call]) -> Recording:
@@ -326,7 +336,7 @@ def record(respondent: Respondent, calls: Iterable[Call]) -> Recording:
         if fault := outcome.fault:
             outcome = Outcome(fault=replace(fault, frames=(), unread=(), notebook_data=()))
         if recording.setdefault(recording_key(call), outcome) != outcome:
-            recording[digest(call.steps)] = outcome
+            recording[_repetition_key(call)] = outcome
     return recording
 
 
@@ -335,7 +345,7 @@ def from_recording(*recordings: Recording) -> Answerer:
     unknown = Outcome(fault=Fault(FaultKind.MISSING))
 
     def look_up(call: Call) -> Outcome:
-        keys = digest(call.steps), recording_key(call)
+        keys = _repetition_key(call), recording_key(call)
         return next((each[key] for each in recordings for key in keys if key in each), unknown)
 
     return lambda calls: [look_up(call) for call in calls]

@@ -90,6 +90,9 @@ class Functions:
             return Outcome(fault=undefined.fault)
         except BaseException as error:
             take_figure(None)
+            if history and current is last and last.arguments is not None:
+                results.note_raised(last)  # it may have changed the objects first
+                results.mark_used(history, by=last)
             called = current.name if current.target is None else steps[0].name
             return Outcome(fault=self.explain(error, called, self.namespace.get(called)))
 
@@ -118,16 +121,19 @@ class Functions:
 
     def _replay(self, step: Step, results: CaseResults, resolve: Resolve) -> None:
         """Do a step again, with the random numbers that it met the first time."""
-        earlier = results.get(step.serial)
-        if not (earlier and earlier.random_state):
-            self._do(step, results, resolve, keep=True)
-            return
-        now = random_state()
-        restore_random_state(earlier.random_state)
+        earlier, now = results.get(step.serial), None
+        if earlier and earlier.random_state:
+            now = random_state()
+            restore_random_state(earlier.random_state)
         try:
             self._do(step, results, resolve, keep=True)
+        except Exception:
+            if not step.raised:
+                raise
+            results.note_raised(step)
         finally:
-            restore_random_state(now)
+            if now:
+                restore_random_state(now)
 
     def _do(self, step: Step, results: CaseResults, resolve: Resolve, *, keep: bool) -> list[Any]:
         """Do one step and put its result into `results`. Return its arguments as it left them."""

@@ -15,6 +15,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from autograder.runtime.drawing import axes_of
 from autograder.runtime.outcomes import Step
@@ -112,6 +113,12 @@ class CaseResults(dict[int, StepResult]):
         return all(
             (kept := self.get(step.serial)) and kept.step == step and kept.last_used_by in serials
             for step in history
+        )
+
+    def note_raised(self, step: Step) -> None:
+        """Keep a step that has no result, as a later history will have it."""
+        self[step.serial] = StepResult(
+            replace(step, raised=True), None, None, None, step.serial, []
         )
 
     def mark_used(self, history: tuple[Step, ...], by: Step) -> None:

@@ -74,6 +74,7 @@ class Step(Struct, frozen=True, array_like=True, cache_hash=True, gc=False):
     part: bytes = b""  # where in that result the owner is: see `Link`
     case: int = 0  # identifies the check and its example
     serial: int = 0  # counts the steps of that case
+    raised: bool = False  # in a history: it raised an exception, and the check went on
 
 
 class Outcome(Struct, frozen=True, array_like=True, gc=False):

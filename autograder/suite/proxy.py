@@ -10,7 +10,7 @@ from autograder.runtime.faults import class_name
 from autograder.runtime.objects import CLASS_NAMES, Link, Sort
 from autograder.runtime.outcomes import Outcome
 from autograder.suite.replies import InvalidPart, Reply
-from autograder.suite.state import FixtureState, plain_value
+from autograder.suite.state import CallFailed, FixtureState, plain_value
 from autograder.suite.tracker import CallTracker, Linked, linked_in
 from autograder.values import wire
 from autograder.values.handles import Handle, handle_of
@@ -104,7 +104,11 @@ class RemoteFunction(Watched):
 
     def _perform(self, args: Arguments, kwargs: dict[str, Any]) -> Reply:
         tracker, call = self._new_call(args, kwargs)
-        outcome = self._side.ask(call)
+        try:
+            outcome = self._side.ask(call)
+        except CallFailed:
+            tracker.commit(call.as_raised())  # a check may go on, to see that nothing has changed
+            raise
         if outcome.generators:
             _advance_generators((*args, *kwargs.values()), outcome)
         return _reply(self._side, tracker, call, outcome)

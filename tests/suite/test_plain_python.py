@@ -2,6 +2,8 @@
 
 import pytest
 
+from autograder.runtime.calls import Respondent
+from autograder.suite.state import plain_value
 from tests.engines.checks.workshop import assess, suite_of, write_course
 
 SOLUTION = """
@@ -106,6 +108,19 @@ def suite(tmp_path_factory):
 )
 def test_scores(suite, exercise, code, score):
     assert assess(suite, exercise, f"import numpy as np\n{SOLUTION}\n{code}").score == score
+
+
+def test_a_call_that_raised_is_part_of_its_objects_history(suite):
+    exec(SOLUTION + NOTES_FIRST, namespace := {})
+    (check,) = (each for each in suite.checks if each.exercise == "Account")
+    call = next(each for each in check.calls if each.steps[-1].name == "history")
+    assert plain_value(Respondent.of(namespace).ask(call)) == [-41]
+
+
+def test_an_object_is_not_made_again_after_a_call_that_raised(suite):
+    once = "made = []\nclass Account(Account):\n    def __new__(cls, balance):\n"
+    once += "        assert not made\n        made.append(1)\n        return super().__new__(cls)"
+    assert assess(suite, "Account", SOLUTION + once).passed
 
 
 def test_an_error_in_a_check_is_not_blamed_on_an_exception_that_it_waited_for(tmp_path):
