@@ -28,9 +28,10 @@ from autograder.runtime.outcomes import MAX_CALLS, Fault, FaultKind, Outcome, St
 from autograder.runtime.tracing import MAX_FLAWS, MAX_LINES, OVERRUN, Remark, Tracer, Trees
 from autograder.runtime.writes import files_protected
 from autograder.source.compiled import answer_in, globals_read, names_mentioned
-from autograder.source.mutations import KINDS, Mutation, Mutator, repairs_in
+from autograder.source.mutations import Mutation, Mutator
 from autograder.source.names import binds, changes, imports, reads
 from autograder.source.places import SETUP_PLACE, Frame, filename_of
+from autograder.source.repairs import KINDS, repairs_in
 from autograder.source.statements import statements
 from autograder.values import wire
 from autograder.values.tokens import Name, Resolve

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from autograder.source.mutations import IN_PLACE, items_as_positions
 from autograder.source.names import binds, changes, in_own_scope, locals_of, reads
+from autograder.source.repairs import IN_PLACE, items_as_positions
 
 # What a student is told of each kind, the surest first. {name} is the variable.
 FLAWS = {

@@ -17,7 +17,8 @@ from autograder.reports.feedback import listing
 from autograder.runtime.edits import Editor, EditRequest
 from autograder.runtime.outcomes import Step
 from autograder.source.flaws import flaws_in
-from autograder.source.mutations import Mutator, mutations_in, repairs_in
+from autograder.source.mutations import Mutator, mutations_in
+from autograder.source.repairs import repairs_in
 from autograder.submission.result import Result
 from autograder.submission.work import Excerpt
 from autograder.values import wire
