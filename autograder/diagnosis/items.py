@@ -11,6 +11,7 @@ import numpy as np
 from autograder.diagnosis.evidence import Cause, Context, Sample
 from autograder.diagnosis.forms import alike
 from autograder.values.compare import as_numbers, describe, flatten, only_real_numbers
+from autograder.values.figures import counted
 from autograder.values.kinds.frames import cells_of, is_labelled
 from autograder.values.printing import shown
 
@@ -363,7 +364,7 @@ def _of_table(got: Any, expected: Any) -> Cause | None:
         order = "reverse" if rows[::-1] == due else "the wrong"
         return Cause("wrong_order", f"has the right rows, but in {order} order")
     if words and len(rows) != len(due) and list(got.index) == list(range(len(rows))):
-        words = f"has {_counted(len(rows), 'row')}, and should have {len(due)}"  # labels may be new
+        words = f"has {counted(len(rows), 'row')}, and should have {len(due)}"  # labels may be new
     if words:
         return Cause("wrong_rows", words)
     return _of_cells(got, expected)
@@ -426,7 +427,3 @@ def _named(what: str, labels: list[str]) -> str:
     more = f" and {len(labels) - MAX_NAMED} more" if len(labels) > MAX_NAMED else ""
     verb = " labelled" if what == "row" else ""
     return f"the {what}{'s' * (len(labels) > 1)}{verb} {listed}{more}"
-
-
-def _counted(count: int, what: str) -> str:
-    return f"{count} {what}{'s' * (count != 1)}"

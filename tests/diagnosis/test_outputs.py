@@ -144,6 +144,8 @@ def finding_for(suite, exercise, expression):
         ("initials", "r + 'x'", "extra_text", "more at its end"),
         ("initials", "list(r)", "not_joined", "join them"),
         ("initials", "r[:-1] if 'cat' in x else 'x'", None, "Your initials gives a wrong result."),
+        ("is_long", "str(r)", "wrong_type", "is text, and should be True or False."),
+        ("sums", "r[0] + 0.5", "wrong_shape", "a single number, and should be a list of 2 items."),
         ("letters", "r / 0.9001", "not_whole", "should be a whole number"),
         ("gaps", "r * 1.37", "odd_factor", "1.37 times"),
         ("gaps", "r.T", "transposed", "rows should be its columns"),

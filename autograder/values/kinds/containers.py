@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from autograder.values.figures import counted
 from autograder.values.kind import Array, Kind, Table, Tolerance, Vector
 from autograder.values.kinds import subclasses
 from autograder.values.kinds.numbers import LARGEST_EXACT_FLOAT, Numbers, real_vector, stacked
 from autograder.values.tokens import MAX_BYTES, MAX_ITEMS, Reader, WireError, Writer, too_large
 
 _MAX_SHOWN_KEYS = 12
+_SHORT_DICT = 50  # characters; a longer one is written with a line for each key
 _MAX_EQUAL_HASHES = 1000
 
 
@@ -127,14 +129,16 @@ class Sequences(Kind):
     def describe(self, value: Any) -> str:
         if not value:
             return "an empty tuple" if isinstance(value, tuple) else "an empty list"
+        length = counted(len(value), "item")
         if isinstance(value, tuple):
-            return f"a tuple of {len(value)}"
+            return f"a tuple of {length}"
         if self._is_array(value) and (array := self.as_array(value)) is not None:
-            shape = array.shape
-            return f"a list of {len(value)}" if len(shape) == 1 else f"a list of shape {shape}"
+            *outer, last = array.shape
+            lists = (f"{counted(each, 'list')} of " for each in outer)
+            return f"a list of {''.join(lists)}{counted(last, 'item')}"
         if self._holds_only_numbers(value):
-            return f"a list of {len(value)} that is no regular array of numbers"
-        return f"a list of {len(value)}"
+            return f"a list of {length} that are not all nested alike"
+        return f"a list of {length}"
 
     def show(self, value: Any) -> str:
         inside = self.table.show_some(value)
@@ -249,8 +253,9 @@ class Dicts(Kind):
 
     def literal(self, value: Any, indent: int) -> str:
         literal = self.table.literal
-        items = (f"{literal(key)}: {literal(item)}" for key, item in value.items())
-        return "{" + f",\n{' ' * (indent + 1)}".join(items) + "}"
+        items = [f"{literal(key)}: {literal(item)}" for key, item in value.items()]
+        is_short = sum(map(len, items)) <= _SHORT_DICT
+        return "{" + (", " if is_short else f",\n{' ' * (indent + 1)}").join(items) + "}"
 
     def perturb(self, value: Any) -> Any:
         changed = {key: self.table.perturb(item) for key, item in value.items()}

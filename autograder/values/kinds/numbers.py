@@ -121,7 +121,9 @@ class Numbers(Kind):
         array = np.asarray(value)
         if array.dtype.kind == "c":
             return f"a complex array of shape {array.shape}" if array.ndim else "a complex number"
-        return f"an array of shape {array.shape}" if array.ndim else "a single number"
+        if array.ndim:
+            return f"an array of shape {array.shape}"
+        return "True or False" if array.dtype.kind == "b" else "a single number"
 
     def show(self, value: Any) -> str:
         if type(value) in (int, bool, Fraction, Decimal):
@@ -133,7 +135,7 @@ class Numbers(Kind):
         text = np.array2string(
             array, 10**6, separator=", ", threshold=MAX_SHOWN_ITEMS, formatter=digits
         )
-        return re.sub(r"\s+", " ", text)
+        return re.sub(r"\s+", " ", text).replace("[ ", "[")
 
     def literal(self, value: Any, indent: int) -> str:
         if isinstance(value, np.ndarray):
