@@ -244,7 +244,7 @@ def wrong_dict(failing: list[Sample], subject: str, context: Context) -> Cause |
     pairs = [(set(got), set(due)) for got, due in dicts]
     if all(got == due for got, due in pairs):
         words = _on_sorts([(got.values(), due.values()) for got, due in dicts])
-        message = f"{subject} has the right keys. But as values it {words}."
+        message = f"{subject} has the right keys, but under them it {words}."
         return Cause("wrong_items", message) if words else None
     if any(got == due for got, due in pairs):
         return None
@@ -292,7 +292,7 @@ def in_place_of(got: Any, expected: Any) -> str:
 
 
 _SPELLINGS: tuple[tuple[str, Callable[[str], str], str], ...] = (
-    ("letter_case", str.lower, "upper and lower case"),
+    ("wrong_case", str.lower, "upper and lower case"),
     ("spacing", lambda text: "".join(text.split()), "spaces or line breaks"),
 )
 _OF_TEXTS: tuple[tuple[str, Callable[[str, str], bool], str], ...] = (

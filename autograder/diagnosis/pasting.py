@@ -1,6 +1,7 @@
 """Writes a failing call as lines of Python, which a student can paste into their notebook."""
 
 import re
+import textwrap
 from itertools import takewhile
 from pathlib import Path
 
@@ -69,11 +70,13 @@ class _Writer:
 
     def lines(self) -> list[str]:
         written = [self._step(index, step) for index, step in enumerate(self._call.steps)]
-        *history, last = [
-            f"{self._names[index]} = {line}" if index in self._names else line
-            for index, line in enumerate(written)
-        ]
+        *history, last = map(self._statement, range(len(written)), written)
         return [*sorted(self._imports), *history, *self._before, last, *self._after]
+
+    def _statement(self, index: int, expression: str) -> str:
+        if self._call.steps[index].raised:  # the check went on, and so must these lines
+            return f"try:\n{textwrap.indent(expression, '    ')}\nexcept Exception:\n    pass"
+        return f"{self._names[index]} = {expression}" if index in self._names else expression
 
     def _name_of(self, link: Link) -> str:
         """Name an object after its class, and any other result after the function that gave it."""

@@ -138,7 +138,7 @@ _SENTENCES = {
     "missing_keys": "Your dict lacks some keys.",
     "extra_keys": "Your dict has keys that it should not have.",
     "wrong_keys": "Your dict has other keys than it should.",
-    "letter_case": "Some text in your result is wrong in upper and lower case.",
+    "wrong_case": "Some text in your result is wrong in upper and lower case.",
     "spacing": "Some text in your result is wrong in its spaces or line breaks.",
     "missing_text": "Your text lacks a part.",
     "extra_text": "Your text has more in it than it should.",
@@ -182,7 +182,7 @@ _SENTENCES = {
     "unused_work": "You compute something that is not used for the result.",
     "in_place_result": "You use the result of a method that changes a list and returns None.",
     "changed_while_looping": "You change a list inside a loop over it.",
-    "early_return": "One of your loops never gets to a second pass.",
+    "early_return": "One of your loops ends too early.",
 }
 # Numbers, quotes and brackets are how an author's sentence would spell a value.
 _PLAIN_WORDS = re.compile(r"(?:[^\W\d]|(?<=\w)'(?=\w)|[ ,.;:?!*@/+-])+")

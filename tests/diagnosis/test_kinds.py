@@ -72,7 +72,7 @@ CASES = [
     ("band", "-r", "sign", "the wrong sign"),
     ("due", "r + datetime.timedelta(days=40)", None, "fails the check"),
     ("due", "str(r)", "wrong_type", "is text"),
-    ("word", "r.upper()", "letter_case", "only in upper and lower case"),
+    ("word", "r.upper()", "wrong_case", "only in upper and lower case"),
     ("arrangements", "int(float(r))", "float_for_integer", "last digits"),
     ("with_gap", "2 * r", "factor", "2 times"),
     ("with_gap", "np.nan_to_num(r)", None, "fails the check"),

@@ -127,7 +127,7 @@ def finding_for(suite, exercise, expression):
 @pytest.mark.parametrize(
     ("exercise", "expression", "cause", "told"),
     [
-        ("counts", "dict.fromkeys(x.split(), 1)", "letter_case", "should not have the key 'Go'"),
+        ("counts", "dict.fromkeys(x.split(), 1)", "wrong_case", "should not have the key 'Go'"),
         ("counts", "{k + ' ': n for k, n in r.items()}", "spacing", "only in spaces"),
         ("counts", "dict(list(r.items())[1:])", "missing_keys", "lacks the key 'go'."),
         ("counts", "r | {'': 1}", "extra_keys", "should not have the key ''."),
@@ -136,7 +136,7 @@ def finding_for(suite, exercise, expression):
         ("counts", "len(r)", "wrong_type", "is a single number, and should be a dict."),
         ("counts", "r | {'': 1} if 'cat' in x else {**r, 'go': 5}", None, "For this input"),
         ("places", "{k: v[0] for k, v in r.items()}", "wrong_items", "should hold lists"),
-        ("initials", "r.upper()", "letter_case", "only in upper and lower case"),
+        ("initials", "r.upper()", "wrong_case", "only in upper and lower case"),
         ("initials", "r + ' '", "spacing", "only in spaces"),
         ("initials", "r[::-1]", "reversed", "in reverse order"),
         ("initials", "r[:-1]", "missing_text", "lacks the end"),
@@ -154,6 +154,7 @@ def finding_for(suite, exercise, expression):
         ("gaps", "r ** 3", None, "Your gaps gives a wrong result."),
         ("gaps", "10.0 ** 400", "too_large", "A number there is too large."),
         ("sums", "[r[:1], *r[1:], []]", "wrong_items", "one flat list"),
+        ("sums", "[r]", "wrong_items", "one flat list"),
         ("walk", "x[0]", "function_not_called", "'function' object"),
     ],
 )
@@ -193,6 +194,14 @@ def test_a_plain_assert_with_a_literal_gives_both_values(suite):
     finding = account(suite, "-= amount", "+= amount")
     assert finding.message == "Your Account.balance is 50, and should be 30."
     assert finding.lines == "my_account = Account(40)\nmy_account.withdraw(10)\nmy_account.balance"
+
+
+def test_the_lines_to_paste_go_on_after_a_call_that_raised(suite):
+    code = SOLUTION.replace("raise ValueError", "self.balance = -1; raise ValueError")
+    finding = finding_of(suite, "Account", code)
+    history, _, last = finding.lines.rpartition("\n")
+    exec(f"{code}\n{history}", namespace := {})
+    assert (eval(last, namespace), finding.got, finding.expected) == (-1, "-1", "30")
 
 
 def test_any_other_assert_claims_no_expected_value(suite):

@@ -252,9 +252,8 @@ class _Replayer:
         name, context = self.usage.name, dataclasses.replace(self.context, may_quote=may_quote)
         finding = diagnose(cases, context, None)
         failing = [case for case in cases if case.failure]
-        if any(case.outcome.fault for case in failing):
-            return finding
-        if self.usage.nearby:
+        has_faults = any(case.outcome.fault for case in failing)
+        if self.usage.nearby and not has_faults:
             # A test cell has few inputs. More show a pattern, and tell one cause from another.
             wider = diagnose(cases + self.cases(self.usage.nearby), context, None)
             if wider.mistake and not wider.frames:
@@ -263,6 +262,8 @@ class _Replayer:
         message = finding.message.replace(WRONG_RESULT, "gives another result than the solution's")
         message = message.replace(WRONG_VALUE, "has another value than the solution's")
         finding = replace(finding, message=self._with_name(message))
+        if has_faults:
+            return finding
         wrong_values = "\n".join(shown(plain_value(case.outcome)) for case in failing)
         signature = hashlib.sha256(f"{name}\n{wrong_values}".encode()).hexdigest()[:16]
         return replace(finding, signature=signature)

@@ -117,6 +117,16 @@ def test_a_hidden_tests_inputs_stay_hidden_where_the_course_hides_them():
     assert observe(MEAN_SQUARE, test, summed).hints["c1"][0].lines
 
 
+@pytest.mark.parametrize("wrong", ["{k.upper(): 7 for k in x}", "dict.fromkeys(x, 8)", "len(x)"])
+def test_a_hint_on_a_dict_quotes_no_key_of_a_hidden_test(wrong):
+    right, wrong = (f"def f(x):\n    return {each}" for each in ("dict.fromkeys(x, 7)", wrong))
+    asserts = "assert f(['owl']) == {'owl': 7}\nassert f(['hen', 'owl']) == {'hen': 7, 'owl': 7}"
+    test = f"### BEGIN HIDDEN TESTS\n{asserts}\n### END HIDDEN TESTS"
+    hiding = replace(SETTINGS, feedback_hides_tests=True)
+    (hint,) = observe(right, test, wrong, settings=hiding).hints["c1"]
+    assert not any(secret in hint.message.lower() for secret in ("owl", "hen", "7"))
+
+
 def test_random_results_are_no_evidence():
     solution = "def f(n):\n    return np.random.default_rng().random(n)"
     finder = observe(solution, "assert len(f(3)) == 3 and f(3).max() < 1", f"{solution} + 1")

@@ -2,6 +2,7 @@
 
 import io
 import json
+from unittest import mock
 
 import matplotlib
 import pytest
@@ -124,6 +125,26 @@ def test_a_late_label_is_not_on_axes_that_are_returned_in_a_tuple(tmp_path):
     suite = suite_of(write_course(tmp_path, in_time, hidden))
     assert assess(suite, "draw", in_time).passed
     assert not assess(suite, "draw", code.format("plt.show(); ax.set_title('t')")).passed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("loglog", "semilogx", "The scale of your vertical axis is 'linear', and should be 'log'."),
+        ("xlabel", "title", "The label of your horizontal axis is empty, and should be 'n'."),
+        ("ylabel", "title", "the check read was the label of your vertical axis."),
+    ],
+)
+def test_a_plain_assert_on_a_figure_says_what_was_read(tmp_path, old, new, message):
+    code = f"{SETUP}\ndef draw():\n    plt.loglog([1, 2]); plt.xlabel('n'); plt.ylabel('error')"
+    hidden = "@points(1, exercise='draw')\ndef test_it(student):\n    ax = student.draw()\n"
+    hidden += "    assert ax.get_xscale() == 'log' and ax.get_yscale() == 'log'\n"
+    hidden += "    assert ax.get_xlabel() == 'n'\n    assert 'err' in ax.get_ylabel()"
+    with mock.patch(
+        "_pytest.assertion.rewrite.AssertionRewritingHook.find_spec", return_value=None
+    ):
+        suite = suite_of(write_course(tmp_path, code, hidden))
+    assert message in assess(suite, "draw", code.replace(old, new)).message
 
 
 def test_feedback_on_axes_that_a_variable_holds_names_no_accessor(tmp_path):
