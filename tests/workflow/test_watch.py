@@ -28,6 +28,7 @@ from tests.support import (
     exported,
     grade_by_hand,
     notebook,
+    page_of,
     program,
     run,
 )
@@ -112,6 +113,16 @@ def test_a_submission_gets_a_verdict_until_the_tries_are_used(course):
         run(course, "feedback", HW, "--release")
         assert "8 / 10" in answer_to(course, last)
     assert f"{HW}, ann: 4 of 10, try 2 of 2." in lines
+
+
+@pytest.mark.slow
+def test_a_round_mends_the_pages_of_other_students_too(course, monkeypatch):
+    monkeypatch.setattr("autograder.workflow.watch.QUIET_SECONDS", 10 * PATIENCE)
+    with in_a_thread(course):
+        ask(course, "ann", RIGHT)
+        grade_by_hand(course, "ann", "shrinking", 1.5)
+        ask(course, "ben", RIGHT)
+    assert "9.5 / 10" in page_of(course, "ann").read_text()
 
 
 @pytest.mark.slow
