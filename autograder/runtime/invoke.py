@@ -3,12 +3,14 @@
 import io
 import pickle
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from autograder.runtime.drawing import take_figure
 from autograder.runtime.faults import class_name, clip, fault_of
 from autograder.runtime.objects import (
     CLASS_NAMES,
+    OPERATORS,
     CaseResults,
     Link,
     RecentCases,
@@ -204,6 +206,8 @@ class Functions:
 def _member(owner: Any, name: str, arguments: list[Any]) -> Any:
     if name == CLASS_NAMES:
         return tuple(map(class_name, type(owner).__mro__))
+    if name in OPERATORS:
+        return partial(OPERATORS[name], owner)
     if is_reading(name):
         return take_reading(name, owner, arguments)
     return getattr(owner, name) if name else owner

@@ -6,9 +6,10 @@ mistake, and each finds its own object there. Only the results of the last few c
 """
 
 import inspect
+import operator
 import random
 import sys
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -31,6 +32,10 @@ AXES = b"axes"
 FIGURE = b"figure"
 _PREFIX = "@"
 CLASS_NAMES = "<classes>"  # read as an attribute, it names an object's class and its bases
+_SIGNS = ("lt", "le", "gt", "ge", "add", "sub", "mul", "truediv", "neg", "abs", "contains")
+# Called as methods, these go through Python's own operators, so that `a > b` may use `b.__lt__`.
+OPERATORS: dict[str, Callable[..., Any]] = {"__str__": str, "__repr__": repr}
+OPERATORS |= {f"__{name}__": getattr(operator, name) for name in _SIGNS}
 
 
 class Sort(StrEnum):

@@ -14,7 +14,7 @@ from autograder.runtime.calls import Respondent
 from autograder.suite.check import Check
 from autograder.suite.examples import Examples, draw
 from autograder.suite.markers import marking_of
-from autograder.suite.proxy import Module, is_instance
+from autograder.suite.proxy import Module, is_instance, repr_of
 from autograder.suite.reference import load_reference
 from autograder.suite.state import FixtureState
 from autograder.values import wire
@@ -69,6 +69,7 @@ class Collector:
             examples = self.examples.get(name) or draw(body, fixtures, f"{self.seed} {name}")
             body = body.hypothesis.inner_test
         inspect.unwrap(body).__globals__.setdefault("isinstance", is_instance)
+        inspect.unwrap(body).__globals__.setdefault("repr", repr_of)
         title = _title_of(body, name.removesuffix(f"[{exercise}]"))
         check = Check(name, title, exercise, points, edge, body, fixtures, examples)
         self.checks.append(check)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NoReturn, TypeVar, get_args
 
-from autograder.checks.calling import Arguments, Watched
+from autograder.checks.calling import Arguments, Watched, as_returned
 from autograder.runtime.calls import Call
 from autograder.runtime.faults import class_name
-from autograder.runtime.objects import CLASS_NAMES, Link, Sort
+from autograder.runtime.objects import CLASS_NAMES, OPERATORS, Link, Sort
 from autograder.runtime.outcomes import Outcome
 from autograder.suite.replies import InvalidPart, Reply
 from autograder.suite.state import CallFailed, FixtureState, plain_value
@@ -164,6 +164,14 @@ class Remote(Linked):
     __hash__ = object.__hash__
 
 
+def _forwarded(name: str) -> Callable[..., Any]:
+    return lambda remote, *others: RemoteFunction(remote._side, name, remote)(*others)
+
+
+for _name in OPERATORS.keys() - {"__repr__"}:  # pytest prints a `Remote` too: see `repr_of`
+    setattr(Remote, _name, _forwarded(_name))
+
+
 class RemoteCallable(Remote, Watched):
     """An object that can be called, such as a closure or a network."""
 
@@ -212,7 +220,8 @@ class RemoteCallableCollection(RemoteCallable, RemoteCollection):
 def is_instance(value: Any, classes: Any) -> bool:
     """The `isinstance` of a file of checks, which also knows the objects on the other side.
 
-    A class is known by its name. It may be `student.Name` or `reference.Name`.
+    A class is known by its name. It may be `student.Name` or `reference.Name`. A result counts as
+    it was returned, and not in the solution's form.
     """
     if isinstance(value, InvalidPart):
         value._fail()
@@ -220,7 +229,7 @@ def is_instance(value: Any, classes: Any) -> bool:
         return any(is_instance(value, each) for each in options)
     is_ours = isinstance(classes, RemoteFunction)
     if not isinstance(value, Remote):
-        return not is_ours and isinstance(value, classes)
+        return not is_ours and isinstance(as_returned(value), classes)
     side = value._side
     names = plain_value(side.ask(value._tracker.new_call(CLASS_NAMES, None, {}, value._link)))
     del side.log[-1:]  # if the check fails, the feedback is to show the object
@@ -228,6 +237,11 @@ def is_instance(value: Any, classes: Any) -> bool:
     if is_ours:
         return any(str(each).rpartition(".")[2] == classes._name for each in names)
     return class_name(classes) in names or isinstance(value, classes)  # as with `Callable`
+
+
+def repr_of(value: Any) -> Any:
+    """The `repr` of a file of checks, which asks an object on the other side for its own."""
+    return _forwarded("__repr__")(value) if isinstance(value, Remote) else repr(value)
 
 
 def _is_method(handle: Handle | None) -> bool:

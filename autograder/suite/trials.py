@@ -239,12 +239,16 @@ def _can_fail(check: Check, trials: Trials, listed: list[WrongAnswer]) -> bool:
     def raises(call: Call) -> Outcome:
         return Outcome(fault=_BAD_VALUE)
 
+    def never_raises(call: Call) -> Outcome:
+        return does_nothing(call) if (outcome := trials.solution.ask(call)).fault else outcome
+
     def without_attributes(call: Call) -> Outcome:
         return Outcome(fault=_NO_ATTRIBUTE) if len(call.steps) > 1 else trials.solution.ask(call)
 
     names = (check.owner, None)
     contents = [trials.altering(change, name) for name in names for change in _OTHER_CONTENTS]
-    others = [_erratic(trials), with_side_effects, does_nothing, without_attributes, raises]
+    others = [_erratic(trials), with_side_effects, does_nothing, without_attributes]
+    others += [raises, never_raises]
     others += [trials.altering(change, name) for name in names for change in _OTHER_FORMS]
     answers = [WrongAnswer(each, has_the_form=True) for each in contents]
     answers += map(WrongAnswer, others)
@@ -400,8 +404,13 @@ class FormRequirements:
 
 
 def _is_void(mismatch: FormMismatch) -> bool:
-    """Recognise a result of which nearly any property holds: None, nan, empty or complex."""
+    """Recognise a result of which nearly any property holds: None, nan, empty or complex.
+
+    So is anything in place of a bool, since `assert` takes even "False" and [False] for true.
+    """
     got, expected = mismatch.got, mismatch.expected
+    if isinstance(expected, bool | np.bool_):
+        return True
     if _is_complex(got) and not _is_complex(expected):  # NumPy orders them by their real parts
         return True
     with suppress(TypeError):

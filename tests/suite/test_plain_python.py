@@ -19,6 +19,31 @@ def flatten(rows):
 def pairs(n):
     return {"all": [(i, i / 2) for i in range(n)]}
 
+def is_odd(n):
+    return n % 2 == 1
+
+def ordered(items):
+    return sorted(items)
+
+class Bag:
+    def __init__(self, *items):
+        self.items = items
+
+    def first(self):
+        return self.items[0]
+
+    def __repr__(self):
+        return f"Bag{self.items}"
+
+    def __contains__(self, item):
+        return item in self.items
+
+    def __add__(self, other):
+        return Bag(*self.items, *other.items)
+
+    def __gt__(self, other):
+        return len(self.items) > len(other.items)
+
 class Account:
     def __init__(self, balance):
         self.balance, self.history = balance, []
@@ -58,6 +83,26 @@ def test_flatten_matches(student, reference):
 @points(1, exercise="pairs")
 def test_pairs(student):
     assert student.pairs(2) == {"all": [(0, 0), (1, 0.5)]}
+
+@points(1, exercise="is_odd")
+def test_odd(student):
+    assert student.is_odd(3)
+
+@points(1, exercise="ordered")
+def test_ordered(student):
+    assert isinstance(student.ordered([2, 1]), list)
+
+@points(1, exercise="Bag")
+def test_empty_bag(student):
+    with pytest.raises(IndexError):
+        student.Bag().first()
+
+@points(2, exercise="Bag")
+def test_operators(student):
+    one, both = student.Bag(1), student.Bag(1) + student.Bag(2)
+    assert str(both) == repr(both) == "Bag(1, 2)"
+    assert 2 in both and 2 not in one
+    assert one < both and not one > both
 
 @points(1, exercise="Account")
 def test_overdraft(student):
@@ -102,6 +147,19 @@ def suite(tmp_path_factory):
         ("flatten", "flatten = lambda rows: [[each] for row in rows for each in row]", 0),
         ("pairs", "pairs = lambda n: {'all': [[i, i / 2] for i in range(n)]}", 1),
         ("pairs", "pairs = lambda n: {'all': [(i, i // 2) for i in range(n)]}", 0),
+        ("is_odd", "is_odd = lambda n: n % 2", 1),
+        ("is_odd", "is_odd = lambda n: 'False'", 0),
+        ("is_odd", "is_odd = lambda n: [False]", 0),
+        ("is_odd", "is_odd = lambda n: is_odd", 0),
+        ("ordered", "", 1),
+        ("ordered", "ordered = np.sort", 0),
+        ("Bag", "", 3),
+        ("Bag", "Bag.first = lambda self: None", 2),
+        ("Bag", "del Bag.__gt__\nBag.__lt__ = lambda a, b: len(a.items) < len(b.items)", 3),
+        ("Bag", "del Bag.__gt__", 1),
+        ("Bag", "del Bag.__repr__", 1),
+        ("Bag", "Bag.__contains__ = lambda self, item: True", 1),
+        ("Bag", "Bag.__add__ = lambda self, other: None", 1),
         ("Account", "", 1),
         ("Account", NOTES_FIRST, 0),
     ],
