@@ -123,7 +123,9 @@ def _required_numbers(value: Any) -> Array:
 
 
 def _like(expected: Any, array: Array) -> Any:
-    """Give an array the labels of a Series or a DataFrame."""
+    """Give an array the labels of a Series or a DataFrame, or make it the list that it was."""
+    if isinstance(expected, list):
+        return array.tolist()
     return type(expected)(array, *expected.axes) if is_labelled(expected) else array
 
 
@@ -201,6 +203,8 @@ def _misplaced_points(part: _Part, count: int) -> Array:
 
 def _arranged(part: _Part, order: Array, signs: Array) -> Any:
     ours, axis = _required_numbers(part.expected), part.freedom.axis
+    if isinstance(part.expected, list) and axis == 0 and not part.freedom.signs:
+        return [part.expected[row] for row in order]  # integers among floats stay exact
     vectors = np.moveaxis(np.atleast_1d(ours), axis, -1)[..., order]
     if part.freedom.signs:
         vectors = vectors * signs
@@ -319,13 +323,22 @@ def _with_split_tuples(table: Any) -> Any:
 
 
 def _with_named_keys(expected: Any, got: Any) -> Any:
-    """Name the solution's unnamed levels, unless they are integers, which may just number rows."""
-    names = list(expected.index.names)
-    as_theirs = _with_keys_of(got, expected).index.names
+    """Give each level that holds keys a name of its own. Unnamed integers may just number rows."""
+    names, nameless = list(expected.index.names), []
     for level, name in enumerate(names):
-        if name is None and expected.index.get_level_values(level).dtype.kind not in "iu":
-            names[level] = f"level_{level}" if as_theirs[level] is None else as_theirs[level]
+        labels = expected.index.get_level_values(level)
+        if name is None:
+            nameless += [level] * (labels.dtype.kind not in "iu")
+        elif name in _columns_of(expected) and not np.array_equal(labels, expected[name]):
+            nameless.append(level)  # as after `groupby(table.price > 100).mean()`
+    as_theirs = _with_keys_of(got, expected).index.names
+    for level in nameless:
+        names[level] = f"level_{level}" if as_theirs[level] == names[level] else as_theirs[level]
     return expected.rename_axis(index=names)
+
+
+def _columns_of(table: Any) -> list[Any]:
+    return list(table.columns) if table.ndim == 2 else []
 
 
 def _with_keys_of(model: Any, table: Any) -> Any:
@@ -337,14 +350,14 @@ def _with_keys_of(model: Any, table: Any) -> Any:
     keys = [name for name in model.index.names if name is not None]
     flat, names = _without_index(model, keys), list(table.index.names)
     columns = list(flat.columns) if model.ndim == 2 else keys
-    held = list(table.columns) if table.ndim == 2 else []
+    held = _columns_of(table)
     lacking = {
         name: _shown_labels(column)
         for name, column in flat.items()
         if name in columns and name not in (*held, *names)
     }
     for level, name in enumerate(names):
-        if not lacking or (name is not None and name in (*columns, *held)):
+        if not lacking or (name in columns and name not in held):
             continue
         index = table.index.get_level_values(level)
         labels, is_whole = _shown_labels(index), index.dtype.kind in "iu"
@@ -370,7 +383,7 @@ def _laid_out(got: Any, expected: Any, free: set[str], rtol: float, atol: float)
     """Lay out a table as the student's is. Both have names for the levels that hold keys."""
     keys = [name for name in expected.index.names if name is not None]
     ours = _without_index(expected, keys)
-    held = list(got.columns) if got.ndim == 2 else []
+    held = _columns_of(got)
     moved = [name for name in got.index.names if name in list(ours.columns) and name not in held]
     moved = list(dict.fromkeys(moved))
     theirs = _without_index(got, moved)
@@ -399,7 +412,8 @@ def _laid_out(got: Any, expected: Any, free: set[str], rtol: float, atol: float)
 
 def _without_index(table: Any, kept: list[Any]) -> Any:
     """Make a DataFrame whose index only counts its rows. The levels in `kept` become columns."""
-    frame = table.to_frame("value") if table.ndim == 1 else table
+    name = "its value" if "value" in table.index.names else "value"
+    frame = table.to_frame(name) if table.ndim == 1 else table
     levels = [level for level, name in enumerate(frame.index.names) if name in kept]
     levels = [level for level in levels if frame.index.names[level] not in list(frame.columns)]
     flat = frame.reset_index(levels, allow_duplicates=True) if levels else frame

@@ -31,6 +31,9 @@ class Tolerance(NamedTuple):
     exact_shape: bool = False
 
 
+LABEL_TOLERANCE = Tolerance(rtol=1e-12, atol=0, exact_shape=True)  # for keys and a table's labels
+
+
 class Kind:
     """One kind of value: how to recognise, encode, decode, compare, print and perturb it.
 

@@ -136,3 +136,10 @@ def test_a_seed_in_place_of_a_generator_is_the_authors_error():
 
     with pytest.raises(ValueError, match="same result every time"):
         assert_distribution(seeded, seeded, at=(1,))
+
+
+def test_a_list_in_another_order_is_still_judged_as_a_list():
+    assert_matches(iter([2, 1]), [1, 2], up_to="row order")
+    assert_matches(iter([1, 0]), [0, 1], up_to="relabelling")
+    with pytest.raises(AssertionError):
+        assert_matches([3_000_001, 0.5], [0.5, 3_000_000], up_to="row order")

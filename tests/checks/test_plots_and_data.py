@@ -200,6 +200,7 @@ TRIPS = pd.DataFrame(
     {"id": range(4), "start": list("abbc"), "end": list("bcaa"), "km": [3.0, 1.0, 4.0, 1.5]}
 ).assign(year=[2026, 2027, 2027, 2026], day=pd.to_datetime(["2027-01-02", "2027-01-03"] * 2))
 BY_START, BY_BOTH = "t.groupby('start').km.sum()", "t.groupby(['start', 'year']).km.sum()"
+BY_LENGTH = "t.groupby(t.km > 2)[['km', 'id']].sum()"  # its index has the name of a column
 FRAME = "t.groupby('start')[['km', 'id']].sum()"
 
 
@@ -228,6 +229,12 @@ FRAME = "t.groupby('start')[['km', 'id']].sum()"
         ("e.rename_axis('what').reset_index(name='mean')[::-1]", "t[['km', 'id']].mean()", 1),
         ("e.rename_axis('what')", "t[['km', 'id']].mean()", 1),
         ("e[::-1]", "t[['km', 'id']].corr()", 1),
+        ("e[::-1]", BY_LENGTH, 1),
+        ("e.rename_axis('long').reset_index()", BY_LENGTH, 1),
+        ("e.set_index('start', drop=False)", "t.set_index('id', drop=False)", 1),
+        ("e.reset_index()", "t.km.groupby(t.start.rename('value')).sum()", 1),
+        ("e.set_axis(e.index[::-1])", BY_LENGTH, 0),
+        ("e.set_axis(e.index[::-1])", "t.groupby(t.id // 2)[['km', 'id']].sum()", 0),
         ("e.set_axis(['id', 'km'])", "t[['km', 'id']].mean()", 0),
         ("e.reset_index(drop=True)", "t[['km', 'id']].mean()", 0),
         ("e.set_axis(list('bac'))", FRAME, 0),

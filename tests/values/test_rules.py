@@ -54,6 +54,11 @@ AGREE = {
     "a list for a column": ([0.5, 1.5], V[:, None]),
     "a column for a list": (V[:, None], [0.5, 1.5]),
     "arrays of one number in a list": (list(V[:, None]), [0.5, 1.5]),
+    "no rows, as a list": ([], np.zeros((0, 3))),
+    "no rows, as an array": (np.zeros((0, 3)), []),
+    "a text from np.where": (np.where(True, "a", "b"), "a"),
+    "rounding in a key": ({0.1 + 0.2: 1, 0.5: 2, np.nan: 3}, {np.nan: 3, 0.5: 2, 0.3: 1}),
+    "a date of another type as a key": ({pd.Timestamp("2027-02-03"): 1}, {dt.date(2027, 2, 3): 1}),
     "a Counter": (Counter("aab"), {"b": 1, "a": 2}),
 }
 DISAGREE = {
@@ -95,6 +100,11 @@ DISAGREE = {
     "a list for a dict's number": ({"a": [1]}, {"a": 1}),
     "a number for a dict's list": ({"a": 1}, {"a": [1]}),
     "tuples in a set": ({(1,), (2,)}, {1, 2}),
+    "no rows for empty rows": ([], np.zeros((3, 0))),
+    "another float as a key": ({0.300001: 1}, {0.3: 1}),
+    "values under each other's keys": ({0.1 + 0.2: 1, 0.5: 2}, {0.3: 2, 0.5: 1}),
+    "lists in a table's cells": (pd.Series([[0.5], [1.5]]), pd.Series(V)),
+    "numbers for a table's lists": (pd.Series(V), pd.Series([[0.5], [1.5]])),
     "an object for a number": (object(), 1.0),
 }
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from autograder.values.figures import counted
-from autograder.values.kind import Array, Kind, Table, Tolerance, Vector
+from autograder.values.kind import LABEL_TOLERANCE, Array, Kind, Table, Tolerance, Vector
 from autograder.values.kinds import subclasses
 from autograder.values.kinds.numbers import LARGEST_EXACT_FLOAT, Numbers, real_vector, stacked
+from autograder.values.pairing import pair_off
 from autograder.values.tokens import MAX_BYTES, MAX_ITEMS, Reader, WireError, Writer, too_large
 
 _MAX_SHOWN_KEYS = 12
@@ -226,12 +227,32 @@ class Dicts(Kind):
         return dict(zip(keys, values, strict=True))
 
     def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
-        if not isinstance(got, dict) or got.keys() != expected.keys():
+        if not isinstance(got, dict) or (own := self._rekeyed(got, expected)) is None:
             raise self.misshapen(got, expected)
         conformed = {
-            key: self.table.conform(got[key], right, exact_shape) for key, right in expected.items()
+            key: self.table.conform(own[key], right, exact_shape) for key, right in expected.items()
         }
         return subclasses.with_origin_of(got, conformed)
+
+    def _rekeyed(self, got: dict[Any, Any], expected: dict[Any, Any]) -> dict[Any, Any] | None:
+        """Return `got` with the expected keys, or None if it has others.
+
+        A key may be a date of another type, or a float that differs in its last digits.
+        """
+        if got.keys() == expected.keys():
+            return got
+        theirs = sorted((key for key in got if key not in expected), key=self.table.show)
+        ours = sorted((key for key in expected if key not in got), key=self.table.show)
+        if len(theirs) != len(ours) or any(isinstance(key, str | int) for key in ours):
+            return None
+
+        def fits(their_place: int, our_place: int) -> bool:
+            return self.table.agrees(theirs[their_place], ours[our_place], LABEL_TOLERANCE)
+
+        pairs = pair_off(len(theirs), len(ours), fits)
+        if len(pairs) < len(ours):
+            return None
+        return got | {ours[our]: got[theirs[their]] for our, their in pairs.items()}
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
         return all(self.table.agrees(got[key], right, tolerance) for key, right in expected.items())

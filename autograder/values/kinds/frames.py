@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.values.kind import Array, Kind, Misshapen, Tolerance, Vector
+from autograder.values.kind import LABEL_TOLERANCE, Array, Kind, Misshapen, Tolerance, Vector
 from autograder.values.kinds.arrays import object_array
 from autograder.values.kinds.times import Times, beyond_the_calendar, zone_name, zone_named
 from autograder.values.tokens import Reader, Writer
@@ -143,7 +143,6 @@ def read_index(source: Reader) -> Any:
 # The kinds.
 
 
-_LABEL_TOLERANCE = Tolerance(rtol=1e-12, atol=0, exact_shape=True)
 _MAX_NAMED_LABELS = 8
 _MAX_SHOWN_ROWS = 8
 
@@ -204,7 +203,7 @@ class _Labelled(Kind):
 
     def _check_labels(self, what: str, got: Any, expected: Any) -> None:
         theirs, ours = cells_of(got), cells_of(expected)
-        if (wrong := self._first_difference(theirs, ours, _LABEL_TOLERANCE)) is None:
+        if (wrong := self._first_difference(theirs, ours, LABEL_TOLERANCE)) is None:
             return
         if sorted(map(self.table.show, theirs)) == sorted(map(self.table.show, ours)):
             raise Misshapen(
@@ -213,15 +212,21 @@ class _Labelled(Kind):
         found, due = self.table.show(theirs[wrong]), self.table.show(ours[wrong])
         raise Misshapen(f"the {what} label {found} in place of {due}")
 
+    def _cells_agree(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
+        """Beside an array, cells that each hold a list of one number would pass for a column."""
+        if isinstance(got, list) != isinstance(expected, list):
+            got, expected = list(got), list(expected)
+        return self.table.agrees(got, expected, tolerance)
+
     def _first_difference(self, got: Any, expected: Any, tolerance: Tolerance) -> int | None:
-        if self.table.agrees(got, expected, tolerance):
+        if self._cells_agree(got, expected, tolerance):
             return None
         pairs = enumerate(zip(got, expected, strict=True))
         return next((row for row, pair in pairs if not self.table.agrees(*pair, tolerance)), None)
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
         pairs = zip(self._columns(got), self._columns(expected), strict=True)
-        return all(self.table.agrees(cells_of(a), cells_of(b), tolerance) for a, b in pairs)
+        return all(self._cells_agree(cells_of(a), cells_of(b), tolerance) for a, b in pairs)
 
     def contrast(self, got: Any, expected: Any, tolerance: Tolerance) -> str:
         show = self.table.show

@@ -216,6 +216,8 @@ def shapes_fit(got: tuple[int, ...], expected: tuple[int, ...], exact_shape: boo
     """Say whether two shapes are the same. Axes of length 1 count only with `exact_shape`."""
     if got == expected or exact_shape:
         return got == expected
+    if (0,) in (got, expected) and got[:1] == expected[:1]:
+        return True  # a list of no rows cannot tell their length
     return [n for n in got if n != 1] == [n for n in expected if n != 1]
 
 

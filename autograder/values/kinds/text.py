@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from autograder.values.kind import Kind, Tolerance
 from autograder.values.tokens import Reader, Writer
 
@@ -35,6 +37,13 @@ class Text(Kind):
 
     def decode(self, tag: bytes, source: Reader) -> Any:
         return source.take(bytes).decode()
+
+    def conform(self, got: Any, expected: str, exact_shape: bool) -> Any:
+        """An array of one text will do, as `np.where` gives for one number."""
+        is_one = type(got) is np.ndarray and got.size == 1 and not (exact_shape and got.ndim)
+        if is_one and self.recognises(got.item()):
+            return got.item()
+        return super().conform(got, expected, exact_shape)
 
     def contrast(self, got: str, expected: str, tolerance: Tolerance) -> str:
         if got.split() == expected.split():
