@@ -47,6 +47,8 @@ def test_only_a_stub_is_passed_over_and_a_cell_not_yet_run_is_asked_for(folder):
         "check('penalty')": "Run the cell above, which defines it.",
         RIGHT["penalty_gradient"]: "",
         "check('penalty_gradient')": "This needs your penalty. Run the cell above",
+        "def penalty(w, strength)\n    return 0": "SyntaxError",
+        'check("penalty")': "Its cell was run, but stopped before defining it.",
         "class Model:\n    def __init__(self):\n        raise NotImplementedError": "",
         "model = Model()": "Still to do: Model.",
         "model.fit()": "This needs model from a cell above, which waited for Model.",
@@ -60,7 +62,7 @@ def test_only_a_stub_is_passed_over_and_a_cell_not_yet_run_is_asked_for(folder):
     for cell, expected in zip(done.cells, steps.values(), strict=True):
         assert expected in shown(cell)
     errors = [each.ename for cell in done.cells for each in cell.outputs if "ename" in each]
-    assert errors == ["ZeroDivisionError", "NameError", "NotImplementedError"]
+    assert errors == ["SyntaxError", "ZeroDivisionError", "NameError", "NotImplementedError"]
 
 
 @pytest.mark.slow
