@@ -4,6 +4,7 @@ The solution's result is rearranged into the right answer that lies nearest to t
 usual comparison then decides, and the usual diagnosis sees only what is really wrong.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -319,6 +320,7 @@ def _with_split_tuples(table: Any) -> Any:
     if index.nlevels > 1 or not len(index) or not all(type(each) is tuple for each in index):
         return table
     is_regular = len(set(map(len, index))) == 1 and len(index[0]) > 1
+    is_regular = is_regular and all(map(pd.api.types.is_hashable, index))
     return table.set_axis(pd.MultiIndex.from_tuples(index)) if is_regular else table
 
 
@@ -329,7 +331,7 @@ def _with_named_keys(expected: Any, got: Any) -> Any:
         labels = expected.index.get_level_values(level)
         if name is None:
             nameless += [level] * (labels.dtype.kind not in "iu")
-        elif name in _columns_of(expected) and not np.array_equal(labels, expected[name]):
+        elif name in _columns_of(expected) and _differ(labels, expected[name]):
             nameless.append(level)  # as after `groupby(table.price > 100).mean()`
     as_theirs = _with_keys_of(got, expected).index.names
     for level in nameless:
@@ -337,8 +339,13 @@ def _with_named_keys(expected: Any, got: Any) -> Any:
     return expected.rename_axis(index=names)
 
 
-def _columns_of(table: Any) -> list[Any]:
-    return list(table.columns) if table.ndim == 2 else []
+def _differ(labels: Any, column: Any) -> bool:
+    return column.ndim > 1 or not agrees(cells_of(labels), cells_of(column), 0, 0)
+
+
+def _columns_of(table: Any) -> set[Any]:
+    """A search in a list would use `==`, which raises for labels such as pd.NA."""
+    return set(table.columns) if table.ndim == 2 else set()
 
 
 def _with_keys_of(model: Any, table: Any) -> Any:
@@ -347,14 +354,14 @@ def _with_keys_of(model: Any, table: Any) -> Any:
     Each takes the column with which it shares most labels, and the first among equals. Row numbers
     stand only for a level of the model's index: a column of ids may equal them by chance.
     """
-    keys = [name for name in model.index.names if name is not None]
+    keys = {*model.index.names} - {None}
     flat, names = _without_index(model, keys), list(table.index.names)
-    columns = list(flat.columns) if model.ndim == 2 else keys
+    columns = _columns_of(flat) if model.ndim == 2 else keys
     held = _columns_of(table)
     lacking = {
         name: _shown_labels(column)
         for name, column in flat.items()
-        if name in columns and name not in (*held, *names)
+        if name in columns and name not in {*held, *names}
     }
     for level, name in enumerate(names):
         if not lacking or (name in columns and name not in held):
@@ -384,24 +391,24 @@ def _laid_out(got: Any, expected: Any, free: set[str], rtol: float, atol: float)
     keys = [name for name in expected.index.names if name is not None]
     ours = _without_index(expected, keys)
     held = _columns_of(got)
-    moved = [name for name in got.index.names if name in list(ours.columns) and name not in held]
+    moved = [name for name in got.index.names if name in _columns_of(ours) and name not in held]
     moved = list(dict.fromkeys(moved))
     theirs = _without_index(got, moved)
     our_values, their_values = (
-        [name for name in each.columns if name not in (*keys, *moved)] for each in (ours, theirs)
+        [name for name in each.columns if name not in {*keys, *moved}] for each in (ours, theirs)
     )
     if 1 in (got.ndim, expected.ndim) and len(our_values) == len(their_values) == 1:
         ours = ours.rename(columns={our_values[0]: their_values[0]})  # a Series needs no name
         our_values = their_values
     is_alike = ours.columns.is_unique and set(ours.columns) == set(theirs.columns)
-    is_in_order = our_values == their_values or "column order" in free
-    if is_alike and is_in_order and ours.shape[1] == theirs.shape[1]:
+    is_in_order = is_alike and ("column order" in free or our_values == their_values)
+    if is_in_order and ours.shape[1] == theirs.shape[1]:
         ours = ours[list(theirs.columns)]
         if "row order" in free:
             ours = _rows_paired_off(_Part(_Freedom(order=True), theirs, ours), rtol, atol)
     if len(ours) == len(got):
         levels = [
-            ours[name] if name in moved else got.index.get_level_values(level)
+            ours[name] if name in {*moved} else got.index.get_level_values(level)
             for level, name in enumerate(got.index.names)
         ]
         ours = ours.set_index(levels).drop(columns=moved)
@@ -410,12 +417,12 @@ def _laid_out(got: Any, expected: Any, free: set[str], rtol: float, atol: float)
     return ours.iloc[:, 0] if got.ndim == ours.shape[1] == 1 else ours
 
 
-def _without_index(table: Any, kept: list[Any]) -> Any:
+def _without_index(table: Any, kept: Collection[Any]) -> Any:
     """Make a DataFrame whose index only counts its rows. The levels in `kept` become columns."""
-    name = "its value" if "value" in table.index.names else "value"
+    name = "its value" if "value" in {*table.index.names} else "value"
     frame = table.to_frame(name) if table.ndim == 1 else table
-    levels = [level for level, name in enumerate(frame.index.names) if name in kept]
-    levels = [level for level in levels if frame.index.names[level] not in list(frame.columns)]
+    levels = [level for level, name in enumerate(frame.index.names) if name in {*kept}]
+    levels = [level for level in levels if frame.index.names[level] not in _columns_of(frame)]
     flat = frame.reset_index(levels, allow_duplicates=True) if levels else frame
     return flat.reset_index(drop=True)
 

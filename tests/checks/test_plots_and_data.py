@@ -245,6 +245,8 @@ FRAME = "t.groupby('start')[['km', 'id']].sum()"
         ("pd.Series(e.index, e.values)", BY_START, 0),
         ("e.droplevel('year').rename_axis(None)", BY_BOTH, 0),
         ("pd.Series(e.swaplevel().to_dict())", "t.groupby(['start', 'end']).km.sum()", 0),
+        ("t.set_axis([pd.NA] * t.shape[1], axis=1)", FRAME, 0),
+        ("e.set_axis(pd.Index([(1, [2])] * 3, tupleize_cols=False))", FRAME, 0),
         ("t.drop(columns='id')", "t", 0),
         ("e.drop(columns='id')", "t[t.km > 2]", 0),
         ("e.reset_index()", "t[t.km > 2]", 0),
