@@ -74,6 +74,7 @@ def refined(finding: Finding, subject: Subject) -> Finding:
     last = EMPTY_FAILS_TOO if message != finding.message and not (condition or edits) else ""
     safe = [condition.message] if condition else []  # it names parameters, and no value
     safe += [_NOT_WHERE.format(KINDS[edits[0].kind])] if edits else []
+    safe += ["There is a second mistake too."] * (len(edits) > 1)
     sentences += [condition.message if condition else "", events]
     sentences += [located.message if located else "", last]
     return replace(

@@ -122,11 +122,12 @@ class _Search:
     def start(self, was_stopped: bool) -> bool:
         """Run the unedited code, and tell whether it fails here too.
 
-        Unless the code `was_stopped` in grading too, a call that runs too long here only has a
-        large input. It is left out until an edit is confirmed.
+        Unless the code `was_stopped` in grading too, or fails in no other way, a call that runs too
+        long here only has a large input. It is left out until an edit is confirmed.
         """
         failing, passing = self._subject.examine(self._answerer((), UNEDITED))
         failing = [case for case in failing if case.log and self._is_about(case.call)]
+        was_stopped |= all(case.outcome == OVERRUN for case in failing)
         cases = {case.call: case for case in failing if was_stopped or case.outcome != OVERRUN}
         self._knows_all = all(case.call in cases for case in failing)
         self._cases = cases

@@ -453,6 +453,12 @@ def test_evens(student, reference, case):
     assert result.line == "if i % 2 != 0:"
 
 
+def test_code_that_fails_only_after_very_many_lines_gets_its_line(suite):
+    counting = "    while i < 30_000:\n        i += 1\n    return i"
+    code = WHILE_LOOP.replace("    return i", counting)
+    assert result_for(suite, code).line == "while i < 30_000:"
+
+
 def test_an_undefined_name_is_not_spoken_of_as_a_variable(suite):
     code = "def distinct(items):\n    kept = items[:1]\n    kep + items\n    return kept"
     message = result_for(suite, code).message
