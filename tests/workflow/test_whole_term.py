@@ -284,16 +284,14 @@ class Machine(RuleBasedStateMachine):
         work = assignment.waiting[student][-1]
         page = released_page(self.course, self.folders[work.serial], assignment.id)
         in_one_round = patch("autograder.workflow.watch.WAIT_SECONDS", PATIENCE)  # at any speed
+        answered = self.pages_sent(assignment)
         with in_one_round, in_a_thread(self.course, [assignment.id]):
             wait_for(page.exists)
         assignment.collect()
-        assignment.grade([student])
         self.may_have_stale_pages = True  # it turns to other pages once it has been idle a while
-        for author, works in assignment.attempts.items():  # it also answers earlier submissions
-            for serial in self.folders.keys() & {each.serial for each in works}:
-                sent = released_page(self.course, self.folders[serial], assignment.id)
-                if sent.exists() and "This was try" in sent.read_text():
-                    assignment.tries.add((author, serial))
+        sent = self.pages_sent(assignment)  # it also grades and answers earlier submissions
+        assignment.grade([assignment.submitter(author) for author, _ in sent.keys() - answered])
+        assignment.tries |= {key for key, text in sent.items() if "This was try" in text}
         used = sum(author in assignment.members(student) for author, _ in assignment.tries)
         if title_of(page) == "Received":
             assert used >= TRIES
@@ -303,6 +301,16 @@ class Machine(RuleBasedStateMachine):
             self.check_page(assignment, student, page)
         self.check_everything()
         self.grade_all(assignment)
+
+    def pages_sent(self, assignment):
+        """The text of each page in the exchange, by the author and serial of collected work."""
+        pages = {
+            (author, work.serial): released_page(self.course, folder, assignment.id)
+            for author, works in assignment.attempts.items()
+            for work in works
+            if (folder := self.folders.get(work.serial))
+        }
+        return {key: page.read_text() for key, page in pages.items() if page.exists()}
 
     def correct_time(self, days_ago):
         assignment, student = self.pick_where(lambda a, s: a.own_work(s) and not a.waiting[s])
