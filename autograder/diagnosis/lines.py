@@ -38,6 +38,12 @@ _OPEN = (
 )
 # The student's process chooses the line, and could spell a hidden input with it.
 _NOT_WHERE = "One of your lines needs a change: {}."
+_WORK_BACK = "That line may itself be right: follow the values back from there."
+# These edits can span several lines.
+_EVERYWHERE = {
+    "undefined_name": "With that name mended wherever it stands",
+    "every_axis": "With the axis mended in each step",
+}
 
 
 def is_worth_a_search(finding: Finding) -> bool:
@@ -54,9 +60,8 @@ def refined(finding: Finding, subject: Subject) -> Finding:
     sentences = []
     if (loop := history.unfinished) and _was_stopped_in(loop, finding):
         finding = _stopped_in(loop, finding)
-        if not edits and not any(each.kind == "endless_loop" for each in found.flaws):
-            sentences += [f"That loop is still going after {loop.passes:,} passes."]
-            sentences += [loop.moment.variables]
+        if not edits:
+            sentences += [_on_unfinished(loop, found.flaws), loop.moment.variables]
     elif "RecursionError" in finding.message:
         sentences.append(history.nested_calls)
     elif finding.frames and not finding.fatal:
@@ -100,6 +105,12 @@ def _stopped_in(loop: Loop, finding: Finding) -> Finding:
     return replace(finding, message=message, frames=(start,))
 
 
+def _on_unfinished(loop: Loop, flaws: list[Remark]) -> str:
+    if any(each.kind == "endless_loop" and each.frame == loop.moment.frame for each in flaws):
+        return "It comes to a pass that leaves every variable as it was, and repeats that for ever."
+    return f"That loop is still going after {loop.passes:,} passes."
+
+
 def _on_history(found: Discoveries, finding: Finding) -> str:
     """Say how the wrong value for the input that is shown came about."""
     history = found.history
@@ -111,7 +122,7 @@ def _on_history(found: Discoveries, finding: Finding) -> str:
     if not event and (moment := history.returned):
         event = f"the result comes from {moment.frame.mention}. {moment.variables}".strip()
     lead = "Here" if "For this input" in finding.message else "For this input,"
-    return f"{lead} {event}" if event else ""
+    return f"{lead} {event} {_WORK_BACK}" if event else ""
 
 
 def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
@@ -120,7 +131,8 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
     told = f"Look at {_place_of(first, finding)}: {words}."
     if not others:
         is_told = _is_last_frame(first, finding) and finding.mistake in (first.kind, "not_callable")
-        outlook = "With one small change there, your answer passes these checks."
+        change = _EVERYWHERE.get(first.kind, "With one small change there")
+        outlook = f"{change}, your answer passes these checks."
         return Cause(first.kind, outlook if is_told else f"{told} {outlook}")
     (second,) = others
     if (second.frame, second.kind) == (first.frame, first.kind):
@@ -136,7 +148,8 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
 def _on_partial_edit(edit: Remark | None, finding: Finding) -> Cause | None:
     if edit is None:
         return None
-    outlook = "One small change there mends this failure, though other inputs still fail."
+    change = "Mending that" if edit.kind in _EVERYWHERE else "One small change there"
+    outlook = f"{change} ends this failure, though other inputs still fail."
     return Cause(edit.kind, f"Look at {_place_of(edit, finding)}: {KINDS[edit.kind]}. {outlook}")
 
 
@@ -150,8 +163,8 @@ def _bears_on(flaw: Remark, finding: Finding, context: Context, found: Discoveri
     match flaw.kind:
         case "no_result":  # a helper may rightly return nothing
             return finding.got == "None" and flaw.name == name
-        case "endless_loop":
-            return finding.fatal
+        case "endless_loop":  # unless `_on_unfinished` tells it
+            return finding.fatal and not _is_last_frame(flaw, finding)
         case "fixed_condition" | "moving_bound":  # the loop ends only by an exception
             return finding.fatal or bool(finding.frames)
         case "never_entered" | "never_run" | "never_filled":

@@ -37,11 +37,7 @@ def origin_of_wrong_item(changes: list[Change], mismatch: Mismatch) -> str:
     if not events:
         return ""
     change, words = min(events, key=lambda each: changes.index(each[0]))
-    guard = (
-        f"The condition in line {change.guard} decides when that line runs." if change.guard else ""
-    )
-    sentences = f"{change.moment.frame.mention} {words}.", change.moment.variables, guard
-    return " ".join(filter(None, sentences))
+    return f"{change.moment.frame.mention} {words}. {change.moment.variables}".strip()
 
 
 def _holds(items: Items, got: Items) -> bool:

@@ -48,7 +48,6 @@ class Change(Struct, frozen=True, array_like=True):
     name: Text
     items: Annotated[list[Text], Meta(max_length=MAX_ITEMS)]  # as they print
     moment: Moment
-    guard: int  # the line of the `if` that this one is directly under, or 0
 
 
 class Loop(Struct, frozen=True, array_like=True):
@@ -79,7 +78,6 @@ class _Line:
     subscripts: list[ast.Subscript] = field(default_factory=list)
     loop: ast.For | ast.While | None = None  # that starts here
     returns: ast.Return | None = None
-    guard: int = 0  # see `Change`
 
 
 @dataclass
@@ -92,6 +90,8 @@ class _Scope:
     values: dict[str, Any] = field(default_factory=dict)  # before it, with lists copied
     set_in: dict[str, int] = field(default_factory=dict)  # the line that last changed each
     passes: dict[ast.For | ast.While, int] = field(default_factory=dict)  # of the running loops
+    at_loop: dict[ast.For | ast.While, dict[str, Any]] = field(default_factory=dict)  # its start
+    got_none_from: str = ""  # a function of the student's that this line has called
     numbers: dict[str, int] = field(default_factory=dict)  # see `Change.variable`
 
 
@@ -125,9 +125,6 @@ class Recorder:
                     line.loop = node
                 case ast.Return():
                     line.returns = node
-                case ast.If():
-                    for each in (*node.body, *node.orelse):
-                        self._lines.setdefault((file, each.lineno), _Line()).guard = node.lineno
                 case ast.FunctionDef():
                     self._forks.update(_forks_of(node))
 
@@ -156,17 +153,25 @@ class Recorder:
             self._note_return(self._scopes.pop(frame), argument)
         elif event == "line":
             scope.line = line = frame.f_lineno
+            scope.got_none_from = ""
             passes = scope.passes.items()
             scope.passes = {n: count for n, count in passes if n.lineno <= line <= _end_of(n)}
             if loop := self._line_at(scope, line).loop:
                 scope.passes[loop] = scope.passes.get(loop, 0) + 1
+                if scope.passes[loop] == 1:
+                    scope.at_loop[loop] = scope.values if self._lines_left > 0 else {}
 
     def note_stop(self) -> None:
         """The call is about to be stopped, for having run too many lines."""
         if loops := [(loop, scope) for scope in self._scopes.values() for loop in scope.passes]:
             loop, scope = max(loops, key=lambda each: each[1].passes[each[0]])
             scope.values = dict(scope.frame.f_locals)
-            moment = self._moment(scope, loop.lineno, lambda value: False)
+            facts = self._facts(scope, loop.lineno, lambda value: False)
+            names, before = self._line_at(scope, loop.lineno).reads, scope.at_loop[loop]
+            now = {name: scope.values[name] for name in names if name in scope.values}
+            if facts and all(_is_as_before(each, before.get(n, ...)) for n, each in now.items()):
+                facts[-1] += ", just as before the loop"
+            moment = Moment(frame_at(scope.frame.f_code, loop.lineno), clip(_sentence(facts)))
             self._history.unfinished = Loop(moment, _end_of(loop), scope.passes[loop] - 1)
 
     def _line_at(self, scope: _Scope, line: int) -> _Line:
@@ -195,9 +200,8 @@ class Recorder:
         else:
             line = scope.line or scope.frame.f_lineno
             moment = self._moment(scope, line, lambda each: any(each is n for n in value), name)
-            guard = self._line_at(scope, line).guard
             items = [clip(shown(each)) for each in value]
-            self._history.changes.append(Change(number, clip(name), items, moment, guard))
+            self._history.changes.append(Change(number, clip(name), items, moment))
 
     def _note_call(self, scope: _Scope) -> None:
         code = scope.frame.f_code
@@ -216,6 +220,8 @@ class Recorder:
         is_handed_on = statement and type(statement.value) is ast.Call and value is self._returned
         if not is_handed_on:
             self._history.returned = self._source_of_result(scope, statement)
+        if value is None and (caller := self._scopes.get(scope.frame.f_back or scope.frame)):
+            caller.got_none_from = scope.frame.f_code.co_name
         self._history.fell_off = value is None and statement is None
         self._returned = value
 
@@ -259,8 +265,11 @@ class Recorder:
 
         def is_suspect(value: Any) -> bool:
             is_named = f"'{type(value).__name__}'" in text or (_is_empty(value) and "empty" in text)
-            return is_named or type(value) is np.ndarray
+            is_absent = "not in" in text and type(value) is not list
+            return is_named or is_absent or type(value) is np.ndarray
 
+        if "NoneType" in text and scope.got_none_from:
+            return f"Your `{scope.got_none_from}` has just returned None."
         line, outside = scope.frame.f_lineno, scope.frame.f_globals
         for name in self._line_at(scope, line).reads if type(error) is TypeError else ():
             value = scope.values.get(name, outside.get(name, len))
@@ -375,6 +384,10 @@ def _differ(new: Any, old: Any) -> bool:
         return new is not old
     pairs = (new.values(), old.values()) if type(new) is dict else (new, old)
     return len(new) != len(old) or (type(new) is not set and any(map(operator.is_not, *pairs)))
+
+
+def _is_as_before(value: Any, before: Any) -> bool:
+    return _is_small(value) and _is_small(before) and bool(value == before)
 
 
 def _end_of(loop: ast.For | ast.While) -> int:

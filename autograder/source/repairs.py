@@ -24,7 +24,7 @@ from autograder.source.names import assignments, binds, changes, locals_of, read
 # What a student is told of each kind. The search tries them in this order: the likeliest first, and
 # last those that are many, or that can make up for a mistake somewhere else.
 KINDS = {
-    "undefined_name": "another of your names is meant in place of the undefined one",
+    "undefined_name": "one of your own variables is meant in place of the undefined name",
     "in_place_result": "it uses the result of a method that changes a list and returns None",
     "unused_result": "it computes a value, which is not stored anywhere",
     "not_called": "it names a function or method, and does not call it",
@@ -40,7 +40,7 @@ KINDS = {
     "loop_setup": "it belongs before its loop, where it runs only once",
     "loop_step": "it belongs inside the loop below it, where it runs in every pass",
     "backwards": "this assignment goes the wrong way: = changes what is on its left",
-    "wrong_target": "it stores a value in a variable that nothing reads",
+    "wrong_target": "it stores a value in a variable that is never used",
     "comparison": "a comparison or condition is wrong",
     "indentation": "it is in the wrong block: check its indentation",
     "block_indentation": "this line and the rest of its block are indented too far",
@@ -69,9 +69,10 @@ KINDS = {
     "reshaped": "it gives an array a shape that does not fit what follows",
     "grouping": "a pair of brackets is missing or in the wrong place",
     "truth_value": "it mixes up True and False",
-    "index": "it takes the wrong item, or a whole in place of one of its items",
+    "index": "it takes the item at the wrong position",
+    "whole_or_part": "it mixes up a whole value and one part of it",
     "slice": "it takes the wrong part of a sequence",
-    "off_by_one": "a bound, position or count is off by one",
+    "off_by_one": "a position, limit or count is off by one",
     "wrong_number": "a number is wrong",
     "operator": "an operator is wrong",
     "swapped": "two arguments or operands are in the wrong order",
@@ -167,9 +168,8 @@ def repairs_in(
     found += _other_start_values(nodes)
     found += _methods_called(nodes)
     ranks = {kind: rank for rank, kind in enumerate(KINDS)}
-    tests = {each.test for each in nodes if isinstance(each, ast.If | ast.While)}
     starts = {value for each in code.body for _, value in assignments(each)}
-    named = (_named_exactly(each, tests, starts) for each in found)
+    named = (_named_exactly(each, starts) for each in found)
     return sorted(named, key=lambda each: ranks[each.kind])
 
 
@@ -193,11 +193,9 @@ def items_as_positions(loop: ast.For) -> Iterator[ast.Subscript]:
                 yield node
 
 
-def _named_exactly(mutation: Mutation, tests: set[ast.expr], starts: set[ast.expr]) -> Mutation:
+def _named_exactly(mutation: Mutation, starts: set[ast.expr]) -> Mutation:
     """Give a mutation the kind that a student knows it by, as "off by one" for dropping a `+ 1`."""
     match mutation:
-        case Mutation("wrong_variable", node) if node in tests:
-            return mutation._replace(kind="comparison")
         case Mutation("wrong_number", node) if node in starts:
             return mutation._replace(kind="start_value")
         case Mutation("sign", ast.BinOp(ast.Call(ast.Name("len")), right=ast.Constant(1))):
@@ -315,7 +313,7 @@ def _of_expression(node: ast.AST) -> Replacements:
                 yield "off_by_one", copy_with(node, slice=copy_with(index, elts=changed))
         case ast.Subscript(owner, index):
             yield "bracket_type", ast.Call(owner, [index], [])
-            yield "index", owner
+            yield "whole_or_part", owner
             if isinstance(index, ast.Constant) and index.value in (0, 1):
                 yield "index", copy_with(node, slice=ast.Constant(1 - index.value))
             if isinstance(index, ast.Name):
@@ -373,9 +371,9 @@ def _of_comparison(node: ast.Compare) -> Replacements:
     if isinstance(left, ast.Name | ast.Subscript) and isinstance(right, ast.Name | ast.Subscript):
         for index in (0, 1):
             one, two = (ast.Subscript(x, ast.Constant(index), ast.Load()) for x in (left, right))
-            yield "index", copy_with(node, left=one)
-            yield "index", copy_with(node, comparators=[two])
-            yield "index", copy_with(node, left=one, comparators=[two])
+            yield "whole_or_part", copy_with(node, left=one)
+            yield "whole_or_part", copy_with(node, comparators=[two])
+            yield "sort_key", copy_with(node, left=one, comparators=[two])
 
 
 def _of_operation(node: ast.BinOp) -> Replacements:
@@ -664,12 +662,15 @@ def _other_names(
 ) -> Iterator[Mutation]:
     """One use of a variable reads another, or every use of an undefined name does."""
     undefined: dict[str, int] = {}
+    loops = (each for each in ast.walk(code) if isinstance(each, ast.While))
+    # A condition that the loop cannot change would mend it only by luck.
+    allowed = {each.test: binds(each) | changes(each) for each in loops}
     for name in names:
         if name.id not in variables and name.id not in known:
             undefined.setdefault(name.id, name.lineno)
         elif isinstance(name.ctx, ast.Load) and name.id in variables:
             for other in variables:
-                if other != name.id:
+                if other != name.id and other in allowed.get(name, variables):
                     yield Mutation("wrong_variable", name, copy_with(name, id=other))
     for old, line in undefined.items():
         for new in variables:

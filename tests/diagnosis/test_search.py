@@ -172,6 +172,7 @@ def result_for(suite, code):
         (APPENDING, "return kept", "print(kept)", [6], "not returned"),
         (APPENDING, "return kept", "return items", [6], "as they were"),
         (RECURSIVE, "seq[1:]", "seq", [], "go position(7, [6]), position(7, [6]), and so on."),
+        (APPENDING, "kept = []", "empty = []", [4], "With that name mended wherever it stands"),
         (APPENDING, "kept.append(item)", "kept.insert(0, item)", [5], "the wrong end"),
         (APPENDING, "return kept", "return Kept", [6], "close to that of your `kept`"),
         (WITH_HELPER, "== i", "!= i", [2], "a comparison"),
@@ -300,7 +301,7 @@ def test_an_argument_that_matters_on_some_input_is_not_called_ignored(suite):
         ),
         (
             "kept = [items[0]]\nfor a in items:\n if a not in kept:\n  kept += a\nreturn kept",
-            "One small change there mends this failure, though other inputs still fail.",
+            "One small change there ends this failure, though other inputs still fail.",
         ),
     ],
 )
@@ -338,7 +339,7 @@ def test_mistakes_in_sorting(suite, body, told):
     ("old", "new", "told"),
     [
         ("low = b", "b = low", "(`b = low`): this assignment goes the wrong way"),
-        ("low = b", "least = b", "(`least = b`): it stores a value in a variable that nothing"),
+        ("low = b", "least = b", "(`least = b`): it stores a value in a variable that is never"),
         ("while a:", "while len(a) > len(a) - 9:", "`len(a)` is on both sides of its condition"),
         ("while a:", "n = 1\nwhile n > n - 9:", "nothing in this loop changes `n`"),
         ("kept = []\nwhile a:", "while a:\n kept = []", "it belongs before its loop"),
@@ -390,6 +391,7 @@ def test_mistakes_in_a_selection_loop(suite, old, new, told):
             "kept = []\nwhile len(kept) < 9:\n kept.append(max(a))\n a.remove(max(a))\nreturn 0",
             "`a` is [] (last changed in line 6), and the loop of line 4 is in pass 4.",
         ),
+        ("def tidy(b):\n b.pop()\nreturn tidy(a)[::2]", "Your `tidy` has just returned None."),
         ("sorted = sorted(a)\nreturn sorted", "hides the `sorted` that is defined outside it"),
     ],
 )
@@ -404,7 +406,7 @@ def test_the_removal_that_spoils_the_order_is_told(suite):
     body = "for a in items[:]:\n if items.count(a) > 1:\n  items.remove(a)\nreturn items"
     message = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, ' ')}").message
     assert "turns `items` from [7, 3, 5, 7] into [3, 5, 7]" in message
-    assert "The condition in line 3 decides when that line runs." in message
+    assert "That line may itself be right" in message
 
 
 def test_of_several_returns_the_one_that_gave_the_result_is_told(suite):
@@ -597,6 +599,8 @@ def test_an_endless_loop_gets_its_line_too(assignment):
         runaway = "def position(x, seq):\n    while x < 99:\n        x -= 7\n    return [x]"
         message = graded(pool, runaway).exercises["position"].message
         assert re.search(r"still going after [\d,]+ passes. At that moment `x` is -", message)
+        growing = "def position(x, seq):\n    while seq:\n        x += 1\n    return [x]"
+        assert "just as before the loop" in graded(pool, growing).exercises["position"].message
 
 
 @pytest.mark.slow

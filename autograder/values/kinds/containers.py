@@ -143,7 +143,8 @@ class Sequences(Kind):
 
     def show(self, value: Any) -> str:
         inside = self.table.show_some(value)
-        return f"[{inside}]" if isinstance(value, list) else f"({inside})"
+        comma = "," * (len(value) == 1)
+        return f"[{inside}]" if isinstance(value, list) else f"({inside}{comma})"
 
     def literal(self, value: Any, indent: int) -> str:
         inside = ", ".join(map(self.table.literal, value))
