@@ -77,6 +77,7 @@ class Assignment:
     graded: dict = field(default_factory=dict)  # the work, and the question's points at the time
     marks: dict = field(default_factory=dict)  # or None; in the order in which they last counted
     brought: dict = field(default_factory=dict)  # a former group's mark, until `grade` copies it
+    superseded: set = field(default_factory=set)  # members whose marks have gone over to another
     high_marks_kept: set = field(default_factory=set)  # the students
     whose_work: dict = field(default_factory=dict)  # the member chosen, by `candidates`
     tries: set = field(default_factory=set)  # the student and the work's serial, for each verdict
@@ -130,13 +131,19 @@ class Assignment:
         """A group's mark is the last that was for the answer that counts, or else the last."""
         if self.submitter(student) in self.brought:
             return self.brought[self.submitter(student)]
-        marks = [mark for each, mark in self.marks.items() if each in self.members(student)]
+        owners = {*self.members(student)} - self.superseded | {self.submitter(student)}
+        marks = [mark for each, mark in self.marks.items() if each in owners]
         fitting = [each for each in marks if each and each.answer == self.work(student).answer]
         return (fitting or marks or [None])[-1] or self.marks.get(self.submitter(student))
 
     def set_mark(self, student, mark):
         self.marks.pop(student, None)
         self.marks[student] = mark and replace(mark, decisions=dict(mark.decisions))
+
+    def pass_mark_on(self, submitter):
+        self.set_mark(submitter, self.mark(submitter))
+        self.brought.pop(submitter, None)
+        self.superseded = {*self.superseded, *self.members(submitter)} - {submitter}
 
     def regroup(self, groups):
         """Work that comes to count takes the former group's mark, if that is for its answer."""
@@ -164,8 +171,7 @@ class Assignment:
     def grade(self, students=STUDENTS):
         for student in filter(students.__contains__, self.submitters()):
             self.graded[student] = self.work(student), self.question_points
-            self.set_mark(student, self.mark(student))
-            self.brought.pop(student, None)
+            self.pass_mark_on(student)
 
     def settle(self, student, kind, choice):
         self.asks_for_grading |= kind in ABOUT_WHICH_WORK
@@ -215,7 +221,7 @@ class Assignment:
     def take_effect(self, student, kind):
         """A decision takes effect at once, so work that is graded already gets the group's mark."""
         if kind in ABOUT_WHICH_WORK and self.is_graded(student):
-            self.set_mark(self.submitter(student), self.mark(student))
+            self.pass_mark_on(self.submitter(student))
 
 
 @dataclass(frozen=True)
