@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from glob import escape
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +38,7 @@ from autograder.gradebook.gradebook import Gradebook
 from autograder.settings.course import Course
 from autograder.settings.times import UnclearTime
 
+_NEXT = ".next"
 _REPLACED = "it replaced this one"
 
 
@@ -116,6 +118,12 @@ def collected(book: Gradebook, assignment_id: str) -> dict[str, Collected]:
             record.written,
         )
     return found
+
+
+def finish_swaps(book: Gradebook, assignment_id: str) -> None:
+    """Put in place each attempt that a killed run left on its way to submitted/."""
+    for folder in book.course.folder("attempts", "", "").glob(f"*/{escape(assignment_id)}/{_NEXT}"):
+        Attempts.of(book, folder.parts[-3], assignment_id).finish_swap()
 
 
 def ignored_files(book: Gradebook, assignment_id: str) -> dict[str, Sequence[str]]:
@@ -216,7 +224,7 @@ class Attempts:
 
     def offer(self, new: Attempt, *, force: bool = False) -> tuple[bool, str]:
         """Take in an attempt. Return whether it now counts, and anything the TA should know."""
-        was_waiting = self._next.is_dir()
+        was_waiting = self.is_swapping
         self.finish_swap()
         old = self.read_graded()
         if old and new.time and not force and (folder := self._collected_without_time(new)):
@@ -374,7 +382,7 @@ class Attempts:
     @property
     def _next(self) -> Path:
         """Where a complete attempt waits for the moment in which it replaces the graded one."""
-        return self.superseded / ".next"
+        return self.superseded / _NEXT
 
     def _reason_to_stay(self, old: Attempt, new: Attempt) -> str:
         """Say why `old` goes on counting, or return "" if `new` replaces it."""
@@ -484,9 +492,14 @@ class Attempts:
         self.book.db.save(t.attempt, [row])
         self.book.commit()
 
+    @property
+    def is_swapping(self) -> bool:
+        """Whether an attempt waits to be put in place."""
+        return self._next.is_dir()
+
     def finish_swap(self) -> None:
         """Put a waiting attempt in place: this run's, or that of a run that was killed."""
-        if not self._next.is_dir():
+        if not self.is_swapping:
             return
         if old := self.read_graded():
             self._move(self.graded, self._free_place(old.folder_name()))

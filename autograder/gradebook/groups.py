@@ -140,6 +140,11 @@ class Groups:
         """List the members who have work of their own."""
         return [member for member in self.members(student) if member in self._work]
 
+    def awaits_swap(self, student: str) -> bool:
+        """Tell whether a member seems to have no work only because it is being replaced."""
+        without = (member for member in self.members(student) if member not in self._work)
+        return any(Attempts.of(self._book, each, self._id).is_swapping for each in without)
+
     def superseded(self, student: str) -> tuple[str, ...]:
         """List the members who handed in other work than that which counts."""
         if len(members := self.handed_in(student)) < 2:

@@ -198,6 +198,8 @@ class Ledger:
         return standings
 
     def _state(self, student: str, entry: Entry | None, scores: list[Mark]) -> State:
+        if self.groups.awaits_swap(student):
+            return State.UNGRADED
         not_graded = State.UNGRADED if student in self.work else State.MISSING
         if (
             entry is None

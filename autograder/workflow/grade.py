@@ -17,6 +17,7 @@ from autograder.engines import tasks
 from autograder.engines.job import Job
 from autograder.errors import UserError
 from autograder.gradebook import marks
+from autograder.gradebook.attempts import finish_swaps
 from autograder.gradebook.gradebook import Entry, Gradebook, open_gradebook
 from autograder.gradebook.history import Change, remember_totals
 from autograder.gradebook.ledger import Ledger
@@ -94,6 +95,7 @@ def grade(
         local_job = replace(job, confined=False) if scheduler else job
         pool = own_pool.enter_context(closing(Pool(local_job, jobs)))
     with exclusively(course), open_gradebook(course) as book, own_pool:
+        finish_swaps(book, job.assignment.id)  # or a group's older work would come to count
         entries = book.entries(job.assignment.id)
         if (force or not entries) and not is_warm:
             use_cached_inputs(pool, course.private_dir)

@@ -1,9 +1,12 @@
 """Groups of simulated students: one submission and one set of marks, and a total for each."""
 
 import shutil
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from autograder.assignment.model import ANSWER_PLACEHOLDER
 from autograder.errors import UserError
 from autograder.gradebook.groups import claimed_partners
 from autograder.lms import members_in, read_group_sheet
@@ -297,6 +300,27 @@ def test_a_mark_on_work_that_no_longer_counts_holds_the_grade(lab):
     lab.run("settle", HW, "stray-mark", "use")
     grade_by_hand(lab.root, "cleo", QUESTION, 2)
     assert lab.scores() == ["", "10.0", "10.0", ""]
+
+
+@pytest.mark.slow
+def test_a_members_work_still_counts_if_collect_was_killed_while_it_replaced_it(lab):
+    lab.hand_in("ben", WRONG, "2020-02-01 10:00", ANSWER_PLACEHOLDER)
+    grade(lab.root)
+    lab.hand_in("cleo", {}, "2020-02-02 10:00", ANSWER_PLACEHOLDER)
+    rename = Path.rename
+
+    def stop_before_the_last_move(folder, place):
+        if folder.name == ".next":
+            raise KeyboardInterrupt
+        return rename(folder, place)
+
+    download = {f"HW_cleo_attempt_2020-02-03-10-00-00_{HW}.ipynb": notebook(lab.root, RIGHT)}
+    with patch.object(Path, "rename", stop_before_the_last_move):
+        lab.run("collect", HW, "--from", write_zip(lab.root.parent / "in.zip", download), code=1)
+    assert not (lab.root / "grading/submitted/cleo" / HW).exists()
+    assert lab.scores() == ["", "", "", ""]
+    grade(lab.root)
+    assert lab.scores() == ["", "8.0", "8.0", ""]
 
 
 @pytest.mark.slow
