@@ -360,7 +360,10 @@ class Machine(RuleBasedStateMachine):
         if not assignment:
             return
         id, answer = assignment.id, assignment.graded[student][0].answer
-        assignment.set_mark(student, mark := Mark(next(self.serials), share, answer))
+        mark = Mark(next(self.serials), share, answer)
+        if old := assignment.marks.get(student):  # a decision can be undone while its score stands
+            mark.decisions = old.decisions
+        assignment.set_mark(student, mark)
         if way == "nbgrader":
             with gradebook(self.course) as book:
                 grade = book.find_grade("why", id, id, student)
