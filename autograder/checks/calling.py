@@ -9,7 +9,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from autograder.values import wire
-from autograder.values.consumables import fresh, is_consumable, replayable
+from autograder.values.consumables import fresh, is_consumable
+from autograder.values.conversions import replayable
 from autograder.values.handles import StandIn, handle_of
 from autograder.values.readings import is_network, pickled_networks, take_reading
 

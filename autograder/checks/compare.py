@@ -18,7 +18,7 @@ from autograder.checks.failures import ATOL, RTOL, Changed, Explained, Mismatch
 from autograder.checks.freedom import UpTo, nearest_answer
 from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import agrees
-from autograder.values.consumables import replayable
+from autograder.values.conversions import replayable
 from autograder.values.handles import handle_of
 from autograder.values.readings import ARGUMENT, contents_of, is_network
 

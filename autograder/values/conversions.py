@@ -6,18 +6,19 @@ The original type is lost.
 
 import numbers
 import sys
-from collections.abc import Iterator, Mapping, MappingView
+from collections.abc import Iterator, Mapping, MappingView, Set
 from decimal import Decimal
 from fractions import Fraction
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from autograder.values.handles import StandIn
 from autograder.values.kind import Conversion
-from autograder.values.kinds.containers import Items, first_items
+from autograder.values.kinds.containers import Items, SetView, first_items, map_leaves
 from autograder.values.plain import DTYPE_TAGS
-from autograder.values.tokens import MAX_BYTES, too_large
+from autograder.values.tokens import MAX_BYTES, MAX_DEPTH, too_deep, too_large
 
 _PLAIN = (bool, int, float, complex, str, bytes, Fraction, Decimal)
 
@@ -50,16 +51,35 @@ def conversion_for(value: Any) -> Conversion | None:
         return _plain_number
     if isinstance(value, Mapping) and _is_from_a_library(type(value)):
         return lambda mapping: dict(first_items(mapping.items()))
+    if isinstance(value, MappingView) and isinstance(value, Set):
+        return lambda view: SetView(first_items(view))
     if isinstance(value, range | MappingView):
         return first_items
     if is_generator(value):
-        return Items
+        return replayable
     if pandas := sys.modules.get("pandas"):
         if value is getattr(pandas, "NA", ...):
             return lambda _: float("nan")
         if value is getattr(pandas, "NaT", ...):
             return lambda _: np.datetime64("NaT", "s")
     return _plain_array if hasattr(type(value), "__array__") else None
+
+
+def replayable(value: Any, depth: int = 0) -> Any:
+    """Run each generator in a value to its end, so that its items can be copied and compared.
+
+    An inner generator is read before the outer one goes on, as in nested loops: it may depend on
+    the outer one's variables.
+    """
+
+    def read(leaf: Any) -> Any:
+        if not is_generator(leaf):
+            return leaf
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        return Items(map(replayable, leaf, repeat(depth + 1)))
+
+    return map_leaves(value, read)
 
 
 def is_generator(value: Any) -> bool:

@@ -61,6 +61,21 @@ EXERCISES = {
         "the labels 'Lima', 'Oslo'",
     ),
     "squares": ("4", "(n * n for n in range(x))", "np.arange(x) ** 2", "iter(range(x))", ""),
+    "halves": ("4", "np.arange(x) / 2", "(n / 2 for n in range(x))", "iter(range(x))", ""),
+    "seen": (
+        "'abba c'",
+        "set(x)",
+        "dict.fromkeys(x).keys()",
+        "dict.fromkeys(x[:4]).keys()",
+        "lacks ' ', 'c'",
+    ),
+    "products": (
+        "[1, 2, 3]",
+        "[[a * b for b in x] for a in x]",
+        "((a * b for b in x) for a in x)",
+        "[(a * b for b in x) for a in x]",
+        "",
+    ),
     "named": (
         "np.array(['cat', 'dog', 'cat'])",
         "(x == 'cat').sum()",

@@ -36,6 +36,15 @@ AGREE = {
     "a matrix for an array": (np.array([V]).view(np.matrix), V),
     "generators for lists of numbers": ((iter(V) for _ in "ab"), [[0.5, 1.5], [0.5, 1.5]]),
     "a generator for a list": (map(str.upper, "ab"), ["A", "B"]),
+    "a generator for an array": ((x for x in V), V),
+    "a generator for a column": (iter(V), V[:, None]),
+    "a tuple of generators for an array": ((iter(V), iter(V)), np.array([V, V])),
+    "generators that are read row by row": (((a * b for b in V) for a in V), np.outer(V, V)),
+    "groups": (itertools.groupby("aab"), [("a", ["a", "a"]), ("b", ["b"])]),
+    "keys for a set": ({"b": 0, "a": 0}.keys(), {"a", "b"}),
+    "items for a set, in a dict": ({"k": {"a": 0.1 + 0.2}.items()}, {"k": {("a", 0.3)}}),
+    "keys for a list": ({"b": 0, "a": 0}.keys(), ["b", "a"]),
+    "keys for an array": ({0.5: 0, 1.5: 0}.keys(), V),
     "a list for a generator": ([(0, "a")], enumerate("a")),
     "a sparse array for a dense one": (sparse.eye_array(2), np.eye(2)),
     "another sparse format": (sparse.dok_matrix(np.eye(2)), sparse.csr_array(np.eye(2))),
@@ -75,7 +84,15 @@ DISAGREE = {
     "an imaginary part": (V + 0.01j, V),
     "an array for a Series": (V, pd.Series(V)),
     "an array for a Series in a list": ([V], [pd.Series(V)]),
-    "a generator for an array": ((x for x in V), V),
+    "a generator of other numbers": (iter(V + 1), V),
+    "a generator that is too short": (iter(V[:1]), V),
+    "a generator for a number": (iter([5]), 5),
+    "a generator in a generator": (iter([iter([1, 2])]), [1, 2]),
+    "a generator for a set": (iter([1, 2]), {1, 2}),
+    "other keys for a set": ({1: 0, 3: 0}.keys(), {1, 2}),
+    "a dict's values for a set": ({0: 1, 1: 1}.values(), {1}),
+    "items that no set can hold": ({1: [2]}.items(), {(1, (2,))}),
+    "keys in another order for a list": ({2: 0, 1: 0}.keys(), [1, 2]),
     "dense for sparse": (np.eye(2), sparse.eye_array(2)),
     "a masked entry": (np.ma.array(V, mask=[0, 1]), V),
     "a list for a set": ([1, 2], {1, 2}),
@@ -113,14 +130,31 @@ def arrived(value):
     return wire.decode(wire.encode(value))
 
 
+def returned(value):
+    return wire.decode(wire.encode(value, keep=repr))
+
+
+def test_a_view_as_an_argument_has_the_digest_of_a_list():
+    assert wire.encode({"a": 1}.keys()) == wire.encode(["a"])
+
+
+def test_generators_that_nest_without_end_are_refused():
+    def nest():
+        while True:
+            yield nest()
+
+    with pytest.raises(wire.WireError, match="nested more than"):
+        wire.encode(nest())
+
+
 @pytest.mark.parametrize("name", AGREE)
 def test_what_counts_as_the_same(name):
-    assert agrees(*map(arrived, AGREE[name]), 1e-5, 1e-6)
+    assert agrees(*map(returned, AGREE[name]), 1e-5, 1e-6)
 
 
 @pytest.mark.parametrize("name", DISAGREE)
 def test_what_does_not(name):
-    assert not agrees(*map(arrived, DISAGREE[name]), 1e-5, 1e-6)
+    assert not agrees(*map(returned, DISAGREE[name]), 1e-5, 1e-6)
 
 
 @pytest.mark.parametrize(

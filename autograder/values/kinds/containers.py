@@ -1,7 +1,8 @@
 """Lists, tuples, dicts and generators: values that hold other values, in order or by key."""
 
+import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -12,6 +13,7 @@ from autograder.values.kind import LABEL_TOLERANCE, Array, Kind, Table, Toleranc
 from autograder.values.kinds import subclasses
 from autograder.values.kinds.numbers import LARGEST_EXACT_FLOAT, Numbers, real_vector, stacked
 from autograder.values.pairing import pair_off
+from autograder.values.plain import NUMERIC_TYPES
 from autograder.values.tokens import MAX_BYTES, MAX_ITEMS, Reader, WireError, Writer, too_large
 
 _MAX_SHOWN_KEYS = 12
@@ -56,6 +58,29 @@ class Items(Iterator[Any]):
         return self._items[self._taken :]
 
 
+class SetView(list[Any]):
+    """A dict's `keys()` or `items()`. It counts as a list, and also as the set that it equals."""
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Change the leaves of a value.
+
+    A container in which nothing changes stays the same object, because a student's result that a
+    check passes back is recognised by its identity.
+    """
+    if type(value) in NUMERIC_TYPES:
+        return value
+    if type(value) in (tuple, list):
+        if NUMERIC_TYPES.issuperset(map(type, value)):
+            return value
+        items = [map_leaves(item, change) for item in value]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
+    if type(value) is dict:
+        parts = {key: map_leaves(item, change) for key, item in value.items()}
+        return value if all(map(operator.is_, parts.values(), value.values())) else parts
+    return change(value)
+
+
 def items_of(value: Any, table: Table) -> list[Any] | None:
     """Return the items of a value that may stand where a list or a tuple is expected."""
     if isinstance(value, tuple | list):
@@ -73,7 +98,7 @@ def items_of(value: Any, table: Table) -> list[Any] | None:
 class Sequences(Kind):
     """Lists and tuples. A regular list of numbers is compared as an array, and a tuple by parts."""
 
-    tags = (b"list", b"tuple", subclasses.TAG)
+    tags = (b"list", b"tuple", b"view", subclasses.TAG)
 
     def __init__(self, table: Table) -> None:
         super().__init__(table)
@@ -85,15 +110,19 @@ class Sequences(Kind):
     def encode(self, value: Any, out: Writer) -> None:
         if len(value) > MAX_ITEMS:
             raise too_large()
-        subclasses.write_origin(value, out)
-        out.add(b"tuple" if isinstance(value, tuple) else b"list", len(value))
+        if isinstance(value, SetView):
+            # Only a result has `keep`. An argument stays a list, since releases hold its digest.
+            out.add(b"view" if out.keep else b"list", len(value))
+        else:
+            subclasses.write_origin(value, out)
+            out.add(b"tuple" if isinstance(value, tuple) else b"list", len(value))
         out.write(*value)
 
     def decode(self, tag: bytes, source: Reader) -> Any:
         if tag == subclasses.TAG:
             return subclasses.read_subclass(source)
         items = source.read_many(source.take(int))
-        return tuple(items) if tag == b"tuple" else items
+        return items if tag == b"list" else tuple(items) if tag == b"tuple" else SetView(items)
 
     def _is_array(self, value: Any) -> bool:
         """A list of Series is not one: as an array, it would lose their labels."""
@@ -108,7 +137,7 @@ class Sequences(Kind):
 
     def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
         if self._is_array(expected):
-            return self._numbers.conform(_as_lists(got), expected, exact_shape)
+            return self._numbers.conform(got, expected, exact_shape)
         items = items_of(got, self.table)
         if items is None or len(items) != len(expected):
             raise self.misshapen(got, expected)
@@ -128,6 +157,8 @@ class Sequences(Kind):
         return _contrast_of_parts(self.table, got, dict(enumerate(expected)), tolerance)
 
     def describe(self, value: Any) -> str:
+        if isinstance(value, SetView):
+            return f"a view of a dict, with {counted(len(value), 'item')}"
         if not value:
             return "an empty tuple" if isinstance(value, tuple) else "an empty list"
         length = counted(len(value), "item")
@@ -181,13 +212,6 @@ class Sequences(Kind):
         if self._is_array(like):
             return self._numbers.refill(like, numbers)
         return subclasses.with_origin_of(like, _like(like, self.table.refill_all(like, numbers)))
-
-
-def _as_lists(value: Any) -> Any:
-    """Turn generators into lists. One may stand for a list of numbers, but not for an array."""
-    if isinstance(value, Items):
-        value = value.remaining()
-    return [_as_lists(item) for item in value] if isinstance(value, list) else value
 
 
 def _is_ordinary_number(value: Any) -> bool:
@@ -336,6 +360,9 @@ class Generators(Kind):
 
     def children(self, value: Items) -> Iterable[Any]:
         return value.remaining()
+
+    def as_array(self, value: Items) -> Array | None:
+        return self.table.as_array(value.remaining())
 
     def numbers(self, value: Items) -> Vector:
         return self.table.numbers(value.remaining())

@@ -6,7 +6,7 @@ sits in an array of objects.
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -94,6 +94,9 @@ class Numbers(Kind):
 
     def _nested_alike(self, got: Any, expected: Any) -> bool:
         """Say whether lists are nested alike. Only an array has axes of length 1 to spare."""
+        if isinstance(got, Iterator):  # a generator is nested as a list is
+            kind, got = self.table.kind_of(got)
+            got = list(kind.children(got))
         others = [each for each in (got, expected) if not isinstance(each, list | tuple)]
         if others:
             return len(others) == 2 or getattr(self.table.as_array(others[0]), "ndim", 0) > 0

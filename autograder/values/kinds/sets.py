@@ -1,10 +1,11 @@
 """Sets, whose members are paired off in whatever order fits."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from autograder.values.kind import Kind, Tolerance
-from autograder.values.kinds.containers import refuse_collisions
+from autograder.values.kinds.containers import SetView, refuse_collisions
 from autograder.values.kinds.times import Times
 from autograder.values.pairing import pair_off
 from autograder.values.tokens import MAX_ITEMS, Reader, Writer, too_large
@@ -39,6 +40,13 @@ class Sets(Kind):
         members = source.read_many(source.take(int))
         refuse_collisions(members)
         return frozenset(members) if tag == b"frozenset" else set(members)
+
+    def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
+        if isinstance(got, SetView):
+            with suppress(TypeError, ValueError):  # its items cannot be members of a set
+                refuse_collisions(got)
+                return set(got)
+        return super().conform(got, expected, exact_shape)
 
     def _has_zone(self, member: Any) -> bool:
         """To `==`, times in different zones can be the same. To us they are not."""
