@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from autograder.checks.failures import Changed, Explained, Mismatch
 from autograder.diagnosis import faults
-from autograder.diagnosis.asserts import as_mismatch
+from autograder.diagnosis.asserts import as_mismatch, other_calls
 from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument, is_trivial
 from autograder.diagnosis.evidence import Cause, Context, Sample
 from autograder.diagnosis.forms import fits, uncapitalised
@@ -114,7 +114,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
 
     `named` is the author's listed mistake that gives the same outputs, if there is one.
     """
-    cases = list(map(as_mismatch, cases))
+    cases = [as_mismatch(case, context) for case in cases]
     failing = sorted((case for case in cases if case.failure and case.log), key=_size)
     if not failing:
         return Finding(f"This check fails: {context.check.title}")
@@ -135,7 +135,9 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     elif isinstance(smallest.failure, Changed):
         finding = _on_changed_argument(smallest.failure, failing, context)
     elif isinstance(smallest.failure, Mismatch):
-        passing = [case for case in cases if case.log and not case.failure]
+        others = other_calls(smallest, smallest.failure, context) if len(cases) == 1 else []
+        failing += [case for case in others if case.failure]
+        passing = [case for case in cases + others if case.log and not case.failure]
         finding = _on_mismatch(smallest.failure, failing, passing, context, find_cause=not named)
     elif isinstance(failure := smallest.failure, Explained):
         finding = Finding(failure.message, failure.cause, lines_for(smallest.call, context))
@@ -208,6 +210,7 @@ def _on_fault(fault: Fault, failing: list[Case], context: Context) -> Finding:
         due = context.solution.ask(call).fault
         if due and due.kind == FaultKind.RAISED and due.type_name != fault.type_name:
             message += f" For this input it should raise {due.type_name}."
+            cause = cause._replace(name="wrong_exception") if cause.name == "exception" else cause
     finding = Finding(message, cause.name if explains_all else None, fatal=fault.kind in FATAL)
     if fault.kind in (FaultKind.MISSING, FaultKind.SYNTAX) or cause.name == faults.NOT_IMPLEMENTED:
         return finding  # any input fails, so none is worth showing

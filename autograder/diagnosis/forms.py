@@ -116,6 +116,9 @@ def wrong_shape(failing: list[Sample], subject: str) -> Cause | None:
         pairs.append((got, expected))
     for name, test, advice in _shape_rules():
         if all(test(got, expected) for got, expected in pairs):
+            has_axes = any(isinstance(each, np.ndarray) for each in (shown.got, shown.expected))
+            if name == "shape" and not has_axes:
+                advice = "The numbers are right, but they are not put into lists as they should be."
             return Cause(name, f"{lead} {advice}")
     return Cause("wrong_shape", lead)
 

@@ -32,7 +32,15 @@ _OPEN = (
     *("reversed", "wrong_order", "missing_items", "extra_items", "repeats_dropped"),
     *("wrong_rows", "wrong_columns", "wrong_column", "opposite", "wrong_items"),
     *("ignored_argument", "first_row_only", "last_row_only"),
-    *("odd_factor", "sign_and_odd_factor", "not_whole", "too_large", "no_exception", "transposed"),
+    *(
+        "odd_factor",
+        "sign_and_odd_factor",
+        "not_whole",
+        "too_large",
+        "no_exception",
+        "wrong_exception",
+        "transposed",
+    ),
     *("squared", "square_root", "absolute_value", "wrong_case", "spacing"),
     *("missing_keys", "extra_keys", "wrong_keys", "missing_text", "extra_text"),
 )

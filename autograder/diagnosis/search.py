@@ -20,7 +20,7 @@ from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context
 from autograder.diagnosis.named import same_outcome
 from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.probes import ask_probe
-from autograder.runtime.calls import Answerer, Call
+from autograder.runtime.calls import Answerer, Call, recording_key
 from autograder.runtime.edits import RUN_CELL, UNEDITED, EditRequest, EditResults, Trial
 from autograder.runtime.history import History
 from autograder.runtime.outcomes import Aborted, FaultKind, Outcome
@@ -36,6 +36,7 @@ WORK_ON_VARIATIONS = 40_000  # about, for one run of them all
 WORK_OF_AN_EDIT = 400  # to compile it
 EDITS_IN_A_REQUEST = 40
 MAX_SCREENED_CALLS = 12
+MAX_UNREPORTED_CALLS = 20
 MIN_CALLS = 6
 MAX_CONFIRMING_CALLS = 60  # for an edit that does not mend everything
 MAX_JUDGED = 10  # edits that get as far as the checks
@@ -67,7 +68,8 @@ class Subject:
 
     context: Context
     others: list[str]  # see `EditRequest`
-    variations: list[Call]  # of the checks' inputs
+    tested: list[Call]  # by the checks, if none of them stops early
+    variations: list[Call]  # of those
     send: Send
     examine: Callable[[Answerer], Examined]  # runs the checks on the replies
 
@@ -136,14 +138,23 @@ class _Search:
         self._passing = [call for call in dict.fromkeys(passing) if self._is_about(call)]
         if not self._failing:
             return False
+        self._unreported = self._unreported_calls([case.call for case in failing] + passing)
         work_of_a_call = (MAX_WORK - self._work_left) // (len(failing) + len(passing)) + 1
-        calls = self._answered(self._subject.variations[: WORK_ON_VARIATIONS // work_of_a_call])
+        calls = self._unreported + self._answered(self._subject.variations)
+        calls = calls[: WORK_ON_VARIATIONS // work_of_a_call]
         outcomes = self._answerer((), UNEDITED)(calls) if calls else []
         ended = {n: each for n, each in zip(calls, outcomes, strict=True) if each != OVERRUN}
         self._variations = calls if was_stopped else list(ended)
         right = [call for call, outcome in ended.items() if self._is_right(call, outcome)]
         self._wrong_variations = [call for call in self._variations if call not in right]
         return True
+
+    def _unreported_calls(self, reported: list[Call]) -> list[Call]:
+        """A check reports only its last call. Any others are judged as variations are."""
+        seen = set(map(recording_key, reported))
+        calls = (each for each in self._subject.tested if each.repeatable and self._is_about(each))
+        others = {key: call for call in calls if (key := recording_key(call)) not in seen}
+        return self._answered(list(others.values())[:MAX_UNREPORTED_CALLS])
 
     def _is_about(self, call: Call) -> bool:
         return call.name in (self._subject.context.check.owner, RUN_CELL)
@@ -170,7 +181,12 @@ class _Search:
         if self._knows_all:
             names, wrong = context.parameter_names(calls[0]), self._wrong_variations
             right = [call for call in self._variations if call not in wrong]
-            found.condition = shared_condition(names, self._failing, self._passing, wrong, right)
+            failing = self._failing + [call for call in wrong if call in self._unreported]
+            passing = self._passing + [call for call in right if call in self._unreported]
+            wrong, right = (
+                [n for n in each if n not in self._unreported] for each in (wrong, right)
+            )
+            found.condition = shared_condition(names, failing, passing, wrong, right)
         if calls[0] == is_shown:
             failure = self._cases[calls[0]].failure
             found.history = seen.history
@@ -254,7 +270,9 @@ class _Search:
         if len(calls) < MIN_CALLS or self._wrong_among(calls, (), trial.number):
             return
         left = self._examined((), trial.number).failing
-        if left and {case.call for case in left if case.log}.isdisjoint(ordinary):
+        ordinary += [call for call in self._unreported if not has_empty_argument(call)]
+        still_failing = {recording_key(case.call) for case in left if case.log}
+        if left and still_failing.isdisjoint(map(recording_key, ordinary)):
             self.found.partial = trial.edit
 
     def _mends(self, applied: Applied, number: int) -> bool:

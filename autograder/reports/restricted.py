@@ -56,7 +56,7 @@ _SENTENCES = {
     "array_for_axis": "Something that is no integer is given as an axis.",
     "not_an_integer": "Something that needs a whole number is given another value.",
     "axis_error": "Your code asks for an axis that an array does not have.",
-    "integer_array": "An array of integers is to hold fractions.",
+    "integer_array": "You put fractions into an array of integers.",
     "array_in_a_slot": "A whole array is put where one number belongs.",
     "too_large": "A number in your code gets too large.",
     "out_of_domain": "A function of `math` gets a number that it is not defined for.",
@@ -91,7 +91,7 @@ _SENTENCES = {
     "changed_argument": "Your function changes its argument. Work on a copy instead.",
     "not_in_place": "Your function does not change its argument, and should.",
     "scalar_for_array": "Your result is one number, and should have one for each entry.",
-    "history": "Your result has several entries, and should be only the last of them.",
+    "history": "The last part of your result is right, and only that part should be returned.",
     "broadcast": "Your result is a square matrix, and should not be.",
     "not_joined": "Your result is in pieces, and should be one text.",
     # A pattern in the numbers.

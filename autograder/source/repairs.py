@@ -32,7 +32,7 @@ KINDS = {
     "half_comparison": "each side of `and` or `or` needs a whole comparison of its own",
     "loop_range": "it mixes up a sequence, its length and its positions",
     "item_for_list": "it mixes up a single item and a list or tuple of items",
-    "changed_while_looping": "the loop goes over a list that changes while it runs",
+    "changed_while_looping": "what this loop goes over changes while it runs",
     "early_return": "this `return` is inside a loop, and ends it too early",
     "missing_return": "this value is not returned",
     "no_return_at_end": "a `return` is missing below this line, at the very end of the function",
@@ -41,6 +41,7 @@ KINDS = {
     "loop_step": "it belongs inside the loop below it, where it runs in every pass",
     "backwards": "this assignment goes the wrong way: = changes what is on its left",
     "wrong_target": "it stores a value in a variable that is never used",
+    "needless_condition": "this condition should not be there",
     "comparison": "a comparison or condition is wrong",
     "indentation": "it is in the wrong block: check its indentation",
     "block_indentation": "this line and the rest of its block are indented too far",
@@ -60,7 +61,9 @@ KINDS = {
     "function": "it calls a similar function in place of the right one",
     "shared_list": "it makes a second name for the same object, where a copy is needed",
     "accumulation": "it mixes up replacing a value and adding to it",
+    "off_by_one": "a position, limit or count is off by one",
     "sign": "a sign is wrong",
+    "caret": "it uses ^ for a power, which in Python is **",
     "product": "it mixes up the entry-by-entry product * and the matrix product @",
     "axis": "it works along the wrong axis",
     "every_axis": "it works along the wrong axis, and a later step may do so too",
@@ -72,7 +75,6 @@ KINDS = {
     "index": "it takes the item at the wrong position",
     "whole_or_part": "it mixes up a whole value and one part of it",
     "slice": "it takes the wrong part of a sequence",
-    "off_by_one": "a position, limit or count is off by one",
     "wrong_number": "a number is wrong",
     "operator": "an operator is wrong",
     "swapped": "two arguments or operands are in the wrong order",
@@ -103,7 +105,7 @@ _OTHER_OPERATORS: dict[type, tuple[str, type]] = {
     ast.Mult: ("product", ast.MatMult),
     ast.FloorDiv: ("operator", ast.Div),
     ast.Mod: ("operator", ast.FloorDiv),
-    ast.BitXor: ("operator", ast.Pow),
+    ast.BitXor: ("caret", ast.Pow),
     ast.Add: ("operator", ast.Mult),
 }
 _OTHER_METHODS = {
@@ -169,7 +171,15 @@ def repairs_in(
     found += _methods_called(nodes)
     ranks = {kind: rank for rank, kind in enumerate(KINDS)}
     starts = {value for each in code.body for _, value in assignments(each)}
+    ranges = (
+        each for each in nodes if isinstance(each, ast.Call) and root_name(each.func) == "range"
+    )
+    limits = {node for each in ranges for node in ast.walk(each) if isinstance(node, ast.BinOp)}
     named = (_named_exactly(each, starts) for each in found)
+    # Such a limit mostly passes by running far over the end.
+    named = (
+        n for n in named if not (n.node in limits and n.kind in ("sign", "swapped", "operator"))
+    )
     return sorted(named, key=lambda each: ranks[each.kind])
 
 
@@ -236,6 +246,8 @@ def _of_statement(node: ast.stmt) -> Replacements:
             if changes(node) & reads(items):  # one pass of many
                 yield "repetition", ast.For(ast.Name("_", ast.Store()), items, [node], [])
         case ast.If(test, body):
+            if not node.orelse and not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
+                yield "needless_condition", body
             yield "comparison", copy_with(node, test=ast.UnaryOp(ast.Not(), test))
             if not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
                 if not node.orelse and isinstance(test, ast.Compare):

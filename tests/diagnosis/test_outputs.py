@@ -1,5 +1,7 @@
 """Hints on dicts, texts, objects and figures, and on checks that are written with plain asserts."""
 
+import linecache
+
 import pytest
 
 from autograder.assignment.lesson import load_lesson
@@ -14,6 +16,7 @@ from autograder.source.flaws import FLAWS
 from autograder.source.repairs import KINDS
 from autograder.submission.result import CheckResult, ExerciseResult, Finding
 from autograder.suite.reference import load_reference
+from tests.diagnosis.shipped import searched
 
 SOLUTION = """
 import numpy as np
@@ -39,6 +42,15 @@ def sums(grid):
 
 def gaps(grid):
     return np.abs(np.array(grid) - 0.3)
+
+def is_even(text):
+    return text.startswith("a") and len(text) % 2 == 0 and "b" not in text
+
+def where(text):
+    return [n for n, each in enumerate(text) if each == "a"]
+
+def mirror(text):
+    return text[::-1]
 
 def walk(f):
     return f(2.0)
@@ -70,6 +82,25 @@ def test_text(student, reference, exercise, case):
 def test_grid(student, reference, exercise, case):
     assert_matches(getattr(student, exercise), getattr(reference, exercise), at=(case,))
 
+@pytest.mark.points(1, exercise="is_even")
+def test_even(student):
+    assert student.is_even("ac")
+    assert student.is_even("acca")
+    assert not student.is_even("ca")
+    assert not student.is_even("acc")
+    assert not student.is_even("abcc")
+    assert not student.is_even("acbc")
+
+@pytest.mark.points(1, exercise="where")
+def test_where(student):
+    assert student.where("cat") == [1]
+    assert student.where("banana") == [1, 3, 5]
+
+@pytest.mark.points(1, exercise="mirror")
+@each("Cat", "Hen", "Two owls")
+def test_mirror(student, reference, case):
+    assert student.mirror(case) == reference.mirror(case)
+
 @pytest.mark.points(1, exercise="walk")
 def test_walk(student):
     assert_matches(student.walk(formula("lambda x: x + c", c=1)), 3.0)
@@ -89,6 +120,7 @@ def test_spread(student, reference):
     assert_matches(student.spread, reference.spread)
 """
 FUNCTIONS = ("counts", "places", "initials", "is_long", "letters", "sums", "gaps", "walk")
+FUNCTIONS += ("is_even", "where", "mirror")
 
 
 @pytest.fixture(scope="module")
@@ -194,6 +226,25 @@ def test_a_plain_assert_with_a_literal_gives_both_values(suite):
     finding = account(suite, "-= amount", "+= amount")
     assert finding.message == "Your Account.balance is 50, and should be 30."
     assert finding.lines == "my_account = Account(40)\nmy_account.withdraw(10)\nmy_account.balance"
+
+
+def test_a_plain_assert_against_the_solution_gives_both_values(suite):
+    finding = finding_for(suite, "mirror", "r.lower()")
+    assert (finding.mistake, finding.got, finding.expected) == ("wrong_case", "'tac'", "'taC'")
+
+
+def test_a_cause_must_also_fit_the_calls_after_the_assert_that_failed(suite):
+    assert "right" not in finding_for(suite, "where", "r[0]").message
+    assert "right numbers" in finding_for(suite, "where", "[r]").message
+
+
+def test_an_edit_that_only_gets_to_the_next_assert_is_not_told(suite):
+    code = "def is_even(text):\n    return text.startswith('a') and len(text) % 1 == 0"
+    linecache.cache["<cell 1>"] = (len(code), None, code.splitlines(True), "<cell 1>")
+    exec(compile(code, "<cell 1>", "exec"), namespace := {})
+    (finding,) = searched(suite, "is_even", namespace).findings
+    assert (finding.got, finding.expected) == ("True", "False")
+    assert "Look at" not in finding.message
 
 
 def test_the_lines_to_paste_go_on_after_a_call_that_raised(suite):

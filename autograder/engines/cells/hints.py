@@ -172,7 +172,7 @@ class HintFinder:
         context = _Replayer(ask, cell.name, usage).context
         variations = variations_of(call for call in usage.tested if call.name != RUN_CELL)
         others = given_names(self._notebook)
-        return refined(hint, Subject(context, others, variations, edited, examine))
+        return refined(hint, Subject(context, others, usage.tested, variations, edited, examine))
 
 
 class _ProcessGone(BaseException):

@@ -184,8 +184,9 @@ class Suite:
         nobody = Respondent(lambda calls: [])  # the search asks through `send`
         context = Context(check, nobody, solution, self.definitions, [], self.stub_modules)
         examine = partial(self._examined, exercise)
+        tested = [call for each in checks if not each.edge for call in each.calls]
         try:
-            subject = Subject(context, others, self.variations(exercise), send, examine)
+            subject = Subject(context, others, tested, self.variations(exercise), send, examine)
             first = refined(first, subject)
         except (Exception, OutOfTime, Stopped):
             log.info("The search for a line of %s failed.", exercise, exc_info=True)
