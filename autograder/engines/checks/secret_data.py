@@ -25,7 +25,9 @@ _RANGES = ("integers", "floats", "uniform", "range")  # their arguments are boun
 _SEEDED = ("default_rng", "RandomState", "Random", "seed")  # a fixed seed stands for its numbers
 _SETTINGS = ("up_to", "rtol", "atol", "match", "dtype", "min_value", "max_value")
 _NO_INPUTS = ("example", "points", "settings")  # an `@example` is never recorded
-_ALPHABETS = (string.ascii_lowercase, string.digits + "0", "aeiouy")
+_ALPHABETS = (string.ascii_lowercase, string.digits + "0", "aeiouy", "acgt", "acgu")
+# Other usual ways to write the bases, and the amino acids. A part of one may be a codon or a key.
+_WHOLE_ALPHABETS = ("acgtn", "atcg", "atgc", "aucg", "augc", "acdefghiklmnpqrstvwy")
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
 
 
@@ -144,7 +146,10 @@ def _data_in(node: ast.AST) -> Iterator[ast.expr]:
 def _is_alphabet(text: str) -> bool:
     """Recognise characters to draw from, such as "abcABC ,.": each once, and in the usual order."""
     runs = re.findall(r"[a-z]+|[A-Z]+|[0-9]+|[^\W_]", text)
-    is_in_order = all(any(run.lower() in each for each in _ALPHABETS) for run in runs)
+    is_in_order = all(
+        run in _WHOLE_ALPHABETS or any(run in each for each in _ALPHABETS)
+        for run in map(str.lower, runs)
+    )
     # Single letters and digits are in order too, and may be an answer key: "b, d, a".
     return is_in_order and all(len(run) > 2 for run in runs) and len(set(text)) == len(text)
 
