@@ -91,6 +91,11 @@ def _form_only(engine: CheckEngine, hints: bytes) -> list[str]:
     if not names:
         return []
     notes = [f"check() tests only the form of {', '.join(names)}. A visible check can test more."]
+    called = {each.exercise for each in recorded if each.examples}
+    if untried := [name for name in names if name not in called]:
+        notes.append(
+            f"check() does not run {', '.join(untried)}: it has no input that it may show."
+        )
     for check in engine.suite.checks:
         if check.exercise not in names or len(check.examples) == 1:
             continue

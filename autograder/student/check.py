@@ -27,7 +27,14 @@ from autograder.source.module_cells import is_same, written_by
 from autograder.source.scopes import Cells
 from autograder.student.carried import carried_folder
 from autograder.student.kernel import authors_notebook, in_nbgrader, kernel_shell, too_slow_for
-from autograder.student.visible import CHOSEN, FORM_ONLY, NOT_RUN, VisibleChecks, with_message
+from autograder.student.visible import (
+    CHOSEN,
+    FORM_ONLY,
+    NOT_RUN,
+    UNTRIED,
+    VisibleChecks,
+    with_message,
+)
 from autograder.submission.result import ExerciseResult
 
 # Showing the outcome
@@ -51,7 +58,14 @@ TO_DO = Status("still to do", "is still to do.", "○", "#808080")
 UNCHECKED = Status("not checked", "is not checked.", "○", "#808080")
 ANSWERED = Status("is one of the options", "is one of the options.", "○", "#808080")
 WELL_FORMED = Status("has the right form", "has the right form.", "○", "#808080")
-_BY_CAUSE = {NOT_IMPLEMENTED: TO_DO, NOT_RUN: UNCHECKED, CHOSEN: ANSWERED, FORM_ONLY: WELL_FORMED}
+WRITTEN = Status("is written, but was not run", "is written, but was not run.", "○", "#808080")
+_BY_CAUSE = {
+    NOT_IMPLEMENTED: TO_DO,
+    NOT_RUN: UNCHECKED,
+    CHOSEN: ANSWERED,
+    FORM_ONLY: WELL_FORMED,
+    UNTRIED: WRITTEN,
+}
 
 
 def status_of(result: ExerciseResult) -> Status:

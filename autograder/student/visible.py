@@ -26,6 +26,7 @@ from msgspec.structs import replace
 from autograder.assignment.model import HINTS, VISIBLE_CHECKS
 from autograder.diagnosis.faults import NOT_IMPLEMENTED, note_on
 from autograder.engines.checks.hints import Hints, visible_suite
+from autograder.engines.checks.recorded import RecordedCheck
 from autograder.engines.checks.rules import RuleChecker, importing, read_rules
 from autograder.errors import UserError
 from autograder.runtime.calls import Call, in_process
@@ -48,11 +49,24 @@ from autograder.submission.result import ExerciseResult, Finding
 NOT_RUN = "not_run"  # the cause, when a cell has not been run since the kernel started
 CHOSEN = "chosen"  # in place of a cause, when a multiple choice holds one of its options
 FORM_ONLY = "form_only"  # likewise, when an answer passes checks that look only at its form
+UNTRIED = "untried"  # likewise, when there was no input to run it on
 
 
 def with_message(result: ExerciseResult, message: str, cause: str | None = None) -> ExerciseResult:
     """The same verdict, with this message in place of its findings."""
     return replace(result, findings=(Finding(message, cause),))
+
+
+def _what_was_checked(recorded: list[RecordedCheck], is_class: bool) -> tuple[str, str]:
+    """Say what passing shows, where the checks compare no result. Gives a text and a cause."""
+    calls = [call for check in recorded for example in check.examples for call in example]
+    if not calls:
+        seen = "There is no input for it here, so this only shows that it is defined."
+    elif is_class and all(len(call.steps) == 1 for call in calls):
+        seen = "An object of your class could be made, but none of its methods was called."
+    else:
+        return "Only its form is checked here.", FORM_ONLY
+    return f"{seen} Try it on examples of your own.", UNTRIED
 
 
 def _could_explain(helper: ExerciseResult, result: ExerciseResult) -> bool:
@@ -234,10 +248,10 @@ class VisibleChecks:
             result = self._apply_rule(name, result, cells)
         recorded = [check for check in self._hints.recorded if check.exercise == name]
         if result.passed and recorded and not recorded[0].compares:
-            message = (
-                "Only its form is checked here. Whether it is right is graded after you submit."
-            )
-            return with_message(result, message, FORM_ONLY)
+            is_class = inspect.isclass(self._namespace.get(owner_of(name)))
+            seen, cause = _what_was_checked(recorded, is_class)
+            message = f"{seen} Whether it is right is graded after you submit."
+            return with_message(result, message, cause)
         if not any(each.signature for each in result.findings):  # its own outputs are not to blame
             return result
         others = [*self.exercises, *self._hints.given.names]

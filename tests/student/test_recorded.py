@@ -120,6 +120,11 @@ def test_total(student, x):
     total.add(x[0])
     assert_matches(total.add, x[0] + x[1], at=(x[1],))
 
+@pytest.mark.points(1, exercise="Box")
+@given(x=rows)
+def test_box(student, x):
+    assert student.Box(x).size() == len(x)
+
 @mistake("mean", "Divide by the count.")
 def just_the_sum(x):
     return np.sum(x)
@@ -128,6 +133,14 @@ OTHERS = """
 ### BEGIN SOLUTION
 rate = 123.456
 ### END SOLUTION
+
+class Box:
+    def __init__(self, x):
+        self.x = x
+    def size(self):
+        ### BEGIN SOLUTION
+        return len(self.x)
+        ### END SOLUTION
 
 class Total:
     so_far = 0
@@ -163,6 +176,7 @@ def hidden(lesson):
 
 
 FORM = "has the right form Only its form is checked here"
+UNTRIED = "is written, but was not run There is no input for it here"
 STATEFUL = (
     "class Total:\n    t = 0\n    def add(self, v):\n        self.t {} v\n        return self.t"
 )
@@ -182,13 +196,15 @@ ANSWERS = [
     ("direction = lambda x: -x / np.sqrt(x @ x)", True, FORM),
     ("direction = lambda x: x[99]", False, "IndexError"),
     ("above = lambda x: x.max() + 0.5", True, FORM),
-    ("fixed = lambda x: 0.0", False, FORM),
+    ("fixed = lambda x: 0.0", False, UNTRIED),
+    ("fixed = lambda x: 1 / 0", False, UNTRIED),
+    ("class Box:\n    def __init__(self, x): pass", False, "none of its methods was called"),
     ("fixed = lambda: 0.0", False, "Keep the parameters"),
     ("def fixed(x):\n    raise NotImplementedError()", False, "still to do"),
-    ("few = lambda n: 0", False, FORM),
-    ("on_secret = np.negative", True, FORM),
-    ("on_inline = np.negative", True, FORM),
-    ("with_table = lambda table, k: table * k", True, FORM),
+    ("few = lambda n: 0", False, UNTRIED),
+    ("on_secret = np.negative", True, UNTRIED),
+    ("on_inline = np.negative", True, UNTRIED),
+    ("with_table = lambda table, k: table * k", True, UNTRIED),
     ("rate = 123.456", True, FORM),
     ("rate = 1.0", False, FORM),
     ("rate = 'fast'", False, "should not be text"),
@@ -226,6 +242,7 @@ def test_the_audit_names_what_keeps_a_check_secret(lesson, hidden):
     (note,) = (each for each in notes if "A check of on_inline" in each)
     assert "`123.456` at reference/hw/source.md:" in note
     assert "set-up cell" in note
+    assert "does not run fixed, few, on_secret, on_inline, with_table:" in notes[1]
 
 
 @pytest.mark.parametrize(
@@ -288,6 +305,13 @@ def test_total(student):
         ("", "built_with(lambda rng: rng.choice(list('abcde')))", False),
         ("", "st.text('wxyzWXYZ789 ,;!')", False),
         ("", "st.text('aeiou')", False),
+        ("", "st.text('ACGT')", False),
+        ("", "built_with(lambda rng: rng.choice(list('augc')))", False),
+        ("", "st.text('ACDEFGHIKLMNPQRSTVWY')", False),
+        ("", "st.just('GATC')", True),
+        ("", "st.just('ATG')", True),
+        ("", "st.just('ACGTACGT')", True),
+        ("", "st.just('ACD')", True),
         ("", "st.floats(0, 1).map(formula('lambda v: v**3 + c', c=2))", False),
         ("", "st.floats(0, 1).map(formula('lambda v: v * 17.3'))", True),
         ("", "st.floats(0, 1).map(formula('lambda v: v * c', c=17.3))", True),

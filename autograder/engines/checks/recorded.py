@@ -45,6 +45,7 @@ SMALL_ARGUMENT = 32  # bytes; a number or a word may well occur in hidden and in
 _COMPARING = ("assert_matches", "assert_gradient")
 _COMPARES = "It gives the recorded results."
 _FORM_ONLY = "It has the right form. Nothing else is checked here."
+_DEFINED = "It is written. It is not run here."
 # The forms that a check may refuse, each with its test.
 _FORMS: dict[str, Callable[[Any], bool]] = {
     "None": lambda value: value is None,
@@ -100,7 +101,7 @@ def replayed(
 
         yield ReplayedCheck(
             id=f"recorded {number}",
-            title=_COMPARES if each.compares else _FORM_ONLY,
+            title=_COMPARES if each.compares else _FORM_ONLY if each.examples else _DEFINED,
             exercise=each.exercise,
             points=0,
             edge=each.edge,
