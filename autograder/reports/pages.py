@@ -1,5 +1,6 @@
 """Fills in the HTML templates. Every value is escaped, and no page loads or runs anything."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from autograder.reports.plots import plot_uri
+
+# A backtick inside a word or a quoted text is part of a student's value, and marks no code.
+_CODE = re.compile(r"""(?<![\w'"`])`([^`\n]+)`(?![\w`])""")
+
+
+def with_code(text: str) -> Markup:
+    """Escape a hint, and show its parts in backticks as code."""
+    parts = enumerate(_CODE.split(text))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if index % 2 else part for index, part in parts)
 
 
 def templates_of(package: str) -> Environment:
@@ -25,6 +36,7 @@ def templates_of(package: str) -> Environment:
 def _templates() -> Environment:
     templates = templates_of("autograder.reports")
     templates.filters["points"] = lambda value: f"{value:g}"
+    templates.filters["with_code"] = with_code
     templates.globals["plot_uri"] = plot_uri
     return templates
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from autograder.reports.feedback import Blocks, heading, listing, score_of
-from autograder.reports.pages import block, render
+from autograder.reports.pages import block, render, with_code
 from autograder.reports.prose import prose_html
 from autograder.source.repairs import KINDS
 from autograder.submission.result import ExerciseResult, Finding, Result
@@ -235,9 +235,8 @@ def _sections(work: Work, standing: Standing, result: Result) -> Blocks:
             is_variable = name in work.assignment.variables
             causes = " ".join(safe_causes(verdict, is_variable=is_variable))
             causes += f" {_REFUSED}" if name in refused else ""
-            blocks.append(
-                block("paragraph", Markup("<strong>{}</strong>").format(causes), "message")
-            )
+            message = Markup("<strong>{}</strong>").format(with_code(causes))
+            blocks.append(block("paragraph", message, "message"))
             titles = [] if is_variable else _plain_titles(verdict)
             for title in titles:
                 if title != mark.name:  # a test cell has no other

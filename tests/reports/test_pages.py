@@ -10,7 +10,9 @@ from autograder.assignment.lesson import load_lesson
 from autograder.gradebook.work import LessonWorkReader
 from autograder.reports.class_report import report_page
 from autograder.reports.feedback import feedback_page
+from autograder.reports.pages import with_code
 from autograder.settings.course import load_course
+from autograder.student.check import check_html
 from autograder.submission.result import CheckResult, ExerciseResult, Finding, Result
 from autograder.submission.students import Mark, Standing, Student
 from tests.support import HW, RIGHT, WRONG, grade, grade_by_hand, notebook, page_of, place, run
@@ -59,6 +61,8 @@ def test_feedback_leads_with_the_score_and_keeps_text_as_text(course, page):
     assert page.inner_text("body").startswith("1 / 10\n")
     assert "line 2, in penalty" in page.inner_text("#penalty .traceback")
     assert MARKUP in page.inner_text("#penalty .message")
+    assert page.inner_text("#penalty .message code").startswith("raise ValueError(")
+    assert "`" not in page.inner_text("#penalty .message")
     assert page.inner_text("#shrinking blockquote") == MARKUP
     assert page.inner_text("#penalty_gradient h2").split() == [
         "✗",
@@ -68,6 +72,22 @@ def test_feedback_leads_with_the_score_and_keeps_text_as_text(course, page):
         "4",
     ]
     assert page.evaluate("document.querySelector('#penalty_gradient img').naturalWidth") > 0
+
+
+@pytest.mark.parametrize(
+    ("hint", "html"),
+    [
+        ("(`a < b`) <i> `c`.", "(<code>a &lt; b</code>) &lt;i&gt; <code>c</code>."),
+        ("`</code><script>`", "<code>&lt;/code&gt;&lt;script&gt;</code>"),
+        ("It has a`b, not `x`", "It has a`b, not <code>x</code>"),
+        ("It has '`a`'", "It has &#39;`a`&#39;"),
+        ("one ` alone", "one ` alone"),
+    ],
+)
+def test_backticks_mark_code_and_all_else_stays_text(hint, html):
+    assert with_code(hint) == html
+    failed = ExerciseResult((CheckResult("It is right.", 0, False),), (Finding(hint),))
+    assert html in check_html("f", failed)
 
 
 def test_the_report_ranks_mistakes_and_groups_unexplained_failures(course, page):

@@ -106,6 +106,16 @@ def test_while_anyone_may_hand_in_a_page_has_scores_and_causes_alone(graded, dat
     assert [each for each in OF_A_WHOLE_PAGE if each not in sent_to_ann(graded)] == []
 
 
+@pytest.mark.slow
+def test_a_restricted_page_shows_code_in_a_cause_as_code(graded):
+    set_dates(graded, AHEAD)
+    stub = "def penalty(w, strength):\n    raise NotImplementedError()"
+    place(graded, "cy", notebook(graded, RIGHT | {"penalty": stub}))
+    run(graded, "grade", HW, "--jobs", 1)
+    assert 'id="restricted"' in text_of(graded, "cy")
+    assert "it is <code>...</code>, or" in text_of(graded, "cy")
+
+
 def test_only_a_release_makes_a_page_whole_and_a_new_deadline_undoes_that(graded):
     assert "Release the feedback to give whole pages" in run(graded, "feedback", HW)
     assert not is_whole(graded)
