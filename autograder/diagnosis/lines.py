@@ -46,11 +46,12 @@ _OPEN = (
 )
 # The student's process chooses the line, and could spell a hidden input with it.
 _NOT_WHERE = "One of your lines needs a change: {}."
-_WORK_BACK = "That line may itself be right: follow the values back from there."
+_WORK_BACK = "The mistake may be in that line, or in one that ran before it."
 # These edits can span several lines.
 _EVERYWHERE = {
-    "undefined_name": "With that name mended wherever it stands",
-    "every_axis": "With the axis mended in each step",
+    "undefined_name": "With that name corrected everywhere",
+    "every_axis": "With the axis corrected in each step",
+    "other_extreme": "With that corrected everywhere",
 }
 
 
@@ -103,20 +104,23 @@ def refined(finding: Finding, subject: Subject) -> Finding:
 def _was_stopped_in(loop: Loop, finding: Finding) -> bool:
     start = loop.moment.frame
     lines = (each.line for each in finding.frames if each.place == start.place)
-    return finding.fatal and any(start.line <= each <= loop.last_line for each in lines)
+    is_inside = any(start.line <= each <= loop.last_line for each in lines)
+    return finding.mistake == "timeout" and (is_inside or not finding.frames)
 
 
 def _stopped_in(loop: Loop, finding: Finding) -> Finding:
     """Name the loop, in place of whichever of its lines was running when the time ran out."""
-    start, chance = loop.moment.frame, finding.frames[-1]
-    message = finding.message.replace(f"at {chance.mention}", f"in the loop at {start.mention}")
+    start = loop.moment.frame
+    chance = f" at {finding.frames[-1].mention}" if finding.frames else ""
+    stopped = f"was stopped in the loop at {start.mention}"
+    message = finding.message.replace(f"was stopped{chance}", stopped)
     return replace(finding, message=message, frames=(start,))
 
 
 def _on_unfinished(loop: Loop, flaws: list[Remark]) -> str:
     if any(each.kind == "endless_loop" and each.frame == loop.moment.frame for each in flaws):
-        return "It comes to a pass that leaves every variable as it was, and repeats that for ever."
-    return f"That loop is still going after {loop.passes:,} passes."
+        return "One iteration leaves every variable as it was, so the loop repeats it for ever."
+    return f"That loop is still going after {loop.passes:,} iterations."
 
 
 def _on_history(found: Discoveries, finding: Finding) -> str:
@@ -149,14 +153,14 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
         )
     more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
     then = "Also," if second.frame == first.frame else f"Then look at {_place_of(second, finding)}:"
-    outlook = "With both of these mended, your answer passes these checks."
+    outlook = "With both of these corrected, your answer passes these checks."
     return Cause(first.kind, f"{told} {then} {more}. {outlook}")
 
 
 def _on_partial_edit(edit: Remark | None, finding: Finding) -> Cause | None:
     if edit is None:
         return None
-    change = "Mending that" if edit.kind in _EVERYWHERE else "One small change there"
+    change = "Correcting that" if edit.kind in _EVERYWHERE else "One small change there"
     outlook = f"{change} ends this failure, though other inputs still fail."
     return Cause(edit.kind, f"Look at {_place_of(edit, finding)}: {KINDS[edit.kind]}. {outlook}")
 

@@ -1,7 +1,7 @@
 """Finds the line at which a wrong item got into a result, or a right one was lost.
 
-The student's process reports each change to each list (`runtime/history.py`). A list that goes on
-to hold the wrong result is compared with the right one, change by change.
+The student's process reports each change to each returned list (`runtime/history.py`). One that
+ends up holding the wrong result is compared with the right one, change by change.
 """
 
 from collections import Counter
@@ -28,9 +28,7 @@ def origin_of_wrong_item(changes: list[Change], mismatch: Mismatch) -> str:
     events = []
     for variable in dict.fromkeys(each.variable for each in changes):
         own = [each for each in changes if each.variable == variable]
-        while own and not _holds(own[-1].items, got):
-            own.pop()  # it has been used up since
-        if own and (
+        if _holds(own[-1].items, got) and (
             event := _wrongly_added(own, got, due) or _lost(own, due) or _reordered(own, due)
         ):
             events.append(event)

@@ -81,7 +81,9 @@ class Discoveries:
     condition: Cause | None = None
     edits: list[Remark] = field(default_factory=list)  # with which every check passes
     partial: Remark | None = None  # an edit that mends all but empty inputs and later checks
-    flaws: list[Remark] = field(default_factory=list)  # that every ordinary failing call meets
+    flaws: list[Remark] = field(
+        default_factory=list
+    )  # met by all calls that fail as the first does
     effective: set[str] = field(default_factory=set)  # kinds of edit that change a wrong outcome
     varies: bool = False  # a call gave another value when it was made again
     history: History = field(default_factory=History)
@@ -174,6 +176,7 @@ class _Search:
         if is_shown := next(first, None) if shown else None:
             self._failing = list(dict.fromkeys([is_shown, *self._failing]))
         calls = [call for call in self._failing if not self._is_trivial(call)] or self._failing
+        calls = [call for call in calls if self._way(call) == self._way(calls[0])]
         seen = self._send((), [UNEDITED], calls[:MAX_SCREENED_CALLS], observe=True)
         found.flaws = seen.flaws
         again = zip(calls, (each for trial in seen.trials for each in trial.outcomes), strict=False)
@@ -191,6 +194,11 @@ class _Search:
             failure = self._cases[calls[0]].failure
             found.history = seen.history
             found.mismatch = failure if isinstance(failure, Mismatch) else None
+
+    def _way(self, call: Call) -> str | None:
+        """How a call fails: the name of its exception, or None for a wrong value."""
+        fault = self._cases[call].outcome.fault
+        return fault.type_name if fault else None
 
     def edits(self) -> list[Remark]:
         """One edit, or else two, with which every check passes."""

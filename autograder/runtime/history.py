@@ -42,7 +42,7 @@ class Moment(Struct, frozen=True, array_like=True):
 
 
 class Change(Struct, frozen=True, array_like=True):
-    """A new value of a variable that holds a list or tuple."""
+    """A new value of a list or tuple that its function goes on to return."""
 
     variable: int  # tells apart those of one name, in several calls of a function
     name: Text
@@ -214,9 +214,12 @@ class Recorder:
             self._history.nested_calls = clip(_on_recursion(calls))
 
     def _note_return(self, scope: _Scope, value: Any) -> None:
+        statement = self._line_at(scope, scope.line).returns
+        # Any other list may rightly be in another order, or hold other items.
+        for name, number in scope.numbers.items():
+            self._is_followed[number] &= name == _returned_by(statement)
         if scope.frame.f_code.co_name.startswith("<"):  # a comprehension or a lambda
             return
-        statement = self._line_at(scope, scope.line).returns
         is_handed_on = statement and type(statement.value) is ast.Call and value is self._returned
         if not is_handed_on:
             self._history.returned = self._source_of_result(scope, statement)
@@ -284,7 +287,9 @@ class Recorder:
         emptied = [n for n in self._line_at(scope, line).reads if _is_empty(scope.values.get(n))]
         for loop, passes in reversed(scope.passes.items()):
             if any(loop.lineno < scope.set_in.get(n, 0) <= _end_of(loop) for n in emptied):
-                return _sentence([*facts, f"the loop of line {loop.lineno} is in pass {passes}"])
+                return _sentence(
+                    [*facts, f"the loop of line {loop.lineno} is in iteration {passes}"]
+                )
         return _sentence(facts)
 
     def _bad_index(self, scope: _Scope) -> list[str]:
@@ -317,6 +322,18 @@ def _forks_of(function: ast.FunctionDef) -> list[ast.Return]:
     return [each for each in returns if function.name not in reads(each)]
 
 
+def _returned_by(statement: ast.Return | None) -> str:
+    """The variable that is returned whole, or from its start."""
+    match statement and statement.value:
+        case (
+            ast.Name(name)
+            | ast.Subscript(ast.Name(name), ast.Slice(None | ast.Constant(0), _, None))
+            | ast.Call(ast.Name("list" | "tuple"), [ast.Name(name)])
+        ):
+            return name
+    return ""
+
+
 def _on_name(frame: FrameType, error: str) -> str:
     """Say which other name one that has no value hides or resembles."""
     name = error.partition("'")[2].partition("'")[0]
@@ -327,7 +344,8 @@ def _on_name(frame: FrameType, error: str) -> str:
             "outside it."
         )
     functions = (n for n, each in frame.f_globals.items() if hasattr(each, "__code__"))
-    others = {*code.co_varnames, *functions} - {name, code.co_name}
+    # `age` beside `ages` is more often one item of the list than a slip.
+    others = {*code.co_varnames, *functions} - {name, f"{name}s", code.co_name}
     by_lowercase = {each.lower(): each for each in sorted(others)}
     close = difflib.get_close_matches(name.lower(), by_lowercase, 1, _SIMILAR_SPELLING)
     return f"Its spelling is close to that of your `{by_lowercase[close[0]]}`." if close else ""

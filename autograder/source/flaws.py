@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from autograder.source.names import binds, changes, in_own_scope, locals_of, reads
-from autograder.source.repairs import IN_PLACE, items_as_positions
+from autograder.source.repairs import IN_PLACE, changed_by, items_as_positions, types_as_lists
 
 # What a student is told of each kind, the surest first. {name} is the variable.
 FLAWS = {
@@ -20,15 +20,16 @@ FLAWS = {
     "calls put into it",
     "shared_by_class": "no method gives an object its own `{name}`, so all objects share that of "
     "the class",
-    "endless_loop": "a whole pass of this loop leaves every variable as it was, so it never ends",
+    "endless_loop": "an iteration of this loop leaves every variable as it was, so it never ends",
     "fixed_condition": "nothing in this loop changes `{name}`, so its condition stays as it is",
     "moving_bound": "`{name}` is on both sides of its condition, so changing it "
     "cannot end the loop",
+    "type_as_list": "`list` is the name of Python's type there, and none of your variables",
     "no_result": "this function has no `return` with a value, so it gives None",
     "in_place_result": "it uses the result of `{name}()`, which changes a list and returns None",
     "not_called": "it names a method of `{name}` and does not call it with ( )",
     "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
-    "early_return": "this loop always meets a `{name}` in its first pass, so it has no second",
+    "early_return": "a `{name}` inside this loop always ends it in its first iteration",
     "overwritten_argument": "it replaces the argument `{name}` before anything has read it",
     "lost_value": "the line above has overwritten `{name}`, so these two lines swap nothing",
     "loop_range": "it uses an item of `{name}` as a position in `{name}`",
@@ -41,7 +42,7 @@ FLAWS = {
     "never_filled": "`{name}` starts empty, and no line adds anything to it",
     "never_run": "for this input it keeps the line that changes `{name}` from ever running",
     "unread_argument": "this function never uses its argument `{name}`",
-    "unused_work": "it computes `{name}`, and nothing uses that for the result",
+    "unused_work": "it changes `{name}`, and nothing uses `{name}` for the result",
 }
 KEEP_STATE = ("mutable_default", "shared_variable", "shared_by_class")
 NEED_A_LIST = (
@@ -67,21 +68,17 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
     """Yield the flaws of a function."""
     nodes = list(ast.walk(function))
     statements = [each.value for each in nodes if isinstance(each, ast.Expr)]
-    calls = [each for each in nodes if isinstance(each, ast.Call)]
-    used = [part for each in calls for part in (each.func, *each.args)]
-    used += [each.value for each in nodes if isinstance(each, ast.Subscript)]
     results = (each for each in nodes if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom))
     has_result = any(each.value for each in results)
     for node in nodes:
         match node:
-            case ast.Call(
-                ast.Attribute(ast.Name(name) | ast.Subscript(ast.Name(name), ast.Slice()), method)
-            ) if method in IN_PLACE:
-                if node not in statements:
-                    yield Flaw("in_place_result", node.lineno, f"{name}.{method}")
-            case ast.Attribute(ast.Name(name), method) if method in (*IN_PLACE, "pop", "copy"):
-                if node not in used:
-                    yield Flaw("not_called", node.lineno, name)
+            case ast.Call(ast.Attribute(attr=method)) if method in IN_PLACE:
+                match changed_by(node):
+                    case ast.Name(name) | ast.Subscript(ast.Name(name), ast.Slice()):
+                        if node not in statements:
+                            yield Flaw("in_place_result", node.lineno, f"{name}.{method}")
+            case ast.Expr(ast.Attribute(ast.Name(name), method)) if method in (*IN_PLACE, "pop"):
+                yield Flaw("not_called", node.lineno, name)
             case ast.Expr(
                 ast.Call(ast.Name("sorted" | "reversed" | "list" | "tuple"), [ast.Name(name), *_])
                 | ast.BinOp(ast.Name(name))
@@ -94,6 +91,8 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
                 yield from _of_loop(node, function)
         yield from _failed_swaps(getattr(node, "body", None))
     yield from _overwritten_arguments(function, nodes)
+    if "list" not in locals_of(function):
+        yield from (Flaw("type_as_list", each.lineno) for each in types_as_lists(function))
     mentioned = {each.id for each in nodes if isinstance(each, ast.Name)}
     for unread in (each.arg for each in function.args.args if each.arg not in mentioned):
         yield Flaw("unread_argument", function.lineno, unread)

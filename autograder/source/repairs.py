@@ -7,6 +7,7 @@ code or leave it right. To add a kind, yield it below, and give it a place and w
 import ast
 import math
 from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -37,8 +38,8 @@ KINDS = {
     "missing_return": "this value is not returned",
     "no_return_at_end": "a `return` is missing below this line, at the very end of the function",
     "returns_none": "it returns None, where a value is needed",
-    "loop_setup": "it belongs before its loop, where it runs only once",
-    "loop_step": "it belongs inside the loop below it, where it runs in every pass",
+    "loop_setup": "it belongs just above the innermost loop that it is in",
+    "loop_step": "it belongs inside the loop below it, to run in every iteration",
     "backwards": "this assignment goes the wrong way: = changes what is on its left",
     "wrong_target": "it stores a value in a variable that is never used",
     "needless_condition": "this condition should not be there",
@@ -59,6 +60,7 @@ KINDS = {
     "sort_key": "it compares whole items, where one part of each should decide",
     "fixed_number": "it has a fixed number, where an argument is needed",
     "function": "it calls a similar function in place of the right one",
+    "other_extreme": "it mixes up the smallest and the largest",
     "shared_list": "it makes a second name for the same object, where a copy is needed",
     "accumulation": "it mixes up replacing a value and adding to it",
     "off_by_one": "a position, limit or count is off by one",
@@ -78,8 +80,9 @@ KINDS = {
     "wrong_number": "a number is wrong",
     "operator": "an operator is wrong",
     "swapped": "two arguments or operands are in the wrong order",
+    "missing_break": "the loop should end once this condition has been true",
     "loop_exit": "the loop stops too early or goes on too long",
-    "repetition": "it does only once what has to be repeated",
+    "repetition": "running it once is not enough: it has to be repeated",
     "result_type": "the value has the wrong type",
     "missing_abs": "it needs the size of a number, without its sign",
     "missing_root": "a square root is missing",
@@ -169,6 +172,7 @@ def repairs_in(
     found += _items_for_positions(nodes)
     found += _other_start_values(nodes)
     found += _methods_called(nodes)
+    found += _other_extreme(code, names)
     ranks = {kind: rank for rank, kind in enumerate(KINDS)}
     starts = {value for each in code.body for _, value in assignments(each)}
     ranges = (
@@ -181,6 +185,18 @@ def repairs_in(
         n for n in named if not (n.node in limits and n.kind in ("sign", "swapped", "operator"))
     )
     return sorted(named, key=lambda each: ranks[each.kind])
+
+
+def types_as_lists(code: ast.AST) -> Iterator[ast.Name]:
+    """Each `list` in `list[0]` or `for item in list`, where a variable is meant."""
+    for node in ast.walk(code):
+        match node:
+            case (
+                ast.Subscript(ast.Name("list") as name, ast.Constant(int()) | ast.Slice())
+                | ast.For(iter=ast.Name("list") as name)
+                | ast.Call(ast.Name("len"), [ast.Name("list") as name])
+            ):
+                yield name
 
 
 def _changes_large_number(mutation: Mutation) -> bool:
@@ -218,6 +234,7 @@ def _named_exactly(mutation: Mutation, starts: set[ast.expr]) -> Mutation:
 def _of_statement(node: ast.stmt) -> Replacements:
     if isinstance(node, ast.Expr | ast.Assign | ast.Return) and type(node.value) is ast.Attribute:
         yield "not_called", copy_with(node, value=ast.Call(node.value, [], []))
+        yield "dropped_term", copy_with(node, value=node.value.value)
     match node:
         case ast.Expr(ast.Constant()):
             return
@@ -252,7 +269,7 @@ def _of_statement(node: ast.stmt) -> Replacements:
             if not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
                 if not node.orelse and isinstance(test, ast.Compare):
                     yield "repetition", ast.While(test, body, [])
-                yield "loop_exit", copy_with(node, body=[*body, ast.Break()])
+                yield "missing_break", copy_with(node, body=[*body, ast.Break()])
         case ast.Break():
             yield "loop_exit", ast.Continue()
         case ast.Continue():
@@ -435,7 +452,7 @@ def _of_call(call: ast.Call) -> Replacements:
         return ast.Call(function, arguments, [*call.keywords, added])
 
     if isinstance(function, ast.Attribute) and name in IN_PLACE:
-        yield "in_place_result", ast.BoolOp(ast.Or(), [call, function.value])
+        yield "in_place_result", ast.BoolOp(ast.Or(), [call, changed_by(call)])
     if isinstance(function, ast.Attribute):
         yield from _of_method(call, function)
     if isinstance(function, ast.Attribute) and name == "reshape":
@@ -469,6 +486,14 @@ def _of_call(call: ast.Call) -> Replacements:
         yield "sign", ast.UnaryOp(ast.USub(), call)
     if isinstance(argument, ast.BinOp):  # f(a + b) becomes f(a) + b
         yield "grouping", copy_with(argument, left=copy_with(call, args=[argument.left]))
+
+
+def changed_by(call: ast.Call) -> ast.expr:
+    """The list that a call such as `items.sort()` or `list.sort(items)` changes."""
+    match call:
+        case ast.Call(ast.Attribute(ast.Name("list"), "sort" | "reverse"), [items]):
+            return items
+    return getattr(call.func, "value", call.func)
 
 
 def _of_method(call: ast.Call, method: ast.Attribute) -> Replacements:
@@ -585,6 +610,15 @@ def _methods_called(nodes: list[ast.AST]) -> Iterator[Mutation]:
             yield Mutation("not_called", node, ast.Call(node, [], []))
 
 
+def _other_extreme(code: ast.FunctionDef, names: list[ast.Name]) -> Iterator[Mutation]:
+    """Every `min` becomes `max`, or the other way round."""
+    for old in ("min", "max"):
+        uses = [each for each in names if each.id == old]
+        if len(uses) > 1 and old not in locals_of(code):
+            renamed = {each: copy_with(each, id=OTHER_FUNCTION[old]) for each in uses}
+            yield Mutation("other_extreme", code, _replaced(code, renamed), uses[0].lineno)
+
+
 def _with_other_axis(code: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Mutation]:
     """Every sum, mean, maximum and the like works along one axis, and keeps it."""
     calls = [each for each in nodes if isinstance(each, ast.Call)]
@@ -674,18 +708,19 @@ def _other_names(
 ) -> Iterator[Mutation]:
     """One use of a variable reads another, or every use of an undefined name does."""
     undefined: dict[str, int] = {}
+    types = set(types_as_lists(code))
     loops = (each for each in ast.walk(code) if isinstance(each, ast.While))
     # A condition that the loop cannot change would mend it only by luck.
     allowed = {each.test: binds(each) | changes(each) for each in loops}
     for name in names:
-        if name.id not in variables and name.id not in known:
+        if name.id not in variables and (name.id not in known or name in types):
             undefined.setdefault(name.id, name.lineno)
         elif isinstance(name.ctx, ast.Load) and name.id in variables:
             for other in variables:
                 if other != name.id and other in allowed.get(name, variables):
                     yield Mutation("wrong_variable", name, copy_with(name, id=other))
     for old, line in undefined.items():
-        for new in variables:
+        for new in get_close_matches(old, variables, len(variables) + 1, 0):  # the closest first
             renamed = {each: copy_with(each, id=new) for each in names if each.id == old}
             yield Mutation("undefined_name", code, _replaced(code, renamed), line)
 

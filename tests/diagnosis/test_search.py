@@ -172,7 +172,9 @@ def result_for(suite, code):
         (APPENDING, "return kept", "print(kept)", [6], "not returned"),
         (APPENDING, "return kept", "return items", [6], "as they were"),
         (RECURSIVE, "seq[1:]", "seq", [], "go position(7, [6]), position(7, [6]), and so on."),
-        (APPENDING, "kept = []", "empty = []", [4], "With that name mended wherever it stands"),
+        (APPENDING, "return kept", "return kept.reverse", [6], "a part of it should not be there"),
+        (APPENDING, "in items", "in list", [3], "With that name corrected everywhere"),
+        (APPENDING, "kept = []", "empty = []", [4], "With that name corrected everywhere"),
         (APPENDING, "kept.append(item)", "kept.insert(0, item)", [5], "the wrong end"),
         (APPENDING, "return kept", "return Kept", [6], "close to that of your `kept`"),
         (WITH_HELPER, "== i", "!= i", [2], "a comparison"),
@@ -323,8 +325,18 @@ PICK = "kept = []\nwhile a:\n low = a[0]\n for b in a:\n  if b[1] < low[1]:\n   
             "values at [0], and should be in ascending order of the values at [1]",
         ),
         ("return sorted(a)", "it compares whole items"),
+        ("a.sort(key=lambda b: -b[1])\nreturn list.reverse(a)", "changes a list and returns None"),
+        (
+            "ranks = [b[1] for b in a]\nkept = []\nwhile a:\n n = ranks.index(max(ranks))\n"
+            " ranks.remove(max(ranks))\n kept.append(a.pop(n))\nreturn kept",
+            "it mixes up the smallest and the largest",
+        ),
+        (
+            f"{PICK} a.remove(low)\n kept.append(low)\nreturn kept".replace("< low", "> lo"),
+            "Also, a comparison or condition is wrong.",
+        ),
         ("return sorted(a, key=lambda b: b[::-1])", "Only the items that tie"),
-        (f"for i in range(len(a) - 1):\n {SWAP}\nreturn a", "only once what has to be repeated"),
+        (f"for i in range(len(a) - 1):\n {SWAP}\nreturn a", "it has to be repeated"),
         (f"{PICK}  a.remove(low)\n  kept.append(low)\nreturn kept", "indented too far"),
         ("if a[1:]:\n a[0] = a[1]\n a[1] = a[0]\nreturn a", "these two lines swap nothing"),
         ("return [min(a) for _ in a]", "an item more often than `rows` has it"),
@@ -342,7 +354,7 @@ def test_mistakes_in_sorting(suite, body, told):
         ("low = b", "least = b", "(`least = b`): it stores a value in a variable that is never"),
         ("while a:", "while len(a) > len(a) - 9:", "`len(a)` is on both sides of its condition"),
         ("while a:", "n = 1\nwhile n > n - 9:", "nothing in this loop changes `n`"),
-        ("kept = []\nwhile a:", "while a:\n kept = []", "it belongs before its loop"),
+        ("kept = []\nwhile a:", "while a:\n kept = []", "it belongs just above the innermost loop"),
         ("while a:\n low = a[0]", "low = a[0]\nwhile a:", "it belongs inside the loop below it"),
     ],
 )
@@ -366,7 +378,7 @@ def test_mistakes_in_a_selection_loop(suite, old, new, told):
             f"{PICK} a.remove(b)\n kept.append(b)\nreturn kept[:99]".replace(
                 "low = b", "low = b[:]"
             ),
-            "(`low = b[:]`): it computes `low`, and nothing uses that for the result.",
+            "(`low = b[:]`): it changes `low`, and nothing uses `low` for the result.",
         ),
         (
             "kept = []\nwhile a:\n low = a[len(a) // 2]\n a.remove(low)\n kept += [low]\n"
@@ -389,7 +401,7 @@ def test_mistakes_in_a_selection_loop(suite, old, new, told):
         ),
         (
             "kept = []\nwhile len(kept) < 9:\n kept.append(max(a))\n a.remove(max(a))\nreturn 0",
-            "`a` is [] (last changed in line 6), and the loop of line 4 is in pass 4.",
+            "`a` is [] (last changed in line 6), and the loop of line 4 is in iteration 4.",
         ),
         ("def tidy(b):\n b.pop()\nreturn tidy(a)[::2]", "Your `tidy` has just returned None."),
         ("sorted = sorted(a)\nreturn sorted", "hides the `sorted` that is defined outside it"),
@@ -402,11 +414,22 @@ def test_what_the_code_did_is_told_where_no_edit_mends_it(suite, body, told):
     assert result.line is None
 
 
+def test_a_list_that_is_worked_on_later_is_not_held_to_the_right_order(suite):
+    body = "some = []\nfor b in a:\n some.append(a[0])\nreturn sorted(some, key=len)"
+    message = result_for(suite, f"def by_price(a):\n{textwrap.indent(body, ' ')}").message
+    assert "should come" not in message
+
+
+def test_an_undefined_name_is_not_taken_for_a_misspelt_plural(suite):
+    code = "def distinct(items):\n    items.remove(item)\n    return items"
+    assert "spelling" not in result_for(suite, code).message
+
+
 def test_the_removal_that_spoils_the_order_is_told(suite):
     body = "for a in items[:]:\n if items.count(a) > 1:\n  items.remove(a)\nreturn items"
     message = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, ' ')}").message
     assert "turns `items` from [7, 3, 5, 7] into [3, 5, 7]" in message
-    assert "That line may itself be right" in message
+    assert "The mistake may be in that line, or in one" in message
 
 
 def test_of_several_returns_the_one_that_gave_the_result_is_told(suite):
@@ -598,7 +621,7 @@ def test_an_endless_loop_gets_its_line_too(assignment):
         assert "was stopped in the loop at line 3 " in result.message
         runaway = "def position(x, seq):\n    while x < 99:\n        x -= 7\n    return [x]"
         message = graded(pool, runaway).exercises["position"].message
-        assert re.search(r"still going after [\d,]+ passes. At that moment `x` is -", message)
+        assert re.search(r"still going after [\d,]+ iterations. At that moment `x` is -", message)
         growing = "def position(x, seq):\n    while seq:\n        x += 1\n    return [x]"
         assert "just as before the loop" in graded(pool, growing).exercises["position"].message
 
