@@ -1,7 +1,7 @@
 """Adds to a finding what the student's own code shows, once the score is taken.
 
-The surest thing that is known gets told: edits that make every check pass; else a flaw that every
-failing call meets; else an edit that mends a part. Failing those, the hint blames no line. It says
+The surest thing that is known gets told: edits that make every check pass; else a flaw that the
+failing calls meet; else an edit that mends a part. Failing those, the hint blames no line. It says
 what the code did for the input that is shown, such as where a wrong item got into the result.
 """
 
@@ -32,20 +32,14 @@ _OPEN = (
     *("reversed", "wrong_order", "missing_items", "extra_items", "repeats_dropped"),
     *("wrong_rows", "wrong_columns", "wrong_column", "opposite", "wrong_items"),
     *("ignored_argument", "first_row_only", "last_row_only"),
-    *(
-        "odd_factor",
-        "sign_and_odd_factor",
-        "not_whole",
-        "too_large",
-        "no_exception",
-        "wrong_exception",
-        "transposed",
-    ),
+    *("odd_factor", "sign_and_odd_factor", "not_whole", "too_large", "transposed"),
+    *("no_exception", "wrong_exception"),
     *("squared", "square_root", "absolute_value", "wrong_case", "spacing"),
     *("missing_keys", "extra_keys", "wrong_keys", "missing_text", "extra_text"),
 )
 # The student's process chooses the line, and could spell a hidden input with it.
 _NOT_WHERE = "One of your lines needs a change: {}."
+_PASSES = "your answer passes these checks."  # under check(), hidden ones follow
 _WORK_BACK = "The mistake may be in that line, or in one that ran before it."
 # These edits can span several lines.
 _EVERYWHERE = {
@@ -144,16 +138,14 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
     if not others:
         is_told = _is_last_frame(first, finding) and finding.mistake in (first.kind, "not_callable")
         change = _EVERYWHERE.get(first.kind, "With one small change there")
-        outlook = f"{change}, your answer passes these checks."
+        outlook = f"{change}, {_PASSES}"
         return Cause(first.kind, outlook if is_told else f"{told} {outlook}")
     (second,) = others
     if (second.frame, second.kind) == (first.frame, first.kind):
-        return Cause(
-            first.kind, f"{told} With two small changes there, your answer passes these checks."
-        )
+        return Cause(first.kind, f"{told} With two small changes there, {_PASSES}")
     more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
     then = "Also," if second.frame == first.frame else f"Then look at {_place_of(second, finding)}:"
-    outlook = "With both of these corrected, your answer passes these checks."
+    outlook = f"With both of these corrected, {_PASSES}"
     return Cause(first.kind, f"{told} {then} {more}. {outlook}")
 
 
@@ -182,13 +174,10 @@ def _bears_on(flaw: Remark, finding: Finding, context: Context, found: Discoveri
         case "never_entered" | "never_run" | "never_filled":
             is_as_at_first = finding.got in ("[]", "()", "{}") or finding.mistake == "unchanged"
             return is_as_at_first and name == flaw.frame.function
-        case "unread_argument":  # as the solution may not need it either
-            solution = context.definitions.get(name)
-            is_needed = isfunction(solution) and flaw.name in set(
-                signature(solution).parameters
-            ).difference(unread_parameters(solution))
+        case "unread_argument":
             is_news = finding.mistake != "ignored_argument" and finding.got != "None"
-            return bool(is_needed and is_news and finding.got) and name == flaw.frame.function
+            is_own = name == flaw.frame.function
+            return bool(finding.got) and is_news and is_own and _solution_reads(flaw.name, context)
         case "unused_work" | "dropped_recursion":
             return bool(finding.got)
         case "loop_range":
@@ -198,6 +187,12 @@ def _bears_on(flaw: Remark, finding: Finding, context: Context, found: Discoveri
         case "changed_while_looping" | "unused_result" | "in_place_result":
             return flaw.kind in found.effective
     return True
+
+
+def _solution_reads(parameter: str, context: Context) -> bool:
+    solution = context.definitions.get(context.check.exercise)
+    is_there = isfunction(solution) and parameter in signature(solution).parameters
+    return is_there and parameter not in unread_parameters(solution)
 
 
 def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:

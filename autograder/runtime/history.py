@@ -7,6 +7,7 @@ list changed, and what the variables held when the call ended. `diagnosis/lines.
 import ast
 import difflib
 import operator
+from collections import ChainMap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -205,9 +206,8 @@ class Recorder:
 
     def _note_call(self, scope: _Scope) -> None:
         code = scope.frame.f_code
-        arguments = [
-            _printed(scope.values.get(n, ...)) for n in code.co_varnames[: code.co_argcount]
-        ]
+        parameters = code.co_varnames[: code.co_argcount]
+        arguments = [_printed(scope.values.get(name, ...)) for name in parameters]
         scope.call = f"{code.co_name}({', '.join(each or '...' for each in arguments)})"
         if len(self._scopes) == DEEP_RECURSION and any(arguments):
             calls = [each.call for each in self._scopes.values() if each.frame.f_code is code]
@@ -273,23 +273,19 @@ class Recorder:
 
         if "NoneType" in text and scope.got_none_from:
             return f"Your `{scope.got_none_from}` has just returned None."
-        line, outside = scope.frame.f_lineno, scope.frame.f_globals
-        for name in self._line_at(scope, line).reads if type(error) is TypeError else ():
-            value = scope.values.get(name, outside.get(name, len))
-            if (
-                callable(scope.frame.f_builtins.get(name))
-                and not callable(value)
-                and (f"'{type(value).__name__}' object is not callable" in text)
-            ):
+        line = scope.frame.f_lineno
+        variables = ChainMap(scope.values, scope.frame.f_globals)
+        for name in self._line_at(scope, line).reads:
+            hides = name in variables and name in scope.frame.f_builtins
+            if hides and f"'{type(variables[name]).__name__}' object is not callable" in text:
                 return f"You have a variable `{name}`, which hides Python's own `{name}`."
         facts = self._bad_index(scope) if type(error) is IndexError else []
         facts = facts or self._facts(scope, line, is_suspect)
         emptied = [n for n in self._line_at(scope, line).reads if _is_empty(scope.values.get(n))]
         for loop, passes in reversed(scope.passes.items()):
             if any(loop.lineno < scope.set_in.get(n, 0) <= _end_of(loop) for n in emptied):
-                return _sentence(
-                    [*facts, f"the loop of line {loop.lineno} is in iteration {passes}"]
-                )
+                facts.append(f"the loop of line {loop.lineno} is in iteration {passes}")
+                break
         return _sentence(facts)
 
     def _bad_index(self, scope: _Scope) -> list[str]:

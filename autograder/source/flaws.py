@@ -1,7 +1,7 @@
 """Lines that cannot do what they seem meant to do, as they show in a function's syntax tree.
 
 These serve where no small edit mends an answer. A flaw is told only if its line ran on every
-failing input, and if the variable that it is about then held a list.
+input that fails as the shown one does. Some also need their variable to have held a list then.
 """
 
 import ast
