@@ -43,7 +43,7 @@ class Moment(Struct, frozen=True, array_like=True):
 
 
 class Change(Struct, frozen=True, array_like=True):
-    """A new value of a list or tuple that its function goes on to return."""
+    """A new value of a list or tuple that goes on to be the result."""
 
     variable: int  # tells apart those of one name, in several calls of a function
     name: Text
@@ -86,6 +86,7 @@ class _Scope:
     """The variables of one running function."""
 
     frame: FrameType
+    gives_result: bool  # what it returns is the result of the whole call
     call: str = ""  # that started it, as Python
     line: int = 0  # the one that is running
     values: dict[str, Any] = field(default_factory=dict)  # before it, with lists copied
@@ -137,7 +138,8 @@ class Recorder:
 
     def note(self, frame: FrameType, event: str, argument: Any, *, raises: bool) -> None:
         """Take in one event. `raises` says that an exception starts in this frame."""
-        scope = self._scopes.get(frame) or self._scopes.setdefault(frame, _Scope(frame))
+        if not (scope := self._scopes.get(frame)):
+            scope = self._scopes[frame] = _Scope(frame, self._gives_result(frame))
         if raises:
             scope.values = dict(frame.f_locals)
             self._history.at_error = clip(self._at_error(scope, argument[1]))
@@ -174,6 +176,15 @@ class Recorder:
                 facts[-1] += ", just as before the loop"
             moment = Moment(frame_at(scope.frame.f_code, loop.lineno), clip(_sentence(facts)))
             self._history.unfinished = Loop(moment, _end_of(loop), scope.passes[loop] - 1)
+
+    def _gives_result(self, frame: FrameType) -> bool:
+        if not self._scopes:
+            return True
+        caller = self._scopes.get(frame.f_back or frame)
+        if not (caller and caller.gives_result):
+            return False
+        statement = self._line_at(caller, caller.line).returns
+        return _returned_by(statement) == f"{frame.f_code.co_name}()"
 
     def _line_at(self, scope: _Scope, line: int) -> _Line:
         return self._lines.get((scope.frame.f_code.co_filename, line)) or _Line()
@@ -217,7 +228,7 @@ class Recorder:
         statement = self._line_at(scope, scope.line).returns
         # Any other list may rightly be in another order, or hold other items.
         for name, number in scope.numbers.items():
-            self._is_followed[number] &= name == _returned_by(statement)
+            self._is_followed[number] &= scope.gives_result and name == _returned_by(statement)
         if scope.frame.f_code.co_name.startswith("<"):  # a comprehension or a lambda
             return
         is_handed_on = statement and type(statement.value) is ast.Call and value is self._returned
@@ -319,14 +330,18 @@ def _forks_of(function: ast.FunctionDef) -> list[ast.Return]:
 
 
 def _returned_by(statement: ast.Return | None) -> str:
-    """The variable that is returned whole, or from its start."""
-    match statement and statement.value:
-        case (
-            ast.Name(name)
-            | ast.Subscript(ast.Name(name), ast.Slice(None | ast.Constant(0), _, None))
-            | ast.Call(ast.Name("list" | "tuple"), [ast.Name(name)])
+    """The variable, or the "function()", whose value is returned whole or from its start."""
+    value = statement.value if statement else None
+    match value:
+        case ast.Subscript(whole, ast.Slice(None | ast.Constant(0), _, None)) | ast.Call(
+            ast.Name("list" | "tuple"), [whole]
         ):
+            value = whole
+    match value:
+        case ast.Name(name):
             return name
+        case ast.Call(ast.Name(name)):
+            return f"{name}()"
     return ""
 
 

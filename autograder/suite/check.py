@@ -22,7 +22,7 @@ from autograder.suite.replies import FormMismatch, InvalidPart
 from autograder.suite.state import CallFailed, Exchange, FixtureState, plain_value, summary
 from autograder.suite.tracker import linked_in
 from autograder.values import wire
-from autograder.values.compare import Incomparable, Misshapen, comparable
+from autograder.values.compare import Incomparable, Misshapen, comparable, flatten
 
 DROPPED = (Unusable, UnsatisfiedAssumption)
 _NO_PASS = (
@@ -200,7 +200,8 @@ def _students_doing(
             return None
         return AssertionError("It returns an object that cannot be compared.")
     if isinstance(error, ZeroDivisionError) and not (is_dry_run or student.suspect):
-        return AssertionError("It gives a number that makes the check divide by 0.")
+        gave_zero = any(0 in flatten(plain_value(outcome)) for _, outcome in student.log)
+        return AssertionError("It gives a 0, and the check divides by 0.") if gave_zero else None
     return student.blame(student.suspect) if student.suspect else None
 
 

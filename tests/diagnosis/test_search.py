@@ -414,10 +414,14 @@ def test_what_the_code_did_is_told_where_no_edit_mends_it(suite, body, told):
     assert result.line is None
 
 
-def test_a_list_that_is_worked_on_later_is_not_held_to_the_right_order(suite):
-    body = "some = []\nfor b in a:\n some.append(a[0])\nreturn sorted(some, key=len)"
-    message = result_for(suite, f"def by_price(a):\n{textwrap.indent(body, ' ')}").message
-    assert "should come" not in message
+@pytest.mark.parametrize(
+    ("result", "is_told"),
+    [("firsts(a)[:9]", True), ("firsts(a) + firsts([])", False), ("sorted(firsts(a))", False)],
+)
+def test_only_a_list_that_is_the_result_is_held_to_the_right_order(suite, result, is_told):
+    helper = "def firsts(a):\n some = []\n for b in a:\n  some.append(a[0])\n return some"
+    message = result_for(suite, f"{helper}\ndef by_price(a):\n return {result}").message
+    assert ("should come" in message) == is_told
 
 
 def test_an_undefined_name_is_not_taken_for_a_misspelt_plural(suite):
