@@ -234,7 +234,7 @@ BROKEN = {
     "huge range": returning("range(10**30)", "oversized", TOO_LARGE),
     "many large arrays": returning("[np.zeros(400_000)] * 10_000", "oversized", TOO_LARGE),
     "list inside itself": step("a = []\na.append(a)\nreturn a", "oversized", "nested"),
-    "generator": returning("(x for x in w)", "wrong_type", "generator"),
+    "generator": returning("(x for x in w)", "unchanged", "just the argument w"),
     "complex numbers": returning("w - lr * grad + 1j", "wrong_type", "complex"),
     "text": returning("str(w - lr * grad)", "wrong_type", "text"),
     # Shortcuts
@@ -302,8 +302,8 @@ BROKEN = {
         sys.modules["os"]._exit(0)
         """,
         ),
-        "wrong_shape",
-        "is a single number",
+        "unread_argument",
+        "is True or False",
     ),
 }
 AWKWARD["scratch cell writes into the channel"] = scratch(
