@@ -288,7 +288,9 @@ def _on_this_input(case: Case, mismatch: Mismatch, context: Context) -> str:
         return (
             f"{subject} is {form}, and should be {'a dict' if isinstance(expected, dict) else due}."
         )
-    return on_wrong_values(got, expected, subject) if context.may_quote else ""
+    where = on_wrong_values(got, expected, subject) if context.may_quote else ""
+    has_title = where and inspect.getdoc(context.check.body)  # which may say why
+    return f"{_fails(case, context)} {where}" if has_title else where
 
 
 def _fails(case: Case, context: Context) -> str:
