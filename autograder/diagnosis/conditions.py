@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause
+from autograder.diagnosis.evidence import MAX_CHANCE, MIN_EVIDENCE, Cause
 from autograder.runtime.calls import Call, Respondent
 from autograder.values import wire
 
@@ -32,7 +32,6 @@ _OF_TEXT = {
     "white_space": (r"[^\S ]|  |^ | $", "has other white space than single spaces between words"),
     "spaces": (r" ", "has a space"),
 }
-MAX_CHANCE = 0.001  # that the failing texts would all have one of these, if it had no part
 _ORDER = (  # those that are told, by preference
     *_SIMPLEST,
     *_OF_AN_ITEM,

@@ -12,6 +12,7 @@ from autograder.runtime.calls import Call, Respondent
 from autograder.suite.check import Check
 
 MIN_EVIDENCE = 3  # distinct values or samples, before a pattern is more than chance
+MAX_CHANCE = 0.001  # that a pattern which is told, such as an order, is there by accident
 
 
 class Cause(NamedTuple):
@@ -58,6 +59,11 @@ class Context:
             names = []
         unnamed = [f"argument_{index + 1}" for index in range(len(names), count)]
         return [*(names + unnamed)[:count], *asked.keywords]
+
+
+def has_many_digits(number: float) -> bool:
+    """Whether a number is hard to hit by chance, as one of three digits or fewer is not."""
+    return bool(number != float(f"{number:.3g}"))
 
 
 def data_shape(arguments: list[Any]) -> tuple[int, ...]:

@@ -92,10 +92,9 @@ def uncapitalised(phrase: str) -> str:
 
 def transposed(failing: list[Sample], subject: str) -> Cause | None:
     """The cause, if these matrices are all transposed. In a square one, the shape hides that."""
-    for each in failing:
-        got, expected = as_numbers(each.got), as_numbers(each.expected)
-        if got is None or expected is None or not only_real_numbers(each.expected):
-            return None
+    if (pairs := _as_arrays(failing)) is None:
+        return None
+    for got, expected in pairs:
         if got.ndim != 2 or alike(got, expected) or not _is_transposed(got, expected):
             return None
     return Cause("transposed", f"{subject} is transposed: its rows should be its columns.")
@@ -108,12 +107,8 @@ def wrong_shape(failing: list[Sample], subject: str) -> Cause | None:
     if form == due:  # as with two tables whose labels differ
         return None
     lead = f"{subject} is {form}, and should be {due}."
-    pairs = []
-    for each in failing:
-        got, expected = as_numbers(each.got), as_numbers(each.expected)
-        if got is None or expected is None or not only_real_numbers(each.expected):
-            return Cause("wrong_type", lead)
-        pairs.append((got, expected))
+    if (pairs := _as_arrays(failing)) is None:
+        return Cause("wrong_type", lead)
     for name, test, advice in _shape_rules():
         if all(test(got, expected) for got, expected in pairs):
             has_axes = any(isinstance(each, np.ndarray) for each in (shown.got, shown.expected))
@@ -121,6 +116,17 @@ def wrong_shape(failing: list[Sample], subject: str) -> Cause | None:
                 advice = "The numbers are right, but they are not put into lists as they should be."
             return Cause(name, f"{lead} {advice}")
     return Cause("wrong_shape", lead)
+
+
+def _as_arrays(samples: list[Sample]) -> list[tuple[Array, Array]] | None:
+    """Each result with the expected one, or None unless they are all arrays of numbers."""
+    pairs = []
+    for each in samples:
+        got, expected = as_numbers(each.got), as_numbers(each.expected)
+        if got is None or expected is None or not only_real_numbers(each.expected):
+            return None
+        pairs.append((got, expected))
+    return pairs
 
 
 def _shape_rules() -> Iterator[tuple[str, ShapeTest, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import Cause, Context, Sample
+from autograder.diagnosis.evidence import MAX_CHANCE, Cause, Context, Sample
 from autograder.diagnosis.forms import alike
 from autograder.values.compare import as_numbers, describe, flatten, only_real_numbers
 from autograder.values.figures import counted
@@ -18,7 +18,6 @@ from autograder.values.printing import shown
 MAX_ITEMS = 2_000
 MAX_NAMED = 5  # labels in one sentence
 MAX_QUOTED = 60  # characters of a value in a sentence
-MAX_CHANCE = 0.001  # that shuffled lists would be in an order that is told
 _SORTS = {list: "lists", tuple: "tuples", str: "texts", dict: "dicts", type(None): "None"}
 
 Items = list[str]  # as they print, which rounds numbers and makes everything hashable
@@ -31,7 +30,7 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
     """The cause, if every wrong list differs from the right one in the same way."""
     pairs = []
     for each in samples:
-        got, expected = items_of(each.got), items_of(each.expected)
+        got, expected = printed_items(each.got), printed_items(each.expected)
         if each.failed and (got is None or expected is None or got == expected):
             return None
         if each.failed and got is not None and expected is not None:
@@ -83,7 +82,7 @@ def _sources(samples: list[Sample], context: Context) -> dict[str, list[Items]]:
     names = context.parameter_names(samples[0].call)
     found = {}
     for name, values in zip(names, zip(*arguments, strict=False), strict=False):
-        given = [items for each in values if (items := items_of(each)) is not None]
+        given = [items for each in values if (items := printed_items(each)) is not None]
         if len(given) == len(values):
             found[name] = given
     return found
@@ -135,7 +134,7 @@ def is_in_order(some: Items, items: Items) -> bool:
 
 def _telling(order: str, samples: list[Sample]) -> list[Any]:
     """The results for which neither the right one nor its reverse is in this order."""
-    listed = (each for each in samples if items_of(each.expected))
+    listed = (each for each in samples if printed_items(each.expected))
     return [
         each.got
         for each in listed
@@ -145,7 +144,7 @@ def _telling(order: str, samples: list[Sample]) -> list[Any]:
 
 def _orders_of(lists: list[Any]) -> list[str]:
     """The orders that all these lists are in, and not by chance. The surest comes first."""
-    chances = _chances_of([list(each) for each in lists if items_of(each)])
+    chances = _chances_of([list(each) for each in lists if printed_items(each)])
     sure = (order for order, chance in chances.items() if chance <= log(MAX_CHANCE))
     return sorted(sure, key=chances.__getitem__)
 
@@ -175,7 +174,7 @@ def _log_chance_of_sorted(values: list[Any]) -> float:
     return sum(lgamma(count + 1) for count in ties) - lgamma(len(values) + 1)
 
 
-def items_of(value: Any) -> Items | None:
+def printed_items(value: Any) -> Items | None:
     """The items of a list. A check may have made a list of whole numbers into an array."""
     if isinstance(value, np.ndarray) and value.ndim == 1:
         value = value.tolist() if value.dtype.kind in "iu" or not value.size else None

@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample, data_shape
+from autograder.diagnosis.evidence import (
+    MIN_EVIDENCE,
+    Cause,
+    Context,
+    Sample,
+    data_shape,
+    has_many_digits,
+)
 from autograder.diagnosis.forms import LOOSE_ATOL, LOOSE_RTOL, alike, close
 from autograder.values.compare import (
     Vector,
@@ -239,7 +246,7 @@ class Patterns:
         """Whether this is a variable with one number, whose many digits must be the evidence."""
         if not self._samples[0].call.reads_variable or np.ptp(self._expected) or np.ptp(self._got):
             return False
-        return bool(self._expected[0] != float(f"{self._expected[0]:.3g}"))
+        return has_many_digits(self._expected[0])
 
     def _not_finite(self) -> Cause | None:
         spoilt = [not np.isfinite(got).all() for got, _ in self._wrong_pairs]

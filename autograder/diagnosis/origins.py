@@ -9,7 +9,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from autograder.checks.failures import Mismatch
-from autograder.diagnosis.items import Items, is_in_order, items_of
+from autograder.diagnosis.items import Items, is_in_order, printed_items
 from autograder.runtime.history import Change
 
 MAX_CHARACTERS = 80  # of the items in a sentence
@@ -22,7 +22,7 @@ def origin_of_wrong_item(changes: list[Change], mismatch: Mismatch) -> str:
 
     The text starts in the middle of a sentence.
     """
-    got, due = items_of(mismatch.got), items_of(mismatch.expected)
+    got, due = printed_items(mismatch.got), printed_items(mismatch.expected)
     if not got or due is None:
         return ""
     events = []
@@ -78,30 +78,34 @@ def _wrongly_appended(run: list[Change], got: Items, due: Items) -> Event | None
 
 def _lost(changes: list[Change], due: Items) -> Event | None:
     """For a list that once had every item of the right result."""
-    for _, change in _last_step_from(changes, lambda items: Counter(due) <= Counter(items)):
-        lost = _listed(list(Counter(due) - Counter(change.items)))
-        return change, f"takes {lost} out of `{change.name}`, and the result needs that"
-    return None
+    if not (step := _last_step_from(changes, lambda items: Counter(due) <= Counter(items))):
+        return None
+    _, change = step
+    lost = _listed(list(Counter(due) - Counter(change.items)))
+    return change, f"takes {lost} out of `{change.name}`, and the result needs that"
 
 
 def _reordered(changes: list[Change], due: Items) -> Event | None:
     """For a list that once had those items in the right order."""
-    for before, change in _last_step_from(changes, lambda items: is_in_order(due, items)):
-        turns = f"turns `{change.name}` from [{_listed(before.items)}]"
-        return change, f"{turns} into [{_listed(change.items)}], and the right order is lost"
-    return None
+    if not (step := _last_step_from(changes, lambda items: is_in_order(due, items))):
+        return None
+    before, change = step
+    turns = f"turns `{change.name}` from [{_listed(before.items)}]"
+    return change, f"{turns} into [{_listed(change.items)}], and the right order is lost"
 
 
 def _last_step_from(
     changes: list[Change], is_good: Callable[[Items], bool]
-) -> list[tuple[Change, Change]]:
+) -> tuple[Change, Change] | None:
     """The step after which a list is never good again, if there is one.
 
     If that step makes new items, the list may have held the right ones by chance.
     """
-    steps = [each for each in pairwise(changes) if is_good(each[0].items)][-1:]
-    moves = [(old, new) for old, new in steps if set(new.items) <= set(old.items)]
-    return [] if is_good(changes[-1].items) else moves
+    steps = [each for each in pairwise(changes) if is_good(each[0].items)]
+    if not steps or is_good(changes[-1].items):
+        return None
+    old, new = steps[-1]
+    return (old, new) if set(new.items) <= set(old.items) else None
 
 
 def _has_grown(before: Items, after: Items) -> bool:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from autograder.checks.failures import Mismatch
 from autograder.diagnosis.conditions import has_empty_argument, is_trivial, shared_condition
-from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context
+from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, has_many_digits
 from autograder.diagnosis.named import same_outcome
 from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.probes import ask_probe
@@ -81,9 +81,7 @@ class Discoveries:
     condition: Cause | None = None
     edits: list[Remark] = field(default_factory=list)  # with which every check passes
     partial: Remark | None = None  # an edit that mends all but empty inputs and later checks
-    flaws: list[Remark] = field(
-        default_factory=list
-    )  # met by all calls that fail as the first does
+    flaws: list[Remark] = field(default_factory=list)  # met by all calls that fail as the first
     effective: set[str] = field(default_factory=set)  # kinds of edit that change a wrong outcome
     varies: bool = False  # a call gave another value when it was made again
     history: History = field(default_factory=History)
@@ -367,7 +365,7 @@ def _is_distinctive(cases: Iterable[Case]) -> bool:
     """Whether a variable's right value is hard to hit by chance, as a small whole number is not."""
     values = (case.failure.expected for case in cases if isinstance(case.failure, Mismatch))
     numbers = flatten(tuple(values))
-    return len(set(numbers)) >= MIN_EVIDENCE or any(n != float(f"{n:.3g}") for n in numbers)
+    return len(set(numbers)) >= MIN_EVIDENCE or any(map(has_many_digits, numbers))
 
 
 def _spread(calls: list[Call], count: int) -> list[Call]:

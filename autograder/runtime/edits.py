@@ -160,7 +160,8 @@ class Editor:
             if request.edits == [UNEDITED]:
                 with tracer.watching(records=request.observe):
                     trial = Trial(UNEDITED, None, outcomes(applied, request.calls, MAX_LINES))
-                return EditResults([trial], False, tracer.work, tracer.flaws(), tracer.history())
+                flaws = tracer.flaws() if request.observe else []
+                return EditResults([trial], False, tracer.work, flaws, tracer.history())
             edits = self._edits_after(applied)
             numbers = [each for each in request.edits if each < len(edits)]
             if request.prune:

@@ -263,10 +263,10 @@ def _of_statement(node: ast.stmt) -> Replacements:
             if changes(node) & reads(items):  # one pass of many
                 yield "repetition", ast.For(ast.Name("_", ast.Store()), items, [node], [])
         case ast.If(test, body):
-            if not node.orelse and not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
-                yield "needless_condition", body
             yield "comparison", copy_with(node, test=ast.UnaryOp(ast.Not(), test))
             if not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
+                if not node.orelse:
+                    yield "needless_condition", body
                 if not node.orelse and isinstance(test, ast.Compare):
                     yield "repetition", ast.While(test, body, [])
                 yield "missing_break", copy_with(node, body=[*body, ast.Break()])
