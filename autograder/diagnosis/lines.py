@@ -17,7 +17,7 @@ from autograder.runtime.history import Loop
 from autograder.runtime.tracing import Remark
 from autograder.source.compiled import unread_parameters
 from autograder.source.flaws import FLAWS, KEEP_STATE
-from autograder.source.repairs import KINDS
+from autograder.source.repairs.kinds import KINDS
 from autograder.submission.result import Finding
 
 # Causes that leave open where the mistake is. Any other says what to mend, and gets no search.

@@ -25,7 +25,7 @@ from autograder.runtime.edits import RUN_CELL, UNEDITED, EditRequest, EditResult
 from autograder.runtime.history import History
 from autograder.runtime.outcomes import Aborted, FaultKind, Outcome
 from autograder.runtime.tracing import OVERRUN, Remark
-from autograder.source.repairs import KINDS
+from autograder.source.repairs.kinds import KINDS
 from autograder.submission.result import Finding
 from autograder.suite.check import Case
 from autograder.values.compare import flatten

@@ -16,7 +16,7 @@ from markupsafe import Markup
 from autograder.reports.feedback import Blocks, heading, listing, score_of
 from autograder.reports.pages import block, render, with_code
 from autograder.reports.prose import prose_html
-from autograder.source.repairs import KINDS
+from autograder.source.repairs.kinds import KINDS
 from autograder.submission.result import ExerciseResult, Finding, Result
 from autograder.submission.students import Standing, State
 from autograder.submission.work import Work

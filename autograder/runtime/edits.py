@@ -31,7 +31,8 @@ from autograder.source.compiled import answer_in, globals_read, names_mentioned
 from autograder.source.mutations import Mutation, Mutator
 from autograder.source.names import binds, changes, imports, reads
 from autograder.source.places import SETUP_PLACE, Frame, filename_of
-from autograder.source.repairs import KINDS, repairs_in
+from autograder.source.repairs import repairs_in
+from autograder.source.repairs.kinds import KINDS
 from autograder.source.statements import statements
 from autograder.values import wire
 from autograder.values.tokens import Name, Resolve

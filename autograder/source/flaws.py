@@ -10,7 +10,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from autograder.source.names import binds, changes, in_own_scope, locals_of, reads
-from autograder.source.repairs import IN_PLACE, changed_by, items_as_positions, types_as_lists
+from autograder.source.repairs.expressions import IN_PLACE, changed_by
+from autograder.source.repairs.functions import types_as_lists
+from autograder.source.repairs.statements import items_as_positions
 
 # What a student is told of each kind, the surest first. {name} is the variable.
 FLAWS = {

@@ -1,11 +1,11 @@
 """Mutation operators: small changes to a syntax tree, each with a kind, such as "sign".
 
-The audit applies them to a right answer, to prove that the checks notice each change. `repairs.py`
+The audit applies them to a right answer, to prove that the checks notice each change. `repairs`
 tries them, and more, on a wrong one. It also has the words for each kind.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 Replacement = ast.AST | list[ast.stmt]
@@ -21,21 +21,39 @@ class Mutation(NamedTuple):
 
 
 class Mutator:
-    """A syntax tree that can be copied with any one mutation."""
+    """A syntax tree that can be copied with some of its nodes replaced."""
 
     def __init__(self, tree: ast.AST) -> None:
+        self._tree = tree
         self._parents = {
             child: parent for parent in ast.walk(tree) for child in ast.iter_child_nodes(parent)
         }
 
     def apply(self, mutation: Mutation) -> Any:
-        """The tree with this mutation. Only the nodes above it are copied, which is quick."""
-        node, replacement = mutation.node, mutation.replacement
-        for new in replacement if isinstance(replacement, list) else [replacement]:
-            _locate(new, node)
-        while parent := self._parents.get(node):
-            node, replacement = parent, _with_child(parent, node, replacement)
-        return replacement
+        """The tree with this mutation."""
+        return self.replace({mutation.node: mutation.replacement})
+
+    def replace(self, new: Mapping[Any, Replacement]) -> Any:
+        """The tree with these replacements. Only the nodes above them are copied, for speed."""
+        above = set()
+        for node, replacement in new.items():
+            for each in _as_list(replacement):
+                _locate(each, node)
+            while node := self._parents.get(node):
+                above.add(node)
+
+        def copied(value: Any) -> Any:
+            if isinstance(value, list):
+                return [each for old in value for each in _as_list(copied(old))]
+            if value in new or value not in above:
+                return new.get(value, value)
+            return copy_with(value, **{name: copied(old) for name, old in ast.iter_fields(value)})
+
+        return copied(self._tree)
+
+
+def _as_list(replacement: Replacement) -> list[Any]:
+    return replacement if isinstance(replacement, list) else [replacement]
 
 
 def _locate(new: ast.AST, old: ast.AST) -> None:
@@ -43,17 +61,6 @@ def _locate(new: ast.AST, old: ast.AST) -> None:
     for each in ast.walk(new):
         if not hasattr(each, "lineno"):
             ast.copy_location(each, old)
-
-
-def _with_child(parent: ast.AST, old: ast.AST, new: Replacement) -> ast.AST:
-    for name, value in ast.iter_fields(parent):
-        if value is old:
-            return copy_with(parent, **{name: new})  # type: ignore[no-any-return]
-        if isinstance(value, list) and old in value:
-            at = value.index(old)
-            spliced = [*value[:at], *(new if isinstance(new, list) else [new]), *value[at + 1 :]]
-            return copy_with(parent, **{name: spliced})  # type: ignore[no-any-return]
-    return parent
 
 
 # What each operator is changed into.

@@ -13,7 +13,7 @@ from autograder.runtime.calls import in_process
 from autograder.runtime.invoke import Functions
 from autograder.settings.course import load_course
 from autograder.source.flaws import FLAWS
-from autograder.source.repairs import KINDS
+from autograder.source.repairs.kinds import KINDS
 from autograder.submission.result import CheckResult, ExerciseResult, Finding
 from autograder.suite.reference import load_reference
 from tests.diagnosis.shipped import searched
