@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import MAX_CHANCE, MIN_EVIDENCE, Cause
+from autograder.diagnosis.evidence import MAX_CHANCE, MIN_EVIDENCE, Cause, part_at
 from autograder.runtime.calls import Call, Respondent
 from autograder.values import wire
 
@@ -39,7 +39,7 @@ _ORDER = (  # those that are told, by preference
     *("not_square", "integers", "negative_item", "zero_item", "type"),
     *_OF_TEXT,
 )
-EMPTY_FAILS_TOO = "An empty input fails too, in another way."
+EMPTY_FAILS_TOO = "An empty input fails too"
 _EMPTY = {wire.encode(kind()) for kind in (list, tuple, str, dict)}
 
 Condition = tuple[str, str]  # its name and its words
@@ -222,9 +222,9 @@ def _of_collection(name: str, items: Any) -> Iterator[Condition]:
     if not isinstance(items, str):
         yield from _of_order(name, list(items))
     for position, column in enumerate(_columns(items)):
-        yield from _of_order(f"{name}, going by the values at [{position}],", list(column))
+        yield from _of_order(f"{name}, by the {part_at(position)} of each item,", list(column))
         if len(set(column)) < len(column):
-            yield "ties", f"two items of {name} have the same value at [{position}]"
+            yield "ties", f"two items of {name} have the same {part_at(position)}"
 
 
 def _of_order(name: str, items: list[Any]) -> Iterator[Condition]:

@@ -66,6 +66,12 @@ def has_many_digits(number: float) -> bool:
     return bool(number != float(f"{number:.3g}"))
 
 
+def part_at(position: int) -> str:
+    """What a student calls one part of a tuple, as "second value"."""
+    ordinals = ("first", "second", "third", "fourth")
+    return f"{ordinals[position]} value" if position < len(ordinals) else f"value at [{position}]"
+
+
 def data_shape(arguments: list[Any]) -> tuple[int, ...]:
     """The shape of the last argument with the most axes, which in most signatures is the data."""
     shapes = [each.shape for each in arguments if isinstance(each, np.ndarray)]

@@ -115,6 +115,11 @@ _ADVICE = (
         "Something that you divide by is 0 for this input.",
     ),
     Advice(
+        "lowercase_constant",
+        r"^NameError: name '(true|false|none)'",
+        "Python writes True, False and None with a capital letter.",
+    ),
+    Advice(
         "undefined_name",
         r"^NameError",
         "Nothing has given that name a value or imported it before this line runs.",
@@ -176,7 +181,7 @@ _ADVICE = (
     Advice(
         "function_not_called",
         r"^(Type|Attribute)Error.*'(builtin_function_or_method|function|method)'",
-        "A function is used there as if it were its result. Call it, with its arguments in ( ).",
+        "A function or method is used as if it were its result, without being called.",
     ),
     Advice(
         "not_callable",

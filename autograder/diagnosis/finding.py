@@ -119,12 +119,8 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     if not failing:
         return Finding(f"This check fails: {context.check.title}")
     failing, aside = _ordinary_first(failing)
-    failing.sort(key=lambda case: is_trivial(case.call, context.solution))
     signature = _signature(failing)
-    failing[:MAX_CANDIDATES] = sorted(
-        failing[:MAX_CANDIDATES],
-        key=lambda case: (is_trivial(case.call, context.solution), _is_degenerate(case)),
-    )
+    failing = _clearest_first(failing, context)
     smallest = failing[0]
     fault = smallest.outcome.fault
     if fault and fault.kind == FaultKind.RAISED and smallest.call.reads_figure:
@@ -167,12 +163,28 @@ def _ordinary_first(failing: list[Case]) -> tuple[list[Case], str]:
     if len(ordinary) in (0, len(failing)):
         return failing, ""
 
-    def ways(cases: list[Case]) -> set[object]:
-        faults = ((case.outcome.fault, case.outcome) for case in cases)
-        return {f.type_name if f else plain_value(outcome) is None for f, outcome in faults}
+    def way(case: Case) -> object:
+        fault = case.outcome.fault
+        return fault.type_name if fault else plain_value(case.outcome) is None
 
-    is_alike = ways(failing) == ways(ordinary)
-    return ordinary, "" if is_alike else EMPTY_FAILS_TOO
+    usual = set(map(way, ordinary))
+    unlike = [case for case in failing if way(case) not in usual]
+    if not unlike:
+        return ordinary, ""
+    fault = unlike[0].outcome.fault
+    is_raised = fault and fault.kind == FaultKind.RAISED
+    how = f": it raises {fault.type_name}{fault.where}" if fault and is_raised else ""
+    return ordinary, f"{EMPTY_FAILS_TOO}{how or ', in another way'}."
+
+
+def _clearest_first(failing: list[Case], context: Context) -> list[Case]:
+    """Given the smallest first, bring forward one that is large enough to show the mistake."""
+    cases = sorted(failing, key=lambda case: is_trivial(case.call, context.solution))
+    cases[:MAX_CANDIDATES] = sorted(
+        cases[:MAX_CANDIDATES],
+        key=lambda case: (is_trivial(case.call, context.solution), _is_degenerate(case)),
+    )
+    return cases
 
 
 def _size(case: Case) -> int:

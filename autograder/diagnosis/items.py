@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import MAX_CHANCE, Cause, Context, Sample
+from autograder.diagnosis.evidence import MAX_CHANCE, Cause, Context, Sample, part_at
 from autograder.diagnosis.forms import alike
 from autograder.values.compare import as_numbers, describe, flatten, only_real_numbers
 from autograder.values.figures import counted
@@ -38,7 +38,7 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
     if isinstance(samples[0].expected, tuple) and len({len(due) for _, due in pairs}) == 1:
         return None  # a fixed number of parts
     if len(pairs) > 1 and not any(got for got, _ in pairs):
-        return Cause("constant", f"{subject} is empty on every input that it gets wrong.")
+        return Cause("constant", f"{subject} is empty, and should not be.")
     sources = _sources(samples, context)
     for name, given in sources.items() if len(pairs) > 1 else ():
         if given == [got for got, _ in pairs]:
@@ -154,7 +154,7 @@ def _chances_of(lists: list[list[Any]]) -> dict[str, float]:
     items = [item for each in lists for item in each]
     width = min((len(each) if isinstance(each, tuple | list) else 0 for each in items), default=0)
     keys = {
-        f" of the values at [{n}]": [[item[n] for item in each] for each in lists]
+        f" of each item's {part_at(n)}": [[item[n] for item in each] for each in lists]
         for n in range(width)
     }
     chances = {}
@@ -210,7 +210,7 @@ def _rules() -> Iterator[tuple[str, Callable[[Items, Items], bool], str]]:
     )
     yield "missing_items", lambda got, due: got == due[:-1], "lacks the last item"
     yield "missing_items", lambda got, due: got == due[1:], "lacks the first item"
-    yield "missing_items", lambda got, due: got == due[:1], "has only the first item"
+    yield "missing_items", lambda got, due: got == due[:1], "has only one item"
     yield "missing_items", lambda got, due: got == due[: len(got)], "lacks the items at its end"
     yield "missing_items", lambda got, due: Counter(got) < Counter(due), "lacks some of the items"
     yield (

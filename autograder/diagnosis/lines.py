@@ -5,12 +5,16 @@ failing calls meet; else an edit that mends a part. Failing those, the hint blam
 what the code did for the input that is shown, such as where a wrong item got into the result.
 """
 
+import re
 from inspect import isfunction, signature
 
 from msgspec.structs import replace
 
 from autograder.diagnosis.conditions import EMPTY_FAILS_TOO
 from autograder.diagnosis.evidence import Cause, Context
+from autograder.diagnosis.forms import uncapitalised
+from autograder.diagnosis.items import wrong_items
+from autograder.diagnosis.mismatches import OF_LENGTH
 from autograder.diagnosis.origins import origin_of_wrong_item
 from autograder.diagnosis.search import Discoveries, Subject, search
 from autograder.runtime.history import Loop
@@ -26,7 +30,14 @@ _OPEN = (
     *_UNNAMED,
     *("constant", "unchanged", "offset", "wrong_type", "nothing_returned", "not_finite"),
     *("undefined_name", "unset_variable", "none_used", "not_callable", "function_not_called"),
-    *("shape_error", "axis_error", "not_an_integer", "empty_selection", "division_by_zero"),
+    *(
+        "lowercase_constant",
+        "shape_error",
+        "axis_error",
+        "not_an_integer",
+        "empty_selection",
+        "division_by_zero",
+    ),
     *("item_for_list", "bracket_type", "not_iterable", "no_such_method"),
     *("not_a_sequence", "absent_item", "recursion", "timeout", "memory", "signature"),
     *("reversed", "wrong_order", "missing_items", "extra_items", "repeats_dropped"),
@@ -39,11 +50,13 @@ _OPEN = (
 )
 # The student's process chooses the line, and could spell a hidden input with it.
 _NOT_WHERE = "One of your lines needs a change: {}."
+_RESULT = "Your result"
 _PASSES = "your answer passes these checks."  # under check(), hidden ones follow
-_WORK_BACK = "The mistake may be in that line, or in one that ran before it."
+_TRACE_IT = "The cause may be there or in another line: follow this input through your code."
 # These edits can span several lines.
 _EVERYWHERE = {
     "undefined_name": "With that name corrected everywhere",
+    "lowercase_constant": "With that corrected everywhere",
     "every_axis": "With the axis corrected in each step",
     "other_extreme": "With that corrected everywhere",
 }
@@ -64,7 +77,7 @@ def refined(finding: Finding, subject: Subject) -> Finding:
     if (loop := history.unfinished) and _was_stopped_in(loop, finding):
         finding = _stopped_in(loop, finding)
         if not edits:
-            sentences += [_on_unfinished(loop, found.flaws), loop.moment.variables]
+            sentences += [_on_unfinished(loop, found.flaws), loop.moment.facts]
     elif "RecursionError" in finding.message:
         sentences.append(history.nested_calls)
     elif finding.frames and not finding.fatal:
@@ -75,11 +88,12 @@ def refined(finding: Finding, subject: Subject) -> Finding:
     else:
         sure = [each for each in flaws if each.kind != "unused_work"]
         located = _on_flaw(sure, finding) or _on_partial_edit(found.partial, finding)
-    message = finding.message.removesuffix(f" {EMPTY_FAILS_TOO}")
+    message, on_empty, how = finding.message.partition(f" {EMPTY_FAILS_TOO}")
+    finding = _true_of_variations(replace(finding, message=message), found, subject.context)
     events = "" if located else _on_history(found, finding)
     located = located or _on_flaw(flaws, finding)
     causes = [each for each in (condition, located) if each]
-    last = EMPTY_FAILS_TOO if message != finding.message and not (condition or edits) else ""
+    last = "" if condition or edits else on_empty.lstrip() + how
     safe = [condition.message] if condition else []  # it names parameters, and no value
     safe += [_NOT_WHERE.format(KINDS[edits[0].kind])] if edits else []
     safe += ["There is a second mistake too."] * (len(edits) > 1)
@@ -87,12 +101,22 @@ def refined(finding: Finding, subject: Subject) -> Finding:
     sentences += [located.message if located else "", last]
     return replace(
         finding,
-        message=" ".join(filter(None, (message, *sentences))),
+        message=" ".join(filter(None, (finding.message, *sentences))),
         mistake=causes[-1].name if causes and finding.mistake in _UNNAMED else finding.mistake,
         safe_message=" ".join(safe) or finding.safe_message,
         group=condition.message[condition.message.index("fails") :] if condition else "",
         to_mend=tuple(each.frame for each in edits),
     )
+
+
+def _true_of_variations(finding: Finding, found: Discoveries, context: Context) -> Finding:
+    """Say again which items are missing or extra. In a few tests, it may be the first by chance."""
+    if not (finding.mistake in OF_LENGTH and finding.message.startswith(_RESULT)):
+        return finding
+    wider = wrong_items(found.wrong_values, _RESULT, context) if found.wrong_values else None
+    if wider and wider.name == finding.mistake:
+        return replace(finding, message=wider.message)
+    return replace(finding, message=f"For this input {uncapitalised(finding.message)}")
 
 
 def _was_stopped_in(loop: Loop, finding: Finding) -> bool:
@@ -126,9 +150,9 @@ def _on_history(found: Discoveries, finding: Finding) -> str:
         return "It gets to its end, and meets no `return` on the way."
     event = origin_of_wrong_item(history.changes, found.mismatch) if found.mismatch else ""
     if not event and (moment := history.returned):
-        event = f"the result comes from {moment.frame.mention}. {moment.variables}".strip()
+        event = f"the result comes from {moment.frame.mention}. {moment.facts}".strip()
     lead = "Here" if "For this input" in finding.message else "For this input,"
-    return f"{lead} {event} {_WORK_BACK}" if event else ""
+    return f"{lead} {event} {_TRACE_IT}" if event else ""
 
 
 def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
@@ -144,7 +168,10 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
     if (second.frame, second.kind) == (first.frame, first.kind):
         return Cause(first.kind, f"{told} With two small changes there, {_PASSES}")
     more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
-    then = "Also," if second.frame == first.frame else f"Then look at {_place_of(second, finding)}:"
+    then = f"Then look at {_place_of(second, finding)}:"
+    if second.frame == first.frame:
+        part = _part_of(second)
+        then = f"Then look at {part} there:" if part else "Also,"
     outlook = f"With both of these corrected, {_PASSES}"
     return Cause(first.kind, f"{told} {then} {more}. {outlook}")
 
@@ -208,10 +235,16 @@ def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:
 
 def _place_of(remark: Remark, finding: Finding) -> str:
     """Name a line, and the part of it if it is long. One that is quoted already is not again."""
-    frame, part = remark.frame, remark.name
+    frame, part = remark.frame, _part_of(remark)
     line = f"line {frame.line}" if _is_last_frame(remark, finding) else frame.mention
-    is_clear = frame.code.count(part) == 1 and len(part) < len(frame.code) / 2
-    return f"`{part}` in {line}" if part and is_clear else line
+    return f"{part} in {line}" if part else line
+
+
+def _part_of(remark: Remark) -> str:
+    """Quote what an edit changes, if that is a small part of its line and is there only once."""
+    part, code = remark.name, remark.frame.code
+    uses = re.findall(rf"(?<!\w){re.escape(part)}(?!\w)", code) if part else []
+    return f"`{part}`" if len(uses) == 1 and len(part) < len(code) / 2 else ""
 
 
 def _is_last_frame(remark: Remark, finding: Finding) -> bool:

@@ -97,7 +97,7 @@ def _is_multiple(compared: list[Sample], samples: list[Sample]) -> bool:
 
 
 VAGUE = ("wrong_shape", "wrong_part", "nearly")  # true, but they leave open why
-_OF_LENGTH = ("missing_items", "extra_items")  # an ignored argument may be behind these
+OF_LENGTH = ("missing_items", "extra_items")  # an ignored argument may be behind these
 _REST_IS_RIGHT = " The rest is right."
 
 
@@ -117,10 +117,10 @@ def cause_of_mismatch(failing: list[Case], samples: list[Sample], context: Conte
         return cause
     examine = Examiner(first, context).cause
     seen = examine(samples, subject_of(failing[0], first))
-    if context.check.edge or is_read or (seen and seen.name not in (*VAGUE, *_OF_LENGTH)):
+    if context.check.edge or is_read or (seen and seen.name not in (*VAGUE, *OF_LENGTH)):
         return seen
     # The rest makes further calls, and so costs more.
-    if seen and seen.name in _OF_LENGTH:
+    if seen and seen.name in OF_LENGTH:
         return ignored_argument(samples, context) or seen
     some_parts_are_right = seen is not None and seen.name == "wrong_part"
     if not some_parts_are_right and (ignored := ignored_argument(samples, context)):

@@ -35,7 +35,7 @@ def origin_of_wrong_item(changes: list[Change], mismatch: Mismatch) -> str:
     if not events:
         return ""
     change, words = min(events, key=lambda each: changes.index(each[0]))
-    return f"{change.moment.frame.mention} {words}. {change.moment.variables}".strip()
+    return f"{change.moment.frame.mention} {words}. {change.moment.facts}".strip()
 
 
 def _holds(items: Items, got: Items) -> bool:
@@ -59,19 +59,19 @@ def _wrongly_added(changes: list[Change], got: Items, due: Items) -> Event | Non
             added = _listed(list((Counter(change.items) - Counter(before)).elements()))
             if not Counter(change.items) <= Counter(due):
                 return change, f"puts {added} into `{change.name}`, where it does not belong"
-            gives = f"which gives [{_listed(change.items)}]"
+            gives = f"which gives {_printed(change)}"
             return change, f"puts {added} into `{change.name}` at the wrong place, {gives}"
     return None
 
 
 def _wrongly_appended(run: list[Change], got: Items, due: Items) -> Event | None:
     position = next((n for n, item in enumerate(got) if due[n : n + 1] != [item]), None)
-    if position is None:
+    if position is None or (len(got) > 1 and is_in_order(got, due)):  # items are only missing
         return None
     change = next(each for each in run if len(each.items) > position)
     adds = f"adds {_listed([got[position]])} to `{change.name}`"
     if position == len(due):
-        return change, f"{adds}, when that is already the whole right result"
+        return change, f"{adds}, which already holds the whole right result"
     when = "next" if position else "first"
     return change, f"{adds}, where {_listed([due[position]])} should come {when}"
 
@@ -90,8 +90,8 @@ def _reordered(changes: list[Change], due: Items) -> Event | None:
     if not (step := _last_step_from(changes, lambda items: is_in_order(due, items))):
         return None
     before, change = step
-    turns = f"turns `{change.name}` from [{_listed(before.items)}]"
-    return change, f"{turns} into [{_listed(change.items)}], and the right order is lost"
+    turns = f"turns `{change.name}` from {_printed(before)}"
+    return change, f"{turns} into {_printed(change)}, and the right order is lost"
 
 
 def _last_step_from(
@@ -110,6 +110,10 @@ def _last_step_from(
 
 def _has_grown(before: Items, after: Items) -> bool:
     return len(before) < len(after) and is_in_order(before, after)
+
+
+def _printed(change: Change) -> str:
+    return f"({_listed(change.items)})" if change.is_tuple else f"[{_listed(change.items)}]"
 
 
 def _listed(items: Items) -> str:

@@ -6,11 +6,11 @@ list changed, and what the variables held when the call ended. `diagnosis/lines.
 
 import ast
 import difflib
-import operator
 from collections import ChainMap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from types import FrameType
 from typing import Annotated, Any
 
@@ -18,28 +18,35 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from autograder.runtime.faults import clip, frame_at, text_of
+from autograder.runtime.variables import (
+    MAX_ITEMS,
+    copy_of,
+    described,
+    differ,
+    is_as_before,
+    is_small,
+    printed,
+    value_of,
+)
 from autograder.source.names import in_own_scope, reads
 from autograder.source.places import Frame, Text
 from autograder.values.printing import shown
 
 MAX_FOLLOWED_LINES = 1_500  # after which changes are no longer noted
 MAX_CHANGES = 150
-MAX_ITEMS = 30  # of a list that is followed
-MAX_VALUE_CHARACTERS = 40
 DEEP_RECURSION = 30
 MAX_NESTED_CALLS = 6  # in one sentence
 MAX_VARIABLES = 3  # in one sentence
-PLAIN = (type(None), bool, int, float, str, list, tuple, dict, set)
 _SIMILAR_SPELLING = 0.75  # as difflib measures it
 
 _Test = Callable[[Any], bool]  # of a variable's value
 
 
 class Moment(Struct, frozen=True, array_like=True):
-    """A line that ran, and a sentence on what its variables held just before."""
+    """A line that ran, and sentences on why it ran and what its variables held just before."""
 
     frame: Frame
-    variables: Text
+    facts: Text
 
 
 class Change(Struct, frozen=True, array_like=True):
@@ -48,6 +55,7 @@ class Change(Struct, frozen=True, array_like=True):
     variable: int  # tells apart those of one name, in several calls of a function
     name: Text
     items: Annotated[list[Text], Meta(max_length=MAX_ITEMS)]  # as they print
+    is_tuple: bool
     moment: Moment
 
 
@@ -79,6 +87,8 @@ class _Line:
     subscripts: list[ast.Subscript] = field(default_factory=list)
     loop: ast.For | ast.While | None = None  # that starts here
     returns: ast.Return | None = None
+    test: ast.expr | None = None  # of the `if` that starts here
+    guard: tuple[ast.expr, bool] | None = None  # the test that lets it run, and with which outcome
 
 
 @dataclass
@@ -93,6 +103,7 @@ class _Scope:
     set_in: dict[str, int] = field(default_factory=dict)  # the line that last changed each
     passes: dict[ast.For | ast.While, int] = field(default_factory=dict)  # of the running loops
     at_loop: dict[ast.For | ast.While, dict[str, Any]] = field(default_factory=dict)  # its start
+    operands: dict[ast.expr, list[str]] = field(default_factory=dict)  # of each test, when last run
     got_none_from: str = ""  # a function of the student's that this line has called
     numbers: dict[str, int] = field(default_factory=dict)  # see `Change.variable`
 
@@ -127,8 +138,13 @@ class Recorder:
                     line.loop = node
                 case ast.Return():
                     line.returns = node
+                case ast.If(test):
+                    line.test = test
                 case ast.FunctionDef():
                     self._forks.update(_forks_of(node))
+        for statement, test, outcome in _guarded_in(tree):
+            if statement.lineno != test.lineno:
+                self._lines[file, statement.lineno].guard = test, outcome
 
     def history(self) -> History:
         """What has been recorded."""
@@ -150,6 +166,7 @@ class Recorder:
             self._note_changes(scope)
         else:
             scope.set_in.clear()
+            scope.operands.clear()
         if event == "call" and self._lines_left > 0:
             self._note_call(scope)
         elif event == "return":
@@ -159,6 +176,8 @@ class Recorder:
             scope.got_none_from = ""
             passes = scope.passes.items()
             scope.passes = {n: count for n, count in passes if n.lineno <= line <= _end_of(n)}
+            if (test := self._line_at(scope, line).test) and self._lines_left > 0:
+                scope.operands[test] = self._on_parts(scope, _operands_of(test))
             if loop := self._line_at(scope, line).loop:
                 scope.passes[loop] = scope.passes.get(loop, 0) + 1
                 if scope.passes[loop] == 1:
@@ -172,7 +191,7 @@ class Recorder:
             facts = self._facts(scope, loop.lineno, lambda value: False)
             names, before = self._line_at(scope, loop.lineno).reads, scope.at_loop[loop]
             now = {name: scope.values[name] for name in names if name in scope.values}
-            if facts and all(_is_as_before(each, before.get(n, ...)) for n, each in now.items()):
+            if facts and all(is_as_before(each, before.get(n, ...)) for n, each in now.items()):
                 facts[-1] += ", just as before the loop"
             moment = Moment(frame_at(scope.frame.f_code, loop.lineno), clip(_sentence(facts)))
             self._history.unfinished = Loop(moment, _end_of(loop), scope.passes[loop] - 1)
@@ -191,9 +210,9 @@ class Recorder:
 
     def _note_changes(self, scope: _Scope) -> None:
         """Find what the line that has just run did to the variables."""
-        values = {name: _copy_of(value) for name, value in scope.frame.f_locals.items()}
+        values = {name: copy_of(value) for name, value in scope.frame.f_locals.items()}
         before = scope.values
-        changed = [n for n in values if n not in before or _differ(values[n], before[n])]
+        changed = [n for n in values if n not in before or differ(values[n], before[n])]
         for name in changed:
             self._note_change(scope, name, values[name])
         for name in {*changed, *self._line_at(scope, scope.line).binds} if scope.line else ():
@@ -205,7 +224,7 @@ class Recorder:
             scope.numbers[name] = len(self._is_followed)
             self._is_followed.append(name.isidentifier())
         number = scope.numbers[name]
-        if not (self._is_followed[number] and type(value) in (list, tuple) and _is_small(value)):
+        if not (self._is_followed[number] and type(value) in (list, tuple) and is_small(value)):
             self._is_followed[number] = False
         elif len(self._history.changes) == MAX_CHANGES:
             self._has_all_changes = False
@@ -213,12 +232,14 @@ class Recorder:
             line = scope.line or scope.frame.f_lineno
             moment = self._moment(scope, line, lambda each: any(each is n for n in value), name)
             items = [clip(shown(each)) for each in value]
-            self._history.changes.append(Change(number, clip(name), items, moment))
+            self._history.changes.append(
+                Change(number, clip(name), items, type(value) is tuple, moment)
+            )
 
     def _note_call(self, scope: _Scope) -> None:
         code = scope.frame.f_code
         parameters = code.co_varnames[: code.co_argcount]
-        arguments = [_printed(scope.values.get(name, ...)) for name in parameters]
+        arguments = [printed(scope.values.get(name, ...)) for name in parameters]
         scope.call = f"{code.co_name}({', '.join(each or '...' for each in arguments)})"
         if len(self._scopes) == DEEP_RECURSION and any(arguments):
             calls = [each.call for each in self._scopes.values() if each.frame.f_code is code]
@@ -253,15 +274,31 @@ class Recorder:
         return self._moment(scope, scope.line, lambda each: True)
 
     def _moment(self, scope: _Scope, line: int, has_origin: _Test, without: str = "") -> Moment:
-        variables = _sentence(self._facts(scope, line, has_origin, without))
-        return Moment(frame_at(scope.frame.f_code, line), clip(variables))
+        facts, reason = self._facts(scope, line, has_origin, without), ""
+        if guard := self._line_at(scope, line).guard:
+            test, outcome = guard
+            if operands := scope.operands.get(test):
+                which = f"`{ast.unparse(test)}` in line {test.lineno} is {str(outcome).lower()}"
+                reason = f"That line runs because {which}: {_listed(operands)}."
+                facts = [each for each in facts if each not in operands]
+        told = f"{reason} {_sentence(facts)}".strip()
+        return Moment(frame_at(scope.frame.f_code, line), clip(told))
+
+    def _on_parts(self, scope: _Scope, parts: Iterable[ast.expr]) -> list[str]:
+        """What these parts of the current line come to. Literals are left out."""
+        facts = {}
+        for part in filter(reads, parts):
+            if holds := described(value_of(part, scope.frame)):
+                code = ast.unparse(part)
+                facts[code] = f"`{code}` {holds}{self._origin(scope, code, part.lineno)}"
+        return list(facts.values())[:MAX_VARIABLES]
 
     def _facts(self, scope: _Scope, line: int, has_origin: _Test, without: str = "") -> list[str]:
         """What each variable of a line holds, and for some values the line that set it."""
         facts = []
         for name in self._line_at(scope, line).reads:
             value = scope.values.get(name, ...)
-            if name != without and (holds := _described(value)):
+            if name != without and (holds := described(value)):
                 origin = self._origin(scope, name, line) if has_origin(value) else ""
                 facts.append(f"`{name}` {holds}{origin}")
         return facts[:MAX_VARIABLES]
@@ -291,6 +328,8 @@ class Recorder:
             if hides and f"'{type(variables[name]).__name__}' object is not callable" in text:
                 return f"You have a variable `{name}`, which hides Python's own `{name}`."
         facts = self._bad_index(scope) if type(error) is IndexError else []
+        if "indices must be integers" in text:
+            facts = self._on_parts(scope, self._odd_indices(scope))
         facts = facts or self._facts(scope, line, is_suspect)
         emptied = [n for n in self._line_at(scope, line).reads if _is_empty(scope.values.get(n))]
         for loop, passes in reversed(scope.passes.items()):
@@ -298,6 +337,15 @@ class Recorder:
                 facts.append(f"the loop of line {loop.lineno} is in iteration {passes}")
                 break
         return _sentence(facts)
+
+    def _odd_indices(self, scope: _Scope) -> Iterator[ast.expr]:
+        """The indices into lists, tuples and texts in the current line that are no integers."""
+        for node in self._line_at(scope, scope.frame.f_lineno).subscripts:
+            index = node.slice
+            bounds = ast.iter_child_nodes(index) if isinstance(index, ast.Slice) else [index]
+            if type(value_of(node.value, scope.frame)) is not dict:
+                parts = (each for each in bounds if isinstance(each, ast.expr))
+                yield from (each for each in parts if type(value_of(each, scope.frame)) is not int)
 
     def _bad_index(self, scope: _Scope) -> list[str]:
         """Say which index in the current line lies outside its sequence."""
@@ -314,6 +362,43 @@ class Recorder:
                     value = [f"the index `{index}` is {position}"] * (index != str(position))
                     return [f"`{owner}` {size}{origin}", *value]
         return []
+
+
+def _guarded_in(function: ast.FunctionDef) -> Iterator[tuple[ast.stmt, ast.expr, bool]]:
+    """Each statement that a test decides on, with the outcome on which it runs.
+
+    Outside a loop, an `else` mostly has the general case, and its test is then beside the point.
+    """
+    nodes = list(ast.walk(function))
+    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
+    in_loops = {each for loop in loops for each in ast.walk(loop)}
+    below = dict(pairwise(function.body))
+    for node in (each for each in nodes if isinstance(each, ast.If)):
+        otherwise = node.orelse
+        if not otherwise and node in below and isinstance(node.body[-1], ast.Return):
+            otherwise = [below[node]]
+        if node in in_loops or len(node.body) == 1:
+            yield from ((each, node.test, True) for each in node.body)
+        if node in in_loops or _returns_constant(otherwise):
+            yield from ((each, node.test, False) for each in otherwise)
+
+
+def _returns_constant(block: list[ast.stmt]) -> bool:
+    match block:
+        case [ast.Return(ast.Constant())]:
+            return True
+    return False
+
+
+def _operands_of(test: ast.expr) -> list[ast.expr]:
+    match test:
+        case ast.BoolOp(values=parts):
+            return [each for part in parts for each in _operands_of(part)]
+        case ast.UnaryOp(ast.Not(), part):
+            return _operands_of(part)
+        case ast.Compare(left, _, others):
+            return [left, *others]
+    return [test]
 
 
 def _forks_of(function: ast.FunctionDef) -> list[ast.Return]:
@@ -359,7 +444,10 @@ def _on_name(frame: FrameType, error: str) -> str:
     others = {*code.co_varnames, *functions} - {name, f"{name}s", code.co_name}
     by_lowercase = {each.lower(): each for each in sorted(others)}
     close = difflib.get_close_matches(name.lower(), by_lowercase, 1, _SIMILAR_SPELLING)
-    return f"Its spelling is close to that of your `{by_lowercase[close[0]]}`." if close else ""
+    if close:
+        return f"Its spelling is close to that of your `{by_lowercase[close[0]]}`."
+    is_method = hasattr(list, name) and f"{name}(" in frame_at(code, frame.f_lineno).code
+    return f"A list has a method `{name}`, which goes after the list and a dot." * is_method
 
 
 def _on_recursion(calls: list[str]) -> str:
@@ -371,52 +459,15 @@ def _on_recursion(calls: list[str]) -> str:
 
 
 def _sentence(facts: list[str]) -> str:
-    listed = ", and ".join(filter(None, (", ".join(facts[:-1]), *facts[-1:])))
-    return f"At that moment {listed}." if facts else ""
+    return f"At that moment {_listed(facts)}." if facts else ""
 
 
-def _described(value: Any) -> str:
-    if type(value) is np.ndarray:
-        return f"has shape {value.shape}"
-    if text := _printed(value):
-        return f"is {text}"
-    return f"has {len(value):,} items" if type(value) in (list, tuple) else ""
-
-
-def _printed(value: Any) -> str:
-    """A value as text, or nothing if that would be long."""
-    text = shown(value) if _is_small(value) else ""
-    return text if len(text) <= MAX_VALUE_CHARACTERS else ""
-
-
-def _is_small(value: Any, depth: int = 3) -> bool:
-    """Whether a value is plain and quick to print. That runs none of the student's code."""
-    if type(value) in (list, tuple, set, dict):
-        items = [*value, *value.values()] if type(value) is dict else value
-        return depth > 0 and len(items) <= MAX_ITEMS and all(_is_small(n, depth - 1) for n in items)
-    if type(value) is int:
-        return value.bit_length() < 100
-    return type(value) in PLAIN or isinstance(value, np.number)
+def _listed(facts: list[str]) -> str:
+    return ", and ".join(filter(None, (", ".join(facts[:-1]), *facts[-1:])))
 
 
 def _is_empty(value: Any) -> bool:
     return type(value) in (list, tuple) and not value
-
-
-def _copy_of(value: Any) -> Any:
-    return value.copy() if type(value) in (list, dict, set) and len(value) <= MAX_ITEMS else value
-
-
-def _differ(new: Any, old: Any) -> bool:
-    """Compare by identity, since `==` could run the student's code."""
-    if new is old or type(new) is not type(old) or type(new) not in (list, dict, set):
-        return new is not old
-    pairs = (new.values(), old.values()) if type(new) is dict else (new, old)
-    return len(new) != len(old) or (type(new) is not set and any(map(operator.is_not, *pairs)))
-
-
-def _is_as_before(value: Any, before: Any) -> bool:
-    return _is_small(value) and _is_small(before) and bool(value == before)
 
 
 def _end_of(loop: ast.For | ast.While) -> int:

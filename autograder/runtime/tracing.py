@@ -17,9 +17,10 @@ from msgspec import Struct
 
 from autograder.runtime.drawing import IsolatedFigures
 from autograder.runtime.faults import clip, frame_at
-from autograder.runtime.history import PLAIN, History, Recorder
+from autograder.runtime.history import History, Recorder
 from autograder.runtime.objects import reseed
 from autograder.runtime.outcomes import Aborted, Fault, FaultKind, Outcome, Step
+from autograder.runtime.variables import PLAIN
 from autograder.source.compiled import names_mentioned
 from autograder.source.flaws import NEED_A_LIST, Flaw, flaws_in, idle_lines, kept_state
 from autograder.source.places import Frame, Text

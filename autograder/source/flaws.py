@@ -187,7 +187,9 @@ def _of_variables(function: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[F
             continue  # it may be a second name for a list that matters
         guards = [each for each in nodes if isinstance(each, ast.If) and _only_runs(each, updates)]
         if not others.difference(*map(ast.walk, guards)):
-            work = [each for each in updates if changes(each) or _is_in(each, loops)]
+            # A value that is only stored, and neither chosen nor built up, is a harmless leftover.
+            built = [each for each in updates if name in reads(each) or _is_in(each, guards)]
+            work = [each for each in built if changes(each) or _is_in(each, loops)]
             if lines := [each.lineno for each in work if reads(each) - {name}]:
                 yield Flaw("unused_work", max(lines), name, min(each.lineno for each in updates))
 

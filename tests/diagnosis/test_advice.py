@@ -33,7 +33,7 @@ QUICK = [
     ("bce_gradient", ("X.T @ errors", "X + errors"), "has shape", "matrix product"),
     ("bce_gradient", ("errors / len(X)", "errors / len(w)"), "columns", "hard-coded"),
     ("hinge_loss", ("np.maximum(", "np.max("), "np.maximum", None),
-    ("hinge_loss", loop_over_rows("+=", 8), "is inside a loop", None),
+    ("hinge_loss", loop_over_rows("+=", 8), "does not belong in the loop", None),
     ("hinge_loss", loop_over_rows("=", 4), "replacing a value and adding to it", None),
     ("gradient_descent", ("range(n_steps)", "range(lr)"), "A whole number", "np.max"),
 ]
@@ -46,7 +46,13 @@ FURTHER = [
         "another of your variables is needed",
         None,
     ),
-    (CLASSIFIERS, "fit_logistic", ("X)\n    return w", "X)\n        return w"), "inside a", None),
+    (
+        CLASSIFIERS,
+        "fit_logistic",
+        ("X)\n    return w", "X)\n        return w"),
+        "not belong in the loop",
+        None,
+    ),
     (
         CLASSIFIERS,
         "one_against_rest",

@@ -161,7 +161,7 @@ def result_for(suite, code):
         (FOR_LOOP, "x <= seq", "x < seq", [3], "only when `x` equals an item of `seq`"),
         (FOR_LOOP, "range(len(seq))", "len(seq)", [2], "its length and its positions"),
         (FOR_LOOP, "    return len(seq)\n", "", [4], "a `return` is missing below"),
-        (FOR_LOOP, "    return len", "        return len", [5], "inside a loop"),
+        (FOR_LOOP, "    return len", "        return len", [5], "does not belong in the loop"),
         (FOR_LOOP, "return len(seq)", "return i + 1", [], "only when `seq` is empty"),
         (RECURSIVE, "return 0", "return None", [3], "it returns None, where a value is needed"),
         (WHILE_LOOP, "i < len", "i <= len", [3], "`seq` has length 1, and the index `i` is 1"),
@@ -177,6 +177,7 @@ def result_for(suite, code):
         (APPENDING, "kept = []", "empty = []", [4], "With that name corrected everywhere"),
         (APPENDING, "kept.append(item)", "kept.insert(0, item)", [5], "the wrong end"),
         (APPENDING, "return kept", "return Kept", [6], "close to that of your `kept`"),
+        (APPENDING, "return kept", "return list(set(kept))", [6], "does not keep the order"),
         (WITH_HELPER, "== i", "!= i", [2], "a comparison"),
         (FOR_LOOP.replace("<=", "<"), "range(len(seq))", "len(seq)", [2, 3], "both of these"),
     ],
@@ -322,7 +323,7 @@ PICK = "kept = []\nwhile a:\n low = a[0]\n for b in a:\n  if b[1] < low[1]:\n   
     [
         (
             "return sorted(a)",
-            "values at [0], and should be in ascending order of the values at [1]",
+            "first value, and should be in ascending order of each item's second value",
         ),
         ("return sorted(a)", "it compares whole items"),
         ("a.sort(key=lambda b: -b[1])\nreturn list.reverse(a)", "changes a list and returns None"),
@@ -424,6 +425,58 @@ def test_only_a_list_that_is_the_result_is_held_to_the_right_order(suite, result
     assert ("should come" in message) == is_told
 
 
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        (
+            "kept = []\nfor a in items:\n if [a] != kept[:1] * 5:\n  kept += [a]\nreturn kept[:99]",
+            "because `[a] != kept[:1] * 5` in line 4 is true: `[a]` is [2], and `kept[:1] * 5` is",
+        ),
+        ("items = items.copy\nreturn len(items)", "`items` is the method `copy` (last changed in"),
+        ("n = len(items)\nreturn items[: n / 8] + [n]", "At that moment `n / 8` is 0.375."),
+        ("return [a for a in items if count(a) == 9]", "A list has a method `count`"),
+        ("return [items[0], 99]", "An empty input fails too: it raises IndexError at line 2"),
+    ],
+)
+def test_the_values_behind_a_failure_are_told(suite, body, told):
+    result = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, '    ')}")
+    assert told in result.message
+    assert result.line is None
+
+
+def test_looking_at_a_condition_does_not_run_it_again(suite):
+    body = "kept = []\nwhile a:\n b = a[-1]\n if a.pop() == b:\n  kept += [b]\nreturn kept[:99]"
+    message = result_for(
+        suite, f"def by_price(a):\n a = a[:]\n{textwrap.indent(body, ' ')}"
+    ).message
+    assert "adds ('i', 9) to `kept`, where ('p', 4) should come next" in message
+    assert "`a.pop() == b` in line 6 is true: `b` is ('i', 9)" in message
+
+
+def test_a_position_that_only_the_tests_share_is_not_told(tmp_path):
+    hidden = """
+from autograder.checks.strategies import each
+
+@points(1, exercise="distinct")
+@each([2, 2, 7, 1], [4, 1, 4, 9], [5, 3, 8, 6, 5])
+def test_distinct(student, reference, case):
+    assert_matches(student.distinct, reference.distinct, at=(case,))
+"""
+    solution = "def distinct(items):\n    return list(dict.fromkeys(items))"
+    suite = suite_of(write_course(tmp_path, solution, hidden))
+    body = "kept = []\nfor a in items:\n kept += [a] * (items.count(a) < 2)\nreturn kept"
+    message = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, ' ')}").message
+    assert message.startswith("Your result lacks some of the items.")
+    assert "should come first" not in message
+    assert "lacks the first item" in result_for(suite, f"{solution}[1:]").message
+
+
+def test_true_in_small_letters_is_not_replaced_by_a_variable():
+    function = ast.parse("def f(count):\n return true").body[0]
+    edits = (each for each in repairs_in(function, [], []) if each.node is function)
+    assert [ast.unparse(each.replacement.body) for each in edits] == ["return True"]
+
+
 def test_an_undefined_name_is_not_taken_for_a_misspelt_plural(suite):
     code = "def distinct(items):\n    items.remove(item)\n    return items"
     assert "spelling" not in result_for(suite, code).message
@@ -433,7 +486,7 @@ def test_the_removal_that_spoils_the_order_is_told(suite):
     body = "for a in items[:]:\n if items.count(a) > 1:\n  items.remove(a)\nreturn items"
     message = result_for(suite, f"def distinct(items):\n{textwrap.indent(body, ' ')}").message
     assert "turns `items` from [7, 3, 5, 7] into [3, 5, 7]" in message
-    assert "The mistake may be in that line, or in one" in message
+    assert "The cause may be there or in another line" in message
 
 
 def test_of_several_returns_the_one_that_gave_the_result_is_told(suite):
@@ -450,6 +503,8 @@ def test_work_that_reaches_the_result_through_a_second_name_is_not_called_unused
     assert flaws("b = []\nfor c in a:\n b.append(c)\nreturn a") == ["unused_work"]
     assert flaws("b = a[0]\nfor c in a:\n b.append(c)\nreturn a") == []
     assert flaws("b = []\nd = b\nfor c in a:\n b.append(c)\nreturn d") == []
+    assert flaws("b = 0\nfor c in a:\n b = c\nreturn a") == []
+    assert flaws("b = 0\nfor c in a:\n if c > b:\n  b = c\nreturn a") == ["unused_work"]
     assert flaws("b = []\nfill(b, a)\nreturn b") == []
 
 
@@ -519,7 +574,7 @@ def test_a_condition_that_comes_with_length_is_not_told():
     assert condition_for(["rows"], tosses, lambda rows: len(rows) > 2) is None
     varied = tosses + inputs("abc", "abcd")
     told = condition_for(["rows"], varied, lambda rows: len(dict(rows)) < len(rows))
-    assert told == "It fails only when two items of `rows` have the same value at [0]."
+    assert told == "It fails only when two items of `rows` have the same first value."
 
 
 def test_a_kind_of_text_that_every_failing_input_has_is_told_unless_by_chance():
@@ -543,7 +598,7 @@ def test_an_order_that_may_be_chance_is_not_told():
         return _orders_of([[(letter, None) for letter in text] for text in texts])
 
     assert orders("hht", "htt", "hhttt") == []
-    assert orders("abc", "bdf", "acefg", "xyz") == ["ascending order of the values at [0]"]
+    assert orders("abc", "bdf", "acefg", "xyz") == ["ascending order of each item's first value"]
 
 
 def test_an_edit_that_only_fits_the_tested_inputs_is_not_named(suite):

@@ -73,9 +73,10 @@ def of_expression(node: ast.AST) -> Replacements:
                 yield "off_by_one", copy_with(node, slice=copy_with(index, elts=changed))
         case ast.Subscript(owner, index):
             yield "bracket_type", ast.Call(owner, [index], [])
-            yield "whole_or_part", owner
-            if isinstance(index, ast.Constant) and index.value in (0, 1):
-                yield "index", copy_with(node, slice=ast.Constant(1 - index.value))
+            yield "part_for_whole", owner
+            if isinstance(index, ast.Constant) and index.value in (0, 1, 2):
+                for position in {0, 1} - {index.value}:
+                    yield "index", copy_with(node, slice=ast.Constant(position))
             if isinstance(index, ast.Name):
                 yield "slice", copy_with(node, slice=ast.Slice(None, index, None))
             yield from (("off_by_one", copy_with(node, slice=each)) for each in one_off(index))
@@ -126,13 +127,14 @@ def _of_comparison(node: ast.Compare) -> Replacements:
         yield "missing_abs", copy_with(node, left=call_node("abs", left))
     if isinstance(right, ast.Constant) and type(right.value) is int and right.value > 1:
         yield "wrong_number", copy_with(node, comparators=[ast.Constant(0)])
+        yield "comparison", ast.Compare(left, [ast.Eq()], [ast.Constant(right.value - 1)])
     if isinstance(right, ast.Call | ast.BinOp):
         yield from (("off_by_one", copy_with(node, comparators=[each])) for each in one_off(right))
     if isinstance(left, ast.Name | ast.Subscript) and isinstance(right, ast.Name | ast.Subscript):
         for index in (0, 1):
             one, two = (ast.Subscript(x, ast.Constant(index), ast.Load()) for x in (left, right))
-            yield "whole_or_part", copy_with(node, left=one)
-            yield "whole_or_part", copy_with(node, comparators=[two])
+            yield "whole_for_part", copy_with(node, left=one)
+            yield "whole_for_part", copy_with(node, comparators=[two])
             yield "sort_key", copy_with(node, left=one, comparators=[two])
 
 
@@ -213,6 +215,8 @@ def _of_call(call: ast.Call) -> Replacements:
         return
     (argument,) = arguments
     yield "bracket_type", ast.Subscript(function, argument, ast.Load())
+    if name == "set":
+        yield "set_order", copy_with(call, func=ast.parse("dict.fromkeys", mode="eval").body)
     if name == "range":
         yield "loop_range", copy_with(call, args=[call_node("len", argument)])
     elif name not in IN_PLACE:

@@ -19,6 +19,7 @@ from autograder.source.repairs.expressions import (
     name_node,
 )
 
+_CONSTANTS = {"true": True, "false": False, "none": None}
 _TEXT_METHODS = ("lower", "upper", "strip", "split", "isalpha", "isalnum", "isdigit", "isspace")
 
 
@@ -179,9 +180,17 @@ def _other_names(
                 if other != name.id and other in allowed.get(name, variables):
                     yield Mutation("wrong_variable", name, copy_with(name, id=other))
     for old, line in undefined.items():
-        for new in get_close_matches(old, variables, len(variables) + 1, 0):  # the closest first
-            renamed = {each: copy_with(each, id=new) for each in names if each.id == old}
-            yield Mutation("undefined_name", code, Mutator(code).replace(renamed), line)
+        uses = [each for each in names if each.id == old]
+        if old in _CONSTANTS:  # any variable would mend it only by luck
+            replacements: list[tuple[str, ast.AST]] = [
+                ("lowercase_constant", ast.Constant(_CONSTANTS[old]))
+            ]
+        else:
+            closest_first = get_close_matches(old, variables, len(variables) + 1, 0)
+            replacements = [("undefined_name", name_node(each)) for each in closest_first]
+        for kind, new in replacements:
+            edited = Mutator(code).replace({each: copy_with(new) for each in uses})
+            yield Mutation(kind, code, edited, line)
 
 
 def types_as_lists(code: ast.AST) -> Iterator[ast.Name]:

@@ -41,8 +41,9 @@ def of_statement(node: ast.stmt) -> Replacements:
             yield "accumulation", ast.AugAssign(target, ast.Add(), value)
         case ast.AugAssign(target, _, value):
             yield "accumulation", ast.Assign([target], value)
-            yield "item_for_list", copy_with(node, value=ast.List([value], ast.Load()))
-            yield "item_for_list", copy_with(node, value=ast.Tuple([value], ast.Load()))
+            is_wrapped = len(getattr(value, "elts", ())) == 1
+            for sequence in () if is_wrapped else (ast.List, ast.Tuple):
+                yield "item_for_list", copy_with(node, value=sequence([value], ast.Load()))
         case ast.For(iter=items):
             yield "changed_while_looping", copy_with(node, iter=call_node("list", items))
             yield "loop_range", copy_with(node, iter=call_node("range", items))
