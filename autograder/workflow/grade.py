@@ -71,7 +71,6 @@ def grade(
     scheduler: str | None = None,
     progress: Progress = lambda results, total, label: results,
     pool: Pool | None = None,
-    refreshes_pages: bool = False,
     then: Callable[[Ledger, list[Standing]], None] = lambda ledger, standings: None,
 ) -> Batch:
     """Grade each chosen student's work that has no current result, or with `force` all of it.
@@ -80,8 +79,8 @@ def grade(
     one of this job, and is left open for the caller's next run. `then` is called last, while
     the course is still locked, so that it need not read the standings again.
 
-    This writes the pages of the work that it grades, and any that are missing. It checks the
-    others only if `refreshes_pages`, since a command ends by doing that anyway.
+    This writes the pages of the work that it grades, and any that are missing. The caller ends by
+    checking all pages, with `refresh_pages`.
     """
     if scheduler:
         from autograder.workers.cluster import Cluster  # stops us if Dask is not installed
@@ -130,10 +129,8 @@ def grade(
                     recorder.add(result)
         own_pool.close()
         with pages_lock(course):
-            standings, pages = ledger.sync(), Pages(ledger)
-            if refreshes_pages:
-                pages.refresh(standings)
-            pages.write_missing(standings)
+            standings = ledger.sync()
+            Pages(ledger).write_missing(standings)
         batch = _batch(ledger, kind, job, standings, waiting, warnings)
         then(ledger, standings)
         return batch

@@ -191,9 +191,9 @@ class Pages:
 
     # Writing
 
-    def refresh(self, standings: list[Standing] | None = None) -> None:
+    def refresh(self) -> None:
         """Replace the stale pages."""
-        stale = self.stale(standings)
+        stale = self.stale()
         for student in stale:  # all go first, so that a run that is stopped leaves none
             remove_pages(self._course, student, self._ledger.id)
         self._write_all(list(filter(None, stale.values())))
@@ -212,10 +212,10 @@ class Pages:
                 if each.submitter in results:
                     self.write(each, results[each.submitter], entries[each.submitter])
 
-    def stale(self, standings: list[Standing] | None = None) -> dict[str, Standing | None]:
+    def stale(self) -> dict[str, Standing | None]:
         """Find whose folder has a stale page or none, with their standing if they are due one."""
         ledger, course = self._ledger, self._course
-        by_student = {each.student.id: each for each in standings or ledger.standings()}
+        by_student = {each.student.id: each for each in ledger.standings()}
         ours = {
             id: each for id, each in ledger.book.entries(ledger.id).items() if not each.by_stock
         }

@@ -238,10 +238,13 @@ class _Watcher:
                 finished = logins - queue.slow.keys()
                 queue.done |= {_key(each) for each in ready if each.login in finished}
             queue.retry_seconds = _Queue.retry_seconds
+            refresh_pages(self.course, id)
             if _reaches_other_pages(self.course, id):
                 self._refresh_due = time.monotonic() + QUIET_SECONDS
         elif not any(each.is_complete or each.may_be_arriving for each in new):
             queue.listing = listing
+            if new:  # copies that were never finished, which hold their students' grades
+                refresh_pages(self.course, id)
 
     def _round(self, id: str, queue: _Queue, logins: set[str]) -> bool:
         """Deal with these logins' submissions. Return False if they need another round."""
@@ -274,7 +277,6 @@ class _Watcher:
             job,
             chosen=chosen.__contains__,
             pool=pool,
-            refreshes_pages=True,
             then=answer_the_graded,
         )
         if answers.is_outdated:  # the assignment, or a file that it reads, has changed meanwhile

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from threading import Event, Thread
 
@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from autograder.errors import UserError
+from autograder.gradebook.exchange.inbound import MAX_FILES
 from autograder.settings.course import load_course
 from autograder.workflow import tries
 from autograder.workflow.watch import watch
@@ -123,6 +124,34 @@ def test_a_round_mends_the_pages_of_other_students_too(course, monkeypatch):
         grade_by_hand(course, "ann", "shrinking", 1.5)
         ask(course, "ben", RIGHT)
     assert "9.5 / 10" in page_of(course, "ann").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flaw", ["too many files", "half copied"])
+def test_no_page_is_final_while_work_waits_that_cannot_be_collected(course, monkeypatch, flaw):
+    monkeypatch.setattr("autograder.workflow.watch.QUIET_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr("autograder.gradebook.exchange.inbound.SECONDS_FOR_A_COPY", 0)
+    with in_a_thread(course):
+        ask(course, "ann", RIGHT)
+    grade_by_hand(course, "ann", "shrinking", 2)
+    run(course, "status")
+    assert "<h1>10 / 10</h1>" in page_of(course, "ann").read_text()
+
+    newer = hand_in(course, "ann", WRONG)
+    if flaw == "half copied":
+        (newer / "timestamp.txt").unlink()
+    else:
+        for number in range(MAX_FILES):
+            (newer / str(number)).touch()
+
+    def is_held():
+        with suppress(OSError, ValueError):  # the page is being replaced
+            return "<h1>10 / 10 so far</h1>" in page_of(course, "ann").read_text()
+
+    with in_a_thread(course):
+        wait_for(is_held)
+        ask(course, "ben", RIGHT)
+    assert is_held()
 
 
 @pytest.mark.slow
