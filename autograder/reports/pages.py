@@ -22,7 +22,7 @@ def with_code(text: str) -> Markup:
 
 def templates_of(package: str) -> Environment:
     """Load a package's templates, which escape every value and refuse an undefined one."""
-    return Environment(
+    templates = Environment(
         loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
@@ -30,13 +30,14 @@ def templates_of(package: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    templates.filters["with_code"] = with_code
+    return templates
 
 
 @cache
 def _templates() -> Environment:
     templates = templates_of("autograder.reports")
     templates.filters["points"] = lambda value: f"{value:g}"
-    templates.filters["with_code"] = with_code
     templates.globals["plot_uri"] = plot_uri
     return templates
 

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from autograder.errors import UserError
 from autograder.gradebook.rubrics import Rubric
+from autograder.reports.pages import with_code
 from autograder.reports.questions import Question
 from autograder.web import steps
 from autograder.web.base import Page
@@ -157,7 +158,8 @@ class OpenGroup(_Call):
     def act(self, marking: Marking, question: Question) -> dict[str, Any]:
         group = marking.open_group(question, self.get_query_argument("group", ""))
         members = [self.shown(each) for each in group.members]
-        return {"title": group.title, "members": members, **_as_json(marking.rubric(question))}
+        title = with_code(group.title).striptags()  # the screen sets it as plain text
+        return {"title": title, "members": members, **_as_json(marking.rubric(question))}
 
 
 class _Changes(Struct):

@@ -3,11 +3,13 @@
 import re
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autograder.reports import plots
-from autograder.submission.result import Plot
+from autograder.reports.pages import block
+from autograder.submission.result import Finding, Plot
 
 # As the diagnosis makes them: four digits, and below 1e100.
 numbers = st.floats(-1e99, 1e99).map(lambda value: float(f"{value:.4g}"))
@@ -32,3 +34,12 @@ def test_ticks_are_round_and_labels_stay_text():
         each.text for each in ElementTree.fromstring(plots.plot_svg(plot)).findall(".//{*}text")
     ]
     assert texts[:10] == ["0", "10", "20", "30", "0.1", "0.2", "0.3", "0.4", "<script>", "a & b"]
+
+
+@pytest.mark.parametrize(
+    ("y_label", "words"), [("yours", "against what it should be"), ("loss", "are your results")]
+)
+def test_a_plot_has_a_caption(y_label, words):
+    finding = Finding("Wrong.", plot=Plot("x", y_label, ((1, 1), (2, 2)), ((1, 2), (2, 3))))
+    assert words in block("message", finding, True).partition("<img")[2]
+    assert words not in block("message", finding, False)

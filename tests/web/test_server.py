@@ -121,10 +121,11 @@ def test_the_steps_of_a_day_and_a_named_mistake(graded_class, tmp_path):
             f"{HOME}/mistake?question=penalty&group={re.search('group=([0-9a-f]+)', groups)[1]}"
         )
         draft = re.search(r'(?s)name="source".*?>(.*?)</textarea>', owner.get(address).text)[1]
-        form = {"hint": 'You "cube" w.', "source": html.unescape(draft)}
+        form = {"hint": 'You "cube" w. See `a<b`.', "source": html.unescape(draft)}
         assert "already" in owner.post(address, name="two left out", **form).text
         owner.post(address, name="Cubes", **form).raise_for_status()
         assert "Graded 7 now." in outcome(owner)
+        assert "See <code>a&lt;b</code>." in owner.get(f"{HOME}/answers?question=penalty").text
         assert "Pages written: 7." in run_step(owner, "Release feedback")
         assert "cube&#34; w." in page_of(root, "sample_f").read_text()
 
