@@ -107,6 +107,7 @@ WRONG = [
     ("curvature", '= "convex"', '= "Concave"', "second derivative"),
     ("by_town", TABLE, TABLE.replace("mean", "median") + ".reset_index()", "'area'"),
     ("by_town", TABLE, TABLE + ".reset_index(drop=True)", "town"),
+    ("by_count", "lambda item: item[1]", "lambda item: item[0]", "keys in the order"),
     ("train", SPLIT, "train, test = houses[:50], houses[-16:]", "share 4 rows"),
     ("train", SPLIT, "train, test = houses[:31], houses[31:]", "has 31 rows, and should have 16"),
     ("train", SPLIT, "train = ...\ntest = ...", "is still `...`"),

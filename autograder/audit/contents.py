@@ -31,7 +31,19 @@ def prove_contents_count(engine: CheckEngine, excuses: list[Excuse]) -> Proof:
         if (name, OTHER_CONTENTS) not in excuses
         and all(_passes_with(alter, engine, name) for alter in (perturbed, _perturbed_but_first))
     ]
-    return Proof("Answers of the right type and shape with other contents lose points", problems)
+    unordered = [name for name in lesson.in_focus if _passes_with(_keys_reversed, engine, name)]
+    note = (
+        f"The keys of {', '.join(unordered)} may be in any order: a check always sees the "
+        "solution's. If the order counts, use assert_matches(..., key_order=True)."
+    )
+    claim = "Answers of the right type and shape with other contents lose points"
+    return Proof(claim, problems, [note] if unordered else [])
+
+
+def _keys_reversed(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_keys_reversed, value))
+    return dict(reversed(value.items())) if isinstance(value, dict) and len(value) > 1 else value
 
 
 def _perturbed_but_first(value: Any) -> Any:
@@ -56,8 +68,9 @@ def _passes_with(alter: Callable[[Any], Any], engine: CheckEngine, exercise: str
         if call.name != owner_of(exercise) or outcome.fault:
             return outcome
         other = wire.encode(alter(plain_value(outcome)))
-        if other != outcome.value:
-            altered.append(call)
+        if other == wire.encode(plain_value(outcome)):
+            return outcome
+        altered.append(call)
         return replace(outcome, value=other)
 
     student = engine.suite.student

@@ -20,6 +20,7 @@ from autograder.checks.leeway import leeway_within, note_leeway
 from autograder.values.compare import agrees
 from autograder.values.conversions import replayable
 from autograder.values.handles import handle_of
+from autograder.values.kinds.containers import InOrder
 from autograder.values.readings import ARGUMENT, contents_of, is_network
 
 # While a check is tried out: each comparison that it makes, as the failure that it would raise.
@@ -36,16 +37,19 @@ def assert_matches(
     exact_shape: bool = False,
     up_to: UpTo | None = None,
     in_place: int | None = None,
+    key_order: bool = False,
 ) -> None:
     """`function(*at)` equals `expected`, which is a value or the function that gives it.
 
     Without `at`, the first argument is a value too, such as a student's variable. `up_to`
     names what may differ among right answers, such as "row order" or "relabelling". With
-    `in_place`, what counts is not the result, but what the call leaves in that argument.
+    `in_place`, what counts is not the result, but what the call leaves in that argument. With
+    `key_order`, a dict must have its keys in the expected order.
 
     >>> assert_matches(lambda x: [x, 2 * x], [0.5, 1.0], at=(0.5,))
     >>> assert_matches([1, 1, 0], [0, 0, 1], up_to="relabelling")
     >>> assert_matches(list.sort, [1, 2], at=([2, 1],), in_place=0)
+    >>> assert_matches({"b": 1, "a": 2}, {"b": 1, "a": 2}, key_order=True)
     >>> assert_matches(3_000_001, 3_000_000)
     Traceback (most recent call last):
     autograder.checks.failures.Mismatch: returned 3000001; expected: 3000000
@@ -56,7 +60,7 @@ def assert_matches(
         if isinstance(expected, Watched) or in_place is not None:
             raise TypeError("give the functions their arguments, as in at=(x,)")
         # The solution's form would hide a wrong shape, and has no room for another order.
-        got = as_returned(function) if exact_shape or up_to else function
+        got = as_returned(function) if exact_shape or up_to or key_order else function
         got, expected = replayable(got), replayable(expected)
     elif in_place is not None:
         got, expected = _left_in(in_place, function, expected, arguments(at), rtol, atol)
@@ -70,10 +74,22 @@ def assert_matches(
     if up_to is not None:
         failure.align = partial(nearest_answer, up_to=up_to, rtol=rtol, atol=atol)
         failure.expected, failure.origin = failure.align(got, expected), "nearest right answer"
+    if key_order:
+        nearest = failure.align or (lambda got, right: right)
+        failure.align = lambda got, right: _in_order(nearest(got, right))
+        failure.expected = _in_order(failure.expected)
     if not agrees(got, failure.expected, rtol, atol, exact_shape=exact_shape):
         raise failure
     if at is not None and up_to is None and in_place is None:
         note_leeway(function, lambda: leeway_within(got, expected, rtol, atol))
+
+
+def _in_order(expected: Any) -> Any:
+    """Make the order count in the outermost dicts of a value, and in views of dicts."""
+    if isinstance(expected, list | tuple):
+        items = map(_in_order, expected)
+        return list(items) if isinstance(expected, list) else tuple(items)
+    return InOrder(expected) if isinstance(expected, dict) else expected
 
 
 def _left_in(

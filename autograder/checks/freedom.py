@@ -267,7 +267,7 @@ def _rows_paired_off(part: _Part, rtol: float, atol: float) -> Any:
     got, expected, axis = part.got, part.expected, part.freedom.axis
     # Labels go with their rows, unless they only count them.
     is_table = is_labelled(expected)
-    with_labels = is_table and not _only_counts(expected.axes[axis])
+    with_labels = is_table and (_is_value_counts(expected) or not _only_counts(expected.axes[axis]))
     ours = _rows_of(expected, axis, with_labels)
     if ours is None:
         raise ValueError(f"{describe(expected)} cannot be put in another order in this way")
@@ -325,18 +325,50 @@ def _with_split_tuples(table: Any) -> Any:
 
 
 def _with_named_keys(expected: Any, got: Any) -> Any:
-    """Give each level that holds keys a name of its own. Unnamed integers may just number rows."""
+    """Give each level that holds keys a name of its own."""
     names, nameless = list(expected.index.names), []
     for level, name in enumerate(names):
         labels = expected.index.get_level_values(level)
         if name is None:
-            nameless += [level] * (labels.dtype.kind not in "iu")
+            nameless += [level] * _are_keys(labels, expected, got)
         elif name in _columns_of(expected) and _differ(labels, expected[name]):
             nameless.append(level)  # as after `groupby(table.price > 100).mean()`
-    as_theirs = _with_keys_of(got, expected).index.names
+    as_theirs = _with_keys_of(got, expected, has_row_numbers=False).index.names
     for level in nameless:
         names[level] = f"level_{level}" if as_theirs[level] == names[level] else as_theirs[level]
     return expected.rename_axis(index=names)
+
+
+def _are_keys(labels: Any, expected: Any, got: Any) -> bool:
+    """Tell whether an unnamed level of the solution's index holds keys, and not row numbers.
+
+    Leftover row numbers may be reset or replaced. But a student who has the very same integers has
+    done neither, and must have them on the same rows.
+    """
+    if labels.dtype.kind not in "iu" or labels.hasnans or _is_value_counts(expected):
+        return True
+    if _only_counts(labels):
+        return False
+    theirs = [_shown_labels(got.index.get_level_values(n)) for n in range(got.index.nlevels)]
+    if _shown_labels(labels) in theirs and not _only_counts(got.index):
+        # A table that was built in another order may keep the same low row numbers by chance.
+        return not (_has_key_column(expected) and labels.max() < 2 * len(labels))
+    # A Series with no name is no table's column. It is likely to be made from a dict.
+    is_nameless = expected.ndim == expected.index.nlevels == 1 and expected.name is None
+    is_renumbered = theirs == [{*map(str, range(len(got)))}] and got.size == len(got)
+    return is_nameless and not is_renumbered
+
+
+def _is_value_counts(table: Any) -> bool:
+    """Recognise what `value_counts` returns, by the name that pandas gives it."""
+    return table.ndim == 1 and table.name in {"count", "proportion"}
+
+
+def _has_key_column(table: Any) -> bool:
+    columns = [column for _, column in table.items()] if table.ndim == 2 else []
+    return len(columns) > 1 and any(
+        each.dtype.kind != "f" and len(_shown_labels(each)) == len(each) for each in columns
+    )
 
 
 def _differ(labels: Any, column: Any) -> bool:
@@ -348,7 +380,7 @@ def _columns_of(table: Any) -> set[Any]:
     return set(table.columns) if table.ndim == 2 else set()
 
 
-def _with_keys_of(model: Any, table: Any) -> Any:
+def _with_keys_of(model: Any, table: Any, *, has_row_numbers: bool = True) -> Any:
     """Name spare levels of a table's index after the columns of `model` that the table lacks.
 
     Each takes the column with which it shares most labels, and the first among equals. Row numbers
@@ -372,7 +404,7 @@ def _with_keys_of(model: Any, table: Any) -> Any:
         shared = {
             column: len(labels & its)
             for column, its in lacking.items()
-            if column in keys or not (is_whole and labels in row_numbers)
+            if column in keys or not (has_row_numbers and is_whole and labels in row_numbers)
         }
         best = max(shared, key=shared.__getitem__, default=None)
         if best is not None and (shared[best] or (best in keys and not is_whole)):
@@ -428,7 +460,7 @@ def _without_index(table: Any, kept: Collection[Any]) -> Any:
 
 
 def _only_counts(index: Any) -> bool:
-    return bool(index.names == [None] and list(index) == list(range(len(index))))
+    return index.names == [None] and agrees(list(cells_of(index)), [*range(len(index))], 0, 0)
 
 
 def _rows_of(value: Any, axis: int, with_labels: bool) -> list[Any] | None:

@@ -18,7 +18,7 @@ FORMAT_VERSION = 2
 GRADER = "autograder"
 # Raise this with any change to the grader that can change a score, and with no other. Stored
 # results then count with a warning, until `grade` has made them again. tests/scores.py guards it.
-SCORING_VERSION = "4"
+SCORING_VERSION = "5"
 _ALWAYS_IMPORTED = ("numpy", "IPython")
 
 

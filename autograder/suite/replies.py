@@ -33,7 +33,7 @@ from autograder.values import wire
 from autograder.values.compare import Misshapen, all_finite, comparable, conform, parts_of
 from autograder.values.figures import counted_by
 from autograder.values.handles import Handle, handle_of
-from autograder.values.kinds.containers import Items
+from autograder.values.kinds.containers import Items, ObjectItems
 from autograder.values.kinds.frames import is_labelled
 from autograder.values.plain import NUMERIC_TYPES
 
@@ -137,7 +137,7 @@ class Reply:
         if (drawing := self._drawing()) is not None:
             return drawing
         if right is None or right.fault:
-            return self._raw()
+            return self._given(lambda value: self._with_remotes(value, (), for_deques=True))
         value = self._given(lambda got: self._fit(got, plain_value(right), ()))
         if isinstance(value, InvalidPart):
             got, expected = value._pair
@@ -189,13 +189,16 @@ class Reply:
             self.tracker.note_given(value, returned)
         return value
 
-    def _with_remotes(self, value: Any, path: Path) -> Any:
+    def _with_remotes(self, value: Any, path: Path, *, for_deques: bool = False) -> Any:
+        """Put in a stand-in for each object. A deque gets one unless it is to be compared."""
         if type(value) in NUMERIC_TYPES:
             return value
         if handle := handle_of(value):
             return self._remote(self.link_to(path), handle)
+        if for_deques and isinstance(value, ObjectItems):
+            return self._remote(self.link_to(path), Handle("deque", key=Sort.COLLECTION))
         parts = {
-            key: self._with_remotes(part, (*path, key))
+            key: self._with_remotes(part, (*path, key), for_deques=for_deques)
             for key, part in parts_in(value)
             if _may_be_cache(part)
         }
@@ -208,7 +211,7 @@ class Reply:
         """Put one part in the form of the solution's."""
         if expected is None:
             return self._with_remotes(got, path)
-        if handle_of(expected):
+        if handle_of(expected) or isinstance(expected, ObjectItems):
             self._holds_caches = True
             if not _may_be_cache(got):
                 return self._invalid_part(got, expected, path)
@@ -221,7 +224,10 @@ class Reply:
             parts = {
                 key: self._fit(own[key], right, (*path, key)) for key, right in parts_in(expected)
             }
-            return with_parts(expected, parts)
+            fitted = with_parts(expected, parts)
+            if isinstance(got, dict):  # so that `key_order` can judge one part of a result, too
+                note_as_returned(fitted, lambda: {k: None for k in got if k in fitted} | fitted)
+            return fitted
         try:
             conformed = conform(got, expected)
         except Misshapen:

@@ -6,6 +6,8 @@ The original type is lost.
 
 import numbers
 import sys
+from array import array as typed_array
+from collections import UserList, deque
 from collections.abc import Iterator, Mapping, MappingView, Set
 from decimal import Decimal
 from fractions import Fraction
@@ -16,11 +18,17 @@ import numpy as np
 
 from autograder.values.handles import StandIn
 from autograder.values.kind import Conversion
-from autograder.values.kinds.containers import Items, SetView, first_items, map_leaves
+from autograder.values.kinds.containers import Items, ObjectItems, SetView, first_items, map_leaves
 from autograder.values.plain import DTYPE_TAGS
 from autograder.values.tokens import MAX_BYTES, MAX_DEPTH, too_deep, too_large
 
 _PLAIN = (bool, int, float, complex, str, bytes, Fraction, Decimal)
+_LIKE_LISTS = (
+    deque,
+    typed_array,
+    UserList,
+)  # a subclass may be the exercise, so it stays an object
+_ITERATOR_MODULES = ("builtins", "itertools", "collections", "_collections", "array")
 
 # Types that NumPy could read as an array, but that are kinds of their own.
 _OWN_KINDS = (
@@ -55,6 +63,8 @@ def conversion_for(value: Any) -> Conversion | None:
         return lambda view: SetView(first_items(view))
     if isinstance(value, range | MappingView):
         return first_items
+    if type(value) in _LIKE_LISTS:
+        return lambda original: ObjectItems(first_items(original), original)
     if is_generator(value):
         return replayable
     if pandas := sys.modules.get("pandas"):
@@ -84,7 +94,7 @@ def replayable(value: Any, depth: int = 0) -> Any:
 
 def is_generator(value: Any) -> bool:
     """Recognise a generator or one of Python's own iterators. Any other class stays an object."""
-    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools")
+    return isinstance(value, Iterator) and type(value).__module__ in _ITERATOR_MODULES
 
 
 def _is_from_a_library(cls: type) -> bool:

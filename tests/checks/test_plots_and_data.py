@@ -202,6 +202,8 @@ TRIPS = pd.DataFrame(
 BY_START, BY_BOTH = "t.groupby('start').km.sum()", "t.groupby(['start', 'year']).km.sum()"
 BY_LENGTH = "t.groupby(t.km > 2)[['km', 'id']].sum()"  # its index has the name of a column
 FRAME = "t.groupby('start')[['km', 'id']].sum()"
+BY_NUMBER, VALUE_COUNTS = "pd.Series({3: 10, 7: 20})", "pd.Series([0, 0, 1]).value_counts()"
+TOTALS = "t[::{}].groupby('start', as_index=False, sort=False).km.sum().sort_values('km')"
 
 
 @pytest.mark.parametrize(
@@ -250,6 +252,27 @@ FRAME = "t.groupby('start')[['km', 'id']].sum()"
         ("t.drop(columns='id')", "t", 0),
         ("e.drop(columns='id')", "t[t.km > 2]", 0),
         ("e.reset_index()", "t[t.km > 2]", 0),
+        # Unnamed integers that are keys
+        ("e[::-1]", BY_NUMBER, 1),
+        ("e.rename_axis('key').reset_index()", BY_NUMBER, 1),
+        ("pd.Series({3: 20, 7: 10})", BY_NUMBER, 0),
+        ("pd.Series({4: 10, 8: 20})", BY_NUMBER, 0),
+        ("e.set_axis([pd.NA, 3])", BY_NUMBER, 0),
+        ("e.reset_index()", VALUE_COUNTS, 1),
+        ("pd.Series(np.bincount([0, 0, 1]))", VALUE_COUNTS, 1),
+        ("pd.Series([1, 2])", VALUE_COUNTS, 0),
+        ("e.reset_index(drop=True)", "pd.Series([4, 4, 9]).value_counts(normalize=True)", 0),
+        ("e.set_axis([7, 3])", "pd.DataFrame({'a': [1, 2], 'b': ['x', 'y']}, [3, 7])", 0),
+        ("e.set_axis([2027, 2026])", "t.groupby(t.year.values).km.sum()", 0),
+        ("e.set_axis(e.index[::-1])", "pd.Series({(1, 2): 1, (3, 4): 2})", 0),
+        # and that are leftover row numbers
+        ("e[::-1]", "t[t.km > 2]", 1),
+        ("e.reset_index(drop=True)", "t[t.km > 2]", 1),
+        ("e.set_axis([5, 1])", "t.km[t.km > 2]", 1),
+        ("e.reset_index(drop=True)[::-1]", "(t.km * t.id)[t.km < 2]", 1),
+        ("e.reset_index(drop=True)", "t.km.sort_values()", 1),
+        ("t[t.km > 9].reset_index(drop=True)", "t[t.km > 9]", 1),
+        (TOTALS.format(-1), TOTALS.format(1), 1),
     ],
 )
 def test_keys_in_an_index_need_no_name(got, expected, is_right):
@@ -258,6 +281,12 @@ def test_keys_in_an_index_need_no_name(got, expected, is_right):
     got = eval(got, names | {"e": expected})
     told = verdict(assert_matches, got, expected, up_to="row order and column order and index")
     assert (told == "right") == is_right
+
+
+def test_counted_values_go_with_their_rows_even_if_they_are_0_1_2():
+    counts = pd.Series([0, 0, 1]).value_counts()
+    assert_matches(counts[::-1], counts, up_to="row order")
+    assert verdict(assert_matches, pd.Series([1, 2]), counts, up_to="row order") != "right"
 
 
 def test_columns_may_be_in_any_order_only_where_that_is_allowed():

@@ -24,6 +24,7 @@ SOLUTIONS = {
     "slope(x)": "return np.ones(len(x)) / len(x)",
     "called(x)": "return 2 * x",
     "ranked(x)": "return sorted(x.tolist())",
+    "seen(x)": "return dict.fromkeys(x.tolist()).keys()",
     "either(x)": "return x[0]",
     "direction(x)": "return x / np.linalg.norm(x)",
     "above(x)": "return np.max(x) + 1",
@@ -63,6 +64,11 @@ def test_called(student, reference, x):
 @given(x=rows)
 def test_ranked(student, reference, x):
     assert_matches(np.sort(student.ranked(x)), reference.ranked(x))
+
+@pytest.mark.points(1, exercise="seen")
+@given(x=rows)
+def test_seen(student, reference, x):
+    assert_matches(student.seen, reference.seen, at=(x,))
 
 @pytest.mark.points(1, exercise="either")
 @given(x=rows)
@@ -192,6 +198,8 @@ ANSWERS = [
     ("called = lambda x: x", False, "FAILS"),
     ("ranked = lambda x: x", True, FORM),
     ("ranked = lambda x: None", False, "should not be None"),
+    ("seen = lambda x: set(x)", True, "passes"),
+    ("seen = lambda x: set(-x)", False, "FAILS"),
     ("either = lambda x: x[-1]", True, FORM),
     ("direction = lambda x: -x / np.sqrt(x @ x)", True, FORM),
     ("direction = lambda x: x[99]", False, "IndexError"),

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 
 IMPORTS = """
 import datetime as dt
+from collections import deque
 from fractions import Fraction
 import numpy as np
 import pandas as pd
@@ -69,6 +70,7 @@ EXERCISES = {
         "dict.fromkeys(x[:4]).keys()",
         "lacks ' ', 'c'",
     ),
+    "window": ("[1, 2, 3]", "x[-2:]", "deque(x, maxlen=2)", "deque(x)", "extra"),
     "products": (
         "[1, 2, 3]",
         "[[a * b for b in x] for a in x]",

@@ -1,11 +1,12 @@
 """The rules of comparison, one example each, and what the wire must keep as it is."""
 
+import array
 import datetime as dt
 import hashlib
 import itertools
 import subprocess
 import sys
-from collections import Counter, OrderedDict, UserDict, defaultdict, namedtuple
+from collections import Counter, OrderedDict, UserDict, UserList, defaultdict, deque, namedtuple
 from decimal import Decimal
 from fractions import Fraction
 
@@ -43,6 +44,17 @@ AGREE = {
     "groups": (itertools.groupby("aab"), [("a", ["a", "a"]), ("b", ["b"])]),
     "keys for a set": ({"b": 0, "a": 0}.keys(), {"a", "b"}),
     "items for a set, in a dict": ({"k": {"a": 0.1 + 0.2}.items()}, {"k": {("a", 0.3)}}),
+    "a set for keys": ({1, 30, 2}, dict.fromkeys([30.0, 2.0, 1.0]).keys()),
+    "a set for items": (
+        [frozenset({("a", 0.1 + 0.2), ("b", 0.3)})],
+        [{"b": 0.3, "a": 0.3}.items()],
+    ),
+    "items in another order": ({"a": [1], "b": []}.items(), {"b": [], "a": [1]}.items()),
+    "a deque for a list": (deque("ba"), ["b", "a"]),
+    "a list for a deque": ({"k": [[1, 2]]}, {"k": deque([deque([1, 2])])}),
+    "deques for an array": ((deque(V), deque(V, maxlen=2)), np.array([V, V])),
+    "a deque's iterator": (reversed(deque([1, 2])), (2, 1)),
+    "other lists of Python's": (UserList([array.array("i", [1, 2])]), [[1, 2]]),
     "keys for a list": ({"b": 0, "a": 0}.keys(), ["b", "a"]),
     "keys for an array": ({0.5: 0, 1.5: 0}.keys(), V),
     "a list for a generator": ([(0, "a")], enumerate("a")),
@@ -93,6 +105,14 @@ DISAGREE = {
     "a dict's values for a set": ({0: 1, 1: 1}.values(), {1}),
     "items that no set can hold": ({1: [2]}.items(), {(1, (2,))}),
     "keys in another order for a list": ({2: 0, 1: 0}.keys(), [1, 2]),
+    "another set for keys": ({1, 3}, {1: 0, 2: 0}.keys()),
+    "a smaller set for keys": ({1}, {1: 0, 2: 0}.keys()),
+    "a set for a dict's values": ({1, 2}, {0: 1, 1: 2}.values()),
+    "a list in another order for keys": ([2, 1], {1: 0, 2: 0}.keys()),
+    "values swapped among items": ({("a", 2), ("b", 1)}, {"a": 1, "b": 2}.items()),
+    "a deque in another order": (deque([2, 1]), [1, 2]),
+    "a deque for a set": (deque([1]), {1}),
+    "a deque for a number": (deque([5]), 5),
     "dense for sparse": (np.eye(2), sparse.eye_array(2)),
     "a masked entry": (np.ma.array(V, mask=[0, 1]), V),
     "a list for a set": ([1, 2], {1, 2}),
@@ -136,6 +156,12 @@ def returned(value):
 
 def test_a_view_as_an_argument_has_the_digest_of_a_list():
     assert wire.encode({"a": 1}.keys()) == wire.encode(["a"])
+
+
+def test_a_deque_stays_the_object_wherever_that_can_be_had():
+    queue = deque([1, 2])
+    assert arrived(queue) == Handle("deque")
+    assert wire.decode(wire.encode([queue], keep=repr), fetch=lambda handle: queue)[0] is queue
 
 
 def test_generators_that_nest_without_end_are_refused():

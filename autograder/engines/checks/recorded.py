@@ -26,6 +26,7 @@ from autograder.checks.calling import Watched
 from autograder.checks.failures import Changed, Mismatch
 from autograder.engines.checks.secret_data import secret_data_of
 from autograder.runtime.calls import Call, Respondent, recording_key
+from autograder.runtime.objects import sort_of
 from autograder.runtime.outcomes import Fault, FaultKind, Outcome, Step
 from autograder.source.compiled import answer_in, only_raises
 from autograder.source.definitions import statements_of
@@ -262,7 +263,7 @@ class Recorder:
         ):
             return None
         tolerances = float(failure.rtol), float(failure.atol)
-        expected = wire.encode(failure.expected)
+        expected = wire.encode(failure.expected, keep=sort_of)  # as a result, so a view stays one
         return RecordedCall(call.steps, expected, *tolerances, failure.exact_shape, keeps)
 
     def _form(self, check: Check, example: bytes, exchange: Exchange) -> RecordedCall:

@@ -3,12 +3,14 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from autograder.values.figures import counted
+from autograder.values.handles import Handle
 from autograder.values.kind import LABEL_TOLERANCE, Array, Kind, Table, Tolerance, Vector
 from autograder.values.kinds import subclasses
 from autograder.values.kinds.numbers import LARGEST_EXACT_FLOAT, Numbers, real_vector, stacked
@@ -62,6 +64,18 @@ class SetView(list[Any]):
     """A dict's `keys()` or `items()`. It counts as a list, and also as the set that it equals."""
 
 
+class ObjectItems(list[Any]):
+    """The items of a deque or the like. They are compared, and all else uses the object itself."""
+
+    def __init__(self, items: Iterable[Any], original: Any = None) -> None:
+        super().__init__(items)
+        self.original = original  # None once the items have left its process
+
+
+class InOrder(dict[Any, Any]):
+    """An expected dict in which the order of the keys counts."""
+
+
 def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
     """Change the leaves of a value.
 
@@ -98,7 +112,7 @@ def items_of(value: Any, table: Table) -> list[Any] | None:
 class Sequences(Kind):
     """Lists and tuples. A regular list of numbers is compared as an array, and a tuple by parts."""
 
-    tags = (b"list", b"tuple", b"view", subclasses.TAG)
+    tags = (b"list", b"tuple", b"view", b"object items", subclasses.TAG)
 
     def __init__(self, table: Table) -> None:
         super().__init__(table)
@@ -110,8 +124,13 @@ class Sequences(Kind):
     def encode(self, value: Any, out: Writer) -> None:
         if len(value) > MAX_ITEMS:
             raise too_large()
-        if isinstance(value, SetView):
-            # Only a result has `keep`. An argument stays a list, since releases hold its digest.
+        # Only a result has `keep`. An argument is encoded as ever, since releases hold its digest.
+        if isinstance(value, ObjectItems) and value.original is not None:
+            if not out.keep:
+                return out.write(Handle.of(value.original))
+            out.add(b"object items", len(value))
+            out.write(Handle.of(value.original, out.keep(value.original)))
+        elif isinstance(value, SetView):
             out.add(b"view" if out.keep else b"list", len(value))
         else:
             subclasses.write_origin(value, out)
@@ -121,7 +140,11 @@ class Sequences(Kind):
     def decode(self, tag: bytes, source: Reader) -> Any:
         if tag == subclasses.TAG:
             return subclasses.read_subclass(source)
-        items = source.read_many(source.take(int))
+        count = source.take(int)
+        if tag == b"object items":
+            found, items = source.read(), source.read_many(count)
+            return found if source.fetch else ObjectItems(items)
+        items = source.read_many(count)
         return items if tag == b"list" else tuple(items) if tag == b"tuple" else SetView(items)
 
     def _is_array(self, value: Any) -> bool:
@@ -136,6 +159,8 @@ class Sequences(Kind):
         return self._numbers.recognises(value)
 
     def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
+        if isinstance(expected, SetView) and isinstance(got, SetView | set | frozenset):
+            got = self._in_order_of(expected, got)
         if self._is_array(expected):
             return self._numbers.conform(got, expected, exact_shape)
         items = items_of(got, self.table)
@@ -144,6 +169,18 @@ class Sequences(Kind):
         pairs = zip(items, expected, strict=True)
         conformed = [self.table.conform(item, right, exact_shape) for item, right in pairs]
         return subclasses.with_origin_of(got, _like(expected, conformed))
+
+    def _in_order_of(self, view: SetView, members: Any) -> list[Any]:
+        """To Python a view equals a set, or a view in another order. So pair their members off."""
+        if len(members) != len(view):
+            raise self.misshapen(members, view)
+
+        def printed(member: Any) -> tuple[str, str]:
+            return self.table.show(member), self.table.literal(member)
+
+        places = sorted(range(len(view)), key=lambda place: printed(view[place]))
+        by_place = dict(zip(places, sorted(members, key=printed), strict=True))
+        return [by_place[place] for place in range(len(view))]
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
         if isinstance(got, np.ndarray):
@@ -154,6 +191,9 @@ class Sequences(Kind):
     def contrast(self, got: Any, expected: Any, tolerance: Tolerance) -> str:
         if isinstance(got, np.ndarray):
             return ""
+        if isinstance(expected, SetView):
+            with suppress(TypeError):  # its items cannot be members of a set
+                return self.table.contrast(set(got), set(expected), tolerance)
         return _contrast_of_parts(self.table, got, dict(enumerate(expected)), tolerance)
 
     def describe(self, value: Any) -> str:
@@ -191,7 +231,8 @@ class Sequences(Kind):
         return value  # type: ignore[no-any-return]
 
     def parts(self, value: Any) -> dict[Any, Any] | None:
-        return None if self._is_array(value) else dict(enumerate(value))
+        is_whole = isinstance(value, SetView) or self._is_array(value)
+        return None if is_whole else dict(enumerate(value))
 
     def as_array(self, value: Any) -> Array | None:
         if all(map(_is_ordinary_number, value)):
@@ -231,7 +272,7 @@ def _contrast_of_parts(table: Table, got: Any, parts: dict[Any, Any], tolerance:
 
 
 class Dicts(Kind):
-    """Dicts. The keys must be the same, in any order."""
+    """Dicts. The keys must be the same, in any order unless the expected one is `InOrder`."""
 
     tags = (b"dict",)
 
@@ -254,9 +295,8 @@ class Dicts(Kind):
     def conform(self, got: Any, expected: Any, exact_shape: bool) -> Any:
         if not isinstance(got, dict) or (own := self._rekeyed(got, expected)) is None:
             raise self.misshapen(got, expected)
-        conformed = {
-            key: self.table.conform(own[key], right, exact_shape) for key, right in expected.items()
-        }
+        keys = own if isinstance(expected, InOrder) else expected
+        conformed = {key: self.table.conform(own[key], expected[key], exact_shape) for key in keys}
         return subclasses.with_origin_of(got, conformed)
 
     def _rekeyed(self, got: dict[Any, Any], expected: dict[Any, Any]) -> dict[Any, Any] | None:
@@ -277,12 +317,18 @@ class Dicts(Kind):
         pairs = pair_off(len(theirs), len(ours), fits)
         if len(pairs) < len(ours):
             return None
-        return got | {ours[our]: got[theirs[their]] for our, their in pairs.items()}
+        renamed = {theirs[their]: ours[our] for our, their in pairs.items()}
+        return {renamed.get(key, key): item for key, item in got.items()}
 
     def agrees(self, got: Any, expected: Any, tolerance: Tolerance) -> bool:
+        if isinstance(expected, InOrder) and list(got) != list(expected):
+            return False
         return all(self.table.agrees(got[key], right, tolerance) for key, right in expected.items())
 
     def contrast(self, got: Any, expected: Any, tolerance: Tolerance) -> str:
+        if isinstance(expected, InOrder) and list(got) != list(expected):
+            theirs, ours = (self.table.show_some(each, _MAX_SHOWN_KEYS) for each in (got, expected))
+            return f"It has its keys in the order {theirs} in place of {ours}."
         return _contrast_of_parts(self.table, got, expected, tolerance)
 
     def describe(self, value: Any) -> str:
