@@ -87,11 +87,11 @@ def refined(finding: Finding, subject: Subject) -> Finding:
         located: Cause | None = _on_edits(edits, finding)
     else:
         sure = [each for each in flaws if each.kind != "unused_work"]
-        located = _on_flaw(sure, finding) or _on_partial_edit(found.partial, finding)
+        located = _on_flaw(sure, finding, found) or _on_partial_edit(found.partial, finding)
     message, on_empty, how = finding.message.partition(f" {EMPTY_FAILS_TOO}")
     finding = _true_of_variations(replace(finding, message=message), found, subject.context)
     events = "" if located else _on_history(found, finding)
-    located = located or _on_flaw(flaws, finding)
+    located = located or _on_flaw(flaws, finding, found)
     causes = [each for each in (condition, located) if each]
     last = "" if condition or edits else on_empty.lstrip() + how
     safe = [condition.message] if condition else []  # it names parameters, and no value
@@ -192,7 +192,7 @@ def _bears_on(flaw: Remark, finding: Finding, context: Context, found: Discoveri
     if any(f"{what} '{flaw.name}'" in finding.message for what in ("name", "local variable")):
         return False  # Python says that there is no such variable
     match flaw.kind:
-        case "no_result":  # a helper may rightly return nothing
+        case "no_code" | "no_result":  # a helper may rightly return nothing
             return finding.got == "None" and flaw.name == name
         case "endless_loop":  # unless `_on_unfinished` tells it
             return finding.fatal and not _is_last_frame(flaw, finding)
@@ -222,10 +222,12 @@ def _solution_reads(parameter: str, context: Context) -> bool:
     return is_there and parameter not in unread_parameters(solution)
 
 
-def _on_flaw(flaws: list[Remark], finding: Finding) -> Cause | None:
+def _on_flaw(flaws: list[Remark], finding: Finding, found: Discoveries) -> Cause | None:
     for flaw in (each for kind in FLAWS for each in flaws if each.kind == kind):
         words = FLAWS[flaw.kind].format(name=flaw.name)
-        is_aside = finding.frames and flaw.kind == "early_return"  # it raises no exception
+        # An early return raises no exception, and the result may be the same without it.
+        is_harmless = finding.frames or flaw.kind not in found.effective
+        is_aside = flaw.kind == "early_return" and is_harmless
         look = "Apart from that, look" if is_aside else "Look"
         place = _place_of(replace(flaw, name=""), finding)
         twice = " So the call below may look right the first time that you make it."

@@ -81,8 +81,9 @@ def _lost(changes: list[Change], due: Items) -> Event | None:
     if not (step := _last_step_from(changes, lambda items: Counter(due) <= Counter(items))):
         return None
     _, change = step
-    lost = _listed(list(Counter(due) - Counter(change.items)))
-    return change, f"takes {lost} out of `{change.name}`, and the result needs that"
+    lost = _listed(list(Counter(due) - (Counter(change.items) | Counter(changes[-1].items))))
+    words = f"takes {lost} out of `{change.name}`, and the result needs that"
+    return (change, words) if lost else None
 
 
 def _reordered(changes: list[Change], due: Items) -> Event | None:

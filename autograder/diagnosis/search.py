@@ -246,10 +246,17 @@ class _Search:
                 elif not applied and self._is_cure(trial, call):
                     leads.append(_Lead(0, trial.number, call))
             for trial in self._screened(applied, fitting, leads):
+                if trial.edit and self._only_starts_a_loop(trial.edit):
+                    continue
                 if trial.edit and self._mends(applied, trial.number):
                     yield trial.edit
                 elif not applied:
                     self._note_if_partial(trial)
+
+    def _only_starts_a_loop(self, edit: Remark) -> bool:
+        """Whether an edit makes a loop that is right for other inputs run for an empty one."""
+        is_header = edit.frame.code.startswith(("for ", "while "))
+        return is_header and all(map(has_empty_argument, self._failing))
 
     def _is_cure(self, trial: Trial, call: Call) -> bool:
         """Whether an edit of a sure kind gets past the exception that a call raised."""

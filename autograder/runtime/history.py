@@ -439,15 +439,19 @@ def _on_name(frame: FrameType, error: str) -> str:
             f"This function has a variable `{name}`, which hides the `{name}` that is defined "
             "outside it."
         )
-    functions = (n for n, each in frame.f_globals.items() if hasattr(each, "__code__"))
+    functions = {n for n, each in frame.f_globals.items() if hasattr(each, "__code__")}
+    is_called = f"{name}(" in frame_at(code, frame.f_lineno).code
+    if is_called and hasattr(list, name):
+        return f"A list has a method `{name}`, which goes after the list and a dot."
+    inner = {n for n, each in frame.f_locals.items() if callable(each)}
+    own = {*functions, *(inner if is_called else code.co_varnames)} - {code.co_name}
     # `age` beside `ages` is more often one item of the list than a slip.
-    others = {*code.co_varnames, *functions} - {name, f"{name}s", code.co_name}
+    others = {*own, *(frame.f_builtins if is_called else ())} - {name, f"{name}s"}
     by_lowercase = {each.lower(): each for each in sorted(others)}
-    close = difflib.get_close_matches(name.lower(), by_lowercase, 1, _SIMILAR_SPELLING)
-    if close:
-        return f"Its spelling is close to that of your `{by_lowercase[close[0]]}`."
-    is_method = hasattr(list, name) and f"{name}(" in frame_at(code, frame.f_lineno).code
-    return f"A list has a method `{name}`, which goes after the list and a dot." * is_method
+    for close in difflib.get_close_matches(name.lower(), by_lowercase, 1, _SIMILAR_SPELLING):
+        whose = "your" if by_lowercase[close] in own else "Python's"
+        return f"Its spelling is close to that of {whose} `{by_lowercase[close]}`."
+    return ""
 
 
 def _on_recursion(calls: list[str]) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from autograder.source.names import binds, changes, in_own_scope, locals_of, reads
 from autograder.source.repairs.expressions import IN_PLACE, changed_by
-from autograder.source.repairs.functions import types_as_lists
+from autograder.source.repairs.functions import does_nothing, types_as_lists
 from autograder.source.repairs.statements import items_as_positions
 
 # What a student is told of each kind, the surest first. {name} is the variable.
@@ -27,6 +27,7 @@ FLAWS = {
     "moving_bound": "`{name}` is on both sides of its condition, so changing it "
     "cannot end the loop",
     "type_as_list": "`list` is the name of Python's type there, and none of your variables",
+    "no_code": "this function does nothing yet",
     "no_result": "this function has no `return` with a value, so it gives None",
     "in_place_result": "it uses the result of `{name}()`, which changes a list and returns None",
     "not_called": "it names a method of `{name}` and does not call it with ( )",
@@ -99,7 +100,8 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
     for unread in (each.arg for each in function.args.args if each.arg not in mentioned):
         yield Flaw("unread_argument", function.lineno, unread)
     if not has_result:
-        yield Flaw("no_result", function.lineno, function.name)
+        kind = "no_code" if all(map(does_nothing, function.body)) else "no_result"
+        yield Flaw(kind, function.lineno, function.name)
     elif not any(isinstance(each, _HIDE_USES) for each in nodes[1:]):
         yield from _of_variables(function, nodes)
 
@@ -250,7 +252,7 @@ def _fixed_condition(loop: ast.While) -> Iterator[Flaw]:
 def _of_loop(loop: ast.For | ast.While, function: ast.FunctionDef) -> Iterator[Flaw]:
     if _always_exits(loop.body) and not any(isinstance(n, ast.Continue) for n in ast.walk(loop)):
         exits = {type(n).__name__.lower() for n in ast.walk(loop) if isinstance(n, _EXITS)}
-        yield Flaw("early_return", loop.lineno, "` or `".join(sorted(exits)))
+        yield Flaw("early_return", loop.lineno, "` or `".join(sorted(exits)), loop.body[0].lineno)
     for each in items_as_positions(loop) if isinstance(loop, ast.For) else ():
         yield Flaw("loop_range", each.lineno, ast.unparse(each.value))
     match loop:

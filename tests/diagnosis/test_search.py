@@ -247,6 +247,33 @@ def test_what_earlier_calls_leave_behind_is_named(suite, start, told):
     assert "may look right the first time" in message
 
 
+GUARD_IN_LOOP = """\
+def position(x, seq):
+    i = 0
+    while i < len(seq):
+        if not seq:
+            return 0
+        if x <= seq[i]:
+            return i
+        if x > seq[-1]:
+            return len(seq)
+        i += 1
+    return seq
+"""
+
+
+def test_a_loop_is_not_blamed_for_not_running_on_an_empty_input(suite):
+    assert result_for(suite, GUARD_IN_LOOP).line == "if not seq:"
+    hidden = GUARD_IN_LOOP.replace("if not seq:", "if i + len(seq) == 0:")
+    assert "line 3" not in result_for(suite, hidden.replace("return seq", "return [x]")).message
+
+
+def test_an_else_that_belongs_to_the_loop_is_named(suite):
+    body = "for n, a in enumerate(seq):\n if x <= a:\n  break\n else:\n  n = len(seq)\nreturn n"
+    message = result_for(suite, f"def position(x, seq):\n{textwrap.indent(body, ' ')}").message
+    assert "(`n = len(seq)`): it should run only after the whole loop has found nothing" in message
+
+
 def test_a_cache_is_not_blamed(suite):
     code = "known = {}\ndef count(text):\n    known[text] = {text: 7}\n    return known[text]"
     assert "earlier calls" not in result_for(suite, code).message
@@ -435,6 +462,8 @@ def test_only_a_list_that_is_the_result_is_held_to_the_right_order(suite, result
         ("items = items.copy\nreturn len(items)", "`items` is the method `copy` (last changed in"),
         ("n = len(items)\nreturn items[: n / 8] + [n]", "At that moment `n / 8` is 0.375."),
         ("return [a for a in items if count(a) == 9]", "A list has a method `count`"),
+        ("lits = 1\nreturn lists(items) + [lits]", "close to that of Python's `list`"),
+        ("return", "this function does nothing yet"),
         ("return [items[0], 99]", "An empty input fails too: it raises IndexError at line 2"),
     ],
 )

@@ -145,7 +145,7 @@ def _other_start_values(nodes: list[ast.AST]) -> Iterator[Mutation]:
 def _with_return(function: ast.FunctionDef, variables: list[str]) -> Iterator[Mutation]:
     """The function ends by returning a variable, the length of an argument, or a truth value."""
     body = list(function.body)
-    while len(body) > 1 and _does_nothing(body[-1]):
+    while len(body) > 1 and does_nothing(body[-1]):
         body.pop()
     if isinstance(body[-1], ast.Return):
         return
@@ -156,7 +156,8 @@ def _with_return(function: ast.FunctionDef, variables: list[str]) -> Iterator[Mu
         yield Mutation("no_return_at_end", function, ending, body[-1].end_lineno or 0)
 
 
-def _does_nothing(node: ast.stmt) -> bool:
+def does_nothing(node: ast.stmt) -> bool:
+    """Whether a statement is a `pass`, a docstring or a bare `return`."""
     match node:
         case ast.Pass() | ast.Expr(ast.Constant()) | ast.Return(None):
             return True

@@ -21,6 +21,7 @@ KINDS = {
     "no_return_at_end": "a `return` is missing below this line, at the very end of the function",
     "returns_none": "it returns None, where a value is needed",
     "loop_setup": "it belongs just above the innermost loop that it is in",
+    "loop_else": "it should run only after the whole loop has found nothing",
     "loop_step": "it belongs inside the loop below it, to run in every iteration",
     "backwards": "this assignment goes the wrong way: = changes what is on its left",
     "wrong_target": "it stores a value in a variable that is never used",

@@ -108,7 +108,7 @@ def _operands_of(value: ast.expr) -> list[str]:
 
 
 def moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
-    """The last statements of a block go after it, or an assignment in a loop goes before it."""
+    """The last statements of a block go after it, or a set-up or test in a loop goes before it."""
     *rest, last = node.body
     is_loop = isinstance(node, LOOPS)
     if rest:
@@ -127,9 +127,12 @@ def moved_out(node: ast.For | ast.While | ast.If) -> Iterator[Mutation]:
         if isinstance(each, ast.Assign):
             others = [statement for statement in node.body if statement is not each]
             yield Mutation("loop_setup", node, [each, copy_with(node, body=others)], each.lineno)
+    for each in node.body if is_loop else ():
+        if isinstance(each, ast.If) and not reads(each.test) & binds(node):
+            yield Mutation("loop_setup", node, [copy_with(each, orelse=[]), node], each.lineno)
     if is_loop and (split := _without_else(last)):
         branches, otherwise = split
-        kind = "early_return" if isinstance(otherwise[-1], ast.Return) else "indentation"
+        kind = "early_return" if isinstance(otherwise[-1], ast.Return) else "loop_else"
         loop = copy_with(node, body=[*rest, branches], orelse=otherwise)
         yield Mutation(kind, node, loop, otherwise[-1].lineno)
 
