@@ -6,6 +6,7 @@ usual comparison then decides, and the usual diagnosis sees only what is really 
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from autograder.values.table import TABLE
 
 UpTo = str | tuple[str | None, ...] | dict[Any, str | None]
 MAX_REORDERED = 2000  # every row is compared with every other
+MAX_SPARE_ROWS = 100  # among which a wrong row finds its likeliest partner
 _WORDS = ("sign", "row signs", "column signs", "row order", "column order", "relabelling")
 _OF_TABLES = {"index", "row order", "column order"}
 
@@ -286,14 +288,23 @@ def _rows_paired_off(part: _Part, rtol: float, atol: float) -> Any:
 
     pairs = pair_off(len(theirs), len(ours), fits)
     partners = {their_places[their_rank]: our_places[rank] for rank, their_rank in pairs.items()}
-    spare = (our_places[rank] for rank in range(len(ours)) if rank not in pairs)
-    spare_in_order = iter(sorted(spare))
-    order = [partners[row] if row in partners else next(spare_in_order) for row in range(len(ours))]
+    # A wrong row is shown beside the spare one that shares the most cells, such as its key.
+    spare = sorted(our_places[rank] for rank in range(len(ours)) if rank not in pairs)
+    cells = {row: _cells_in(ours[row]) for row in spare}
+    for row in (each for each in range(len(theirs)) if each not in partners):
+        own = _cells_in(theirs[row])
+        partners[row] = max(islice(cells, MAX_SPARE_ROWS), key=lambda each: len(own & cells[each]))
+        del cells[partners[row]]
+    order = [partners[row] for row in range(len(ours))]
     if not is_table:
         return [ours[row] for row in order]
     axis %= expected.ndim
     reordered = expected.take(order, axis=axis)
     return reordered if with_labels else reordered.set_axis(got.axes[axis], axis=axis)
+
+
+def _cells_in(row: Any) -> set[tuple[int, str]]:
+    return set(enumerate(map(shown, row))) if isinstance(row, tuple | list) else set()
 
 
 def _with_their_index(got: Any, expected: Any, free: set[str], rtol: float, atol: float) -> Any:

@@ -306,9 +306,10 @@ def _stoppage(fault: Fault, subject: str) -> Cause:
     """For code that could not start or had to be stopped. `fault.text` is a reason or a limit."""
     at = fault.where
     reason = f": {fault.text}" if fault.text else ""
+    end = "" if reason.endswith((".", "?")) else "."
     stopped = f"was stopped{at}"
     name, text = {
-        FaultKind.SYNTAX: ("syntax_error", f"cannot run: there is a syntax error{at}{reason}."),
+        FaultKind.SYNTAX: ("syntax_error", f"cannot run: there is a syntax error{at}{reason}{end}"),
         FaultKind.OVERSIZED: ("oversized", f"returned a value that cannot be checked{reason}."),
         FaultKind.MEMORY: ("memory", f"{stopped} {FOR_MEMORY}"),
         FaultKind.QUOTA: (

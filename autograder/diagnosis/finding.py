@@ -171,10 +171,10 @@ def _ordinary_first(failing: list[Case]) -> tuple[list[Case], str]:
     unlike = [case for case in failing if way(case) not in usual]
     if not unlike:
         return ordinary, ""
-    fault = unlike[0].outcome.fault
-    is_raised = fault and fault.kind == FaultKind.RAISED
-    how = f": it raises {fault.type_name}{fault.where}" if fault and is_raised else ""
-    return ordinary, f"{EMPTY_FAILS_TOO}{how or ', in another way'}."
+    fault, how = unlike[0].outcome.fault, ""
+    if fault and fault.kind == FaultKind.RAISED:
+        how = f": it raises {fault.type_name}{fault.where}"
+    return ordinary, f"{EMPTY_FAILS_TOO}{how}."
 
 
 def _clearest_first(failing: list[Case], context: Context) -> list[Case]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.diagnosis.evidence import MAX_CHANCE, Cause, Context, Sample, part_at
+from autograder.diagnosis.evidence import MAX_CHANCE, MIN_EVIDENCE, Cause, Context, Sample, part_at
 from autograder.diagnosis.forms import alike
 from autograder.values.compare import as_numbers, describe, flatten, only_real_numbers
 from autograder.values.figures import counted
@@ -47,6 +47,8 @@ def wrong_items(samples: list[Sample], subject: str, context: Context) -> Cause 
     if words := _on_nesting(lists) or _on_sorts(lists):
         return Cause("wrong_items", f"{subject} {words}.")
     for name, test, words in _rules():
+        if name == "reversed" and sum(len(due) - 1 for _, due in pairs) < MIN_EVIDENCE:
+            continue  # so few items have hardly any other wrong order
         if all(test(got, expected) for got, expected in pairs):
             more = _on_order(samples, pairs, sources) if name in ("wrong_order", "reversed") else ""
             return Cause(name, f"{subject} {words}. {more}".strip())
@@ -110,6 +112,8 @@ def _on_order(
     due = _orders_of([each.expected for each in samples])
     if due and due[0] in got:
         return f"It is rightly in {due[0]}. Only the items that tie are in the wrong order."
+    if due and _has_only_ties_wrong(samples[0], due[0]):
+        return "For this input, only the items that tie are in the wrong order."
     # Where the right result is in an order too, or in its reverse, the data may have brought it.
     got = [each for each in got if each in _orders_of(_telling(each, samples))]
     if due:
@@ -124,6 +128,13 @@ def _on_order(
             is_sorted = f"is in {got[0]}, and " if got else ""
             return f"It {is_sorted}should keep the order that they have in `{name}`."
     return ""
+
+
+def _has_only_ties_wrong(sample: Sample, order: str) -> bool:
+    """Whether the values that set this order stand as they do in the right result."""
+    theirs, ours = (_sort_keys([list(each)]) for each in (sample.got, sample.expected))
+    words = order.partition(" order")[2]
+    return words in ours and alike(theirs.get(words), ours[words])
 
 
 def is_in_order(some: Items, items: Items) -> bool:
@@ -151,14 +162,8 @@ def _orders_of(lists: list[Any]) -> list[str]:
 
 def _chances_of(lists: list[list[Any]]) -> dict[str, float]:
     """By each order that all these lists are in, the log of its chance if they were shuffled."""
-    items = [item for each in lists for item in each]
-    width = min((len(each) if isinstance(each, tuple | list) else 0 for each in items), default=0)
-    keys = {
-        f" of each item's {part_at(n)}": [[item[n] for item in each] for each in lists]
-        for n in range(width)
-    }
     chances = {}
-    for words, columns in (keys or {"": lists}).items():
+    for words, columns in _sort_keys(lists).items():
         with suppress(TypeError, ValueError):  # they cannot be compared
             up = all(each == sorted(each) for each in columns)
             down = all(each == sorted(each, reverse=True) for each in columns)
@@ -166,6 +171,17 @@ def _chances_of(lists: list[list[Any]]) -> dict[str, float]:
                 order = f"{'ascending' if up else 'descending'} order{words}"
                 chances[order] = sum(map(_log_chance_of_sorted, columns))
     return chances
+
+
+def _sort_keys(lists: list[list[Any]]) -> dict[str, list[list[Any]]]:
+    """By the words for each part of an item, the lists of those parts, or of plain items."""
+    items = [item for each in lists for item in each]
+    width = min((len(each) if isinstance(each, tuple | list) else 0 for each in items), default=0)
+    keys = {
+        f" of each item's {part_at(n)}": [[item[n] for item in each] for each in lists]
+        for n in range(width)
+    }
+    return keys or {"": lists}
 
 
 def _log_chance_of_sorted(values: list[Any]) -> float:

@@ -228,7 +228,7 @@ def _on_flaw(flaws: list[Remark], finding: Finding, found: Discoveries) -> Cause
         # An early return raises no exception, and the result may be the same without it.
         is_harmless = finding.frames or flaw.kind not in found.effective
         is_aside = flaw.kind == "early_return" and is_harmless
-        look = "Apart from that, look" if is_aside else "Look"
+        look = "Also look" if is_aside else "Look"
         place = _place_of(replace(flaw, name=""), finding)
         twice = " So the call below may look right the first time that you make it."
         return Cause(flaw.kind, f"{look} at {place}: {words}.{twice * (flaw.kind in KEEP_STATE)}")

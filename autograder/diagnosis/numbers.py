@@ -163,8 +163,8 @@ def _fixed_divisor(divisor: int, inputs: list[list[Any]]) -> tuple[str, str] | N
 LARGE_INPUT = 15  # from about here, an exponential swamps whatever is added to it
 _LONE_FACTORS = (
     (-1, "sign", "has the wrong sign."),
-    (100, "percentage", "is 100 times too large, as a percentage is in place of a share."),
-    (0.01, "percentage", "is 100 times too small, as a share is in place of a percentage."),
+    (100, "percentage", "is 100 times too large, like a percentage where a fraction is wanted."),
+    (0.01, "percentage", "is 100 times too small, like a fraction where a percentage is wanted."),
 )
 _FUNCTIONS = (
     ("squared", np.square, "square"),
@@ -215,6 +215,7 @@ class Patterns:
             self._shifted,
             self._function_of_it,
             self._not_whole,
+            self._only_integers,
             self._levelled,
             self._some_entries,
             self._nearly,
@@ -260,8 +261,8 @@ class Patterns:
         if all(spoilt):
             return Cause(
                 "not_finite",
-                f"{self._subject} holds nan or inf, as comes of dividing by 0, say, or of the "
-                "logarithm of a number that is not positive.",
+                f"{self._subject} holds nan or inf. Find the first step that gives one, as "
+                "dividing by 0, the logarithm of 0 and the mean of no values all do.",
             )
         return None
 
@@ -359,6 +360,18 @@ class Patterns:
             return None
         return Cause("not_whole", f"{self._subject} has decimals, and should be a whole number.")
 
+    def _only_integers(self) -> Cause | None:
+        """Each step of a loop may have been cut, so that the result is no longer the cut one."""
+        results = [each.got for each in self._failing]
+        if not all(isinstance(each, np.ndarray) and _is_integer_typed(each) for each in results):
+            return None
+        if any(close(expected, expected.round()) for _, expected in self._wrong_pairs):
+            return None
+        message = (
+            f"{self._subject} is an array of integers, which cannot hold the decimals it needs."
+        )
+        return Cause("wrong_type", message)
+
     def _function_of_it(self) -> Cause | None:
         """The result is the square of the right one, its square root or its absolute value."""
         if not (self._varied or self._is_distinctive) or close(self._got, self._expected):
@@ -425,7 +438,9 @@ class Patterns:
             if all(entries[index] and entries.sum() == 1 for entries in wrong):
                 return Cause("some_entries", f"{self._subject} is wrong in its {word} entry alone.")
             if not any(entries[index] for entries in wrong) and not self._context.check.edge:
-                message = f"{self._subject} is right in its {word} entry, and goes wrong in others."
+                message = (
+                    f"{self._subject} is right in its {word} entry, but not in all the others."
+                )
                 return Cause("some_entries", message)
         return None
 

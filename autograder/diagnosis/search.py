@@ -120,6 +120,7 @@ class _Search:
         self._work_left = MAX_WORK
         self._confirming_work_left = MAX_CONFIRMING_WORK
         self._judged = 0
+        self._lucky: list[Remark | None] = []  # edits that alone get the screened calls right
         self.found = Discoveries()
         self._verdicts: dict[tuple[Call, bytes], bool] = {}
 
@@ -227,8 +228,9 @@ class _Search:
         leads.sort(key=lambda each: -each.mended)
         for _, number, call in leads[:MAX_FIRST_EDITS]:
             for second in self._mending((number,), call, []):
-                trials = self._send((), [number], [call]).trials
-                return [*(each.edit for each in trials if each.edit), second]
+                if second not in self._lucky:  # or else the first edit mends nothing that is tested
+                    trials = self._send((), [number], [call]).trials
+                    return [*(each.edit for each in trials if each.edit), second]
         return []
 
     def _mending(self, applied: Applied, call: Call, leads: list[_Lead]) -> Iterator[Remark]:
@@ -251,6 +253,7 @@ class _Search:
                 if trial.edit and self._mends(applied, trial.number):
                     yield trial.edit
                 elif not applied:
+                    self._lucky.append(trial.edit)
                     self._note_if_partial(trial)
 
     def _only_starts_a_loop(self, edit: Remark) -> bool:

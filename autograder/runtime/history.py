@@ -280,7 +280,7 @@ class Recorder:
             if operands := scope.operands.get(test):
                 which = f"`{ast.unparse(test)}` in line {test.lineno} is {str(outcome).lower()}"
                 reason = f"That line runs because {which}: {_listed(operands)}."
-                facts = [each for each in facts if each not in operands]
+                facts = [each for each in facts if not any(n.startswith(each) for n in operands)]
         told = f"{reason} {_sentence(facts)}".strip()
         return Moment(frame_at(scope.frame.f_code, line), clip(told))
 
@@ -439,6 +439,8 @@ def _on_name(frame: FrameType, error: str) -> str:
             f"This function has a variable `{name}`, which hides the `{name}` that is defined "
             "outside it."
         )
+    if name in getattr(frame.f_locals.get("self"), "__dict__", ()):
+        return f"Your object has an attribute `{name}`, which a method reaches through `self`."
     functions = {n for n, each in frame.f_globals.items() if hasattr(each, "__code__")}
     is_called = f"{name}(" in frame_at(code, frame.f_lineno).code
     if is_called and hasattr(list, name):

@@ -34,6 +34,7 @@ FLAWS = {
     "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
     "early_return": "a `{name}` inside this loop always ends it in its first iteration",
     "overwritten_argument": "it replaces the argument `{name}` before anything has read it",
+    "two_names": "it makes only one list, which then has the names `{name}`",
     "lost_value": "the line above has overwritten `{name}`, so these two lines swap nothing",
     "loop_range": "it uses an item of `{name}` as a position in `{name}`",
     "changed_while_looping": "it changes `{name}` inside a loop over `{name}`, which then "
@@ -90,6 +91,9 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
                 yield Flaw("unused_result", node.lineno, name)
             case ast.Expr(ast.Call(ast.Name(function.name))) if has_result:
                 yield Flaw("dropped_recursion", node.lineno, function.name)
+            case ast.Assign([ast.Name(one), ast.Name(other)], ast.List()):
+                if {one, other} <= changes(ast.Module(function.body, [])):
+                    yield Flaw("two_names", node.lineno, f"{one}` and `{other}")
             case ast.For() | ast.While():
                 yield from _of_loop(node, function)
         yield from _failed_swaps(getattr(node, "body", None))
@@ -313,7 +317,8 @@ def _overwritten_arguments(function: ast.FunctionDef, nodes: list[ast.AST]) -> I
     for parameter in function.args.args:
         uses = [each for each in nodes if isinstance(each, ast.Name) and each.id == parameter.arg]
         uses.sort(key=lambda each: (each.lineno, isinstance(each.ctx, ast.Store)))
-        for statement in function.body if uses else ():
+        loops = [each for each in nodes if isinstance(each, ast.For)]
+        for statement in dict.fromkeys([*function.body, *loops]) if uses else ():
             match statement:
                 case ast.Assign([target], source) | ast.For(target, source):
                     is_first = uses[0] in (target, *getattr(target, "elts", ()))

@@ -1,11 +1,16 @@
 """Hints on dicts, texts, objects and figures, and on checks that are written with plain asserts."""
 
 import linecache
+from types import SimpleNamespace
 
 import pytest
 
 from autograder.assignment.lesson import load_lesson
+from autograder.checks import assert_matches
+from autograder.checks.failures import Mismatch
+from autograder.diagnosis.evidence import Sample
 from autograder.diagnosis.faults import _ADVICE
+from autograder.diagnosis.items import wrong_items
 from autograder.diagnosis.lines import is_worth_a_search
 from autograder.engines.checks.loading import load_suite
 from autograder.reports.restricted import safe_causes
@@ -185,6 +190,9 @@ def finding_for(suite, exercise, expression):
         ("gaps", "r ** 0.5", "square_root", "the square root of"),
         ("gaps", "r ** 3", None, "Your gaps gives a wrong result."),
         ("gaps", "10.0 ** 400", "too_large", "A number there is too large."),
+        ("gaps", "(r * r * 3).astype(int)", "wrong_type", "an array of integers"),
+        ("sums", "[(n, n) for n in r]", "wrong_items", "holds tuples, and should hold numbers"),
+        ("letters", "[(r, 2 * r)]", "wrong_shape", "is a list of 1 tuple of 2 items"),
         ("sums", "[r[:1], *r[1:], []]", "wrong_items", "one flat list"),
         ("sums", "[r]", "wrong_items", "one flat list"),
         ("walk", "x[0]", "function_not_called", "'function' object"),
@@ -196,6 +204,30 @@ def test_a_cause_is_named_only_if_it_holds_for_every_failure(
     finding = finding_for(suite, exercise, expression)
     assert (finding.mistake, told in finding.message) == (cause, True), finding.message
     assert is_worth_a_search(finding) or cause == "not_joined"
+
+
+def on_lists(*pairs):
+    call = SimpleNamespace(arguments=list)
+    samples = [Sample(call, got, expected, failed=True) for got, expected in pairs]
+    return wrong_items(samples, "It", SimpleNamespace(parameter_names=lambda call: [])).message
+
+
+def test_two_swapped_items_are_no_sign_of_a_reversal():
+    assert "reverse" not in on_lists(([6, 2], [2, 6]))
+    assert "reverse" in on_lists(([6, 5, 4, 2], [2, 4, 5, 6]))
+
+
+def test_what_is_said_of_an_order_is_true_of_the_input_that_is_shown():
+    right = list(zip("gcafbed", range(7), strict=True))
+    tied, mixed = ([("b", 1), ("a", 1)], [("a", 1), ("b", 1)]), (right[1:] + right[:1], right)
+    assert on_lists(tied, mixed).endswith("only the items that tie are in the wrong order.")
+    assert on_lists(mixed, tied).endswith("not in ascending order of each item's second value.")
+
+
+def test_a_wrong_row_is_set_beside_the_right_one_with_its_key():
+    with pytest.raises(Mismatch) as raised:
+        assert_matches([("b", 0), ("a", 0)], [("a", 1), ("b", 2)], up_to="row order")
+    assert raised.value.expected == [("b", 2), ("a", 1)]
 
 
 def test_the_input_that_is_shown_is_not_degenerate(suite):

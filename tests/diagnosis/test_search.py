@@ -274,6 +274,16 @@ def test_an_else_that_belongs_to_the_loop_is_named(suite):
     assert "(`n = len(seq)`): it should run only after the whole loop has found nothing" in message
 
 
+def test_a_needless_statement_is_not_moved_to_where_it_does_nothing(suite):
+    code = "def distinct(items):\n items = sorted(items) + [0]\n kept = [*dict.fromkeys(items)]\n"
+    assert "statement should not be there" in result_for(suite, f"{code} return kept").message
+
+
+def test_no_edit_compares_a_variable_with_itself():
+    function = ast.parse("def f(a, b):\n return a.count(b), a < b").body[0]
+    assert "wrong_variable" not in [each.kind for each in repairs_in(function, [], [])]
+
+
 def test_a_cache_is_not_blamed(suite):
     code = "known = {}\ndef count(text):\n    known[text] = {text: 7}\n    return known[text]"
     assert "earlier calls" not in result_for(suite, code).message
@@ -463,6 +473,7 @@ def test_only_a_list_that_is_the_result_is_held_to_the_right_order(suite, result
         ("n = len(items)\nreturn items[: n / 8] + [n]", "At that moment `n / 8` is 0.375."),
         ("return [a for a in items if count(a) == 9]", "A list has a method `count`"),
         ("lits = 1\nreturn lists(items) + [lits]", "close to that of Python's `list`"),
+        ("a = b = []\nfor c in items:\n a.append(c)\n b.append(9)\nreturn a", "only one list"),
         ("return", "this function does nothing yet"),
         ("return [items[0], 99]", "An empty input fails too: it raises IndexError at line 2"),
     ],

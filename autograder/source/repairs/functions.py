@@ -173,6 +173,12 @@ def _other_names(
     loops = (each for each in ast.walk(code) if isinstance(each, ast.While))
     # A condition that the loop cannot change would mend it only by luck.
     allowed = {each.test: binds(each) | changes(each) for each in loops}
+    for node in ast.walk(code):
+        match node:  # nor would a variable that is compared with itself, or looked for in itself
+            case ast.Compare(ast.Name() as one, _, [ast.Name() as two]) | ast.Call(
+                ast.Attribute(ast.Name() as one), [ast.Name() as two]
+            ):
+                allowed |= {one: {*variables} - {two.id}, two: {*variables} - {one.id}}
     for name in names:
         if name.id not in variables and (name.id not in known or name in types):
             undefined.setdefault(name.id, name.lineno)

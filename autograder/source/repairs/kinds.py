@@ -34,6 +34,7 @@ KINDS = {
     "shared_rows": "it repeats one and the same list, where each needs a list of its own",
     "letter_case": "capital and small letters should count as the same there",
     "separator": "it splits only at single spaces, and not at all white space",
+    "extra_statement": "this statement should not be there",
     "statement_order": "this statement and the next are in the wrong order",
     "wrong_end": "it works at the wrong end of the list",
     "position_for_item": "it mixes up an item and its position",
@@ -74,5 +75,4 @@ KINDS = {
     "dropped_term": "a part of it should not be there",
     "missing_call": "one of your functions has to be applied there",
     "wrong_variable": "another of your variables is needed there",
-    "extra_statement": "this statement should not be there",
 }

@@ -53,7 +53,8 @@ def of_statement(node: ast.stmt) -> Replacements:
                     "loop_range",
                     copy_with(node, iter=call_node("range", call_node("len", items))),
                 )
-            if changes(node) & reads(items):  # one pass of many
+            stored = {root_name(each) for each in indexed if isinstance(each.ctx, ast.Store)}
+            if stored & reads(items):  # one pass of many
                 yield "repetition", ast.For(ast.Name("_", ast.Store()), items, [node], [])
         case ast.If(test, body):
             yield "comparison", copy_with(node, test=ast.UnaryOp(ast.Not(), test))

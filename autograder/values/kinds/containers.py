@@ -206,8 +206,11 @@ class Sequences(Kind):
             return f"a tuple of {length}"
         if self._is_array(value) and (array := self.as_array(value)) is not None:
             *outer, last = array.shape
-            lists = (f"{counted(each, 'list')} of " for each in outer)
-            return f"a list of {''.join(lists)}{counted(last, 'item')}"
+            inner, levels = value, ""
+            for count in outer:
+                inner = inner[0] if count else inner
+                levels += f"{counted(count, 'tuple' if isinstance(inner, tuple) else 'list')} of "
+            return f"a list of {levels}{counted(last, 'item')}"
         if self._holds_only_numbers(value):
             return f"a list of {length} that are not all nested alike"
         return f"a list of {length}"
