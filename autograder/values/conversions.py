@@ -23,11 +23,7 @@ from autograder.values.plain import DTYPE_TAGS
 from autograder.values.tokens import MAX_BYTES, MAX_DEPTH, too_deep, too_large
 
 _PLAIN = (bool, int, float, complex, str, bytes, Fraction, Decimal)
-_LIKE_LISTS = (
-    deque,
-    typed_array,
-    UserList,
-)  # a subclass may be the exercise, so it stays an object
+_LIKE_LISTS = (deque, typed_array, UserList)  # not their subclasses, which may be the exercise
 _ITERATOR_MODULES = ("builtins", "itertools", "collections", "_collections", "array")
 
 # Types that NumPy could read as an array, but that are kinds of their own.
