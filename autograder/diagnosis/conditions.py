@@ -83,13 +83,11 @@ def shared_condition(
     for chosen in (*combinations(ranked, 1), *combinations(ranked, 2)):
         says_nothing = {name for name, _ in chosen} == {"absent", "present"}
         if all(each.intersection(chosen) for each in bad) and not says_nothing:
-            covered = sum(bool(each.intersection(chosen)) for each in more_bad)
-            when = ", or when ".join(words for _, words in chosen)
-            name = "fails_when_" + "_or_".join(name for name, _ in chosen)
-            if covered == len(more_bad):
-                return Cause(name, f"It fails only when {when}.")
+            covers_all = all(each.intersection(chosen) for each in more_bad)
             is_broad = len(chosen) > 1 and any(name == "absent" for name, _ in chosen)
-            if all(name in _LIKELY for name, _ in chosen) and not is_broad:
+            if covers_all or (all(name in _LIKELY for name, _ in chosen) and not is_broad):
+                when = ", or when ".join(words for _, words in chosen)
+                name = "fails_when_" + "_or_".join(name for name, _ in chosen)
                 return Cause(name, f"Of the inputs tested, it fails only when {when}.")
     return None
 

@@ -279,6 +279,12 @@ def test_a_needless_statement_is_not_moved_to_where_it_does_nothing(suite):
     assert "statement should not be there" in result_for(suite, f"{code} return kept").message
 
 
+@pytest.mark.parametrize(("lead", "is_tried"), [("", False), ("while a: ", True)])
+def test_an_unused_value_replaces_an_argument_only_in_a_loop(lead, is_tried):
+    function = ast.parse(f"def f(a):\n {lead}b = a[1:]\n return a").body[0]
+    assert ("wrong_target" in [each.kind for each in repairs_in(function, [], [])]) == is_tried
+
+
 def test_no_edit_compares_a_variable_with_itself():
     function = ast.parse("def f(a, b):\n return a.count(b), a < b").body[0]
     assert "wrong_variable" not in [each.kind for each in repairs_in(function, [], [])]
@@ -603,7 +609,7 @@ class Arguments:
 def condition_for(names, inputs, fails):
     bad, good = ([Arguments(*n) for n in inputs if fails(*n) == each] for each in (True, False))
     cause = shared_condition(names, bad, good, [], [])
-    return cause and cause.message
+    return cause and cause.message.removeprefix("Of the inputs tested, ")
 
 
 def test_a_condition_that_comes_with_length_is_not_told():
@@ -614,21 +620,21 @@ def test_a_condition_that_comes_with_length_is_not_told():
     assert condition_for(["rows"], tosses, lambda rows: len(rows) > 2) is None
     varied = tosses + inputs("abc", "abcd")
     told = condition_for(["rows"], varied, lambda rows: len(dict(rows)) < len(rows))
-    assert told == "It fails only when two items of `rows` have the same first value."
+    assert told == "it fails only when two items of `rows` have the same first value."
 
 
 def test_a_kind_of_text_that_every_failing_input_has_is_told_unless_by_chance():
     plain = [(f"{a}{b}",) for a in "abcdefgh" for b in "xyz"]
     inputs = [*plain, *((f"{a}x",) for a in "ABCDEFG")]
     told = condition_for(["text"], inputs, lambda text: text < "G")
-    assert told == "It fails only when `text` has a capital letter."
+    assert told == "it fails only when `text` has a capital letter."
     assert condition_for(["text"], inputs, lambda text: text < "D") is None
 
 
 def test_the_simplest_condition_is_told():
     inputs = [(n, items) for n in (0, 2, 3) for items in ([1, 5, 7, 9], [8, 1, 6, 4], [1, 4, 9, 6])]
     names = ["n", "items"]
-    assert condition_for(names, inputs, lambda n, _: n == 0) == "It fails only when `n` is 0."
+    assert condition_for(names, inputs, lambda n, _: n == 0) == "it fails only when `n` is 0."
     shifted = [(n + 1, [each + 1 for each in items]) for n, items in inputs]
     assert condition_for(names, shifted, lambda n, _: n == 1) is None
 

@@ -217,9 +217,14 @@ def _other_targets(
 ) -> Iterator[Mutation]:
     """A value that is never read goes into a variable that is."""
     read = sorted({each.id for each in names if isinstance(each.ctx, ast.Load)} & {*variables})
+    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
+    in_loops = {each for loop in loops for each in ast.walk(loop)}
+    stored = {each.id for each in names if isinstance(each.ctx, ast.Store)}
     for node in nodes:
         match node:
             case ast.Assign([ast.Name(name) as target]) if name not in read:
-                yield from (Mutation("wrong_target", target, copy_with(target, id=n)) for n in read)
+                # Outside a loop, replacing an argument only gets round a mistake further down.
+                for other in (each for each in read if node in in_loops or each in stored):
+                    yield Mutation("wrong_target", target, copy_with(target, id=other))
                 for each in (n for n in nodes if isinstance(n, ast.Attribute) and n.attr == name):
                     yield Mutation("wrong_target", target, copy_with(each, ctx=ast.Store()))
