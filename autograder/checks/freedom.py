@@ -356,23 +356,28 @@ def _are_keys(labels: Any, expected: Any, got: Any) -> bool:
     Leftover row numbers may be reset or replaced. But a student who has the very same integers has
     done neither, and must have them on the same rows.
     """
-    if labels.dtype.kind not in "iu" or labels.hasnans or _is_value_counts(expected):
+    if labels.dtype.kind not in "iu" or labels.hasnans:
         return True
+    theirs = [_shown_labels(got.index.get_level_values(n)) for n in range(got.index.nlevels)]
+    is_renumbered = theirs == [{*map(str, range(len(got)))}] and got.size == len(got)
+    if _is_value_counts(expected):  # or some rows of a column "count", which may be renumbered
+        return expected.name != "count" or _only_counts(labels) or not is_renumbered
     if _only_counts(labels):
         return False
-    theirs = [_shown_labels(got.index.get_level_values(n)) for n in range(got.index.nlevels)]
     if _shown_labels(labels) in theirs and not _only_counts(got.index):
         # A table that was built in another order may keep the same low row numbers by chance.
         return not (_has_key_column(expected) and labels.max() < 2 * len(labels))
     # A Series with no name is no table's column. It is likely to be made from a dict.
     is_nameless = expected.ndim == expected.index.nlevels == 1 and expected.name is None
-    is_renumbered = theirs == [{*map(str, range(len(got)))}] and got.size == len(got)
     return is_nameless and not is_renumbered
 
 
 def _is_value_counts(table: Any) -> bool:
-    """Recognise what `value_counts` returns, by the name that pandas gives it."""
-    return table.ndim == 1 and table.name in {"count", "proportion"}
+    """Recognise what `value_counts` returns, by its name. A whole column has a RangeIndex."""
+    import pandas as pd
+
+    has_name = table.ndim == 1 and table.name in {"count", "proportion"}
+    return has_name and not isinstance(table.index, pd.RangeIndex)
 
 
 def _has_key_column(table: Any) -> bool:

@@ -272,6 +272,8 @@ TOTALS = "t[::{}].groupby('start', as_index=False, sort=False).km.sum().sort_val
         ("e.reset_index(drop=True)[::-1]", "(t.km * t.id)[t.km < 2]", 1),
         ("e.reset_index(drop=True)", "t.km.sort_values()", 1),
         ("t[t.km > 9].reset_index(drop=True)", "t[t.km > 9]", 1),
+        ("e.reset_index(drop=True)", "t.id.rename('count').iloc[[2, 0, 1]]", 1),
+        ("e[::-1].reset_index(drop=True)", "t.id.rename('count')", 1),
         (TOTALS.format(-1), TOTALS.format(1), 1),
     ],
 )
