@@ -41,6 +41,7 @@ _ORDER = (  # those that are told, by preference
 )
 EMPTY_FAILS_TOO = "An empty input fails too"
 _EMPTY = {wire.encode(kind()) for kind in (list, tuple, str, dict)}
+_NONE = wire.encode(None)
 
 Condition = tuple[str, str]  # its name and its words
 Tested = tuple[Call, set[Condition]]  # with the conditions that hold for it
@@ -149,8 +150,8 @@ def has_empty_argument(call: Call) -> bool:
 
 
 def is_trivial(call: Call, solution: Respondent | None) -> bool:
-    """Whether a call is given something empty, or should return it. Such a call shows little."""
-    is_due_empty = solution and call.repeatable and solution.ask(call).value in _EMPTY
+    """Whether a call is given something empty, or should return nothing. It shows little."""
+    is_due_empty = solution and call.repeatable and solution.ask(call).value in (*_EMPTY, _NONE)
     return has_empty_argument(call) or bool(is_due_empty)
 
 

@@ -166,7 +166,7 @@ _ADVICE = (
     Advice(
         "not_an_integer",
         r"indices must be integers",
-        "What stands in [ ] there must be a position, which is a whole number.",
+        "A list, tuple or text takes only a position in [ ], which is a whole number.",
     ),
     Advice(
         "absent_item",

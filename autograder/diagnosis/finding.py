@@ -16,7 +16,12 @@ from msgspec.structs import replace
 from autograder.checks.failures import Changed, Explained, Mismatch
 from autograder.diagnosis import faults
 from autograder.diagnosis.asserts import as_mismatch, other_calls
-from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument, is_trivial
+from autograder.diagnosis.conditions import (
+    EMPTY_FAILS_TOO,
+    conditions_of,
+    has_empty_argument,
+    is_trivial,
+)
 from autograder.diagnosis.evidence import Cause, Context, Sample
 from autograder.diagnosis.forms import fits, uncapitalised
 from autograder.diagnosis.items import in_place_of, on_wrong_values
@@ -24,6 +29,7 @@ from autograder.diagnosis.mismatches import cause_of_mismatch, in_contents, subj
 from autograder.diagnosis.named import Align, Mistake
 from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.probes import misspelt_init
+from autograder.runtime.calls import Call
 from autograder.runtime.outcomes import FATAL, Fault, FaultKind
 from autograder.source.places import MAX_TEXT
 from autograder.submission.result import Finding, Plot, Points
@@ -180,11 +186,19 @@ def _ordinary_first(failing: list[Case]) -> tuple[list[Case], str]:
 def _clearest_first(failing: list[Case], context: Context) -> list[Case]:
     """Given the smallest first, bring forward one that is large enough to show the mistake."""
     cases = sorted(failing, key=lambda case: is_trivial(case.call, context.solution))
-    cases[:MAX_CANDIDATES] = sorted(
-        cases[:MAX_CANDIDATES],
-        key=lambda case: (is_trivial(case.call, context.solution), _is_degenerate(case)),
-    )
-    return cases
+
+    def obscurity(case: Case) -> tuple[bool, bool]:
+        is_special = _is_degenerate(case) or _asks_for_too_many(case.call, context)
+        return is_trivial(case.call, context.solution), is_special
+
+    return sorted(cases[:MAX_CANDIDATES], key=obscurity) + cases[MAX_CANDIDATES:]
+
+
+def _asks_for_too_many(call: Call, context: Context) -> bool:
+    """Whether a call wants a list of more items than it is given."""
+    due = context.solution.ask(call) if context.solution and call.repeatable else None
+    is_list = due is not None and isinstance(plain_value(due), list)
+    return is_list and "beyond_length" in dict(conditions_of(call.arguments()))
 
 
 def _size(case: Case) -> int:

@@ -106,6 +106,8 @@ def wrong_shape(failing: list[Sample], subject: str) -> Cause | None:
     form, due = describe(shown.got), describe(shown.expected)
     if form == due:  # as with two tables whose labels differ
         return None
+    if len({(each.got is None, each.expected is None) for each in failing}) > 1:
+        return None  # it is no one mistake
     lead = f"{subject} is {form}, and should be {due}."
     if (pairs := _as_arrays(failing)) is None:
         return Cause("wrong_type", lead)

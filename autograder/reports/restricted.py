@@ -174,6 +174,8 @@ _SENTENCES = {
     "not_called": "You name a function or method, and do not call it.",
     "unused_result": "You compute a value, and do not store it.",
     "overwritten_argument": "You replace an argument before anything has read it.",
+    "comparison_for_assignment": "One of your lines has == where = is needed.",
+    "plus_for_sum": "One of your lines has =+ where += is needed.",
     "two_names": "Two of your variables are one and the same list.",
     "lost_value": "You overwrite a value that a swap still needs.",
     "loop_range": "You mix up a sequence, its length, its items and its positions.",

@@ -104,6 +104,7 @@ class _Scope:
     passes: dict[ast.For | ast.While, int] = field(default_factory=dict)  # of the running loops
     at_loop: dict[ast.For | ast.While, dict[str, Any]] = field(default_factory=dict)  # its start
     operands: dict[ast.expr, list[str]] = field(default_factory=dict)  # of each test, when last run
+    chosen: dict[str, Moment] = field(default_factory=dict)  # last set under a condition, by name
     got_none_from: str = ""  # a function of the student's that this line has called
     numbers: dict[str, int] = field(default_factory=dict)  # see `Change.variable`
 
@@ -114,6 +115,7 @@ class Recorder:
     def __init__(self, trees: Iterable[tuple[str, ast.FunctionDef]]) -> None:
         self._lines: dict[tuple[str, int], _Line] = {}
         self._forks: set[ast.Return] = set()  # that are one of several ways out of a function
+        self._results: set[str] = set()  # the variables that are returned
         for file, tree in trees:
             self._index(file, tree)
         self._history = History()
@@ -138,6 +140,7 @@ class Recorder:
                     line.loop = node
                 case ast.Return():
                     line.returns = node
+                    self._results.add(_returned_by(node))
                 case ast.If(test):
                     line.test = test
                 case ast.FunctionDef():
@@ -167,6 +170,7 @@ class Recorder:
         else:
             scope.set_in.clear()
             scope.operands.clear()
+            scope.chosen.clear()
         if event == "call" and self._lines_left > 0:
             self._note_call(scope)
         elif event == "return":
@@ -215,7 +219,11 @@ class Recorder:
         changed = [n for n in values if n not in before or differ(values[n], before[n])]
         for name in changed:
             self._note_change(scope, name, values[name])
-        for name in {*changed, *self._line_at(scope, scope.line).binds} if scope.line else ():
+        line = self._line_at(scope, scope.line)
+        for name in {*changed, *line.binds} if scope.line else ():
+            scope.chosen.pop(name, None)
+            if name in self._results & line.binds and line.guard and name not in line.reads:
+                scope.chosen[name] = self._moment(scope, scope.line, lambda each: False)
             scope.set_in[name] = scope.line
         scope.values = values
 
@@ -263,25 +271,22 @@ class Recorder:
     def _source_of_result(self, scope: _Scope, statement: ast.Return | None) -> Moment | None:
         """The line that gave a function's result, if others could have."""
         match statement:
-            case ast.Return(ast.Name(name)) if name in scope.set_in:
-                line = self._line_at(scope, scope.set_in[name])
-                rivals = [each for each in self._lines.values() if name in each.binds]
-                if len(rivals) > 1 and name in line.binds and not (name in line.reads or line.loop):
-                    return Moment(frame_at(scope.frame.f_code, scope.set_in[name]), "")
+            case ast.Return(ast.Name(name)) if name in scope.chosen:
+                return scope.chosen[name]
         if statement not in self._forks:
             return None
         scope.values = dict(scope.frame.f_locals)
         return self._moment(scope, scope.line, lambda each: True)
 
     def _moment(self, scope: _Scope, line: int, has_origin: _Test, without: str = "") -> Moment:
-        facts, reason = self._facts(scope, line, has_origin, without), ""
-        if guard := self._line_at(scope, line).guard:
-            test, outcome = guard
-            if operands := scope.operands.get(test):
-                which = f"`{ast.unparse(test)}` in line {test.lineno} is {str(outcome).lower()}"
-                reason = f"That line runs because {which}: {_listed(operands)}."
-                facts = [each for each in facts if not any(n.startswith(each) for n in operands)]
-        told = f"{reason} {_sentence(facts)}".strip()
+        facts = self._facts(scope, line, has_origin, without)
+        told = _sentence(facts)
+        test, outcome = self._line_at(scope, line).guard or (None, False)
+        if test and (operands := scope.operands.get(test)):
+            which = f"`{ast.unparse(test)}` in line {test.lineno} is {str(outcome).lower()}"
+            told = f"That line runs because {which}: {_listed(operands)}."
+            if others := [each for each in facts if not any(n.startswith(each) for n in operands)]:
+                told += f" When it runs, {_listed(others)}."
         return Moment(frame_at(scope.frame.f_code, line), clip(told))
 
     def _on_parts(self, scope: _Scope, parts: Iterable[ast.expr]) -> list[str]:
@@ -339,13 +344,14 @@ class Recorder:
         return _sentence(facts)
 
     def _odd_indices(self, scope: _Scope) -> Iterator[ast.expr]:
-        """The indices into lists, tuples and texts in the current line that are no integers."""
+        """In the current line, each index that is no integer, and what it indexes."""
         for node in self._line_at(scope, scope.frame.f_lineno).subscripts:
             index = node.slice
             bounds = ast.iter_child_nodes(index) if isinstance(index, ast.Slice) else [index]
-            if type(value_of(node.value, scope.frame)) is not dict:
-                parts = (each for each in bounds if isinstance(each, ast.expr))
-                yield from (each for each in parts if type(value_of(each, scope.frame)) is not int)
+            parts = (each for each in bounds if isinstance(each, ast.expr))
+            odd = [each for each in parts if type(value_of(each, scope.frame)) is not int]
+            if odd and type(value_of(node.value, scope.frame)) is not dict:
+                yield from (*odd, node.value)
 
     def _bad_index(self, scope: _Scope) -> list[str]:
         """Say which index in the current line lies outside its sequence."""

@@ -13,6 +13,7 @@ from functools import cached_property, lru_cache
 
 from autograder.source import names
 from autograder.source.cells import Address, Origin, PlannedCell
+from autograder.source.statements import statements
 
 _LESSONS_OWN = (Origin.CHECK, Origin.EXAMPLE, Origin.SETUP)
 # `float(x)` and `x.copy()` are `x` under another name.
@@ -281,3 +282,16 @@ def _copied_by(value: ast.expr) -> ast.expr:
 
 def _is_one_of(function: ast.expr, known: Collection[str]) -> bool:
     return any(name in known for name in names.dotted(function)[-1:])
+
+
+def reused_arguments(source: str, function: str) -> set[int]:
+    """The positions at which a cell hands a function a variable that a later statement reads."""
+    body = [each for each in statements(source) if isinstance(each, ast.stmt)]
+    positions = set()
+    for number, statement in enumerate(body):
+        later = {name for each in body[number + 1 :] for name in names.reads(each)}
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Call) and names.dotted(node.func) == (function,):
+                given = enumerate(getattr(each, "id", "") for each in node.args)
+                positions |= {position for position, name in given if name in later}
+    return positions

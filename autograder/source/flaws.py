@@ -32,6 +32,8 @@ FLAWS = {
     "in_place_result": "it uses the result of `{name}()`, which changes a list and returns None",
     "not_called": "it names a method of `{name}` and does not call it with ( )",
     "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
+    "comparison_for_assignment": "== only compares, so this line leaves `{name}` as it is",
+    "plus_for_sum": "=+ replaces `{name}`, where += would add to it",
     "early_return": "a `{name}` inside this loop always ends it in its first iteration",
     "overwritten_argument": "it replaces the argument `{name}` before anything has read it",
     "two_names": "it makes only one list, which then has the names `{name}`",
@@ -89,6 +91,11 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
                 | ast.Subscript(ast.Name(name), ast.Slice())
             ):
                 yield Flaw("unused_result", node.lineno, name)
+            case ast.Expr(ast.Compare(left, [ast.Eq()])):
+                yield Flaw("comparison_for_assignment", node.lineno, ast.unparse(left))
+            case ast.Assign([target], ast.UnaryOp(ast.UAdd(), term) as value):
+                if term.col_offset > value.col_offset + 1:  # unlike the sign in `label = +1`
+                    yield Flaw("plus_for_sum", node.lineno, ast.unparse(target))
             case ast.Expr(ast.Call(ast.Name(function.name))) if has_result:
                 yield Flaw("dropped_recursion", node.lineno, function.name)
             case ast.Assign([ast.Name(one), ast.Name(other)], ast.List()):

@@ -476,10 +476,16 @@ def test_only_a_list_that_is_the_result_is_held_to_the_right_order(suite, result
             "because `[a] != kept[:1] * 5` in line 4 is true: `[a]` is [2], and `kept[:1] * 5` is",
         ),
         ("items = items.copy\nreturn len(items)", "`items` is the method `copy` (last changed in"),
-        ("n = len(items)\nreturn items[: n / 8] + [n]", "At that moment `n / 8` is 0.375."),
+        ("n = len(items)\nreturn items[: n / 8] + [n]", "At that moment `n / 8` is 0.375, and"),
         ("return [a for a in items if count(a) == 9]", "A list has a method `count`"),
         ("lits = 1\nreturn lists(items) + [lits]", "close to that of Python's `list`"),
         ("a = b = []\nfor c in items:\n a.append(c)\n b.append(9)\nreturn a", "only one list"),
+        ("kept = []\nkept == items[:2]\nreturn kept + [8, 8]", "== only compares"),
+        ("n = 1\nfor a in items:\n n =+ a\nreturn [n, 8, 8]", "=+ replaces `n`"),
+        (
+            "kept = [8]\nfor a in items:\n if a > 4:\n  kept = [a, 9, 9]\nreturn kept",
+            "(`kept = [a, 9, 9]`). That line runs because `a > 4` in line 4 is true: `a` is 7.",
+        ),
         ("return", "this function does nothing yet"),
         ("return [items[0], 99]", "An empty input fails too: it raises IndexError at line 2"),
     ],
@@ -515,6 +521,21 @@ def test_distinct(student, reference, case):
     assert message.startswith("Your result lacks some of the items.")
     assert "should come first" not in message
     assert "lacks the first item" in result_for(suite, f"{solution}[1:]").message
+
+
+def test_a_special_case_is_shown_only_if_no_ordinary_input_fails(tmp_path):
+    hidden = """
+from autograder.checks.strategies import each
+
+@points(1, exercise="evens")
+@each(([1], 1), ([6, 2], 5), ([4, 7, 8, 2], 2))
+def test_evens(student, reference, case):
+    assert_matches(student.evens, reference.evens, at=case)
+"""
+    solution = "def evens(a, n):\n    return [b for b in a if b % 2 == 0][:n] or None"
+    suite = suite_of(write_course(tmp_path, solution, hidden))
+    (finding,) = result_for(suite, "def evens(a, n):\n    return [9, 9, 9]").findings
+    assert finding.lines == "evens([4, 7, 8, 2], 2)"
 
 
 def test_true_in_small_letters_is_not_replaced_by_a_variable():

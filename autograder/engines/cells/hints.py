@@ -44,6 +44,7 @@ from autograder.runtime.limits import OutOfTime, cpu_limit
 from autograder.runtime.outcomes import FATAL, Aborted, Fault, FaultKind, Outcome, Step, Stopped
 from autograder.runtime.replay import Ask, KeepValues, ReplayEdited
 from autograder.settings.stock import StockSettings
+from autograder.source.dataflow import reused_arguments
 from autograder.submission.doubts import Doubt, may_deserve_none
 from autograder.submission.result import Finding
 from autograder.suite.check import Case, Check
@@ -122,6 +123,9 @@ class HintFinder:
             with _ignoring_failure():
                 if all(each.mistake is None and not each.lines for each in found) and not is_hidden:
                     found[:0] = self._line_by_tests(ask, cell, name)
+        for replayer in replayers:
+            with _ignoring_failure():
+                found += [] if found else replayer.changed_argument(cell.source)
         if found:
             found.sort(key=lambda each: each.mistake is None)
             self.hints[cell.name] = tuple(found[:MAX_HINTS])
@@ -246,6 +250,19 @@ class _Replayer:
                 verb, due_verb = ("is", "be") if self.usage.is_variable else ("returns", "return")
                 message = f"Your {self.usage.name} {verb} a {got}, and should {due_verb} a {due}."
                 return [Finding(message, "wrong_type")]
+        return []
+
+    def changed_argument(self, test: str) -> list[Finding]:
+        """A hint if the function changes an argument that the test goes on to use."""
+        name = self.usage.name
+        for case in self.cases(self.usage.tested):
+            if not self.usage.outcomes[case.call].changed:
+                for position in set(case.outcome.changed) & reused_arguments(test, name):
+                    argument = self.context.parameter_names(case.call)[position]
+                    message = (
+                        f"Your {name} changes the caller's {argument}. Work on a copy instead."
+                    )
+                    return [Finding(message, "changed_argument")]
         return []
 
     def _diagnose(self, cases: list[Case], *, may_quote: bool) -> Finding:

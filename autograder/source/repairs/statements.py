@@ -54,7 +54,8 @@ def of_statement(node: ast.stmt) -> Replacements:
                     copy_with(node, iter=call_node("range", call_node("len", items))),
                 )
             stored = {root_name(each) for each in indexed if isinstance(each.ctx, ast.Store)}
-            if stored & reads(items):  # one pass of many
+            is_one_pass = sum(isinstance(each, LOOPS) for each in ast.walk(node)) == 1
+            if is_one_pass and stored & reads(items):
                 yield "repetition", ast.For(ast.Name("_", ast.Store()), items, [node], [])
         case ast.If(test, body):
             yield "comparison", copy_with(node, test=ast.UnaryOp(ast.Not(), test))

@@ -47,6 +47,12 @@ CASES = {
         "assert ends([1, 2, 3]) == [1, 3]",
         "Your ends returns a tuple, and should return a list.",
     ),
+    "changed": (
+        "def rest(xs):\n    return xs[1:]",
+        "def rest(xs):\n    del xs[0]\n    return xs",
+        "data = [1, 2]\nassert rest(data) == [2]\nassert data == [1, 2]",
+        "Your rest changes the caller's xs.",
+    ),
     "class": (
         STACK,
         STACK.replace("self.items.append(item)", "self.items = self.items.append(item)"),
