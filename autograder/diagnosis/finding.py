@@ -8,6 +8,7 @@ which `reports/plots.py` draws.
 import hashlib
 import inspect
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ from autograder.values.compare import (
 )
 from autograder.values.figures import part_read_by
 from autograder.values.handles import handle_of
+from autograder.values.kinds.containers import SetView
 from autograder.values.printing import shown
 
 # The plot
@@ -120,7 +122,7 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
 
     `named` is the author's listed mistake that gives the same outputs, if there is one.
     """
-    cases = [as_mismatch(case, context) for case in cases]
+    cases = [_with_set_for_view(as_mismatch(case, context)) for case in cases]
     failing = sorted((case for case in cases if case.failure and case.log), key=_size)
     if not failing:
         return Finding(f"This check fails: {context.check.title}")
@@ -158,6 +160,15 @@ def diagnose(cases: list[Case], context: Context, named: Mistake | None) -> Find
     elif named:
         finding = replace(finding, message=named.hint, mistake=named.name, safe_message=named.hint)
     return replace(finding, message=finding.message.strip(), signature=signature)
+
+
+def _with_set_for_view(case: Case) -> Case:
+    """A set may stand for a dict's view, so its type must not be told as the mistake."""
+    match case.failure:
+        case Mismatch(got=set(), expected=SetView() as view) as failure:
+            with suppress(TypeError):  # its items cannot be members of a set
+                failure.expected = set(view)
+    return case
 
 
 def _ordinary_first(failing: list[Case]) -> tuple[list[Case], str]:

@@ -98,7 +98,7 @@ def suite(tmp_path_factory):
         ("letters", "set", 1, ""),
         ("letters", "lambda text: dict.fromkeys(sorted(text)).keys()", 1, ""),
         ("letters", "lambda text: list(dict.fromkeys(text))", 1, ""),
-        ("letters", "lambda text: set(text[1:])", 0, ""),
+        ("letters", "lambda text: set(text[1:])", 0, "It lacks 'b'."),
         ("letters", "lambda text: set(text.upper())", 0, "It lacks 'a', 'b', 'n'."),
         ("by_value", SORTED % False, 7, ""),
         ("by_value", SORTED % True, 1, "Start with the smallest."),
