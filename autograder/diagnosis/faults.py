@@ -127,7 +127,7 @@ _ADVICE = (
     Advice(
         "unset_variable",
         r"^UnboundLocalError",
-        "For this input, that variable is read before any line has set it.",
+        "For this input, that variable is read before this function has set it.",
     ),
     Advice("index_error", r"pop index out of range", "What pop() is given must be a position."),
     Advice("index_error", r"^IndexError", ""),

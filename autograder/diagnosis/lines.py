@@ -160,7 +160,8 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
     words = KINDS[first.kind]
     told = f"Look at {_place_of(first, finding)}: {words}."
     if not others:
-        is_told = _is_last_frame(first, finding) and finding.mistake in (first.kind, "not_callable")
+        cause = "bracket_type" if finding.mistake == "not_callable" else finding.mistake
+        is_told = _is_last_frame(first, finding) and cause == first.kind
         change = _EVERYWHERE.get(first.kind, "With one small change there")
         outlook = f"{change}, {_PASSES}"
         return Cause(first.kind, outlook if is_told else f"{told} {outlook}")

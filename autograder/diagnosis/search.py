@@ -23,7 +23,7 @@ from autograder.diagnosis.probes import ask_probe
 from autograder.runtime.calls import Answerer, Call, recording_key
 from autograder.runtime.edits import RUN_CELL, UNEDITED, EditRequest, EditResults, Trial
 from autograder.runtime.history import History
-from autograder.runtime.outcomes import Aborted, FaultKind, Outcome
+from autograder.runtime.outcomes import Aborted, FaultKind, Outcome, Stopped
 from autograder.runtime.tracing import OVERRUN, Remark
 from autograder.source.repairs.kinds import KINDS
 from autograder.submission.result import Finding
@@ -93,7 +93,7 @@ class Discoveries:
 def search(subject: Subject, finding: Finding) -> Discoveries | None:
     """Search as far as the budget goes. The result is None if the code does not fail here."""
     searching = _Search(subject)
-    with suppress(_OutOfBudget):
+    with suppress(_OutOfBudget, Stopped):  # an edit may hang in a library
         if not searching.start(finding.fatal or finding.mistake == "recursion"):
             return None
         searching.observe(finding.lines)
@@ -331,7 +331,9 @@ class _Search:
     def _is_right(self, call: Call, outcome: Outcome) -> bool:
         """A quick verdict on one call, by the solution's outcome where that can be had."""
         solution, case = self._subject.context.solution, self._cases.get(call)
-        due = solution.ask(call) if solution and call.repeatable else None
+        # A function among the arguments may have a state, and then the results vary.
+        is_steady = call.repeatable or not self.found.varies
+        due = solution.ask(call) if solution and is_steady else None
         if due is None or (due.fault and due.fault.kind != FaultKind.RAISED):
             return not outcome.fault and (case is None or outcome != case.outcome)
         if due.fault or outcome.fault:

@@ -29,7 +29,7 @@ def variations_of(calls: Iterable[Call]) -> list[Call]:
     tested = {recording_key(call): call for call in calls}
     if len(tested) >= ENOUGH_CALLS:
         return []
-    plain = [call for call in tested.values() if len(call.steps) == 1 and not call.callables]
+    plain = [call for call in tested.values() if len(call.steps) == 1 and call.is_pure]
     plain = [call for call in plain if 0 < call.size <= MAX_VARIED_BYTES]
     inputs = [call.arguments() for call in plain]
     seen = {each for arguments in inputs for each in conditions_of(arguments)}

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
+from traceback import walk_stack
 from types import FrameType
 from typing import Annotated, Any
 
@@ -249,9 +250,10 @@ class Recorder:
         parameters = code.co_varnames[: code.co_argcount]
         arguments = [printed(scope.values.get(name, ...)) for name in parameters]
         scope.call = f"{code.co_name}({', '.join(each or '...' for each in arguments)})"
-        if len(self._scopes) == DEEP_RECURSION and any(arguments):
+        if len(self._scopes) == DEEP_RECURSION:
             calls = [each.call for each in self._scopes.values() if each.frame.f_code is code]
-            self._history.nested_calls = clip(_on_recursion(calls))
+            if len(set(calls)) > 1 or any(arguments):
+                self._history.nested_calls = clip(_on_recursion(calls))
 
     def _note_return(self, scope: _Scope, value: Any) -> None:
         statement = self._line_at(scope, scope.line).returns
@@ -440,10 +442,14 @@ def _on_name(frame: FrameType, error: str) -> str:
     """Say which other name one that has no value hides or resembles."""
     name = error.partition("'")[2].partition("'")[0]
     code = frame.f_code
-    if name in code.co_varnames and name in (*frame.f_globals, *frame.f_builtins):
+    outside = {*frame.f_globals, *frame.f_builtins}
+    for caller, _ in walk_stack(frame):
+        if code in caller.f_code.co_consts:  # it is defined in there
+            outside |= {*caller.f_locals}
+    if name in code.co_varnames and name in outside:
         return (
-            f"This function has a variable `{name}`, which hides the `{name}` that is defined "
-            "outside it."
+            f"This function sets `{name}`, and so has a variable of its own, which hides the "
+            f"`{name}` that is defined outside it."
         )
     if name in getattr(frame.f_locals.get("self"), "__dict__", ()):
         return f"Your object has an attribute `{name}`, which a method reaches through `self`."
@@ -452,7 +458,9 @@ def _on_name(frame: FrameType, error: str) -> str:
     if is_called and hasattr(list, name):
         return f"A list has a method `{name}`, which goes after the list and a dot."
     inner = {n for n, each in frame.f_locals.items() if callable(each)}
-    own = {*functions, *(inner if is_called else code.co_varnames)} - {code.co_name}
+    own = {*functions, *(inner if is_called else code.co_varnames)}
+    if name.lower() != code.co_name.lower():  # `sort` in `sort_rows` is seldom meant as recursion
+        own.discard(code.co_name)
     # `age` beside `ages` is more often one item of the list than a slip.
     others = {*own, *(frame.f_builtins if is_called else ())} - {name, f"{name}s"}
     by_lowercase = {each.lower(): each for each in sorted(others)}

@@ -28,8 +28,10 @@ from autograder.source.places import Frame, Text
 MAX_LINES = 20_000  # that one call may run
 LEAST_LINES = 600  # the same where many edits are tried, unless the unedited code needs more
 MAX_VARIABLE_BYTES = 4_000_000  # a list that doubles in each pass fills the memory in few lines
+MAX_INTEGER_BYTES = 20_000  # one that is squared in each pass soon takes seconds to multiply
 MAX_FLAWS = 20
 OVERRUN = Outcome(fault=Fault(FaultKind.CPU))
+_MAX_BYTES = dict.fromkeys((list, tuple, str), MAX_VARIABLE_BYTES) | {int: MAX_INTEGER_BYTES}
 _LINES_BETWEEN_SIZE_CHECKS = 8
 _LINES_TO_CONFIRM = 400  # before a call is stopped, in which to see whether a loop is stuck
 
@@ -177,7 +179,10 @@ class Tracer:
         values = [each for each in frame.f_locals.values() if not callable(each)]
         if self._is_random or not all(type(n) in PLAIN or np.isscalar(n) for n in values):
             return False
-        state = len(self._met), repr(values)
+        try:
+            state = len(self._met), repr(values)
+        except ValueError:  # an integer has grown too long to print
+            return False
         before, self._states[frame.f_lineno] = self._states.get(frame.f_lineno), state
         return state == before
 
@@ -192,5 +197,4 @@ def _is_too_deep(outcome: Outcome) -> bool:
 
 def _holds_too_much(frame: FrameType) -> bool:
     values = frame.f_locals.values() if frame.f_code.co_name != "<module>" else ()
-    sizes = (sys.getsizeof(each) for each in values if type(each) in (list, tuple, str, int))
-    return max(sizes, default=0) > MAX_VARIABLE_BYTES
+    return any(sys.getsizeof(n) > _MAX_BYTES[type(n)] for n in values if type(n) in _MAX_BYTES)

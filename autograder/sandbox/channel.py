@@ -6,6 +6,7 @@ A function that a check passes as an argument stays in the grader. The student's
 
 import os
 import struct
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from io import FileIO
@@ -21,6 +22,7 @@ from autograder.values import wire
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_NESTING = 20
+SPARE_DEPTH = 100  # of the stack, for one exchange
 READY = b"+"
 READ_BYTES = 2**16
 _MAGIC = b"\xa6g"  # stray bytes fail at once, rather than pass for the start of a long message
@@ -78,7 +80,13 @@ class Callback:
         channel = self._channel
         # A list is the usual case of no keywords, and is quicker to encode.
         arguments = wire.encode((args, kwargs) if kwargs else list(args), channel.offer)
-        reply = channel.request(CallBack(self.key, arguments), CallBackReply)
+        # In an endless recursion, the stack must not run out between a request and its reply.
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + SPARE_DEPTH)
+        try:
+            reply = channel.request(CallBack(self.key, arguments), CallBackReply)
+        finally:
+            sys.setrecursionlimit(limit)
         if reply.error is not None:
             raise _error_type(reply.ancestors)(reply.error)
         return wire.decode(reply.value, channel.resolve)

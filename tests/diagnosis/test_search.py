@@ -14,8 +14,9 @@ from autograder.diagnosis.conditions import shared_condition
 from autograder.diagnosis.items import _orders_of
 from autograder.reports.class_report import mistake_groups
 from autograder.reports.feedback import listing
-from autograder.runtime.edits import Editor, EditRequest
+from autograder.runtime.edits import UNEDITED, Editor, EditRequest
 from autograder.runtime.outcomes import Step
+from autograder.runtime.tracing import OVERRUN
 from autograder.source.flaws import flaws_in
 from autograder.source.mutations import Mutator, mutations_in
 from autograder.source.repairs import repairs_in
@@ -145,7 +146,7 @@ def suite(assignment):
 
 
 def exercise_of(code):
-    names = "position", "distinct", "by_price", "count", "shares", "table", "evens"
+    names = "position", "distinct", "by_price", "count", "shares", "table", "evens", "series"
     return next(name for name in names if f"def {name}" in code)
 
 
@@ -448,6 +449,7 @@ def test_mistakes_in_a_selection_loop(suite, old, new, told):
             "`a` is [] (last changed in line 6), and the loop of line 4 is in iteration 4.",
         ),
         ("def tidy(b):\n b.pop()\nreturn tidy(a)[::2]", "Your `tidy` has just returned None."),
+        ("n = 0\ndef f():\n n += 9\nf()\nreturn [n]", "hides the `n` that is defined outside it"),
         ("sorted = sorted(a)\nreturn sorted", "hides the `sorted` that is defined outside it"),
     ],
 )
@@ -536,6 +538,66 @@ def test_evens(student, reference, case):
     suite = suite_of(write_course(tmp_path, solution, hidden))
     (finding,) = result_for(suite, "def evens(a, n):\n    return [9, 9, 9]").findings
     assert finding.lines == "evens([4, 7, 8, 2], 2)"
+
+
+SERIES = """\
+def series(n, term):
+    if n == 0:
+        return 1
+    return term(n) + 2 * series(n - 1, term)
+"""
+
+
+def series_course(root, *, as_formula):
+    hidden = f"""
+from autograder.checks import formula
+from autograder.checks.strategies import each
+
+@points(1, exercise="series")
+@each((2, "x + 3"), (5, "x + 3"), (3, "x * x"), (6, "x * x"))
+def test_series(student, reference, case):
+    term = {"formula" if as_formula else "eval"}("lambda x: " + case[1])
+    assert_matches(student.series, reference.series, at=(case[0], term))
+"""
+    return write_course(root, SERIES, hidden)
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["formula", "lambda"])
+def series(request, tmp_path_factory):
+    return suite_of(series_course(tmp_path_factory.mktemp("series"), as_formula=request.param))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "told"),
+    [
+        ("term(n) +", "n +", 4, "a function has to be applied there"),
+        ("n - 1", "n - 3", 4, "a number is wrong"),
+        ("* series", "* Series", 4, "With that name corrected everywhere"),
+        ("* series", "* n", 4, "it mixes up your function and one of its variables"),
+        ("return 1", "return", 3, "it returns None"),
+    ],
+)
+def test_a_line_is_found_where_an_argument_is_a_function(series, old, new, line, told):
+    code = SERIES.replace(old, new).replace("n == 0", "n <= 0")
+    (finding,) = result_for(series, code).findings
+    assert [frame.line for frame in finding.to_mend] == [line], finding.message
+    assert told in finding.message
+
+
+def test_an_endless_recursion_may_call_back_at_the_end_of_the_stack(tmp_path):
+    endless = "def series(n, term):\n    return term(n) + 2 * series(n - 1, term)"
+    with pool_for(series_course(tmp_path, as_formula=True)) as pool:
+        message = graded(pool, endless).exercises["series"].message
+    assert "The calls go series(2, ...), series(1, ...), series(0, ...)" in message
+
+
+def test_a_number_that_grows_without_end_stops_an_edit(tmp_path):
+    cell = tmp_path / "cell.py"
+    cell.write_text("def f(x):\n    while x:\n        x = x * x\n")
+    exec(compile(cell.read_text(), cell, "exec"), namespace := {})
+    request = EditRequest("f", [], (), [UNEDITED], [(Step("f", (wire.encode(3),)),)], work=300)
+    (trial,) = Editor(namespace).serve(request, None, lambda function: "").trials
+    assert trial.outcomes == [OVERRUN]
 
 
 def test_true_in_small_letters_is_not_replaced_by_a_variable():

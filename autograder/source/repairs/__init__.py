@@ -76,6 +76,8 @@ def _named_exactly(mutation: Mutation, starts: set[ast.expr]) -> Mutation:
     match mutation:
         case Mutation("wrong_number", node) if node in starts:
             return mutation._replace(kind="start_value")
+        case Mutation("dropped_term", ast.AugAssign()):
+            return mutation._replace(kind="extra_statement")
         case Mutation("sign", ast.BinOp(ast.Call(ast.Name("len")), right=ast.Constant(1))):
             return mutation._replace(kind="off_by_one")
         case Mutation("dropped_term", ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(1)), new):

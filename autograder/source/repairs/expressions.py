@@ -147,6 +147,8 @@ def _of_operation(node: ast.BinOp) -> Replacements:
     match node:
         case ast.BinOp(ast.List([row]), ast.Mult(), count) if is_list_display(row):
             yield "shared_rows", ast.ListComp(row, [for_each("_", call_node("range", count))])
+        case ast.BinOp(_, ast.Add() | ast.Sub(), ast.Constant(1 | 3 as number)):
+            yield "wrong_number", copy_with(node, right=ast.Constant(4 - number))
     if not isinstance(node.op, ast.Mult | ast.Pow):
         yield "swapped", copy_with(node, left=right, right=left)
     for side, operand in (("left", left), ("right", right)):

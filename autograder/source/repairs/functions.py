@@ -35,6 +35,8 @@ def across_function(
         yield from (Mutation("returns_none", bare, ast.Return(name_node(n))) for n in variables)
     yield from _with_return(code, variables)
     yield from _other_names(code, names, variables, known)
+    yield from _own_name(code, nodes, variables)
+    yield from _functions_applied(code, nodes, variables)
     yield from _other_targets(nodes, names, variables)
     yield from _with_parameters(code, nodes)
     yield from _with_other_axis(code, nodes)
@@ -165,7 +167,7 @@ def does_nothing(node: ast.stmt) -> bool:
 
 
 def _other_names(
-    code: ast.AST, names: list[ast.Name], variables: list[str], known: Collection[str]
+    code: ast.FunctionDef, names: list[ast.Name], variables: list[str], known: Collection[str]
 ) -> Iterator[Mutation]:
     """One use of a variable reads another, or every use of an undefined name does."""
     undefined: dict[str, int] = {}
@@ -179,10 +181,11 @@ def _other_names(
                 ast.Attribute(ast.Name() as one), [ast.Name() as two]
             ):
                 allowed |= {one: {*variables} - {two.id}, two: {*variables} - {one.id}}
+    updated = {each.target for each in ast.walk(code) if isinstance(each, ast.AugAssign)}
     for name in names:
         if name.id not in variables and (name.id not in known or name in types):
             undefined.setdefault(name.id, name.lineno)
-        elif isinstance(name.ctx, ast.Load) and name.id in variables:
+        elif (isinstance(name.ctx, ast.Load) or name in updated) and name.id in variables:
             for other in variables:
                 if other != name.id and other in allowed.get(name, variables):
                     yield Mutation("wrong_variable", name, copy_with(name, id=other))
@@ -193,11 +196,40 @@ def _other_names(
                 ("lowercase_constant", ast.Constant(_CONSTANTS[old]))
             ]
         else:
-            closest_first = get_close_matches(old, variables, len(variables) + 1, 0)
+            own = [*variables, code.name]
+            closest_first = get_close_matches(old, own, len(own), 0)
             replacements = [("undefined_name", name_node(each)) for each in closest_first]
         for kind, new in replacements:
             edited = Mutator(code).replace({each: copy_with(new) for each in uses})
             yield Mutation(kind, code, edited, line)
+
+
+def _own_name(
+    code: ast.FunctionDef, nodes: list[ast.AST], variables: list[str]
+) -> Iterator[Mutation]:
+    """A variable that is called becomes the function itself, and the other way round."""
+    called = {each.func for each in nodes if isinstance(each, ast.Call)}
+    for name in (each for each in nodes if isinstance(each, ast.Name)):
+        if name in called and name.id in variables:
+            yield Mutation("wrong_name", name, name_node(code.name))
+        elif name not in called and name.id == code.name and code.name not in variables:
+            yield from (Mutation("wrong_name", name, name_node(each)) for each in variables)
+
+
+def _functions_applied(
+    code: ast.FunctionDef, nodes: list[ast.AST], variables: list[str]
+) -> Iterator[Mutation]:
+    """An argument that may be a function is applied to an operand, or is called where it is one."""
+    operations = (each for each in nodes if isinstance(each, ast.BinOp | ast.AugAssign))
+    children = (child for each in operations for child in ast.iter_child_nodes(each))
+    operands = [n for n in children if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
+    compared = {name for each in nodes if isinstance(each, ast.Compare) for name in reads(each)}
+    for function in (each.arg for each in code.args.args if each.arg not in compared):
+        own = [each for each in operands if each.id == function]
+        for each in () if own else operands:
+            yield Mutation("missing_call", each, call_node(function, each))
+        for name in (each for each in variables if each != function and len(own) == 1):
+            yield Mutation("missing_call", own[0], call_node(function, name_node(name)))
 
 
 def types_as_lists(code: ast.AST) -> Iterator[ast.Name]:

@@ -6,7 +6,7 @@ The words must be true of every edit of their kind, since only the edit is teste
 # What a student is told of each kind. The search tries them in this order: the likeliest first, and
 # last those that are many, or that can make up for a mistake somewhere else.
 KINDS = {
-    "undefined_name": "one of your own variables is meant in place of the undefined name",
+    "undefined_name": "one of your own names is meant in place of the undefined one",
     "lowercase_constant": "True, False or None is misspelt",
     "in_place_result": "it uses the result of a method that changes a list and returns None",
     "unused_result": "it computes a value, which is not stored anywhere",
@@ -73,6 +73,7 @@ KINDS = {
     "missing_abs": "it needs the size of a number, without its sign",
     "missing_root": "a square root is missing",
     "dropped_term": "a part of it should not be there",
-    "missing_call": "one of your functions has to be applied there",
+    "missing_call": "a function has to be applied there",
+    "wrong_name": "it mixes up your function and one of its variables",
     "wrong_variable": "another of your variables is needed there",
 }

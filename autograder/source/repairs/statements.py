@@ -70,7 +70,7 @@ def of_statement(node: ast.stmt) -> Replacements:
         case ast.Continue():
             yield "loop_exit", ast.Break()
         case ast.Return(None | ast.Constant(None)):
-            for plain in (ast.Constant(False), ast.Constant(0), ast.List([], ast.Load())):
+            for plain in (*map(ast.Constant, (False, 0, 1)), ast.List([], ast.Load())):
                 yield "returns_none", copy_with(node, value=plain)
         case ast.Return(ast.expr() as value):
             yield from (("off_by_one", copy_with(node, value=each)) for each in one_off(value))
