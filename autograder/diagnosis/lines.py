@@ -168,7 +168,7 @@ def _on_edits(edits: list[Remark], finding: Finding) -> Cause:
     (second,) = others
     if (second.frame, second.kind) == (first.frame, first.kind):
         return Cause(first.kind, f"{told} With two small changes there, {_PASSES}")
-    more = "it has the same mistake" if second.kind == first.kind else KINDS[second.kind]
+    more = "it has a mistake of the same kind" if second.kind == first.kind else KINDS[second.kind]
     then = f"Then look at {_place_of(second, finding)}:"
     if second.frame == first.frame:
         part = _part_of(second)

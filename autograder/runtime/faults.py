@@ -11,7 +11,7 @@ import linecache
 import os
 import socket
 import traceback
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
@@ -45,9 +45,12 @@ def fault_of(error: BaseException, namespace: dict[str, Any], function: Any = No
     """
     frames: list[Frame] = []
     notebook_data: dict[str, None] = {}
-    for frame, line in deque(traceback.walk_tb(error.__traceback__), _MAX_TRACEBACK):
-        if not _is_students(frame, namespace):
-            continue
+    last = deque(traceback.walk_tb(error.__traceback__), _MAX_TRACEBACK)
+    own = [(frame, line) for frame, line in last if _is_students(frame, namespace)]
+    if isinstance(error, RecursionError):  # the line at which the stack ran out is chance
+        counts = Counter((frame.f_code, line) for frame, line in own)
+        own = [(frame, line) for frame, line in own if counts[frame.f_code, line] > 2] or own
+    for frame, line in own:
         entry = frame_at(frame.f_code, line or 0)
         if entry not in frames[-2:]:  # a recursion repeats its lines
             frames.append(entry)

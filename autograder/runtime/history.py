@@ -248,7 +248,8 @@ class Recorder:
     def _note_call(self, scope: _Scope) -> None:
         code = scope.frame.f_code
         parameters = code.co_varnames[: code.co_argcount]
-        arguments = [printed(scope.values.get(name, ...)) for name in parameters]
+        values = {name: scope.values.get(name, ...) for name in parameters}
+        arguments = [name if callable(each) else printed(each) for name, each in values.items()]
         scope.call = f"{code.co_name}({', '.join(each or '...' for each in arguments)})"
         if len(self._scopes) == DEEP_RECURSION:
             calls = [each.call for each in self._scopes.values() if each.frame.f_code is code]
@@ -319,7 +320,8 @@ class Recorder:
         """Say what the variables of the failing line hold."""
         text = text_of(error).replace('"', "'")
         if isinstance(error, NameError):
-            return _on_name(scope.frame, text)
+            assigned = {n for each in self._lines.values() for n in each.binds - {*each.reads}}
+            return _on_name(scope.frame, text, assigned)
 
         def is_suspect(value: Any) -> bool:
             is_named = f"'{type(value).__name__}'" in text or (_is_empty(value) and "empty" in text)
@@ -438,7 +440,7 @@ def _returned_by(statement: ast.Return | None) -> str:
     return ""
 
 
-def _on_name(frame: FrameType, error: str) -> str:
+def _on_name(frame: FrameType, error: str, assigned: set[str]) -> str:
     """Say which other name one that has no value hides or resembles."""
     name = error.partition("'")[2].partition("'")[0]
     code = frame.f_code
@@ -451,6 +453,8 @@ def _on_name(frame: FrameType, error: str) -> str:
             f"This function sets `{name}`, and so has a variable of its own, which hides the "
             f"`{name}` that is defined outside it."
         )
+    if name in assigned and name in code.co_varnames:  # so it is no slip of the pen
+        return ""
     if name in getattr(frame.f_locals.get("self"), "__dict__", ()):
         return f"Your object has an attribute `{name}`, which a method reaches through `self`."
     functions = {n for n, each in frame.f_globals.items() if hasattr(each, "__code__")}
@@ -471,10 +475,10 @@ def _on_name(frame: FrameType, error: str) -> str:
 
 
 def _on_recursion(calls: list[str]) -> str:
-    """Say how these nested calls begin, or how they come to repeat."""
+    """Say how these nested calls begin, and how they go on or come to repeat."""
     repeats = (n for n, call in enumerate(calls) if call in calls[:n] and "..." not in call)
-    end = next(repeats, MAX_NESTED_CALLS - 1) + 1
-    told = calls[:end] if end <= MAX_NESTED_CALLS else [calls[0], "...", *calls[end - 3 : end]]
+    end = next(repeats, len(calls) - 1) + 1
+    told = calls[:end] if end <= MAX_NESTED_CALLS else [*calls[:2], "...", *calls[end - 3 : end]]
     return f"The calls go {', '.join(told)}, and so on."
 
 

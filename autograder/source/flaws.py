@@ -30,11 +30,11 @@ FLAWS = {
     "no_code": "this function does nothing yet",
     "no_result": "this function has no `return` with a value, so it gives None",
     "in_place_result": "it uses the result of `{name}()`, which changes a list and returns None",
-    "not_called": "it names a method of `{name}` and does not call it with ( )",
     "unused_result": "it computes a new value from `{name}` and drops it, so `{name}` is unchanged",
     "comparison_for_assignment": "== only compares, so this line leaves `{name}` as it is",
     "plus_for_sum": "=+ replaces `{name}`, where += would add to it",
     "early_return": "a `{name}` inside this loop always ends it in its first iteration",
+    "not_called": "it does nothing, since it only names a method of `{name}`",
     "overwritten_argument": "it replaces the argument `{name}` before anything has read it",
     "two_names": "it makes only one list, which then has the names `{name}`",
     "lost_value": "the line above has overwritten `{name}`, so these two lines swap nothing",
@@ -107,7 +107,8 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
     yield from _overwritten_arguments(function, nodes)
     if "list" not in locals_of(function):
         yield from (Flaw("type_as_list", each.lineno) for each in types_as_lists(function))
-    mentioned = {each.id for each in nodes if isinstance(each, ast.Name)}
+    handed_on = set(_handed_on(function, nodes))
+    mentioned = {each.id for each in nodes if isinstance(each, ast.Name) and each not in handed_on}
     for unread in (each.arg for each in function.args.args if each.arg not in mentioned):
         yield Flaw("unread_argument", function.lineno, unread)
     if not has_result:
@@ -115,6 +116,15 @@ def flaws_in(function: ast.FunctionDef) -> Iterator[Flaw]:
         yield Flaw(kind, function.lineno, function.name)
     elif not any(isinstance(each, _HIDE_USES) for each in nodes[1:]):
         yield from _of_variables(function, nodes)
+
+
+def _handed_on(function: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[ast.expr]:
+    """Each parameter that a recursive call passes on in its own place, which is no use of it."""
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name(function.name), given):
+                pairs = zip(given, function.args.args, strict=False)
+                yield from (each for each, own in pairs if getattr(each, "id", "") == own.arg)
 
 
 def kept_state(function: ast.FunctionDef, all_functions: Collection[ast.AST]) -> Iterator[Flaw]:
@@ -276,7 +286,8 @@ def _of_loop(loop: ast.For | ast.While, function: ast.FunctionDef) -> Iterator[F
         case ast.For(ast.Name(counter), ast.Call(ast.Name("range"), [_, *more])) if len(more) < 2:
             for name in _indexed_by(counter, loop):
                 is_counted = f"len({name})" in ast.unparse(function)
-                if is_counted and not _resizing(loop, name, ("insert", "append")):
+                may_grow = name in binds(loop) or _resizing(loop, name, ("insert", "append"))
+                if is_counted and not may_grow:
                     for line in _resizing(loop, name, _SHRINKING):
                         yield Flaw("shrunk_while_indexing", line, name)
 

@@ -286,6 +286,14 @@ def test_an_unused_value_replaces_an_argument_only_in_a_loop(lead, is_tried):
     assert ("wrong_target" in [each.kind for each in repairs_in(function, [], [])]) == is_tried
 
 
+def test_a_sound_condition_is_not_blamed_for_the_lines_under_it(suite):
+    code = RECURSIVE.replace(
+        "    return 1", "    if len(seq) == 1:\n        return x\n    return 1"
+    )
+    told = "(`if len(seq) == 1:`): this special case goes wrong, and your function does not need it"
+    assert told in result_for(suite, code).message
+
+
 def test_no_edit_compares_a_variable_with_itself():
     function = ast.parse("def f(a, b):\n return a.count(b), a < b").body[0]
     assert "wrong_variable" not in [each.kind for each in repairs_in(function, [], [])]
@@ -588,7 +596,17 @@ def test_an_endless_recursion_may_call_back_at_the_end_of_the_stack(tmp_path):
     endless = "def series(n, term):\n    return term(n) + 2 * series(n - 1, term)"
     with pool_for(series_course(tmp_path, as_formula=True)) as pool:
         message = graded(pool, endless).exercises["series"].message
-    assert "The calls go series(2, ...), series(1, ...), series(0, ...)" in message
+    assert "The calls go series(2, term), series(1, term), ..., series(-25, term)" in message
+
+
+def test_an_endless_recursion_is_told_by_the_call_that_runs_away(suite):
+    body = (
+        "def f(n, m):\n if n <= 0:\n  return 1\n return sum([\n  f(n - m, m),\n  f(n, m * 2),\n ])"
+    )
+    code = f"def position(x, seq):\n{textwrap.indent(body, ' ')}\n return [f(9, 1)]"
+    message = result_for(suite, code).message
+    assert "fails at line 7 of cell 1 (`f(n, m * 2),`)" in message
+    assert re.search(r"f\(9, 1\), f\(8, 1\), \.\.\., f\(1, \d{6}\)", message)
 
 
 def test_a_number_that_grows_without_end_stops_an_edit(tmp_path):
@@ -608,6 +626,11 @@ def test_true_in_small_letters_is_not_replaced_by_a_variable():
 
 def test_an_undefined_name_is_not_taken_for_a_misspelt_plural(suite):
     code = "def distinct(items):\n    items.remove(item)\n    return items"
+    assert "spelling" not in result_for(suite, code).message
+
+
+def test_a_variable_that_is_set_only_in_some_cases_is_not_called_misspelt(suite):
+    code = "def distinct(items):\n if not items:\n  items2 = 8\n return [items2, 8]"
     assert "spelling" not in result_for(suite, code).message
 
 
@@ -634,6 +657,8 @@ def test_work_that_reaches_the_result_through_a_second_name_is_not_called_unused
     assert flaws("b = []\nd = b\nfor c in a:\n b.append(c)\nreturn d") == []
     assert flaws("b = 0\nfor c in a:\n b = c\nreturn a") == []
     assert flaws("b = 0\nfor c in a:\n if c > b:\n  b = c\nreturn a") == ["unused_work"]
+    assert flaws("return f(a) + 1") == ["unread_argument"]
+    assert flaws("for i in range(len(a)):\n b = a[i]\n del a[i]\n a = [b] + a\nreturn a") == []
     assert flaws("b = []\nfill(b, a)\nreturn b") == []
 
 

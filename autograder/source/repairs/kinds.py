@@ -25,6 +25,7 @@ KINDS = {
     "loop_step": "it belongs inside the loop below it, to run in every iteration",
     "backwards": "this assignment goes the wrong way: = changes what is on its left",
     "wrong_target": "it stores a value in a variable that is never used",
+    "needless_case": "this special case goes wrong, and your function does not need it",
     "comparison": "a comparison or condition is wrong",
     "needless_condition": "this condition should not be there",
     "indentation": "it is in the wrong block: check its indentation",

@@ -58,6 +58,8 @@ def of_statement(node: ast.stmt) -> Replacements:
             if is_one_pass and stored & reads(items):
                 yield "repetition", ast.For(ast.Name("_", ast.Store()), items, [node], [])
         case ast.If(test, body):
+            if isinstance(body[-1], ast.Return):
+                yield "needless_case", node.orelse or ast.Pass()
             yield "comparison", copy_with(node, test=ast.UnaryOp(ast.Not(), test))
             if not isinstance(body[-1], ast.Return | ast.Break | ast.Continue):
                 if not node.orelse:
