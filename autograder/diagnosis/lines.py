@@ -30,15 +30,8 @@ _OPEN = (
     *_UNNAMED,
     *("constant", "unchanged", "offset", "wrong_type", "nothing_returned", "not_finite"),
     *("undefined_name", "unset_variable", "none_used", "not_callable", "function_not_called"),
-    *(
-        "lowercase_constant",
-        "shape_error",
-        "axis_error",
-        "not_an_integer",
-        "empty_selection",
-        "division_by_zero",
-    ),
-    *("item_for_list", "bracket_type", "not_iterable", "no_such_method"),
+    *("shape_error", "axis_error", "not_an_integer", "empty_selection", "division_by_zero"),
+    *("item_for_list", "bracket_type", "not_iterable", "no_such_method", "lowercase_constant"),
     *("not_a_sequence", "absent_item", "recursion", "timeout", "memory", "signature"),
     *("reversed", "wrong_order", "missing_items", "extra_items", "repeats_dropped"),
     *("wrong_rows", "wrong_columns", "wrong_column", "opposite", "wrong_items"),
@@ -110,7 +103,10 @@ def refined(finding: Finding, subject: Subject) -> Finding:
 
 
 def _true_of_variations(finding: Finding, found: Discoveries, context: Context) -> Finding:
-    """Say again which items are missing or extra. In a few tests, it may be the first by chance."""
+    """Say which items are missing or extra on the variations too.
+
+    In a few tests, the missing item may be the first one only by chance.
+    """
     if not (finding.mistake in OF_LENGTH and finding.message.startswith(_RESULT)):
         return finding
     wider = wrong_items(found.wrong_values, _RESULT, context) if found.wrong_values else None

@@ -10,7 +10,6 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from traceback import walk_stack
 from types import FrameType
 from typing import Annotated, Any
@@ -29,7 +28,8 @@ from autograder.runtime.variables import (
     printed,
     value_of,
 )
-from autograder.source.names import in_own_scope, reads
+from autograder.source.lines import Line, lines_of, operands_of, returned_by
+from autograder.source.names import reads
 from autograder.source.places import Frame, Text
 from autograder.values.printing import shown
 
@@ -80,19 +80,6 @@ class History(Struct, array_like=True):
 
 
 @dataclass
-class _Line:
-    """What the syntax tree says of one line."""
-
-    reads: list[str] = field(default_factory=list)
-    binds: set[str] = field(default_factory=set)
-    subscripts: list[ast.Subscript] = field(default_factory=list)
-    loop: ast.For | ast.While | None = None  # that starts here
-    returns: ast.Return | None = None
-    test: ast.expr | None = None  # of the `if` that starts here
-    guard: tuple[ast.expr, bool] | None = None  # the test that lets it run, and with which outcome
-
-
-@dataclass
 class _Scope:
     """The variables of one running function."""
 
@@ -114,41 +101,16 @@ class Recorder:
     """Makes a `History` from the events of `sys.settrace`. The trees come with their file names."""
 
     def __init__(self, trees: Iterable[tuple[str, ast.FunctionDef]]) -> None:
-        self._lines: dict[tuple[str, int], _Line] = {}
-        self._forks: set[ast.Return] = set()  # that are one of several ways out of a function
-        self._results: set[str] = set()  # the variables that are returned
-        for file, tree in trees:
-            self._index(file, tree)
+        self._lines = {
+            (file, n): line for file, tree in trees for n, line in lines_of(tree).items()
+        }
+        self._results = {returned_by(each.returns) for each in self._lines.values()}
         self._history = History()
         self._scopes: dict[FrameType, _Scope] = {}
         self._lines_left = MAX_FOLLOWED_LINES
         self._is_followed: list[bool] = []  # by the number of a variable
         self._has_all_changes = True
         self._returned: Any = None
-
-    def _index(self, file: str, tree: ast.FunctionDef) -> None:
-        nodes = [each for each in ast.walk(tree) if isinstance(each, ast.stmt | ast.expr)]
-        for node in sorted(nodes, key=lambda each: (each.lineno, each.col_offset)):
-            line = self._lines.setdefault((file, node.lineno), _Line())
-            match node:
-                case ast.Name(name, ast.Store()):
-                    line.binds.add(name)
-                case ast.Name(name) | ast.AugAssign(ast.Name(name)) if name not in line.reads:
-                    line.reads.append(name)
-                case ast.Subscript():
-                    line.subscripts.append(node)
-                case ast.For() | ast.While():
-                    line.loop = node
-                case ast.Return():
-                    line.returns = node
-                    self._results.add(_returned_by(node))
-                case ast.If(test):
-                    line.test = test
-                case ast.FunctionDef():
-                    self._forks.update(_forks_of(node))
-        for statement, test, outcome in _guarded_in(tree):
-            if statement.lineno != test.lineno:
-                self._lines[file, statement.lineno].guard = test, outcome
 
     def history(self) -> History:
         """What has been recorded."""
@@ -182,7 +144,7 @@ class Recorder:
             passes = scope.passes.items()
             scope.passes = {n: count for n, count in passes if n.lineno <= line <= _end_of(n)}
             if (test := self._line_at(scope, line).test) and self._lines_left > 0:
-                scope.operands[test] = self._on_parts(scope, _operands_of(test))
+                scope.operands[test] = self._on_parts(scope, operands_of(test))
             if loop := self._line_at(scope, line).loop:
                 scope.passes[loop] = scope.passes.get(loop, 0) + 1
                 if scope.passes[loop] == 1:
@@ -208,10 +170,10 @@ class Recorder:
         if not (caller and caller.gives_result):
             return False
         statement = self._line_at(caller, caller.line).returns
-        return _returned_by(statement) == f"{frame.f_code.co_name}()"
+        return returned_by(statement) == f"{frame.f_code.co_name}()"
 
-    def _line_at(self, scope: _Scope, line: int) -> _Line:
-        return self._lines.get((scope.frame.f_code.co_filename, line)) or _Line()
+    def _line_at(self, scope: _Scope, line: int) -> Line:
+        return self._lines.get((scope.frame.f_code.co_filename, line)) or Line()
 
     def _note_changes(self, scope: _Scope) -> None:
         """Find what the line that has just run did to the variables."""
@@ -260,7 +222,7 @@ class Recorder:
         statement = self._line_at(scope, scope.line).returns
         # Any other list may rightly be in another order, or hold other items.
         for name, number in scope.numbers.items():
-            self._is_followed[number] &= scope.gives_result and name == _returned_by(statement)
+            self._is_followed[number] &= scope.gives_result and name == returned_by(statement)
         if scope.frame.f_code.co_name.startswith("<"):  # a comprehension or a lambda
             return
         is_handed_on = statement and type(statement.value) is ast.Call and value is self._returned
@@ -276,7 +238,7 @@ class Recorder:
         match statement:
             case ast.Return(ast.Name(name)) if name in scope.chosen:
                 return scope.chosen[name]
-        if statement not in self._forks:
+        if not self._line_at(scope, scope.line).is_fork:
             return None
         scope.values = dict(scope.frame.f_locals)
         return self._moment(scope, scope.line, lambda each: True)
@@ -372,72 +334,6 @@ class Recorder:
                     value = [f"the index `{index}` is {position}"] * (index != str(position))
                     return [f"`{owner}` {size}{origin}", *value]
         return []
-
-
-def _guarded_in(function: ast.FunctionDef) -> Iterator[tuple[ast.stmt, ast.expr, bool]]:
-    """Each statement that a test decides on, with the outcome on which it runs.
-
-    Outside a loop, an `else` mostly has the general case, and its test is then beside the point.
-    """
-    nodes = list(ast.walk(function))
-    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
-    in_loops = {each for loop in loops for each in ast.walk(loop)}
-    below = dict(pairwise(function.body))
-    for node in (each for each in nodes if isinstance(each, ast.If)):
-        otherwise = node.orelse
-        if not otherwise and node in below and isinstance(node.body[-1], ast.Return):
-            otherwise = [below[node]]
-        if node in in_loops or len(node.body) == 1:
-            yield from ((each, node.test, True) for each in node.body)
-        if node in in_loops or _returns_constant(otherwise):
-            yield from ((each, node.test, False) for each in otherwise)
-
-
-def _returns_constant(block: list[ast.stmt]) -> bool:
-    match block:
-        case [ast.Return(ast.Constant())]:
-            return True
-    return False
-
-
-def _operands_of(test: ast.expr) -> list[ast.expr]:
-    match test:
-        case ast.BoolOp(values=parts):
-            return [each for part in parts for each in _operands_of(part)]
-        case ast.UnaryOp(ast.Not(), part):
-            return _operands_of(part)
-        case ast.Compare(left, _, others):
-            return [left, *others]
-    return [test]
-
-
-def _forks_of(function: ast.FunctionDef) -> list[ast.Return]:
-    """The returns of a function that has several, or has one in a loop.
-
-    One that calls the function again is left out, since its value was made somewhere else.
-    """
-    nodes = [each for statement in function.body for each in in_own_scope(statement)]
-    returns = [each for each in nodes if isinstance(each, ast.Return)]
-    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
-    if len(returns) == 1 and not any(returns[0] in ast.walk(each) for each in loops):
-        return []
-    return [each for each in returns if function.name not in reads(each)]
-
-
-def _returned_by(statement: ast.Return | None) -> str:
-    """The variable, or the "function()", whose value is returned whole or from its start."""
-    value = statement.value if statement else None
-    match value:
-        case ast.Subscript(whole, ast.Slice(None | ast.Constant(0), _, None)) | ast.Call(
-            ast.Name("list" | "tuple"), [whole]
-        ):
-            value = whole
-    match value:
-        case ast.Name(name):
-            return name
-        case ast.Call(ast.Name(name)):
-            return f"{name}()"
-    return ""
 
 
 def _on_name(frame: FrameType, error: str, assigned: set[str]) -> str:

@@ -13,6 +13,7 @@ Every other folder asks this one, so that two spellings of one answer are never 
 | `definitions` | which lines of an author's file make up one answer |
 | `shapes` | what stays the same when code is renamed, laid out anew or padded |
 | `compiled` | what a function that is already compiled reads |
+| `lines` | what each line of a function reads and sets, and what lets it run |
 | `mutations` | which small changes the audit makes to it |
 | `repairs` | which of those, and which others, might mend it |
 | `flaws` | which lines cannot do what they seem meant to |

@@ -254,15 +254,12 @@ class _Replayer:
 
     def changed_argument(self, test: str) -> list[Finding]:
         """A hint if the function changes an argument that the test goes on to use."""
-        name = self.usage.name
-        for case in self.cases(self.usage.tested):
-            if not self.usage.outcomes[case.call].changed:
-                for position in set(case.outcome.changed) & reused_arguments(test, name):
-                    argument = self.context.parameter_names(case.call)[position]
-                    message = (
-                        f"Your {name} changes the caller's {argument}. Work on a copy instead."
-                    )
-                    return [Finding(message, "changed_argument")]
+        name, calls = self.usage.name, self.usage.tested
+        for case in self.cases([each for each in calls if not self.usage.outcomes[each].changed]):
+            for position in set(case.outcome.changed) & reused_arguments(test, name):
+                argument = self.context.parameter_names(case.call)[position]
+                message = f"Your {name} changes the caller's {argument}. Work on a copy instead."
+                return [Finding(message, "changed_argument")]
         return []
 
     def _diagnose(self, cases: list[Case], *, may_quote: bool) -> Finding:
