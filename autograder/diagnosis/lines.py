@@ -6,23 +6,28 @@ what the code did for the input that is shown, such as where a wrong item got in
 """
 
 import re
+from collections.abc import Iterator
 from inspect import isfunction, signature
 
 from msgspec.structs import replace
 
-from autograder.diagnosis.conditions import EMPTY_FAILS_TOO
-from autograder.diagnosis.evidence import Cause, Context
+from autograder.diagnosis.conditions import EMPTY_FAILS_TOO, has_empty_argument
+from autograder.diagnosis.evidence import Cause, Context, Sample
 from autograder.diagnosis.forms import uncapitalised
 from autograder.diagnosis.items import wrong_items
 from autograder.diagnosis.mismatches import OF_LENGTH
 from autograder.diagnosis.origins import origin_of_wrong_item
+from autograder.diagnosis.probes import ask_probe
 from autograder.diagnosis.search import Discoveries, Subject, search
+from autograder.runtime.calls import Call
 from autograder.runtime.history import Loop
+from autograder.runtime.outcomes import Outcome
 from autograder.runtime.tracing import Remark
 from autograder.source.compiled import unread_parameters
 from autograder.source.flaws import FLAWS, KEEP_STATE
 from autograder.source.repairs.kinds import KINDS
 from autograder.submission.result import Finding
+from autograder.suite.state import plain_value
 
 # Causes that leave open where the mistake is. Any other says what to mend, and gets no search.
 _UNNAMED = (None, "exception", "index_error", "wrong_part", "wrong_shape", "nearly", "some_entries")
@@ -109,10 +114,20 @@ def _true_of_variations(finding: Finding, found: Discoveries, context: Context) 
     """
     if not (finding.mistake in OF_LENGTH and finding.message.startswith(_RESULT)):
         return finding
-    wider = wrong_items(found.wrong_values, _RESULT, context) if found.wrong_values else None
+    samples = list(_samples(found.wrong, context))
+    wider = wrong_items(samples, _RESULT, context) if samples else None
     if wider and wider.name == finding.mistake:
         return replace(finding, message=wider.message)
     return replace(finding, message=f"For this input {uncapitalised(finding.message)}")
+
+
+def _samples(wrong: dict[Call, Outcome], context: Context) -> Iterator[Sample]:
+    """The wrong values on ordinary inputs, beside the solution's."""
+    for call, outcome in wrong.items():
+        if context.solution and call.repeatable and not (outcome.fault or has_empty_argument(call)):
+            due = ask_probe(context.solution, call, -1)
+            if not due.fault:
+                yield Sample(call, plain_value(outcome), plain_value(due), failed=True)
 
 
 def _was_stopped_in(loop: Loop, finding: Finding) -> bool:

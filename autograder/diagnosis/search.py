@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from autograder.checks.failures import Mismatch
 from autograder.diagnosis.conditions import has_empty_argument, is_trivial, shared_condition
-from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, Sample, has_many_digits
+from autograder.diagnosis.evidence import MIN_EVIDENCE, Cause, Context, has_many_digits
 from autograder.diagnosis.named import same_outcome
 from autograder.diagnosis.pasting import lines_for
 from autograder.diagnosis.probes import ask_probe
@@ -28,7 +28,6 @@ from autograder.runtime.tracing import OVERRUN, Remark
 from autograder.source.repairs.kinds import KINDS
 from autograder.submission.result import Finding
 from autograder.suite.check import Case
-from autograder.suite.state import plain_value
 from autograder.values.compare import flatten
 
 MAX_WORK = 400_000  # lines run and functions called, for one exercise
@@ -85,7 +84,7 @@ class Discoveries:
     flaws: list[Remark] = field(default_factory=list)  # met by all calls that fail as the first
     effective: set[str] = field(default_factory=set)  # kinds of edit that change a wrong outcome
     varies: bool = False  # a call gave another value when it was made again
-    wrong_values: list[Sample] = field(default_factory=list)  # also on variations
+    wrong: dict[Call, Outcome] = field(default_factory=dict)  # also on variations
     history: History = field(default_factory=History)
     mismatch: Mismatch | None = None
 
@@ -150,20 +149,9 @@ class _Search:
         self._variations = calls if was_stopped else list(ended)
         right = [call for call, outcome in ended.items() if self._is_right(call, outcome)]
         self._wrong_variations = [call for call in self._variations if call not in right]
-        wrong = {call: cases[call].outcome for call in self._failing}
-        wrong |= {call: outcome for call, outcome in ended.items() if call not in right}
-        self.found.wrong_values = self._samples(wrong)
+        self.found.wrong = {call: cases[call].outcome for call in self._failing}
+        self.found.wrong |= {call: outcome for call, outcome in ended.items() if call not in right}
         return True
-
-    def _samples(self, wrong: dict[Call, Outcome]) -> list[Sample]:
-        """The wrong values on ordinary inputs, beside the solution's."""
-        solution = self._subject.context.solution
-        calls = (n for n in wrong if n.repeatable and not (wrong[n].fault or has_empty_argument(n)))
-        return [
-            Sample(call, plain_value(wrong[call]), plain_value(solution.ask(call)), failed=True)
-            for call in self._answered(list(calls))
-            if solution
-        ]
 
     def _unreported_calls(self, reported: list[Call]) -> list[Call]:
         """A check reports only its last call. Any others are judged as variations are."""

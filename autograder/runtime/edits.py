@@ -33,7 +33,7 @@ from autograder.source.names import binds, changes, imports, reads
 from autograder.source.places import SETUP_PLACE, Frame, filename_of
 from autograder.source.repairs import repairs_in
 from autograder.source.repairs.kinds import KINDS
-from autograder.source.statements import statements
+from autograder.source.statements import statements, valid_statements
 from autograder.values import wire
 from autograder.values.tokens import Name, Resolve
 
@@ -373,5 +373,4 @@ class _Caller(Functions):
 
 @lru_cache(maxsize=16)
 def _compiled_cell(source: bytes) -> CodeType:
-    valid = [each for each in statements(source.decode()) if isinstance(each, ast.stmt)]
-    return compile(ast.Module(valid, []), RUN_CELL, "exec")
+    return compile(ast.Module(valid_statements(source.decode()), []), RUN_CELL, "exec")

@@ -15,7 +15,7 @@ from autograder.source.names import (
     imports,
     in_own_scope,
 )
-from autograder.source.statements import Invalid, parse, passages, statements
+from autograder.source.statements import Invalid, parse, passages, statements, valid_statements
 from autograder.source.stubs import fingerprint, is_stub
 
 MAX_PARSED_CHARACTERS = 100_000  # a syntax tree takes a few hundred times the memory of its text
@@ -76,14 +76,14 @@ def plain_statements(source: str) -> list[ast.stmt] | None:
 
 def modules_imported(source: str) -> list[str]:
     """Return the modules that some of the course's own code imports, as `names.imports` does."""
-    nodes = statements(source) if "import" in source else ()
-    return [name for node in nodes if isinstance(node, ast.stmt) for name in imports(node)]
+    nodes = valid_statements(source) if "import" in source else ()
+    return [name for node in nodes for name in imports(node)]
 
 
 @lru_cache(maxsize=256)
 def fingerprints(source: str) -> tuple[str, ...]:
     """Return the fingerprint of each statement in some of the course's own code."""
-    return tuple(fingerprint(each) for each in statements(source) if isinstance(each, ast.stmt))
+    return tuple(map(fingerprint, valid_statements(source)))
 
 
 class Origin(StrEnum):

@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 
 from autograder.source import names
 from autograder.source.cells import Address, Origin, PlannedCell
-from autograder.source.statements import statements
+from autograder.source.statements import valid_statements
 
 _LESSONS_OWN = (Origin.CHECK, Origin.EXAMPLE, Origin.SETUP)
 # `float(x)` and `x.copy()` are `x` under another name.
@@ -286,7 +286,7 @@ def _is_one_of(function: ast.expr, known: Collection[str]) -> bool:
 
 def reused_arguments(source: str, function: str) -> set[int]:
     """The positions at which a cell hands a function a variable that a later statement reads."""
-    body = [each for each in statements(source) if isinstance(each, ast.stmt)]
+    body = valid_statements(source)
     positions = set()
     for number, statement in enumerate(body):
         later = {name for each in body[number + 1 :] for name in names.reads(each)}

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from autograder.source.names import binds, changes, in_own_scope, locals_of, reads
+from autograder.source.names import binds, changes, in_loops, in_own_scope, locals_of, reads
 from autograder.source.repairs.expressions import IN_PLACE, changed_by
 from autograder.source.repairs.functions import does_nothing, types_as_lists
 from autograder.source.repairs.statements import items_as_positions
@@ -193,7 +193,7 @@ def _is_in(statement: ast.stmt, block: Sequence[ast.stmt]) -> bool:
 
 def _of_variables(function: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[Flaw]:
     """For a list that is returned and never filled, and for work that nothing uses."""
-    loops = [each for each in nodes if isinstance(each, ast.For | ast.While)]
+    repeated = in_loops(nodes)
     parameters = {each.arg for each in nodes if isinstance(each, ast.arg)}
     for name in sorted(locals_of(function) - parameters):
         uses = {each for each in nodes if isinstance(each, ast.Name) and each.id == name}
@@ -212,7 +212,7 @@ def _of_variables(function: ast.FunctionDef, nodes: list[ast.AST]) -> Iterator[F
         if not others.difference(*map(ast.walk, guards)):
             # A value that is only stored, and neither chosen nor built up, is a harmless leftover.
             built = [each for each in updates if name in reads(each) or _is_in(each, guards)]
-            work = [each for each in built if changes(each) or _is_in(each, loops)]
+            work = [each for each in built if changes(each) or each in repeated]
             if lines := [each.lineno for each in work if reads(each) - {name}]:
                 yield Flaw("unused_work", max(lines), name, min(each.lineno for each in updates))
 

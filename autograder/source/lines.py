@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from autograder.source.names import in_own_scope, reads
+from autograder.source.names import in_loops, in_own_scope, reads
 
 
 @dataclass
@@ -57,16 +57,15 @@ def _guarded_in(function: ast.FunctionDef) -> Iterator[tuple[ast.stmt, ast.expr,
     Outside a loop, an `else` mostly has the general case, and its test is then beside the point.
     """
     nodes = list(ast.walk(function))
-    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
-    in_loops = {each for loop in loops for each in ast.walk(loop)}
+    repeated = in_loops(nodes)
     below = dict(pairwise(function.body))
     for node in (each for each in nodes if isinstance(each, ast.If)):
         otherwise = node.orelse
         if not otherwise and node in below and isinstance(node.body[-1], ast.Return):
             otherwise = [below[node]]
-        if node in in_loops or len(node.body) == 1:
+        if node in repeated or len(node.body) == 1:
             yield from ((each, node.test, True) for each in node.body)
-        if node in in_loops or _returns_constant(otherwise):
+        if node in repeated or _returns_constant(otherwise):
             yield from ((each, node.test, False) for each in otherwise)
 
 
@@ -96,8 +95,7 @@ def _forks_of(function: ast.FunctionDef) -> list[ast.Return]:
     """
     nodes = [each for statement in function.body for each in in_own_scope(statement)]
     returns = [each for each in nodes if isinstance(each, ast.Return)]
-    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
-    if len(returns) == 1 and not any(returns[0] in ast.walk(each) for each in loops):
+    if len(returns) == 1 and returns[0] not in in_loops(nodes):
         return []
     return [each for each in returns if function.name not in reads(each)]
 

@@ -269,6 +269,12 @@ def in_own_scope(node: ast.AST) -> Iterator[ast.AST]:
             waiting += reversed([*ast.iter_child_nodes(each), *_timed_by(each)])
 
 
+def in_loops(nodes: Iterable[ast.AST]) -> set[ast.AST]:
+    """Return the loops among these nodes, with all that is inside them."""
+    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
+    return {each for loop in loops for each in ast.walk(loop)}
+
+
 def _text_of_magic(node: ast.AST) -> str:
     """IPython turns `%time y = f(x)` into a call with the Python in a string."""
     if isinstance(node, ast.Call):

@@ -44,6 +44,11 @@ class Passage(NamedTuple):
     end: int
 
 
+def valid_statements(source: str) -> list[ast.stmt]:
+    """Return a cell's statements, without the lines that are not Python."""
+    return [each for each in statements(source) if isinstance(each, ast.stmt)]
+
+
 def statements(source: str) -> Iterator[ast.stmt | Invalid]:
     """Split a cell into statements. `import a, b` becomes two, so `b` survives a missing `a`."""
     source = _WRAPPING_MAGIC.sub(r"\1", source)

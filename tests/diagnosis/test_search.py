@@ -714,10 +714,13 @@ class Arguments:
         self.steps = (Step("f", tuple(map(wire.encode, values))),)
 
 
+ONLY_WHEN = "Of the inputs tested, it fails only when"
+
+
 def condition_for(names, inputs, fails):
     bad, good = ([Arguments(*n) for n in inputs if fails(*n) == each] for each in (True, False))
     cause = shared_condition(names, bad, good, [], [])
-    return cause and cause.message.removeprefix("Of the inputs tested, ")
+    return cause and cause.message
 
 
 def test_a_condition_that_comes_with_length_is_not_told():
@@ -728,21 +731,21 @@ def test_a_condition_that_comes_with_length_is_not_told():
     assert condition_for(["rows"], tosses, lambda rows: len(rows) > 2) is None
     varied = tosses + inputs("abc", "abcd")
     told = condition_for(["rows"], varied, lambda rows: len(dict(rows)) < len(rows))
-    assert told == "it fails only when two items of `rows` have the same first value."
+    assert told == f"{ONLY_WHEN} two items of `rows` have the same first value."
 
 
 def test_a_kind_of_text_that_every_failing_input_has_is_told_unless_by_chance():
     plain = [(f"{a}{b}",) for a in "abcdefgh" for b in "xyz"]
     inputs = [*plain, *((f"{a}x",) for a in "ABCDEFG")]
     told = condition_for(["text"], inputs, lambda text: text < "G")
-    assert told == "it fails only when `text` has a capital letter."
+    assert told == f"{ONLY_WHEN} `text` has a capital letter."
     assert condition_for(["text"], inputs, lambda text: text < "D") is None
 
 
 def test_the_simplest_condition_is_told():
     inputs = [(n, items) for n in (0, 2, 3) for items in ([1, 5, 7, 9], [8, 1, 6, 4], [1, 4, 9, 6])]
     names = ["n", "items"]
-    assert condition_for(names, inputs, lambda n, _: n == 0) == "it fails only when `n` is 0."
+    assert condition_for(names, inputs, lambda n, _: n == 0) == f"{ONLY_WHEN} `n` is 0."
     shifted = [(n + 1, [each + 1 for each in items]) for n, items in inputs]
     assert condition_for(names, shifted, lambda n, _: n == 1) is None
 

@@ -27,7 +27,7 @@ from autograder.runtime.replay import (
     StopRecording,
 )
 from autograder.source.names import IMPORTS, binds, changes, defined_by, reads
-from autograder.source.statements import statements
+from autograder.source.statements import valid_statements
 from autograder.suite.state import plain_value
 from autograder.values.compare import all_finite, comparable
 
@@ -211,4 +211,4 @@ def _names_read(source: str, autotest_mark: str) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _statements_in(source: str) -> list[ast.stmt]:
-    return [each for each in statements(source) if isinstance(each, ast.stmt)]
+    return valid_statements(source)

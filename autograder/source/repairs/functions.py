@@ -11,7 +11,7 @@ from autograder.source.mutations import (
     Mutator,
     copy_with,
 )
-from autograder.source.names import binds, changes, locals_of, reads, root_name
+from autograder.source.names import binds, changes, in_loops, locals_of, reads, root_name
 from autograder.source.repairs.expressions import (
     REDUCTIONS,
     call_node,
@@ -249,14 +249,13 @@ def _other_targets(
 ) -> Iterator[Mutation]:
     """A value that is never read goes into a variable that is."""
     read = sorted({each.id for each in names if isinstance(each.ctx, ast.Load)} & {*variables})
-    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
-    in_loops = {each for loop in loops for each in ast.walk(loop)}
+    repeated = in_loops(nodes)
     stored = {each.id for each in names if isinstance(each.ctx, ast.Store)}
     for node in nodes:
         match node:
             case ast.Assign([ast.Name(name) as target]) if name not in read:
                 # Outside a loop, replacing an argument only gets round a mistake further down.
-                for other in (each for each in read if node in in_loops or each in stored):
+                for other in (each for each in read if node in repeated or each in stored):
                     yield Mutation("wrong_target", target, copy_with(target, id=other))
                 for each in (n for n in nodes if isinstance(n, ast.Attribute) and n.attr == name):
                     yield Mutation("wrong_target", target, copy_with(each, ctx=ast.Store()))
